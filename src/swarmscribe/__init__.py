@@ -4,14 +4,14 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._failures import Reason, SwarmscribeError
+    from ._base.failures import Reason, SwarmscribeError
     from .candidates.document import dumps, loads
     from .candidates.kinds import Heuristic, Skill, ToolRecipe
     from .candidates.model import Candidate
     from .candidates.registry import candidate_kind
-    from .library.entry import Entry, Status
-    from .library.model_curator import ModelCurator
-    from .library.reports import Change, Report
+    from .curation.model_curator import ModelCurator
+    from .entries.changes import Change, Report
+    from .entries.entry import Entry, Status
     from .recall.briefing import Briefing, Hit
     from .scribe.proposals import proposal_schema
     from .scribe.results import Dropped, Written
@@ -52,14 +52,14 @@ __all__ = [
 
 # Names load on first use, so that a short-lived process pays only for the part that it calls.
 _HOMES = {
-    "._failures": ("Reason", "SwarmscribeError"),
+    "._base.failures": ("Reason", "SwarmscribeError"),
     ".candidates.document": ("dumps", "loads"),
     ".candidates.kinds": ("Heuristic", "Skill", "ToolRecipe"),
     ".candidates.model": ("Candidate",),
     ".candidates.registry": ("candidate_kind",),
-    ".library.entry": ("Entry", "Status"),
-    ".library.model_curator": ("ModelCurator",),
-    ".library.reports": ("Change", "Report"),
+    ".entries.entry": ("Entry", "Status"),
+    ".curation.model_curator": ("ModelCurator",),
+    ".entries.changes": ("Change", "Report"),
     ".recall.briefing": ("Briefing", "Hit"),
     ".scribe.proposals": ("proposal_schema",),
     ".scribe.results": ("Dropped", "Written"),

@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:  # It runs after every tool call, so it loads no other command.
-        from .integrations._hook import main as hook
+        from .hosts.hook import main as hook
 
         hook(sys.argv[2:])
     else:

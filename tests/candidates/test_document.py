@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmscribe import Heuristic, ToolRecipe, dumps, loads
-from swarmscribe.candidates import yaml_events
+from swarmscribe._base import yaml_events
 from swarmscribe.candidates.document import as_dict
 from swarmscribe.testing import candidates
 

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swarmscribe._base import disk
+from swarmscribe._base.disk import MAX_LINE_BYTES, OVERLONG_LINE
 from swarmscribe.cli.main import cli as group
-from swarmscribe.store import disk
-from swarmscribe.store.interface import MAX_LINE_BYTES, OVERLONG_LINE
 
 from ..support import DATA, scratch, write
 from .test_copy import copy

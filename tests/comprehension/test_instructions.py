@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from swarmscribe._instructions import is_instruction
+from swarmscribe._base.instructions import is_instruction
 from swarmscribe.comprehension import slice_diff
 
 from ..support import DATA, write

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from swarmscribe import Library, Scribe, Status, SwarmscribeError
-from swarmscribe.store import disk
+from swarmscribe._base import disk
 from swarmscribe.store.files import FileStore
 
 from ..support import TSC, at_file_operation, files_under, killed_at, scratch, skill, write

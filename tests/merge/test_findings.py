@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from swarmscribe import _diffs
+from swarmscribe._base import diffs
 from swarmscribe.merge import Finding
 from swarmscribe.merge.findings import as_text, shown_lines
 
@@ -35,7 +35,7 @@ def review(world, findings):
 
 
 def test_the_shown_lines_are_those_of_gits_own_diff(changed):
-    shown = shown_lines(_diffs.between(changed.work, "main", "feature", ()))
+    shown = shown_lines(diffs.between(changed.work, "main", "feature", ()))
     assert shown["long.txt"] == [range(7, 21), range(27, 33)]
     for path, spans in shown.items():
         assert list(filter(None, spans)) == list(changed.github.hunks(path))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmscribe import Library
-from swarmscribe.library import skill_file as parser
+from swarmscribe.entries import skill_file as parser
 from swarmscribe.recall import catalog, database, index
 from swarmscribe.recall.sources import PACKAGED_NAMES
 

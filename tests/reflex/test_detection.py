@@ -133,7 +133,7 @@ def test_a_request_triggers():
     assert Reflex().request("I am lost").level == "trigger"
 
 
-def test_the_ledger_is_bounded_and_holds_no_text_and_a_signal_no_credential():
+def test_what_is_remembered_is_bounded_and_holds_no_text_and_a_signal_no_credential():
     reflex = Reflex()
     levels([shell(f"zanzibar {n}", "zanzibar") for n in range(200)], reflex)
     size = len(reflex.export())

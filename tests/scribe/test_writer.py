@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from swarmscribe import Reason, Scribe, Written, dumps
-from swarmscribe import _locks as locks
+from swarmscribe._base import locks
 from swarmscribe.store import files
 
 from ..support import block, files_under, in_child, killed_at, scratch, skill

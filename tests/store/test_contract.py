@@ -9,9 +9,10 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from swarmscribe._failures import BusyError, ChangedError, FormatError, NotFoundError
+from swarmscribe._base.disk import MAX_LINE_BYTES, OVERLONG_LINE
+from swarmscribe._base.failures import BusyError, ChangedError, FormatError, NotFoundError
 from swarmscribe.store import open_store
-from swarmscribe.store.interface import MAX_LINE_BYTES, OVERLONG_LINE, Replacement
+from swarmscribe.store.interface import Replacement
 from swarmscribe.store.location import locate
 from swarmscribe.store.paths import candidate_key
 

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from swarmscribe import Run, repo_fingerprint
-from swarmscribe._remotes import normalise_url
+from swarmscribe._base.remotes import normalise_url
 
 from ..support import git, make_repo, skill
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from swarmscribe import Library, Reason, Run
 from swarmscribe.swarm.verdicts import look
-from swarmscribe.trials import cache, events
+from swarmscribe.trials import cache, records
 from swarmscribe.trials.outcomes import Progress
 
 from ..support import TSC, evidence, killed_at, scratch, work
@@ -106,8 +106,8 @@ def test_when_anyone_looked_makes_no_difference(steps):
             entry = {"key": "k", "name": "n", "status": "trial", "probability": 0.5}
             fields = dict.fromkeys(("token", "task", "coin"), str(number)) | {"run": "", "key": "k"}
             entries = [entry | {"offered": number % 2 == 0}]
-            news = events.news_fields(Progress(stage, 1e11))
-            events.record(library._store, event, entries=entries, **news, **fields)
+            news = records.news_fields(Progress(stage, 1e11))
+            records.record(library._store, event, entries=entries, **news, **fields)
         gradual = look(library, lambda replay: replay.evidence())
         (root / "fp/evidence-v1.sqlite").unlink(missing_ok=True)
         assert look(library, lambda replay: replay.evidence()) == gradual

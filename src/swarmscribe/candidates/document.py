@@ -6,13 +6,14 @@ from typing import Any
 
 import attrs
 
-from .._failures import FormatError, describe
-from . import frontmatter
+from .._base import frontmatter
+from .._base.failures import FormatError, describe
+from .._base.nodes import Node, Pairs, Plain, is_null, to_data, to_node
+from .._base.text import spelling
+from .._base.yaml_events import emit
 from .converter import assume_utc, converter, field_type, holds_only_text, iso
 from .model import Candidate, Field, UnknownKind, own_fields
-from .nodes import Node, Pairs, Plain, is_null, to_data, to_node
-from .registry import find_kind, spelling
-from .yaml_events import emit
+from .registry import find_kind
 
 _COMMON_KEYS = ("proposed_by", "wave", "run_id", "trigger", "status", "created_at")
 _KIND = Plain("kind")

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Protocol
 
 import attrs
 
-from .._text import encodable, normalise, one_line
-from .nodes import Plain
+from .._base.nodes import Plain
+from .._base.text import encodable, normalise, one_line
 
 MAX_TRIGGER = 120
 MAX_WHOLE_TRIGGER = 2_000

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import attrs
 
-from .._failures import describe, log
+from .._base.failures import describe, log
+from .._base.text import spelling
 from .model import KIND_CLASSES, Candidate, own_fields
 
 ENTRY_POINT_GROUP = "swarmscribe.kinds"
@@ -50,11 +51,6 @@ def candidate_kind(tag: str) -> Callable[[type[K]], type[K]]:
         return cls
 
     return register
-
-
-def spelling(name: str) -> str:
-    """A tag or key with the differences that people make in case and separators removed."""
-    return "-".join(name.lower().replace("_", " ").replace("-", " ").split())
 
 
 def find_kind(tag: str) -> type[Candidate] | None:

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from .._files import work_tree
-from .._model import CommandModel
+from .._base.files import work_tree
+from .._base.model import CommandModel
 from ..comprehension import (
     Coach,
     Config,
@@ -20,8 +20,8 @@ from ..comprehension import (
     files,
     load_config,
 )
-from ..comprehension.recall import listing
 from ..comprehension.research import TASK_TYPES
+from ..comprehension.retest import listing
 from ..comprehension.stats import summarise
 from . import interview, options
 from .output import line, say, say_json, warn

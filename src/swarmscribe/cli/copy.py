@@ -3,8 +3,8 @@
 import attrs
 import click
 
-from .._failures import ConflictError, NotFoundError
-from ..library import copying
+from .._base.failures import ConflictError, NotFoundError
+from ..exchange import copying
 from ..store import open_store
 from ..store.location import locate
 from .output import say, warn

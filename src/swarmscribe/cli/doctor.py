@@ -11,13 +11,14 @@ from typing import Literal, NamedTuple
 
 import click
 
-from .._failures import SwarmscribeError, describe
-from .._files import json_object, read_text, work_tree
-from .._git import git, top_level
-from ..integrations import _hook, _install
-from ..integrations._events import EVENTS
+from .._base import disk
+from .._base.failures import SwarmscribeError, describe
+from .._base.files import json_object, read_text, work_tree
+from .._base.git import git, top_level
+from ..hosts import hook, install
+from ..hosts.claude_code import EVENTS
 from ..library import shelves
-from ..store import disk, paths
+from ..store import paths
 from ..swarm.library import Library
 from . import options
 from .output import say_json, say_table
@@ -128,20 +129,20 @@ def _extras() -> Iterator[Finding]:
 
 
 def _hook_commands(top: Path) -> dict[str, list[str]]:
-    project, user = _install.claude_folder(top), _install.claude_folder(None)
+    project, user = install.claude_folder(top), install.claude_folder(None)
     files = [project / "settings.json", project / "settings.local.json", user / "settings.json"]
     found: dict[str, list[str]] = {event: [] for event in EVENTS}
     for path in filter(Path.exists, dict.fromkeys(files)):
         hooks = json_object(read_text(path).strip() or "{}", path).get("hooks") or {}
         for event, commands in found.items():
-            commands += _install.hook_commands(hooks.get(event))
+            commands += install.hook_commands(hooks.get(event))
     return found
 
 
 def _root_of_hooks(top: Path) -> str | None:
     for commands in _hook_commands(top).values():
         for words in map(shlex.split, commands):
-            if roots := _hook.parse_options(words[words.index("hook") + 1 :]).get("--root"):
+            if roots := hook.parse_options(words[words.index("hook") + 1 :]).get("--root"):
                 return os.path.expandvars(roots[-1])
     return None
 

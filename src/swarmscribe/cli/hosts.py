@@ -8,14 +8,15 @@ from pathlib import Path
 
 import click
 
-from .._files import work_tree
-from ..integrations import _hook, _install
+from .._base.files import work_tree
+from ..hosts import install as installing
+from ..hosts.hook import main as serve_hook
 from ..store.location import locate
 from ..swarm.run import Run
 from . import options
 from .output import say, warn
 
-_host = click.argument("host", type=click.Choice(_install.HOSTS))
+_host = click.argument("host", type=click.Choice(installing.HOSTS))
 _user = click.option("--user", is_flag=True, help="In your own configuration, not the project's.")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and change nothing.")
 _approval = click.option("--require-approval", is_flag=True, help="Hold new lessons for `approve`.")
@@ -25,7 +26,7 @@ _approval = click.option("--require-approval", is_flag=True, help="Hold new less
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def hook(arguments: tuple[str, ...]) -> None:
     """Serve one of Claude Code's hook events."""
-    _hook.main(arguments)
+    serve_hook(arguments)
 
 
 @click.command()
@@ -66,7 +67,7 @@ def install(
     words = shlex.split(program) if program else [sys.executable, "-P", "-m", "swarmscribe"]
     if not any("swarmscribe" in word for word in words[-1:]):
         raise click.UsageError("--program must end in swarmscribe, as `uv run swarmscribe` does")
-    _carry_out(host, _install.Wanted(words, passed, propose), user, dry_run, repo)
+    _carry_out(host, installing.Wanted(words, passed, propose), user, dry_run, repo)
     if find_spec("mcp") is None:
         warn("The MCP server will not start until swarmscribe is installed with its extra [mcp].")
 
@@ -82,12 +83,12 @@ def uninstall(host: str, user: bool, dry_run: bool, repo: str) -> None:
 
 
 def _carry_out(
-    host: str, wanted: _install.Wanted | None, user: bool, dry_run: bool, repo: str
+    host: str, wanted: installing.Wanted | None, user: bool, dry_run: bool, repo: str
 ) -> None:
     if not os.path.isdir(repo):
         raise click.UsageError(f"--repo {repo} is not a folder")
     top = None if user else work_tree(Path(os.path.abspath(repo)))
-    edits = _install.plan(host, top, wanted)
+    edits = installing.plan(host, top, wanted)
     for edit in edits:
         say(edit.diff())
         if not dry_run:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import click
 
-from .._text import decode
+from .._base.text import decode
 from ..comprehension import Answer, Result, SelfCoach, Session, Step
 from ..comprehension.rubric import is_skip
+from ..comprehension.session import reveal
 from .output import say, warn
 
 
@@ -30,7 +31,8 @@ def conduct(session: Session, *, recall: bool = False) -> Result:
             session.skip()
             break
         if not shown:
-            session._slice, shown = session._setup.load(), True
+            reveal(session)
+            shown = True
             for warning in session.slice.warnings:
                 warn(warning)
             say(f"\n{session.slice.text}\n")

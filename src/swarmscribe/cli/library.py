@@ -8,11 +8,11 @@ from typing import Any
 import attrs
 import click
 
-from .._model import CommandModel
+from .._base.model import CommandModel
+from ..curation.model_curator import ModelCurator
+from ..entries.changes import Change, Report
+from ..entries.entry import Entry, Status, is_held
 from ..library import shelves
-from ..library.entry import Entry, Status, is_held
-from ..library.model_curator import ModelCurator
-from ..library.reports import Change, Report
 from ..store import paths
 from ..swarm import verdicts
 from ..swarm.library import Library

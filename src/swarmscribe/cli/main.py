@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from .._failures import SwarmscribeError, describe
-from .._redaction import redact
+from .._base.failures import SwarmscribeError, describe
+from .._base.redaction import redact
 from . import comprehend, copy, doctor, hosts, library, merge, queue, recall, reflex, show, trials
 from .output import line
 

@@ -6,8 +6,8 @@ from typing import Any, BinaryIO
 import attrs
 import click
 
-from .._failures import FormatError, describe
-from .._model import CommandModel
+from .._base.failures import FormatError, describe
+from .._base.model import CommandModel
 from ..merge import Finding, Line, Refusal, Reply, State, diff_fingerprint
 from ..merge.gate import Sink
 from . import merge_options, options, proofs

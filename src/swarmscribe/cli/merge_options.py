@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import click
 
-from .._git import GitError
+from .._base.git import GitError
 from ..comprehension import Outcome, recorded_outcome
 from ..merge import Actor, Gate, GitHub, Roles, Rule, Settings, Unmet
 from ..merge.client import configured_url

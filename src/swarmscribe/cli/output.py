@@ -7,7 +7,7 @@ from datetime import datetime
 
 import click
 
-from .._text import one_line, visible
+from .._base.text import one_line, visible
 
 
 def line(text: str) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from .._text import shorten
+from .._base.text import shorten
 from ..swarm.overview import Overview, Standing
 from . import figures
 from .output import line

@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 
 import click
 
-from .._files import MAX_BYTES, json_object
-from .._git import GitError, commit_id
-from .._text import decode
+from .._base.files import MAX_BYTES, json_object
+from .._base.git import GitError, commit_id
+from .._base.text import decode
 from ..merge import Actor, Refusal, Rule, Unmet, check_handoff, handoffs, history, read_handoff
 from ..merge import prove as run_proof
 from . import merge_options
@@ -92,7 +92,8 @@ def _survives(proof: Any, place: Place) -> bool:
         since = history.touched_since(Path(place.repo), proof["headSha"].strip(), "HEAD")
     except (GitError, LookupError, TypeError, AttributeError):
         return False
-    return since is not None and all(path.startswith(place.settings._folders) for path in since)
+    own = place.settings.handoff_folder, place.settings.learnings_folder
+    return since is not None and all(path.startswith(own) for path in since)
 
 
 def _is_untraceable(proof: dict[str, Any], place: Place) -> bool:

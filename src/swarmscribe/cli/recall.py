@@ -5,7 +5,7 @@ import sys
 import attrs
 import click
 
-from .._text import decode
+from .._base.text import decode
 from ..recall import briefing, ranking
 from ..recall.learnings import HEADING
 from ..swarm.library import Library

@@ -6,8 +6,8 @@ from typing import BinaryIO
 import attrs
 import click
 
-from .._failures import FormatError
-from .._text import decode
+from .._base.failures import FormatError
+from .._base.text import decode
 from ..reflex import Level, Reflex
 from ..reflex.traces import read_trace
 from . import options

@@ -2,10 +2,10 @@
 
 import click
 
-from .._failures import NotFoundError
-from .._text import decode
+from .._base.failures import NotFoundError
+from .._base.text import decode
+from ..entries.entry import MAX_DOCUMENT_BYTES
 from ..library import shelves
-from ..library.entry import MAX_DOCUMENT_BYTES
 from ..store import paths
 from ..store.interface import Store
 from ..store.queue import MAX_CANDIDATE_BYTES

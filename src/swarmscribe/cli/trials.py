@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from .. import _arguments as arguments
+from .._base import arguments
 from ..swarm import verdicts
 from ..swarm.library import Library
 from ..swarm.overview import overview

@@ -3,8 +3,8 @@
 from .coaches import Coach, ModelCoach, SelfCoach
 from .config import Config, load_config
 from .gate import begin
-from .recall import begin_recall, recorded_outcome
 from .research import Usage
+from .retest import begin_recall, recorded_outcome
 from .rubric import (
     Answer,
     Dimension,

@@ -11,12 +11,11 @@ from pathlib import Path
 from posixpath import splitext
 from typing import NamedTuple
 
-from .. import _diffs
-from .._diffs import FileDiff, Side
-from .._extras import MissingExtraError
-from .._git import GitError, git, git_bytes, merge_base
-from .._instructions import is_instruction, skill_folders
-from .._text import decode, one_line, visible
+from .._base.diffs import FileDiff, Side, between
+from .._base.extras import MissingExtraError
+from .._base.git import GitError, git, git_bytes, merge_base
+from .._base.instructions import is_instruction, skill_folders
+from .._base.text import decode, one_line, visible
 from . import syntax
 from .syntax import Source, Symbol
 
@@ -101,7 +100,7 @@ def read(top: Path, base: str, head: str | None, notices: list[str]) -> list[Cha
     unborn = base == "HEAD" and head is None
     old = empty_tree(top) if unborn else _tree(top, base)
     if head is not None:
-        diffs = _diffs.between(top, old, new := _tree(top, head), _OWN_FILES)
+        diffs = between(top, old, new := _tree(top, head), _OWN_FILES)
         skills = skill_folders(top, (old, new))
     else:
         with tempfile.TemporaryDirectory() as scratch:
@@ -110,7 +109,7 @@ def read(top: Path, base: str, head: str | None, notices: list[str]) -> list[Cha
             # Another gate's files come and go. It is a pattern as git refuses an ignored path here.
             git_bytes(top, *settings, "add", "--all", "--", ".", ":(exclude)[.]context/*", env=env)
             new = git_bytes(top, "write-tree", env=env).decode().strip()
-            diffs = _diffs.between(top, old, new, _OWN_FILES, env)
+            diffs = between(top, old, new, _OWN_FILES, env)
             skills = skill_folders(top, (old, new), env)
     return [_change(diff, _role(diff, skills), notices) for diff in diffs]
 

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import attrs
 
-from .._failures import log
-from .._model import Model, ask, objects_with
+from .._base.failures import log
+from .._base.model import Model, ask, objects_with
 from .rubric import Answer, Dimension, Evaluation, Material, Question
 
 _TEMPLATES = {

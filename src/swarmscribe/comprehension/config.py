@@ -1,7 +1,6 @@
 """`.opencode/comprehension.config.json`, over the defaults."""
 
 import difflib
-import os
 import re
 from collections.abc import Container
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any, TypeVar
 
 import attrs
 
-from .._failures import FormatError, describe, log
-from .._files import json_object, read_text, work_tree
+from .._base.failures import FormatError, describe, log
+from .._base.files import StrPath, json_object, read_text, work_tree
 
 C = TypeVar("C")
 
@@ -81,7 +80,7 @@ class Config:
     """One line for each thing that fell back to its default. Each was logged too."""
 
 
-def load_config(repo: str | os.PathLike[str] = ".") -> Config:
+def load_config(repo: StrPath = ".") -> Config:
     """Never fails: whatever is absent or invalid has its default."""
     warnings: list[str] = []
     given: dict[str, Any] = {}

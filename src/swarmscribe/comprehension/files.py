@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from .._failures import ConflictError, FormatError, NotFoundError, describe
-from .._files import read_text, write_whole
-from .._git import GitError, git
-from .._locks import Lock
+from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from .._base.files import read_text, write_whole
+from .._base.git import GitError, git
+from .._base.locks import Lock
 from .formats import HEADER, GateRow, RecallRow, Record, parse_record, parse_row
 
 LOG = ".context/comprehension-log.md"

@@ -6,8 +6,8 @@ from datetime import date, datetime
 
 import attrs
 
-from .._failures import FormatError
-from .._text import normalise, one_line
+from .._base.failures import FormatError
+from .._base.text import normalise, one_line
 from .rubric import VERDICTS, Level, Outcome, Score, check_confidence, question_text
 
 HEADER = "# comprehension telemetry (one line per evaluation; no user answers)"

@@ -1,14 +1,14 @@
 """Starting the gate on a change, and writing its verdict."""
 
-import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 import attrs
 
-from .._git import top_level
-from .._redaction import redact
+from .._base.files import StrPath
+from .._base.git import top_level
+from .._base.redaction import redact
 from . import files, research
 from .config import Config, load_config
 from .formats import GateRow, Record, plan_id
@@ -19,7 +19,7 @@ from .slicer import Slice, slice_diff
 
 
 def begin(
-    repo: str | os.PathLike[str] = ".",
+    repo: StrPath = ".",
     base: str = "HEAD",
     head: str | None = None,
     *,

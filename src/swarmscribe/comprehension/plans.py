@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .._fences import fences
-from .._git import GitError, commit_id, git_bytes
-from .._prose import title
-from .._text import one_line, shorten, visible
+from .._base.fences import fences
+from .._base.git import GitError, commit_id, git_bytes
+from .._base.prose import title
+from .._base.text import one_line, shorten, visible
 from . import changes
 from .changes import Change
 from .formats import plan_id

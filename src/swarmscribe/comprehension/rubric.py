@@ -6,9 +6,9 @@ from enum import StrEnum
 
 import attrs
 
-from .._arguments import several
-from .._redaction import redact
-from .._text import one_line, visible
+from .._base.arguments import several
+from .._base.redaction import redact
+from .._base.text import one_line, visible
 
 PASS_MARK = 0.75
 SURE = 3

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import attrs
 
-from .._arguments import several
-from .._failures import ConflictError
-from .._text import normalise, one_line, shorten, visible
+from .._base.arguments import several
+from .._base.failures import ConflictError
+from .._base.text import normalise, one_line, shorten, visible
 from . import rubric
 from .coaches import Coach
 from .config import Config
@@ -271,3 +271,8 @@ class Session:
         # Ended before it is saved, so that no failure to write can lead to a second row.
         self._step, self._answers, self._doubted, self._result = Step.DONE, (), [], result
         self._result = self._setup.save(result, self._questions)
+
+
+def reveal(session: Session) -> None:
+    """Load the code of a session that withholds it until the answers are given."""
+    session._slice = session._setup.load()

@@ -1,6 +1,5 @@
 """Cutting a diff down to what a coach, and a person, can take in."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +7,11 @@ from typing import NamedTuple
 
 import attrs
 
-from .._failures import log
-from .._git import top_level
-from .._redaction import redact
-from .._text import shorten, visible
+from .._base.failures import log
+from .._base.files import StrPath
+from .._base.git import top_level
+from .._base.redaction import redact
+from .._base.text import shorten, visible
 from . import changes, weighing
 from .changes import Change, Role
 from .config import Config, Context, load_config
@@ -48,7 +48,7 @@ class _Chunk(NamedTuple):
 
 
 def slice_diff(
-    repo: str | os.PathLike[str],
+    repo: StrPath,
     base: str,
     head: str | None = None,
     *,

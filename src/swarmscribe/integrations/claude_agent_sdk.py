@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from .._extras import needing
-from .._files import json_object, read_text
+from .._base.extras import needing
+from .._base.files import json_object, read_text
+from ..hosts import claude_code
 from ..reflex import Reflex
 from ..swarm.reflex import TaskReflex
 from ..swarm.run import Run
 from ..swarm.tools import READ_HELP, SEARCH_HELP
-from . import _events
 from ._turn import Setup, Turn, Verify
 
 with needing("claude-agent-sdk"):
@@ -43,17 +43,17 @@ def attach(
     def on_tool(event: dict[str, Any]) -> str:
         if (who := str(event.get("agent_id") or "")) not in reflexes:
             reflexes.setdefault(who, TaskReflex(turn.task))
-        return _events.observe(reflexes[who], event)
+        return claude_code.observe(reflexes[who], event)
 
     def on_stop(event: dict[str, Any]) -> str:
-        answer = run._attempt("read a transcript", wave, "", lambda: _events.last_answer(event))
+        answer = run._attempt("read a transcript", wave, "", lambda: claude_code.last_answer(event))
         turn.finish(answer) if event["hook_event_name"] == "Stop" else turn.task._capture(answer)
         return ""
 
     handlers: dict[Any, Callable[[dict[str, Any]], str]] = {
         "UserPromptSubmit": lambda event: unsaid.pop() if unsaid else "",
-        **dict.fromkeys(_events.TOOL_EVENTS, on_tool),
-        **dict.fromkeys(_events.STOP_EVENTS, on_stop),
+        **dict.fromkeys(claude_code.TOOL_EVENTS, on_tool),
+        **dict.fromkeys(claude_code.STOP_EVENTS, on_stop),
     }
     hooks = dict(options.hooks or {})
     for name, handler in handlers.items():
@@ -91,7 +91,7 @@ def _callback(
 ) -> Callable[[Any, str | None, Any], Awaitable[Any]]:
     async def callback(event: Any, tool_use_id: str | None, context: Any) -> Any:
         def reply() -> dict[str, Any]:
-            return _events.reply(event, handler(event))
+            return claude_code.reply(event, handler(event))
 
         return await asyncio.to_thread(run._attempt, "handle a hook", wave, {}, reply)
 

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, NotRequired
 
-from .._extras import needing
+from .._base.extras import needing
+from .._base.failures import is_cancellation
 from ..swarm.run import Run
 from ..swarm.tools import READ_HELP, SEARCH_HELP
-from ..trials.outcomes import is_cancellation
 from ._turn import Setup, Turn, Verify
 
 with needing("langchain"):

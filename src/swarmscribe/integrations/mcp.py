@@ -8,8 +8,8 @@ from typing import Any, Literal, ParamSpec, TypeVar
 
 import attrs
 
-from .._extras import needing
-from .._failures import NotFoundError, SwarmscribeError, describe
+from .._base.extras import needing
+from .._base.failures import NotFoundError, SwarmscribeError, describe
 from ..comprehension import Evaluation, Question, Session, Step, begin, begin_recall
 from ..scribe.results import Dropped
 from ..swarm.run import Run

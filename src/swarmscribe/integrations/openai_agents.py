@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self
 
-from .._extras import needing
+from .._base.extras import needing
 from ..swarm.run import Run
 from ..swarm.tools import READ_HELP, SEARCH_HELP, UNAVAILABLE
 from ._turn import Setup, Turn, Verify

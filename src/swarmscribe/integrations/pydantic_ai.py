@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from .._extras import needing
+from .._base.extras import needing
 from ..swarm.run import Run
 from ._turn import Setup, Turn, Verify
 

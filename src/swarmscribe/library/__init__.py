@@ -1,1 +1,1 @@
-"""The curated entries, and every change to them."""
+"""Where entries are shelved, and the ledger of every change to them."""

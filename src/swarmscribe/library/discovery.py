@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .._failures import FormatError
-from ..store import disk
-from .entry import Entry
+from .._base import disk
+from .._base.failures import FormatError
+from ..entries.entry import Entry
 
 EXPORT_MARKER = ".swarmscribe-export.json"
 MAX_FILES = 100_000

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from .._failures import ConflictError, NewerFormatError, NotFoundError, log
-from .._files import json_object
-from .._text import shorten
+from .._base.failures import ConflictError, NewerFormatError, NotFoundError, log
+from .._base.files import json_object
+from .._base.text import shorten
+from ..entries.changes import Change
+from ..entries.entry import MAX_REFERENCE_BYTES, digest
 from ..store import paths
 from ..store.interface import Replacement, Store
-from .entry import MAX_REFERENCE_BYTES, digest
-from .reports import Change
 
 RECORD_FORMAT = 1
 PATIENCE = 10.0

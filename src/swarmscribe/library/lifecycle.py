@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import attrs
 
-from .._failures import ConflictError, FormatError, NotFoundError, describe
+from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from ..entries.changes import Change, Report
+from ..entries.entry import Entry, Status, digest, evidence_key, is_held, restored, text_digest
+from ..entries.skill_file import render
 from ..store import paths
-from .entry import Entry, Status, digest, evidence_key, is_held, restored, text_digest
 from .ledger import Editor, Put
-from .reports import Change, Report
 from .shelves import Shelved, find, shelf_of
-from .skill_file import render
 
 
 def reshelve(

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from itertools import count
 
-from .._words import STOP_WORDS, without_accents
+from .._base.words import STOP_WORDS, without_accents
 from ..store.paths import is_device_name
 
 MAX_NAME = 64

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import attrs
 
-from .._failures import FormatError, NotFoundError, describe, log
+from .._base.failures import FormatError, NotFoundError, describe, log
+from ..entries.entry import MAX_DOCUMENT_BYTES, Entry, Status, restored, text_digest
 from ..store import paths
 from ..store.interface import Shelves
-from .entry import MAX_DOCUMENT_BYTES, Entry, Status, restored, text_digest
 
 
 class Shelved(NamedTuple):
@@ -26,7 +26,9 @@ class Shelved(NamedTuple):
 
 
 def load(store: Shelves, key: str) -> Shelved:
-    from .skill_file import parse  # Loads YAML, which a search on a warm index never needs.
+    from ..entries.skill_file import (
+        parse,  # Loads YAML, which a search on a warm index never needs.
+    )
 
     shelf, name, _ = key.split("/")
     try:

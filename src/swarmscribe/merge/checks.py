@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
-from .._markdown import code
+from .._base.markdown import code
 from .section import CI, Line
 from .settings import Account
 from .status import Actor, Rule, Unmet

@@ -1,6 +1,6 @@
 """The CI rule of a pull request: its checks, against what is required of it. Pure functions."""
 
-from .._text import shorten
+from .._base.text import shorten
 from . import checks
 from .checks import Check, RequiredCheck
 from .section import Line

@@ -7,10 +7,10 @@ import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from .._extras import needing
-from .._failures import SwarmscribeError
-from .._redaction import MASK
-from .._text import one_line
+from .._base.extras import needing
+from .._base.failures import SwarmscribeError
+from .._base.redaction import MASK
+from .._base.text import one_line
 
 if TYPE_CHECKING:
     import httpx

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
 
-from .._diffs import FileDiff
-from .._markdown import code
-from .._text import visible
+from .._base.diffs import FileDiff
+from .._base.markdown import code
+from .._base.text import visible
 
 Shown = Mapping[str, Sequence[range]]
 """By path, the lines at the head that each hunk of a pull request's diff shows, from 1."""

@@ -4,13 +4,14 @@ import hashlib
 import os
 from pathlib import Path
 
-from .. import _diffs
-from .._git import commit_id, merge_base
+from .._base import diffs
+from .._base.files import StrPath
+from .._base.git import commit_id, merge_base
 from .settings import Settings
 
 
 def diff_fingerprint(
-    repo: str | os.PathLike[str], base: str, head: str, *, settings: Settings | None = None
+    repo: StrPath, base: str, head: str, *, settings: Settings | None = None
 ) -> str:
     """The SHA-256 of each file's added and removed lines, from the merge base to `head`.
 
@@ -19,7 +20,7 @@ def diff_fingerprint(
     folder = Path(repo)
     head = commit_id(folder, head)
     fork, hashed = merge_base(folder, base, head), hashlib.sha256()
-    for old, new, hunks in _diffs.between(folder, fork, head, (settings or Settings())._folders):
+    for old, new, hunks in diffs.between(folder, fork, head, (settings or Settings())._folders):
         modes = old.mode + new.mode if old.mode != new.mode else ""
         parts = [os.fsencode(text) for text in (old.path, new.path, modes)]
         if hunks is None:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import attrs
 
-from .. import _arguments as arguments
-from .._failures import FormatError, NotFoundError, describe, log
-from .._git import commit_id, git
-from .._markdown import code
-from .._redaction import redact
-from .._remotes import normalise_url
+from .._base import arguments
+from .._base.failures import FormatError, NotFoundError, describe, log
+from .._base.files import StrPath
+from .._base.git import commit_id, git
+from .._base.markdown import code
+from .._base.redaction import redact
+from .._base.remotes import normalise_url
 from . import ci, facts, history, queries, reading, review, rules
 from .client import GitHub, GitHubError, RejectedError, UncertainError, configured_url, is_denial
 from .findings import Finding, Shown, as_thread
@@ -59,7 +60,7 @@ class Gate:
         self,
         number: int,
         *,
-        repo: str | os.PathLike[str] = ".",
+        repo: StrPath = ".",
         github: GitHub | None = None,
         settings: Settings | None = None,
         remote: str | None = "origin",

@@ -1,7 +1,6 @@
 """The JSON that one phase commits for the next."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -9,16 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from .._failures import FormatError, NotFoundError
-from .._files import json_object, read_text, write_whole
-from .._git import GitError, git, top_level
-from .._markdown import code
+from .._base.failures import FormatError, NotFoundError
+from .._base.files import StrPath, json_object, read_text, write_whole
+from .._base.git import GitError, git, top_level
+from .._base.markdown import code
 from . import proofs
 from .proofs import is_blank
 from .settings import Settings
 from .status import Actor, Refusal, Rule, Unmet
-
-StrPath = str | os.PathLike[str]
 
 _SCHEMA_VERSION = 1
 _PHASES = ("architect", "plan", "implement", "test", "review")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import attrs
 
-from .. import _diffs
-from .._failures import describe
-from .._git import GitError, commit_id, git_bytes, merge_base, names
-from .._instructions import skill_folders
+from .._base import diffs
+from .._base.failures import describe
+from .._base.git import GitError, commit_id, git_bytes, merge_base, names
+from .._base.instructions import skill_folders
 from .findings import Shown, shown_lines
 from .fingerprint import diff_fingerprint
 from .settings import Settings
@@ -40,7 +40,7 @@ def snapshot(
 
 def shown(repo: Path, pull: PullRequest) -> Shown:
     """The lines that can take an inline comment."""
-    return shown_lines(_diffs.between(repo, merge_base(repo, pull.base, pull.head), pull.head, ()))
+    return shown_lines(diffs.between(repo, merge_base(repo, pull.base, pull.head), pull.head, ()))
 
 
 def _fetch(repo: Path, sha: str, remote: str | None) -> None:

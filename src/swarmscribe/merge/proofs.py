@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import attrs
 
-from .._failures import FormatError
-from .._markdown import code
-from .._text import one_line, visible
+from .._base.failures import FormatError
+from .._base.markdown import code
+from .._base.text import one_line, visible
 from .section import IMPLEMENTER, TESTER, Line
 
 SHA = "[0-9a-f]{7,64}"

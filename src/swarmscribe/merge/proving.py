@@ -1,14 +1,14 @@
 """Making a proof by running it."""
 
-import os
 from pathlib import Path
 from typing import Any
 
-from .._git import commit_id, git_bytes, names, top_level
-from .._markdown import code
-from .._processes import run
-from .._redaction import redact
-from .._text import one_line, visible
+from .._base.files import StrPath
+from .._base.git import commit_id, git_bytes, names, top_level
+from .._base.markdown import code
+from .._base.processes import run
+from .._base.redaction import redact
+from .._base.text import one_line, visible
 from .proofs import Proof
 from .settings import Settings
 from .status import Actor, Refusal, Rule, Unmet
@@ -18,7 +18,7 @@ _COULD_NOT_RUN = (126, 127)
 
 
 def prove(
-    repo: str | os.PathLike[str],
+    repo: StrPath,
     *,
     surface: str,
     command: str,

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import attrs
 
-from .._text import visible
+from .._base.text import visible
 from . import ci, facts
 from .findings import Finding, Shown, as_text
 from .settings import Roles, Settings

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._failures import FormatError
-from .._markdown import code
+from .._base.failures import FormatError
+from .._base.markdown import code
 from . import ci, facts, review
 from .section import CI, LABELS, PRODUCTION, THREADS, read_verification
 from .settings import Settings

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import attrs
 
-from .._arguments import several
-from .._extras import needing
-from .._failures import FormatError
-from .._text import one_line, visible
+from .._base.arguments import several
+from .._base.extras import needing
+from .._base.failures import FormatError
+from .._base.text import one_line, visible
 
 CI, THREADS, THERMO = "CI", "Threads", "Thermo"
 IMPLEMENTER, TESTER = "E2E (implementer)", "E2E (tester)"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import attrs
 
-from .._arguments import several
+from .._base.arguments import several
 
 
 class Account(NamedTuple):

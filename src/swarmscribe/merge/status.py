@@ -5,8 +5,8 @@ from enum import StrEnum
 
 import attrs
 
-from .._failures import SwarmscribeError
-from .._text import one_line, visible
+from .._base.failures import SwarmscribeError
+from .._base.text import one_line, visible
 
 
 class State(StrEnum):

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import attrs
 
-from .._text import one_line, visible
+from .._base.text import one_line, visible
 from .settings import Account, Roles
 
 ACCEPTED = "Accepted:"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import attrs
 
-from .._text import one_line, visible
-from ..library.entry import Status
+from .._base.text import one_line, visible
+from ..entries.entry import Status
 from .cards import Card
 from .learnings import HEADING, Learning
 

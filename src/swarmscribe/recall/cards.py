@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..library.entry import Entry, evidence_key
+from ..entries.entry import Entry, evidence_key
 
 LIBRARY = "library"
 LEARNINGS = "learnings"

@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .._failures import FormatError, NotFoundError, describe, log
-from .._files import work_tree
+from .._base import disk
+from .._base.failures import FormatError, NotFoundError, describe, log
+from .._base.files import work_tree
+from ..entries.entry import is_held
 from ..library import shelves
-from ..library.entry import is_held
-from ..store import disk, paths
+from ..store import paths
 from ..store.interface import Shelves
 from ..store.location import Location
 from . import learnings, ranking, sources

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .._words import term_counts
+from .._base.words import term_counts
 from .cards import Card, Indexable
 
 VERSION = 1

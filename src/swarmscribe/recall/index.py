@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from .._failures import describe, log
-from .._forks import hold_across_forks
+from .._base.failures import describe, log
+from .._base.forks import hold_across_forks
 from .cards import Card, Indexable
 from .database import Database, Row
 from .ranking import Postings, field_scales, saturated

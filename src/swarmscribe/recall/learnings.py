@@ -9,11 +9,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from .._failures import FormatError, describe, log
-from .._prose import first_paragraph, title
-from .._text import decode, one_line, shorten, visible
-from .._words import STOP_WORDS, split_humps
-from ..store import disk
+from .._base import disk
+from .._base.failures import FormatError, describe, log
+from .._base.prose import first_paragraph, title
+from .._base.text import decode, one_line, shorten, visible
+from .._base.words import STOP_WORDS, split_humps
 from . import sources
 from .ranking import MAX_QUERY_CHARACTERS
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, Protocol
 
-from .._words import term_counts
-from ..library.entry import Status
+from .._base.words import term_counts
+from ..entries.entry import Status
 from .cards import Card
 
 FIELD_WEIGHTS = (10.0, 7.0, 0.8)

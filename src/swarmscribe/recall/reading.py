@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._failures import FormatError, NotFoundError
-from .._text import decode, normalise
+from .._base import disk
+from .._base.failures import FormatError, NotFoundError
+from .._base.text import decode, normalise
+from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, is_held
 from ..library import shelves
 from ..library.discovery import attachments
-from ..library.entry import MAX_BODY_BYTES, Entry, is_held
-from ..store import disk, paths
+from ..store import paths
 from ..store.interface import Shelves
 from . import ranking, sources
 from .briefing import Draft, Offer, within_budget
@@ -39,7 +40,7 @@ class Reader:
             entry, references = shelved.entry, shelves.references(self._store, shelved.folder)
 
             def load(path: str) -> bytes:
-                return self._store.read(f"{shelved.folder}/{path}", limit=MAX_BODY_BYTES)
+                return self._store.read(f"{shelved.folder}/{path}", limit=MAX_ENTRY_BODY_BYTES)
         else:
             found = self._catalog.in_place(name).found
             if (in_place := sources.read(found.file, found.name)) is None:
@@ -47,7 +48,7 @@ class Reader:
             entry, references = in_place, [n for n in attachments(found) if isinstance(n, str)]
 
             def load(path: str) -> bytes:
-                return disk.read_file(str(found.file.parent / path), MAX_BODY_BYTES)
+                return disk.read_file(str(found.file.parent / path), MAX_ENTRY_BODY_BYTES)
 
         # Only a name from the listing is ever opened, so no reference leads out of its skill.
         wanted = str(reference or paths.SKILL_FILE).replace("\\", "/").removeprefix("./")

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .._failures import FormatError, describe, log
+from .._base import disk
+from .._base.failures import FormatError, describe, log
+from .._base.files import StrPath
+from ..entries.entry import MAX_DOCUMENT_BYTES, Entry
 from ..library.discovery import EXPORT_MARKER, Found, discover, retired
-from ..library.entry import MAX_DOCUMENT_BYTES, Entry
-from ..store import disk
-from ..store.location import StrPath
 from .cards import LEARNINGS
 
 SOLUTIONS = "docs/solutions"
@@ -112,7 +112,7 @@ def _shown(file: Path, top: Path) -> str:
 
 def read(file: Path, name: str) -> Entry | None:
     """None if the file is unreadable, which is logged, or says that it is out of use."""
-    from ..library.skill_file import parse  # Loads YAML, which most searches never need.
+    from ..entries.skill_file import parse  # Loads YAML, which most searches never need.
 
     try:
         entry = parse(disk.read_file(str(file), MAX_DOCUMENT_BYTES), name)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
-from .._failures import describe
+from .._base.failures import describe
 from . import rules
 from .diagnosis import diagnose
 from .records import ALLOWLIST, Action, Attempt, Choice, Cycle, Diagnosis, Outcome, Verification

@@ -18,7 +18,7 @@ class Call(NamedTuple):
     useful: bool
     """Whether it is progress, for as long as no other call has its action and result."""
     repeats: int = 1
-    """Its count when it was made, which carries a long poll past the ledger's bound."""
+    """Its count when it was made, which carries a long poll past the calls that are kept."""
 
 
 class Finding(NamedTuple):

@@ -9,14 +9,15 @@ from typing import TypeAlias
 
 import attrs
 
-from .. import _arguments as arguments
-from .._failures import absorb, log
-from .._forks import hold_across_forks
-from .._text import one_line, visible
+from .._base import arguments
+from .._base.failures import absorb, log
+from .._base.files import StrPath
+from .._base.forks import hold_across_forks
+from .._base.text import one_line, visible
 from . import commands, digests, signals, wording
+from .attempts import Attempts
 from .cycle import Host, Steps, steps
 from .detection import Call, Finding
-from .ledger import Ledger
 from .records import Action, Attempt, Capability, Cycle, Diagnosis
 from .settings import DEFAULT_TOOLS, Settings
 from .signals import Level, Signal, Trigger
@@ -49,7 +50,7 @@ class Reflex:
         tools: Mapping[str, str] | None = None,
         also_allow: Iterable[str] = (),
         owners: Mapping[str, str] | None = None,
-        lessons_file: str | os.PathLike[str] | None = None,
+        lessons_file: StrPath | None = None,
     ) -> None:
         mapped = DEFAULT_TOOLS if tools is None else tools
         self._settings = Settings(
@@ -66,10 +67,10 @@ class Reflex:
             lessons_file=None if lessons_file is None else os.path.abspath(lessons_file),
         )
         self._objective = arguments.text("objective", objective)
-        self._ledger = Ledger(self._settings)
+        self._attempts = Attempts(self._settings)
 
     def __repr__(self) -> str:
-        return f"<Reflex, {self._ledger.cycles} of {self._ledger.cap} cycles used>"
+        return f"<Reflex, {self._attempts.cycles} of {self._attempts.cap} cycles used>"
 
     def observe(
         self, tool: str, args: object, result: object, *, error: bool = False, blocked: bool = False
@@ -151,17 +152,17 @@ class Reflex:
     def approve_cycles(self, count: int = 1) -> None:
         """Allow this many more cycles. It is for a person to decide."""
         with _lock:
-            ledger = self._ledger
-            ledger.cap = max(ledger.cap, ledger.cycles) + arguments.count("count", count)
+            attempts = self._attempts
+            attempts.cap = max(attempts.cap, attempts.cycles) + arguments.count("count", count)
 
     def export(self) -> str:
-        """The attempt ledger and the count of cycles, as JSON. It has no settings."""
+        """The recent calls, the recoveries and the count of cycles, as JSON, without settings."""
         with _lock:
-            return self._ledger.dumps()
+            return self._attempts.dumps()
 
     def restore(self, state: str) -> None:
         """Go on from an `export`. `ValueError` if `state` is none, which changes nothing."""
-        self._ledger = Ledger.loads(state, self._settings)
+        self._attempts = Attempts.loads(state, self._settings)
 
     def _observe(
         self, tool: str, args: object, result: object, error: bool, blocked: bool
@@ -175,7 +176,7 @@ class Reflex:
             for name in self._settings.polling
         )
         with _lock:
-            recent = self._ledger.recent
+            recent = self._attempts.recent
             # A new call that fails has got nowhere, but a failure that changed has.
             useful = not _IDLING.search(group) and (not failed or recent.has(action))
             recent.add(Call(*fields, polling, useful))
@@ -201,11 +202,11 @@ class Reflex:
         if not isinstance(approved, Action | None):
             raise TypeError(f"approved must be an Action, not {type(approved).__name__}")
         with _lock:
-            return steps(signal, host, self._settings, self._ledger.begin(), approved)
+            return steps(signal, host, self._settings, self._attempts.begin(), approved)
 
     def _end(self, cycle: Cycle) -> Cycle:
         with _lock:
-            times = self._ledger.end(cycle)
+            times = self._attempts.end(cycle)
         detail = wording.excerpt(cycle.verification.detail if cycle.verification else "")
         log.info("reflex cycle %d: %s. %s", cycle.number, cycle.outcome, detail)
         if times == 2 and self._settings.lessons_file:

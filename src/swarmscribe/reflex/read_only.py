@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from .._extras import needing
+from .._base.extras import needing
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from .._arguments import several
+from .._base.arguments import several
 from .signals import Signal
 
 

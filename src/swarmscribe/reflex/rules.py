@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .._extras import MissingExtraError
+from .._base.extras import MissingExtraError
 from .commands import COMMAND_KEYS, as_line, capability_of
 from .digests import recovery_digest
 from .read_only import is_read_only

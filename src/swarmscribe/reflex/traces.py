@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .._failures import FormatError
+from .._base.failures import FormatError
 
 _REFUSED = re.compile(
     r"(?i)permission (to use .{1,300} (has been|was) denied|for this .{1,40} was denied)"

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import attrs
 
-from .._failures import SwarmscribeError
-from .._processes import run
+from .._base.failures import SwarmscribeError
+from .._base.files import StrPath
+from .._base.processes import run
 
 
 def _words(command: str | Sequence[str]) -> tuple[str, ...]:
@@ -24,7 +25,7 @@ class CommandVerifier:
     """
 
     command: tuple[str, ...] = attrs.field(converter=_words, validator=attrs.validators.min_len(1))
-    cwd: str | os.PathLike[str] | None = attrs.field(default=None, kw_only=True)
+    cwd: StrPath | None = attrs.field(default=None, kw_only=True)
     timeout: float = attrs.field(default=600.0, kw_only=True, validator=attrs.validators.gt(0))
 
     def __call__(self, attempt: object = None) -> str:

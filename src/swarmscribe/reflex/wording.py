@@ -1,8 +1,8 @@
 """A cycle in words: for the model, for a person, and for the next agent. Pure functions."""
 
-from .._markdown import code, prose
-from .._redaction import redact, redact_cut
-from .._text import one_line, shorten, visible
+from .._base.markdown import code, prose
+from .._base.redaction import redact, redact_cut
+from .._base.text import one_line, shorten, visible
 from .commands import command_of
 from .digests import as_text
 from .records import Action, Cycle, Outcome

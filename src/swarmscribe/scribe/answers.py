@@ -5,10 +5,10 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._text import decode
+from .._base.text import decode
 from .block import is_empty
+from .markers import split_answer
 from .proposals import Proposal
-from .slicer import slice_text
 
 _TEXT_BLOCKS = (None, "text", "output_text")
 _MAX_JSON = 1_000_000
@@ -27,7 +27,7 @@ def part(answer: object) -> Parted:
     if isinstance(answer, str):
         if (structured := _from_json(answer)) is not None:
             return Parted(structured, answer)
-        return Parted(*slice_text(answer))
+        return Parted(*split_answer(answer))
     if isinstance(answer, bytes):
         proposals, rest = part(text := decode(answer))
         return Parted(proposals, answer if rest is text else rest.encode())
@@ -86,7 +86,7 @@ def text_of(block: object) -> str | None:
 def _part_blocks(blocks: list[Any] | tuple[Any, ...]) -> Parted:
     texts = {i: text for i, block in enumerate(blocks) if (text := text_of(block)) is not None}
     whole = "\n".join(texts.values())
-    proposals, rest = slice_text(whole)
+    proposals, rest = split_answer(whole)
     for index, block in enumerate(blocks):
         if index not in texts:
             proposals += _structured(block) or []

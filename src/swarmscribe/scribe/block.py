@@ -3,10 +3,10 @@
 import re
 import textwrap
 
-from .._fences import FENCE_LINE, fences
-from .._text import normalise, one_line
+from .._base.fences import FENCE_LINE, fences
+from .._base.text import normalise, one_line, spelling
 from ..candidates.model import own_fields
-from ..candidates.registry import find_kind, spelling
+from ..candidates.registry import find_kind
 from .proposals import Proposal
 
 _KEY = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .._fences import fences
+from .._base.fences import fences
 from .block import declines, is_key_line, read_block
 
 _HEADING = re.compile(

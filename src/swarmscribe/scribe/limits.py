@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from .._fences import fences
-from .._redaction import redact, redact_cut
+from .._base.fences import fences
+from .._base.redaction import redact, redact_cut
 from ..candidates.model import (
     MAX_TRIGGER,
     MAX_WHOLE_TRIGGER,
@@ -16,7 +16,7 @@ from ..candidates.model import (
     without_whole_trigger,
 )
 
-MAX_BODY_BYTES = 5120
+MAX_QUEUED_BODY_BYTES = 5120
 TRUNCATION_NOTE = "> [truncated at 5KB by scribe]"
 
 SCANNED_CHARACTERS = 100_000
@@ -32,7 +32,7 @@ class Fitted(NamedTuple):
 def fit(candidate: Candidate) -> Fitted:
     # Redaction comes first, because half a credential no longer looks like one.
     trigger, head = whole_trigger(candidate), candidate.body[:SCANNED_CHARACTERS]
-    if len(head) * 4 <= MAX_BODY_BYTES and not candidate._foreign:  # Most need nothing.
+    if len(head) * 4 <= MAX_QUEUED_BODY_BYTES and not candidate._foreign:  # Most need nothing.
         both = f"{trigger}\n{head}"
         if not own_fields(type(candidate)) and redact(both) == both:
             return Fitted(candidate, False, False)
@@ -48,7 +48,7 @@ def fit(candidate: Candidate) -> Fitted:
         value = getattr(candidate, field.name)
         if (masked := map_strings(value, redact)) is not value and masked != value:
             clean[field.alias], redacted = masked, True
-    if truncated := overlong or len(clean["body"].encode()) > MAX_BODY_BYTES:
+    if truncated := overlong or len(clean["body"].encode()) > MAX_QUEUED_BODY_BYTES:
         clean["body"] = f"{cut(clean['body'])}\n\n{TRUNCATION_NOTE}"
     if truncated or redacted or clean["_foreign"] != candidate._foreign:
         candidate = attrs.evolve(candidate, **clean)
@@ -56,13 +56,13 @@ def fit(candidate: Candidate) -> Fitted:
 
 
 def cut(body: str) -> str:
-    """The start of `body`, with any open fence closed, in at most `MAX_BODY_BYTES`."""
-    data, room = body.encode(), MAX_BODY_BYTES
+    """The start of `body`, with any open fence closed, in at most `MAX_QUEUED_BODY_BYTES`."""
+    data, room = body.encode(), MAX_QUEUED_BODY_BYTES
     while True:
         kept = data[:room].decode(errors="ignore")
         last = next(reversed(list(fences(kept))), None)
         closed = kept if last is None or last.closed else f"{kept}\n{last.closer}"
-        excess = len(closed.encode()) - MAX_BODY_BYTES
+        excess = len(closed.encode()) - MAX_QUEUED_BODY_BYTES
         if excess <= 0:
             return closed
         room = max(0, room - excess)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import attrs
 
-from .._failures import Reason
+from .._base.failures import Reason
 
 
 @attrs.frozen(kw_only=True)

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from functools import lru_cache
 
-from .._failures import SwarmscribeError
+from .._base.failures import SwarmscribeError
 from ..store.interface import Store
 from ..store.paths import WAVES
 

@@ -4,17 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from .._budget import MAX_WAIT, Budget, Patience
-from .._failures import Reason, absorb, describe, log
-from .._redaction import redact
-from .._text import normalise
+from .._base.budget import MAX_WAIT, Budget, Patience
+from .._base.failures import Reason, absorb, describe, log
+from .._base.files import StrPath
+from .._base.nodes import Node, Plain, to_node
+from .._base.redaction import redact
+from .._base.text import normalise, spelling
 from ..candidates.document import dumps, structure
 from ..candidates.model import Candidate, UnknownKind, as_wave, own_fields
-from ..candidates.nodes import Node, Plain, to_node
-from ..candidates.registry import all_kinds, find_kind, spelling
+from ..candidates.registry import all_kinds, find_kind
 from ..store import open_store
 from ..store.interface import AGENT_WAIT, Spooled
-from ..store.location import Location, StrPath, locate
+from ..store.location import Location, locate
 from ..store.paths import candidate_ids
 from ..store.queue import read_queue
 from .answers import part

@@ -8,11 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from .._failures import ConflictError, FormatError, NewerFormatError, NotFoundError, StorageError
-from .._files import json_object
-from .._locks import Lock
-from .._text import decode
-from . import disk, journal, paths
+from .._base import disk
+from .._base.failures import (
+    ConflictError,
+    FormatError,
+    NewerFormatError,
+    NotFoundError,
+    StorageError,
+)
+from .._base.files import json_object
+from .._base.locks import Lock
+from .._base.text import decode
+from . import journal, paths
 from .fingerprint import identify
 from .interface import FORMAT_VERSION, Contents, Replacement
 from .location import Location

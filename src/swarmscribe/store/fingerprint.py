@@ -6,14 +6,15 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from .._git import GitError, git
-from .._remotes import normalise_url
+from .._base.files import StrPath
+from .._base.git import GitError, git
+from .._base.remotes import normalise_url
 from .paths import check_fingerprint
 
 FINGERPRINT_VARIABLE = "SWARMSCRIBE_FINGERPRINT"
 
 
-def repo_fingerprint(path: str | os.PathLike[str]) -> str:
+def repo_fingerprint(path: StrPath) -> str:
     """Twelve hex digits that every clone, work tree and subfolder of a repository shares.
 
     `$SWARMSCRIBE_FINGERPRINT`, where set, is returned instead.

@@ -7,9 +7,6 @@ from typing import NamedTuple, Protocol
 FORMAT_VERSION = 1
 AGENT_WAIT = 5.0
 """Seconds that one call on an agent's path may wait for a server."""
-MAX_LINE_BYTES = 16 * 1024 * 1024
-OVERLONG_LINE = f"[a line past the limit of {MAX_LINE_BYTES:,} bytes]"
-"""What `tail` gives in place of such a line, which is never held in memory."""
 
 
 class Spooled(str):

@@ -11,8 +11,9 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .._failures import ChangedError, FormatError
-from . import disk, paths
+from .._base import disk
+from .._base.failures import ChangedError, FormatError
+from . import paths
 from .interface import Replacement
 
 _JOURNAL = "journal.json"

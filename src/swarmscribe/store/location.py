@@ -3,11 +3,12 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import attrs
 
-from .._failures import StorageError
+from .._base.failures import StorageError
+from .._base.files import StrPath
 from . import paths
 from .fingerprint import fingerprint_of, identify, overriding_fingerprint
 
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
 
 ROOT_VARIABLE = "SWARMSCRIBE_HOME"
 LOCAL_VARIABLE = "SWARMSCRIBE_LOCAL"
-
-StrPath: TypeAlias = str | os.PathLike[str]
 
 
 @attrs.frozen

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from .._failures import NotFoundError
+from .._base.failures import NotFoundError
 
 FORMAT_FILE = "format.json"
 REPOSITORY_FILE = "repository.json"

@@ -2,8 +2,8 @@
 
 import attrs
 
-from .._failures import FormatError, NotFoundError, describe
-from .._text import decode
+from .._base.failures import FormatError, NotFoundError, describe
+from .._base.text import decode
 from ..candidates.document import loads
 from ..candidates.model import Candidate
 from . import paths

@@ -10,14 +10,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import _arguments as arguments
-from .._budget import Budget
-from .._failures import NotFoundError, absorb
-from .._files import work_tree
-from .._text import normalise
+from .._base import arguments
+from .._base.budget import Budget
+from .._base.failures import NotFoundError, absorb
+from .._base.files import StrPath, work_tree
+from .._base.text import normalise
+from ..entries.changes import Change, Report
+from ..entries.entry import Entry, Status
 from ..library import ledger, shelves
-from ..library.entry import Entry, Status
-from ..library.reports import Change, Report
 from ..recall import briefing, sources
 from ..recall.briefing import Briefing, Hit
 from ..recall.cards import Card
@@ -25,10 +25,10 @@ from ..recall.catalog import Catalog
 from ..recall.reading import Reader
 from ..store import open_store, paths
 from ..store.interface import AGENT_WAIT
-from ..store.location import Location, StrPath, locate, not_a_url
+from ..store.location import Location, locate, not_a_url
 
 if TYPE_CHECKING:
-    from ..library.model_curator import ModelCurator
+    from ..curation.model_curator import ModelCurator
 
 # The modules that change the library are imported where they are used: they load YAML and cattrs,
 # which would double the time to a new process's first briefing.
@@ -136,7 +136,7 @@ class Library:
         timeout: float | None = None,
     ) -> Report:
         """Drain the queue. What is not reached within `timeout` seconds stays in it."""
-        from ..library.model_curator import check_curator
+        from ..curation.model_curator import check_curator
 
         allowed = math.inf if timeout is None else arguments.seconds("timeout", timeout)
         return self._curate(allowed, check_curator(curator), dry_run=dry_run)
@@ -149,7 +149,7 @@ class Library:
         dry_run: bool = False,
         counts_waiting: bool = True,
     ) -> Report:
-        from ..library.curation import Curation
+        from ..curation.draining import Curation
 
         return Curation(
             self._store,
@@ -172,7 +172,7 @@ class Library:
 
         `progress` is told the number of files done, and of all.
         """
-        from ..library.importing import Import
+        from ..exchange.importing import Import
 
         source = Path(os.path.abspath(os.path.expanduser(not_a_url(path, "path"))))
         if not source.exists():
@@ -186,7 +186,7 @@ class Library:
         self, folder: StrPath, *, statuses: Iterable[str] = (Status.PROVEN, Status.TRUSTED)
     ) -> Report:
         """Make a host's skills folder hold the entries of these statuses, and no other of ours."""
-        from ..library.exporting import export
+        from ..exchange.exporting import export
 
         wanted = {Status(s) for s in arguments.several(statuses)}
         owner = self._location.fingerprint

@@ -4,8 +4,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from ..library.entry import Status
-from ..library.reports import Change
+from ..entries.changes import Change
+from ..entries.entry import Status
 from ..store import paths
 from ..trials.evidence import Evidence
 from . import verdicts

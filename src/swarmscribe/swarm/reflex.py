@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from ..reflex import Cycle, Reflex, wording
-from ..reflex.ledger import Ledger
+from ..reflex.attempts import Attempts
 from ..reflex.settings import SKILL_TOOLS
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ class TaskReflex(Reflex):
     def __init__(self, task: "Task") -> None:
         settings = (task._run._reflex or Reflex())._settings
         self._settings = attrs.evolve(settings, tools={**SKILL_TOOLS, **settings.tools})
-        self._objective, self._ledger, self._task = task.text, Ledger(settings), task
+        self._objective, self._attempts, self._task = task.text, Attempts(settings), task
 
     def _skill_tools(self) -> dict[str, Callable[..., str]]:
         return {tool.__name__: tool for tool in self._task.tools}

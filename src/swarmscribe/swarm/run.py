@@ -6,18 +6,18 @@ import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .. import _arguments as arguments
-from .._budget import Budget
-from .._failures import ModelError, Reason, UnavailableError, absorb, log
-from .._text import normalise
+from .._base import arguments
+from .._base.budget import Budget
+from .._base.failures import ModelError, Reason, UnavailableError, absorb, log
+from .._base.files import StrPath
+from .._base.text import normalise
 from ..candidates.model import as_wave
-from ..library.model_curator import ModelCurator, check_curator
-from ..library.reports import Change, Report
+from ..curation.model_curator import ModelCurator, check_curator
+from ..entries.changes import Change, Report
 from ..recall import briefing
 from ..scribe.tally import QUEUED
 from ..scribe.writer import Scribe
 from ..store.interface import AGENT_WAIT
-from ..store.location import StrPath
 from . import verdicts
 from .library import Library
 from .task import Task

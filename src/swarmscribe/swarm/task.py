@@ -4,12 +4,13 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import TYPE_CHECKING, Self, TypeVar, cast
 
-from .. import _arguments as arguments
+from .._base import arguments
+from .._base.failures import is_cancellation
 from ..recall.briefing import Briefing
 from ..scribe.answers import UnknownShapeError, part
 from ..scribe.proposals import PROPOSAL_PARAGRAPH, Proposal
 from ..scribe.writer import MAX_PROPOSALS
-from ..trials.outcomes import Stage, is_cancellation
+from ..trials.outcomes import Stage
 from .tools import Tools
 from .trial import Trial
 

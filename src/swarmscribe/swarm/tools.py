@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._failures import FormatError, NotFoundError, describe
-from .._text import one_line, visible
-from ..library.entry import evidence_key, text_digest
+from .._base.failures import FormatError, NotFoundError, describe
+from .._base.text import one_line, visible
+from ..entries.entry import evidence_key, text_digest
 from ..recall.briefing import skill_line
 from ..recall.cards import Card
 from ..recall.reading import NoReferenceError

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..recall.briefing import Draft
 from ..recall.cards import LIBRARY, Card
-from ..trials import events
+from ..trials import records
 from ..trials.coins import Assignment, coin_of, toss
 from ..trials.outcomes import Progress, Stage
 
@@ -34,7 +34,7 @@ class Trial:
         if self._record(
             "assigned",
             token=token,
-            task=events.stored_id(self._task_id),
+            task=records.stored_id(self._task_id),
             run=run.run_id,
             wave=self._wave,
             coin=coin,
@@ -53,7 +53,7 @@ class Trial:
         return any(card.name.casefold() == name.casefold() for card in self._withheld)
 
     def read(self, name: str, key: str) -> None:
-        self._record("read", task=events.stored_id(self._task_id), name=name, key=key)
+        self._record("read", task=records.stored_id(self._task_id), name=name, key=key)
 
     def end(self, stage: Stage, cost: float | None = None) -> None:
         if not self._token or self._stage in (Stage.PASSED, Stage.FAILED):
@@ -63,13 +63,13 @@ class Trial:
             return
         reportable = stage in (Stage.AWAITED, Stage.CANCELLED)
         deadline = _after(self._run._outcome_timeout) if reportable else None
-        news = events.news_fields(Progress(stage, deadline, cost))
+        news = records.news_fields(Progress(stage, deadline, cost))
         if self._record("ended", token=self._token, **news):
             self._stage = stage
 
     def _record(self, event: str, **fields: object) -> bool:
         try:
-            events.record(self._run.library._store, event, **fields)
+            records.record(self._run.library._store, event, **fields)
         except Exception as error:
             self._run._absorb(error, "record evidence", self._wave)
             return False

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from .._failures import (
+from .._base.failures import (
     ChangedError,
     ConflictError,
     FormatError,
@@ -14,13 +14,13 @@ from .._failures import (
     describe,
     log,
 )
+from ..entries.changes import Change
+from ..entries.entry import Status, evidence_key, is_held
 from ..library import lifecycle, shelves
-from ..library.entry import Status, evidence_key, is_held
 from ..library.ledger import Editor
-from ..library.reports import Change
 from ..recall.cards import Card
 from ..store import paths
-from ..trials import cache, events
+from ..trials import cache, records
 from ..trials.betting import Verdict
 from ..trials.evidence import Evidence
 from ..trials.outcomes import Progress, Stage
@@ -51,7 +51,7 @@ def report_outcome(
     library: "Library", task_id: str, run_id: str, passed: bool, cost: float | None
 ) -> None:
     """Raises if the outcome would not count."""
-    task = events.stored_id(task_id)
+    task = records.stored_id(task_id)
     try:
         if not library._store.flush():  # Before the look, as the rest may arrive during it.
             raise StorageError("this machine has evidence that the store has yet to receive")
@@ -72,8 +72,8 @@ def report_outcome(
     if known.deadline is None and known.stage != stage:
         raise ConflictError(f"task {task!r} already counts as {known.stage}")
     if known.deadline is not None or (known.cost is None and cost is not None):
-        news = events.news_fields(Progress(stage, None, cost))
-        events.record(library._store, "reported", task=task, run=run_id, **news)
+        news = records.news_fields(Progress(stage, None, cost))
+        records.record(library._store, "reported", task=task, run=run_id, **news)
 
 
 def finding(status: str, evidence: Evidence) -> str:
@@ -93,7 +93,7 @@ def cancellations(evidence: Evidence) -> str:
 def carry_out(library: "Library", *, dry_run: bool = False) -> tuple[Change, ...]:
     """Prove, quarantine or put on hold each entry on which the evidence has decided."""
     store = library._store
-    if not store.exists(events.LOG):
+    if not store.exists(records.LOG):
         return ()
     if not (decided := look(library, lambda replay: replay.evidence(decided=True))):
         return ()
@@ -137,5 +137,5 @@ def _apply(editor: Editor, card: Card, evidence: Evidence) -> list[Change]:
     except ChangedError:
         return []
     if not editor.dry_run:
-        events.record(editor.store, "decided", key=key, name=new.name, verdict=evidence.verdict)
+        records.record(editor.store, "decided", key=key, name=new.name, verdict=evidence.verdict)
     return [change]

@@ -8,12 +8,12 @@ from itertools import islice
 
 import attrs
 
-from .._failures import Reason
-from .._files import json_object
-from .._redaction import redact
-from .._text import normalise, one_line, shorten
+from .._base.failures import Reason
+from .._base.files import json_object
+from .._base.redaction import redact
+from .._base.text import normalise, one_line, shorten
+from ..entries.changes import Change, Report
 from ..library.ledger import as_change
-from ..library.reports import Change, Report
 
 MAX_SUMMARY = 800
 _MAX_OBJECTIVE = 300

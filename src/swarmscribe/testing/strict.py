@@ -3,7 +3,7 @@
 import os
 from contextlib import AbstractContextManager, ExitStack
 
-from .._failures import STRICT_VARIABLE
+from .._base.failures import STRICT_VARIABLE
 
 
 def set_strict(strict: bool = True) -> AbstractContextManager[object]:

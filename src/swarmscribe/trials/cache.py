@@ -8,12 +8,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from .. import _budget as budget
-from .._failures import BusyError, describe, log
-from .._forks import hold_across_forks
-from ..library.entry import digest
+from .._base import budget
+from .._base.failures import BusyError, describe, log
+from .._base.forks import hold_across_forks
+from ..entries.entry import digest
 from ..store.interface import Store
-from . import events
+from . import records
 from .replay import SCHEMA, Replay
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def look(store: Store, path: Path, question: Callable[[Replay], T]) -> T:
             connection.execute("PRAGMA synchronous = OFF")
             return question(_caught_up(store, connection))
 
-    attempts = 2 if store.exists(events.LOG) else 0
+    attempts = 2 if store.exists(records.LOG) else 0
     with budget.turn(_lock):
         for _ in range(attempts):
             try:
@@ -68,14 +68,14 @@ def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
         execute("BEGIN IMMEDIATE")
         now = time.time()  # Before the log is read, so that no outcome in time is taken for late.
         cursor = _cursor(store, connection)
-        lines, end = store.tail(events.LOG, cursor, limit=_BATCH)
-        replay.add(events.parse_all(lines))
+        lines, end = store.tail(records.LOG, cursor, limit=_BATCH)
+        replay.add(records.parse_all(lines))
         if not (more := len(lines) == _BATCH):
             replay.expire(now)
         replay.save(caught_up=not more)
         if lines:
             if len(lines) > _ANCHOR:
-                cursor = store.tail(events.LOG, cursor, limit=len(lines) - _ANCHOR)[1]
+                cursor = store.tail(records.LOG, cursor, limit=len(lines) - _ANCHOR)[1]
             anchor = lines[-_ANCHOR:]
             place = (cursor, len(anchor), digest(*anchor), end)
             execute("UPDATE place SET start = ?, lines = ?, digest = ?, cursor = ?", place)
@@ -95,6 +95,6 @@ def _cursor(store: Store, connection: "sqlite3.Connection") -> int:
     elif version != VERSION:
         raise ValueError(f"it has version {version}")
     start, count, expected, cursor = execute("SELECT * FROM place").fetchone()
-    if count and digest(*store.tail(events.LOG, start, limit=count)[0]) != expected:
+    if count and digest(*store.tail(records.LOG, start, limit=count)[0]) != expected:
         raise ValueError("the log was edited or replaced")
     return int(cursor)

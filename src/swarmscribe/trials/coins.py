@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..library.entry import Status, digest
+from ..entries.entry import Status, digest
 
 OFFER_CHANCES = {Status.TRIAL.value: 0.5, Status.PROVEN.value: 0.9}
 """An entry of any other status is always offered."""

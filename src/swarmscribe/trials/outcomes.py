@@ -30,20 +30,6 @@ class Progress(NamedTuple):
 
 _RESULTS: dict[str, bool] = {Stage.PASSED: True, Stage.FAILED: False}
 _EXPIRED: dict[str, str] = {Stage.AWAITED: Stage.MISSING, Stage.CANCELLED: Stage.CANCELLED}
-# By name, so that no framework has to be imported. Trio's is `Cancelled`.
-_CANCELLATIONS = {
-    "CancelledError",
-    "Cancelled",
-    "KeyboardInterrupt",
-    "GeneratorExit",
-    "GreenletExit",
-}
-
-
-def is_cancellation(error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(is_cancellation, error.exceptions))
-    return any(kind.__name__ in _CANCELLATIONS for kind in type(error).__mro__)
 
 
 def as_of(task: Progress, now: float) -> Progress:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from .betting import Bets, Turn, Verdict, play, play_cancellations
 from .coins import Assignment
-from .events import Assigned, Decided, Ended, Event, Read, Reported
 from .evidence import Arm, Evidence
 from .outcomes import Progress, Stage, as_of, told
+from .records import Assigned, Decided, Ended, Event, Read, Reported
 
 if TYPE_CHECKING:
     import sqlite3

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from swarmscribe import Library, Run, Scribe
-from swarmscribe._failures import UnavailableError
+from swarmscribe._base.failures import UnavailableError
 from swarmscribe.store.postgres import outbox, rows, server
 
 from ...cluster import PASSWORD, Cluster

@@ -15,7 +15,7 @@ import pytest
 from click.testing import CliRunner
 
 from swarmscribe import Library, Reason, Run, Scribe, SwarmscribeError
-from swarmscribe._failures import BusyError
+from swarmscribe._base.failures import BusyError
 from swarmscribe.cli.main import cli
 from swarmscribe.scribe import writer
 from swarmscribe.store.postgres import outbox, server

@@ -9,7 +9,7 @@ from weakref import WeakSet
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from ..._failures import StorageError, SwarmscribeError, UnavailableError, describe
+from ..._base.failures import StorageError, SwarmscribeError, UnavailableError, describe
 from . import schema
 from .address import Address
 

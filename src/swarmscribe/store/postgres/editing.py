@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import attrs
 
-from ..._budget import Patience
-from ..._failures import BusyError
+from ..._base.budget import Patience
+from ..._base.failures import BusyError
 from .address import Address
 from .server import server_at
 

@@ -9,10 +9,10 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from ... import _budget as budget
-from ..._failures import BusyError, FormatError, NotFoundError, UnavailableError, describe, log
-from ..._forks import hold_across_forks
-from .. import disk, paths
+from ..._base import budget, disk
+from ..._base.failures import BusyError, FormatError, NotFoundError, UnavailableError, describe, log
+from ..._base.forks import hold_across_forks
+from .. import paths
 from .server import Rows
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from itertools import islice
 
 import attrs
 
-from ..._failures import StorageError, UnavailableError, describe, log
+from ..._base.failures import StorageError, UnavailableError, describe, log
 from ..interface import Spooled
 from .address import Address
 from .server import server_at

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
-from ..._failures import ChangedError, FormatError, NotFoundError, StorageError
-from .. import disk, paths
-from ..interface import MAX_LINE_BYTES, OVERLONG_LINE, Contents, Replacement
+from ..._base import disk
+from ..._base.disk import MAX_LINE_BYTES, OVERLONG_LINE
+from ..._base.failures import ChangedError, FormatError, NotFoundError, StorageError
+from .. import paths
+from ..interface import Contents, Replacement
 from ..location import Location
 from .address import Address
 from .editing import EditorLock

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..._failures import NewerFormatError, StorageError
+from ..._base.failures import NewerFormatError, StorageError
 from ..interface import FORMAT_VERSION
 
 if TYPE_CHECKING:

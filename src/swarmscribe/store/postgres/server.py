@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 import psycopg
 
-from ... import _budget as budget
-from ..._failures import StorageError, SwarmscribeError, UnavailableError
+from ..._base import budget
+from ..._base.failures import StorageError, SwarmscribeError, UnavailableError
 from . import connecting
 from .address import Address
 from .connecting import HOST_TIMEOUT, BrokenError, Connection, Connector, CrowdedError

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from ..._failures import StorageError, log
-from .. import disk
+from ..._base import disk
+from ..._base.failures import StorageError, log
 
 _RECOUNT_SECONDS = 1.0
 

@@ -1,0 +1,1 @@
+"""What every part needs: text, files, git, locks and errors. Nothing here knows of skills."""

@@ -1,0 +1,160 @@
+"""File operations that are private to the user and whole or absent to a reader."""
+
+import codecs
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import BinaryIO
+
+from .failures import FormatError
+from .files import StrPath
+
+MAX_LINE_BYTES = 16 * 1024 * 1024
+OVERLONG_LINE = f"[a line past the limit of {MAX_LINE_BYTES:,} bytes]"
+"""What `read_lines` gives in place of such a line, which is never held in memory."""
+
+_BINARY = getattr(os, "O_BINARY", 0)
+# Opening a named pipe would otherwise wait for its other end.
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_ROOM_BYTES = 64 * 1024
+
+
+def make_folder(path: str) -> None:
+    """Like `os.makedirs`, whose mode does not reach the folders above the last."""
+    try:
+        os.mkdir(path, 0o700)
+    except FileExistsError:
+        if not os.path.isdir(path):
+            raise NotADirectoryError(f"{path} is a file where a folder is needed") from None
+    except FileNotFoundError:
+        if (parent := os.path.dirname(path)) == path:
+            raise
+        make_folder(parent)
+        with suppress(FileExistsError):
+            os.mkdir(path, 0o700)
+
+
+def _open_regular(path: str) -> BinaryIO:
+    descriptor = os.open(path, os.O_RDONLY | _BINARY | _NO_WAIT)
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise FormatError("it is not a regular file")
+        return open(descriptor, "rb")
+    except BaseException:
+        os.close(descriptor)
+        raise
+
+
+def read_file(path: str, limit: int | None = None, *, offset: int = 0) -> bytes:
+    """The bytes from `offset` on. A file past `limit` is refused."""
+    with _open_regular(path) as file:
+        size = os.fstat(file.fileno()).st_size
+        if limit is not None and size > limit:
+            raise FormatError(f"it has {size:,} bytes, past the limit of {limit:,}")
+        file.seek(offset)
+        return file.read(max(0, size - offset))
+
+
+def read_lines(path: str, offset: int, limit: int | None) -> tuple[list[str], int]:
+    """Up to `limit` whole lines that are not empty, and the offset that follows them."""
+    lines: list[str] = []
+    with _open_regular(path) as file:
+        file.seek(offset)
+        while len(lines) != limit:
+            line = last = file.readline(MAX_LINE_BYTES + 1)
+            while len(last) > MAX_LINE_BYTES and not last.endswith(b"\n"):
+                line, last = OVERLONG_LINE.encode(), file.readline(MAX_LINE_BYTES + 1)
+            if not last.endswith(b"\n"):
+                break
+            offset = file.tell()
+            if line := line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").removesuffix(b"\r"):
+                lines.append(line.decode(errors="replace"))
+    return lines, offset
+
+
+def check_room(folder: StrPath) -> None:
+    """Raise `OSError` unless a few small files could be written in a folder. Leaves no trace."""
+    import tempfile
+
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(os.urandom(_ROOM_BYTES))  # Zeros would take no room on a disk that compresses.
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def stamp(path: str) -> str:
+    """A string that changes when the file does. Empty if there is no file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""
+    return f"{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_size}:{status.st_ino}"
+
+
+def walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """The regular files under a folder, by relative name. Links inside it are not followed."""
+    try:
+        with os.scandir(folder) as scan:
+            found = list(scan)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    for item in found:
+        if item.is_dir(follow_symlinks=False):
+            yield from ((f"{item.name}/{name}", status) for name, status in walk(item.path))
+        elif item.is_file(follow_symlinks=False):
+            with suppress(FileNotFoundError):
+                yield item.name, item.stat()
+
+
+def write_file(path: str, data: bytes, *, through: str, sync: bool = False) -> None:
+    """Write `path` by way of the temporary file `through`, which no one else may be using."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
+    try:
+        try:
+            descriptor = os.open(through, flags, 0o600)
+        except FileExistsError:  # Its last writer was killed.
+            os.unlink(through)
+            descriptor = os.open(through, flags, 0o600)
+        try:
+            while data:
+                data = data[os.write(descriptor, data) :]
+            if sync:
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+        os.replace(through, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(through)
+        raise
+
+
+def exchange(one: str, other: str) -> bool:
+    """Swap two files in one step. Returns False if that was not done, as only Linux can do it."""
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    rename = getattr(ctypes.CDLL(None), "renameat2", None)
+    places = (_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other))
+    return rename is not None and rename(*places, _RENAME_EXCHANGE) == 0
+
+
+def append_line(path: str, line: bytes) -> None:
+    """Add a line in one write, which the kernel keeps apart from other processes' writes."""
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | _BINARY, 0o600)
+    try:
+        if size := os.lseek(descriptor, 0, os.SEEK_END):
+            os.lseek(descriptor, size - 1, os.SEEK_SET)
+            if os.read(descriptor, 1) != b"\n":  # A full disk or a power cut tore the last line.
+                line = b"\n" + line
+        if os.write(descriptor, line + b"\n") <= len(line):
+            raise OSError(f"only part of a line could be added to {path}; the disk may be full")
+    finally:
+        try:  # noqa: SIM105
+            os.close(descriptor)
+        except OSError:  # The line is in the file by now; a retry would double it.
+            pass

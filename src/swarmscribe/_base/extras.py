@@ -1,0 +1,20 @@
+"""Importing what only an extra installs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .failures import SwarmscribeError
+
+
+class MissingExtraError(SwarmscribeError, ImportError):
+    pass
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{error.name} is not installed: install swarmscribe with its extra [{extra}]"
+        ) from None

@@ -1,0 +1,78 @@
+"""Running git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from .failures import SwarmscribeError
+from .files import StrPath
+
+# Inside a git hook the first four name the hook's repository, whatever folder we ask about. The
+# others change what a diff or a path means.
+_INHERITED = frozenset(
+    {"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_DIFF_OPTS"}
+    | {f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")}
+)
+SLOW = 300.0
+"""Seconds for a command whose time grows with the repository."""
+
+
+class GitError(SwarmscribeError):
+    """Git is missing, took too long, or refused."""
+
+
+def git(folder: Path, *arguments: str, timeout: float = 10) -> str:
+    """What `git *arguments` prints in `folder`, less the last line end."""
+    return os.fsdecode(git_bytes(folder, *arguments, timeout=timeout)).removesuffix("\n")
+
+
+def git_bytes(
+    folder: Path,
+    *arguments: str,
+    given: bytes = b"",
+    timeout: float = SLOW,
+    env: Mapping[str, str] | None = None,
+) -> bytes:
+    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), *arguments],
+            input=given,
+            capture_output=True,
+            env=environment
+            | {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+            timeout=timeout,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitError(f"could not run git in {folder}: {error}") from error
+    if done.returncode:
+        raise GitError(f"git failed in {folder}: {os.fsdecode(done.stderr).strip()}")
+    return done.stdout
+
+
+def top_level(folder: StrPath) -> Path:
+    return Path(git(Path(folder), "rev-parse", "--show-toplevel"))
+
+
+def commit_id(folder: Path, revision: str) -> str:
+    try:
+        return git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    except GitError as error:
+        raise GitError(f"{revision!r:.80} is not a commit here ({error})") from None
+
+
+def merge_base(folder: Path, base: str, head: str) -> str:
+    commits = commit_id(folder, base), commit_id(folder, head)
+    try:
+        return git(folder, "merge-base", *commits, timeout=SLOW)
+    except GitError:
+        raise GitError(
+            f"{base} and {head} have no common ancestor here; if the clone is shallow, deepen it"
+        ) from None
+
+
+def names(listing: bytes) -> list[str]:
+    """The paths in what a command printed with `-z`."""
+    return [os.fsdecode(name) for name in listing.split(b"\0") if name]

@@ -1,0 +1,137 @@
+"""Turning text into the terms by which it is compared and found."""
+
+import re
+import threading
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .forks import hold_across_forks
+
+if TYPE_CHECKING:
+    import sqlite3
+
+STOP_WORDS = frozenset(
+    """a about above after again all also am an and any are as at be because been before being
+    below between both but by can could did do does doing don done down during each few for from
+    further get gets got had has have having he her here hers him his how i if in into is it its
+    itself just let like ll m may me might more most much must my need needs no nor not now of off
+    on once only or other our ours out over own please re s same shall she should so some such t
+    than that the their theirs them then there these they this those through to too under until up
+    us ve very want wants was we were what when where which while who whom why will with would you
+    your yours""".split()  # noqa: SIM905
+)
+
+# Scripts written without spaces: Thai to Myanmar, Khmer, kana, ideographs, and Hangul, whose
+# particles attach to its words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:\+\+|#(?![A-Za-z0-9]))?")
+_WORD = re.compile(rf"(?:[^\W_]|[\u0900-\u0dff{_UNSPACED}])+(?:\+\+|#(?!\w))?")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_HIRAGANA = re.compile("[\u3040-\u309f]+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LONGEST_WORD = 80
+_MAX_REMEMBERED = 200_000
+
+_remembered: dict[str, tuple[str, ...]] = {}
+
+
+def split_humps(word: str) -> list[str]:
+    """The parts of a camelCase word."""
+    return _HUMP.split(word)
+
+
+def term_counts(text: str) -> dict[str, int]:
+    """How often each term occurs: stems, the parts of identifiers, and pairs of CJK characters."""
+    words = Counter(_words(text))
+    known = _terms_by_word(words)
+    counts: dict[str, int] = {}
+    for word, count in words.items():
+        for term in known[word]:
+            counts[term] = counts.get(term, 0) + count
+    return counts
+
+
+def terms(text: str) -> list[str]:
+    """The terms of `term_counts`, in order and with repeats."""
+    words = _words(text)
+    known = _terms_by_word(words)
+    return [term for word in words for term in known[word]]
+
+
+def without_accents(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def _words(text: str) -> list[str]:
+    return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(without_accents(text))
+
+
+def _terms_by_word(words: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    global _remembered
+    if len(_remembered) > _MAX_REMEMBERED:
+        _remembered = {}  # Not cleared, since another thread may be reading it.
+    known = _remembered
+    if new := {word: _parts(word) for word in words if word not in known}:
+        stems = _stemmer.stems({p for parts in new.values() for p in parts if _is_english(p)})
+        known.update({word: tuple(stems.get(p, p) for p in parts) for word, parts in new.items()})
+    return known
+
+
+def _is_english(word: str) -> bool:
+    return word.isascii() and word.isalpha()
+
+
+def _parts(word: str) -> list[str]:
+    parts = []
+    for index, piece in enumerate(_UNSPACED_RUN.split(word)):
+        if index % 2:
+            # In Japanese, hiragana between other characters is grammar.
+            for run in [r for r in _HIRAGANA.split(piece) if r] or [piece]:
+                parts += [run[i : i + 2] for i in range(max(1, len(run) - 1))]
+        elif piece and len(piece) <= _LONGEST_WORD:
+            humps = split_humps(piece)
+            parts += [part.casefold() for part in ([piece, *humps] if len(humps) > 1 else humps)]
+    return [part for part in parts if part not in STOP_WORDS]
+
+
+class _Stemmer:
+    """Porter's stemmer, as SQLite's FTS5 ships it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+
+    def stems(self, words: set[str]) -> dict[str, str]:
+        if not (ordered := list(words)):
+            return {}
+        with self.lock:
+            database = self._database = self._database or self._connect()
+            try:
+                database.execute(
+                    "INSERT INTO words (rowid, text) VALUES (1, ?)", (" ".join(ordered),)
+                )
+                rows = database.execute("SELECT offset, term FROM stems").fetchall()
+            finally:
+                database.rollback()
+        return {ordered[offset]: stem for offset, stem in rows}
+
+    @staticmethod
+    def _connect() -> "sqlite3.Connection":
+        import atexit
+        import sqlite3
+
+        database = sqlite3.connect(":memory:", check_same_thread=False)
+        database.executescript(
+            """CREATE VIRTUAL TABLE words USING fts5(
+                text, tokenize='porter ascii', content='', columnsize=0);
+            CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance);"""
+        )
+        atexit.register(database.close)
+        return database
+
+
+_stemmer = _Stemmer()
+hold_across_forks(_stemmer.lock)

@@ -1,0 +1,1 @@
+"""Entries and changes to them, as frozen values and in their stored forms."""

@@ -1,0 +1,164 @@
+"""An entry as a SKILL.md: written strictly, and read as people and other tools save it."""
+
+import json
+import re
+from typing import Any
+
+from .._base import frontmatter
+from .._base.failures import FormatError
+from .._base.nodes import Node, Pairs, Plain, to_data
+from .._base.prose import first_paragraph, title
+from .._base.text import decode, encodable, normalise, one_line, shorten, spelling
+from .._base.yaml_events import emit
+from .entry import MAX_DESCRIPTION, MAX_ENTRY_BODY_BYTES, PREFIX, Entry, Status, whole_number
+
+# Each of our lists, and the keys under which other tools keep the like.
+_LISTS = {
+    "tags": ("tags", "triggers", "keywords"),
+    "paths": ("paths", "globs"),
+    "required-tools": ("required-tools", "requires-tools"),
+    "candidates": (),
+    "agents": (),
+    "runs": (),
+}
+_STANDARD = ("license", "compatibility", "allowed-tools")
+_MAX_COMPATIBILITY = 500
+_SIMPLE_KEY = re.compile(r"[a-z]+(?:[-_][a-z]+)+|[a-z]{6,}")
+
+
+def render(entry: Entry) -> bytes:
+    ours = {"kind": entry.kind, "version": str(entry.version), "status": entry.status.value}
+    ours |= {key: _joined(getattr(entry, key.replace("-", "_"))) for key in _LISTS}
+    metadata = {PREFIX + key: value for key, value in ours.items()} | dict(entry._metadata)
+    fields: tuple[tuple[Node, Node], ...] = (
+        (Plain("name"), entry.name),
+        (Plain("description"), entry.description),
+        *((Plain(key), value) for key, value in entry._standard),
+        (Plain("metadata"), Pairs(tuple((_key(key), value) for key, value in metadata.items()))),
+    )
+    # Hosts, like the reference validator, end the frontmatter at any three hyphens.
+    yaml = re.sub("-(?=--)", r"\\x2d", emit(Pairs(fields)))
+    return frontmatter.join(yaml, f"\n{entry.body}\n").encode()
+
+
+def _key(key: str) -> str:
+    return Plain(key) if _SIMPLE_KEY.fullmatch(key) else key
+
+
+def parse(data: bytes, name: str) -> Entry:
+    """The entry in a file. `name` serves if it has none. With no status, it is a person's."""
+    try:
+        text = decode(data, strict=True)
+    except UnicodeError:
+        raise FormatError(
+            "it is not text in an encoding that can be told: save it as UTF-8"
+        ) from None
+    if "\0" in text[:8000] and not text.lstrip().startswith("---"):
+        raise FormatError("it is not a text file")
+    fields, rest = _split_as_saved(normalise(text))
+    body = tidy(rest)
+    if (size := len(body.encode())) > MAX_ENTRY_BODY_BYTES:
+        raise FormatError(
+            f"its body has {size:,} bytes, past the limit of {MAX_ENTRY_BODY_BYTES:,}"
+        )
+    written: dict[Any, Any] = to_data(fields, as_text=True) if fields else {}
+    top = {spelling(str(key)): value for key, value in written.items()}
+    nested = top.pop("metadata") if isinstance(top.get("metadata"), dict) else {}
+    metadata = {str(key): _flat(value) for key, value in nested.items()}
+    ours = {
+        spelling(key).removeprefix(PREFIX): metadata.pop(key)
+        for key in list(metadata)
+        if spelling(key) in {PREFIX + field for field in (*_LISTS, "kind", "version", "status")}
+    }
+    name = one_line(_prose(top.pop("name", None))) or name
+    description = _prose(top.pop("description", None)) or _describe(top, body)
+    if len(description) > MAX_DESCRIPTION:
+        metadata[PREFIX + "full-description"] = description
+        description = shorten(description, MAX_DESCRIPTION)
+    standard = {key: _prose(top.pop(key)) for key in _STANDARD if key in top}
+    if len(standard.get("compatibility", "")) > _MAX_COMPATIBILITY:
+        metadata["compatibility"] = standard.pop("compatibility")
+    # The format allows no other top-level key, so other tools' keys move under `metadata`.
+    for key, value in top.items():
+        taken = key in metadata or key.startswith(PREFIX) or not key
+        metadata[f"top-level-{key}" if taken else key] = _flat(value)
+    lists: dict[str, Any] = {
+        key.replace("-", "_"): _split(ours[key])
+        if key in ours
+        else tuple(item for other in others for item in _split(metadata.get(other, "")))
+        for key, others in _LISTS.items()
+    }
+    status = ours.get("status", Status.TRUSTED).strip().lower()
+    return Entry(
+        name=name,
+        description=description,
+        body=body,
+        status=Status(status) if status in list(Status) else Status.TRIAL,
+        version=whole_number(ours.get("version", ""), 1),
+        kind=ours.get("kind") or ("tool-recipe" if "recipe-language" in top else "skill"),
+        **lists,
+        _standard=tuple((key, value) for key, value in standard.items() if value),
+        _metadata=tuple(metadata.items()),
+    )
+
+
+def _split_as_saved(text: str) -> frontmatter.Document:
+    if comment := re.match(r"\s*+(<!--(?:(?!-->).){0,5000}-->)\s*+(?=---\n[\w-]+:)", text, re.S):
+        fields, rest = frontmatter.split(text[comment.end() :])
+        return frontmatter.Document(fields, f"{comment[1]}\n{rest}")  # Often a licence.
+    try:
+        return frontmatter.split(text)
+    except FormatError:
+        opening = re.split(r"(?m)^---+[ \t]*$", text[:20_000], maxsplit=2)[1:2]
+        if (
+            opening
+            and re.match(r"\n[\n#]", opening[0])
+            and not re.search(r"(?m)^\s*[\w-]+ ?[:=]", opening[0])
+        ):
+            return frontmatter.Document(None, text)  # The hyphens are only a rule.
+        raise
+
+
+def tidy(body: str) -> str:
+    """A body without the blank lines around it. Its first line keeps its indentation."""
+    body = normalise(body).rstrip()
+    return body[body.rfind("\n", 0, len(body) - len(body.lstrip())) + 1 :]
+
+
+def _describe(top: dict[str, Any], body: str) -> str:
+    heading = _prose(top.get("title"))
+    prose = _prose(top.get("summary") or top.get("when-to-use")) or first_paragraph(body)
+    described = f"{heading}: {prose}" if heading and prose else heading or prose
+    if not (described := described or title(body) or one_line(body[:2000])):
+        raise FormatError("it has neither a description nor a body")
+    return shorten(described, MAX_DESCRIPTION)
+
+
+def _prose(value: Any) -> str:
+    """Text, even where YAML took it for a list or a mapping."""
+    if isinstance(value, dict):
+        return " ".join(f"{key}: {_prose(item)}".strip() for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_prose, value))
+    return "" if value is None else normalise(value).strip()
+
+
+def _flat(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _joined(items: tuple[str, ...]) -> str:
+    """Commas, which people can edit, unless only JSON would keep the items apart."""
+    plain = ", ".join(items)
+    return plain if _split(plain) == items else json.dumps(items, ensure_ascii=False)
+
+
+def _split(text: str) -> tuple[str, ...]:
+    if text.startswith("["):
+        try:
+            return tuple(encodable(_flat(item)) for item in json.loads(text))
+        except (ValueError, RecursionError):
+            text = text.strip("[]")
+    return tuple(item.strip() for item in text.split(",") if item.strip())

@@ -1,0 +1,1 @@
+"""Moving entries into and out of a library: import, export and copy."""

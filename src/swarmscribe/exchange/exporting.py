@@ -1,0 +1,139 @@
+"""Keeping a host's skills folder in step with the library.
+
+Each export holds a marker with the digests of its files. A folder without one of ours, or that
+differs from its marker, is someone else's work and is never touched.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import attrs
+
+from .._base import disk
+from .._base.failures import BusyError, FormatError, describe
+from .._base.locks import Lock
+from ..entries.changes import Change, Report
+from ..entries.entry import MAX_REFERENCE_BYTES, Status, digest, is_held
+from ..entries.skill_file import render
+from ..library import shelves
+from ..library.discovery import EXPORT_MARKER
+from ..library.ledger import PATIENCE
+from ..library.names import slug
+from ..store import paths
+from ..store.interface import Store
+
+_SCRATCH = ".swarmscribe-tmp-"
+_IN_USE = "lock"
+
+
+def export(store: Store, owner: str, target: Path, statuses: Collection[Status]) -> Report:
+    """`owner` tells this library's exports from another's in the same folder."""
+    target.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(target)
+    unreadable: dict[str, str] = {}
+    changes, wanted = [], set()
+    for shelved in shelves.load_all(store, (paths.CANON, paths.QUARANTINE), unreadable):
+        entry = attrs.evolve(shelved.entry, name=slug(shelved.entry.name))
+        if entry.status not in statuses or is_held(entry):
+            continue
+        try:
+            if entry.name in wanted:
+                raise FormatError("another entry is exported under this name")
+            wanted.add(entry.name)
+            files = {
+                name: store.read(f"{shelved.folder}/{name}", limit=MAX_REFERENCE_BYTES)
+                for name in shelves.references(store, shelved.folder)
+                if name != EXPORT_MARKER
+            }
+            files[paths.SKILL_FILE] = render(entry)
+            changes.append(
+                Change(action=_write(target / entry.name, files, owner), name=entry.name)
+            )
+        except FormatError as error:
+            changes.append(Change(action="skipped", name=entry.name, why=describe(error)))
+    changes += [Change(action="skipped", name=name, why=why) for name, why in unreadable.items()]
+    for folder in sorted(target.iterdir()):
+        if folder.name not in wanted | unreadable.keys() and (marked := _marked(folder, owner)):
+            if _digests(folder) == marked:
+                _swap(folder, None)
+                changes.append(Change(action="withdrawn", name=folder.name))
+            else:
+                why = "it is retired, but was edited after its export"
+                changes.append(Change(action="skipped", name=folder.name, why=why))
+    return Report(tuple(changes))
+
+
+def _write(folder: Path, files: dict[str, bytes], owner: str) -> str:
+    digests = {name: digest(data) for name, data in files.items()}
+    if os.path.lexists(folder):
+        if (marked := _marked(folder, owner)) is None:
+            raise FormatError(f"{folder} was not written by this library")
+        if _digests(folder) != marked:
+            raise FormatError(f"{folder} was edited after its export; remove it to export again")
+        if marked == digests:
+            return "unchanged"
+    marker = {"format": 1, "owner": owner, "name": folder.name, "files": digests}
+    _swap(folder, files | {EXPORT_MARKER: json.dumps(marker, indent=1).encode() + b"\n"})
+    return "exported"
+
+
+def _swap(folder: Path, files: dict[str, bytes] | None) -> None:
+    """Replace or remove a folder so that no host sees half of it."""
+    with _scratch(folder.parent) as scratch:
+        for name, data in (files or {}).items():
+            (path := scratch / "new" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+            if data.startswith(b"#!"):
+                path.chmod(path.stat().st_mode | 0o100)
+        if folder.exists():
+            folder.rename(scratch / "old")
+        if files:
+            (scratch / "new").rename(folder)
+
+
+@contextmanager
+def _scratch(target: Path) -> Iterator[Path]:
+    """A temporary folder, locked so that other exports can tell it from an abandoned one."""
+    while True:
+        with ExitStack() as cleanup:
+            scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=target))
+            cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+            # Until it is locked, another export may take it for abandoned and remove it.
+            with suppress(FileNotFoundError):
+                cleanup.enter_context(Lock(str(scratch / _IN_USE), patience=PATIENCE))
+            if (scratch / _IN_USE).exists():
+                yield scratch
+                return
+
+
+def _remove_abandoned(target: Path) -> None:
+    """Remove the temporary folders of exports that were killed."""
+    for scratch in target.glob(f"{_SCRATCH}*"):
+        if not scratch.is_symlink():
+            with suppress(BusyError, OSError), Lock(str(scratch / _IN_USE), patience=0):
+                shutil.rmtree(scratch)
+
+
+def _marked(folder: Path, owner: str) -> dict[str, str] | None:
+    try:
+        marker = json.loads(disk.read_file(str(folder / EXPORT_MARKER), MAX_REFERENCE_BYTES))
+        ours = (marker["format"], marker["owner"], marker["name"]) == (1, owner, folder.name)
+        return dict(marker["files"]) if ours and not folder.is_symlink() else None
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    """Of all but the marker, and what running a script or opening the folder leaves behind."""
+    return {
+        path.relative_to(folder).as_posix(): "" if path.is_symlink() else digest(path.read_bytes())
+        for path in folder.rglob("*")
+        if (path.is_file() or path.is_symlink())
+        and path.name not in (EXPORT_MARKER, ".DS_Store")
+        and "__pycache__" not in path.relative_to(folder).parts
+    }

@@ -1,0 +1,58 @@
+"""What a hook remembers of a conversation between its processes, in private temporary files."""
+
+import hashlib
+import json
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from .._base.failures import StorageError
+from .._base.locks import Lock
+
+EXPIRY = 24 * 3600
+"""Seconds since a conversation's last event."""
+
+_PATIENCE = 2.0
+
+
+@contextmanager
+def remembered(*key: str) -> Iterator[dict[str, Any]]:
+    """Locked while it is open, since an agent's tools may end at the same moment."""
+    name = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+    path = os.path.join(_folder(), name)
+    with Lock(f"{path}.lock", patience=_PATIENCE):
+        state = {}
+        with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
+            if time.time() - os.fstat(file.fileno()).st_mtime < EXPIRY:
+                state = dict(json.load(file))
+        yield state
+        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
+            out.write(json.dumps(state))
+        os.utime(f"{path}.lock")
+
+
+def forget_expired() -> None:
+    with os.scandir(_folder()) as files:
+        for file in files:
+            with suppress(OSError):
+                if time.time() - file.stat().st_mtime >= EXPIRY:
+                    os.unlink(file)
+
+
+def _folder() -> str:
+    # Not by `tempfile`, whose import would take a tenth of the hook's time.
+    names = ("TMPDIR", "TEMP", "TMP")
+    base = next((path for name in names if os.path.isdir(path := os.environ.get(name, ""))), "/tmp")
+    user = os.getuid() if hasattr(os, "getuid") else None
+    folder = os.path.join(base, f"swarmscribe-hooks-{user}")
+    with suppress(FileExistsError):
+        os.mkdir(folder, 0o700)
+    found = os.lstat(folder)
+    if not stat.S_ISDIR(found.st_mode) or (
+        user is not None and (found.st_uid != user or found.st_mode & 0o077)
+    ):
+        raise StorageError(f"{folder} is not a folder that is private to this user: remove it")
+    return folder

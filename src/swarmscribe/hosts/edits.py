@@ -1,0 +1,114 @@
+"""Planned changes to a user's files, which keep all that is not ours."""
+
+import codecs
+import difflib
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._base.failures import ConflictError
+from .._base.files import MAX_BYTES, write_whole
+from .._base.redaction import redact
+
+_STAMP = re.compile(r"\n<!-- swarmscribe install ([0-9a-f]{12}) -->\n\Z")
+
+
+class Edit(NamedTuple):
+    path: Path
+    before: str | None
+    after: str | None
+    """None where there is no file."""
+
+    def diff(self) -> str:
+        old, new = (redact(text or "").splitlines() for text in (self.before, self.after))
+        source = os.devnull if self.before is None else str(self.path)
+        target = os.devnull if self.after is None else str(self.path)
+        return "\n".join(difflib.unified_diff(old, new, source, target, lineterm=""))
+
+    def apply(self, top: Path) -> None:
+        if self.after is not None:
+            return write_whole(self.path, self.after)
+        self.path.unlink()
+        with suppress(OSError):  # At the first folder that is not empty.
+            for folder in self.path.parents:
+                if top in folder.parents:
+                    folder.rmdir()
+        return None
+
+
+def own_file(path: Path, text: str | None) -> Edit:
+    """Put one of our files in place or, with None, take it away. Its stamp shows any edit."""
+    before = _read(path)
+    if before is not None:
+        stamp = _STAMP.search(plain := before.replace("\r\n", "\n"))
+        if not stamp or stamp[1] != _digest(plain[: stamp.start()]):
+            if text is None:
+                return Edit(path, before, before)
+            raise ConflictError(f"{path} is not ours, or has been edited: move it away first")
+        if plain[: stamp.start()] == text:
+            return Edit(path, before, before)
+    return Edit(path, before, text and f"{text}\n<!-- swarmscribe install {_digest(text)} -->\n")
+
+
+def json_file(path: Path, change: Callable[[dict[str, Any]], None]) -> Edit:
+    """`change` works in place, and raises `TypeError` where the file has another shape."""
+    before = _read(path)
+    text = (before or "").removeprefix("\ufeff")
+    try:
+        old, new = (json.loads(text.strip() or "{}", **_STRICT) for _ in range(2))
+        if not isinstance(new, dict):
+            raise TypeError("it is not a JSON object")
+        change(new)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ConflictError(
+            f"{path} cannot be rewritten safely ({error}); it must be plain JSON, without comments"
+        ) from None
+    if new == old:
+        return Edit(path, before, before)
+    if not new and not path.is_symlink():
+        return Edit(path, before, None)
+    if before is not None and not path.stat().st_mode & 0o200:
+        raise ConflictError(f"{path} is read-only")
+    indent = re.search(r"\n([ \t]+)\S", text)
+    after = json.dumps(new, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+    after = after.replace("\n", "\r\n") if "\r\n" in text else after
+    return Edit(path, before, "\ufeff" * (text != (before or "")) + after)
+
+
+def _read(path: Path) -> str | None:
+    if not os.path.lexists(path):
+        return None
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise ConflictError(f"{path} is not a regular file of at most {MAX_BYTES:,} bytes")
+    try:
+        return codecs.decode(path.read_bytes())
+    except UnicodeDecodeError:
+        raise ConflictError(f"{path} is not UTF-8, so it cannot be rewritten safely") from None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return found
+
+
+def _finite(text: str) -> float:
+    if abs(number := float(text)) < float("inf"):
+        return number
+    raise ValueError(f"{text} is not a number that JSON can keep")
+
+
+_STRICT: dict[str, Any] = {
+    "object_pairs_hook": _unique,
+    "parse_float": _finite,
+    "parse_constant": _finite,
+}

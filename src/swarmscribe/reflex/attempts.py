@@ -1,0 +1,80 @@
+"""What a reflex remembers of one conversation: digests and counts, within fixed bounds."""
+
+import json
+
+from .._base.failures import FormatError, NewerFormatError
+from .detection import Call, Recent
+from .digests import recovery_digest
+from .records import Cycle, Outcome
+from .rules import History
+from .settings import Settings
+
+STATE_FORMAT = 1
+
+_MAX_KEPT = 256
+
+
+class Attempts:
+    def __init__(self, settings: Settings) -> None:
+        self.recent = Recent(settings.window)
+        self.cycles, self.cap = 0, settings.max_cycles
+        self._recoveries: dict[str, int] = {}
+        """1 for one that failed, 0 for one that was only tried."""
+        self._patterns: dict[str, int] = {}
+
+    def begin(self) -> History:
+        self.cycles += 1
+        failed = frozenset(key for key, has in self._recoveries.items() if has)
+        return History(self.cycles, self.cap, failed, frozenset(self._recoveries))
+
+    def end(self, cycle: Cycle) -> int:
+        """Gives how often the cycle's pattern has now been seen."""
+        if cycle.attempt is not None and (action := cycle.decision.action):
+            failed = cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED)
+            _keep(self._recoveries, recovery_digest(action.tool, action.args), int(failed))
+        if cycle.outcome is Outcome.RESOLVED:
+            self.recent = Recent(self.recent.calls.maxlen or 0)
+        pattern = " ".join(sorted(cycle.decision.diagnosis.labels))
+        _keep(self._patterns, pattern, self._patterns.get(pattern, 0) + 1)
+        return self._patterns[pattern]
+
+    def dumps(self) -> str:
+        state = {
+            "format": STATE_FORMAT,
+            "calls": list(self.recent.calls),
+            "cycles": self.cycles,
+            "cap": self.cap,
+            "recoveries": self._recoveries,
+            "patterns": self._patterns,
+        }
+        return json.dumps(state, separators=(",", ":"))
+
+    @classmethod
+    def loads(cls, text: str, settings: Settings) -> "Attempts":
+        attempts = cls(settings)
+        try:
+            state = json.loads(text)
+            if state["format"] > STATE_FORMAT:
+                raise NewerFormatError("a later release exported this state: upgrade swarmscribe")
+            for row in state["calls"]:
+                action, group, result, failed, polling, useful, repeats = row
+                flags = bool(failed), bool(polling), bool(useful)
+                attempts.recent.add(
+                    Call(str(action), str(group), str(result), *flags, int(repeats))
+                )
+            attempts.cycles, attempts.cap = int(state["cycles"]), int(state["cap"])
+            for name, counts in (
+                ("recoveries", attempts._recoveries),
+                ("patterns", attempts._patterns),
+            ):
+                for key, count in dict(state[name]).items():
+                    _keep(counts, key, int(count))
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+            raise FormatError(f"this is not what Reflex.export gives: {error!r:.100}") from None
+        return attempts
+
+
+def _keep(counts: dict[str, int], key: str, count: int) -> None:
+    counts[key] = count
+    if len(counts) > _MAX_KEPT:
+        del counts[next(iter(counts))]

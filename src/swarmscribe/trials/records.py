@@ -1,0 +1,145 @@
+"""The evidence log: one JSON object a line, only ever added to. It holds no task's text."""
+
+import json
+import time
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from .._base.failures import NewerFormatError, log
+from .._base.text import encodable
+from ..entries.entry import digest
+from ..store.interface import Store
+from .coins import Assignment
+from .outcomes import Progress, Stage
+
+LOG = "evidence.jsonl"
+RECORD_FORMAT = 1
+
+_MAX_ID = 200
+_MAX_NUMBER = 1e12
+
+
+class Assigned(NamedTuple):
+    at: float
+    token: str
+    """Unlike the task's id, it is never used twice."""
+    task: str
+    run: str
+    coin: str
+    deadline: float
+    entries: list[Assignment]
+
+
+class Ended(NamedTuple):
+    at: float
+    token: str
+    news: Progress
+
+
+class Reported(NamedTuple):
+    at: float
+    task: str
+    run: str
+    news: Progress
+
+
+class Read(NamedTuple):
+    at: float
+    key: str
+
+
+class Decided(NamedTuple):
+    key: str
+    verdict: str
+
+
+Event = Assigned | Ended | Reported | Read | Decided
+
+
+def stored_id(task_id: str) -> str:
+    """A long id is likely the task's text, which must not be kept."""
+    return encodable(task_id) if len(task_id) <= _MAX_ID else f"digest:{digest(task_id)}"
+
+
+def record(store: Store, event: str, **fields: object) -> None:
+    line = {"format": RECORD_FORMAT, "event": event, "at": round(time.time(), 3), **fields}
+    store.append(LOG, json.dumps(line, separators=(",", ":")))
+
+
+def news_fields(news: Progress) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "stage": news.stage,
+        "deadline": news.deadline,
+        "cost_usd": news.cost,
+    }
+    if news.stage == Stage.CANCELLED:  # In this form, version 0.1 takes it as missing too.
+        fields |= {"stage": Stage.AWAITED, "cancelled": True}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def parse_all(lines: Iterable[str]) -> list[Event]:
+    found = []
+    for line in lines:
+        try:
+            if line.strip():
+                found.append(_parse(json.loads(line)))
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            log.warning("skipped a damaged line of the evidence: %.80r", line[:80])
+    return found
+
+
+def _parse(fields: dict[str, Any]) -> Event:
+    if fields["format"] > RECORD_FORMAT:
+        raise NewerFormatError(
+            f"the evidence has a record of format {fields['format']}, newer than the "
+            f"{RECORD_FORMAT} that this release reads: upgrade swarmscribe"
+        )
+
+    def text(name: str) -> str:
+        return _text(fields[name])
+
+    at = _number(fields["at"])
+    match fields["event"]:
+        case "assigned":
+            entries = [_assignment(**entry) for entry in fields["entries"]]
+            names = text("token"), text("task"), text("run"), text("coin")
+            return Assigned(at, *names, _number(fields["deadline"]), entries)
+        case "ended":
+            return Ended(at, text("token"), _news(fields))
+        case "reported":
+            return Reported(at, text("task"), text("run"), _news(fields))
+        case "read":
+            return Read(at, text("key"))
+        case "decided":
+            return Decided(text("key"), _text(fields.get("verdict")))
+    raise ValueError("no such event")
+
+
+def _assignment(
+    key: str, name: str, status: str, offered: bool, probability: float, **_: object
+) -> Assignment:
+    if not 0 < probability <= 1:
+        raise ValueError("no probability")
+    return Assignment(_text(key), _text(name), _text(status), bool(offered), probability)
+
+
+def _news(fields: dict[str, Any]) -> Progress:
+    stage, cost = Stage(fields["stage"]), fields.get("cost_usd")
+    if stage is Stage.RUNNING:
+        raise ValueError("a task never goes back to running")
+    deadline = _number(fields["deadline"]) if stage is Stage.AWAITED else None
+    if stage is Stage.AWAITED and fields.get("cancelled"):
+        stage = Stage.CANCELLED
+    return Progress(stage, deadline, None if cost is None else _number(cost))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, list | dict):
+        raise TypeError("not text")
+    return encodable(str(value))
+
+
+def _number(value: Any) -> float:
+    if not abs(value) <= _MAX_NUMBER:
+        raise ValueError("not a time or a cost")
+    return float(value)

@@ -1,0 +1,244 @@
+import json
+import random
+import re
+import string
+import uuid
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe._base.redaction import MASK, redact, redact_cut
+
+from ..support import DATA, TOKEN
+
+TAIL = "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0LmNbVcXz12"
+PREFIXES = [
+    *("ghs_", "github_pat_", "glpat-", "sk-", "sk-ant-api03-", "sk-proj-", "sk_live_", "xoxb-"),
+    *("gho_", "ghu_", "ghr_", "gldt-", "glrt-", "glptt-", "glcbt-", "rk_test_", "whsec_", "xapp-"),
+    *("GOCSPX-", "gsk_", "r8_", "shpat_", "dop_v1_", "lin_api_", "xai-", "pplx-", "dckr_pat_"),
+    *(
+        "hvs.",
+        "SG.Ab3dEf6hIj9lMn2p.",
+        "AIza",
+        "hf_",
+        "npm_",
+        "pypi-",
+        "ya29.",
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.",
+    ),
+]
+KEY_START, KEY_END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize("secret", [*(prefix + TAIL for prefix in PREFIXES), "AKIA" + "Q7" * 8])
+def test_tokens_are_masked_wherever_they_stand(secret):
+    for around in ("use {} here", '"{}"', "X={}", "トークン{}です", "a\\n{}", "_{}*"):
+        assert redact(around.format(secret)) == around.format(MASK)
+
+
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ("postgres://app:{}@db:5432/x", "hunter2"),
+        ("redis://:{}@cache", "p@ssw0rd"),
+        ("https://me@example.com:{}@host/x", "a/b#c"),
+        ("curl -H 'Authorization: Bearer {}' x", "abcdefgh"),
+        ('{{"Authorization": "Basic {}"}}', "dXNlcjpwYXNz"),
+        ("send bearer {} along", "123e4567-e89b-12d3-a456-426614174000"),
+        ("Authorization: Bearer `{}`", "abc123def456ghi789"),
+        ("postgres://u:{}@h/db", "*Xy7secret"),
+        ("mysql://u:{}@h/db", "1234#abc"),
+        ("\x1b[32m{}\x1b[0m", TOKEN),
+        ("https://{}@github.com/o/r", "0a" * 20),
+        ("aws_secret_access_key = {}", "/Jalr/K7MDENG"),
+        ("AWS_SECRET_ACCESS_KEY={}", "wJalr/K7MDENG+bPxRfiCY"),
+        ('password: "{}"', "hunter2hunter2"),
+        ("https://x.example/?token={}&page=2", TAIL),
+        ("before\n{}\nafter", f"{KEY_START}\n{TAIL}\nAB==\n{KEY_END}"),
+        ("{}\nthen restart", f"{KEY_START}\n{TAIL}\n{TAIL}"),
+    ],
+)
+def test_only_the_secret_part_is_masked(around, secret):
+    assert redact(around.format(secret)) == around.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fixed in 4f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39",
+        "job 123e4567-e89b-12d3-a456-426614174000, task-123e4567e89b12d3a456426614174000",
+        "ssh://git@example.com:22/a/b and http://localhost:3000/@scope/pkg",
+        "Authorization: Bearer $TOKEN, Bearer <token>, or Bearer authentication",
+        "https://user:${PASSWORD}@example.com",
+        "token = os.environ['TOKEN_2']; secret: sha256_of(x); max_tokens=10000000",
+        "cache_token: 550e8400-e29b-41d4-a716-446655440000, max_token=128000000",
+        "docker://node:20@sha256:abc, secret: my-tls-cert-v2, password: /run/secrets/db1",
+        "pip install sk-learn-contrib-imbalanced-learn",
+        "cache key: 4f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39",
+    ],
+)
+def test_ordinary_text_is_left_alone(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize("text", [f"use {TOKEN[:15]}", "at https://me:hunt"])
+def test_a_credential_that_was_cut_short_is_masked(text):
+    assert redact_cut(text).endswith(MASK)
+
+
+@given(st.text(), st.text())
+def test_no_surrounding_text_lets_a_token_through(before, after):
+    once = redact(f"{before} {TOKEN} {after}")
+    assert TOKEN[4:] not in once
+    assert redact(once) == once
+
+
+CASES = json.loads((DATA / "cases/secrets.json").read_text(encoding="utf-8"))
+MORE_FORMS = {
+    "punctuated": [
+        *('PGPASSWORD="{}" psql', '{"db": {"password": "{}"}}', "SECRET_KEY = '{}'"),
+        *("ALTER ROLE app PASSWORD '{}';", "CREATE USER app IDENTIFIED BY '{}';"),
+        *("tool --password '{}' run", "Don't keep passphrase: '{}' there.", "password = “{}”"),
+        *('let password: &str = "{}";', "mysql -u root -p'{}' shop", "auth: { pass: '{}' }"),
+    ],
+    "mixed": [
+        *("openssl rsa -passin pass:{} -in k", 'gh secret set A --body "{}"', "requirepass {}"),
+        *("$p = ConvertTo-SecureString '{}' -Force", 'get(url, auth=("admin", "{}"))', "DB_PW={}"),
+        *("s = process.env.JWT_SECRET || '{}';", 'string ApiKey { get; set; } = "{}";'),
+        *('var apiKey string = "{}"', 'char password[] = "{}";', "api_key <- '{}'", "TOKEN ?= {}"),
+        *('const API_KEY: &\'static str = "{}";', 'token: Optional[str] = "{}"', "ENV DB_PASS {}"),
+        *("<password>{}</password>", '<add key="ApiKey" value="{}"/>', "| Password | {} |"),
+        *("- name: DB_PASSWORD\n  value: {}", 'os.Setenv("API_KEY", "{}")', 'setPassword("{}")'),
+        *("define('DB_PASSWORD', '{}');", "The password is {}.", "**API key**: `{}`"),
+        *("machine h login me password {}", "curl -u me:{} https://h", "sshpass -p {} ssh h"),
+        *("docker login -u me -p {} host", "redis-cli -h h -a {} ping", "x --api-key={} y"),
+        *('$env:DB_PASSWORD = "{}"', "-Dspring.datasource.password={}", "STRIPE_KEY={}"),
+        *(
+            'key = SecretStr(x); token = SecretStr("{}")',
+            "//h/:_authToken={}",
+            "密码 password：{}。",
+        ),
+        *('const apiKey =\n  "{}";', "DB_PASSWORD_PROD={}", "f(password={}, user=me)"),
+    ],
+    "grouped": ['API_KEY="{}"', "license_key: {}", "password={}"],
+    "hex": ["X-Api-Key: {}", "?access_token={}&page=2", '"client_secret":"{}"', "token {}"],
+    "uuid": ["HEROKU_API_KEY={}", "secret: {}", "VAULT_SECRET_ID={}"],
+}
+
+
+def random_value(kind, luck):
+    if kind in ("hex", "uuid"):
+        value = uuid.UUID(int=luck.getrandbits(128))
+        return value.hex if kind == "hex" else str(value)
+    if kind == "grouped":
+        groups = ("".join(luck.choices(string.ascii_uppercase, k=3)) for _ in range(4))
+        return "-".join(groups).replace("-", f"{luck.randrange(10)}-", 1)
+    marks = re.sub(r"['\"\\]", "", string.punctuation) * (kind == "punctuated")
+    characters = luck.choices(string.ascii_letters + string.digits + marks, k=14)
+    characters += "aZ7"
+    luck.shuffle(characters)
+    return "".join(characters)
+
+
+@pytest.mark.parametrize(
+    ("form", "kind"),
+    [(case["text"], case["value"]) for case in CASES["redacted"]]
+    + [(form, kind) for kind, forms in MORE_FORMS.items() for form in forms],
+)
+def test_a_value_that_is_given_a_secrets_name_is_masked_whole(form, kind):
+    luck = random.Random(form)
+    for _ in range(50):
+        assert redact(form.replace("{}", random_value(kind, luck))) == form.replace("{}", MASK)
+
+
+@pytest.mark.parametrize(
+    "password",
+    ["Summer-2024", "P@ssw0rd!", "correct horse battery staple", "it's-a$ecret", "12345678"],
+)
+def test_passwords_that_people_choose_are_masked(password):
+    assert redact(f'password = "{password}"') == f'password = "{MASK}"'
+
+
+@pytest.mark.parametrize("form", ["JWT_SECRET={}", 'secret = "{}"', "password: {}"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        *("Admin123Password", "MyS3cretKey", "supersecret123key", "my-secret-key-2024-prod"),
+        "correct-horse-42-battery",
+    ],
+)
+def test_secrets_that_people_make_of_words_and_numbers_are_masked(form, value):
+    assert redact(form.format(value)) == form.format(MASK)
+
+
+def test_an_environment_variables_value_is_masked_with_its_punctuation():
+    assert redact("SECRET_KEY=3m*2y&w2206w^@1f!who1(8p3;x,+ next") == f"SECRET_KEY={MASK} next"
+
+
+def test_a_long_secret_is_masked_to_its_end():
+    assert redact(f"token={TAIL * 100} next") == f"token={MASK} next"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *CASES["kept"],
+        *(
+            "PASSWORD=`pass show db/prod`",
+            'eos_token = "<|endoftext|>"',
+            "secret: oauth2-proxy-tls",
+        ),
+        *(
+            'PASSWORD_HASHER = "auth.hashers.Argon2PasswordHasher"',
+            "secret_key: secp256k1::SecretKey",
+        ),
+        '"jsonwebtoken": "^9.0.2-beta.1"',
+        *("secret: Ed25519PrivateKey", "token: Vec<u8>", "password: Base64String?", "key: Bytes32"),
+        *(
+            "token: &OAuth2Token",
+            "apiKey: string | undefined",
+            "token: Web3Signer",
+            "secret: TokenV2",
+        ),
+        *(
+            "password = self.password1",
+            "token = base64.b64encode(raw)",
+            "secret = process.env.S3_KEY",
+        ),
+        *("api_key=settings.S3_API_KEY", "password: z.string().min(8)", "token = oauth2_token"),
+        *(
+            'input("Password: ").strip()',
+            'log("token: " + token2)',
+            'password = os.getenv("DB_PW2")',
+        ),
+        *(
+            'password: "${DB_PASSWORD:-dev}"',
+            "token: ${{ secrets.NPM_TOKEN }}",
+            "PASS=$(cat pw1.txt)",
+        ),
+        *('password: "{{ vault_db2_password }}"', "API_KEY=your_api_key_123", "password=%(pw)s"),
+        *('POSTGRES_PASSWORD: "postgres"', '"password": "Password must have 8 characters"'),
+        *("docker login --password-stdin host1.example", "--token-file /run/secrets/t0ken.txt"),
+        *("PWD=/home/me/Project2", "token_url: https://h/oauth2/token", "PASS: test_login_v2_flow"),
+        *(
+            "CACHE_KEY=4f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d",
+            "tokenizer=gpt2-xl-1558m",
+            "mysql -p shop2024",
+        ),
+        *("password authentication failed for user1234", "password: パスワードを8文字以上で入力"),
+        *("http://localhost:$PORT/@fs/a", "http://h:{port}/@me", "http://[::1]:5173/@vite/client"),
+        *('["http://h:3000","me@example.com"]', "git+ssh://git@example.com:org/repo.git@v1"),
+        *("http://h:${PORT:-3000}/@id/x", 'PASSWORD = "".join(parts)', "from(password, 'base64')"),
+    ],
+)
+def test_code_paths_and_placeholders_are_kept(text):
+    assert redact(text) == text
+
+
+@given(
+    st.lists(st.sampled_from(["password", "token", "=", ": ", "'", '"', " ", "\n", "a1B2c3", "\\"]))
+)
+def test_masking_only_takes_text_out(parts):
+    text = "".join(parts)
+    assert re.fullmatch(".+".join(map(re.escape, redact(text).split(MASK))), text, re.S)
