@@ -147,11 +147,6 @@ def test_a_windows_code_page_is_told_by_its_letters(library, tmp_path, encoding,
     assert library.get("a").description == words
 
 
-def test_a_code_page_that_cannot_be_told_is_reported(library, tmp_path):
-    write(tmp_path / "in/a.md", "ลบแคชแล้วสร้างโครงการใหม่อีกครั้ง".encode("cp874"))
-    assert "save it as UTF-8" in str(library.import_from(tmp_path / "in"))
-
-
 @pytest.mark.parametrize(
     ("text", "description"),
     [

@@ -51,7 +51,7 @@ def test_a_hand_edit_addition_and_removal_show_up(library, canon):
 def test_an_unchanged_file_is_not_parsed_again(library, canon, monkeypatch):
     library.search("apples")
     parsed, real = [], parser.parse
-    monkeypatch.setattr(parser, "parse", lambda data, name: parsed.append(name) or real(data, name))
+    monkeypatch.setattr(parser, "parse", lambda *a, **k: parsed.append(a[1]) or real(*a, **k))
     skill_file(canon, "plums")
     assert names(in_a_new_process(library), "apples") == ["apples"]
     assert [name for name in parsed if name not in PACKAGED_NAMES] == ["plums"]

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from .failures import SwarmscribeError
 from .files import StrPath
-from .text import decode
 
 _KEPT_BYTES = 64 * 1024
 
@@ -41,4 +40,4 @@ def run(command: str | Sequence[str], *, cwd: StrPath | None, timeout: float) ->
                 raise SwarmscribeError(f"the command did not end within {timeout:g} s") from None
             raise
         output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
-        return process.returncode, decode(output.read())
+        return process.returncode, output.read().decode(errors="replace")

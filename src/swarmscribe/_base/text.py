@@ -1,9 +1,6 @@
 """Decoding and normalising text that people and models wrote."""
 
-import codecs
 import re
-
-from .code_pages import code_page
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Controls, bidirectional overrides, zero-width characters and the Unicode tag block. The joiners
@@ -15,12 +12,12 @@ _INVISIBLE = re.compile(
 )
 _COLOUR = re.compile("\x1b\\[[0-9;]{0,40}[mK]")
 _ODD_BREAK = re.compile("[\x0b\x0c\x1c-\x1f\x85\u2028\u2029]")
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
+    *("gb18030", "big5hkscs"),  # These include the Windows pages 936 and 950.
 )
+_WITHOUT_BOM = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 
 def encodable(text: str) -> str:
@@ -60,29 +57,18 @@ def visible(text: str) -> str:
     return _ODD_BREAK.sub(" ", _INVISIBLE.sub("", _COLOUR.sub("", normalise(text))))
 
 
-def decode(data: bytes, *, strict: bool = False) -> str:
-    """The text of a file saved as UTF-8, UTF-16, UTF-32 or a Windows code page, without its BOM.
+def decode(data: bytes, *, stored: bool = False) -> str:
+    """The text of a file saved in a Unicode encoding or a Windows code page, without its BOM.
 
-    A code page that cannot be told is read as Windows-1252 or, if `strict`, is a `UnicodeError`.
+    A `stored` document is one of the store's own. Its text may hold NULs, so it is never taken for
+    UTF-16 or UTF-32 unless it has a BOM.
     """
-    for bom, encoding in _BOMS:
-        if data.startswith(bom):
-            return data.decode(encoding, "replace")
-    # UTF-16 with no BOM shows as a zero in every other byte of its opening ASCII.
-    even, odd = data[0:8:2], data[1:8:2]
-    if len(data) >= 8 and ((all(even) and not any(odd)) or (all(odd) and not any(even))):
-        return data.decode("utf-16-le" if all(even) else "utf-16-be", "replace")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        if (page := code_page(data)) not in ("cp1252", None):
-            return data.decode(str(page))
-        if page is None and strict:
-            raise
-        # Keep what is valid UTF-8: one pasted legacy byte must not garble the rest of a file.
-        return _SURROGATE.sub(_as_windows_1252, data.decode("utf-8", "surrogateescape"))
+    import chardet  # It takes 0.1 s to load, which a process that reads no such file is spared.
 
-
-def _as_windows_1252(escaped: re.Match[str]) -> str:
-    return bytes([ord(escaped[0]) - 0xDC00]).decode("cp1252", "replace")
+    found = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=_ENCODINGS if stored else _ENCODINGS + _WITHOUT_BOM,
+        compat_names=False,
+    )
+    return data.decode(found["encoding"] or "utf-8", "replace")

@@ -95,11 +95,6 @@ def _root(library: Library) -> Iterator[Finding]:
 def _index(library: Library) -> Iterator[Finding]:
     import sqlite3
 
-    with closing(sqlite3.connect(":memory:")) as memory:
-        if ("ENABLE_FTS5",) not in memory.execute("PRAGMA compile_options").fetchall():
-            yield Finding(
-                "index", "problem", "SQLite lacks FTS5", "use a Python whose SQLite has it"
-            )
     path = paths.index_file(library._location.usable_root, library._location.fingerprint)
     if not path.exists():
         yield Finding("index", "absent", "there is none yet", "the first search builds it")

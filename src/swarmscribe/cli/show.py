@@ -40,14 +40,18 @@ def show(
     if reference:
         text = library.read(name, reference)
     elif shelf:
-        text = decode(store.read(paths.entry_key(shelf, name), limit=MAX_DOCUMENT_BYTES))
+        text = decode(
+            store.read(paths.entry_key(shelf, name), limit=MAX_DOCUMENT_BYTES), stored=True
+        )
         if shelf != paths.CANON:
             warn(f"This entry is not in use: it is in {shelf}.")
     else:
         try:
             text = library.read(name)
         except NotFoundError:
-            text = decode(store.read(_candidate(store, name), limit=MAX_CANDIDATE_BYTES))
+            text = decode(
+                store.read(_candidate(store, name), limit=MAX_CANDIDATE_BYTES), stored=True
+            )
     say(text.removesuffix("\n"))
 
 

@@ -45,14 +45,12 @@ def _key(key: str) -> str:
     return Plain(key) if _SIMPLE_KEY.fullmatch(key) else key
 
 
-def parse(data: bytes, name: str) -> Entry:
-    """The entry in a file. `name` serves if it has none. With no status, it is a person's."""
-    try:
-        text = decode(data, strict=True)
-    except UnicodeError:
-        raise FormatError(
-            "it is not text in an encoding that can be told: save it as UTF-8"
-        ) from None
+def parse(data: bytes, name: str, *, stored: bool = False) -> Entry:
+    """The entry in a file. `name` serves if it has none. With no status, it is a person's.
+
+    `stored` says that the file is one of the store's own.
+    """
+    text = decode(data, stored=stored)
     if "\0" in text[:8000] and not text.lstrip().startswith("---"):
         raise FormatError("it is not a text file")
     fields, rest = _split_as_saved(normalise(text))

@@ -59,7 +59,7 @@ class Import:
             files = self._attachments(found)
             entry = attrs.evolve(entry, name=slug(entry.name), status=Status.TRUSTED)
             document = render(entry)
-            parse(document, entry.name)  # Escaping can take frontmatter past a limit.
+            parse(document, entry.name, stored=True)  # Escaping can take it past a limit.
         except (FormatError, OSError) as error:
             self._skip(found.file, describe(error))
             return

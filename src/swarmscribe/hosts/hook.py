@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .._base.failures import StorageError, describe
-from .._base.text import decode
 from . import claude_code, conversations
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def _serve(options: Options) -> dict[str, Any]:
     if len(data := sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)) > MAX_EVENT_BYTES:
         raise ValueError(f"the event is past the limit of {MAX_EVENT_BYTES:,} bytes")
     try:
-        event = json.loads(decode(data))
+        event = json.loads(data.decode("utf-8-sig", "replace"))
         name, session = event["hook_event_name"], str(event.get("session_id") or "")
     except (ValueError, LookupError, TypeError):
         raise ValueError("standard input is not a JSON object with a hook_event_name") from None

@@ -33,7 +33,7 @@ def load(store: Shelves, key: str) -> Shelved:
     shelf, name, _ = key.split("/")
     try:
         data = store.read(key, limit=MAX_DOCUMENT_BYTES)
-        entry = parse(data, name)
+        entry = parse(data, name, stored=True)
     except NotFoundError:
         raise FormatError(f"{shelf}/{name} is not a folder with a {paths.SKILL_FILE}") from None
     except FormatError as error:

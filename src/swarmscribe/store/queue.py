@@ -35,7 +35,7 @@ def read_queue(store: Store) -> tuple[list[Queued], list[Unreadable]]:
     good, bad = [], []
     for key in store.queued():
         try:
-            good.append(Queued(key, loads(decode(_read(store, key)))))
+            good.append(Queued(key, loads(decode(_read(store, key), stored=True))))
         except NotFoundError:
             continue  # A curator took it since we listed it.
         except (FormatError, OSError) as error:
