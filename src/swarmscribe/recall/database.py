@@ -1,23 +1,25 @@
-"""The index's SQLite file. It is only ever a cache."""
+"""The index's SQLite tables. They are only ever a cache."""
 
 import json
 import os
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from .._base.cache import Schema
 from .._base.words import term_counts
 from .cards import Card, Indexable
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
 
 VERSION = 1
 """Raise it with any change to the schema, to cards or to terms, and old caches are rebuilt."""
 PATIENCE = 5.0
 
 _BATCH = 10_000
-_SCHEMA = (
+_TABLES = (
     # Ids are never reused, so the postings of a document that is gone are simply not found.
     """CREATE TABLE documents (
         id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB UNIQUE, stamp TEXT, card TEXT,
@@ -27,8 +29,8 @@ _SCHEMA = (
         term TEXT, batch INTEGER, counts BLOB, PRIMARY KEY (term, batch)) WITHOUT ROWID""",
     "CREATE TABLE waste (documents INTEGER)",
     "INSERT INTO waste VALUES (0)",
-    f"PRAGMA user_version = {VERSION}",
 )
+SCHEMA = Schema(VERSION, _TABLES)
 
 
 class Row(NamedTuple):
@@ -41,35 +43,10 @@ class Row(NamedTuple):
 class Database:
     """Raises `sqlite3.Error`, or a built-in error for damage that SQLite cannot see."""
 
-    def __init__(self, path: Path | None) -> None:
-        import sqlite3  # Here, so that a program that only writes candidates never loads it.
-
-        self._path, self._inode = path, None
-        self.on_disk = path is not None
-        if path is not None:
-            if not path.exists():
-                os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
-            self._inode = path.stat().st_ino
-        self._connection = sqlite3.connect(
-            path or ":memory:", timeout=PATIENCE, isolation_level=None, check_same_thread=False
-        )
-
-    def __del__(self) -> None:
-        with suppress(AttributeError):
-            self._connection.close()
-
-    def was_replaced(self) -> bool:
-        try:
-            return self._path is not None and self._path.stat().st_ino != self._inode
-        except OSError:
-            return True
+    def __init__(self, connection: "Connection") -> None:
+        self._connection = connection
 
     def rows(self) -> list[Row]:
-        version = self._connection.execute("PRAGMA user_version").fetchone()[0]
-        if version == 0:
-            return []
-        if version != VERSION:
-            raise ValueError(f"the index has version {version}")
         found = self._connection.execute("SELECT * FROM documents ORDER BY key").fetchall()
         cards = json.loads(f"[{','.join(row[3] for row in found)}]")
         return [
@@ -85,12 +62,8 @@ class Database:
     def update(self, stamps: dict[str, str], read: Callable[[str], Indexable]) -> None:
         """Make the documents those of `stamps`, reading only what no process has read before."""
         execute = self._connection.execute
-        execute("PRAGMA synchronous = OFF")
         execute("BEGIN IMMEDIATE")
         try:
-            if execute("PRAGMA user_version").fetchone()[0] == 0:
-                for statement in _SCHEMA:
-                    execute(statement)
             known = {os.fsdecode(k): s for k, s in execute("SELECT key, stamp FROM documents")}
             gone = [(os.fsencode(key),) for key in known if stamps.get(key) != known[key]]
             self._connection.executemany("DELETE FROM documents WHERE key = ?", gone)

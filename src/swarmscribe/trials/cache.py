@@ -1,15 +1,14 @@
 """Looking at the evidence, through a SQLite file that is only ever a cache of the log."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from .._base import budget
-from .._base.failures import BusyError, describe, log
+from .._base.cache import Cache, Schema
+from .._base.failures import BusyError
 from .._base.forks import hold_across_forks
 from ..entries.entry import digest
 from ..store.interface import Store
@@ -27,6 +26,11 @@ PATIENCE = 10.0
 
 _BATCH = 2000
 _ANCHOR = 20
+_TABLES = (
+    *SCHEMA,
+    "CREATE TABLE place (start INTEGER, lines INTEGER, digest TEXT, cursor INTEGER)",
+    "INSERT INTO place VALUES (0, 0, '', 0)",
+)
 
 # No connection may be open across a fork, and threads gain nothing by queueing inside SQLite.
 _lock = threading.Lock()
@@ -35,30 +39,19 @@ hold_across_forks(_lock)
 
 def look(store: Store, path: Path, question: Callable[[Replay], T]) -> T:
     """Bring the cache at `path` up to date with the log, and put a question to it."""
-    import sqlite3  # Here, so that a process that only runs tasks never pays for it.
-
-    def attempt(file: Path | None) -> T:
-        if file is not None:
-            os.close(os.open(file, os.O_WRONLY | os.O_CREAT, 0o600))
-        patience = max(0.0, min(PATIENCE, budget.left()))
-        opened = sqlite3.connect(file or ":memory:", timeout=patience, isolation_level=None)
-        with closing(opened) as connection:
-            connection.execute("PRAGMA synchronous = OFF")
-            return question(_caught_up(store, connection))
-
-    attempts = 2 if store.exists(records.LOG) else 0
+    file = path if store.exists(records.LOG) else None
     with budget.turn(_lock):
-        for _ in range(attempts):
-            try:
-                return attempt(path)
-            except (sqlite3.Error, OSError, ValueError, TypeError, LookupError) as error:
-                if "locked" in str(error):
-                    raise BusyError(f"another process has held {path} for too long") from None
-                log.info("rebuilding the cache of the evidence: %s", describe(error))
-                for suffix in ("", "-journal"):
-                    with suppress(OSError):
-                        os.unlink(f"{path}{suffix}")
-        return attempt(None)
+        patience = max(0.0, min(PATIENCE, budget.left()))
+        cache = Cache(
+            file, Schema(VERSION, _TABLES), patience=patience, before_fallback=_raise_if_busy
+        )
+        return cache.use(lambda connection: question(_caught_up(store, connection)))
+
+
+def _raise_if_busy(reason: Exception) -> None:
+    """Give up on a locked file, since replaying the whole log in memory could take far longer."""
+    if isinstance(reason, BusyError):
+        raise reason from None
 
 
 def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
@@ -85,16 +78,7 @@ def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
 
 def _cursor(store: Store, connection: "sqlite3.Connection") -> int:
     """Where to go on reading. Raises if the lines read last are no longer in the log."""
-    execute = connection.execute
-    if (version := execute("PRAGMA user_version").fetchone()[0]) == 0:
-        for statement in SCHEMA:
-            execute(statement)
-        execute("CREATE TABLE place (start INTEGER, lines INTEGER, digest TEXT, cursor INTEGER)")
-        execute("INSERT INTO place VALUES (0, 0, '', 0)")
-        execute(f"PRAGMA user_version = {VERSION}")
-    elif version != VERSION:
-        raise ValueError(f"it has version {version}")
-    start, count, expected, cursor = execute("SELECT * FROM place").fetchone()
+    start, count, expected, cursor = connection.execute("SELECT * FROM place").fetchone()
     if count and digest(*store.tail(records.LOG, start, limit=count)[0]) != expected:
         raise ValueError("the log was edited or replaced")
     return int(cursor)

@@ -5,27 +5,27 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
-from ..._base import budget, disk
+from ..._base import budget
+from ..._base.cache import Cache, Schema
 from ..._base.failures import BusyError, FormatError, NotFoundError, UnavailableError, describe, log
 from ..._base.forks import hold_across_forks
 from .. import paths
 from .server import Rows
 
-if TYPE_CHECKING:
-    from .rows import PostgresStore
-
 T = TypeVar("T")
 
 _PAGE = 100
-_SCHEMA = """
-    CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, stamp TEXT, data BLOB);
-    CREATE INDEX IF NOT EXISTS stamps ON entries (key, stamp);
-    CREATE TABLE IF NOT EXISTS place (only INTEGER PRIMARY KEY, born TEXT, revision INTEGER);
-"""
+_PATIENCE = 2.0
+# Earlier releases made these tables without a version. Such a copy is kept, because the server may
+# be away when it is next needed.
+_TABLES = (
+    "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, stamp TEXT, data BLOB)",
+    "CREATE INDEX IF NOT EXISTS stamps ON entries (key, stamp)",
+    "CREATE TABLE IF NOT EXISTS place (only INTEGER PRIMARY KEY, born TEXT, revision INTEGER)",
+)
 _CHANGES = """
     SELECT c.key, c.revision, d.data
     FROM swarmscribe.entry_changes c LEFT JOIN swarmscribe.documents d USING (repo, key)
@@ -35,14 +35,28 @@ _CHANGES = """
 _lock = threading.Lock()
 hold_across_forks(_lock)
 _fetching: dict[tuple[int, str], threading.Lock] = {}
-_in_memory: dict[tuple[int, str], sqlite3.Connection] = {}
+_caches: dict[tuple[int, str], Cache] = {}
+
+
+class Origin(Protocol):
+    """What a mirror needs from the store that it copies."""
+
+    def position(self) -> tuple[str, int]:
+        """When the repository was created on the server, and its latest revision."""
+
+    def ask(self, query: str, *values: object) -> Rows:
+        """Run a query whose first parameter is the repository."""
+
+    def read(self, key: str, *, limit: int) -> bytes: ...
+
+    def listing(self, folder: str) -> dict[str, float]: ...
 
 
 class Mirror:
     """Implements `Shelves`. `revision` and `exists` bring it up to date."""
 
-    def __init__(self, store: "PostgresStore", path: str) -> None:
-        self._store, self._path = store, path
+    def __init__(self, origin: Origin, path: str) -> None:
+        self._origin, self._path = origin, path
         self._warned = False
         self._seen: tuple[str, int] | None = None
         """The server's `position` that the copy is known to have reached."""
@@ -62,7 +76,7 @@ class Mirror:
 
     def read(self, key: str, *, limit: int) -> bytes:
         if key.split("/")[2:] != [paths.SKILL_FILE]:
-            return self._store.read(key, limit=limit)
+            return self._origin.read(key, limit=limit)
         query = "SELECT data FROM entries WHERE key = ?"
         if not (found := self._select(query, key) or self._entries(query, key)):
             raise NotFoundError(f"there is no {key}")
@@ -72,7 +86,7 @@ class Mirror:
 
     def listing(self, folder: str) -> dict[str, float]:
         try:
-            return self._store.listing(folder)
+            return self._origin.listing(folder)
         except UnavailableError:
             return {}
 
@@ -87,7 +101,7 @@ class Mirror:
     def _catch_up(self) -> int:
         """Returns the revision that the copy has reached."""
         try:
-            if (place := self._store.position()) != self._seen:
+            if (place := self._origin.position()) != self._seen:
                 # One thread fetches for all.
                 with budget.turn(_fetching.setdefault((os.getpid(), self._path), threading.Lock())):
                     place = place if place == self._place() else self._fetch()
@@ -105,12 +119,12 @@ class Mirror:
         while True:
             # In this order, or another process could move the copy past the position.
             place = self._place()
-            born, latest = self._store.position()
+            born, latest = self._origin.position()
             if place == (born, latest):
                 return born, latest
             # A repository that was dropped, or restored from a backup, is read afresh.
             seen = place[1] if place and place[0] == born and place[1] < latest else 0
-            changes = self._store.ask(_CHANGES, seen, _PAGE)
+            changes = self._origin.ask(_CHANGES, seen, _PAGE)
             after = changes[-1][1] if changes else 0
             more = len(changes) == _PAGE
             new = born, after if more else max(after, latest)
@@ -125,33 +139,9 @@ class Mirror:
 
     def _using(self, job: Callable[[sqlite3.Connection], T]) -> T:
         with _lock:
-            key = os.getpid(), self._path
-            for _ in range(0 if key in _in_memory else 2):
-                try:
-                    disk.make_folder(os.path.dirname(self._path))
-                    if not os.path.exists(self._path):
-                        os.close(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600))
-                    with closing(_connect(self._path)) as database:
-                        return job(database)
-                except (sqlite3.Error, OSError) as error:
-                    log.info("rebuilding the copy of the library: %s", describe(error))
-                    if "locked" in str(error):
-                        break
-                    with suppress(OSError):
-                        os.unlink(self._path)
-            if key not in _in_memory:
-                _in_memory[key] = _connect(":memory:")
-            return job(_in_memory[key])
-
-
-def _connect(path: str) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=2.0, isolation_level=None, check_same_thread=False)
-    try:
-        database.executescript(f"PRAGMA synchronous = OFF; {_SCHEMA}")
-    except BaseException:
-        database.close()
-        raise
-    return database
+            if (key := (os.getpid(), self._path)) not in _caches:
+                _caches[key] = Cache(self._path, Schema(1, _TABLES), patience=_PATIENCE)
+            return _caches[key].use(job)
 
 
 def _apply(

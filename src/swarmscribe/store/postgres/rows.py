@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from ..._base import disk
 from ..._base.disk import MAX_LINE_BYTES, OVERLONG_LINE
 from ..._base.failures import ChangedError, FormatError, NotFoundError, StorageError
 from .. import paths
@@ -72,8 +71,6 @@ class PostgresStore:
 
     def tail(self, log: str, cursor: int = 0, *, limit: int | None = None) -> tuple[list[str], int]:
         self.flush()
-        with suppress(OSError):
-            disk.make_folder(str(self._location.folder))  # For the caches that readers keep.
         query = f"""SELECT number, CASE WHEN octet_length(line) <= {MAX_LINE_BYTES} THEN line END
             FROM swarmscribe.lines WHERE repo = %s AND log = %s AND number > %s
             ORDER BY number LIMIT %s"""
