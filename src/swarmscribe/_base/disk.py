@@ -1,4 +1,4 @@
-"""File operations that are private to the user and whole or absent to a reader."""
+"""File operations that are whole or absent to a reader and, by default, private to the user."""
 
 import codecs
 import os
@@ -109,23 +109,58 @@ def walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:
                 yield item.name, item.stat()
 
 
-def write_file(path: str, data: bytes, *, through: str, sync: bool = False) -> None:
-    """Write `path` by way of the temporary file `through`, which no one else may be using."""
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
+def write_file(
+    path: StrPath,
+    data: str | bytes,
+    *,
+    through: str | None = None,
+    private: bool = True,
+    sync: bool = False,
+    replace: bool = True,
+) -> None:
+    """Write a file so that no reader, crash or Ctrl-C sees only a part of it.
+
+    Args:
+        path: The file to write.
+        data: Its contents. Text is written as UTF-8.
+        through: The temporary file, which no one else may be using. The default is a random name
+            beside `path`.
+        private: Whether the file is the store's, which only its owner may read. Pass False for a
+            user's file: it keeps its mode, is always synced, and gets any folders that it lacks.
+            A link to it is followed, since people link their configuration into other folders.
+        sync: Whether to wait until the contents are on the disk.
+        replace: With False, a file that is there already raises `FileExistsError`.
+    """
+    if not private:
+        path = os.path.realpath(path)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    if through is None:
+        folder, name = os.path.split(path)
+        through = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    if isinstance(data, str):
+        data = data.encode(errors="backslashreplace")
+    flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600 if private else 0o666
     try:
         try:
-            descriptor = os.open(through, flags, 0o600)
+            descriptor = os.open(through, flags, mode)
         except FileExistsError:  # Its last writer was killed.
             os.unlink(through)
-            descriptor = os.open(through, flags, 0o600)
+            descriptor = os.open(through, flags, mode)
         try:
+            if not private:
+                with suppress(FileNotFoundError):
+                    os.chmod(through, stat.S_IMODE(os.stat(path).st_mode))
             while data:
                 data = data[os.write(descriptor, data) :]
-            if sync:
+            if sync or not private:
                 os.fsync(descriptor)
         finally:
             os.close(descriptor)
-        os.replace(through, path)
+        if replace:
+            os.replace(through, path)
+        else:
+            os.link(through, path)
+            os.unlink(through)
     except BaseException:
         with suppress(OSError):
             os.unlink(through)

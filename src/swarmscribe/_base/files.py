@@ -2,7 +2,6 @@
 
 import json
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -35,20 +34,3 @@ def json_object(text: str, source: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise FormatError(f"{source} must hold a JSON object, not a {type(value).__name__}")
     return value
-
-
-def write_whole(path: Path, text: str | bytes, *, replace: bool = True) -> None:
-    """No reader, crash or Ctrl-C sees a part. Unless `replace`, a file there is an error."""
-    path = Path(os.path.realpath(path))  # People link their configuration into a dotfiles folder.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            with suppress(FileNotFoundError):
-                temporary.chmod(path.stat().st_mode & 0o7777)
-            file.write(text if isinstance(text, bytes) else text.encode(errors="backslashreplace"))
-            file.flush()
-            os.fsync(file.fileno())
-        (os.replace if replace else os.link)(temporary, path)
-    finally:
-        temporary.unlink(missing_ok=True)

@@ -11,8 +11,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from .._base.disk import write_file
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
-from .._base.files import read_text, write_whole
+from .._base.files import read_text
 from .._base.git import GitError, git
 from .._base.locks import Lock
 from .formats import HEADER, GateRow, RecallRow, Record, parse_record, parse_row
@@ -87,7 +88,8 @@ def add_row(top: Path, row: GateRow | RecallRow) -> None:
 
 
 def add_record(top: Path, record: Record) -> None:
-    write_whole(inside(top, f"{RECORDS}/{record.evaluation_id}.md"), str(record), replace=False)
+    path = inside(top, f"{RECORDS}/{record.evaluation_id}.md")
+    write_file(path, str(record), private=False, replace=False)
 
 
 def read_record(path: Path) -> Record:
@@ -149,4 +151,4 @@ def repair(top: Path, number: int, text: str) -> None:
         lines = re.split("(\r\n|\r|\n)", data.decode(encoding, "surrogatepass"))
         new = str(row) if encoding != "latin-1" else str(row).encode().decode(encoding)
         lines[2 * (number - 1)] = new  # Every other item is a line end.
-        write_whole(path, "".join(lines).encode(encoding, "surrogatepass"))
+        write_file(path, "".join(lines).encode(encoding, "surrogatepass"), private=False)

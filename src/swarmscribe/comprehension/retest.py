@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import attrs
 
+from .._base.disk import write_file
 from .._base.failures import ConflictError, NotFoundError, log
-from .._base.files import StrPath, read_text, work_tree, write_whole
+from .._base.files import StrPath, read_text, work_tree
 from .._base.git import commit_id
 from .._base.redaction import redact
 from . import changes, files, plans, research
@@ -131,7 +132,7 @@ def begin_recall(
             files.add_row(top, row)
             if record and record.research_id and settings.research.enabled:
                 research.add_recall(top, record.research_id, result)
-            write_whole(files.inside(top, files.PROGRESS), _progress(row, record))
+            write_file(files.inside(top, files.PROGRESS), _progress(row, record), private=False)
         return attrs.evolve(result, evaluation_id=record.evaluation_id if record else None)
 
     questions = stored or plans.questions(plan, text, settings.deep.questions)

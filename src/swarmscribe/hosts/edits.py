@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._base.disk import write_file
 from .._base.failures import ConflictError
-from .._base.files import MAX_BYTES, write_whole
+from .._base.files import MAX_BYTES
 from .._base.redaction import redact
 
 _STAMP = re.compile(r"\n<!-- swarmscribe install ([0-9a-f]{12}) -->\n\Z")
@@ -32,7 +33,7 @@ class Edit(NamedTuple):
 
     def apply(self, top: Path) -> None:
         if self.after is not None:
-            return write_whole(self.path, self.after)
+            return write_file(self.path, self.after, private=False)
         self.path.unlink()
         with suppress(OSError):  # At the first folder that is not empty.
             for folder in self.path.parents:

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from .._base.disk import write_file
 from .._base.failures import FormatError, NotFoundError
-from .._base.files import StrPath, json_object, read_text, write_whole
+from .._base.files import StrPath, json_object, read_text
 from .._base.git import GitError, git, top_level
 from .._base.markdown import code
 from . import proofs
@@ -76,7 +77,7 @@ def write_handoff(
         if proof.get("criterion") is None:
             proof["criterion"] = f"{code(proof['command'])} works on {proof['surface']}"
     text = json.dumps(handoff, indent=2, ensure_ascii=False) + "\n"
-    write_whole(path := _path(repo, phase, settings), text)
+    write_file(path := _path(repo, phase, settings), text, private=False)
     return path
 
 

@@ -1,0 +1,57 @@
+import os
+import stat
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe._base.disk import write_file
+
+from ..support import at_file_operation, scratch
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+@given(st.binary(), st.sampled_from([0o400, 0o640, 0o755]), st.booleans())
+def test_a_users_file_keeps_its_mode_and_the_stores_is_private(data, before, private):
+    with scratch() as folder:
+        (path := folder / "file").touch()
+        path.chmod(before)
+        write_file(path, data, private=private)
+        assert (path.read_bytes(), mode(path)) == (data, 0o600 if private else before)
+        assert os.listdir(folder) == ["file"]
+
+
+def test_a_users_file_is_synced_behind_its_link_in_a_new_folder(tmp_path):
+    (link := tmp_path / "link").symlink_to("dotfiles/file")
+    (usual := tmp_path / "usual").touch()
+    with at_file_operation(-1, None) as seen:
+        write_file(link, "é\ud800", private=False)
+    assert "fsync" in seen
+    assert (link.is_symlink(), link.read_bytes()) == (True, "é\\ud800".encode())
+    assert mode(link) == mode(usual)
+
+
+def test_without_replace_an_existing_file_stays(tmp_path):
+    write_file(path := tmp_path / "file", "first", replace=False)
+    with pytest.raises(FileExistsError):
+        write_file(path, "second", replace=False)
+    assert (path.read_text(), os.listdir(tmp_path)) == ("first", ["file"])
+
+
+@given(st.integers(0, 6), st.booleans())
+def test_a_failure_at_any_step_leaves_one_whole_file(step, private):
+    def fail():
+        raise OSError("the disk failed")
+
+    with scratch() as folder:
+        (path := folder / "file").write_text("old")
+        expected = "new"
+        try:
+            with at_file_operation(step, fail):
+                write_file(path, "new", private=private)
+        except OSError:
+            expected = "old"
+        assert (path.read_text(), os.listdir(folder)) == (expected, ["file"])
