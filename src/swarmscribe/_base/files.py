@@ -17,6 +17,11 @@ def work_tree(repo: Path) -> Path:
     return next((top for top in (repo, *repo.parents) if os.path.lexists(top / ".git")), repo)
 
 
+def is_inside(file: StrPath, folder: StrPath) -> bool:
+    """Whether `file` is `folder` or lies in it, once all links are followed. It need not exist."""
+    return Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder))
+
+
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     if path.exists() and not path.is_file():
         raise FormatError(f"{path} is not a regular file")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from .._base.disk import write_file
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
-from .._base.files import read_text
+from .._base.files import is_inside, read_text
 from .._base.git import GitError, git
 from .._base.locks import Lock
 from .formats import HEADER, GateRow, RecallRow, Record, parse_record, parse_row
@@ -57,7 +57,7 @@ def writing(top: Path) -> Iterator[None]:
 
 
 def inside(top: Path, name: str) -> Path:
-    if not (path := top / name).resolve().is_relative_to(top.resolve()):
+    if not is_inside(path := top / name, top):
         raise FormatError(f"{name} is a link that leads out of the repository")
     return path
 

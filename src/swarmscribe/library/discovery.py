@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .._base import disk
 from .._base.failures import FormatError
+from .._base.files import is_inside
 from ..entries.entry import Entry
 
 EXPORT_MARKER = ".swarmscribe-export.json"
@@ -92,7 +93,6 @@ def attachments(found: Found) -> Iterator[str | Passed]:
     """A skill's other files, by their paths inside it. A skill nested in it keeps its own."""
     if found.folder is None:
         return
-    inside = found.folder.resolve()
     for parent, folders, files in os.walk(found.folder):
         here = Path(parent)
         is_resource = _RESOURCES.intersection(map(str.lower, here.relative_to(found.folder).parts))
@@ -104,7 +104,7 @@ def attachments(found: Found) -> Iterator[str | Passed]:
             Passed(here / n, "it is a link to a folder") for n in folders if (here / n).is_symlink()
         )
         for name in sorted(filter(_is_content, files)):
-            if not Path(os.path.realpath(here / name)).is_relative_to(inside):
+            if not is_inside(here / name, found.folder):
                 if here / name != found.file:
                     yield Passed(here / name, "it is a link that leads out of its skill")
             elif name == ".env" or "\\" in name or not name.isprintable():

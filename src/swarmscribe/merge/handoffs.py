@@ -10,7 +10,7 @@ from typing import Any
 
 from .._base.disk import write_file
 from .._base.failures import FormatError, NotFoundError
-from .._base.files import StrPath, json_object, read_text
+from .._base.files import StrPath, is_inside, json_object, read_text
 from .._base.git import GitError, git, top_level
 from .._base.markdown import code
 from . import proofs
@@ -99,7 +99,7 @@ def _path(repo: StrPath, phase: str, settings: Settings | None) -> Path:
         if not ((top := Path(repo).resolve()) / folder).is_dir():
             raise
     path = _issue_folder(top / folder, phase) / f"{phase}.json"
-    if not path.resolve().is_relative_to(top):
+    if not is_inside(path, top):
         raise FormatError(f"{path} is a link that leads out of the repository")
     return path
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .._base import disk
 from .._base.failures import FormatError, describe, log
+from .._base.files import is_inside
 from .._base.prose import first_paragraph, title
 from .._base.text import decode, one_line, shorten, visible
 from .._base.words import STOP_WORDS, split_humps
@@ -112,7 +113,7 @@ def read_all(folder: Path, ids: Iterable[str]) -> list[Learning]:
 @lru_cache(maxsize=4096)
 def _read(folder: Path, id: str, stamp: str) -> Learning | None:
     file = folder / id
-    entry = sources.read(file, file.stem) if sources.is_inside(file, folder) else None
+    entry = sources.read(file, file.stem) if is_inside(file, folder) else None
     if entry is None:
         return None
     heading = dict(entry._metadata).get("title") or title(entry.body) or file.stem

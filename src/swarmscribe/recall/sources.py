@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._base import disk
 from .._base.failures import FormatError, describe, log
-from .._base.files import StrPath
+from .._base.files import StrPath, is_inside
 from ..entries.entry import MAX_DOCUMENT_BYTES, Entry
 from ..library.discovery import EXPORT_MARKER, Found, discover, retired
 from .cards import LEARNINGS
@@ -87,19 +87,14 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
             continue
         for item in found:
             if source == LEARNINGS:
-                if is_inside(
-                    item.file, path
-                ):  # A repository's link must not put any file in a prompt.
+                # A repository's link must not put any file in a prompt.
+                if is_inside(item.file, path):
                     yield Document(item.file.relative_to(path).as_posix(), source, kind, item)
             elif source == OURS:
                 yield Document(f"{source}:{kind}:{item.name}", source, kind, item)
             # Our exports are in the library already, which alone knows if they are still in use.
             elif not (item.folder and os.path.exists(item.folder / EXPORT_MARKER)):
                 yield Document(f"{source}:{kind}:{_shown(item.file, top)}", source, kind, item)
-
-
-def is_inside(file: Path, folder: Path) -> bool:
-    return Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder))
 
 
 def _shown(file: Path, top: Path) -> str:
