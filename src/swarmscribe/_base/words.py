@@ -5,12 +5,8 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from .forks import hold_across_forks
-
-if TYPE_CHECKING:
-    import sqlite3
 
 STOP_WORDS = frozenset(
     """a about above after again all also am an and any are as at be because been before being
@@ -33,9 +29,15 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LONGEST_WORD = 80
+_SHORTEST_STEMMED = 3
+"""Shorter words stay whole, or `js` and `os` would be taken for plurals."""
 _MAX_REMEMBERED = 200_000
 
 _remembered: dict[str, tuple[str, ...]] = {}
+
+# A child that was forked while another thread imported the stemmer could never import it.
+_importing = threading.Lock()
+hold_across_forks(_importing)
 
 
 def split_humps(word: str) -> list[str]:
@@ -75,13 +77,19 @@ def _terms_by_word(words: Iterable[str]) -> dict[str, tuple[str, ...]]:
         _remembered = {}  # Not cleared, since another thread may be reading it.
     known = _remembered
     if new := {word: _parts(word) for word in words if word not in known}:
-        stems = _stemmer.stems({p for parts in new.values() for p in parts if _is_english(p)})
+        stems = _stems({part for parts in new.values() for part in parts})
         known.update({word: tuple(stems.get(p, p) for p in parts) for word, parts in new.items()})
     return known
 
 
-def _is_english(word: str) -> bool:
-    return word.isascii() and word.isalpha()
+def _stems(words: set[str]) -> dict[str, str]:
+    """The Porter stems of those words that may be English. No stem is empty."""
+    english = [w for w in words if len(w) >= _SHORTEST_STEMMED and w.isascii() and w.isalpha()]
+    with _importing:
+        from Stemmer import Stemmer
+
+    # Threads cannot share a stemmer, and a new one without a cache costs under a microsecond.
+    return dict(zip(english, Stemmer("porter", 0).stemWords(english), strict=True))
 
 
 def _parts(word: str) -> list[str]:
@@ -95,43 +103,3 @@ def _parts(word: str) -> list[str]:
             humps = split_humps(piece)
             parts += [part.casefold() for part in ([piece, *humps] if len(humps) > 1 else humps)]
     return [part for part in parts if part not in STOP_WORDS]
-
-
-class _Stemmer:
-    """Porter's stemmer, as SQLite's FTS5 ships it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self._database: sqlite3.Connection | None = None
-
-    def stems(self, words: set[str]) -> dict[str, str]:
-        if not (ordered := list(words)):
-            return {}
-        with self.lock:
-            database = self._database = self._database or self._connect()
-            try:
-                database.execute(
-                    "INSERT INTO words (rowid, text) VALUES (1, ?)", (" ".join(ordered),)
-                )
-                rows = database.execute("SELECT offset, term FROM stems").fetchall()
-            finally:
-                database.rollback()
-        return {ordered[offset]: stem for offset, stem in rows}
-
-    @staticmethod
-    def _connect() -> "sqlite3.Connection":
-        import atexit
-        import sqlite3
-
-        database = sqlite3.connect(":memory:", check_same_thread=False)
-        database.executescript(
-            """CREATE VIRTUAL TABLE words USING fts5(
-                text, tokenize='porter ascii', content='', columnsize=0);
-            CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance);"""
-        )
-        atexit.register(database.close)
-        return database
-
-
-_stemmer = _Stemmer()
-hold_across_forks(_stemmer.lock)

@@ -14,7 +14,7 @@ from .cards import Card, Indexable
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to the schema, to cards or to terms, and old caches are rebuilt."""
 PATIENCE = 5.0
 
