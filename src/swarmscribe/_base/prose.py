@@ -1,45 +1,62 @@
-"""Finding what a markdown document is about."""
+"""Finding what a markdown document is about. The text that is returned keeps its inline markup."""
 
-import re
+from collections.abc import Iterator
+from itertools import pairwise, takewhile
+from typing import TYPE_CHECKING
 
-from .fences import fences
 from .text import one_line
 
-_OPENING = 20_000
-_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_HEADING = re.compile(
-    r"^ {0,3}#{1,6}[ \t]+(.*)$|^(\S.*)\n {0,3}(?:={2,}|-{2,})[ \t]*$", re.MULTILINE
-)
-_NOT_PROSE = re.compile(r" {4}|\t|\s*(?:[|>]|<[/a-zA-Z]|\[?!\[|[-*+]\s|\d+[.)]\s|[-*_=\s]{3,}$)")
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+# Parsing is slow on hostile markdown, so only this many characters are read.
+_MAX_DOCUMENT = 20_000
+_MAX_BLOCK = 4_000
 
 
 def title(markdown: str) -> str:
     """The first heading, or an empty string."""
-    heading = _HEADING.search(_without_code(markdown))
-    return one_line((heading[1] or heading[2] or "").rstrip("# ")) if heading else ""
+    return next(filter(None, map(one_line, _texts(markdown, "heading_open"))), "")
 
 
 def first_paragraph(markdown: str) -> str:
     """The first paragraph of prose, as one line: not a heading, list, table, quote or code."""
-    for block in re.split(r"\n[ \t]*\n", _HEADING.sub("\n", _without_code(markdown))):
-        lines: list[str] = []
-        for line in block.strip("\n").split("\n"):
-            if _NOT_PROSE.match(line.lstrip() if lines else line):
-                break
-            lines.append(line)
-        if paragraph := one_line(" ".join(lines)):
+    for text in _texts(markdown, "paragraph_open"):
+        if paragraph := one_line(" ".join(takewhile(_is_prose, text.split("\n")))):
             return paragraph
     return ""
 
 
 def code_languages(markdown: str) -> list[str]:
     """The language of each fenced block, in lower case, or an empty string where none is named."""
-    return [fence.language for fence in fences(markdown)]
+    tokens = _parser().parse(markdown[:_MAX_DOCUMENT])
+    return [next(iter(t.info.lower().split()), "") for t in tokens if t.type == "fence"]
 
 
-def _without_code(markdown: str) -> str:
-    text, kept, position = markdown[:_OPENING], [], 0
-    for fence in fences(text):
-        kept.append(text[position : fence.start])
-        position = fence.end
-    return _COMMENT.sub("", "\n".join([*kept, text[position:]]))
+def _texts(markdown: str, kind: str) -> Iterator[str]:
+    """The text, without comments, of each block of one kind that is in no list or quotation."""
+    parser = _parser()
+    for opening, inline in pairwise(parser.parse(markdown[:_MAX_DOCUMENT])):
+        if opening.type == kind and opening.level == 0:
+            text = inline.content[:_MAX_BLOCK]
+            if "<!--" in text:
+                for token in parser.inline.parse(text, parser, {}, []):
+                    if token.type == "html_inline" and token.content.startswith("<!--"):
+                        text = text.replace(token.content, "", 1)
+            yield text
+
+
+def _is_prose(line: str) -> bool:
+    """False for an image, a badge, a table's row or a tag, all of which a paragraph may hold."""
+    line = line.lstrip()
+    is_tag = line.startswith("<") and line[1:2].isalpha()
+    return not (is_tag or line.startswith(("![", "[![", "|", "</")))
+
+
+def _parser() -> "MarkdownIt":
+    """A parser that finds blocks and, when asked about a block's text, code spans and HTML."""
+    from markdown_it import MarkdownIt  # It is imported late because most programs never need it.
+
+    parser = MarkdownIt().disable("inline")
+    parser.inline.ruler.enableOnly(["text", "escape", "backticks", "html_inline"])
+    return parser

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import attrs
 
 from .._base.arguments import several
-from .._base.extras import needing
 from .._base.failures import FormatError
 from .._base.text import one_line, visible
 
@@ -107,8 +106,7 @@ def update_verification(body: str, line: Line) -> str:
 def _layout(body: str) -> _Layout:
     if len(body) > MAX_BODY:
         raise FormatError(f"the body is past the limit of {MAX_BODY:,} characters")
-    with needing("github"):
-        from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt
 
     lines: list[str] = _LINE.findall(body)
     tokens = MarkdownIt().disable("inline").parse(body.removeprefix("\ufeff"))
