@@ -4,43 +4,71 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._base.failures import Reason, SwarmscribeError
+    from ._base.extras import MissingExtraError
+    from ._base.failures import (
+        BusyError,
+        ConflictError,
+        FormatError,
+        ModelError,
+        NewerFormatError,
+        NotFoundError,
+        Reason,
+        StorageError,
+        SwarmscribeError,
+        UnavailableError,
+    )
+    from ._base.git import GitError
     from .candidates.document import dumps, loads
     from .candidates.kinds import Heuristic, Skill, ToolRecipe
     from .candidates.model import Candidate
     from .candidates.registry import candidate_kind
+    from .curation.curators import Curator
     from .curation.model_curator import ModelCurator
-    from .entries.changes import Change, Report
+    from .entries.changes import Change, ChangeAction, Report
     from .entries.entry import Entry, Status
     from .recall.briefing import Briefing, Hit
     from .scribe.proposals import proposal_schema
     from .scribe.results import Dropped, Written
-    from .scribe.writer import Scribe
     from .store.fingerprint import repo_fingerprint
     from .swarm.library import Library
     from .swarm.run import Run
+    from .swarm.scribe import Scribe
+    from .swarm.settings import Settings
     from .swarm.task import Task
-    from .swarm.wave import WaveReport
+    from .swarm.wave_report import WaveReport
 
 __all__ = [
     "Briefing",
+    "BusyError",
     "Candidate",
     "Change",
+    "ChangeAction",
+    "ConflictError",
+    "Curator",
     "Dropped",
     "Entry",
+    "FormatError",
+    "GitError",
     "Heuristic",
     "Hit",
     "Library",
+    "MissingExtraError",
     "ModelCurator",
+    "ModelError",
+    "NewerFormatError",
+    "NotFoundError",
     "Reason",
     "Report",
     "Run",
     "Scribe",
+    "Settings",
     "Skill",
     "Status",
+    "StorageError",
     "SwarmscribeError",
     "Task",
     "ToolRecipe",
+    "UnavailableError",
     "WaveReport",
     "Written",
     "candidate_kind",
@@ -52,23 +80,38 @@ __all__ = [
 
 # Names load on first use, so that a short-lived process pays only for the part that it calls.
 _HOMES = {
-    "._base.failures": ("Reason", "SwarmscribeError"),
+    "._base.extras": ("MissingExtraError",),
+    "._base.failures": (
+        "BusyError",
+        "ConflictError",
+        "FormatError",
+        "ModelError",
+        "NewerFormatError",
+        "NotFoundError",
+        "Reason",
+        "StorageError",
+        "SwarmscribeError",
+        "UnavailableError",
+    ),
+    "._base.git": ("GitError",),
     ".candidates.document": ("dumps", "loads"),
     ".candidates.kinds": ("Heuristic", "Skill", "ToolRecipe"),
     ".candidates.model": ("Candidate",),
     ".candidates.registry": ("candidate_kind",),
-    ".entries.entry": ("Entry", "Status"),
+    ".curation.curators": ("Curator",),
     ".curation.model_curator": ("ModelCurator",),
-    ".entries.changes": ("Change", "Report"),
+    ".entries.changes": ("Change", "ChangeAction", "Report"),
+    ".entries.entry": ("Entry", "Status"),
     ".recall.briefing": ("Briefing", "Hit"),
     ".scribe.proposals": ("proposal_schema",),
     ".scribe.results": ("Dropped", "Written"),
-    ".scribe.writer": ("Scribe",),
     ".store.fingerprint": ("repo_fingerprint",),
     ".swarm.library": ("Library",),
     ".swarm.run": ("Run",),
+    ".swarm.scribe": ("Scribe",),
+    ".swarm.settings": ("Settings",),
     ".swarm.task": ("Task",),
-    ".swarm.wave": ("WaveReport",),
+    ".swarm.wave_report": ("WaveReport",),
 }
 
 if not TYPE_CHECKING:  # A visible __getattr__ would let type checkers accept any misspelt name.

@@ -53,7 +53,7 @@ def used(root):
 def leave_a_change_unfinished(library, monkeypatch):
     """As a full disk does when it has room for the journal and not for the ledger's line."""
     with monkeypatch.context() as patch:
-        patch.setattr("swarmscribe.store.disk.append_line", lambda *_: os.close(-1))
+        patch.setattr("swarmscribe._base.disk.append_line", lambda *_: os.close(-1))
         with pytest.raises(OSError, match="Bad file"):
             library.curate()
 

@@ -51,12 +51,12 @@ def test_a_root_deleted_mid_run_is_made_again(scribe, root):
 
 
 def test_a_torn_line_does_not_swallow_the_next(scribe, root):
-    scribe._store.append("log", "first")
+    scribe._writer.store.append("log", "first")
     with (root / "fp/log").open("a") as log:
         log.write("tor")
-    assert scribe._store.tail("log")[0] == ["first"]
-    scribe._store.append("log", "next")
-    assert scribe._store.tail("log")[0] == ["first", "tor", "next"]
+    assert scribe._writer.store.tail("log")[0] == ["first"]
+    scribe._writer.store.append("log", "next")
+    assert scribe._writer.store.tail("log")[0] == ["first", "tor", "next"]
 
 
 def test_the_sample_store_of_format_1_opens_whole(root):

@@ -107,7 +107,7 @@ def held(trial_run, name):
 
 
 def test_a_held_entry_is_listed_for_review_and_reaches_no_agent(held, run):
-    [line] = to_review(overview(run.library, datetime.now(UTC)))
+    [line] = to_review(overview(run.library._parts, datetime.now(UTC)))
     assert line.startswith(f"{held}: it is on hold, as tasks that get it are cancelled more often")
     task = run.task(TSC[0], agent="a")
     search, read = task.tools

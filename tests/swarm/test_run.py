@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmscribe import ModelCurator, Run
-from swarmscribe.swarm.wave import summary
+from swarmscribe.swarm.wave_report import summary
 
 from ..support import TOKEN, block, git, skill
 

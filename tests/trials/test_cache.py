@@ -101,16 +101,16 @@ def test_when_anyone_looked_makes_no_difference(steps):
         library = Library(root, fingerprint="fp")
         for event, number, stage in steps:
             if event == "look":
-                look(library, lambda replay: None)
+                look(library._parts, lambda replay: None)
                 continue
             entry = {"key": "k", "name": "n", "status": "trial", "probability": 0.5}
             fields = dict.fromkeys(("token", "task", "coin"), str(number)) | {"run": "", "key": "k"}
             entries = [entry | {"offered": number % 2 == 0}]
             news = records.news_fields(Progress(stage, 1e11))
-            records.record(library._store, event, entries=entries, **news, **fields)
-        gradual = look(library, lambda replay: replay.evidence())
+            records.record(library._parts.store, event, entries=entries, **news, **fields)
+        gradual = look(library._parts, lambda replay: replay.evidence())
         (root / "fp/evidence-v1.sqlite").unlink(missing_ok=True)
-        assert look(library, lambda replay: replay.evidence()) == gradual
+        assert look(library._parts, lambda replay: replay.evidence()) == gradual
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (0, 2, 1)])

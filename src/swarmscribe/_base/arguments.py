@@ -18,6 +18,12 @@ def count(name: str, value: int) -> int:
     return value
 
 
+def positive(name: str, value: int) -> int:
+    if isinstance(value, int) and not isinstance(value, bool) and value < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    return count(name, value)
+
+
 def seconds(name: str, value: float) -> float:
     if not isinstance(value, int | float) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number of seconds, not {type(value).__name__}")
@@ -40,6 +46,11 @@ def verdict(passed: object) -> bool:
     if passed is None or isinstance(passed, str | bytes):  # "false" would count as a pass.
         raise TypeError(f"passed must be True or False, not {passed!r:.40}")
     return bool(passed)
+
+
+def outcome(passed: object) -> bool | None:
+    """Like `verdict`, for an outcome that may be unknown."""
+    return None if passed is None else verdict(passed)
 
 
 def several(values: Iterable[str]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from .failures import SwarmscribeError
 
 
 class MissingExtraError(SwarmscribeError, ImportError):
-    pass
+    """A feature needs an extra that is not installed. The message names it."""
 
 
 @contextmanager

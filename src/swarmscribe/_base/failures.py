@@ -63,14 +63,20 @@ class ChangedError(ConflictError):
 
 
 class ModelError(SwarmscribeError):
+    """A model or a curator failed, was late, or gave nothing usable."""
+
     reason = Reason.MODEL
 
 
 class StorageError(SwarmscribeError):
+    """The root cannot be used. A fault of the disk itself is an `OSError`."""
+
     reason = Reason.STORAGE
 
 
 class BusyError(StorageError):
+    """Another process or thread has held a lock for too long. Trying again may work."""
+
     reason = Reason.BUSY
 
 
@@ -79,6 +85,8 @@ class UnavailableError(StorageError):
 
 
 class NewerFormatError(StorageError):
+    """A later release wrote this data. Upgrade swarmscribe to read it."""
+
     reason = Reason.NEWER_FORMAT
 
 

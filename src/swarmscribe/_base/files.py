@@ -31,7 +31,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     return decode(data)
 
 
-def json_object(text: str, source: object) -> dict[str, Any]:
+def json_object(text: str | bytes, source: object) -> dict[str, Any]:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -2,10 +2,8 @@
 
 import json
 import os
-import queue
 import shlex
 import subprocess
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -13,6 +11,7 @@ import attrs
 
 from .failures import ModelError, describe
 from .text import decode, normalise
+from .threads import within
 
 Model: TypeAlias = Callable[[str], str]
 
@@ -20,23 +19,13 @@ _MAX_OBJECTS = 500
 
 
 def ask(model: Model, prompt: str, timeout: float) -> str:
-    """The model's reply. A late one is thrown away when it comes, since a call cannot be ended."""
-    outcome: queue.SimpleQueue[object] = queue.SimpleQueue()
-
-    def call() -> None:
-        try:
-            outcome.put(model(prompt))
-        except BaseException as error:
-            outcome.put(error)
-
-    threading.Thread(target=call, name="swarmscribe-model", daemon=True).start()
-    try:
-        reply = outcome.get(timeout=min(max(timeout, 0), threading.TIMEOUT_MAX))
-    except queue.Empty:
-        raise ModelError(f"the model did not reply within {timeout:.3g} s") from None
-    if isinstance(reply, BaseException):
-        raise ModelError(f"the model failed: {describe(reply)}") from reply
-    if not isinstance(reply, str):
+    """The model's reply. Raises `ModelError` if it fails, is late, or gives no text."""
+    outcome = within(timeout, lambda: [model(prompt)])
+    if outcome is None:
+        raise ModelError(f"the model did not reply within {timeout:.3g} s")
+    if isinstance(outcome, BaseException):
+        raise ModelError(f"the model failed: {describe(outcome)}") from outcome
+    if not isinstance(reply := outcome[0], str):
         raise ModelError(f"the model gave a {type(reply).__name__}, not text")
     return normalise(reply)
 

@@ -1,6 +1,15 @@
 """The cattrs converter between fields and JSON-like data."""
 
 import re
+from collections.abc import (
+    Callable,
+    Collection,
+    Mapping,
+    MutableSequence,
+    MutableSet,
+    Sequence,
+    Set,
+)
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from types import NoneType, UnionType
@@ -73,6 +82,50 @@ def _choose(value: Any, annotation: Any) -> Any:
     return converter.structure(value, others[0])
 
 
+def is_list(annotation: Any) -> bool:
+    """Whether a field holds any number of values: a list, a set, a sequence or an open tuple."""
+    origin = get_origin(annotation) or annotation
+    if origin is tuple:
+        return get_args(annotation)[1:] == (...,) or not get_args(annotation)
+    return (
+        isinstance(origin, type)
+        and origin.__module__ in ("builtins", "collections", "collections.abc")
+        and issubclass(origin, Collection)
+        and not issubclass(origin, str | bytes | bytearray | Mapping)
+    )
+
+
+def _items(value: Any) -> list[Any]:
+    """The items of a list as people and models write one: also `core`, `a, b` or `[a, b]`."""
+    if isinstance(value, list):
+        return value
+    if isinstance(value, dict):
+        raise ValueError("expected a list")
+    if not isinstance(value, str):
+        return [] if value is None else [value]
+    if (text := value.strip()).startswith("[") and text.endswith("]"):
+        text = text[1:-1]
+    items = (
+        item.strip() for item in re.findall(r"""\s*(?:"[^"]*"|'[^']*')\s*(?=,|$)|[^,]+""", text)
+    )
+    return [re.sub(r"""(?s)^(["'`])(.*)\1$""", r"\2", item) for item in items if item]
+
+
+def _list_reader(annotation: Any) -> Callable[[Any, Any], Any]:
+    origin, parts = get_origin(annotation) or annotation, get_args(annotation)
+    # An abstract type gets the concrete one that cattrs would choose.
+    build = {
+        Collection: tuple,
+        Sequence: tuple,
+        MutableSequence: list,
+        Set: frozenset,
+        MutableSet: set,
+    }.get(origin, origin)
+    item_type = parts[0] if parts else Any
+    return lambda value, _: build(converter.structure(item, item_type) for item in _items(value))
+
+
+converter.register_structure_hook_factory(is_list, _list_reader)
 converter.register_structure_hook(bool, _truth)
 converter.register_structure_hook(int, _whole_number)
 converter.register_structure_hook(str, _text)
@@ -93,6 +146,13 @@ def holds_only_text(annotation: Any) -> bool:
     if parts := get_args(annotation):
         return all(part is ... or holds_only_text(part) for part in parts)
     return annotation in (str, NoneType, datetime, date)
+
+
+def without_none(annotation: Any) -> Any:
+    """The type that an optional field holds when it is set."""
+    members = [member for member in get_args(annotation) if member is not NoneType]
+    is_optional = get_origin(annotation) in (Union, UnionType) and len(members) == 1
+    return members[0] if is_optional else annotation
 
 
 def field_type(cls: type, name: str) -> Any:

@@ -36,6 +36,12 @@ def as_dict(candidate: Candidate) -> dict[str, Any]:
     return {**to_data(author), **to_data(_the_rest(candidate)), "body": candidate.body}
 
 
+def field_data(candidate: Candidate) -> dict[str, Any]:
+    """The own fields that a candidate's document holds, as JSON-like data."""
+    data: dict[str, Any] = to_data(Pairs(tuple(_own_pairs(candidate))))
+    return data
+
+
 def _author(kind: str, proposed_by: str, wave: int, run_id: str) -> Pairs:
     return Pairs(
         ((_KIND, kind), (_PROPOSED_BY, proposed_by), (_WAVE, Plain(wave)), (_RUN_ID, run_id))

@@ -5,8 +5,18 @@ from collections.abc import Sequence
 import attrs
 from attrs.validators import instance_of, optional
 
-from .model import Candidate
+from .._base.prose import code_languages
+from .model import NOT_FOR_AGENTS, Candidate
 from .registry import candidate_kind
+
+_SAME_LANGUAGE = (
+    {"sh", "bash", "shell", "zsh", "console"},
+    {"python", "py", "python3"},
+    {"javascript", "js", "node"},
+    {"typescript", "ts"},
+    {"powershell", "pwsh", "ps1"},
+    {"yaml", "yml"},
+)
 
 
 def _one_or_several(value: str | Sequence[str] | None) -> str | tuple[str, ...] | None:
@@ -31,10 +41,24 @@ class ToolRecipe(Candidate):
     language: str | None = attrs.field(default=None, validator=optional(instance_of(str)))
     tested_with: str | tuple[str, ...] | None = attrs.field(default=None, converter=_one_or_several)
 
+    def why_refused(self) -> str | None:
+        wanted = (self.language or "").strip().lower()
+        names = next((group for group in _SAME_LANGUAGE if wanted in group), {wanted})
+        count = sum(not wanted or language in names for language in code_languages(self.body))
+        if count == 1:
+            return None
+        of = wanted and f" of {wanted}"
+        return f"a recipe needs exactly one fenced block{of}, and this has {count}"
+
 
 @candidate_kind("heuristic")
 @attrs.frozen(kw_only=True)
 class Heuristic(Candidate):
     """A rule of thumb or, with `provenance`, the record of what a wave did."""
 
-    provenance: bool = attrs.field(default=False, validator=instance_of(bool))
+    provenance: bool = attrs.field(
+        default=False, validator=instance_of(bool), metadata={NOT_FOR_AGENTS: True}
+    )
+
+    def holds_a_lesson(self) -> bool:
+        return not self.provenance

@@ -1,7 +1,7 @@
 """What every candidate has."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, ClassVar, Protocol
@@ -19,6 +19,9 @@ WHOLE_TRIGGER_KEY = Plain("trigger_in_full")
 MAX_FIELD_CHARACTERS = 80_000
 MAX_FIELD_VALUES = 2_000
 MAX_FIELD_DEPTH = 16
+
+NOT_FOR_AGENTS = "swarmscribe.not_for_agents"
+"""The key of a field's metadata that keeps it out of the request for proposals."""
 
 _LOADS_AS_TUPLE = re.compile(r"[\w.]*\b(?:[Tt]uple|Sequence)\b")
 
@@ -119,6 +122,21 @@ class Candidate:
                 f"{MAX_FIELD_VALUES:,} values; put long text in the body"
             )
 
+    def holds_a_lesson(self) -> bool:
+        """Override this to return False for a mere record, which curation then archives."""
+        return True
+
+    def why_refused(self) -> str | None:
+        """Override this to return the reason why curation must reject this candidate, or None."""
+        return None
+
+    def entry_body(self) -> str:
+        """Override this to write the markdown that agents will read, from the body and the fields.
+
+        Without an override, agents read the body, followed by a line for each field.
+        """
+        return self.body
+
 
 def cut_trigger(trigger: str) -> str:
     """The words that fit. A path or a script without spaces is cut at the limit instead."""
@@ -136,6 +154,11 @@ def whole_trigger(candidate: Candidate) -> str:
             if len(whole) > MAX_TRIGGER and cut_trigger(whole) == candidate.trigger:
                 return whole
     return candidate.trigger
+
+
+def foreign_keys(candidate: Candidate) -> tuple[tuple[Any, Any], ...]:
+    """The keys that a candidate's file has and its kind lacks, with their values."""
+    return candidate._foreign
 
 
 def without_whole_trigger(candidate: Candidate) -> tuple[tuple[Any, Any], ...]:
@@ -157,6 +180,7 @@ class Field(Protocol):
     default: Any
     validator: Any
     type: Any
+    metadata: Mapping[str, Any]
 
 
 def own_fields(kind: type[Candidate]) -> tuple[Field, ...]:

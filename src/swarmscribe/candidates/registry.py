@@ -59,6 +59,14 @@ def find_kind(tag: str) -> type[Candidate] | None:
     return _kinds.get(spelling(tag))
 
 
+def known_kind(tag: object) -> type[Candidate]:
+    """The class of a tag. Raises `ValueError`, naming the kinds that there are, if it has none."""
+    if (cls := find_kind(tag) if isinstance(tag, str) else None) is None:
+        known = ", ".join(other.kind for other in all_kinds())
+        raise ValueError(f"{tag!r:.80} is not a kind; the kinds are {known}")
+    return cls
+
+
 def all_kinds() -> tuple[type[Candidate], ...]:
     _load_entry_points()
     return tuple(_kinds[tag] for tag in sorted(_kinds))

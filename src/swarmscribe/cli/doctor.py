@@ -19,7 +19,7 @@ from ..hosts import hook, install
 from ..hosts.claude_code import EVENTS
 from ..library import shelves
 from ..store import paths
-from ..swarm.library import Library
+from ..swarm.parts import Parts, open_parts
 from . import options
 from .output import say_json, say_table
 
@@ -54,8 +54,8 @@ def doctor(as_json: bool, root: str | None, repo: str) -> None:
         with suppress(Exception):  # If they cannot be read, the default root is checked.
             root = _root_of_hooks(top)
     checks: dict[str, tuple[Callable[[], Iterator[Finding]], str]] = {
-        "root": (lambda: _root(Library(root, repo=repo)), "mend that, or set SWARMSCRIBE_HOME"),
-        "index": (lambda: _index(Library(root, repo=repo)), "run `swarmscribe reindex`"),
+        "root": (lambda: _root(open_parts(root, repo=repo)), "mend that, or set SWARMSCRIBE_HOME"),
+        "index": (lambda: _index(open_parts(root, repo=repo)), "run `swarmscribe reindex`"),
         "git": (lambda: _git(top), "install git, and put it on PATH"),
         "extras": (_extras, ""),
         "hooks": (lambda: _hooks(top), "mend the file, then run `swarmscribe install claude-code`"),
@@ -73,11 +73,12 @@ def doctor(as_json: bool, root: str | None, repo: str) -> None:
     click.get_current_context().exit(any(finding.state == "problem" for finding in findings))
 
 
-def _root(library: Library) -> Iterator[Finding]:
+def _root(parts: Parts) -> Iterator[Finding]:
     problems: dict[str, str] = {}
-    entries = len(list(shelves.load_all(library._store, problems=problems)))
-    detail = f"{library!r} has {entries} entries and {len(library._store.queued())} queued"
-    folder = library._location.folder
+    entries = len(list(shelves.load_all(parts.store, problems=problems)))
+    place = f"{parts.location.fingerprint} in {parts.location.shown}"
+    detail = f"{place} has {entries} entries and {len(parts.store.queued())} queued"
+    folder = parts.location.folder
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         yield Finding("root", "problem", f"{nearest} cannot be written", "choose another root")
@@ -92,10 +93,10 @@ def _root(library: Library) -> Iterator[Finding]:
     yield from (Finding("root", "problem", why, "edit or remove it") for why in problems.values())
 
 
-def _index(library: Library) -> Iterator[Finding]:
+def _index(parts: Parts) -> Iterator[Finding]:
     import sqlite3
 
-    path = paths.index_file(library._location.usable_root, library._location.fingerprint)
+    path = paths.index_file(parts.location.usable_root, parts.location.fingerprint)
     if not path.exists():
         yield Finding("index", "absent", "there is none yet", "the first search builds it")
         return

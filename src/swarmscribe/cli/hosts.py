@@ -12,7 +12,6 @@ from .._base.files import work_tree
 from ..hosts import install as installing
 from ..hosts.hook import main as serve_hook
 from ..store.location import locate
-from ..swarm.run import Run
 from . import options
 from .output import say, warn
 
@@ -34,9 +33,11 @@ def hook(arguments: tuple[str, ...]) -> None:
 @options.place
 def mcp(require_approval: bool, root: str | None, repo: str) -> None:
     """Serve the skill tools and the comprehension steps over MCP, on standard input and output."""
+    from .. import Run
     from ..integrations.mcp import create_server
 
-    create_server(Run(root, repo=repo, run_id="mcp", require_approval=require_approval)).run()
+    asked = options.given(require_approval=require_approval)
+    create_server(Run(root, repo=repo, run_id="mcp", trials=False, **asked)).run()
 
 
 @click.command()
@@ -95,6 +96,3 @@ def _carry_out(
             edit.apply(top or Path.home())
     done = "would change; this was a dry run" if dry_run else "changed"
     say(f"{len(edits)} files {done}." if edits else "Nothing to change.")
-
-
-COMMANDS = [hook, mcp, install, uninstall]

@@ -1,5 +1,6 @@
 """Commands that change the library, and that list what it holds."""
 
+import math
 import sys
 from collections.abc import Callable
 from datetime import timedelta
@@ -8,14 +9,15 @@ from typing import Any
 import attrs
 import click
 
-from .._base.model import CommandModel
-from ..curation.model_curator import ModelCurator
-from ..entries.changes import Change, Report
-from ..entries.entry import Entry, Status, is_held
+from ..entries.changes import Change, ChangeAction, Report
+from ..entries.entry import Entry, Status, bookkeeping, is_held
 from ..library import shelves
 from ..store import paths
 from ..swarm import verdicts
+from ..swarm.curating import Curating
 from ..swarm.library import Library
+from ..swarm.parts import open_parts
+from ..swarm.settings_files import resolve
 from . import options
 from .output import say, say_json, say_table, warn
 
@@ -28,7 +30,9 @@ def _say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
     if as_json:
         say_json([_fields(change) for change in report.changes])
     elif whole:
-        lines = [str(change) for change in report.changes if change.action != "unchanged"]
+        lines = [
+            str(change) for change in report.changes if change.action != ChangeAction.UNCHANGED
+        ]
         say("\n".join([*lines, str(report).partition("\n")[0]]))
     else:
         say(str(report))
@@ -40,34 +44,41 @@ def _say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
 @click.option(
     "--model-command", metavar="COMMAND", help="A program that answers a prompt on stdin."
 )
-@click.option("--model-timeout", type=click.FloatRange(0, min_open=True), default=60.0, metavar="S")
+@click.option(
+    "--model-timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="S",
+    help="Default: the settings, then 60.",
+)
 @options.as_json
 @options.place
 def curate(
     dry_run: bool,
     require_approval: bool,
     model_command: str | None,
-    model_timeout: float,
+    model_timeout: float | None,
     as_json: bool,
     root: str | None,
     repo: str,
 ) -> None:
     """Carry out the trials' verdicts, and drain the queue into the library."""
-    curator = None
-    if model_command is not None:
-        curator = ModelCurator(CommandModel(model_command, model_timeout), timeout=model_timeout)
-    library = Library(root, repo=repo, require_approval=require_approval)
-    decided = verdicts.carry_out(library, dry_run=dry_run)
-    report = Report(decided + library.curate(curator, dry_run=dry_run).changes)
+    asked = options.given(
+        require_approval=require_approval, model_command=model_command, model_timeout=model_timeout
+    )
+    settings, parts = resolve(repo, asked, with_curator=True), open_parts(root, repo=repo)
+    decided = verdicts.carry_out(parts, dry_run=dry_run)
+    curating = Curating(parts, settings.get("require_approval", False))
+    drained = curating.drain(settings.get("curator"), math.inf, dry_run=dry_run)
+    report = Report(decided + drained.changes)
     _say_report(report, as_json)
     if dry_run:
         warn("This was a dry run: nothing was changed.")
-    if failed := [change for change in report.changes if change.action == "failed"]:
+    if failed := [change for change in report.changes if change.action == ChangeAction.FAILED]:
         raise click.ClickException(str(failed[0]))
 
 
 def _note(entry: Entry) -> str:
-    if reason := entry._note("retires"):
+    if reason := bookkeeping(entry).retires:
         return f"approving quarantines it: {reason}"
     return "on hold; `swarmscribe status` says why" if is_held(entry) else ""
 
@@ -83,7 +94,7 @@ def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> Non
         _fields(found.entry)
         | ({"status": "awaiting"} if found.shelf == paths.AWAITING else {})
         | {"note": _note(found.entry)}
-        for found in shelves.load_all(Library(root, repo=repo)._store, problems=problems)
+        for found in shelves.load_all(open_parts(root, repo=repo).store, problems=problems)
     ]
     rows = [row for row in rows if status in (None, row["status"])]
     for problem in problems.values():
@@ -196,14 +207,6 @@ def prune(
         warn("This was a dry run: nothing was deleted.")
 
 
-_STATUS_CHANGES = (Library.approve, Library.pin, Library.quarantine, Library.restore)
-COMMANDS = [
-    curate,
-    list_,
-    import_,
-    export,
-    *map(_status_command, _STATUS_CHANGES),
-    log,
-    undo,
-    prune,
-]
+approve, pin, quarantine, restore = map(
+    _status_command, (Library.approve, Library.pin, Library.quarantine, Library.restore)
+)

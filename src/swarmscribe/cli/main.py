@@ -1,13 +1,41 @@
 """The group of all commands, and how an error leaves it."""
 
+from collections import UserDict
+from importlib import import_module
 from typing import Any
 
 import click
 
 from .._base.failures import SwarmscribeError, describe
 from .._base.redaction import redact
-from . import comprehend, copy, doctor, hosts, library, merge, queue, recall, reflex, show, trials
 from .output import line
+
+_MODULES = {
+    "queue": ("capture", "queue", "path"),
+    "show": ("show",),
+    "library": (
+        *("curate", "list", "import", "export", "approve", "pin", "quarantine", "restore"),
+        *("log", "undo", "prune"),
+    ),
+    "recall": ("search", "brief", "learnings", "reindex"),
+    "trials": ("outcome", "status", "report"),
+    "reflex": ("reflex",),
+    "merge": ("merge",),
+    "comprehend": ("comprehend",),
+    "hosts": ("hook", "mcp", "install", "uninstall"),
+    "doctor": ("doctor",),
+    "copy": ("copy",),
+}
+
+
+class _Commands(UserDict[str, Any]):
+    """Each command by its name. Its module is imported only when the command is asked for."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if isinstance(found := self.data[name], click.Command):
+            return found
+        defined = vars(import_module(f"{__package__}.{found}")).values()
+        return next(c for c in defined if isinstance(c, click.Command) and c.name == name)
 
 
 class _Group(click.Group):
@@ -38,19 +66,7 @@ class _UsageLine(click.ClickException):
 
 @click.group(
     cls=_Group,
-    commands=[
-        *queue.COMMANDS,
-        show.show,
-        *library.COMMANDS,
-        *recall.COMMANDS,
-        *trials.COMMANDS,
-        reflex.reflex,
-        merge.merge,
-        comprehend.comprehend,
-        *hosts.COMMANDS,
-        doctor.doctor,
-        copy.copy,
-    ],
+    commands=_Commands({name: module for module, names in _MODULES.items() for name in names}),
 )
 @click.version_option(package_name="swarmscribe")
 def cli() -> None:

@@ -19,10 +19,21 @@ sources = click.option(
 )
 
 
+def given(**values: Any) -> dict[str, Any]:
+    """The options that were given. One that was not must leave the settings files to decide."""
+    return {
+        name: value
+        for name, value in values.items()
+        if value is not None and value is not False and value != ()
+    }
+
+
 def place(command: F) -> F:
     """Adds `--root` and `--repo`."""
     root = click.option(
-        "--root", metavar="ROOT", help="Default: $SWARMSCRIBE_HOME, then ~/.swarmscribe/skills."
+        "--root",
+        metavar="ROOT",
+        help="Default: $SWARMSCRIBE_HOME, then your settings, then ~/.swarmscribe/skills.",
     )
     here = click.option(
         "--repo", metavar="FOLDER", default=".", help="A folder of the repository. Default: here."

@@ -7,10 +7,10 @@ import click
 
 from ..candidates.document import as_dict
 from ..scribe.results import Written
-from ..scribe.writer import Scribe
-from ..store import open_store, paths
-from ..store.location import locate
+from ..store import paths
 from ..store.queue import read_queue
+from ..swarm.parts import open_parts
+from ..swarm.scribe import Scribe
 from . import options
 from .output import line, say, say_json, say_table, warn
 
@@ -21,16 +21,16 @@ MAX_ANSWER_BYTES = 64 * 1024 * 1024
 @click.option("--proposed-by", "--agent", default="cli", show_default=True, help="Who answered.")
 @click.option("--wave", type=int, default=0, help="The wave to count it in.")
 @click.option("--run-id", default="", help="The run to count it in.")
-@click.option("--capacity", type=click.IntRange(min=1), default=50, show_default=True)
+@click.option("--capacity", type=click.IntRange(min=1), help="Default: the settings, then 50.")
 @options.place
 def capture(
-    proposed_by: str, wave: int, run_id: str, capacity: int, root: str | None, repo: str
+    proposed_by: str, wave: int, run_id: str, capacity: int | None, root: str | None, repo: str
 ) -> None:
     """Queue the proposals in an answer on standard input.
 
     Prints the id of each. Exits with 1 if one was dropped.
     """
-    scribe = Scribe(root, repo=repo, capacity=capacity)
+    scribe = Scribe(root, repo=repo, **options.given(capacity=capacity))
     answer = sys.stdin.buffer.read(MAX_ANSWER_BYTES + 1) if sys.stdin else b""
     if len(answer) > MAX_ANSWER_BYTES:
         raise click.ClickException(f"the answer is past the limit of {MAX_ANSWER_BYTES:,} bytes")
@@ -53,7 +53,7 @@ def capture(
 @options.place
 def queue(sample: int | None, as_json: bool, root: str | None, repo: str) -> None:
     """List the queued candidates, oldest first."""
-    items, unreadable = read_queue(open_store(locate(root, repo, None)))
+    items, unreadable = read_queue(open_parts(root, repo=repo).store)
     for file in unreadable:
         warn(f"Skipped {file.key}: {file.problem}")
     if sample is not None:
@@ -89,10 +89,7 @@ _PARTS = {
 @options.place
 def path(part: str, root: str | None, repo: str) -> None:
     """Print where this repository's data is, or one part of it."""
-    location = locate(root, repo, None)
+    location = open_parts(root, repo=repo).location
     if location.server and part != "index":
         raise click.ClickException(f"this data is in no folder, but at {location.shown}")
     click.echo(_PARTS[part](location.usable_root, location.fingerprint))
-
-
-COMMANDS = [capture, queue, path]

@@ -9,6 +9,7 @@ from .._base.text import decode
 from ..recall import briefing, ranking
 from ..recall.learnings import HEADING
 from ..swarm.library import Library
+from ..swarm.parts import open_parts
 from . import options
 from .output import line, say, say_json, say_table
 
@@ -40,7 +41,7 @@ def search(
     repo: str,
 ) -> None:
     """Find the skills that best match TEXT."""
-    library = Library(root, repo=repo, sources=sources)
+    library = Library(root, repo=repo, **options.given(sources=sources))
     hits = library.search(_text(words), limit=limit, source=source, kind=kind)
     if as_json:
         say_json([attrs.asdict(hit) for hit in hits])
@@ -78,7 +79,10 @@ def brief(
     repo: str,
 ) -> None:
     """Print the briefing for the task TEXT; nothing, if no skill fits."""
-    reader, task = Library(root, repo=repo, sources=sources)._reader, _text(words)
+    reader, task = (
+        open_parts(root, repo=repo, **options.given(sources=sources)).reader,
+        _text(words),
+    )
     result = briefing.render(reader.draft(task, tools or None, limit, max_tokens, inline))
     reasons = [
         {
@@ -118,7 +122,7 @@ def _strongest_terms(match: ranking.Match) -> str:
 @options.place
 def learnings(words: tuple[str, ...], as_json: bool, root: str | None, repo: str) -> None:
     """Print the learnings in docs/solutions/ that bear on the task TEXT."""
-    found = Library(root, repo=repo)._catalog.learnings(_text(words))
+    found = open_parts(root, repo=repo).catalog.learnings(_text(words))
     if as_json:
         entries = [learning._asdict() for learning in found]
         say_json({"learningsInjected": [learning.id for learning in found], "learnings": entries})
@@ -132,11 +136,8 @@ def learnings(words: tuple[str, ...], as_json: bool, root: str | None, repo: str
 @options.place
 def reindex(root: str | None, repo: str) -> None:
     """Build the search index again from the markdown. This is never needed."""
-    cards = Library(root, repo=repo)._catalog.cards(rebuild=True)
+    cards = open_parts(root, repo=repo).catalog.cards(rebuild=True)
     say(f"Indexed {sum(bool(card.kind) for card in cards)} entries.")
     for card in cards:
         if not card.kind:
             say(line(f"Skipped {card.key}; `swarmscribe list` says why."))
-
-
-COMMANDS = [search, brief, learnings, reindex]

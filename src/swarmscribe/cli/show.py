@@ -9,7 +9,7 @@ from ..library import shelves
 from ..store import paths
 from ..store.interface import Store
 from ..store.queue import MAX_CANDIDATE_BYTES
-from ..swarm.library import Library
+from ..swarm.parts import open_parts
 from . import options
 from .output import say, warn
 
@@ -32,13 +32,13 @@ def show(
 
     For a candidate, any part of its id that no other has will do.
     """
-    library = Library(root, repo=repo, sources=sources)
-    store = library._store
+    parts = open_parts(root, repo=repo, **options.given(sources=sources))
+    store = parts.store
     shelf = shelves.shelf_of(store, name, (paths.AWAITING,) if awaiting else paths.SHELVES)
     if awaiting and not shelf:
         raise NotFoundError(f"no version of {name!r} awaits approval")
     if reference:
-        text = library.read(name, reference)
+        text = parts.reader.read(name, reference).text
     elif shelf:
         text = decode(
             store.read(paths.entry_key(shelf, name), limit=MAX_DOCUMENT_BYTES), stored=True
@@ -47,7 +47,7 @@ def show(
             warn(f"This entry is not in use: it is in {shelf}.")
     else:
         try:
-            text = library.read(name)
+            text = parts.reader.read(name).text
         except NotFoundError:
             text = decode(
                 store.read(_candidate(store, name), limit=MAX_CANDIDATE_BYTES), stored=True

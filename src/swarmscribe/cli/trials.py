@@ -8,8 +8,8 @@ import click
 
 from .._base import arguments
 from ..swarm import verdicts
-from ..swarm.library import Library
 from ..swarm.overview import overview
+from ..swarm.parts import open_parts
 from . import figures, options
 from .output import say, say_json, say_table
 from .page import page
@@ -58,7 +58,7 @@ def outcome(
     if passed is None:
         raise click.UsageError("say --passed or --failed")
     cost = arguments.dollars("--cost-usd", cost_usd)
-    verdicts.report_outcome(Library(root, repo=repo), task_id, run_id, passed, cost)
+    verdicts.report_outcome(open_parts(root, repo=repo), task_id, run_id, passed, cost)
     say(f"The task counts as {'passed' if passed else 'failed'}.")
 
 
@@ -68,7 +68,7 @@ def outcome(
 @options.place
 def status(since: datetime, as_json: bool, root: str | None, repo: str) -> None:
     """Show the queue, recent changes, and what the trials say of each entry."""
-    view = overview(Library(root, repo=repo), since)
+    view = overview(open_parts(root, repo=repo), since)
     if as_json:
         return say_json(figures.as_data(view))
     say("\n".join(figures.headline(view)))
@@ -100,7 +100,7 @@ def report(
 
     FILE is swarmscribe-report.html by default, and - is standard output.
     """
-    html = page(overview(Library(root, repo=repo), since)).encode()
+    html = page(overview(open_parts(root, repo=repo), since)).encode()
     if (target := file or output or "swarmscribe-report.html") == "-":
         click.echo(html, nl=False)
     else:
@@ -108,6 +108,3 @@ def report(
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(html)
         say(f"Wrote {path}")
-
-
-COMMANDS = [outcome, status, report]

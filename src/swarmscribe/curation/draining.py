@@ -18,22 +18,20 @@ from .._base.failures import (
 )
 from .._base.redaction import redact
 from .._base.text import shorten
-from ..candidates.kinds import Heuristic
-from ..candidates.model import UnknownKind
-from ..entries.changes import Change, Report
-from ..entries.entry import Entry, Status, is_held
-from ..entries.skill_file import render, tidy
+from ..entries.changes import Change, ChangeAction, Report
+from ..entries.entry import Entry, Status, bookkeeping, is_held, shown_fields, with_bookkeeping
+from ..entries.skill_file import render
 from ..library import shelves
 from ..library.ledger import PATIENCE, Editor, Put
 from ..library.lifecycle import quarantined, requested, reshelve
-from ..library.names import name_for, slug, unique
+from ..library.names import unique
 from ..library.shelves import Shelved
 from ..store import paths
 from ..store.interface import Store
 from ..store.queue import Queued, read_queue
 from . import rules
+from .curators import Create, Curator, Patch, Quarantine, Ruling, batch_size, consult
 from .model_curator import ModelCurator
-from .replies import Action, Create, Patch, Quarantine, read_reply
 from .similarity import same_lesson, same_text
 
 T = TypeVar("T")
@@ -45,12 +43,8 @@ _MAX_UNSEARCHED = 100
 """New entries are compared one by one, until there are enough to be worth indexing."""
 
 
-def _trigger(entry: Entry) -> str:
-    return entry._note("trigger") or entry.description
-
-
 def _needs_a_person(entry: Entry) -> bool:
-    """Whether a model's change to this entry must wait for a person's approval."""
+    """Whether a curator's change to this entry must wait for a person's approval."""
     return entry.status is Status.TRUSTED or is_held(entry)
 
 
@@ -61,7 +55,7 @@ class Curation:
     store: Store
     look_up: Callable[[], Callable[[str], Sequence[str]]]
     """Gives a search of the library as it now is: from a text, to keys of entries on any shelf."""
-    curator: ModelCurator | None
+    curator: Curator | None
     require_approval: bool
     dry_run: bool
     deadline: float
@@ -82,19 +76,19 @@ class Curation:
             queue, unreadable = read_queue(self.store)
             for file in unreadable:
                 if file.lasting:
-                    self._file_away("set_aside", file.key, paths.SET_ASIDE, file.problem)
+                    self._file_away(ChangeAction.SET_ASIDE, file.key, paths.SET_ASIDE, file.problem)
                 else:
-                    self._note("skipped", paths.candidate_id(file.key), file.problem)
+                    self._note(ChangeAction.SKIPPED, paths.candidate_id(file.key), file.problem)
             undecided = [
                 queued for queued in queue if not self._afresh(partial(self._decide, queued))
             ]
-        size = self.curator.batch_size if self.curator else 0
-        while self.curator and undecided and self._time_left() > 0:
+        size = 0 if self.curator is None else batch_size(self.curator)
+        while self.curator is not None and undecided and self._time_left() > 0:
             if not self._consult(self.curator, undecided[:size]):
                 break
             undecided = undecided[size:]
         for queued in undecided:
-            self._note("skipped", queued.id, "it stays queued for the next time")
+            self._note(ChangeAction.SKIPPED, queued.id, "it stays queued for the next time")
         return Report(tuple(self._changes))
 
     def _afresh(self, step: Callable[[], T]) -> T | None:
@@ -110,22 +104,14 @@ class Curation:
         return None
 
     def _decide(self, queued: Queued) -> bool:
-        """Apply the fixed rules. False if the candidate is left for the model, or for later."""
+        """Apply the fixed rules. False if the candidate is left for the curator, or for later."""
         if self._time_left() <= 0:
             return False
         if len(self._written) >= _MAX_UNSEARCHED:
             self._look_again()
-        candidate = queued.candidate
-        why: str | None
-        if isinstance(candidate, UnknownKind):
-            why = f"no class is registered for the kind {candidate.kind!r}"
-            self._file_away("set_aside", queued.key, paths.SET_ASIDE, why)
-        elif isinstance(candidate, Heuristic) and candidate.provenance:
-            self._file_away("archived", queued.key, paths.PROCESSED, candidate.trigger)
-        elif why := rules.objection(candidate, candidate.body) or rules.oversize(
-            draft := rules.drafted(queued)
-        ):
-            self._file_away("rejected", queued.key, paths.PROCESSED, why)
+        if isinstance(draft := rules.screened(queued), rules.Refusal):
+            folder = paths.SET_ASIDE if draft.action is ChangeAction.SET_ASIDE else paths.PROCESSED
+            self._file_away(draft.action, queued.key, folder, draft.why)
         elif twin := self._twin(draft, exactly=self.curator is not None):
             self._repeat(queued, twin)
         elif self.curator is None:
@@ -134,21 +120,23 @@ class Curation:
             return False
         return True
 
-    def _consult(self, curator: ModelCurator, batch: list[Queued]) -> bool:
-        """Have the model decide. No lock is held while it thinks. False if it gave no reply."""
+    def _consult(self, curator: Curator, batch: list[Queued]) -> bool:
+        """Have the curator decide. No lock is held while it thinks. False if it gave no reply."""
         related = self._afresh(partial(self._related, batch)) or []
+        candidates = [queued.candidate for queued in batch]
+        name = "model" if isinstance(curator, ModelCurator) else "curator"
         try:
-            reply = curator._reply(batch, related, self._time_left())
+            rulings = consult(curator, candidates, related, self._time_left())
         except ModelError as error:
-            self._note("failed", "model", describe(error))
+            self._note(ChangeAction.FAILED, name, describe(error))
             return False
-        actions, problems = read_reply(reply, batch)
-        for problem in problems:
-            self._note("failed", "model", problem)
+        for problem in rulings.problems:
+            self._note(ChangeAction.FAILED, name, problem)
         with self._editing():
             for queued in batch:
                 if self.store.exists(queued.key):  # Or another curator took it meanwhile.
-                    self._act_on(queued, [a for a in actions if a.source is queued])
+                    own = [ruling for ruling in rulings if ruling.candidate is queued.candidate]
+                    self._act_on(queued, own, name)
         return True
 
     def _related(self, batch: list[Queued]) -> list[Entry]:
@@ -164,74 +152,69 @@ class Curation:
                 shown.append(self._to_patch(name)[0].entry)
         return shown
 
-    def _act_on(self, queued: Queued, actions: list[Action]) -> None:
+    def _act_on(self, queued: Queued, rulings: list[Ruling], who: str) -> None:
         # A candidate may retire an entry and also take its place. Only the last step takes it
         # from the queue, so that no failure on the way loses it.
-        steps = sorted(actions, key=lambda action: not isinstance(action, Quarantine))
-        if sum(not isinstance(action, Quarantine) for action in actions) > 1:
-            steps = actions[:1]  # Small models go on through the whole list of actions.
-        why = "the model gave no usable action for it"
-        for action in steps:
+        steps = sorted(rulings, key=lambda ruling: not isinstance(ruling, Quarantine))
+        if sum(not isinstance(ruling, Quarantine) for ruling in rulings) > 1:
+            steps = rulings[:1]  # Small models go on through the whole list of actions.
+        why = f"the {who} gave no usable action for it"
+        for ruling in steps:
             try:
-                self._apply(action, takes_candidate=action is steps[-1])
+                self._apply(queued, ruling, takes_candidate=ruling is steps[-1])
             except (ConflictError, FormatError, NotFoundError) as error:
-                self._note("failed", queued.id, describe(error))
+                self._note(ChangeAction.FAILED, queued.id, describe(error))
                 self._look_again()
                 why = "its action failed"
             else:
-                if action is steps[-1]:
+                if ruling is steps[-1]:
                     return
-        self._note("skipped", queued.id, f"{why}, so it stays queued")
+        self._note(ChangeAction.SKIPPED, queued.id, f"{why}, so it stays queued")
 
-    def _apply(self, action: Action, *, takes_candidate: bool) -> None:
-        queued = action.source
+    def _apply(self, queued: Queued, ruling: Ruling, *, takes_candidate: bool) -> None:
         moves = [self._move(queued.key, paths.PROCESSED)] if takes_candidate else []
-        if isinstance(action, Create):
-            self._create(action)
-        elif isinstance(action, Patch):
-            self._patch(action, moves)
-        elif isinstance(action, Quarantine):
-            self._quarantine(action, moves)
+        if isinstance(ruling, Create):
+            self._create(queued, ruling)
+        elif isinstance(ruling, Patch):
+            self._patch(queued, ruling, moves)
+        elif isinstance(ruling, Quarantine):
+            self._quarantine(queued, ruling, moves)
         else:
-            self._file_away("rejected", queued.key, paths.PROCESSED, action.reason, by_model=True)
+            why = redact(ruling.reason)
+            self._file_away(
+                ChangeAction.REJECTED, queued.key, paths.PROCESSED, why, by_curator=True
+            )
 
-    def _create(self, action: Create) -> None:
-        own = rules.drafted(action.source)
-        description = rules.described(action.description) or own.description
-        draft = attrs.evolve(
-            own,
-            name=slug(redact(action.name)) if action.name.strip() else name_for(description),
-            description=description,
-            body=tidy(redact(action.body)) or own.body,
-            tags=action.tags or own.tags,
-            required_tools=action.required_tools or own.required_tools,
-        )
-        if description != own.description:
-            draft = draft._noting("trigger", _trigger(own))  # It is still found by these words.
-        if why := rules.objection(action.source.candidate, draft.body) or rules.oversize(draft):
-            raise ConflictError(why)
+    def _create(self, queued: Queued, ruling: Create) -> None:
+        own = rules.drafted(queued)
+        draft = rules.rewritten(own, ruling)
         if twin := self._twin(own) or self._twin(draft):
-            self._repeat(action.source, twin)
+            self._repeat(queued, twin)
         else:
-            self._promote(action.source, draft)
+            self._promote(queued, draft)
 
-    def _quarantine(self, action: Quarantine, moves: list[tuple[str, str]]) -> None:
-        old = self._current(action.name, (paths.CANON,))
+    def _quarantine(self, queued: Queued, ruling: Quarantine, moves: list[tuple[str, str]]) -> None:
+        reason = redact(ruling.reason).strip() or "no reason given"
+        old = self._current(ruling.name, (paths.CANON,))
         if not _needs_a_person(old.entry):
             new = quarantined(old.entry)
-            self._rewrite("quarantined", action.reason, old, new, moves, to=paths.QUARANTINE)
+            self._rewrite(ChangeAction.QUARANTINED, reason, old, new, moves, to=paths.QUARANTINE)
             return
-        why = f"to quarantine it: {action.reason}"
-        waiting = self._current(action.name, (paths.AWAITING, paths.CANON))
+        why = f"to quarantine it: {reason}"
+        waiting = self._current(ruling.name, (paths.AWAITING, paths.CANON))
         if waiting.shelf == paths.CANON:
-            asked = old.entry._noting("retires", shorten(action.reason, 600))
-            self._add("awaiting", why, requested(asked, old), moves)
-        elif waiting.entry._note("retires"):
+            asked = with_bookkeeping(old.entry, retires=shorten(reason, 600))
+            self._add(ChangeAction.AWAITING, why, requested(asked, old), moves)
+        elif bookkeeping(waiting.entry).retires:
             self._rewrite(
-                "awaiting", why, waiting, rules.citing(waiting.entry, action.source), moves
+                ChangeAction.AWAITING,
+                why,
+                waiting,
+                rules.citing(waiting.entry, queued),
+                moves,
             )
         else:
-            raise ConflictError(f"a patch of {action.name} already awaits approval")
+            raise ConflictError(f"a patch of {ruling.name} already awaits approval")
 
     def _to_patch(self, name: str) -> tuple[Shelved, bool]:
         """The version that a patch applies to, and whether the result must wait for a person."""
@@ -241,53 +224,61 @@ class Curation:
                 return old, False
         return self._current(name, (paths.AWAITING, paths.CANON)), True
 
-    def _patch(self, action: Patch, moves: list[tuple[str, str]]) -> None:
-        old, waits = self._to_patch(action.name)
-        if old.entry._note("retires"):
-            raise ConflictError(f"the quarantine of {action.name} already awaits approval")
-        new = rules.patched(old.entry, action.find, action.replace, replace_all=action.replace_all)
-        new = rules.citing(new, action.source)
+    def _patch(self, queued: Queued, ruling: Patch, moves: list[tuple[str, str]]) -> None:
+        old, waits = self._to_patch(ruling.name)
+        if bookkeeping(old.entry).retires:
+            raise ConflictError(f"the quarantine of {ruling.name} already awaits approval")
+        new = rules.patched(old.entry, ruling.find, ruling.replace, replace_all=ruling.replace_all)
+        new = rules.citing(new, queued)
         if why := rules.oversize(new):
             raise ConflictError(why)
-        why = f"version {new.version}, from {action.source.id}"
+        why = f"version {new.version}, from {queued.id}"
         if waits and old.shelf == paths.CANON:
-            self._add("awaiting", why, requested(new, old), moves)
+            self._add(ChangeAction.AWAITING, why, requested(new, old), moves)
         else:
-            self._rewrite("patched", why, old, new, moves)
+            self._rewrite(ChangeAction.PATCHED, why, old, new, moves)
 
     def _promote(self, queued: Queued, draft: Entry) -> None:
         entry = attrs.evolve(draft, name=unique(draft.name, self._is_taken))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
-        action = "awaiting" if self.require_approval else "promoted"
+        action = ChangeAction.AWAITING if self.require_approval else ChangeAction.PROMOTED
         self._add(action, why, entry, [self._move(queued.key, paths.PROCESSED)])
 
     def _repeat(self, queued: Queued, twin: Shelved) -> None:
         name = twin.entry.name
         if twin.shelf == paths.QUARANTINE:
             why = f"it repeats the quarantined entry {name}"
-            self._file_away("rejected", queued.key, paths.PROCESSED, why)
+            self._file_away(ChangeAction.REJECTED, queued.key, paths.PROCESSED, why)
         else:
             why = f"repeated by {queued.candidate.proposed_by} as {queued.id}"
             move = self._move(queued.key, f"{paths.CORROBORATIONS}/{name}")
-            self._rewrite("corroborated", why, twin, rules.corroborated(twin.entry, queued), [move])
+            self._rewrite(
+                ChangeAction.CORROBORATED, why, twin, rules.corroborated(twin.entry, queued), [move]
+            )
 
     def _twin(self, draft: Entry, *, exactly: bool = False) -> Shelved | None:
         """The entry that already says this, preferring one in use to one that is not."""
         twins = [
             near
             for near in self._near(draft)
-            if same_lesson(_trigger(draft), draft.body, _trigger(near.entry), near.entry.body)
+            if same_lesson(
+                rules.trigger_of(draft), draft.body, rules.trigger_of(near.entry), near.entry.body
+            )
             and (
-                not exactly
-                or near.shelf == paths.QUARANTINE
-                or same_text(draft.body, near.entry.body)
+                near.shelf == paths.QUARANTINE  # No change of a field brings such a text back.
+                or (
+                    rules.same_fields(draft, near.entry)
+                    and (not exactly or same_text(draft.body, near.entry.body))
+                )
             )
         ]
         return min(twins, key=lambda twin: _PREFERRED.index(twin.shelf), default=None)
 
     def _near(self, draft: Entry) -> Iterator[Shelved]:
         self._search = self._search or self.look_up()
-        for key in self._search(f"{draft.description}\n{draft.body}"):
+        for key in self._search(
+            "\n".join([draft.description, draft.body, *shown_fields(draft.fields).values()])
+        ):
             if key.split("/")[1] not in self._written:
                 try:
                     if key not in self._read:
@@ -305,31 +296,37 @@ class Curation:
     def _is_taken(self, name: str) -> bool:
         return name in self._written or shelves.shelf_of(self.store, name) is not None
 
-    def _add(self, action: str, why: str, entry: Entry, moves: list[tuple[str, str]]) -> None:
-        new = Shelved(paths.AWAITING if action == "awaiting" else paths.CANON, entry, render(entry))
+    def _add(
+        self, action: ChangeAction, why: str, entry: Entry, moves: list[tuple[str, str]]
+    ) -> None:
+        new = Shelved(
+            paths.AWAITING if action == ChangeAction.AWAITING else paths.CANON, entry, render(entry)
+        )
         puts = [Put(new.key, new.data)]
         self._changes.append(self._editor().commit(action, entry.name, why, moves=moves, puts=puts))
         self._written[entry.name] = new
 
     def _rewrite(
         self,
-        action: str,
+        action: ChangeAction,
         why: str,
         old: Shelved,
         new: Entry,
         moves: list[tuple[str, str]],
         to: str | None = None,
     ) -> None:
-        editor = self._editor(by_model=action != "corroborated")
+        editor = self._editor(by_curator=action != ChangeAction.CORROBORATED)
         self._changes.append(reshelve(editor, action, why, old, new, to=to, moves=moves))
         self._written[new.name] = Shelved(to or old.shelf, new, render(new))
 
     def _file_away(
-        self, action: str, key: str, folder: str, why: str, *, by_model: bool = False
+        self, action: ChangeAction, key: str, folder: str, why: str, *, by_curator: bool = False
     ) -> None:
         moves = [self._move(key, folder)]
         name = paths.candidate_id(key)
-        self._changes.append(self._editor(by_model=by_model).commit(action, name, why, moves=moves))
+        self._changes.append(
+            self._editor(by_curator=by_curator).commit(action, name, why, moves=moves)
+        )
 
     def _move(self, key: str, folder: str) -> tuple[str, str]:
         stem = paths.candidate_id(key)
@@ -338,11 +335,14 @@ class Curation:
             target = f"{folder}/{stem}-{(number := number + 1)}.md"
         return key, target
 
-    def _editor(self, *, by_model: bool = True) -> Editor:
-        who = "model curator" if self.curator and by_model else "built-in curator"
+    def _editor(self, *, by_curator: bool = True) -> Editor:
+        who = "built-in curator"
+        if by_curator and self.curator is not None:
+            is_model = isinstance(self.curator, ModelCurator)
+            who = "model curator" if is_model else f"curator {type(self.curator).__name__}"
         return Editor(self.store, who, self.dry_run)
 
-    def _note(self, action: str, name: str, why: str) -> None:
+    def _note(self, action: ChangeAction, name: str, why: str) -> None:
         self._changes.append(Change(action=action, name=name, why=why))
 
     def _time_left(self) -> float:

@@ -1,8 +1,8 @@
 """Asking a model what to do with candidates."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import attrs
 from attrs.validators import ge, gt, instance_of, is_callable
@@ -10,11 +10,9 @@ from attrs.validators import ge, gt, instance_of, is_callable
 from .._base.model import ask
 from .._base.redaction import redact
 from .._base.text import shorten, visible
-from ..candidates.model import whole_trigger
-from ..entries.entry import MAX_CURATED_BYTES, Entry
-
-if TYPE_CHECKING:
-    from ..store.queue import Queued
+from ..candidates.model import Candidate, whole_trigger
+from ..entries.entry import MAX_CURATED_BYTES, Entry, shown_fields
+from .curators import DEFAULT_BATCH_SIZE, Create, Patch, Quarantine, Reject
 
 MAX_SHOWN_CHARACTERS = 60_000
 """The limit for all bodies in one prompt. Past it, only the start of each is shown."""
@@ -48,23 +46,38 @@ class ModelCurator:
 
     model: Callable[[str], str] = attrs.field(validator=is_callable())
     timeout: float = attrs.field(default=60.0, kw_only=True, validator=gt(0))
-    batch_size: int = attrs.field(default=10, kw_only=True, validator=[instance_of(int), ge(1)])
+    batch_size: int = attrs.field(
+        default=DEFAULT_BATCH_SIZE, kw_only=True, validator=[instance_of(int), ge(1)]
+    )
 
-    def _reply(self, batch: Sequence["Queued"], related: Sequence[Entry], time_left: float) -> str:
+    def decide(
+        self, candidates: Sequence[Candidate], related: Sequence[Entry], /
+    ) -> list[Create | Patch | Quarantine | Reject]:
+        """Ask the model, and return its decisions. Raises `ModelError` if no reply comes."""
+        # These load YAML and cattrs, which a process that only briefs never needs.
+        from .replies import read_reply
+        from .rules import fields_of
+
         data = {
             "candidates": [
                 {
                     "candidate": number,
-                    "kind": queued.candidate.kind,
-                    "trigger": redact(visible(whole_trigger(queued.candidate))),
-                    "body": redact(visible(queued.candidate.body[:MAX_CURATED_BYTES])),
+                    "kind": candidate.kind,
+                    "trigger": redact(visible(whole_trigger(candidate))),
+                    "body": redact(visible(candidate.entry_body()[:MAX_CURATED_BYTES])),
+                    **_fields(fields_of(candidate)),
                 }
-                for number, queued in enumerate(batch, 1)
+                for number, candidate in enumerate(candidates, 1)
             ],
             "entries": list(_shown(related)),
         }
         prompt = _INSTRUCTIONS.format(data=json.dumps(data, ensure_ascii=False, indent=1))
-        return ask(self.model, prompt, min(self.timeout, time_left))
+        return read_reply(ask(self.model, prompt, self.timeout), candidates)
+
+
+def _fields(fields: Mapping[str, Any]) -> dict[str, object]:
+    shown = {name: redact(visible(line)) for name, line in shown_fields(fields).items()}
+    return {"fields": shown} if shown else {}
 
 
 def _shown(entries: Sequence[Entry]) -> Iterator[dict[str, object]]:
@@ -78,12 +91,5 @@ def _shown(entries: Sequence[Entry]) -> Iterator[dict[str, object]]:
             "name": entry.name,
             "description": shorten(redact(visible(entry.description)), 300),
             "body": body[:limit],
+            **_fields(entry.fields),
         } | ({"body_is_cut": True} if len(body) > limit else {})
-
-
-def check_curator(curator: ModelCurator | None) -> ModelCurator | None:
-    if curator is not None and not isinstance(curator, ModelCurator):
-        raise TypeError(
-            f"curator must be None or ModelCurator(model), not {type(curator).__name__}"
-        )
-    return curator

@@ -1,77 +1,150 @@
 """What may become an entry, and what the entry then is. Pure functions."""
 
+import json
 import re
+from typing import Any, NamedTuple
 
 import attrs
 
-from .._base.failures import ConflictError
-from .._base.prose import code_languages, first_paragraph
+from .._base import arguments
+from .._base.failures import ConflictError, describe
+from .._base.prose import first_paragraph
 from .._base.redaction import redact
 from .._base.text import one_line, shorten, visible
 from .._base.words import terms
-from ..candidates.document import as_dict
-from ..candidates.kinds import ToolRecipe
-from ..candidates.model import MAX_TRIGGER, Candidate, cut_trigger, whole_trigger
-from ..entries.entry import MAX_CURATED_BYTES, MAX_DESCRIPTION, Entry, Status
+from ..candidates.document import as_dict, field_data
+from ..candidates.model import MAX_TRIGGER, Candidate, cut_trigger, map_strings, whole_trigger
+from ..candidates.registry import find_kind
+from ..entries.bookkeeping import PREFIX
+from ..entries.changes import ChangeAction
+from ..entries.entry import (
+    MAX_CURATED_BYTES,
+    MAX_DESCRIPTION,
+    Entry,
+    Status,
+    bookkeeping,
+    carried,
+    fields_key,
+    shown_fields,
+    with_bookkeeping,
+)
 from ..entries.skill_file import render, tidy
-from ..library.names import name_for
+from ..library.names import name_for, slug
 from ..store.queue import Queued
+from .curators import Create
 
 MAX_SOURCES = 20
 """Of each of candidates, agents and runs, an entry names the first and the latest."""
 
-_SAME_LANGUAGE = (
-    {"sh", "bash", "shell", "zsh", "console"},
-    {"python", "py", "python3"},
-    {"javascript", "js", "node"},
-    {"typescript", "ts"},
-    {"powershell", "pwsh", "ps1"},
-    {"yaml", "yml"},
-)
 _PATH = re.compile(r"(?<![\w/:.~-])(?:[\w.-]{1,60}+/){1,10}[\w-]{1,60}+\.[A-Za-z]\w{0,10}\b")
 
 _MAX_ALSO_FOR = 5
 _MAX_STRINGS = 10
 
 
-def objection(candidate: Candidate, body: str) -> str | None:
-    """Why a candidate with this body cannot be an entry."""
-    if not visible(body).strip():
-        return "its body is empty"
-    if isinstance(candidate, ToolRecipe):
-        wanted = (candidate.language or "").strip().lower()
-        names = next((group for group in _SAME_LANGUAGE if wanted in group), {wanted})
-        count = sum(not wanted or language in names for language in code_languages(body))
-        if count != 1:
-            of = wanted and f" of {wanted}"
-            return f"a recipe needs exactly one fenced block{of}, and this has {count}"
-    return None
+class Refusal(NamedTuple):
+    action: ChangeAction
+    why: str
+
+
+def screened(queued: Queued) -> Entry | Refusal:
+    """The entry that a candidate would make, or why it makes none."""
+    candidate = queued.candidate
+    if find_kind(candidate.kind) is None:
+        why = f"no class is registered for the kind {candidate.kind!r}"
+        return Refusal(ChangeAction.SET_ASIDE, why)
+    try:
+        if not candidate.holds_a_lesson():
+            return Refusal(ChangeAction.ARCHIVED, redact(candidate.trigger))
+        if refused := refusal(candidate):
+            return Refusal(ChangeAction.REJECTED, refused)
+        draft = drafted(queued)
+    except Exception as error:  # A kind's own methods may raise anything.
+        why = f"the kind {candidate.kind!r} failed on it: {describe(error)}"
+        return Refusal(ChangeAction.SET_ASIDE, why)
+    problem = objection(draft)
+    return Refusal(ChangeAction.REJECTED, problem) if problem else draft
+
+
+def rewritten(draft: Entry, ruling: Create) -> Entry:
+    """A candidate's entry in a curator's words. Raises `ConflictError` if it cannot be one."""
+    description = shorten(redact(visible(ruling.description)), MAX_DESCRIPTION) or draft.description
+    new = attrs.evolve(
+        draft,
+        name=slug(redact(ruling.name)) if ruling.name.strip() else name_for(description),
+        description=description,
+        tags=strings(ruling.tags) or draft.tags,
+        required_tools=strings(ruling.required_tools) or draft.required_tools,
+    )
+    if description != draft.description:
+        new = with_bookkeeping(new, trigger=trigger_of(draft))  # It is still found by these words.
+    why = None
+    if body := tidy(redact(ruling.body)):
+        new = with_bookkeeping(attrs.evolve(new, body=body), fields_in_body=False)
+        try:
+            why = refusal(attrs.evolve(ruling.candidate, body=body))
+        except Exception as error:
+            why = describe(error)
+    if why := why or objection(new):
+        raise ConflictError(why)
+    return new
+
+
+def trigger_of(entry: Entry) -> str:
+    return bookkeeping(entry).trigger or entry.description
+
+
+def refusal(candidate: Candidate) -> str:
+    """The reason for which a candidate's own kind refuses it, or an empty string."""
+    return redact(arguments.text("the result of why_refused", candidate.why_refused() or ""))
+
+
+def objection(draft: Entry) -> str | None:
+    return oversize(draft) if visible(draft.body).strip() else "its body is empty"
+
+
+def fields_of(candidate: Candidate) -> dict[str, Any]:
+    """A kind's own fields as an entry keeps them."""
+    fields: dict[str, Any] = json.loads(json.dumps(map_strings(field_data(candidate), redact)))
+    return fields
 
 
 def drafted(queued: Queued) -> Entry:
     """The entry that a candidate makes as it stands. A person may have put it in the queue."""
     candidate = queued.candidate
-    body = tidy(redact(candidate.body))
+    written = arguments.text("the result of entry_body", candidate.entry_body())
+    body = tidy(redact(written))
     whole = redact(whole_trigger(candidate))
     description = cut_trigger(whole)
     if not visible(description).strip():
         description = shorten(first_paragraph(body) or body[:2000], 200)
-    fields = as_dict(candidate)
+    keys, fields = as_dict(candidate), fields_of(candidate)
     entry = Entry(
         name=name_for(description),
         description=description,
         body=body,
         status=Status.TRIAL,
         kind=candidate.kind,
-        tags=strings(fields.get("tags")) + strings(fields.get("language")),
-        paths=strings(fields.get("paths")) or strings(_PATH.findall(body[:MAX_CURATED_BYTES])),
-        required_tools=strings(fields.get("required_tools")),
+        tags=strings(keys.get("tags")) + strings(keys.get("language")),
+        paths=strings(keys.get("paths")) or strings(_PATH.findall(body[:MAX_CURATED_BYTES])),
+        required_tools=strings(keys.get("required_tools")),
+        fields=fields,
     )
-    if len(whole) > MAX_TRIGGER:
-        entry = entry._noting("trigger", whole)  # So that its last words find it too.
-    if tested_with := strings(fields.get("tested_with")):
-        entry = entry._noting("tested-with", ", ".join(tested_with))
+    entry = with_bookkeeping(
+        entry,
+        trigger=whole if len(whole) > MAX_TRIGGER else "",  # So that its last words find it too.
+        fields_in_body=bool(fields) and type(candidate).entry_body is not Candidate.entry_body,
+    )
     return citing(entry, queued)
+
+
+def same_fields(draft: Entry, old: Entry) -> bool:
+    if old.fields:
+        return fields_key(draft) == fields_key(old)
+    # Version 0.1 kept no fields, but it did copy some of them into these places.
+    tested_with = carried(old).get(f"{PREFIX}tested-with", "")
+    copied = {", ".join(items) for items in (old.tags, old.paths, old.required_tools)}
+    return set(shown_fields(draft.fields).values()) <= {*copied, *old.tags, tested_with}
 
 
 def strings(value: object) -> tuple[str, ...]:
@@ -97,19 +170,20 @@ def citing(entry: Entry, queued: Queued) -> Entry:
 
 
 def corroborated(entry: Entry, queued: Queued) -> Entry:
-    counted = entry._noting("corroborations", entry._number("corroborations") + 1)
+    kept = bookkeeping(entry)
+    counted = with_bookkeeping(entry, corroborations=kept.corroborations + 1)
     if entry.status is not Status.TRUSTED:  # A person chose a trusted entry's tags.
         tags = strings(as_dict(queued.candidate).get("tags"))
         merged = tuple(dict.fromkeys(entry.tags + tags))[: max(_MAX_STRINGS, len(entry.tags))]
         counted = attrs.evolve(counted, tags=merged)
-    trigger, known = redact(whole_trigger(queued.candidate)), entry._note("also-for").splitlines()
-    found_by = " ".join([entry.description, entry._note("trigger"), *known])
+    trigger = redact(whole_trigger(queued.candidate))
+    found_by = " ".join([entry.description, kept.trigger, *kept.also_for])
     if not set(terms(trigger)) <= set(terms(found_by)):
         # So that the entry is found from this situation too.
-        counted = counted._noting("also-for", "\n".join([*known, trigger][:_MAX_ALSO_FOR]))
+        counted = with_bookkeeping(counted, also_for=(*kept.also_for, trigger)[:_MAX_ALSO_FOR])
     # The ledger and `corroborations/` name the candidate even where the entry has no room to.
     for version in (citing(counted, queued), counted):
-        if len(render(version)) <= MAX_CURATED_BYTES or len(render(entry)) > MAX_CURATED_BYTES:
+        if not oversize(version) or oversize(entry):
             return version
     return entry
 
@@ -134,10 +208,7 @@ def patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entr
 
 
 def oversize(entry: Entry) -> str | None:
-    if (size := len(render(entry))) > MAX_CURATED_BYTES:
+    """Why an entry is too large. Its fields have limits of their own, and do not count."""
+    if (size := len(render(attrs.evolve(entry, fields={})))) > MAX_CURATED_BYTES:
         return f"the entry would have {size:,} bytes, past the limit of {MAX_CURATED_BYTES:,}"
     return None
-
-
-def described(text: str) -> str:
-    return shorten(redact(visible(text)), MAX_DESCRIPTION)

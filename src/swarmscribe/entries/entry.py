@@ -1,10 +1,15 @@
 """An entry of the library."""
 
 import hashlib
+import json
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Self
+from typing import Any
 
 import attrs
+
+from .._base.text import shorten
+from .bookkeeping import Bookkeeping
 
 MAX_CURATED_BYTES = 15_360
 MAX_ENTRY_BODY_BYTES = 1024 * 1024
@@ -13,7 +18,7 @@ MAX_DOCUMENT_BYTES = 6 * MAX_ENTRY_BODY_BYTES
 MAX_REFERENCE_BYTES = 16 * 1024 * 1024
 MAX_DESCRIPTION = 1024
 
-PREFIX = "swarmscribe-"
+_MAX_FIELD_SHOWN = 1000
 
 
 class Status(StrEnum):
@@ -41,27 +46,57 @@ class Entry:
     candidates: tuple[str, ...] = ()
     agents: tuple[str, ...] = ()
     runs: tuple[str, ...] = ()
+    fields: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
+    """The own fields of the candidate's kind, as JSON-like data."""
+    _bookkeeping: Bookkeeping = attrs.field(default=Bookkeeping(), repr=False, alias="_bookkeeping")
     # The Agent Skills keys that we only carry, and the rest of `metadata`.
     _standard: tuple[tuple[str, str], ...] = attrs.field(default=(), repr=False, alias="_standard")
     _metadata: tuple[tuple[str, str], ...] = attrs.field(default=(), repr=False, alias="_metadata")
 
-    def _note(self, name: str) -> str:
-        """A piece of our own bookkeeping."""
-        return dict(self._metadata).get(PREFIX + name, "")
 
-    def _number(self, name: str) -> int:
-        return whole_number(self._note(name), 0)
-
-    def _noting(self, name: str, value: object) -> Self:
-        """This entry with a note set, or removed if `value` is empty."""
-        metadata = dict(self._metadata) | {PREFIX + name: str(value)}
-        if value == "":
-            del metadata[PREFIX + name]
-        return attrs.evolve(self, _metadata=tuple(metadata.items()))
+# These are functions, because a member of `Entry` would be public for ever.
 
 
-def whole_number(text: str, default: int) -> int:
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 18 else default
+def bookkeeping(entry: Entry) -> Bookkeeping:
+    return entry._bookkeeping
+
+
+def with_bookkeeping(entry: Entry, **changes: Any) -> Entry:
+    return attrs.evolve(entry, _bookkeeping=attrs.evolve(entry._bookkeeping, **changes))
+
+
+def carried(entry: Entry) -> dict[str, str]:
+    """The keys of an entry's file that swarmscribe keeps but does not manage."""
+    return dict(entry._metadata)
+
+
+def field_text(value: object) -> str:
+    """A field's value as one would write it in a sentence."""
+    if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
+        return ", ".join(map(field_text, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def shown_fields(fields: Mapping[str, Any]) -> dict[str, str]:
+    """Each field that has a value, as one line of bounded length."""
+    lines = {
+        name: shorten(field_text(value), _MAX_FIELD_SHOWN)
+        for name, value in fields.items()
+        if value is not None
+    }
+    return {name: line for name, line in lines.items() if line}
+
+
+def full_text(entry: Entry) -> str:
+    """What an agent reads: the body, and then a line for each field."""
+    fields = {} if entry._bookkeeping.fields_in_body else shown_fields(entry.fields)
+    lines = "\n".join(f"{name}: {line}" for name, line in fields.items())
+    return f"{entry.body}\n\n{lines}" if lines else entry.body
+
+
+def fields_key(entry: Entry) -> str:
+    """Text that is equal for equal fields, in whatever order they are."""
+    return json.dumps(dict(entry.fields), sort_keys=True)
 
 
 def digest(*parts: str | bytes) -> str:
@@ -74,20 +109,22 @@ def digest(*parts: str | bytes) -> str:
 
 def text_digest(entry: Entry) -> str:
     """Changes with what an agent would read, and with nothing else."""
-    return digest(entry.description, entry.body)
+    return digest(entry.description, entry.body, *([fields_key(entry)] if entry.fields else ()))
 
 
 def evidence_key(entry: Entry) -> str:
     """Changes with the text, and each time that the entry leaves quarantine."""
-    restores = entry._number("restores")
+    restores = entry._bookkeeping.restores
     return text_digest(entry) + (f".{restores}" if restores else "")
 
 
 def is_held(entry: Entry) -> bool:
     """Whether trials keep this text from agents until a person decides on it."""
-    key = entry._note("held")
+    key = entry._bookkeeping.held
     return bool(key) and key == evidence_key(entry) and entry.status is not Status.TRUSTED
 
 
 def restored(entry: Entry, status: Status) -> Entry:
-    return attrs.evolve(entry._noting("restores", entry._number("restores") + 1), status=status)
+    return attrs.evolve(
+        with_bookkeeping(entry, restores=entry._bookkeeping.restores + 1), status=status
+    )

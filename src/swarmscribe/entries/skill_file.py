@@ -10,7 +10,8 @@ from .._base.nodes import Node, Pairs, Plain, to_data
 from .._base.prose import first_paragraph, title
 from .._base.text import decode, encodable, normalise, one_line, shorten, spelling
 from .._base.yaml_events import emit
-from .entry import MAX_DESCRIPTION, MAX_ENTRY_BODY_BYTES, PREFIX, Entry, Status, whole_number
+from .bookkeeping import PREFIX, from_metadata, to_metadata, whole_number
+from .entry import MAX_DESCRIPTION, MAX_ENTRY_BODY_BYTES, Entry, Status
 
 # Each of our lists, and the keys under which other tools keep the like.
 _LISTS = {
@@ -22,6 +23,7 @@ _LISTS = {
     "runs": (),
 }
 _STANDARD = ("license", "compatibility", "allowed-tools")
+_FIELD = f"{PREFIX}field-"
 _MAX_COMPATIBILITY = 500
 _SIMPLE_KEY = re.compile(r"[a-z]+(?:[-_][a-z]+)+|[a-z]{6,}")
 
@@ -30,6 +32,8 @@ def render(entry: Entry) -> bytes:
     ours = {"kind": entry.kind, "version": str(entry.version), "status": entry.status.value}
     ours |= {key: _joined(getattr(entry, key.replace("-", "_"))) for key in _LISTS}
     metadata = {PREFIX + key: value for key, value in ours.items()} | dict(entry._metadata)
+    metadata |= {_FIELD + name: _field_as_text(value) for name, value in entry.fields.items()}
+    metadata |= to_metadata(entry._bookkeeping)
     fields: tuple[tuple[Node, Node], ...] = (
         (Plain("name"), entry.name),
         (Plain("description"), entry.description),
@@ -87,6 +91,8 @@ def parse(data: bytes, name: str, *, stored: bool = False) -> Entry:
         for key, others in _LISTS.items()
     }
     status = ours.get("status", Status.TRUSTED).strip().lower()
+    kept, metadata = from_metadata(metadata)
+    own = {key: metadata.pop(key) for key in list(metadata) if key.startswith(_FIELD)}
     return Entry(
         name=name,
         description=description,
@@ -95,6 +101,8 @@ def parse(data: bytes, name: str, *, stored: bool = False) -> Entry:
         version=whole_number(ours.get("version", ""), 1),
         kind=ours.get("kind") or ("tool-recipe" if "recipe-language" in top else "skill"),
         **lists,
+        fields={key.removeprefix(_FIELD): _field_value(text) for key, text in own.items()},
+        _bookkeeping=kept,
         _standard=tuple((key, value) for key, value in standard.items() if value),
         _metadata=tuple(metadata.items()),
     )
@@ -145,6 +153,19 @@ def _flat(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, ensure_ascii=False)
+
+
+def _field_as_text(value: object) -> str:
+    """JSON, except that text which cannot be taken for JSON stays as it is."""
+    plain = isinstance(value, str) and _field_value(value) == value
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)
+
+
+def _field_value(text: str) -> Any:
+    try:
+        return json.loads(encodable(json.dumps(json.loads(text), ensure_ascii=False)))
+    except (ValueError, RecursionError):
+        return text
 
 
 def _joined(items: tuple[str, ...]) -> str:

@@ -17,8 +17,13 @@ import attrs
 from .._base import disk
 from .._base.failures import BusyError, FormatError, describe
 from .._base.locks import Lock
-from ..entries.changes import Change, Report
-from ..entries.entry import MAX_REFERENCE_BYTES, Status, digest, is_held
+from ..entries.changes import Change, ChangeAction, Report
+from ..entries.entry import (
+    MAX_REFERENCE_BYTES,
+    Status,
+    digest,
+    is_held,
+)
 from ..entries.skill_file import render
 from ..library import shelves
 from ..library.discovery import EXPORT_MARKER
@@ -55,20 +60,24 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
                 Change(action=_write(target / entry.name, files, owner), name=entry.name)
             )
         except FormatError as error:
-            changes.append(Change(action="skipped", name=entry.name, why=describe(error)))
-    changes += [Change(action="skipped", name=name, why=why) for name, why in unreadable.items()]
+            changes.append(
+                Change(action=ChangeAction.SKIPPED, name=entry.name, why=describe(error))
+            )
+    changes += [
+        Change(action=ChangeAction.SKIPPED, name=name, why=why) for name, why in unreadable.items()
+    ]
     for folder in sorted(target.iterdir()):
         if folder.name not in wanted | unreadable.keys() and (marked := _marked(folder, owner)):
             if _digests(folder) == marked:
                 _swap(folder, None)
-                changes.append(Change(action="withdrawn", name=folder.name))
+                changes.append(Change(action=ChangeAction.WITHDRAWN, name=folder.name))
             else:
                 why = "it is retired, but was edited after its export"
-                changes.append(Change(action="skipped", name=folder.name, why=why))
+                changes.append(Change(action=ChangeAction.SKIPPED, name=folder.name, why=why))
     return Report(tuple(changes))
 
 
-def _write(folder: Path, files: dict[str, bytes], owner: str) -> str:
+def _write(folder: Path, files: dict[str, bytes], owner: str) -> ChangeAction:
     digests = {name: digest(data) for name, data in files.items()}
     if os.path.lexists(folder):
         if (marked := _marked(folder, owner)) is None:
@@ -76,10 +85,10 @@ def _write(folder: Path, files: dict[str, bytes], owner: str) -> str:
         if _digests(folder) != marked:
             raise FormatError(f"{folder} was edited after its export; remove it to export again")
         if marked == digests:
-            return "unchanged"
+            return ChangeAction.UNCHANGED
     marker = {"format": 1, "owner": owner, "name": folder.name, "files": digests}
     _swap(folder, files | {EXPORT_MARKER: json.dumps(marker, indent=1).encode() + b"\n"})
-    return "exported"
+    return ChangeAction.EXPORTED
 
 
 def _swap(folder: Path, files: dict[str, bytes] | None) -> None:

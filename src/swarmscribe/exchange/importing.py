@@ -8,14 +8,16 @@ import attrs
 
 from .._base import disk
 from .._base.failures import ConflictError, FormatError, describe
-from ..entries.changes import Change, Report
+from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import (
     MAX_DOCUMENT_BYTES,
     MAX_REFERENCE_BYTES,
     Entry,
     Status,
+    bookkeeping,
     digest,
     text_digest,
+    with_bookkeeping,
 )
 from ..entries.skill_file import parse, render
 from ..library import shelves
@@ -68,16 +70,16 @@ class Import:
         try:
             if content in self._by_content or self._is_own_export(entry):
                 name = self._by_content.get(content, entry.name)
-                self._changes.append(Change(action="unchanged", name=name))
+                self._changes.append(Change(action=ChangeAction.UNCHANGED, name=name))
             else:
                 entry = attrs.evolve(entry, status=self._status)
-                entry = entry._noting("import", f"{place} {content} {text_digest(entry)}")
+                entry = with_bookkeeping(entry, imported=f"{place} {content} {text_digest(entry)}")
                 self._store_entry(entry, files, self._by_place.get(place), found)
         except (ConflictError, FormatError) as error:
             self._skip(found.file, describe(error))
 
     def _is_own_export(self, entry: Entry) -> bool:
-        if not (entry.candidates or entry._note("import")):
+        if not (entry.candidates or bookkeeping(entry).imported):
             return False
         if not shelves.shelf_of(self._store, entry.name):
             return False
@@ -94,7 +96,7 @@ class Import:
             old = shelves.find(self._store, earlier)
             if old.shelf != paths.CANON:
                 raise ConflictError(f"its entry {earlier} is in {old.shelf}")
-            if not old.entry._note("import").endswith(text_digest(old.entry)):
+            if not bookkeeping(old.entry).imported.endswith(text_digest(old.entry)):
                 raise ConflictError(f"both it and its entry {earlier} have changed: merge by hand")
             entry = attrs.evolve(entry, name=earlier, version=old.entry.version + 1)
             for key in self._store.listing(old.folder):
@@ -103,7 +105,7 @@ class Import:
         new_files = {f"{folder}/{name}": data for name, data in files.items()}
         new_files[f"{folder}/{paths.SKILL_FILE}"] = render(entry)  # Last, as it makes the entry.
         change = self._editor.commit(
-            "updated" if earlier else "imported",
+            ChangeAction.UPDATED if earlier else ChangeAction.IMPORTED,
             entry.name,
             f"from {found.file}",
             retire=[key for key in old_files if key not in new_files],
@@ -138,8 +140,8 @@ class Import:
         return files
 
     def _remember(self, entry: Entry) -> None:
-        if len(digests := entry._note("import").split()) == 3:
+        if len(digests := bookkeeping(entry).imported.split()) == 3:
             self._by_place[digests[0]] = self._by_content[digests[1]] = entry.name
 
     def _skip(self, file: Path, why: str) -> None:
-        self._changes.append(Change(action="skipped", name=str(file), why=why))
+        self._changes.append(Change(action=ChangeAction.SKIPPED, name=str(file), why=why))

@@ -1,26 +1,27 @@
 """`swarmscribe hook`: a process for each of Claude Code's events, which imports what it uses."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from .._base.failures import StorageError, describe
+from .._base.failures import StorageError, describe, log
 from . import claude_code, conversations
 
 if TYPE_CHECKING:
-    from ..swarm.run import Run
+    from .. import Run
 
 USAGE = """\
 Usage: swarmscribe hook [--propose] [--require-approval] [--root ROOT] [--repo FOLDER]
                         [--polling NAME]...
 
 Serve one of Claude Code's hook events, given as JSON on standard input. It always exits 0."""
-CURATE_SECONDS = 5.0
 MAX_EVENT_BYTES = 64 * 1024 * 1024
 
+_FLAGS = {"--propose": "propose", "--require-approval": "require_approval"}
 _POLLING = ("BashOutput", "TaskOutput")
 _MAX_CAPTURED = 200
 
@@ -29,6 +30,10 @@ Options = dict[str, list[str]]
 
 def main(arguments: Sequence[str]) -> None:
     """Never raises: any other exit code than 0 would disturb, or block, the user's prompt."""
+    problems = logging.StreamHandler()  # What the run absorbs goes to standard error too.
+    problems.setFormatter(logging.Formatter("swarmscribe hook: %(message)s"))
+    problems.setLevel(logging.WARNING)
+    log.addHandler(problems)
     try:
         if "--help" in arguments:
             sys.stdout.write(USAGE + "\n")
@@ -37,6 +42,8 @@ def main(arguments: Sequence[str]) -> None:
     except BaseException as error:
         with suppress(Exception):
             sys.stderr.write(f"swarmscribe hook: {describe(error)}\n")
+    finally:
+        log.removeHandler(problems)
 
 
 def parse_options(arguments: Sequence[str]) -> Options:
@@ -47,7 +54,7 @@ def parse_options(arguments: Sequence[str]) -> Options:
         name, given, value = word.partition("=")
         if name in ("--root", "--repo", "--polling") and (value := value or next(words, "")):
             options.setdefault(name, []).append(value)
-        elif name in ("--propose", "--require-approval") and not given:
+        elif name in _FLAGS and not given:
             options[name] = []
         else:
             raise ValueError(f"{word!r:.60} is no option, or lacks its value; see --help")
@@ -84,48 +91,44 @@ def _watch(event: dict[str, Any], session: str, options: Options) -> str:
 
 
 def _brief(event: dict[str, Any], session: str, options: Options) -> str:
-    from ..scribe.proposals import PROPOSAL_PARAGRAPH
-
-    task = _run(event, options).task(event.get("prompt") or "", agent="claude-code")
+    run = _run(event, options)
+    task = run.task(event.get("prompt") or "", agent="claude-code")
     task.finish(None)  # No hook ever learns how it went.
-    parts = [task.prompt]
+    text = task.briefing.text
     with suppress(OSError, StorageError):  # A briefing needs no memory.
         conversations.forget_expired()
         with conversations.remembered("reflex", session, "") as state:
             state.clear()  # A call that the user asks for again is no loop.
-        if "--propose" in options:
+        if run.settings.propose:
             with conversations.remembered("conversation", session) as state:
-                parts.append("" if state.get("asked") else PROPOSAL_PARAGRAPH)
+                text = text if state.get("asked") else task.prompt
                 state["asked"] = True
-    return "\n\n".join(filter(None, parts))
+    return text
 
 
 def _capture(event: dict[str, Any], session: str, options: Options) -> None:
-    from ..entries.entry import digest
-    from ..scribe.answers import part
-
     run = _run(event, options)
-    if proposals := part(claude_code.last_answer(event)).proposals:
+    if answer := claude_code.last_answer(event):
         agent = str(event.get("agent_type") or "claude-code")
         # By conversation, as an agent often repeats its subagent's last words.
         with conversations.remembered("conversation", session) as state:
-            seen: list[str] = state.get("captured", [])
-            new = {key: p for p in proposals if (key := digest(repr(p))) not in seen}
-            results = run.scribe._queue_all(list(new.values()), agent, 0, "")
-            written = [key for key, result in zip(new, results, strict=False) if result]
-            state["captured"] = [*seen, *written][-_MAX_CAPTURED:]
-    if run.library._store.queued():
-        run.library.curate(timeout=CURATE_SECONDS)
+            seen = set(before := state.get("captured", []))
+            run.scribe.capture(answer, proposed_by=agent, seen=seen)
+            state["captured"] = [*before, *seen.difference(before)][-_MAX_CAPTURED:]
+    # A model's command may be the very agent whose hook this is, and would then call itself.
+    if run.settings.curator is None:
+        run.curate()
 
 
 def _run(event: dict[str, Any], options: Options) -> "Run":
-    from ..swarm.run import Run
+    from .. import Run
 
     project = os.environ.get("CLAUDE_PROJECT_DIR")
+    flags: dict[str, Any] = {name: True for flag, name in _FLAGS.items() if flag in options}
     return Run(
         options.get("--root", [None])[-1],
         repo=options.get("--repo", [project or event.get("cwd") or "."])[-1],
         run_id="claude-code",
-        curate_timeout=CURATE_SECONDS,
-        require_approval="--require-approval" in options,
+        trials=False,  # No hook ever learns an outcome.
+        **flags,
     )

@@ -2,17 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
-from ..scribe.answers import text_of
-from ..swarm.run import Run
-from ..swarm.task import Task
+from .. import Run, Task
 
 A = TypeVar("A")
 
 Verify: TypeAlias = Callable[[Task, Any], bool | None]
+
+SEARCH_HELP = "Search the skills learned in this repository. Gives up to 5 names and descriptions."
+READ_HELP = "Read a skill in full, by its name; or, given `reference`, one of its other files."
 
 
 @attrs.frozen
@@ -32,15 +35,21 @@ class Setup:
 
     def start(self, content: object, name: str | None, wave: int) -> "Turn":
         """`content` is the user's message: text, or content blocks."""
-        text = self.run._attempt("read a prompt", wave, "", lambda: _words(content))
-        return Turn(
-            self.run.task(text, agent=self.agent or name or "agent", wave=wave), self.verify
-        )
+        text = ""
+        with self.run.shield("read a prompt", wave=wave):
+            text = _words(content)
+        task = self.run.task(text, agent=self.agent or name or "agent", wave=wave)
+        return Turn(task, self.verify, partial(self.run.shield, wave=wave))
 
 
 class Turn:
-    def __init__(self, task: Task, verify: Verify | None) -> None:
-        self.task, self._verify = task, verify
+    def __init__(
+        self,
+        task: Task,
+        verify: Verify | None,
+        shield: Callable[[str], AbstractContextManager[None]],
+    ) -> None:
+        self.task, self._verify, self._shield = task, verify, shield
         self.search, self.read = task.tools
         self.ended = False
         self._notes: list[str] = []
@@ -56,24 +65,24 @@ class Turn:
 
     def finish(self, answer: A, beside: object = None) -> A:
         """`beside` is the text that came with a structured answer."""
-        task, verify, self.ended = self.task, self._verify, True
-        passed = None
-        if verify is not None:
-            passed = task._run._attempt("verify", task._wave, None, lambda: verify(task, answer))
-        fields = answer if isinstance(answer, Mapping) else getattr(answer, "__dict__", {})
-        with task._run._waiting():
-            rest = task.finish(answer, passed=passed)
+        self.ended, passed, rest = True, None, answer
+        if self._verify is not None:
+            with self._shield("verify"):
+                passed = self._verify(self.task, answer)
+        with self._shield("finish a task"):
+            rest = self.task.finish(answer, passed=passed)
+            fields = answer if isinstance(answer, Mapping) else getattr(answer, "__dict__", {})
             for text in (beside, *(value for value in fields.values() if isinstance(value, str))):
-                task._capture(text, task._run._verdict(passed, task._wave))
+                self.task.capture(text)
         return rest
 
     def fail(self, error: BaseException) -> None:
         self.ended = True
-        self.task.__exit__(type(error), error, None)
+        self.task.fail(error)
 
 
 def _words(content: object) -> str:
+    """The text of a user's message. Each framework has its own types of content block."""
     blocks = content if isinstance(content, list | tuple) else [content]
-    # Hosts type a user's text blocks differently from an answer's.
-    texts = (b.get("text") if isinstance(b, dict) else text_of(b) for b in blocks)
+    texts = (b.get("text") if isinstance(b, Mapping) else getattr(b, "text", b) for b in blocks)
     return "\n".join(text for text in texts if isinstance(text, str))

@@ -6,14 +6,11 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from .. import Run
 from .._base.extras import needing
 from .._base.files import json_object, read_text
 from ..hosts import claude_code
-from ..reflex import Reflex
-from ..swarm.reflex import TaskReflex
-from ..swarm.run import Run
-from ..swarm.tools import READ_HELP, SEARCH_HELP
-from ._turn import Setup, Turn, Verify
+from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("claude-agent-sdk"):
     from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, create_sdk_mcp_server, tool
@@ -36,18 +33,17 @@ def attach(
     options = options or ClaudeAgentOptions()
     servers = _servers(options)
     turn = Setup(run, agent, wave, verify).start(prompt, None, wave)
-    reflexes: dict[str, Reflex] = {"": turn.task.reflex}
     system = _extended(options.system_prompt, turn.task.prompt)
     unsaid = [turn.task.prompt] if system is options.system_prompt else []
 
     def on_tool(event: dict[str, Any]) -> str:
-        if (who := str(event.get("agent_id") or "")) not in reflexes:
-            reflexes.setdefault(who, TaskReflex(turn.task))
-        return claude_code.observe(reflexes[who], event)
+        return claude_code.observe(turn.task.reflex_for(str(event.get("agent_id") or "")), event)
 
     def on_stop(event: dict[str, Any]) -> str:
-        answer = run._attempt("read a transcript", wave, "", lambda: claude_code.last_answer(event))
-        turn.finish(answer) if event["hook_event_name"] == "Stop" else turn.task._capture(answer)
+        answer = ""
+        with run.shield("read a transcript", wave=wave):
+            answer = claude_code.last_answer(event)
+        turn.finish(answer) if event["hook_event_name"] == "Stop" else turn.task.capture(answer)
         return ""
 
     handlers: dict[Any, Callable[[dict[str, Any]], str]] = {
@@ -91,9 +87,11 @@ def _callback(
 ) -> Callable[[Any, str | None, Any], Awaitable[Any]]:
     async def callback(event: Any, tool_use_id: str | None, context: Any) -> Any:
         def reply() -> dict[str, Any]:
-            return claude_code.reply(event, handler(event))
+            with run.shield("handle a hook", wave=wave):
+                return claude_code.reply(event, handler(event))
+            return {}
 
-        return await asyncio.to_thread(run._attempt, "handle a hook", wave, {}, reply)
+        return await asyncio.to_thread(reply)
 
     return callback
 

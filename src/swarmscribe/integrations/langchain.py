@@ -7,11 +7,10 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, NotRequired
 
+from .. import Run
 from .._base.extras import needing
 from .._base.failures import is_cancellation
-from ..swarm.run import Run
-from ..swarm.tools import READ_HELP, SEARCH_HELP
-from ._turn import Setup, Turn, Verify
+from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse

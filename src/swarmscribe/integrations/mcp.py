@@ -8,13 +8,11 @@ from typing import Any, Literal, ParamSpec, TypeVar
 
 import attrs
 
+from .. import Dropped, Run
 from .._base.extras import needing
 from .._base.failures import NotFoundError, SwarmscribeError, describe
 from ..comprehension import Evaluation, Question, Session, Step, begin, begin_recall
-from ..scribe.results import Dropped
-from ..swarm.run import Run
-from ..swarm.tools import READ_HELP, SEARCH_HELP, Tools
-from ..swarm.trial import Trial
+from ._turn import READ_HELP, SEARCH_HELP
 
 with needing("mcp"):
     from mcp.server import MCPServer
@@ -26,7 +24,6 @@ __all__ = ["create_server"]
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_CURATE_SECONDS = 5.0
 _MAX_SESSIONS = 100
 _NEXT = {
     Step.QUESTIONS: "Write `count` questions on the material, and call comprehension_ask.",
@@ -45,14 +42,13 @@ class _Asked(TypedDict):
 
 def create_server(run: Run) -> MCPServer[Any]:
     """A server on the run's library. It has no waves, so it curates each proposal at once."""
-    if run._trials:
+    if run.settings.trials:
         raise ValueError("an MCP server learns no outcomes, so it cannot run trials")
     server: MCPServer[Any] = MCPServer("swarmscribe", log_level="WARNING")
 
     def tools() -> list[Callable[..., str]]:
-        return Tools(
-            run, Trial(run, "mcp", 0), 0
-        ).functions()  # A server outlasts any task's limit.
+        # A server outlasts any task's limit on reads, so each call is an empty task of its own.
+        return run.task("", agent="mcp", id="mcp").tools
 
     def skill_search(query: str) -> str:
         return tools()[0](query)
@@ -74,15 +70,13 @@ def create_server(run: Run) -> MCPServer[Any]:
         result = run.scribe.propose(kind=kind, proposed_by="mcp", trigger=trigger, body=body)
         if isinstance(result, Dropped):
             raise ToolError(f"it was not kept ({result.reason}): {result.detail}")
-        report = run._attempt(
-            "curate", 0, None, lambda: run.library.curate(run._curator, timeout=_CURATE_SECONDS)
-        )
+        report = run.curate()
         own = [c for c in (report.changes if report else ()) if result.id in f"{c.name} {c.why}"]
         return str(own[-1]) if own else f"queued {result.id}"
 
     server.add_tool(_telling(skill_search), description=SEARCH_HELP)
     server.add_tool(_telling(skill_read), description=READ_HELP)
-    steps = _Comprehension(os.fspath(run.library._location.repo))
+    steps = _Comprehension(os.fspath(run.settings.repo))
     for function in (skill_brief, skill_propose):
         server.add_tool(_telling(function))
     for name in ("begin", "recall", "ask", "answer", "score", "skip"):

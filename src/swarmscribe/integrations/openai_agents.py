@@ -8,10 +8,9 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self
 
+from .. import Run
 from .._base.extras import needing
-from ..swarm.run import Run
-from ..swarm.tools import READ_HELP, SEARCH_HELP, UNAVAILABLE
-from ._turn import Setup, Turn, Verify
+from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("openai-agents"):
     from agents import Agent, RunConfig, RunHooks, RunState, Tool, function_tool
@@ -20,6 +19,7 @@ with needing("openai-agents"):
 
 __all__ = ["attach"]
 
+_NOT_ATTACHED = "The skill library is unavailable. Go on without it."
 # The SDK gives a hook no sign of a tool's failure but the words that it gives the model.
 _FAILED = re.compile(r"An error occurred while running the tool|Tool '.*' timed out after")
 
@@ -87,12 +87,12 @@ def _turn_of(context: ToolContext[Any]) -> Turn | None:
 
 @function_tool(name_override="skill_search", description_override=SEARCH_HELP)
 def _skill_search(context: ToolContext[Any], query: str) -> str:
-    return turn.search(query) if (turn := _turn_of(context)) else UNAVAILABLE
+    return turn.search(query) if (turn := _turn_of(context)) else _NOT_ATTACHED
 
 
 @function_tool(name_override="skill_read", description_override=READ_HELP)
 def _skill_read(context: ToolContext[Any], name: str, reference: str | None = None) -> str:
-    return turn.read(name, reference) if (turn := _turn_of(context)) else UNAVAILABLE
+    return turn.read(name, reference) if (turn := _turn_of(context)) else _NOT_ATTACHED
 
 
 class _Filter:

@@ -6,8 +6,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from .. import Run
 from .._base.extras import needing
-from ..swarm.run import Run
 from ._turn import Setup, Turn, Verify
 
 with needing("pydantic-ai"):
@@ -62,7 +62,7 @@ class Swarmscribe(AbstractCapability[Any]):
         earlier = [
             p.content for m in ctx.messages for p in m.parts if isinstance(p, UserPromptPart)
         ]
-        own = copy.copy(self)
+        own: Swarmscribe = copy.copy(self)
         own._prompt = ctx.prompt or (earlier[-1:] and earlier[-1])
         own._toolset = FunctionToolset()
         return own

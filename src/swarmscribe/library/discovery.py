@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .._base import disk
 from .._base.failures import FormatError
 from .._base.files import is_inside
-from ..entries.entry import Entry
+from ..entries.entry import Entry, carried
 
 EXPORT_MARKER = ".swarmscribe-export.json"
 MAX_FILES = 100_000
@@ -115,7 +115,7 @@ def attachments(found: Found) -> Iterator[str | Passed]:
 
 def retired(entry: Entry) -> str | None:
     """Why the file's own frontmatter says that it is out of use."""
-    metadata = {key: value.strip().lower() for key, value in entry._metadata}
+    metadata = {key: value.strip().lower() for key, value in carried(entry).items()}
     if metadata.get("status") == "superseded":
         return "its status is superseded"
     if metadata.get("quarantined") in ("true", "yes") or entry.status == "quarantined":

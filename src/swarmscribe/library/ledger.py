@@ -6,7 +6,8 @@ away moves there, so nothing is ever deleted and an undo is a change like any ot
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import attrs
 from .._base.failures import ConflictError, NewerFormatError, NotFoundError, log
 from .._base.files import json_object
 from .._base.text import shorten
-from ..entries.changes import Change
+from ..entries.changes import Change, ChangeAction
 from ..entries.entry import MAX_REFERENCE_BYTES, digest
 from ..store import paths
 from ..store.interface import Replacement, Store
@@ -41,7 +42,7 @@ class Editor:
 
     def commit(
         self,
-        action: str,
+        action: ChangeAction,
         name: str,
         why: str,
         *,
@@ -76,6 +77,19 @@ class Editor:
         }
         self.store.commit(moves, [put[:2] for put in puts], json.dumps(record), replaced)
         return attrs.evolve(change, id=id, at=at)
+
+
+@contextmanager
+def editing(
+    store: Store, who: str, *, dry_run: bool = False, on_full_disk: bool = False
+) -> Iterator[Editor]:
+    """Be the only editor inside a `with` block. A dry run takes no lock."""
+    with nullcontext() if dry_run else store.editing(patience=PATIENCE, on_full_disk=on_full_disk):
+        yield Editor(store, who, dry_run)
+
+
+def changes(store: Store) -> list[Change]:
+    return [as_change(record) for record in records(store)]
 
 
 def records(store: Store) -> list[dict[str, Any]]:
@@ -121,7 +135,7 @@ def undo(editor: Editor, id: str | None) -> Change:
     store, every = editor.store, records(editor.store)
     record = _to_undo(every, id)
     what = f"{record['id']} ({record['action']} {record['name']})"
-    if record["action"] == "pruned":
+    if record["action"] == ChangeAction.PRUNED:
         raise ConflictError(f"{what} deleted its files for good, so it cannot be undone")
     moves = _reversed(record["moves"])
     retire, puts = [], []
@@ -152,7 +166,7 @@ def undo(editor: Editor, id: str | None) -> Change:
         advice = f"undo {later[-1]} first" if later else "it was edited by hand or pruned"
         raise ConflictError(f"cannot undo {what}: {error}; {advice}") from None
     return editor.commit(
-        "undone",
+        ChangeAction.UNDONE,
         record["name"],
         f"reverses {what}",
         retire=retire,
@@ -165,7 +179,11 @@ def undo(editor: Editor, id: str | None) -> Change:
 def _to_undo(every: list[dict[str, Any]], id: str | None) -> dict[str, Any]:
     if id is None:
         # Every wave archives a summary, which is never what a person means by the last change.
-        standing = [r for r in _standing(every) if r["action"] not in ("archived", "pruned")]
+        standing = [
+            r
+            for r in _standing(every)
+            if r["action"] not in (ChangeAction.ARCHIVED, ChangeAction.PRUNED)
+        ]
         if not standing:
             raise NotFoundError("there is no change to undo")
         return standing[-1]

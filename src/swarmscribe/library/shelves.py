@@ -6,7 +6,15 @@ from typing import NamedTuple
 import attrs
 
 from .._base.failures import FormatError, NotFoundError, describe, log
-from ..entries.entry import MAX_DOCUMENT_BYTES, Entry, Status, restored, text_digest
+from ..entries.entry import (
+    MAX_DOCUMENT_BYTES,
+    Entry,
+    Status,
+    bookkeeping,
+    restored,
+    text_digest,
+    with_bookkeeping,
+)
 from ..store import paths
 from ..store.interface import Shelves
 
@@ -39,12 +47,12 @@ def load(store: Shelves, key: str) -> Shelved:
     except FormatError as error:
         raise FormatError(f"{key} cannot be read: {error}") from None
     status = entry.status
-    if shelf == paths.QUARANTINE or (shelf == paths.AWAITING and entry._note("retires")):
+    if shelf == paths.QUARANTINE or (shelf == paths.AWAITING and bookkeeping(entry).retires):
         status = Status.QUARANTINED
     elif status is Status.QUARANTINED:
         entry = restored(entry, status := Status.TRIAL)
-    elif status is Status.PROVEN and entry._note("proven-for") not in ("", text_digest(entry)):
-        entry, status = entry._noting("proven-for", ""), Status.TRIAL
+    elif status is Status.PROVEN and bookkeeping(entry).proven_for not in ("", text_digest(entry)):
+        entry, status = with_bookkeeping(entry, proven_for=""), Status.TRIAL
     return Shelved(shelf, attrs.evolve(entry, name=name, status=status), data)
 
 

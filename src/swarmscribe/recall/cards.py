@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..entries.entry import Entry, evidence_key
+from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields
 
 LIBRARY = "library"
 LEARNINGS = "learnings"
@@ -44,13 +44,7 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         evidence_key(entry),
         in_use,
     )
-    about = " ".join(
-        (
-            entry.description,
-            entry._note("trigger"),
-            entry._note("also-for"),
-            *entry.tags,
-            *entry.paths,
-        )
-    )
-    return Indexable(card, (entry.name, about, entry.body))
+    kept = bookkeeping(entry)
+    values = shown_fields(entry.fields).values()
+    about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)
+    return Indexable(card, (entry.name, " ".join(about), entry.body))

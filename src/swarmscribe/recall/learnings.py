@@ -15,6 +15,7 @@ from .._base.files import is_inside
 from .._base.prose import first_paragraph, title
 from .._base.text import decode, one_line, shorten, visible
 from .._base.words import STOP_WORDS, split_humps
+from ..entries.entry import carried
 from . import sources
 from .ranking import MAX_QUERY_CHARACTERS
 
@@ -116,5 +117,5 @@ def _read(folder: Path, id: str, stamp: str) -> Learning | None:
     entry = sources.read(file, file.stem) if is_inside(file, folder) else None
     if entry is None:
         return None
-    heading = dict(entry._metadata).get("title") or title(entry.body) or file.stem
+    heading = carried(entry).get("title") or title(entry.body) or file.stem
     return Learning(id, heading, entry.tags, shorten(first_paragraph(entry.body), _MAX_PARAGRAPH))

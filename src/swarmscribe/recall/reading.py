@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._base import disk
 from .._base.failures import FormatError, NotFoundError
 from .._base.text import decode, normalise
-from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, is_held
+from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, full_text, is_held
 from ..library import shelves
 from ..library.discovery import attachments
 from ..store import paths
@@ -26,6 +26,12 @@ class Reading(NamedTuple):
     text: str
     entry: Entry
     references: list[str]
+
+
+def tool_names(tools: Iterable[object]) -> tuple[str, ...]:
+    """The names of an agent's tools, in lower case. Each may be a name or a function."""
+    given = [tools] if isinstance(tools, str) else tools
+    return tuple(str(getattr(tool, "__name__", tool)).lower() for tool in given)
 
 
 class Reader:
@@ -64,8 +70,7 @@ class Reader:
 
     def contenders(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Match]:
         """The best entries that the agent could use, whether or not they fit well enough."""
-        given = [tools] if isinstance(tools, str) else tools or ()
-        available = {str(getattr(tool, "__name__", tool)).lower() for tool in given}
+        available = set(tool_names(tools or ()))
 
         def usable(card: Card) -> bool:
             return all(tool.lower() in available for tool in card.required_tools)
@@ -91,6 +96,6 @@ class Reader:
 
     def _with_body(self, card: Card) -> list[Offer]:
         try:
-            return [Offer(card, self.read(card.name).text)]
+            return [Offer(card, full_text(self.read(card.name).entry))]
         except (NotFoundError, FormatError):
             return []  # Removed or broken by hand since the index last looked.

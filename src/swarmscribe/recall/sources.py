@@ -23,7 +23,7 @@ PACKAGED_NAMES = (
 )
 
 # For each host: its folder in a repository, then the variable and default for the user's own.
-_HOSTS = {
+HOSTS = {
     "claude-code": (".claude", "CLAUDE_CONFIG_DIR", "~/.claude"),
     "codex": (".codex", "CODEX_HOME", "~/.codex"),
     "opencode": (".opencode", "OPENCODE_CONFIG_DIR", "~/.config/opencode"),
@@ -44,6 +44,17 @@ class Folder(NamedTuple):
     source: str
     kind: str
     path: Path
+    confined: bool = False
+    """Whether a repository chose it, so that no link in it may lead out of that repository."""
+
+
+class Confined(NamedTuple):
+    """A source that a repository's own settings name."""
+
+    path: Path
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
 
 class Document(NamedTuple):
@@ -59,16 +70,14 @@ def folders(sources: Iterable[StrPath], top: Path) -> tuple[Folder, ...]:
         sources = [sources]
     found = []
     for source in sources:
-        if isinstance(source, str) and source in _HOSTS:
-            in_repo, variable, default = _HOSTS[source]
+        if isinstance(source, str) and source in HOSTS:
+            in_repo, variable, default = HOSTS[source]
             for base in (top / in_repo, _absolute(os.environ.get(variable) or default)):
                 found += [Folder(source, kind, base / name) for name, kind in _KINDS.items()]
         elif isinstance(source, str | os.PathLike) and source and os.path.isdir(_absolute(source)):
-            found.append(Folder(LOCAL, "skill", _absolute(source)))
+            found.append(Folder(LOCAL, "skill", _absolute(source), isinstance(source, Confined)))
         else:
-            raise ValueError(
-                f"source {source!r} is neither a folder nor one of {', '.join(_HOSTS)}"
-            )
+            raise ValueError(f"source {source!r} is neither a folder nor one of {', '.join(HOSTS)}")
     return tuple(dict.fromkeys(found))
 
 
@@ -77,7 +86,7 @@ def _absolute(path: StrPath) -> Path:
 
 
 def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
-    for source, kind, path in places:
+    for source, kind, path, confined in places:
         try:
             found = (
                 [f for f in discover(path) if isinstance(f, Found)] if os.path.isdir(path) else []
@@ -86,6 +95,8 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
             log.warning("skipped a source: %s", describe(error))
             continue
         for item in found:
+            if confined and not is_inside(item.file, top):
+                continue
             if source == LEARNINGS:
                 # A repository's link must not put any file in a prompt.
                 if is_inside(item.file, path):

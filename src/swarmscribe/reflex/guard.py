@@ -1,5 +1,7 @@
 """The reflex, as its users see it."""
 
+from __future__ import annotations
+
 import inspect
 import os
 import re
@@ -221,6 +223,15 @@ class Reflex:
             message=wording.message(cycle, self._objective),
             report=wording.report(cycle, self._objective),
         )
+
+    def _start_like(
+        self, other: Reflex, objective: str, more_tools: Mapping[str, Capability]
+    ) -> None:
+        """Start afresh, with the settings of another reflex."""
+        self._settings = attrs.evolve(
+            other._settings, tools={**more_tools, **other._settings.tools}
+        )
+        self._objective, self._attempts = objective, Attempts(self._settings)
 
     # A task's reflex overrides these three.
 

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._base.text import decode
+from ..candidates.model import own_fields
+from ..candidates.registry import find_kind
 from .block import is_empty
 from .markers import split_answer
 from .proposals import Proposal
@@ -60,8 +62,16 @@ def _structured(value: object) -> list[Proposal] | None:
         raise TypeError("a proposal's trigger, body and kind must be strings")
     if is_empty(trigger) or is_empty(body):
         return []
-    fields = tuple(value.items()) if isinstance(value, Mapping) else ()
+    if isinstance(value, Mapping):
+        fields = tuple(value.items())
+    else:
+        fields = tuple((name, _get(value, name)) for name in _field_names(kind))
     return [Proposal(trigger, body, kind or "skill", fields)]
+
+
+def _field_names(tag: object) -> list[str]:
+    kind = find_kind(tag) if tag and isinstance(tag, str) else None
+    return [field.alias for field in own_fields(kind)] if kind else []
 
 
 def _from_json(text: str) -> list[Proposal] | None:
@@ -70,7 +80,10 @@ def _from_json(text: str) -> list[Proposal] | None:
         return None
     try:
         value = json.loads(text)
-        return _structured(value) if value.keys() <= {"kind", "trigger", "body"} else None
+        # A model that is held to a schema gives null for the fields of the other kinds.
+        given = {key for key, item in value.items() if item is not None}
+        known = {"kind", "trigger", "body", *_field_names(value.get("kind"))}
+        return _structured(value) if given <= known else None
     except (ValueError, TypeError, RecursionError):
         return None
 

@@ -2,9 +2,11 @@
 
 import re
 import textwrap
+from typing import Any
 
 from .._base.fences import FENCE_LINE, fences
 from .._base.text import normalise, one_line, spelling
+from ..candidates.converter import field_type, is_list, without_none
 from ..candidates.model import own_fields
 from ..candidates.registry import find_kind
 from .proposals import Proposal
@@ -35,6 +37,10 @@ def read_block(text: str) -> Proposal | None:
     values: dict[str, str] = {}
     last, body = "", ""
     stray: list[str] = []
+
+    def is_list_key(key: str) -> bool:
+        return key == "tags" or is_list(without_none(_field_type(key, values.get("kind"))))
+
     for index, line in enumerate(lines):
         if not line.strip():
             last = last if values.get(last) == "" else ""
@@ -45,9 +51,11 @@ def read_block(text: str) -> Proposal | None:
             break
         if key not in values and _is_field(key, values.get("kind")):
             last, values[key] = key, "" if _BLOCK_SCALAR.fullmatch(value) else value
-        elif last == "tags" and not key and index < _HEADER_LINES and _goes_on(values[last], line):
+        elif (
+            is_list_key(last) and not key and index < _HEADER_LINES and _goes_on(values[last], line)
+        ):
             values[last] = f"{values[last]}, {_TAG_ITEM.sub('', line).strip()}".removeprefix(", ")
-        elif last not in ("", "tags") and not values[last] and index < _HEADER_LINES:
+        elif last and not is_list_key(last) and not values[last] and index < _HEADER_LINES:
             values[last] = line.strip()
         elif _leads_to_key(
             lines[index:_HEADER_LINES], "body" if "trigger" in values else "trigger"
@@ -131,10 +139,15 @@ def _key_and_value(line: str) -> tuple[str, str]:
 
 
 def _is_field(key: str, tag: str | None) -> bool:
-    if key in ("kind", "trigger"):
-        return True
-    kind = find_kind(_bare(tag).strip(".`")) if tag and key else None
-    return kind is not None and any(spelling(field.alias) == key for field in own_fields(kind))
+    return key in ("kind", "trigger") or _field_type(key, tag) is not None
+
+
+def _field_type(key: str, tag: str | None) -> Any:
+    """The type of the field `key` of the kind `tag`, or None if it has no such field."""
+    if (kind := find_kind(_bare(tag).strip(".`")) if tag and key else None) is None:
+        return None
+    names = (field.name for field in own_fields(kind) if spelling(field.alias) == key)
+    return next((field_type(kind, name) for name in names), None)
 
 
 def _leads_to_key(lines: list[str], wanted: str) -> bool:

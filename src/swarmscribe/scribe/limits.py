@@ -10,6 +10,7 @@ from ..candidates.model import (
     MAX_TRIGGER,
     MAX_WHOLE_TRIGGER,
     Candidate,
+    foreign_keys,
     map_strings,
     own_fields,
     whole_trigger,
@@ -32,7 +33,7 @@ class Fitted(NamedTuple):
 def fit(candidate: Candidate) -> Fitted:
     # Redaction comes first, because half a credential no longer looks like one.
     trigger, head = whole_trigger(candidate), candidate.body[:SCANNED_CHARACTERS]
-    if len(head) * 4 <= MAX_QUEUED_BODY_BYTES and not candidate._foreign:  # Most need nothing.
+    if len(head) * 4 <= MAX_QUEUED_BODY_BYTES and not foreign_keys(candidate):  # Most need nothing.
         both = f"{trigger}\n{head}"
         if not own_fields(type(candidate)) and redact(both) == both:
             return Fitted(candidate, False, False)
@@ -50,7 +51,7 @@ def fit(candidate: Candidate) -> Fitted:
             clean[field.alias], redacted = masked, True
     if truncated := overlong or len(clean["body"].encode()) > MAX_QUEUED_BODY_BYTES:
         clean["body"] = f"{cut(clean['body'])}\n\n{TRUNCATION_NOTE}"
-    if truncated or redacted or clean["_foreign"] != candidate._foreign:
+    if truncated or redacted or clean["_foreign"] != foreign_keys(candidate):
         candidate = attrs.evolve(candidate, **clean)
     return Fitted(candidate, truncated or len(clean["trigger"]) > MAX_TRIGGER, redacted)
 

@@ -9,7 +9,7 @@ from ..store.interface import Store
 from ..store.paths import WAVES
 
 QUEUED = "queued"
-"""The event of a candidate that was written. The others are values of `Reason`."""
+"""The line for a candidate that was written. The others are values of `Reason`."""
 
 
 class Tally:
@@ -23,14 +23,14 @@ class Tally:
     def __reduce__(self) -> tuple[type["Tally"], tuple[Store]]:
         return Tally, (self._store,)
 
-    def count(self, run_id: str, wave: int, event: str) -> None:
+    def count(self, run_id: str, wave: int, line: str) -> None:
         try:
-            self._store.append(_log(run_id, wave), event)
+            self._store.append(_log(run_id, wave), line)
         except (OSError, SwarmscribeError):
-            self.count_here(run_id, wave, event)
+            self.count_here(run_id, wave, line)
 
-    def count_here(self, run_id: str, wave: int, event: str) -> None:
-        self._unlogged.setdefault((run_id, wave), []).append(event)
+    def count_here(self, run_id: str, wave: int, line: str) -> None:
+        self._unlogged.setdefault((run_id, wave), []).append(line)
 
     def logged(self, run_id: str, wave: int) -> Counter[str]:
         return Counter(self._store.tail(_log(run_id, wave))[0])

@@ -18,7 +18,6 @@ from .._base.failures import (
 )
 from .._base.files import json_object
 from .._base.locks import Lock
-from .._base.text import decode
 from . import journal, paths
 from .fingerprint import identify
 from .interface import FORMAT_VERSION, Contents, Replacement
@@ -236,7 +235,7 @@ class FileStore:
             stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
             if stamp == self._accepted_format:
                 return True
-            version = json_object(decode(disk.read_file(path, 4096)), path)["format"]
+            version = json_object(disk.read_file(path, 4096), path)["format"]
             newer = version > FORMAT_VERSION
         except FileNotFoundError:
             return False

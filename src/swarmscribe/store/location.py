@@ -13,7 +13,7 @@ from . import paths
 from .fingerprint import fingerprint_of, identify, overriding_fingerprint
 
 if TYPE_CHECKING:
-    from .postgres.address import Address
+    from .address import Address
 
 ROOT_VARIABLE = "SWARMSCRIBE_HOME"
 LOCAL_VARIABLE = "SWARMSCRIBE_LOCAL"
@@ -49,7 +49,7 @@ class Location:
 
 def locate(root: StrPath | None, repo: StrPath, fingerprint: str | None) -> Location:
     """Check the arguments and resolve their defaults, without touching the root."""
-    (root_path, server), repo_path = _root(root), _absolute(repo, "repo")
+    (root_path, server), repo_path = _root(root), absolute(repo, "repo")
     if repo_path is None:
         raise ValueError(f"repo {repo} is under a home folder that is not known")
     if fingerprint is None:
@@ -63,21 +63,25 @@ def locate(root: StrPath | None, repo: StrPath, fingerprint: str | None) -> Loca
 
 
 def _root(root: StrPath | None) -> tuple[Path | None, "Address | None"]:
-    name, home = "root", _absolute("~", "home")
+    name, home = "root", absolute("~", "home")
     if root is None:
         name, root = ROOT_VARIABLE, os.environ.get(ROOT_VARIABLE, "").strip()
         if not root:
             return home and paths.default_root(home), None
-    if not (isinstance(root, str) and root.lstrip().startswith(("postgresql://", "postgres://"))):
-        return _absolute(root, name), None
-    from .postgres.address import Address
+    if not (isinstance(root, str) and is_server(root)):
+        return absolute(root, name), None
+    from .address import Address
 
     server = Address.parse(root.strip(), name)
     named = os.environ.get(LOCAL_VARIABLE, "").strip()
-    local = _absolute(named, LOCAL_VARIABLE) if named else home and home / ".swarmscribe/servers"
+    local = absolute(named, LOCAL_VARIABLE) if named else home and home / ".swarmscribe/servers"
     if local is None:
         raise ValueError(f"there is no home folder for the caches and spool: set {LOCAL_VARIABLE}")
     return local / fingerprint_of(server.shown), server
+
+
+def is_server(root: str) -> bool:
+    return root.lstrip().startswith(("postgresql://", "postgres://"))
 
 
 def not_a_url(path: StrPath, name: str) -> str:
@@ -94,7 +98,8 @@ def not_a_url(path: StrPath, name: str) -> str:
     return text
 
 
-def _absolute(path: StrPath, name: str) -> Path | None:
+def absolute(path: StrPath, name: str) -> Path | None:
+    """The folder that the argument `name` gives, or None if it is under an unknown home."""
     text = not_a_url(path, name)
     if not text or "\0" in text:
         raise ValueError(f"{name} must name a folder, not {text!r:.80}")

@@ -4,8 +4,7 @@ import getpass
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,22 +12,23 @@ from typing import TYPE_CHECKING
 from .._base import arguments
 from .._base.budget import Budget
 from .._base.failures import NotFoundError, absorb
-from .._base.files import StrPath, work_tree
+from .._base.files import StrPath
 from .._base.text import normalise
 from ..entries.changes import Change, Report
 from ..entries.entry import Entry, Status
 from ..library import ledger, shelves
-from ..recall import briefing, sources
+from ..recall import briefing
 from ..recall.briefing import Briefing, Hit
 from ..recall.cards import Card
-from ..recall.catalog import Catalog
-from ..recall.reading import Reader
-from ..store import open_store, paths
+from ..store import paths
 from ..store.interface import AGENT_WAIT
-from ..store.location import Location, locate, not_a_url
+from ..store.location import locate, not_a_url
+from .curating import Curating
+from .parts import Parts, assemble
+from .settings_files import with_settings
 
 if TYPE_CHECKING:
-    from ..curation.model_curator import ModelCurator
+    from ..curation.curators import Curator
 
 # The modules that change the library are imported where they are used: they load YAML and cattrs,
 # which would double the time to a new process's first briefing.
@@ -37,11 +37,20 @@ if TYPE_CHECKING:
 class Library:
     """One repository's curated skills. Safe to share among threads, and to pickle.
 
-    With `require_approval`, what a curator promotes or patches waits for `approve`. A model's
-    change to a trusted entry always does. `sources` turns on the search of other agents' skill
-    folders. The constructor touches no storage.
+    The constructor raises on a wrong argument and touches no storage. An argument that is left
+    out is taken from the settings files.
+
+    Args:
+        root: The folder, or PostgreSQL URL, that holds the libraries.
+        repo: A folder of the repository.
+        fingerprint: The library's name in the root, in place of the one that `repo` gives.
+        require_approval: Make what curation promotes or patches wait for `approve`. A curator's
+            change to a trusted entry always waits.
+        sources: Other agents' skill folders to search too.
+        curator: The one that `curate` uses when it is given none.
     """
 
+    @with_settings
     def __init__(
         self,
         root: StrPath | None = None,
@@ -50,40 +59,36 @@ class Library:
         fingerprint: str | None = None,
         require_approval: bool = False,
         sources: Iterable[StrPath] = (),
+        curator: "Curator | None" = None,
     ) -> None:
-        self._open(locate(root, repo, fingerprint), require_approval, sources)
-
-    def _open(self, location: Location, require_approval: bool, named: Iterable[StrPath]) -> None:
-        self._location = location
-        self._require_approval = arguments.flag("require_approval", require_approval)
-        self._store = open_store(location)
-        places = sources.folders(named, work_tree(location.repo))
-        entries = self._store.shelves()
-        self._catalog = Catalog(entries, location, places)
-        self._reader = Reader(entries, self._catalog)
+        self._parts = assemble(locate(root, repo, fingerprint), sources)
+        self._curating = Curating(self._parts, arguments.flag("require_approval", require_approval))
+        self._curator = _checked(curator)
 
     def __repr__(self) -> str:
-        root, fingerprint = self._location.shown, self._location.fingerprint
+        root, fingerprint = self._parts.location.shown, self._parts.location.fingerprint
         return f"Library({root!r}, {fingerprint=})"
 
     def entries(self) -> list[Entry]:
         """Those in canon and in quarantine, by name. An unreadable one is logged and left out."""
-        return [s.entry for s in shelves.load_all(self._store, (paths.CANON, paths.QUARANTINE))]
+        return [
+            s.entry for s in shelves.load_all(self._parts.store, (paths.CANON, paths.QUARANTINE))
+        ]
 
     def awaiting(self) -> list[Entry]:
         """The new entries and versions that wait for `approve`.
 
-        One with the status `quarantined` is a model's request to quarantine a trusted entry.
+        One with the status `quarantined` is a curator's request to quarantine a trusted entry.
         """
-        return [s.entry for s in shelves.load_all(self._store, (paths.AWAITING,))]
+        return [s.entry for s in shelves.load_all(self._parts.store, (paths.AWAITING,))]
 
     def get(self, name: str) -> Entry:
         """One of `entries()`. `LookupError` if there is none of this name."""
-        return shelves.find(self._store, name, (paths.CANON, paths.QUARANTINE)).entry
+        return shelves.find(self._parts.store, name, (paths.CANON, paths.QUARANTINE)).entry
 
     def read(self, name: str, reference: str | None = None) -> str:
         """The body, or one of the other files, of anything that `search` can find."""
-        return self._reader.read(name, reference).text
+        return self._parts.reader.read(name, reference).text
 
     def search(
         self, query: str, *, limit: int = 5, source: str | None = None, kind: str | None = None
@@ -95,7 +100,7 @@ class Library:
 
         if not arguments.count("limit", limit):
             return []
-        matches = self._catalog.search(
+        matches = self._parts.catalog.search(
             arguments.text("query", query), limit=limit, keep=keep if source or kind else None
         )
         return [
@@ -120,7 +125,7 @@ class Library:
         try:
             limits = arguments.count("limit", limit), arguments.count("max_tokens", max_tokens)
             with Budget(AGENT_WAIT):
-                draft = self._reader.draft(
+                draft = self._parts.reader.draft(
                     arguments.text("task_text", task_text), tools, *limits, inline
                 )
             return briefing.render(draft)
@@ -130,36 +135,15 @@ class Library:
 
     def curate(
         self,
-        curator: "ModelCurator | None" = None,
+        curator: "Curator | None" = None,
         *,
         dry_run: bool = False,
         timeout: float | None = None,
     ) -> Report:
         """Drain the queue. What is not reached within `timeout` seconds stays in it."""
-        from ..curation.model_curator import check_curator
-
         allowed = math.inf if timeout is None else arguments.seconds("timeout", timeout)
-        return self._curate(allowed, check_curator(curator), dry_run=dry_run)
-
-    def _curate(
-        self,
-        seconds: float,
-        curator: "ModelCurator | None" = None,
-        *,
-        dry_run: bool = False,
-        counts_waiting: bool = True,
-    ) -> Report:
-        from ..curation.draining import Curation
-
-        return Curation(
-            self._store,
-            self._catalog.nearest,
-            curator,
-            self._require_approval,
-            dry_run,
-            time.monotonic() + seconds,
-            counts_waiting,
-        ).run()
+        chosen = self._curator if curator is None else _checked(curator)
+        return self._curating.drain(chosen, allowed, dry_run=dry_run)
 
     def import_from(
         self,
@@ -178,8 +162,8 @@ class Library:
         if not source.exists():
             raise NotFoundError(f"there is nothing to import at {source}")
         status = Status.TRIAL if trial else Status.TRUSTED
-        report = Import(ledger.Editor(self._store, _person()), source, status).run(progress)
-        self._catalog.cards()  # So that the next agent does not wait for the index.
+        report = Import(ledger.Editor(self._parts.store, _person()), source, status).run(progress)
+        self._parts.catalog.cards()  # So that the next agent does not wait for the index.
         return report
 
     def export(
@@ -189,9 +173,9 @@ class Library:
         from ..exchange.exporting import export
 
         wanted = {Status(s) for s in arguments.several(statuses)}
-        owner = self._location.fingerprint
+        owner = self._parts.location.fingerprint
         return export(
-            self._store, owner, Path(os.path.expanduser(not_a_url(folder, "folder"))), wanted
+            self._parts.store, owner, Path(os.path.expanduser(not_a_url(folder, "folder"))), wanted
         )
 
     def approve(self, name: str, *, why: str = "") -> Change:
@@ -212,11 +196,11 @@ class Library:
 
     def log(self) -> list[Change]:
         """The ledger, oldest first."""
-        return [ledger.as_change(record) for record in ledger.records(self._store)]
+        return ledger.changes(self._parts.store)
 
     def undo(self, id: str | None = None) -> Change:
         """Reverse the change with this id in the ledger, or else the last one."""
-        with self._editor() as editor:
+        with ledger.editing(self._parts.store, _person()) as editor:
             return ledger.undo(editor, id)
 
     def prune(
@@ -233,27 +217,34 @@ class Library:
         from ..library.lifecycle import prune
 
         before = time.time() - older_than.total_seconds()
-        full = not (dry_run or self._store.has_room())
-        with self._editor(dry_run=dry_run, on_full_disk=full) as editor:
+        full = not (dry_run or self._parts.store.has_room())
+        with ledger.editing(
+            self._parts.store, _person(), dry_run=dry_run, on_full_disk=full
+        ) as editor:
             return prune(editor, before, with_quarantined=quarantined, disk_is_full=full)
 
     def _change(self, verb: str, name: str, why: str) -> Change:
         from ..library import lifecycle
 
         why = normalise(arguments.text("why", why)) or "no reason given"
-        with self._editor() as editor:
+        with ledger.editing(self._parts.store, _person()) as editor:
             change: Change = getattr(lifecycle, verb)(editor, name, why)
             return change
 
-    @contextmanager
-    def _editor(
-        self, *, dry_run: bool = False, who: str = "", on_full_disk: bool = False
-    ) -> Iterator[ledger.Editor]:
-        if dry_run:
-            yield ledger.Editor(self._store, who or _person(), dry_run=True)
-        else:
-            with self._store.editing(patience=ledger.PATIENCE, on_full_disk=on_full_disk):
-                yield ledger.Editor(self._store, who or _person())
+
+class RunLibrary(Library):
+    """A run's library, which is handed the run's own parts."""
+
+    def __init__(self, parts: Parts, curating: Curating) -> None:
+        self._parts, self._curating, self._curator = parts, curating, None
+
+
+def _checked(curator: "Curator | None") -> "Curator | None":
+    if curator is None:
+        return None
+    from ..curation.curators import check_curator
+
+    return check_curator(curator)
 
 
 def _person() -> str:

@@ -4,12 +4,13 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from ..entries.changes import Change
+from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Status
+from ..library import ledger
 from ..store import paths
 from ..trials.evidence import Evidence
 from . import verdicts
-from .library import Library
+from .parts import Parts
 
 UNDECIDED_AFTER = 600
 """Tasks. By then an effect of 15 points has usually shown."""
@@ -17,7 +18,7 @@ HELD_UP_AFTER = 50
 UNUSED_AFTER = timedelta(days=30)
 
 _DECIDE = "no agent gets it until you approve, pin or quarantine it"
-_ROUTINE = ("archived", "corroborated", "pruned")
+_ROUTINE = (ChangeAction.ARCHIVED, ChangeAction.CORROBORATED, ChangeAction.PRUNED)
 
 
 class Standing(NamedTuple):
@@ -40,11 +41,11 @@ class Overview(NamedTuple):
     entries: list[Standing]
 
 
-def overview(library: Library, since: datetime) -> Overview:
-    now, store = datetime.fromtimestamp(time.time(), UTC), library._store
-    known = verdicts.look(library, lambda replay: replay.evidence())
+def overview(parts: Parts, since: datetime) -> Overview:
+    now, store = datetime.fromtimestamp(time.time(), UTC), parts.store
+    known = verdicts.look(parts, lambda replay: replay.evidence())
     changed = store.listing(paths.CANON)
-    cards = sorted(library._catalog.cards(), key=lambda card: card.name)
+    cards = sorted(parts.catalog.cards(), key=lambda card: card.name)
     awaiting = [card for card in cards if card.key.startswith(f"{paths.AWAITING}/")]
     entries = []
     for card in cards:
@@ -62,7 +63,9 @@ def overview(library: Library, since: datetime) -> Overview:
         queue=len(store.queued()),
         awaiting=[card.name for card in awaiting],
         to_retire=[card.name for card in awaiting if card.status == Status.QUARANTINED],
-        changes=[c for c in library.log() if c.at and c.at >= since and c.action not in _ROUTINE],
+        changes=[
+            c for c in ledger.changes(store) if c.at and c.at >= since and c.action not in _ROUTINE
+        ],
         entries=entries,
     )
 

@@ -1,44 +1,65 @@
 """A swarm's run: tasks in waves."""
 
-import copy
 import os
-import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from .._base import arguments
-from .._base.budget import Budget
-from .._base.failures import ModelError, Reason, UnavailableError, absorb, log
 from .._base.files import StrPath
-from .._base.text import normalise
-from ..candidates.model import as_wave
-from ..curation.model_curator import ModelCurator, check_curator
-from ..entries.changes import Change, Report
-from ..recall import briefing
-from ..scribe.tally import QUEUED
-from ..scribe.writer import Scribe
-from ..store.interface import AGENT_WAIT
+from .._base.threads import off_the_loop
+from ..candidates.model import Candidate, as_wave
+from ..curation.curators import Curator
+from ..entries.changes import Report
+from ..events import Event
+from ..events.hooks import Hooks
+from ..recall.reading import tool_names
+from ..scribe.shield import Shield
+from ..scribe.tally import Tally
+from ..scribe.writer import Writer
+from ..store.location import locate
 from . import verdicts
-from .library import Library
-from .task import Task
-from .trial import Trial
-from .wave import WaveReport, change_event, earlier_changes, outcome, summary
+from .curating import Curating
+from .library import Library, RunLibrary
+from .parts import assemble
+from .scribe import RunScribe, Scribe
+from .settings import Settings
+from .settings_files import with_settings
+from .task import Job, Task
+from .wave_report import WaveReport
+from .waves import Waves
 
 if TYPE_CHECKING:
     from ..reflex import Reflex
-
-T = TypeVar("T")
-
-ROOM_TIMEOUT = 5.0
-"""Seconds of curation, or of waiting for a stopped curator, on an agent's path."""
 
 
 class Run:
     """One run of a swarm on one repository. Share it among threads, or pickle it to processes.
 
-    The constructor raises on a wrong argument and touches no storage. No method raises.
+    The constructor raises on a wrong argument and touches no storage. An argument that is left
+    out is taken from the settings files. No method raises.
+
+    Args:
+        root: The folder, or PostgreSQL URL, that holds the libraries.
+        repo: A folder of the repository that the agents work in.
+        fingerprint: The library's name in the root, in place of the one that `repo` gives.
+        run_id: The name under which waves are counted. By default it is a new one.
+        propose: Ask agents for lessons, and queue those in their answers.
+        kinds: The kinds, by class or tag, that agents are offered beside a plain skill.
+        capacity: How many candidates the queue holds.
+        curator: Decides on candidates at the end of a wave, in place of the built-in rules.
+        trials: Withhold entries from some tasks, to measure whether they help.
+        seed: Makes the trials' coins repeatable.
+        task_timeout: Seconds after which an unfinished task counts as failed.
+        outcome_timeout: Seconds for which a finished task waits for `record_outcome`.
+        curate_timeout: Seconds that curation may take at the end of a wave.
+        require_approval: Make new and patched entries wait for `Library.approve`.
+        sources: Other agents' skill folders to search too.
+        reflex: A `Reflex` whose settings each task's own reflex takes.
+        hooks: Functions that are called with each event of `swarmscribe.events`.
     """
 
+    @with_settings
     def __init__(
         self,
         root: StrPath | None = None,
@@ -47,8 +68,9 @@ class Run:
         fingerprint: str | None = None,
         run_id: str | None = None,
         propose: bool = False,
+        kinds: Iterable[type[Candidate] | str] = (),
         capacity: int = 50,
-        curator: ModelCurator | None = None,
+        curator: Curator | None = None,
         trials: bool = False,
         seed: int | str | None = None,
         task_timeout: float = 6 * 3600.0,
@@ -57,39 +79,44 @@ class Run:
         require_approval: bool = False,
         sources: Iterable[StrPath] = (),
         reflex: "Reflex | None" = None,
+        hooks: Iterable[Callable[[Event], object]] = (),
     ) -> None:
-        if run_id is None:
-            run_id = time.strftime("run-%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(4).hex()
-        if not 0 < len(arguments.text("run_id", run_id)) <= 1000:
-            raise ValueError("run_id must have 1 to 1,000 characters; leave it out to get one")
-        self._propose = arguments.flag("propose", propose)
-        self._trials = arguments.flag("trials", trials)
-        if not isinstance(seed, int | str | None):
-            raise TypeError(f"seed must be an int, a str or None, not {type(seed).__name__}")
-        self._seed = os.urandom(16).hex() if seed is None else str(seed)
-        self._task_timeout = arguments.seconds("task_timeout", task_timeout)
-        self._outcome_timeout = arguments.seconds("outcome_timeout", outcome_timeout)
-        if reflex is not None:
-            from ..reflex import Reflex
-
-            if not isinstance(reflex, Reflex):
-                raise TypeError(f"reflex must be a Reflex or None, not {type(reflex).__name__}")
-        self._reflex = reflex
-        self._scribe = Scribe(root, repo=repo, fingerprint=fingerprint, capacity=capacity)
-        self._scribe._run_id = normalise(run_id)
-        self._curator = check_curator(curator)
-        self._curate_timeout = arguments.seconds("curate_timeout", curate_timeout)
-        self._library = Library.__new__(Library)  # So that the fingerprint is computed once.
-        self._library._open(self._scribe._location, require_approval, sources)
-        if curator is None:  # A model is too slow and too costly to call on an agent's path.
-            self._scribe._make_room = self._make_room
+        parts = self._parts = assemble(locate(root, repo, fingerprint), sources)
+        settings = self._settings = Settings(
+            repo=parts.location.repo,
+            run_id=run_id,
+            propose=propose,
+            kinds=kinds,
+            capacity=capacity,
+            curator=curator,
+            require_approval=require_approval,
+            trials=trials,
+            seed=seed,
+            task_timeout=task_timeout,
+            outcome_timeout=outcome_timeout,
+            curate_timeout=curate_timeout,
+            reflex=reflex,
+            hooks=hooks,
+        )
+        self._shield = Shield(Tally(parts.store), settings.run_id, Hooks(settings.hooks))
+        curating = Curating(parts, settings.require_approval, self._shield)
+        self._waves = Waves(settings, curating, self._shield)
+        # A curator may be a model, which is too slow and too costly to call on an agent's path.
+        make_room = self._waves.make_room if curator is None else None
+        self._writer = Writer(parts.store, self._shield, settings.capacity, make_room)
+        self._scribe = RunScribe(parts.location, self._writer)
+        self._library = RunLibrary(parts, curating)
 
     def __repr__(self) -> str:
         return f"<Run {self.run_id!r} on {self._scribe!r}>"
 
     @property
     def run_id(self) -> str:
-        return self._scribe._run_id
+        return self._settings.run_id
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
 
     @property
     def scribe(self) -> Scribe:
@@ -111,51 +138,45 @@ class Run:
         tools: Iterable[str] | None = None,
         inline: bool = False,
     ) -> Task:
-        """Start a task and brief it, as `Library.brief` does. Use the result in a `with`."""
-        number = self._attempt("read a task's wave", 0, 0, lambda: as_wave(wave))
+        """Start a task and brief it, as `Library.brief` does. Use it in `with` or `async with`.
+
+        Inside an asyncio loop, the task starts when it is first used, so that `async with` can
+        start it in a thread.
+        """
+        attempt = self._shield.attempt
+        number = attempt("read a task's wave", 0, 0, lambda: as_wave(wave))
 
         def string(name: str, value: object, fallback: str) -> str:
             if value is None:
                 return fallback
-            return self._attempt(f"read a task's {name}", number, fallback, lambda: str(value))
+            return attempt(f"read a task's {name}", number, fallback, lambda: str(value))
 
-        text = string("text", text, "")
-        id = string("id", id, "") or os.urandom(16).hex()
-        trial = Trial(self, id, number)
-        with self._waiting():
-            draft = self._attempt(
-                "write a briefing",
-                number,
-                briefing.Draft(),
-                lambda: self._library._reader.draft(
-                    text, tools, briefing.DEFAULT_LIMIT, briefing.DEFAULT_TOKENS, inline
-                ),
-            )
-            draft = trial.assign(draft)
-        return Task(
-            self,
-            id=id,
-            text=text,
+        names: tuple[str, ...] | None = None
+        if tools is not None:
+            names = ()
+            with self._shield.around("read a task's tools", number):
+                names = tool_names(tools)
+        job = Job(
+            id=string("id", id, "") or os.urandom(16).hex(),
+            text=string("text", text, ""),
             agent=string("agent", agent, "agent"),
             role=string("role", role, "worker"),
             wave=number,
-            briefing=briefing.render(draft),
-            trial=trial,
+            tools=names,
+            inline=inline,
         )
+        return Task(job, self._settings, self._parts, self._shield, self._writer)
 
     def record_outcome(self, task_id: str, *, passed: bool, cost_usd: float | None = None) -> bool:
         """Give the outcome of a task that any run on this library started. True if it counts."""
-
-        def report() -> bool:
-            verdict = arguments.verdict(passed)
-            verdicts.report_outcome(self._library, str(task_id), self.run_id, verdict, cost)
-            return True
-
-        with self._waiting():
-            cost = self._attempt(
+        with self._shield.around("record an outcome", 0):
+            cost = self._shield.attempt(
                 "read a cost", 0, None, lambda: arguments.dollars("cost_usd", cost_usd)
             )
-            return self._attempt("record an outcome", 0, False, report)
+            verdict = arguments.verdict(passed)
+            verdicts.report_outcome(self._parts, str(task_id), self.run_id, verdict, cost)
+            return True
+        return False
 
     def end_wave(
         self,
@@ -167,107 +188,34 @@ class Run:
         curate: bool = True,
     ) -> WaveReport:
         """Offer the queue a summary of the wave, act on the trials, curate, and report."""
-        with self._waiting(self._curate_timeout):
-            return self._end_wave(wave, objective, files_changed, passed, curate)
+        with self._shield.waiting(self._settings.curate_timeout):
+            return self._waves.end(self._writer, wave, objective, files_changed, passed, curate)
 
-    def _end_wave(
+    async def aend_wave(
         self,
         wave: int,
-        objective: str,
-        files_changed: Iterable[StrPath],
-        passed: bool | None,
-        curate: bool,
+        *,
+        objective: str = "",
+        files_changed: Iterable[StrPath] = (),
+        passed: bool | None = None,
+        curate: bool = True,
     ) -> WaveReport:
-        number = self._attempt("read a wave's number", 0, 0, lambda: as_wave(wave))
-        verdict = self._verdict(passed, number)
-        scribe, tally = self._scribe, self._scribe._tally
-        if not (curate := self._attempt("read curate", number, False, lambda: bool(curate))):
-            scribe = copy.copy(scribe)
-            scribe._make_room = None
-        scribe.propose(
-            kind="heuristic",
-            provenance=True,
-            proposed_by="scribe",
-            wave=number,
-            trigger=f"wave-{number} {outcome(verdict)}",
-            body=self._attempt(
-                "summarise a wave",
-                number,
-                summary("", (), verdict),
-                lambda: summary(objective, files_changed, verdict),
-            ),
-        )
-        queue = self._attempt("count the queue", number, 0, lambda: len(scribe._store.queued()))
-        decided: tuple[Change, ...] = self._attempt(
-            "judge the trials", number, (), lambda: verdicts.carry_out(self._library)
-        )
-        skills = (
-            self._attempt("curate", number, None, lambda: self._curate(number)) if curate else None
-        )
-        try:
-            events = tally.logged(self.run_id, number)
-        except Exception as error:
-            tally.count_here(self.run_id, number, absorb(error, "read a wave's counts"))
-            events = tally.unlogged(self.run_id, number)
-        else:
-            events += tally.unlogged(self.run_id, number)
-        if (earlier := earlier_changes(events)) or skills:
-            skills = Report(earlier + (skills.changes if skills else ()))
-        report = WaveReport(
-            wave=number,
-            candidates=events[QUEUED],
-            queue=queue,
-            drops=events.pop(Reason.QUEUE_FULL, 0),
-            failures={reason: events[reason] for reason in Reason if events[reason]},
-            skills=skills,
-            verdicts=decided,
-        )
-        log.info("%s", report)
-        if report.drops:
-            log.warning(
-                "wave %d lost %d candidates to a full queue: drain it, or raise capacity (now %d)",
-                number,
-                report.drops,
-                scribe._capacity,
+        """`end_wave`, done in a thread so that it never blocks the asyncio loop."""
+        return await off_the_loop(
+            lambda: self.end_wave(
+                wave, objective=objective, files_changed=files_changed, passed=passed, curate=curate
             )
-        return report
+        )
 
-    def _curate(self, wave: int) -> Report:
-        report = self._library.curate(self._curator, timeout=self._curate_timeout)
-        for change in report.changes:
-            if change.action == "failed":
-                self._absorb(ModelError(change.why), "curate with the model", wave)
-        return report
+    def curate(self) -> Report | None:
+        """Curate the queue for up to 5 seconds, in a host without waves. None if that failed."""
+        return self._shield.attempt("curate", 0, None, self._waves.curate_quickly)
 
-    def _make_room(self, wave: int) -> bool:
-        """Curate a full queue. False if that failed, and would fail again."""
-        try:
-            # Others refill the queue meanwhile, so a turn that comes late must still make room.
-            seconds = min(self._curate_timeout, ROOM_TIMEOUT)
-            report = self._library._curate(seconds, counts_waiting=False)
-        except Exception as error:
-            absorb(error, "curate a full queue")
-            return isinstance(error, UnavailableError)  # If it stays so, the candidate is spooled.
-        for change in report.changes:
-            if change.id:
-                self._scribe._count(self.run_id, wave, change_event(change))
-        return report.counts.keys() != {"skipped"}
+    def shield(self, doing: str, *, wave: int = 0) -> AbstractContextManager[None]:
+        """A `with` block for an integration's own code, which must never fail the agent.
 
-    def _waiting(self, more: float = 0) -> Budget:
-        return Budget(AGENT_WAIT + more)
-
-    def _verdict(self, passed: Any, wave: int) -> bool | None:
-        if passed is None:
-            return None
-        return self._attempt("read a verdict", wave, None, lambda: arguments.verdict(passed))
-
-    def _attempt(self, doing: str, wave: int, fallback: T, step: Callable[[], T]) -> T:
-        with self._waiting():
-            try:
-                return step()
-            except Exception as error:
-                self._absorb(error, doing, wave)
-                return fallback
-
-    def _absorb(self, error: Exception, doing: str, wave: int) -> None:
-        self._scribe._count(self.run_id, wave, absorb(error, doing))
+        An exception ends the block and is treated like the run's own failures: it is logged as
+        "could not {doing}", counted in `wave` and told to the hooks, and only strict mode raises
+        it. All the run's calls inside the block share one wait for the store.
+        """
+        return self._shield.around(doing, wave)

@@ -1,53 +1,76 @@
 """One agent's turn at one piece of work."""
 
+import threading
 from collections.abc import Callable
+from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+import attrs
 
 from .._base import arguments
 from .._base.failures import is_cancellation
-from ..recall.briefing import Briefing
+from .._base.threads import in_event_loop, off_the_loop
+from ..events import TaskBriefed
+from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render
 from ..scribe.answers import UnknownShapeError, part
-from ..scribe.proposals import PROPOSAL_PARAGRAPH, Proposal
-from ..scribe.writer import MAX_PROPOSALS
+from ..scribe.proposals import Proposal, proposal_paragraph
+from ..scribe.shield import Shield
+from ..scribe.writer import MAX_PROPOSALS, Writer
 from ..trials.outcomes import Stage
+from ..trials.records import stored_id
+from .enrolment import Enrolment
+from .parts import Parts
+from .settings import Settings
 from .tools import Tools
-from .trial import Trial
 
 if TYPE_CHECKING:
     from ..reflex import Reflex
-    from .run import Run
 
 A = TypeVar("A")
+
+
+@attrs.frozen(kw_only=True)
+class Job:
+    """The arguments of `Run.task`, made safe to use."""
+
+    id: str
+    text: str
+    agent: str
+    role: str
+    wave: int
+    tools: tuple[str, ...] | None
+    inline: bool
 
 
 class Task:
     """Made by `Run.task`. No method raises, and exceptions inside its `with` block pass through."""
 
     def __init__(
-        self,
-        run: "Run",
-        *,
-        id: str,
-        text: str,
-        agent: str,
-        wave: int,
-        role: str,
-        briefing: Briefing,
-        trial: Trial,
+        self, job: Job, settings: Settings, parts: Parts, shield: Shield, writer: Writer
     ) -> None:
-        self._run = run
-        self._id, self._text, self._agent, self._wave, self._role = id, text, agent, wave, role
-        self._briefing = briefing
-        self._trial = trial
-        self._tools = Tools(run, trial, wave)
+        self._job, self._settings, self._reader = job, settings, parts.reader
+        self._shield, self._writer = shield, writer
+        self._enrolment = Enrolment(parts.store, settings, shield, job.id, job.wave)
+        self._tools = Tools(parts, shield, self._enrolment, job.wave)
         self._offered: list[Proposal] = []
-        self._lazy: dict[str, Reflex] = {}
+        self._failed = False
+        self._reflexes: dict[str, Reflex] = {}
+        self._briefing: Briefing | None = None
+        self._starting = threading.Lock()
+        if not in_event_loop():  # In one, `async with` may follow, and start it in a thread.
+            self._start()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._start()
+        return vars(self) | {"_starting": None}
 
     def __repr__(self) -> str:
-        return f"<Task {self._id!r} of {self._role} {self._agent!r} in wave {self._wave}>"
+        job = self._job
+        return f"<Task {job.id!r} of {job.role} {job.agent!r} in wave {job.wave}>"
 
     def __enter__(self) -> Self:
+        self._start()
         return self
 
     def __exit__(
@@ -56,42 +79,91 @@ class Task:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if error is not None and is_cancellation(error):
-            self._trial.end(Stage.CANCELLED)
+        if kind is None:
+            self._end(Stage.LEFT)
         else:
-            self._trial.end(Stage.LEFT if kind is None else Stage.FAILED)
+            self.fail(error)
+
+    async def __aenter__(self) -> Self:
+        try:
+            await off_the_loop(self._start)
+        except BaseException as error:
+            if is_cancellation(error):  # The task starts all the same, and must not time out.
+                off_the_loop(partial(self.fail, error))
+            raise
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if isinstance(error, GeneratorExit):  # A coroutine that is being closed may not wait.
+            return self.fail(error)
+        return await off_the_loop(partial(self.__exit__, kind, error, traceback))
 
     @property
     def id(self) -> str:
-        return self._id
+        self._start()  # Whoever has the id may report an outcome for it.
+        return self._job.id
 
     @property
     def text(self) -> str:
-        return self._text
+        return self._job.text
 
     @property
     def prompt(self) -> str:
         """The briefing and the request for proposals, for the system prompt. It may be empty."""
-        parts = (self._briefing.text, PROPOSAL_PARAGRAPH if self._run._propose else "")
-        return "\n\n".join(filter(None, parts))
+        request = proposal_paragraph(self._settings.kinds) if self._settings.propose else ""
+        return "\n\n".join(filter(None, (self._start().text, request)))
 
     @property
     def briefing(self) -> Briefing:
-        return self._briefing
+        return self._start()
 
     @property
     def tools(self) -> list[Callable[..., str]]:
         """`skill_search` and `skill_read`, as plain functions that never raise."""
+        self._start()
         return self._tools.functions()
 
     @property
     def reflex(self) -> "Reflex":
         """This task's own, with the settings of the run's `reflex`."""
-        if not self._lazy:
-            from .reflex import TaskReflex  # Here, so that a run that uses none does not load it.
+        return self.reflex_for("")
 
-            self._lazy.setdefault("reflex", TaskReflex(self))  # Atomic, for parallel tool calls.
-        return self._lazy["reflex"]
+    def reflex_for(self, subagent: str) -> "Reflex":
+        """The reflex of one of this task's subagents, which watches only that one's calls."""
+        if (key := str(subagent)) not in self._reflexes:
+            from ..reflex.embedded import TaskReflex  # So that a run that uses none loads none.
+
+            self._start()
+            writer = self._writer if self._settings.propose else None
+            around = _Surroundings(self._job, self._tools, self._shield, writer)
+            reflex = TaskReflex(self._settings.reflex, self._job.text, around)
+            self._reflexes.setdefault(key, reflex)  # Atomic, for parallel tool calls.
+        return self._reflexes[key]
+
+    def capture(self, answer: A) -> A:
+        """Queue the proposals in an answer that does not end the task, such as a subagent's.
+
+        Returns the answer without them. As with `finish`, nothing is queued if the run did not opt
+        in or the task has been finished as failed, and nothing twice.
+        """
+        job = self._job
+        try:
+            proposals, rest = part(answer)
+        except UnknownShapeError:
+            return answer  # An agent's result may be any object of the user's.
+        except Exception as error:
+            self._shield.absorb(error, "read an answer", job.wave)
+            return answer
+        if self._settings.propose and not self._failed:
+            new = [proposal for proposal in proposals if proposal not in self._offered]
+            self._offered += new[:MAX_PROPOSALS]
+            self._writer.propose_all(new, job.agent, job.wave)
+        return cast(A, rest)
 
     def finish(self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None) -> A:
         """Record the outcome, give back the answer without its proposals, and queue them.
@@ -99,28 +171,80 @@ class Task:
         The first outcome stands; with `passed=None`, `Run.record_outcome` gives it later.
         Nothing is queued if the run did not opt in or if `passed` is False, and nothing twice.
         """
-        run = self._run
-        with run._waiting():
-            passed = run._verdict(passed, self._wave)
-            cost = run._attempt(
-                "read a cost", self._wave, None, lambda: arguments.dollars("cost_usd", cost_usd)
+        shield, wave = self._shield, self._job.wave
+        self._start()
+        with shield.waiting():
+            verdict = shield.attempt(
+                "read a verdict", wave, None, lambda: arguments.outcome(passed)
             )
-            self._trial.end(
-                Stage.AWAITED if passed is None else Stage.PASSED if passed else Stage.FAILED, cost
+            cost = shield.attempt(
+                "read a cost", wave, None, lambda: arguments.dollars("cost_usd", cost_usd)
             )
-            return self._capture(answer, passed)
+            self._end({None: Stage.AWAITED, True: Stage.PASSED, False: Stage.FAILED}[verdict], cost)
+            self._failed = verdict is False
+            return self.capture(answer)
 
-    def _capture(self, answer: A, passed: bool | None = None) -> A:
-        run = self._run
-        try:
-            proposals, rest = part(answer)
-        except UnknownShapeError:
-            return answer  # An agent's result may be any object of the user's.
-        except Exception as error:
-            run._absorb(error, "read an answer", self._wave)
-            return answer
-        if run._propose and passed is not False:
-            new = [proposal for proposal in proposals if proposal not in self._offered]
-            self._offered += new[:MAX_PROPOSALS]
-            run.scribe._queue_all(new, self._agent, self._wave, run.run_id)
-        return cast(A, rest)
+    async def afinish(
+        self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None
+    ) -> A:
+        """`finish`, done in a thread so that it never blocks the asyncio loop."""
+        return await off_the_loop(partial(self.finish, answer, passed=passed, cost_usd=cost_usd))
+
+    def fail(self, error: BaseException | None = None) -> None:
+        """Record that the task ended in an exception, where no `with` block can be put around it.
+
+        It counts as failed or, if `error` is a cancellation, as missing.
+        """
+        cancelled = isinstance(error, BaseException) and is_cancellation(error)
+        self._end(Stage.CANCELLED if cancelled else Stage.FAILED)
+
+    def _end(self, stage: Stage, cost: float | None = None) -> None:
+        self._start()
+        with self._shield.waiting():
+            self._enrolment.end(stage, cost)
+
+    def _start(self) -> Briefing:
+        """Brief the task and toss its coins, unless that is done."""
+        if self._briefing is not None:
+            return self._briefing
+        job, shield = self._job, self._shield
+        with self._starting, shield.waiting():
+            if self._briefing is not None:
+                return self._briefing
+            limits = DEFAULT_LIMIT, DEFAULT_TOKENS
+            write = partial(self._reader.draft, job.text, job.tools, *limits, job.inline)
+            draft = shield.attempt("write a briefing", job.wave, Draft(), write)
+            briefing = self._briefing = render(self._enrolment.assign(draft))
+        shield.hooks.emit(
+            TaskBriefed(
+                run_id=shield.run_id,
+                wave=job.wave,
+                task_id=stored_id(job.id),
+                agent=job.agent,
+                offered=briefing.names,
+                withheld=tuple(card.name for card in self._enrolment.withheld),
+            )
+        )
+        return briefing
+
+
+@attrs.frozen
+class _Surroundings:
+    """What a task lends to its reflex."""
+
+    job: Job
+    tools: Tools
+    shield: Shield
+    writer: Writer | None
+    """None if the run did not opt in to proposals."""
+
+    def functions(self) -> list[Callable[..., str]]:
+        return self.tools.functions()
+
+    def keep(self, trigger: str, body: str) -> None:
+        if self.writer is not None:
+            author = {"proposed_by": self.job.agent, "trigger": trigger, "body": body}
+            self.writer.propose("heuristic", wave=self.job.wave, **author)
+
+    def absorb(self, error: Exception, doing: str) -> None:
+        self.shield.absorb(error, doing, self.job.wave)

@@ -2,31 +2,27 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
-from ..entries.entry import evidence_key, text_digest
+from ..entries.entry import evidence_key, full_text, text_digest
 from ..recall.briefing import skill_line
 from ..recall.cards import Card
 from ..recall.reading import NoReferenceError
-from .trial import Trial
-
-if TYPE_CHECKING:
-    from .run import Run
+from ..scribe.shield import Shield
+from .enrolment import Enrolment
+from .parts import Parts
 
 MAX_FOUND = 5
 MAX_READ = 5
-SEARCH_HELP = "Search the skills learned in this repository. Gives up to 5 names and descriptions."
-READ_HELP = "Read a skill in full, by its name; or, given `reference`, one of its other files."
 
 UNAVAILABLE = "The skill library is unavailable. Go on without it."
 _counting = threading.Lock()
 
 
 class Tools:
-    def __init__(self, run: "Run", trial: Trial, wave: int) -> None:
-        self._run, self._trial, self._wave = run, trial, wave
+    def __init__(self, parts: Parts, shield: Shield, enrolment: Enrolment, wave: int) -> None:
+        self._parts, self._shield, self._enrolment, self._wave = parts, shield, enrolment, wave
         self._read: set[str] = set()
 
     def functions(self) -> list[Callable[..., str]]:
@@ -52,23 +48,23 @@ class Tools:
         return [skill_search, skill_read]
 
     def _answer(self, doing: str, tool: Callable[[], str]) -> str:
-        return self._run._attempt(doing, self._wave, UNAVAILABLE, tool)
+        return self._shield.attempt(doing, self._wave, UNAVAILABLE, tool)
 
     def _search(self, query: str) -> str:
-        matches = self._run.library._catalog.search(str(query), limit=MAX_FOUND)
+        matches = self._parts.catalog.search(str(query), limit=MAX_FOUND)
         cards = [match.card for match in matches if not self._hides(match.card)]
         return "\n".join(map(skill_line, cards)) or "No skill matches."
 
     def _hides(self, card: Card) -> bool:
-        return self._trial.hides_name(card.name) or self._trial.hides(card.digest)
+        return self._enrolment.hides_name(card.name) or self._enrolment.hides(card.digest)
 
     def _open(self, name: str, reference: str | None) -> str:
-        library, name = self._run.library, str(name).strip()
+        name = str(name).strip()
         try:
-            if self._trial.hides_name(name):
+            if self._enrolment.hides_name(name):
                 raise NotFoundError(name)
-            text, entry, references = library._reader.read(name, reference)
-            if self._trial.hides(text_digest(entry)):
+            text, entry, references = self._parts.reader.read(name, reference)
+            if self._enrolment.hides(text_digest(entry)):
                 raise NotFoundError(name)
         except (FormatError, NoReferenceError) as error:
             return one_line(visible(f"That cannot be read: {describe(error)}"))
@@ -80,7 +76,9 @@ class Tools:
                     f"This task has read {MAX_READ} skills, which is the limit. Go on with those."
                 )
             self._read.add(name)
-        self._trial.read(name, evidence_key(entry))
+        self._enrolment.read(name, evidence_key(entry))
+        if text is entry.body:
+            text = full_text(entry)
         if references and not reference:
             text += f"\n\nOther files, to read as `reference`: {', '.join(references[:50])}"
         return visible(text)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from .._base.failures import (
     ChangedError,
@@ -14,10 +14,10 @@ from .._base.failures import (
     describe,
     log,
 )
-from ..entries.changes import Change
+from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Status, evidence_key, is_held
 from ..library import lifecycle, shelves
-from ..library.ledger import Editor
+from ..library.ledger import Editor, editing
 from ..recall.cards import Card
 from ..store import paths
 from ..trials import cache, records
@@ -25,9 +25,7 @@ from ..trials.betting import Verdict
 from ..trials.evidence import Evidence
 from ..trials.outcomes import Progress, Stage
 from ..trials.replay import Replay
-
-if TYPE_CHECKING:
-    from .library import Library
+from .parts import Parts
 
 T = TypeVar("T")
 
@@ -41,21 +39,21 @@ _FINDINGS = {
 }
 
 
-def look(library: "Library", question: Callable[[Replay], T]) -> T:
-    location = library._location
+def look(parts: Parts, question: Callable[[Replay], T]) -> T:
+    location = parts.location
     path = paths.evidence_cache(location.usable_root, location.fingerprint)
-    return cache.look(library._store, path, question)
+    return cache.look(parts.store, path, question)
 
 
 def report_outcome(
-    library: "Library", task_id: str, run_id: str, passed: bool, cost: float | None
+    parts: Parts, task_id: str, run_id: str, passed: bool, cost: float | None
 ) -> None:
     """Raises if the outcome would not count."""
     task = records.stored_id(task_id)
     try:
-        if not library._store.flush():  # Before the look, as the rest may arrive during it.
+        if not parts.store.flush():  # Before the look, as the rest may arrive during it.
             raise StorageError("this machine has evidence that the store has yet to receive")
-        known = look(library, lambda replay: replay.progress(task, run_id))
+        known = look(parts, lambda replay: replay.progress(task, run_id))
     except NewerFormatError:
         raise
     except StorageError as error:
@@ -73,7 +71,7 @@ def report_outcome(
         raise ConflictError(f"task {task!r} already counts as {known.stage}")
     if known.deadline is not None or (known.cost is None and cost is not None):
         news = records.news_fields(Progress(stage, None, cost))
-        records.record(library._store, "reported", task=task, run=run_id, **news)
+        records.record(parts.store, "reported", task=task, run=run_id, **news)
 
 
 def finding(status: str, evidence: Evidence) -> str:
@@ -90,19 +88,19 @@ def cancellations(evidence: Evidence) -> str:
     )
 
 
-def carry_out(library: "Library", *, dry_run: bool = False) -> tuple[Change, ...]:
+def carry_out(parts: Parts, *, dry_run: bool = False) -> tuple[Change, ...]:
     """Prove, quarantine or put on hold each entry on which the evidence has decided."""
-    store = library._store
+    store = parts.store
     if not store.exists(records.LOG):
         return ()
-    if not (decided := look(library, lambda replay: replay.evidence(decided=True))):
+    if not (decided := look(parts, lambda replay: replay.evidence(decided=True))):
         return ()
     due = [
         (card, decided[card.evidence_key])
-        for card in library._catalog.cards()
+        for card in parts.catalog.cards()
         if card.in_use and finding(card.status, decided.get(card.evidence_key, Evidence()))
     ]
-    with library._editor(dry_run=dry_run or not due, who="trials") as editor:
+    with editing(store, "trials", dry_run=dry_run or not due) as editor:
         return tuple(change for pair in due for change in _apply(editor, *pair))
 
 
@@ -126,12 +124,16 @@ def _apply(editor: Editor, card: Card, evidence: Evidence) -> list[Change]:
         "withheld": off._asdict(),
     }
     if evidence.verdict == Verdict.HELPS:
-        action, new, shelf = "proven", lifecycle.proven(old.entry), paths.CANON
+        action, new, shelf = ChangeAction.PROVEN, lifecycle.proven(old.entry), paths.CANON
     elif evidence.verdict == Verdict.CANCELLED:
-        action, new, shelf = "held", lifecycle.held(old.entry), paths.CANON
+        action, new, shelf = ChangeAction.HELD, lifecycle.held(old.entry), paths.CANON
         why = f"{cancellations(evidence)} (wealth {evidence.wealth:,.0f})"
     else:
-        action, new, shelf = "quarantined", lifecycle.quarantined(old.entry), paths.QUARANTINE
+        action, new, shelf = (
+            ChangeAction.QUARANTINED,
+            lifecycle.quarantined(old.entry),
+            paths.QUARANTINE,
+        )
     try:
         change = lifecycle.reshelve(editor, action, why, old, new, to=shelf, evidence=figures)
     except ChangedError:

@@ -1,19 +1,24 @@
 """Hypothesis strategies for candidates, and the contract that every kind keeps."""
 
+import json
 import pickle
 import tempfile
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
 
 import attrs
 
+from .. import ChangeAction, Library, Scribe
+from .._base.words import terms
 from ..candidates.converter import field_type
 from ..candidates.document import dumps, loads
 from ..candidates.model import Candidate, Field, own_fields
 from ..candidates.registry import all_kinds, find_kind
+from ..curation.rules import fields_of
+from ..entries.entry import full_text, shown_fields
 from ..scribe.limits import fit
-from ..scribe.writer import Scribe
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -62,7 +67,10 @@ def check_kind(kind: type[Candidate], /, **fields: "SearchStrategy[Any]") -> Non
     """Raise `AssertionError`, with a smallest example, unless a kind keeps the contract.
 
     Its candidates must be frozen, and come back equal from `dumps` and `loads`, from pickle, and
-    from a real queue. `fields` is as for `candidates`. Examples are the same on every run.
+    from a real queue. Curation must then archive each, reject it, or make it an entry that has
+    its fields, that search finds, and that is the same after an export and an import.
+
+    `fields` is as for `candidates`. Examples are the same on every run.
     """
     hypothesis = _hypothesis()
     if "kind" not in vars(kind) or find_kind(kind.kind) is not kind:
@@ -97,10 +105,38 @@ def _check(candidate: Candidate) -> None:
         except AttributeError:
             continue
         raise AssertionError(f"{name} can be assigned to: use @attrs.frozen")
-    with tempfile.TemporaryDirectory() as root:
-        scribe = Scribe(root, repo=root, fingerprint="contract")
-        result = scribe.write(candidate)
-        _expect(scribe.pending(), [fit(candidate).candidate], f"after {result}, the queue")
+    with tempfile.TemporaryDirectory() as folder:
+        scribe = Scribe(f"{folder}/root", repo=folder, fingerprint="one")
+        result, stored = scribe.write(candidate), fit(candidate).candidate
+        _expect(scribe.pending(), [stored], f"after {result}, the queue")
+        _follow(stored, folder)
+
+
+def _follow(candidate: Candidate, folder: str) -> None:
+    """Check a queued candidate's way through curation, search, export and import."""
+    plain: dict[str, Any] = {"require_approval": False, "sources": (), "curator": None}
+    library, other = (
+        Library(f"{folder}/root", repo=folder, fingerprint=name, **plain) for name in ("one", "two")
+    )
+    [change] = library.curate().changes
+    if change.action in (ChangeAction.ARCHIVED, ChangeAction.REJECTED):
+        return
+    _expect(change.action, ChangeAction.PROMOTED, f"the result of curation ({change})")
+    entry = library.get(change.name)
+    _expect(_as_json(entry.fields), _as_json(fields_of(candidate)), "the entry's fields")
+    for text in (entry.description, *shown_fields(entry.fields).values()):
+        if terms(text):
+            found = [hit.name for hit in library.search(text, source="library")]
+            _expect(found, [entry.name], f"the result of a search for {text!r}")
+    library.export(f"{folder}/skills", statuses=[entry.status])
+    report = other.import_from(f"{folder}/skills")
+    copies = [(e.kind, _as_json(e.fields), full_text(e)) for e in other.entries()]
+    expected = entry.kind, _as_json(entry.fields), full_text(entry)
+    _expect(copies, [expected], f"after an export and an import ({report}), the library")
+
+
+def _as_json(fields: Mapping[str, Any]) -> str:
+    return json.dumps(dict(fields), sort_keys=True)
 
 
 def _expect(actual: object, expected: object, what: str) -> None:

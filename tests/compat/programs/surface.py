@@ -51,7 +51,9 @@ def add_class(name, cls):
     if issubclass(cls, enum.Enum):
         facts.update({f"{name}.{member.name}": member.value for member in cls})
         return
-    if is_ours(cls.__init__) or issubclass(cls, tuple):
+    # Such a constructor takes private objects, so no program can call it.
+    made_for_users = (cls.__doc__ or "").startswith("Made by `")
+    if (is_ours(cls.__init__) or issubclass(cls, tuple)) and not made_for_users:
         add_parameters(name, cls)
     for owner in filter(is_ours, cls.__mro__):
         for member in (*vars(owner), *vars(owner).get("__annotations__", ())):
@@ -118,8 +120,10 @@ def add_packaging():
     facts.update({f"the program {script}": True for script in project["scripts"]})
 
 
-for part in ("", ".reflex", ".merge", ".comprehension", ".testing"):
-    add_module(f"swarmscribe{part}")
+add_module("swarmscribe")
+for found in pkgutil.iter_modules(swarmscribe.__path__):
+    if hasattr(importlib.import_module(name := f"swarmscribe.{found.name}"), "__all__"):
+        add_module(name)
 for found in pkgutil.iter_modules(swarmscribe.integrations.__path__):
     if not found.name.startswith("_"):
         add_module(f"swarmscribe.integrations.{found.name}")

@@ -10,8 +10,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from ..._base.failures import StorageError, SwarmscribeError, UnavailableError, describe
+from ..address import Address
 from . import schema
-from .address import Address
 
 HOST_TIMEOUT = 2
 """Seconds for each of several hosts to answer, unless the user has set `connect_timeout`."""

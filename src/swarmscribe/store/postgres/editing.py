@@ -10,7 +10,7 @@ import attrs
 
 from ..._base.budget import Patience
 from ..._base.failures import BusyError
-from .address import Address
+from ..address import Address
 from .server import server_at
 
 _PROGRESS_SECONDS = 1.0

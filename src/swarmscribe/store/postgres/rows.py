@@ -8,9 +8,9 @@ from typing import Any
 from ..._base.disk import MAX_LINE_BYTES, OVERLONG_LINE
 from ..._base.failures import ChangedError, FormatError, NotFoundError, StorageError
 from .. import paths
+from ..address import Address
 from ..interface import Contents, Replacement
 from ..location import Location
-from .address import Address
 from .editing import EditorLock
 from .mirror import Mirror
 from .outbox import Outbox

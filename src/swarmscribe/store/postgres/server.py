@@ -15,8 +15,8 @@ import psycopg
 
 from ..._base import budget
 from ..._base.failures import StorageError, SwarmscribeError, UnavailableError
+from ..address import Address
 from . import connecting
-from .address import Address
 from .connecting import HOST_TIMEOUT, BrokenError, Connection, Connector, CrowdedError
 
 TIMEOUT = 3.0

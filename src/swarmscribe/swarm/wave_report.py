@@ -53,16 +53,16 @@ class WaveReport:
         return "\n".join(lines)
 
 
-def change_event(change: Change) -> str:
+def change_line(change: Change) -> str:
     """For the wave's log: what was done when a full queue was curated."""
     return json.dumps(attrs.asdict(change), default=str)
 
 
-def earlier_changes(events: Iterable[str]) -> tuple[Change, ...]:
+def earlier_changes(lines: Iterable[str]) -> tuple[Change, ...]:
     changes = []
-    for event in events:
-        with suppress(ValueError, LookupError, TypeError):  # Other events, and torn lines.
-            changes.append(as_change(json_object(event, "the line")))
+    for line in lines:
+        with suppress(ValueError, LookupError, TypeError):  # Counted words, and torn lines.
+            changes.append(as_change(json_object(line, "the line")))
     return tuple(changes)
 
 

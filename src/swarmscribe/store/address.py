@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import attrs
 
-from ..._base.extras import needing
-from ..._base.redaction import MASK
+from .._base.extras import needing
+from .._base.redaction import MASK
 
 
 @attrs.frozen

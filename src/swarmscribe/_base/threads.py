@@ -1,0 +1,54 @@
+"""Calling a function in another thread, to bound the wait for it or to spare an event loop."""
+
+import contextvars
+import queue
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    import asyncio
+
+T = TypeVar("T")
+
+
+def within(seconds: float, function: Callable[[], T]) -> T | BaseException | None:
+    """What `function` returns or raises, or None if it takes too long.
+
+    A call cannot be ended, so a late one goes on and its result is thrown away.
+    """
+    outcome: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
+
+    def call() -> None:
+        try:
+            outcome.put(function())
+        except BaseException as error:
+            outcome.put(error)
+
+    threading.Thread(target=call, name="swarmscribe-call", daemon=True).start()
+    try:
+        return outcome.get(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
+    except queue.Empty:
+        return None
+
+
+def in_event_loop() -> bool:
+    """Whether this thread is running an asyncio loop."""
+    if "asyncio" not in sys.modules:  # It is slow to import, and no loop can run without it.
+        return False
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def off_the_loop(function: Callable[[], T]) -> "asyncio.Future[T]":
+    """Start `function` in the loop's executor. It runs even if its awaiter is cancelled."""
+    import asyncio
+
+    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    return asyncio.shield(loop.run_in_executor(None, context.run, function))

@@ -1,0 +1,101 @@
+"""What the functions of `Run(hooks=[...])` are told. Later releases may add events and fields.
+
+No event holds the text of a task, an answer or an error.
+"""
+
+from typing import ClassVar
+
+import attrs
+
+from .._base.failures import Reason
+from ..entries.changes import ChangeAction
+
+__all__ = [
+    "CandidateCurated",
+    "CandidateDropped",
+    "CandidateQueued",
+    "Event",
+    "FailureAbsorbed",
+    "TaskBriefed",
+    "VerdictReached",
+]
+
+
+@attrs.frozen(kw_only=True)
+class Event:
+    """Something that happened in a run."""
+
+    name: ClassVar[str]
+    """One word for the sort of event, such as `briefed`."""
+
+    run_id: str
+    wave: int
+
+
+@attrs.frozen(kw_only=True)
+class TaskBriefed(Event):
+    """A task has started. Its briefing may be empty."""
+
+    name = "briefed"
+
+    task_id: str
+    agent: str
+    offered: tuple[str, ...]
+    """The names in its briefing."""
+    withheld: tuple[str, ...]
+    """The entries that fit, and that a trial kept from it."""
+
+
+@attrs.frozen(kw_only=True)
+class CandidateQueued(Event):
+    """A candidate is in the queue."""
+
+    name = "queued"
+
+    candidate_id: str
+    kind: str
+    agent: str
+
+
+@attrs.frozen(kw_only=True)
+class CandidateDropped(Event):
+    """A candidate could not be queued."""
+
+    name = "dropped"
+
+    reason: Reason
+
+
+@attrs.frozen(kw_only=True)
+class CandidateCurated(Event):
+    """Curation has changed the library, or filed a candidate away."""
+
+    name = "curated"
+
+    action: ChangeAction
+    subject: str
+    """The name of the entry, or the id of the candidate."""
+    change_id: str
+
+
+@attrs.frozen(kw_only=True)
+class VerdictReached(Event):
+    """Trials have proved an entry, quarantined it or put it on hold."""
+
+    name = "verdict"
+
+    action: ChangeAction
+    entry: str
+    change_id: str
+
+
+@attrs.frozen(kw_only=True)
+class FailureAbsorbed(Event):
+    """Something went wrong in a call that never raises. The log has the error's message."""
+
+    name = "failure"
+
+    reason: Reason
+    doing: str
+    """What could not be done, such as `write a briefing`."""
+    error_type: str

@@ -1,0 +1,34 @@
+"""A reflex that belongs to a task, so that it can use the library and add to it."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from . import wording
+from .guard import Reflex
+from .records import Cycle
+from .settings import SKILL_TOOLS
+
+
+class Surroundings(Protocol):
+    """What a task lends to its reflex."""
+
+    def functions(self) -> list[Callable[..., str]]: ...
+
+    def keep(self, trigger: str, body: str) -> None: ...
+
+    def absorb(self, error: Exception, doing: str) -> None: ...
+
+
+class TaskReflex(Reflex):
+    def __init__(self, like: Reflex | None, objective: str, surroundings: Surroundings) -> None:
+        self._start_like(like or Reflex(), objective, SKILL_TOOLS)
+        self._surroundings = surroundings
+
+    def _skill_tools(self) -> dict[str, Callable[..., str]]:
+        return {tool.__name__: tool for tool in self._surroundings.functions()}
+
+    def _crystallize(self, cycle: Cycle) -> None:
+        self._surroundings.keep(*wording.heuristic(cycle, self._objective))
+
+    def _absorb(self, error: Exception, doing: str) -> None:
+        self._surroundings.absorb(error, doing)

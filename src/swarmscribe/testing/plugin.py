@@ -1,0 +1,39 @@
+"""The pytest plugin, turned on by `pytest_plugins = ["swarmscribe.testing"]` in `conftest.py`."""
+
+from collections.abc import Iterator
+
+import pytest
+
+from .. import Run
+from .._base.failures import STRICT_VARIABLE
+from ..store.fingerprint import FINGERPRINT_VARIABLE
+from ..store.location import ROOT_VARIABLE
+from ..swarm.settings_files import SETTINGS_VARIABLE
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "swarmscribe(**arguments): the arguments of Run for the fixture swarmscribe_run"
+    )
+
+
+@pytest.fixture
+def swarmscribe_run(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Run]:
+    """A strict `Run` that takes proposals, on a temporary root and an empty folder as its repo.
+
+    During the test, that library is also the default one, here and in new processes.
+    """
+    folder = tmp_path_factory.mktemp("swarmscribe")
+    (repo := folder / "repo").mkdir()
+    (settings := folder / "settings.toml").touch()  # In place of the developer's own.
+    arguments = {"repo": repo, "propose": True}
+    for marker in reversed(list(request.node.iter_markers("swarmscribe"))):
+        arguments |= marker.kwargs
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(STRICT_VARIABLE, "1")
+        patch.setenv(ROOT_VARIABLE, str(folder / "root"))
+        patch.setenv(FINGERPRINT_VARIABLE, "test")
+        patch.setenv(SETTINGS_VARIABLE, str(settings))
+        yield Run(**arguments)  # type: ignore[arg-type]
