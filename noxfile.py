@@ -1,8 +1,9 @@
-"""`nox` runs the everyday checks. The sessions with `default=False` run on request."""
+"""`nox` runs the linters and the tests. `.ci/run` adds all the others but `bench` and `fuzz`."""
 
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ nox.options.default_venv_backend = "venv"
 ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 PYTHONS = nox.project.python_versions(PROJECT)
+RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
 CORE = ".[comprehension,github,reflex,testing]"
 EVERYTHING = f".[{','.join(PROJECT['project']['optional-dependencies'])}]"
 
@@ -25,6 +27,12 @@ def installed(version: str) -> str | None:
         if path and not subprocess.run([path, "-V"], capture_output=True, check=False).returncode:
             return str(path)
     return None
+
+
+# With no other Python, this one serves, so that coverage is still measured.
+OTHERS = {v: path for v in PYTHONS if v != RUNNING and (path := installed(v))} or {
+    RUNNING: sys.executable
+}
 
 
 def install(session: nox.Session, group: str, project: str = CORE) -> None:
@@ -40,7 +48,7 @@ def lint(session: nox.Session) -> None:
     session.run("lint-imports")
 
 
-@nox.session
+@nox.session(default=False)
 def types(session: nox.Session) -> None:
     """mypy --strict on the source, and on the public API as a user calls it."""
     install(session, "types", EVERYTHING)
@@ -49,12 +57,20 @@ def types(session: nox.Session) -> None:
 
 
 @nox.session
-@nox.parametrize(
-    "python", [nox.param(path, id=version) for version in PYTHONS if (path := installed(version))]
-)
 def tests(session: nox.Session) -> None:
-    """The suite with branch coverage, on each supported Python that is installed."""
+    """The suite, on the Python that runs nox."""
     install(session, "tests")
+    session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session(default=False)
+@nox.parametrize("python", [nox.param(path, id=version) for version, path in OTHERS.items()])
+def pythons(session: nox.Session) -> None:
+    """The suite on each other supported Python that is installed. The last measures coverage."""
+    install(session, "tests")
+    if session.python != list(OTHERS.values())[-1]:
+        session.run("pytest", "-n", "auto", *session.posargs)
+        return
     session.env["COVERAGE_FILE"] = str(Path(session.virtualenv.location).resolve() / "coverage")
     session.run("coverage", "erase")
     session.run("coverage", "run", "-m", "pytest", "-n", "auto", *session.posargs)
@@ -62,21 +78,21 @@ def tests(session: nox.Session) -> None:
     session.run("coverage", "report", *(["--fail-under=0"] if session.posargs else []))
 
 
-@nox.session
+@nox.session(default=False)
 def frameworks(session: nox.Session) -> None:
     """Each integration, with its real framework and a scripted model."""
     install(session, "tests", EVERYTHING)
     session.run("pytest", "tests/integrations/frameworks", *session.posargs)
 
 
-@nox.session
+@nox.session(default=False)
 def docs(session: nox.Session) -> None:
     """Run the examples in the README and under docs/."""
     install(session, "tests", EVERYTHING)
     session.run("pytest", "tests/usage", *session.posargs)
 
 
-@nox.session
+@nox.session(default=False)
 def package(session: nox.Session) -> None:
     """Install the wheel, then the last commit by git URL, elsewhere, and run the main job."""
     session.install("build")
