@@ -1,8 +1,12 @@
+import importlib
 import os
+import pkgutil
 
+import click
 import pytest
 
 import swarmscribe
+from swarmscribe.cli.main import cli
 
 from .support import python
 
@@ -27,4 +31,35 @@ def test_importing_loads_no_cli_sqlite_or_optional_package():
     )
     loaded = set(done.stdout.split())
     assert "swarmscribe.swarm.run" in loaded
-    assert not loaded & {"click", "rich", "sqlite3", "hypothesis", "yaml", "swarmscribe.cli"}
+    assert not loaded & {
+        "click",
+        "rich",
+        "sqlite3",
+        "hypothesis",
+        "pytest",
+        "yaml",
+        "chardet",
+        "swarmscribe.cli",
+    }
+
+
+def test_a_command_loads_only_its_own_group():
+    done = python(
+        "import sys; from swarmscribe.cli.main import cli;"
+        "cli(['path'], standalone_mode=False); print(*sys.modules)"
+    )
+    loaded = {name.removeprefix("swarmscribe.") for name in done.stdout.split()}
+    assert "cli.queue" in loaded
+    assert not loaded & {"cli.library", "merge", "comprehension", "reflex", "hosts", "chardet"}
+
+
+def test_every_command_that_a_module_defines_is_in_the_group():
+    defined = set()
+    for module in pkgutil.iter_modules(swarmscribe.cli.__path__, "swarmscribe.cli."):
+        values = vars(importlib.import_module(module.name)).values()
+        defined |= {value for value in values if isinstance(value, click.Command)}
+    reachable, waiting = set(), [cli]
+    while waiting:
+        reachable.add(command := waiting.pop())
+        waiting += getattr(command, "commands", {}).values()
+    assert reachable == defined

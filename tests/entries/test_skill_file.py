@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmscribe import Entry, Status
-from swarmscribe._base.text import normalise
+from swarmscribe._base.text import normalise, one_line
+from swarmscribe.entries.bookkeeping import Bookkeeping
 from swarmscribe.entries.skill_file import parse, render, tidy
 from swarmscribe.library.names import name_for, slug
 
@@ -14,6 +15,16 @@ TEXT = st.lists(st.text() | st.sampled_from(["---", "\n---\n", "a, b", "[", " #1
     lambda parts: normalise("".join(parts))[:300]
 )
 LISTS = st.lists(TEXT, max_size=3).map(tuple)
+DATA = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False)
+    | TEXT
+    | st.sampled_from(["1", "null", '"a"', "[]", "NaN", ""]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=2),
+    max_leaves=3,
+)
 
 
 @given(
@@ -26,6 +37,15 @@ LISTS = st.lists(TEXT, max_size=3).map(tuple)
         version=st.integers(1, 999),
         tags=LISTS,
         agents=LISTS,
+        fields=st.dictionaries(st.from_regex(r"[a-zA-Zé_]{1,8}", fullmatch=True), DATA, max_size=3),
+        _bookkeeping=st.builds(
+            Bookkeeping,
+            trigger=TEXT,
+            also_for=st.lists(TEXT.map(one_line).filter(bool), max_size=2).map(tuple),
+            restores=st.integers(0, 99),
+            imported=TEXT,
+            fields_in_body=st.booleans(),
+        ),
     )
 )
 def test_any_entry_round_trips_and_passes_the_reference_validator(entry):

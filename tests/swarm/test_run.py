@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from swarmscribe import ModelCurator, Run
 from swarmscribe.swarm.wave_report import summary
 
-from ..support import TOKEN, block, git, skill
+from ..support import TOKEN, block, git, scratch, skill
 
 
 def work(run, number, wave=1):
@@ -117,3 +117,20 @@ def test_tasks_run_under_asyncio(run):
 def test_a_wrong_argument_is_refused_by_name(wrong):
     with pytest.raises((TypeError, ValueError), match=next(iter(wrong))):
         Run(**wrong)
+
+
+@given(st.lists(st.lists(st.integers(0, 4), max_size=3), max_size=4))
+def test_answers_that_repeat_each_other_queue_each_proposal_once(answers):
+    with scratch() as root:
+        run, seen = Run(root, repo=root, fingerprint="fp", propose=True), set()
+        task = run.task("t", agent="task")
+        for numbers in answers:
+            blocks = (block(f"case {number}") for number in dict.fromkeys(numbers))
+            text = "\n".join(["Done.", *blocks])
+            assert task.capture(text) == "Done."
+            run.scribe.capture(text, proposed_by="scribe", seen=seen)
+        task.finish("", passed=False)
+        task.capture(block("after the failure"))
+        queued = sorted((c.proposed_by, c.trigger) for c in run.scribe.pending())
+    cases = sorted({f"case {number}" for numbers in answers for number in numbers})
+    assert queued == [(who, case) for who in ("scribe", "task") for case in cases]

@@ -1,12 +1,13 @@
 """The public API as a user calls it. mypy checks this file; nothing runs it."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import assert_type
 
 import attrs
 
 import swarmscribe
-from swarmscribe import merge, reflex, testing
+from swarmscribe import curation, events, merge, reflex, testing
 
 
 @swarmscribe.candidate_kind("postmortem")
@@ -57,3 +58,29 @@ gate = merge.Gate(17, settings=merge.Settings(roles=merge.Roles(reviewer="review
 assert_type(gate.status(reviewer_done=True).state, merge.State)
 assert_type(gate.ready("SHOP-17", sink=print), str)
 assert_type(merge.judge_thread(merge.Thread.from_graphql({})).resolve, bool)
+
+
+class Lenient:
+    def decide(
+        self, queued: Sequence[swarmscribe.Candidate], entries: Sequence[swarmscribe.Entry]
+    ) -> Iterator[curation.Create]:
+        return (curation.Create(candidate, tags=["new"]) for candidate in queued)
+
+
+def hook(event: events.Event) -> None:
+    if isinstance(event, events.CandidateCurated):
+        assert_type(event.action, swarmscribe.ChangeAction)
+
+
+async def wave() -> None:
+    run = swarmscribe.Run(curator=Lenient(), hooks=[hook], kinds=[Postmortem, "skill"])
+    async with run.task("Fix it", agent="worker") as task:
+        assert_type(await task.afinish("answer"), str)
+    assert_type(await run.aend_wave(1), swarmscribe.WaveReport)
+
+
+swarmscribe.Library(curator=swarmscribe.ModelCurator(str))
+swarmscribe.Run(capacity="many")  # type: ignore[arg-type]
+swarmscribe.Run(curator=print)  # type: ignore[arg-type]
+swarmscribe.Change(action="promoted", name="entry")
+is_promoted = run.library.log()[0].action == "promoted"

@@ -1,0 +1,224 @@
+"""A kind's way from an agent's answer to what another agent reads."""
+
+import enum
+import json
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import attrs
+import jsonschema
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from swarmscribe import (
+    Candidate,
+    Library,
+    ModelCurator,
+    Run,
+    Scribe,
+    candidate_kind,
+    dumps,
+    loads,
+    proposal_schema,
+)
+from swarmscribe.testing import check_kind
+
+from ..support import TOKEN, scratch, skill_file
+
+pytestmark = pytest.mark.usefixtures("postmortem")
+
+WORDS = st.from_regex(r"[a-z]{2,6}[0-9]", fullmatch=True)
+FIELDS = st.fixed_dictionaries(
+    {
+        "severity": st.integers(1, 3),
+        "owners": st.lists(st.sampled_from(["core", "web"]), max_size=2),
+    }
+)
+LESSON = {"trigger": "the site is down", "body": "Flush the resolver."}
+# With little left to choose, a check that fails has little to shrink.
+FIXED = dict.fromkeys(("trigger", "body", "proposed_by", "run_id", "status"), st.just("text")) | {
+    "wave": st.just(0),
+    "created_at": st.just(datetime(2026, 1, 1, tzinfo=UTC)),
+}
+FEW = settings(max_examples=settings.default.max_examples // 3)
+
+
+class Level(enum.Enum):
+    LOW = "low"
+    HIGH = "high"
+
+
+@attrs.frozen(kw_only=True)
+class Postmortem(Candidate):
+    """What caused an outage.
+
+    This paragraph is for programmers.
+    """
+
+    severity: int = 3
+    owners: tuple[str, ...] = ()
+    ports: list[int] | None = None
+    level: Level | None = None
+
+
+@pytest.fixture
+def postmortem(own_kinds):
+    candidate_kind("postmortem")(Postmortem)
+
+
+def read(run, name):
+    return run.task("", agent="reader").tools[1](name)
+
+
+def test_fields_reach_the_entry_search_the_agent_and_another_library(run, learn, tmp_path):
+    name = learn(**LESSON, kind="postmortem", severity=1, owners=["billing", "core"]).name
+    text = "Flush the resolver.\n\nseverity: 1\nowners: billing, core"
+    assert [hit.name for hit in run.library.search("billing")] == [name]
+    assert read(run, name) == text
+    assert "> owners: billing, core" in run.library.brief(LESSON["trigger"], inline=True).text
+    run.library.pin(name)
+    run.library.export(tmp_path / "skills")
+    other = Run(tmp_path / "other", repo=tmp_path)
+    other.library.import_from(tmp_path / "skills")
+    assert other.library.get(name).fields == {"severity": 1, "owners": ["billing", "core"]}
+    assert read(other, name) == text
+
+
+def test_a_model_sees_the_fields_of_candidates_and_entries_but_no_credential(
+    scribe, library, learn, root
+):
+    learn(**LESSON, kind="postmortem", severity=1)
+    by_hand = Postmortem(**LESSON, proposed_by="sre", severity=2, owners=(TOKEN,))
+    (root / "fp/candidates/mine.md").write_text(dumps(by_hand))
+    prompts = []
+    library.curate(ModelCurator(lambda prompt: prompts.append(prompt) or '{"action": "create"}'))
+    assert '"severity": "1"' in prompts[0]
+    assert '"severity": "2"' in prompts[0]
+    assert len(library.entries()) == 2
+    assert TOKEN not in prompts[0] + repr(library.entries())
+
+
+@FEW
+@given(st.lists(FIELDS, min_size=1, max_size=6), st.booleans())
+def test_there_is_one_entry_for_each_different_set_of_fields(proposed, one_by_one):
+    with scratch() as root:
+        run = Run(root, repo=root, fingerprint="fp")
+        for fields in proposed:
+            assert run.scribe.propose(kind="postmortem", proposed_by="sre", **LESSON, **fields)
+            if one_by_one:
+                run.library.curate()
+        run.library.curate()
+        kept = [(e.fields["severity"], e.fields.get("owners", [])) for e in run.library.entries()]
+    assert sorted(kept) == [
+        (n, list(o)) for n, o in sorted({(f["severity"], tuple(f["owners"])) for f in proposed})
+    ]
+
+
+def test_entries_that_differ_only_in_a_field_are_withheld_apart(trial_run, learn):
+    for severity in (1, 2):
+        learn(**LESSON, kind="postmortem", severity=severity)
+    tasks = [trial_run.task(LESSON["trigger"], agent="a", id=str(n)) for n in range(30)]
+    assert {len(task.briefing.names) for task in tasks} == {0, 1, 2}
+
+
+def test_a_quarantined_text_stays_out_whatever_its_fields(library, learn):
+    library.quarantine(learn(**LESSON, kind="postmortem", severity=1).name)
+    assert learn(**LESSON, kind="postmortem", severity=2).action == "rejected"
+
+
+def test_a_recipe_that_the_first_release_stored_is_still_known_as_a_repeat(root, learn):
+    body = "```sh\nmake clean all\n```"
+    keys = {"kind": "tool-recipe", "tags": "sh", "tested-with": "make 4.3, gcc 12"}
+    more = "metadata:\n" + "".join(f"  swarmscribe-{k}: {v}\n" for k, v in keys.items())
+    skill_file(root / "fp/canon", "rebuild", "the build is stale", body, more)
+    fields = {"kind": "tool-recipe", "language": "sh", "tested_with": ["make 4.3", "gcc 12"]}
+    assert learn("the build is stale", body, **fields).action == "corroborated"
+
+
+@st.composite
+def written_lists(draw, items):
+    """A list, and one of the ways in which people and models write it after a key."""
+    values = draw(st.lists(items, min_size=1, max_size=4))
+    words = list(map(str, values))
+    forms = [", ".join(words), ",".join(words), f"[{', '.join(words)}]", json.dumps(values)]
+    return values, draw(st.sampled_from([*forms, "".join(f"\n  - {word}" for word in words)]))
+
+
+@given(written_lists(WORDS), written_lists(st.integers(1, 9999)))
+def test_a_list_is_read_however_it_is_written(owners, ports):
+    keys = f"kind: postmortem\nowners: {owners[1]}\nports: {ports[1]}\ntrigger: down\n"
+    with scratch() as root:
+        scribe = Scribe(root, repo=root, fingerprint="fp")
+        scribe.capture(f"### SKILL CANDIDATE\n{keys}body: Flush.", proposed_by="sre")
+        [captured] = scribe.pending()
+    for found in (captured, loads(f"---\n{keys}proposed_by: sre\n---\nFlush.")):
+        assert (found.owners, found.ports, found.body) == (tuple(owners[0]), ports[0], "Flush.")
+
+
+@FEW
+@given(
+    FIELDS,
+    st.sampled_from([None, "low", "high"]),
+    st.sampled_from([dict, json.dumps, lambda fields: SimpleNamespace(**fields)]),
+)
+def test_what_follows_the_schema_is_queued_with_its_fields(fields, level, shape):
+    proposal = {"kind": "postmortem", **LESSON, **fields} | ({"level": level} if level else {})
+    schema = proposal_schema([Postmortem, "tool-recipe", "heuristic"])
+    jsonschema.validate(proposal, schema)
+    for wrong in ({"severity": "high"}, {"level": "odd"}, {"kind": "other"}, {"provenance": True}):
+        assert not jsonschema.Draft202012Validator(schema).is_valid(proposal | wrong)
+    with scratch() as root:
+        scribe = Scribe(root, repo=root, fingerprint="fp")
+        scribe.capture(shape(dict.fromkeys(schema["properties"]) | proposal), proposed_by="sre")
+        [found] = scribe.pending()
+    assert (found.severity, list(found.owners)) == (fields["severity"], fields["owners"])
+    assert found.level == (level and Level(level))
+
+
+def test_only_the_chosen_kinds_are_offered_and_the_request_proposes_nothing(root, repo):
+    run = Run(root, repo=repo, propose=True, kinds=["postmortem"])
+    task = run.task("t", agent="a")
+    assert "- postmortem: What caused an outage. Fields: severity (integer)" in task.prompt
+    assert "level (low or high)" in task.prompt
+    assert "recipe" not in task.prompt
+    task.finish(task.prompt)
+    assert run.scribe.pending() == []
+    with pytest.raises(ValueError, match="'postmortum' is not a kind"):
+        Run(root, repo=repo, kinds=["postmortum"])
+
+
+def test_a_kinds_methods_decide_what_becomes_of_it(run, learn):
+    @candidate_kind("flaky")
+    class Flaky(Candidate):
+        test: str = ""
+
+        def holds_a_lesson(self):
+            return self.test != "all"
+
+        def why_refused(self):
+            return None if self.test else "it names no test"
+
+        def entry_body(self):
+            return f"{self.test[5]}: {self.body} {TOKEN}"
+
+    changes = [learn(**LESSON, kind="flaky", test=test) for test in ("all", "", "a", "test_x")]
+    assert [c.action for c in changes] == ["archived", "rejected", "set_aside", "promoted"]
+    assert (changes[1].why, "out of range" in changes[2].why) == ("it names no test", True)
+    assert read(run, changes[3].name) == "x: Flush the resolver. [REDACTED]"
+    with pytest.raises(AssertionError, match="out of range"):
+        check_kind(Flaky, **FIXED, test=st.just("a"))
+
+
+def test_large_fields_do_not_cost_a_lesson_its_place_or_an_agent_its_context(run, learn):
+    name = learn(**LESSON, kind="postmortem", owners=["word " * 10_000]).name
+    assert len(run.library.get(name).fields["owners"][0]) == 50_000
+    assert len(read(run, name)) < 1200
+
+
+def test_the_contract_notices_fields_that_do_not_survive_an_import(monkeypatch):
+    entries = Library.entries
+    lossy = lambda self: [attrs.evolve(entry, fields={}) for entry in entries(self)]  # noqa: E731
+    monkeypatch.setattr(Library, "entries", lossy)
+    with pytest.raises(AssertionError, match="after an export and an import"):
+        check_kind(Postmortem, **FIXED, owners=st.just(()), ports=st.none())

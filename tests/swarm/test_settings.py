@@ -1,0 +1,209 @@
+"""Settings files, as `Run`, `Library`, the command line and the hook see them."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import attrs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe import FormatError, Library, Run, Scribe
+
+from ..support import TSC, block, scratch, skill, skill_file, write
+
+VALUES = {
+    "require_approval": st.booleans(),
+    "propose": st.booleans(),
+    "trials": st.booleans(),
+    "capacity": st.integers(1, 999),
+    "task_timeout": st.integers(1, 999) | st.floats(0.5, 1e6),
+    "outcome_timeout": st.integers(1, 999),
+    "curate_timeout": st.integers(1, 999),
+}
+SOME = st.fixed_dictionaries({}, optional=VALUES)
+DEFAULTS = dict(zip(VALUES, (False, False, False, 50, 6 * 3600, 48 * 3600, 60), strict=True))
+
+
+def toml(values, separator="_"):
+    return "".join(f"{k.replace('_', separator)} = {json.dumps(v)}\n" for k, v in values.items())
+
+
+def own(text):
+    return write(Path.home() / ".config/swarmscribe/swarmscribe.toml", text)
+
+
+def command(folder, *arguments, given=""):
+    words = [sys.executable, "-m", "swarmscribe", *arguments]
+    return subprocess.run(words, cwd=folder, input=given, capture_output=True, text=True)
+
+
+@given(st.lists(SOME, min_size=4, max_size=4), SOME, st.sampled_from("_-"))
+def test_the_nearest_value_wins_but_no_file_lifts_approval(files, arguments, separator):
+    with scratch() as top:
+        (top / ".git").mkdir()
+        texts = [toml(values, separator) for values in files]
+        own(texts[0])
+        write(top / "pyproject.toml", f"[project]\nname = 'x'\n[tool.swarmscribe]\n{texts[1]}")
+        write(top / "swarmscribe.toml", texts[2])
+        write(top / "package/swarmscribe.toml", texts[3])
+        run = Run(top / "root", repo=top / "package", fingerprint="fp", **arguments)
+        assert not (top / "root").exists()
+    expected = DEFAULTS | {key: value for values in files for key, value in values.items()}
+    expected["require_approval"] = any(values.get("require_approval") for values in files)
+    for settings in (run.settings, pickle.loads(pickle.dumps(run)).settings):
+        assert {key: getattr(settings, key) for key in VALUES} == expected | arguments
+    with pytest.raises(attrs.exceptions.FrozenInstanceError):
+        run.settings.capacity = 1
+
+
+@given(
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["", "[tool.swarmscribe]\n"]),
+)
+def test_a_file_as_people_save_it_reads_the_same(encoding, end, table):
+    with scratch() as repo:
+        text = f"# Größe der Warteschlange\n{table}capacity = 7  \n\n".replace("\n", end)
+        write(repo / "swarmscribe.toml", text.encode(encoding))
+        assert Run(repo=repo, fingerprint="fp").settings.capacity == 7
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[tool.swarmscribe]\ncapacity = 7",
+        '\ufeff[ "tool" . "swarmscribe" ]\r\ncapacity = 7',
+        "tool.swarmscribe.capacity = 7",
+        "[tool]\nswarmscribe = {capacity = 7}",
+        "[tool]\n  swarmscribe.capacity = 7",
+        "tool = {ruff = {}, swarmscribe = {capacity = 7}}",
+    ],
+)
+def test_our_table_is_found_however_toml_spells_it(repo, text):
+    write(repo / "pyproject.toml", text)
+    assert Run(repo=repo).settings.capacity == 7
+
+
+def test_a_broken_pyproject_is_an_error_only_if_it_has_our_table(repo):
+    broken = '[project]\ndependencies = ["swarmscribe", "swarmscribe[mcp]"]\n<<<<<<< HEAD\n'
+    write(repo / "pyproject.toml", broken)
+    assert Run(repo=repo).settings.capacity == 50
+    write(repo / "pyproject.toml", f"{broken}[tool.swarmscribe]\n")
+    with pytest.raises(FormatError, match=r"pyproject\.toml.*line 3"):
+        Library(repo=repo)
+
+
+@given(
+    st.sampled_from([*VALUES, "kinds", "sources"]),
+    st.sampled_from(["-1", "0", "{a = 1}", "[1]", "1979-05-27", "nan"]),
+    st.sampled_from([Run, Library, Scribe]),
+)
+def test_a_wrong_value_is_named_with_its_file(key, value, make):
+    with scratch() as repo:
+        write(repo / "swarmscribe.toml", f"{key} = {value}")
+        with pytest.raises(FormatError, match=rf"swarmscribe\.toml: {key} must"):
+            make(repo=repo, fingerprint="fp")
+
+
+@given(st.from_regex(r"[a-z_-]{1,12}", fullmatch=True).map("{}x".format))
+def test_an_unknown_key_is_named(key):
+    with scratch() as repo:
+        write(repo / "swarmscribe.toml", f"{key} = true")
+        with pytest.raises(FormatError, match=f"'{key}' is no setting"):
+            Library(repo=repo, fingerprint="fp")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "root = 'here'",
+        "fingerprint = 'other'",
+        "model-command = 'touch ran'",
+        "model-timeout = 1",
+        "sources = ['..']",
+        "sources = ['~']",
+        "sources = ['/']",
+        "sources = ['link']",
+        "sources = ['claude-code']",
+    ],
+)
+def test_a_repository_may_not_reach_beyond_itself(repo, line):
+    (repo / "link").symlink_to(repo.parent)
+    write(repo / "swarmscribe.toml", line)
+    with pytest.raises(FormatError, match=f"{line.split()[0]}.*your own file"):
+        Run(repo=repo)
+
+
+def test_no_link_of_a_repository_leads_out_of_it(repo, tmp_path):
+    skill_file(repo / "skills", "apples", "Picking apples")
+    private = skill_file(tmp_path / "private", "notes", "My apples")
+    (repo / "skills/folder").symlink_to(private.parent)
+    (repo / "skills/file.md").symlink_to(private)
+    write(repo / "swarmscribe.toml", "sources = ['skills']")
+    assert [hit.description for hit in Library(repo=repo).search("apples")] == ["Picking apples"]
+    assert len(Library(repo=repo, sources=[repo / "skills"]).search("apples")) > 1
+
+    (repo / "swarmscribe.toml").unlink()
+    (repo / "swarmscribe.toml").symlink_to(write(tmp_path / "private.toml", "secret = 1"))
+    with pytest.raises(FormatError, match="leads out of the repository"):
+        Library(repo=repo)
+
+
+def test_the_environment_wins_over_your_own_file_and_an_argument_over_both(
+    repo, tmp_path, monkeypatch
+):
+    folder = own("root = 'kept'\nfingerprint = 'mine'").parent
+    assert Scribe(None, repo=repo, fingerprint=None).write(skill())
+    assert len(os.listdir(folder / "kept/mine/candidates")) == 1
+    assert command(repo, "path").stdout == f"{folder / 'kept/mine'}\n"
+    monkeypatch.setenv("SWARMSCRIBE_HOME", str(tmp_path / "variable"))
+    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "theirs")
+    assert command(repo, "path").stdout == f"{tmp_path / 'variable/theirs'}\n"
+    assert str(tmp_path / "given") in repr(Library(tmp_path / "given", repo=repo))
+
+
+def test_a_variable_can_name_your_own_file(repo, tmp_path, monkeypatch):
+    own("capacity = 1")
+    monkeypatch.setenv("SWARMSCRIBE_SETTINGS", str(tmp_path / "ci.toml"))
+    with pytest.raises(FormatError, match="SWARMSCRIBE_SETTINGS"):
+        Run(repo=repo)
+    write(tmp_path / "ci.toml", "capacity = 2")
+    assert Run(repo=repo).settings.capacity == 2
+
+
+def stop_event(repo):
+    event = {"hook_event_name": "Stop", "cwd": str(repo), "last_assistant_message": block(*TSC)}
+    return json.dumps(event)
+
+
+@pytest.mark.parametrize("way", ["library", "run", "command", "hook"])
+def test_nothing_that_curates_bypasses_a_teams_approval(repo, tmp_path, monkeypatch, way):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    write(repo / "pyproject.toml", "[tool.swarmscribe]\nrequire-approval = true\ntrials = true")
+    (below := repo / "src").mkdir()
+    Scribe(repo=repo).capture(block(*TSC), proposed_by="worker")
+    {
+        "library": lambda: Library(repo=below).curate(),
+        "run": lambda: Run(repo=below).end_wave(0),
+        "command": lambda: command(below, "curate"),
+        "hook": lambda: command(below, "hook", given=stop_event(below)),
+    }[way]()
+    assert (len(Library(repo=repo).awaiting()), Library(repo=repo).entries()) == (1, [])
+
+
+def test_your_own_model_curates_everywhere_but_in_a_hook(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    reply = write(tmp_path / "reply.json", '[{"action": "reject", "reason": "by my model"}]')
+    own(f"model-command = 'cat {reply}'")
+    assert command(repo, "hook", given=stop_event(repo)).returncode == 0
+    assert len(Scribe(repo=repo).pending()) == 1
+    assert "by my model" in command(repo, "curate").stdout
+    for curate in (Library(repo=repo).curate, lambda: Run(repo=repo).end_wave(0).skills):
+        Scribe(repo=repo).write(skill())
+        assert "by my model" in str(curate())
+    assert Run(repo=repo, curator=None).settings.curator is None
