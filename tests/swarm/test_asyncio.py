@@ -3,6 +3,8 @@
 import asyncio
 import pickle
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -38,7 +40,6 @@ def test_the_loops_own_thread_touches_no_file(run, name):
 @pytest.mark.parametrize(
     "use",
     [
-        lambda task: task.id,
         lambda task: task.prompt,
         lambda task: task.briefing,
         lambda task: task.tools,
@@ -99,9 +100,77 @@ def test_a_cancellation_at_any_point_loses_no_work(root, repo, name, pause_at, p
         return working.cancelled()
 
     assert asyncio.run(main())
-    arms = totals(run.library, name)
-    assert (arms.passed, arms.cancelled, len(run.scribe.pending())) == (
-        passed,
-        cancelled,
-        2 * passed,
-    )
+    for _ in range(600):  # The work goes on in its thread.
+        arms = totals(run.library, name)
+        found = arms.passed, arms.cancelled, len(run.scribe.pending())
+        if found == (passed, cancelled, 2 * passed):
+            break
+        time.sleep(0.05)
+    assert found == (passed, cancelled, 2 * passed)
+
+
+def test_a_task_that_is_never_used_still_starts_before_its_outcome_or_its_waves_end(
+    trial_run, name
+):
+    async def main():
+        trial_run.task(TSC[0], agent="worker", id="one")
+        assert trial_run.record_outcome("one", passed=True)
+        late = trial_run.task(SLOW[0], agent="worker")
+        pickle.dumps(trial_run)
+        trial_run.library.pin(name)
+        trial_run.scribe.propose(proposed_by="worker", trigger=SLOW[0], body=SLOW[1])
+        trial_run.library.pin(trial_run.end_wave(0).skills.changes[0].name)
+        return late.briefing.names
+
+    assert asyncio.run(main()) == ()
+    assert totals(trial_run.library, name).passed == 1
+
+
+def test_a_hook_may_use_the_task_that_is_starting(root, repo):
+    root.write_text("A file where the root should be, so that the briefing fails.")
+    tasks, prompts = [], []
+    run = Run(root, repo=repo, trials=True, hooks=[lambda _: prompts.append(tasks[0].prompt)])
+
+    async def main():
+        tasks.append(run.task("t", agent="worker"))
+        async with asyncio.timeout(30), tasks[0]:
+            pass
+
+    asyncio.run(main())
+    assert set(prompts) == {""}
+
+
+def test_the_agents_slow_tools_do_not_hold_it_up(run):
+    release = threading.Event()
+
+    async def main():
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        tool = loop.run_in_executor(None, release.wait, 30)
+        async with run.task("t", agent="worker") as task:
+            await task.afinish("")
+        release.set()
+        return await tool
+
+    assert asyncio.run(main())
+
+
+def test_work_that_a_hook_schedules_is_told_like_any_other(root, repo):
+    seen, follow_ups = [], []
+
+    async def follow_up():
+        run.scribe.propose(proposed_by="helper", trigger="t", body="b")
+
+    def hook(event):
+        seen.append(event.name)
+        if event.name == "briefed":
+            follow_ups.append(asyncio.create_task(follow_up()))
+            raise asyncio.CancelledError
+
+    async def main():
+        with run.task("t", agent="worker"):
+            await follow_ups[0]
+
+    run = Run(root, repo=repo, hooks=[hook])
+    asyncio.run(main())
+    assert seen == ["briefed", "queued"]

@@ -116,3 +116,11 @@ async def waits(event):
 def test_hooks_that_could_not_be_called_are_refused(repo, hooks):
     with pytest.raises(TypeError, match="hook"):
         Run(repo=repo, hooks=hooks)
+
+
+def test_what_an_agent_writes_as_a_kind_is_not_passed_on(root, repo):
+    seen = []
+    run = Run(root, repo=repo, hooks=[seen.append])
+    for kind in ("heuristic", f"about {SECRET}"):
+        run.scribe.capture({"kind": kind, "trigger": "t", "body": "b"}, proposed_by="a")
+    assert [event.kind for event in seen] == ["heuristic", "unknown"]

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from swarmscribe import FormatError, Library, Run, Scribe
 
-from ..support import TSC, block, scratch, skill, skill_file, write
+from ..support import TSC, block, git, scratch, skill, skill_file, write
 
 VALUES = {
     "require_approval": st.booleans(),
@@ -90,7 +90,7 @@ def test_our_table_is_found_however_toml_spells_it(repo, text):
 
 
 def test_a_broken_pyproject_is_an_error_only_if_it_has_our_table(repo):
-    broken = '[project]\ndependencies = ["swarmscribe", "swarmscribe[mcp]"]\n<<<<<<< HEAD\n'
+    broken = 'needs = ["swarmscribe==1", "swarmscribe"]\nswarmscribe = "^0.1"\n<<<<<<< HEAD\n'
     write(repo / "pyproject.toml", broken)
     assert Run(repo=repo).settings.capacity == 50
     write(repo / "pyproject.toml", f"{broken}[tool.swarmscribe]\n")
@@ -181,13 +181,17 @@ def stop_event(repo):
     return json.dumps(event)
 
 
-@pytest.mark.parametrize("way", ["library", "run", "command", "hook"])
+@pytest.mark.parametrize("way", ["library", "run", "command", "hook", "link", "work tree"])
 def test_nothing_that_curates_bypasses_a_teams_approval(repo, tmp_path, monkeypatch, way):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     write(repo / "pyproject.toml", "[tool.swarmscribe]\nrequire-approval = true\ntrials = true")
     (below := repo / "src").mkdir()
     Scribe(repo=repo).capture(block(*TSC), proposed_by="worker")
+    (tmp_path / "link").symlink_to(below)
+    git(repo, "worktree", "add", "--detach", tmp_path / "older")
     {
+        "link": lambda: Library(repo=tmp_path / "link").curate(),
+        "work tree": lambda: Library(repo=tmp_path / "older").curate(),
         "library": lambda: Library(repo=below).curate(),
         "run": lambda: Run(repo=below).end_wave(0),
         "command": lambda: command(below, "curate"),
@@ -198,12 +202,43 @@ def test_nothing_that_curates_bypasses_a_teams_approval(repo, tmp_path, monkeypa
 
 def test_your_own_model_curates_everywhere_but_in_a_hook(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    reply = write(tmp_path / "reply.json", '[{"action": "reject", "reason": "by my model"}]')
-    own(f"model-command = 'cat {reply}'")
+    folder = own("model-command = 'cat reply.json'").parent
+    write(folder / "reply.json", '[{"action": "reject", "reason": "by my model"}]')
+    write(repo / "reply.json", '[{"action": "create"}]')
     assert command(repo, "hook", given=stop_event(repo)).returncode == 0
     assert len(Scribe(repo=repo).pending()) == 1
     assert "by my model" in command(repo, "curate").stdout
-    for curate in (Library(repo=repo).curate, lambda: Run(repo=repo).end_wave(0).skills):
+    run = Run(repo=repo)
+    for curate in (Library(repo=repo).curate, run.library.curate, lambda: run.end_wave(0).skills):
         Scribe(repo=repo).write(skill())
         assert "by my model" in str(curate())
     assert Run(repo=repo, curator=None).settings.curator is None
+
+
+@pytest.mark.parametrize(
+    ("file", "table", "named"),
+    [
+        ("pyproject.toml", "swarmscribe", "the table swarmscribe"),
+        ("pyproject.toml", "tools.swarmscribe", "tools.swarmscribe"),
+        ("pyproject.toml", "tool.SwarmScribe", "tool.SwarmScribe"),
+        ("swarmscribe.toml", "tool.swarmscibe", "'tool'"),
+        ("swarmscribe.toml", "tool", "'tool'"),
+    ],
+)
+def test_a_setting_under_the_wrong_table_is_not_silently_lost(repo, file, table, named):
+    write(repo / file, f"[{table}]\nrequire-approval = true")
+    with pytest.raises(FormatError, match=named):
+        Library(repo=repo)
+
+
+def test_a_kind_that_this_process_lacks_is_named_and_stops_nothing(repo, caplog):
+    write(repo / "swarmscribe.toml", "kinds = ['postmortem', 'heuristic']")
+    assert [kind.kind for kind in Run(repo=repo).settings.kinds] == ["heuristic"]
+    assert "kinds has 'postmortem'" in caplog.text
+
+
+def test_a_project_inside_another_repository_cannot_name_that_ones_folders(repo):
+    (repo / "notes").mkdir()
+    write(repo / "unpacked/swarmscribe.toml", "sources = ['../notes']")
+    with pytest.raises(FormatError, match="reaches outside"):
+        Library(repo=repo / "unpacked")

@@ -22,9 +22,11 @@ def test_each_test_has_its_own_library(swarmscribe_run, again):
     swarmscribe_run.end_wave(0)
     assert len(Library().entries()) == 1
 
-@pytest.mark.swarmscribe(capacity=3)
+@pytest.mark.swarmscribe(fingerprint="mine", require_approval=True)
 def test_a_mark_gives_arguments(swarmscribe_run):
-    assert swarmscribe_run.settings.capacity == 3
+    swarmscribe_run.scribe.propose(proposed_by="a", trigger="CI is red", body="Rerun it.")
+    Library().curate()
+    assert len(swarmscribe_run.library.awaiting()) == 1
 
 def test_other_tests_are_not_strict():
     assert Library().brief(None).text == ""

@@ -105,7 +105,7 @@ def describe(error: BaseException) -> str:
     return one_line(redact(text[:4000]), 600) or type(error).__name__
 
 
-def absorb(error: Exception, doing: str) -> Reason:
+def absorb(error: BaseException, doing: str) -> Reason:
     """Log an error that must not reach an agent, and give its reason. In strict mode, raise it."""
     if os.environ.get(STRICT_VARIABLE) == "1":
         raise error

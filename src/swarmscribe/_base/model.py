@@ -54,13 +54,20 @@ class CommandModel:
 
     command: str
     timeout: float
+    folder: os.PathLike[str] | None = None
+    """Where it runs, if not in the current folder."""
 
     def __call__(self, prompt: str) -> str:
         if not (words := shlex.split(self.command, posix=os.name != "nt")):
             raise ModelError("the model command is empty")
         try:
             done = subprocess.run(
-                words, input=prompt.encode(), capture_output=True, timeout=self.timeout, check=False
+                words,
+                cwd=self.folder,
+                input=prompt.encode(),
+                capture_output=True,
+                timeout=self.timeout,
+                check=False,
             )
         except subprocess.TimeoutExpired:
             raise ModelError(f"{words[0]} did not reply within {self.timeout:g} s") from None

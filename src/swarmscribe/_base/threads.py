@@ -1,6 +1,7 @@
 """Calling a function in another thread, to bound the wait for it or to spare an event loop."""
 
 import contextvars
+import os
 import queue
 import sys
 import threading
@@ -9,8 +10,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
+
+_MAX_THREADS = 16
+_pools: "dict[int, Executor]" = {}
 
 
 def within(seconds: float, function: Callable[[], T]) -> T | BaseException | None:
@@ -47,8 +52,12 @@ def in_event_loop() -> bool:
 
 
 def off_the_loop(function: Callable[[], T]) -> "asyncio.Future[T]":
-    """Start `function` in the loop's executor. It runs even if its awaiter is cancelled."""
+    """Start `function` in a thread. It runs to its end even if its awaiter is cancelled."""
     import asyncio
+    from concurrent.futures import ThreadPoolExecutor
 
+    # The loop's own executor may be full of the agents' slow tools. A forked child needs its own.
+    if (pool := _pools.get(os.getpid())) is None:
+        pool = _pools.setdefault(os.getpid(), ThreadPoolExecutor(_MAX_THREADS, "swarmscribe"))
     loop, context = asyncio.get_running_loop(), contextvars.copy_context()
-    return asyncio.shield(loop.run_in_executor(None, context.run, function))
+    return asyncio.shield(loop.run_in_executor(pool, context.run, function))

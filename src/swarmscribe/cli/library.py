@@ -65,7 +65,8 @@ def curate(
     asked = options.given(
         require_approval=require_approval, model_command=model_command, model_timeout=model_timeout
     )
-    settings, parts = resolve(repo, asked, with_curator=True), open_parts(root, repo=repo)
+    settings = resolve(repo, asked, ("require_approval", "curator"))
+    parts = open_parts(root, repo=repo)
     decided = verdicts.carry_out(parts, dry_run=dry_run)
     curating = Curating(parts, settings.get("require_approval", False))
     drained = curating.drain(settings.get("curator"), math.inf, dry_run=dry_run)

@@ -54,6 +54,7 @@ class CandidateQueued(Event):
 
     candidate_id: str
     kind: str
+    """The word `unknown` if it is not registered, since an agent may write anything there."""
     agent: str
 
 

@@ -1,7 +1,7 @@
 """Telling a run's hooks of its events."""
 
+import threading
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import TypeAlias
 
 import attrs
@@ -11,7 +11,7 @@ from . import Event
 
 Hook: TypeAlias = Callable[[Event], object]
 
-_in_a_hook = ContextVar("swarmscribe_in_a_hook", default=False)
+_thread = threading.local()
 
 
 @attrs.frozen
@@ -19,15 +19,16 @@ class Hooks:
     functions: tuple[Hook, ...] = ()
 
     def emit(self, event: Event) -> None:
-        """Call each hook. What a hook itself causes is not told, or it could go on for ever."""
-        if _in_a_hook.get():
-            return
-        token = _in_a_hook.set(True)
-        try:
-            for hook in self.functions:
+        """Call each hook. None is told of what it causes itself, or it could go on for ever."""
+        running: list[Hook] = vars(_thread).setdefault("running", [])
+        for hook in self.functions:
+            if hook not in running:
+                running.append(hook)
                 try:
                     hook(event)
-                except Exception as error:
+                except (KeyboardInterrupt, SystemExit):
+                    raise
+                except BaseException as error:  # Also the cancellation of a future that it asked.
                     absorb(error, f"tell a hook of the event {event.name!r}")
-        finally:
-            _in_a_hook.reset(token)
+                finally:
+                    running.pop()

@@ -44,14 +44,15 @@ class Folder(NamedTuple):
     source: str
     kind: str
     path: Path
-    confined: bool = False
-    """Whether a repository chose it, so that no link in it may lead out of that repository."""
+    within: Path | None = None
+    """If a repository chose it: the folder out of which no link in it may lead."""
 
 
 class Confined(NamedTuple):
     """A source that a repository's own settings name."""
 
     path: Path
+    within: Path
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -75,7 +76,8 @@ def folders(sources: Iterable[StrPath], top: Path) -> tuple[Folder, ...]:
             for base in (top / in_repo, _absolute(os.environ.get(variable) or default)):
                 found += [Folder(source, kind, base / name) for name, kind in _KINDS.items()]
         elif isinstance(source, str | os.PathLike) and source and os.path.isdir(_absolute(source)):
-            found.append(Folder(LOCAL, "skill", _absolute(source), isinstance(source, Confined)))
+            within = source.within if isinstance(source, Confined) else None
+            found.append(Folder(LOCAL, "skill", _absolute(source), within))
         else:
             raise ValueError(f"source {source!r} is neither a folder nor one of {', '.join(HOSTS)}")
     return tuple(dict.fromkeys(found))
@@ -86,7 +88,7 @@ def _absolute(path: StrPath) -> Path:
 
 
 def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
-    for source, kind, path, confined in places:
+    for source, kind, path, within in places:
         try:
             found = (
                 [f for f in discover(path) if isinstance(f, Found)] if os.path.isdir(path) else []
@@ -95,7 +97,7 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
             log.warning("skipped a source: %s", describe(error))
             continue
         for item in found:
-            if confined and not is_inside(item.file, top):
+            if within and not is_inside(item.file, within):
                 continue
             if source == LEARNINGS:
                 # A repository's link must not put any file in a prompt.

@@ -10,7 +10,7 @@ from .._base.budget import MAX_WAIT, Patience
 from .._base.failures import Reason, describe, log
 from ..candidates.document import dumps
 from ..candidates.model import Candidate
-from ..candidates.registry import known_kind
+from ..candidates.registry import find_kind, known_kind
 from ..events import CandidateDropped, CandidateQueued
 from ..store.interface import Spooled, Store
 from ..store.paths import candidate_ids
@@ -56,7 +56,7 @@ class Writer:
                     run_id=run,
                     wave=number,
                     candidate_id=str(id),
-                    kind=candidate.kind,
+                    kind=candidate.kind if find_kind(candidate.kind) else "unknown",
                     agent=candidate.proposed_by,
                 )
             )

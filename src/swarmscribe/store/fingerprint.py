@@ -35,7 +35,7 @@ def identify(folder: Path) -> str:
     """The origin's normalised URL or, failing that, a real path. Never holds credentials."""
     folder = Path(os.path.realpath(folder))
     visited = set()
-    while (top := _main_work_tree(folder)) not in visited:
+    while (top := main_work_tree(folder)) not in visited:
         visited.add(top)
         origin = _origin(folder)
         if origin is None:
@@ -71,7 +71,7 @@ def _origin(folder: Path) -> str | None:
     return _ask(folder, "remote", "get-url", "origin") or written
 
 
-def _main_work_tree(folder: Path) -> Path:
+def main_work_tree(folder: Path) -> Path:
     common = _ask(folder, "rev-parse", "--git-common-dir")
     if common is None:
         return folder

@@ -235,8 +235,8 @@ class Library:
 class RunLibrary(Library):
     """A run's library, which is handed the run's own parts."""
 
-    def __init__(self, parts: Parts, curating: Curating) -> None:
-        self._parts, self._curating, self._curator = parts, curating, None
+    def __init__(self, parts: Parts, curating: Curating, curator: "Curator | None") -> None:
+        self._parts, self._curating, self._curator = parts, curating, curator
 
 
 def _checked(curator: "Curator | None") -> "Curator | None":

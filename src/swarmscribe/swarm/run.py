@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._base import arguments
 from .._base.files import StrPath
+from .._base.model import CommandModel
 from .._base.threads import off_the_loop
 from ..candidates.model import Candidate, as_wave
 from ..curation.curators import Curator
@@ -25,7 +26,7 @@ from .parts import assemble
 from .scribe import RunScribe, Scribe
 from .settings import Settings
 from .settings_files import with_settings
-from .task import Job, Task
+from .task import Job, Task, Unstarted
 from .wave_report import WaveReport
 from .waves import Waves
 
@@ -105,7 +106,10 @@ class Run:
         make_room = self._waves.make_room if curator is None else None
         self._writer = Writer(parts.store, self._shield, settings.capacity, make_room)
         self._scribe = RunScribe(parts.location, self._writer)
-        self._library = RunLibrary(parts, curating)
+        # A model of the settings serves every library. The argument `curator` is for waves only.
+        from_settings = isinstance(getattr(curator, "model", None), CommandModel)
+        self._library = RunLibrary(parts, curating, curator if from_settings else None)
+        self._unstarted = Unstarted()
 
     def __repr__(self) -> str:
         return f"<Run {self.run_id!r} on {self._scribe!r}>"
@@ -141,7 +145,7 @@ class Run:
         """Start a task and brief it, as `Library.brief` does. Use it in `with` or `async with`.
 
         Inside an asyncio loop, the task starts when it is first used, so that `async with` can
-        start it in a thread.
+        start it in a thread. At the latest, it starts at the next `record_outcome` or `end_wave`.
         """
         attempt = self._shield.attempt
         number = attempt("read a task's wave", 0, 0, lambda: as_wave(wave))
@@ -165,11 +169,12 @@ class Run:
             tools=names,
             inline=inline,
         )
-        return Task(job, self._settings, self._parts, self._shield, self._writer)
+        return Task(job, self._settings, self._parts, self._shield, self._writer, self._unstarted)
 
     def record_outcome(self, task_id: str, *, passed: bool, cost_usd: float | None = None) -> bool:
         """Give the outcome of a task that any run on this library started. True if it counts."""
         with self._shield.around("record an outcome", 0):
+            self._unstarted.start_all()
             cost = self._shield.attempt(
                 "read a cost", 0, None, lambda: arguments.dollars("cost_usd", cost_usd)
             )
@@ -189,6 +194,7 @@ class Run:
     ) -> WaveReport:
         """Offer the queue a summary of the wave, act on the trials, curate, and report."""
         with self._shield.waiting(self._settings.curate_timeout):
+            self._unstarted.start_all()
             return self._waves.end(self._writer, wave, objective, files_changed, passed, curate)
 
     async def aend_wave(

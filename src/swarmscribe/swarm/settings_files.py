@@ -4,7 +4,7 @@ import functools
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
@@ -13,7 +13,7 @@ from .._base.failures import FormatError, describe, log
 from .._base.files import StrPath, is_inside, work_tree
 from .._base.text import decode, normalise
 from ..recall.sources import HOSTS, Confined
-from ..store.fingerprint import FINGERPRINT_VARIABLE
+from ..store.fingerprint import FINGERPRINT_VARIABLE, main_work_tree
 from ..store.location import ROOT_VARIABLE, absolute, is_server, not_a_url
 from ..store.paths import check_fingerprint
 
@@ -23,11 +23,11 @@ T = TypeVar("T")
 SETTINGS_VARIABLE = "SWARMSCRIBE_SETTINGS"
 OWN_FILE = "swarmscribe.toml"
 PYPROJECT = "pyproject.toml"
+_NAMES = (PYPROJECT, OWN_FILE)
 MAX_BYTES = 4 * 1024 * 1024
 MODEL_TIMEOUT = 60.0
 
-# A key or a table of this name, as opposed to a dependency in a list.
-_OUR_TABLE = re.compile(rb"""(?:tool["'\s]{0,9}\.|[\n{,])["'\s]{0,9}swarmscribe["' \t]{0,9}[].=]""")
+_OUR_TABLE = re.compile(r"""(?i)tool["' \t]{0,9}\.["' \t]{0,9}swarmscribe""")
 
 
 def _texts(name: str, value: object) -> tuple[str, ...]:
@@ -37,6 +37,12 @@ def _texts(name: str, value: object) -> tuple[str, ...]:
     return tuple(items)
 
 
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be true or false, without quotes")
+    return value
+
+
 def _filled(name: str, value: str) -> str:
     if not arguments.text(name, value).strip():
         raise ValueError(f"{name} must not be empty")
@@ -44,7 +50,7 @@ def _filled(name: str, value: str) -> str:
 
 
 _ANY_FILE: dict[str, Callable[[str, Any], object]] = {
-    **dict.fromkeys(("require_approval", "propose", "trials"), arguments.flag),
+    **dict.fromkeys(("require_approval", "propose", "trials"), _flag),
     **dict.fromkeys(("kinds", "sources"), _texts),
     "capacity": arguments.positive,
     **dict.fromkeys(("task_timeout", "outcome_timeout", "curate_timeout"), arguments.seconds),
@@ -64,33 +70,42 @@ def with_settings(function: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         given = signature.bind(*args, **kwargs).arguments
-        found = resolve(
-            given.get("repo", "."), given, with_curator="curator" in signature.parameters
-        )
-        wanted = {name: value for name, value in found.items() if name in signature.parameters}
-        return function(**wanted)  # type: ignore[call-arg]
+        return function(**resolve(given.get("repo", "."), given, signature.parameters))  # type: ignore[call-arg]
 
     return call
 
 
-def resolve(repo: StrPath, given: Mapping[str, Any], *, with_curator: bool) -> dict[str, Any]:
-    """The files' settings, with `given` over them. Raises `FormatError` on a wrong one."""
-    found = _read_all(absolute(repo, "repo"))
-    given = dict(given)
+def resolve(repo: StrPath, given: Mapping[str, Any], wanted: Container[str]) -> dict[str, Any]:
+    """The `wanted` arguments, from `given` or else the files. A bad file is a `FormatError`."""
+    found, given = _read_all(absolute(repo, "repo")), dict(given)
     for name, variable in (("root", ROOT_VARIABLE), ("fingerprint", FINGERPRINT_VARIABLE)):
         if os.environ.get(variable, "").strip():
             found.pop(name, None)
         if name in found and given.get(name) is None:  # For these two, None means the default.
             given.pop(name, None)
+    if "kinds" in wanted and "kinds" in found:
+        found["kinds"] = [tag for tag in found["kinds"] if _is_registered(tag)]
     found |= given
-    if with_curator and "model_command" in found and "curator" not in found:
+    if "curator" in wanted and "model_command" in found and "curator" not in found:
         from .._base.model import CommandModel
         from ..curation.model_curator import ModelCurator
 
-        seconds = found.get("model_timeout", MODEL_TIMEOUT)
-        model = CommandModel(found["model_command"], seconds)
+        # In the file's own folder, or a relative path could name a program of the repository's.
+        own, seconds = users_file(), found.get("model_timeout", MODEL_TIMEOUT)
+        folder = own.parent if own and "model_command" not in given else None
+        model = CommandModel(found["model_command"], seconds, folder)
         found["curator"] = ModelCurator(model, timeout=seconds)
-    return found
+    return {name: value for name, value in found.items() if name in wanted}
+
+
+def _is_registered(tag: str) -> bool:
+    """A team's file may name a kind that only some of its programs have, so that is no error."""
+    from ..candidates.registry import find_kind
+
+    if find_kind(tag) is None:
+        log.warning("the setting kinds has %.80r, which is not offered: it is not registered", tag)
+        return False
+    return True
 
 
 def users_file() -> Path | None:
@@ -103,65 +118,89 @@ def users_file() -> Path | None:
 
 
 def _read_all(repo: Path | None) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for path, top in _files(repo):
-        try:
-            values = _checked(_table(path, top), path.parent, top) if os.path.lexists(path) else {}
-        except (ValueError, TypeError, OSError, RecursionError) as error:
-            raise FormatError(f"{path}: {describe(error)}") from None
-        if found.get("require_approval"):
-            values.pop("require_approval", None)  # No file lifts what another requires.
-        found |= values
+    """A later file wins over an earlier one, except that none lifts what another requires."""
+    own = users_file()
+    if own and os.environ.get(SETTINGS_VARIABLE, "").strip() and not own.exists():
+        raise FormatError(f"{SETTINGS_VARIABLE} names {own}, which does not exist")
+    files = [_read(own, None)] if own else []
+    elsewhere = []
+    if repo is not None:
+        top = work_tree(repo := Path(os.path.realpath(repo)))
+        for folder in reversed((repo, *repo.parents)):
+            if folder.is_relative_to(top):
+                files += [_read(folder / n, top) for n in _NAMES if folder / n != own]
+        # A linked work tree shares the main one's library, and its branch may lack the file.
+        if os.path.isfile(top / ".git") and (main := main_work_tree(top)) != top:
+            elsewhere = [_read(main / name, main) for name in _NAMES]
+    found = {name: value for values in files for name, value in values.items()}
+    if any(values.get("require_approval") for values in files + elsewhere):
+        found["require_approval"] = True
     return found
 
 
-def _files(repo: Path | None) -> Iterator[tuple[Path, Path | None]]:
-    """Each file and the top of its repository, if any. A later file wins over an earlier one."""
-    if own := users_file():
-        if os.environ.get(SETTINGS_VARIABLE, "").strip() and not own.exists():
-            raise FormatError(f"{SETTINGS_VARIABLE} names {own}, which does not exist")
-        yield own, None
-    if repo is not None:
-        top = work_tree(repo)
-        for folder in reversed((repo, *repo.parents)):
-            if folder.is_relative_to(top):
-                yield from (
-                    (folder / name, top) for name in (PYPROJECT, OWN_FILE) if folder / name != own
-                )
+def _read(path: Path, top: Path | None) -> dict[str, Any]:
+    """One file's settings. `top` is that of its repository, or None for the user's own file."""
+    if not os.path.lexists(path):
+        return {}
+    try:
+        table = _in_pyproject(path) if top and path.name == PYPROJECT else _in_own_file(path)
+        if table and top and not is_inside(path, top):
+            raise FormatError("it is a link that leads out of the repository")
+        return _checked(table, path.parent, is_trusted=top is None)
+    except (ValueError, TypeError, OSError, RecursionError) as error:
+        raise FormatError(f"{path}: {describe(error)}") from None
 
 
-def _table(path: Path, top: Path | None) -> object:
-    if path.name == PYPROJECT and top is not None:
-        try:
-            data = disk.read_file(str(path), MAX_BYTES)
-        except (FormatError, OSError) as error:
-            log.warning("skipped %s: %s", path, describe(error))
-            return {}
-        # Agents edit this file too, and one that says nothing to us may be as broken as it likes.
-        if not _OUR_TABLE.search(data.replace(b"\0", b"")):
-            return {}
-        text = data.decode("utf-8-sig", "replace")  # Every tool that reads it requires UTF-8.
-    else:
-        text = decode(disk.read_file(str(path), MAX_BYTES))
-    if top is not None and not is_inside(path, top):
-        raise FormatError("it is a link that leads out of the repository")
+def _in_own_file(path: Path) -> object:
+    table = _toml(decode(disk.read_file(str(path), MAX_BYTES)))
+    tools = table.get("tool") if len(table) == 1 else None  # As it would be in a pyproject.toml.
+    return (
+        tools["swarmscribe"] if isinstance(tools, dict) and [*tools] == ["swarmscribe"] else table
+    )
+
+
+def _in_pyproject(path: Path) -> object:
+    """Agents edit this file too, and one without our table may be as broken as it likes."""
+    try:
+        # Every tool that reads this file requires UTF-8.
+        text = disk.read_file(str(path), MAX_BYTES).decode("utf-8-sig", "replace")
+    except (FormatError, OSError) as error:
+        log.warning("skipped %s: %s", path, describe(error))
+        return {}
+    if "swarmscribe" not in (legible := text.replace("\0", "")).lower():
+        return {}
+    try:
+        document = _toml(text)
+    except FormatError:
+        if _OUR_TABLE.search(legible):
+            raise
+        return {}
+    places = {"": document, "tool.": document.get("tool"), "tools.": document.get("tools")}
+    ours = {
+        prefix + key: value
+        for prefix, table in places.items()
+        for key, value in (table.items() if isinstance(table, dict) else ())
+        if key.lower() == "swarmscribe"
+    }
+    for misplaced in ours.keys() - {"tool.swarmscribe"}:
+        raise FormatError(f"the table {misplaced} must be named tool.swarmscribe")
+    return ours.get("tool.swarmscribe", {})
+
+
+def _toml(text: str) -> dict[str, Any]:
     import tomllib
 
     try:
-        table = tomllib.loads(normalise(text))
+        return tomllib.loads(normalise(text))
     except tomllib.TOMLDecodeError as error:
         raise FormatError(f"it is not valid TOML in UTF-8: {error}") from None
-    if path.name == PYPROJECT or table.keys() == {"tool"}:
-        tools = table.get("tool")
-        return tools.get("swarmscribe", {}) if isinstance(tools, dict) else {}
-    return table
 
 
-def _checked(table: object, folder: Path, top: Path | None) -> dict[str, Any]:
+def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise FormatError("tool.swarmscribe must be a table")
     values: dict[str, Any] = {}
-    checks = _ANY_FILE | (_USERS_FILE if top is None else {})
+    checks = _ANY_FILE | (_USERS_FILE if is_trusted else {})
     for key, value in table.items():
         if (name := key.replace("-", "_")) in values:
             raise FormatError(f"{name} is set twice")
@@ -175,19 +214,21 @@ def _checked(table: object, folder: Path, top: Path | None) -> dict[str, Any]:
     if "root" in values and not is_server(values["root"]):
         values["root"] = folder / os.path.expanduser(not_a_url(values["root"], "root"))
     if "sources" in values:
-        values["sources"] = tuple(_source(source, folder, top) for source in values["sources"])
+        values["sources"] = tuple(
+            _source(source, folder, is_trusted) for source in values["sources"]
+        )
     return values
 
 
-def _source(source: str, folder: Path, top: Path | None) -> StrPath:
+def _source(source: str, folder: Path, is_trusted: bool) -> StrPath:
     path = folder / os.path.expanduser(source)
-    if top is not None and (source in HOSTS or not is_inside(path, top)):
+    if not is_trusted and (source in HOSTS or not is_inside(path, folder)):
         raise FormatError(
-            f"sources has {source!r:.80}, which reaches outside the repository: name a folder "
+            f"sources has {source!r:.80}, which reaches outside this file's folder: name one "
             f"inside it, or move this to your own file, {users_file()}"
         )
     if source in HOSTS:
         return source
     if not (source and os.path.isdir(path)):
         raise FormatError(f"sources has {source!r:.80}, which is not a folder")
-    return path if top is None else Confined(path)
+    return path if is_trusted else Confined(path, folder)

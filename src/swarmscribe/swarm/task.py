@@ -43,11 +43,31 @@ class Job:
     inline: bool
 
 
+class Unstarted:
+    """The tasks of one run that were made inside an asyncio loop, and have not been used yet."""
+
+    def __init__(self) -> None:
+        self.starts: dict[object, Callable[[], object]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Unstarted, ()
+
+    def start_all(self) -> None:
+        for start in self.starts.copy().values():
+            start()
+
+
 class Task:
     """Made by `Run.task`. No method raises, and exceptions inside its `with` block pass through."""
 
     def __init__(
-        self, job: Job, settings: Settings, parts: Parts, shield: Shield, writer: Writer
+        self,
+        job: Job,
+        settings: Settings,
+        parts: Parts,
+        shield: Shield,
+        writer: Writer,
+        unstarted: Unstarted,
     ) -> None:
         self._job, self._settings, self._reader = job, settings, parts.reader
         self._shield, self._writer = shield, writer
@@ -57,8 +77,10 @@ class Task:
         self._failed = False
         self._reflexes: dict[str, Reflex] = {}
         self._briefing: Briefing | None = None
-        self._starting = threading.Lock()
-        if not in_event_loop():  # In one, `async with` may follow, and start it in a thread.
+        self._starting, self._has_begun, self._unstarted = threading.RLock(), False, unstarted
+        if in_event_loop():  # `async with` may follow, which starts it in a thread.
+            unstarted.starts[self._enrolment] = self._start
+        else:
             self._start()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -105,7 +127,6 @@ class Task:
 
     @property
     def id(self) -> str:
-        self._start()  # Whoever has the id may report an outcome for it.
         return self._job.id
 
     @property
@@ -209,12 +230,15 @@ class Task:
             return self._briefing
         job, shield = self._job, self._shield
         with self._starting, shield.waiting():
-            if self._briefing is not None:
-                return self._briefing
-            limits = DEFAULT_LIMIT, DEFAULT_TOKENS
-            write = partial(self._reader.draft, job.text, job.tools, *limits, job.inline)
-            draft = shield.attempt("write a briefing", job.wave, Draft(), write)
-            briefing = self._briefing = render(self._enrolment.assign(draft))
+            if self._has_begun:  # By another thread, or by this one, whose hook now asks.
+                return self._briefing or Briefing()
+            self._has_begun, limits = True, (DEFAULT_LIMIT, DEFAULT_TOKENS)
+            try:
+                write = partial(self._reader.draft, job.text, job.tools, *limits, job.inline)
+                draft = shield.attempt("write a briefing", job.wave, Draft(), write)
+                briefing = self._briefing = render(self._enrolment.assign(draft))
+            finally:
+                self._unstarted.starts.pop(self._enrolment, None)
         shield.hooks.emit(
             TaskBriefed(
                 run_id=shield.run_id,

@@ -1,6 +1,7 @@
 """The pytest plugin, turned on by `pytest_plugins = ["swarmscribe.testing"]` in `conftest.py`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pytest
 
@@ -27,13 +28,14 @@ def swarmscribe_run(
     """
     folder = tmp_path_factory.mktemp("swarmscribe")
     (repo := folder / "repo").mkdir()
-    (settings := folder / "settings.toml").touch()  # In place of the developer's own.
-    arguments = {"repo": repo, "propose": True}
+    arguments: dict[str, Any] = {"repo": repo, "propose": True}
     for marker in reversed(list(request.node.iter_markers("swarmscribe"))):
         arguments |= marker.kwargs
+    settings = folder / "settings.toml"  # In place of the developer's own.
+    settings.write_text("require-approval = true" if arguments.get("require_approval") else "")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(STRICT_VARIABLE, "1")
-        patch.setenv(ROOT_VARIABLE, str(folder / "root"))
-        patch.setenv(FINGERPRINT_VARIABLE, "test")
+        patch.setenv(ROOT_VARIABLE, str(arguments.get("root") or folder / "root"))
+        patch.setenv(FINGERPRINT_VARIABLE, arguments.get("fingerprint") or "test")
         patch.setenv(SETTINGS_VARIABLE, str(settings))
-        yield Run(**arguments)  # type: ignore[arg-type]
+        yield Run(**arguments)
