@@ -3,7 +3,9 @@
 import enum
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 from types import SimpleNamespace
+from typing import Literal
 
 import attrs
 import jsonschema
@@ -24,7 +26,7 @@ from swarmscribe import (
 )
 from swarmscribe.testing import check_kind
 
-from ..support import TOKEN, scratch, skill_file
+from ..support import TOKEN, files_under, scratch, skill_file
 
 pytestmark = pytest.mark.usefixtures("postmortem")
 
@@ -222,3 +224,120 @@ def test_the_contract_notices_fields_that_do_not_survive_an_import(monkeypatch):
     monkeypatch.setattr(Library, "entries", lossy)
     with pytest.raises(AssertionError, match="after an export and an import"):
         check_kind(Postmortem, **FIXED, owners=st.just(()), ports=st.none())
+
+
+def captured(answer):
+    with scratch() as root:
+        scribe = Scribe(root, repo=root, fingerprint="fp")
+        assert all(scribe.capture(answer, proposed_by="sre"))
+        [found] = scribe.pending()
+    return found
+
+
+@pytest.fixture
+def noted(postmortem):
+    @candidate_kind("noted")
+    class Noted(Postmortem):
+        note: str = ""
+        password: str = ""
+        env: dict[str, str] | None = None
+        log: Path | None = None
+        version: Literal["1", "2"] = "2"
+        foreign: bool = False
+
+
+@pytest.mark.usefixtures("noted")
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("note:\nseverity:\nlevel: N/A\nowners: none", {"note": "", "severity": 3, "owners": ()}),
+        ("level: `HIGH`\nseverity: `1`", {"level": Level.HIGH, "severity": 1}),
+        ("version: 1\nforeign: yes\nnote: null", {"version": "1", "foreign": True, "note": "null"}),
+        ("note: |\n  One.\n\n  level: two", {"note": "One.\n\nlevel: two", "level": None}),
+        ("note: It wraps\nover a line", {"note": "It wraps over a line"}),
+        ("owners:\n- a, b\n- db:5432\n- http://c", {"owners": ("a, b", "db:5432", "http://c")}),
+        ("owners:\n1. a\n2. b\nseverity: 2", {"owners": ("a", "b"), "severity": 2}),
+        ('env: {\n  "A": "b"\n}', {"env": {"A": "b"}}),
+    ],
+)
+@pytest.mark.parametrize(
+    "order", ["{kind}{fields}{trigger}", "{fields}{kind}{trigger}", "{kind}{trigger}{fields}"]
+)
+def test_fields_are_read_as_models_write_them(lines, expected, order):
+    keys = order.format(kind="kind: noted\n", fields=f"{lines}\n", trigger="trigger: down\n")
+    found = captured(f"### SKILL CANDIDATE\n{keys}body: Flush.")
+    assert (found.kind, found.trigger, found.body) == ("noted", "down", "Flush.")
+    assert {name: getattr(found, name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "### SKILL CANDIDATE\nkind: later\nseverity: 1\ntrigger: t\nowners:\n- a\n- b\nbody: Do.",
+        {"kind": "later", "severity": 1, "owners": ["a", "b"], "trigger": "t", "body": "Do."},
+    ],
+)
+def test_only_the_process_that_curates_needs_the_class(answer):
+    stored = dumps(captured(answer))
+
+    @candidate_kind("later")
+    class Later(Postmortem):
+        pass
+
+    found = loads(stored)
+    assert (type(found), found.severity, found.owners, found.body) == (Later, 1, ("a", "b"), "Do.")
+
+
+@pytest.mark.usefixtures("noted")
+def test_a_structured_answer_may_fill_in_another_kinds_fields():
+    answer = {"kind": "noted", **LESSON, "note": "", "severity": 1, "language": ""}
+    assert captured(json.dumps(answer)).severity == 1
+
+
+@pytest.mark.usefixtures("noted")
+def test_a_credential_is_known_by_its_fields_name_its_key_or_its_shape_in_a_path(run, root):
+    secret = "Xk29fjq8" + "Lm3pz"
+    fields = {"password": secret, "env": {"DB_TOKEN": secret, "HOST": "db7.internal"}}
+    written = run.scribe.propose(kind="noted", proposed_by="a", **LESSON, **fields, log=Path(TOKEN))
+    run.library.curate()
+    stored = repr(files_under(root))
+    assert written.redacted
+    assert (secret in stored, TOKEN in stored, "db7.internal" in stored) == (False, False, True)
+
+
+def test_a_tag_is_not_taken_for_a_field(scribe, library, own_kinds):
+    @candidate_kind("owned")
+    class Owned(Candidate):
+        owners: tuple[str, ...] = ()
+
+    for key in ("tags", "owners"):
+        scribe.capture({"kind": "owned", **LESSON, key: ["core"]}, proposed_by="sre")
+    assert library.curate().counts == {"promoted": 2}
+
+
+def test_a_recipes_spellings_are_one_lesson_but_its_versions_are_not(learn):
+    recipe = {"kind": "tool-recipe", "trigger": "the build is stale", "body": "```sh\nmake\n```"}
+    same = [("sh", "make 4.3"), ("Bash", ["make 4.3"]), (None, None), ("sh", "make 3.8")]
+    actions = [learn(**recipe, language=name, tested_with=tested).action for name, tested in same]
+    assert actions == ["promoted", "corroborated", "corroborated", "promoted"]
+
+
+def test_a_curator_can_correct_a_field(scribe, library, learn):
+    old = learn(**LESSON, kind="postmortem", severity=3).name
+    scribe.propose(kind="postmortem", proposed_by="sre", **LESSON, severity=1)
+    actions = [{"action": "quarantine", "name": old, "reason": "it is worse"}, {"action": "create"}]
+    library.curate(ModelCurator(lambda _: json.dumps(actions)))
+    assert {e.fields["severity"]: e.status for e in library.entries()} == {
+        3: "quarantined",
+        1: "trial",
+    }
+
+
+def test_the_contract_does_not_pass_a_kind_that_never_becomes_an_entry():
+    @candidate_kind("picky")
+    class Picky(Candidate):
+        def why_refused(self):
+            return "it is never good enough"
+
+    with pytest.raises(AssertionError, match=r"no picky became an entry.*never good enough"):
+        check_kind(Picky, **FIXED)

@@ -1,5 +1,6 @@
 """The cattrs converter between fields and JSON-like data."""
 
+import json
 import re
 from collections.abc import (
     Callable,
@@ -10,16 +11,19 @@ from collections.abc import (
     Sequence,
     Set,
 )
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from enum import EnumType
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin
 from uuid import UUID
 
 import attrs
 import cattrs
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_UNSET = re.compile(r"(?i)|none|null|n/a|unknown|[-~]")
 _SCALARS = (str, int, float, bool, NoneType)
 
 converter = cattrs.Converter(detailed_validation=False)
@@ -104,6 +108,8 @@ def _items(value: Any) -> list[Any]:
     if not isinstance(value, str):
         return [] if value is None else [value]
     if (text := value.strip()).startswith("[") and text.endswith("]"):
+        with suppress(ValueError, RecursionError):
+            return list(json.loads(text))
         text = text[1:-1]
     items = (
         item.strip() for item in re.findall(r"""\s*(?:"[^"]*"|'[^']*')\s*(?=,|$)|[^,]+""", text)
@@ -139,6 +145,38 @@ for _spelled in (Decimal, UUID):
     converter.register_structure_hook(_spelled, lambda value, cls: cls(str(value)))
     converter.register_unstructure_hook(_spelled, str)
 converter.register_structure_hook_func(_is_choice, _choose)
+
+
+def is_unset(value: Any) -> bool:
+    """Whether a value is one of those that people and models write for "nothing"."""
+    return value is None or (isinstance(value, str) and bool(_UNSET.fullmatch(value.strip(" .`*"))))
+
+
+def choices(annotation: Any) -> list[Any]:
+    """The stored values of an enum or a `Literal`. Any other type has none."""
+    annotation = without_none(annotation)
+    if isinstance(annotation, EnumType) or get_origin(annotation) is Literal:
+        return [converter.unstructure(value) for value in get_args(annotation) or annotation]
+    return []
+
+
+def respelled(value: Any, annotation: Any) -> Any:
+    """What a value that does not fit its type probably stands for.
+
+    It may be in backticks or quotes, be a choice in another letter case, or be JSON within text.
+    """
+    if is_list(inner := without_none(annotation)) and get_args(inner):
+        with suppress(ValueError):
+            return [respelled(item, get_args(inner)[0]) for item in _items(value)]
+    text = str(value).strip(" .`*\"'")
+    for choice in choices(annotation):
+        if str(choice).casefold() == text.casefold():
+            return choice
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(text) if text.startswith(("{", "[")) else text
+    return text
 
 
 def holds_only_text(annotation: Any) -> bool:

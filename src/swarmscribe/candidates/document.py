@@ -1,6 +1,7 @@
 """A candidate as a markdown document."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from .._base.failures import FormatError, describe
 from .._base.nodes import Node, Pairs, Plain, is_null, to_data, to_node
 from .._base.text import spelling
 from .._base.yaml_events import emit
-from .converter import assume_utc, converter, field_type, holds_only_text, iso
+from .converter import assume_utc, converter, field_type, holds_only_text, is_unset, iso, respelled
 from .model import Candidate, Field, UnknownKind, own_fields
 from .registry import find_kind
 
@@ -95,7 +96,8 @@ def loads(text: str) -> Candidate:
     for field in (*wanted, *_stored_fields(kind)):
         node = _take(pairs, field.alias)
         if node is not None and not (is_null(node) and field.name in _COMMON_KEYS):
-            arguments[field.alias] = structure(kind, field, node)
+            if (value := structure(kind, field, node)) is not attrs.NOTHING:
+                arguments[field.alias] = value
         elif field.default is attrs.NOTHING:
             raise FormatError(f"the frontmatter has no {field.alias!r}, which a {tag} needs")
     if "created_at" in arguments:
@@ -120,10 +122,14 @@ def _take(pairs: list[tuple[Node, Node]], name: str) -> Node | None:
 
 
 def structure(kind: type[Candidate], field: Field, node: Node) -> Any:
-    """The value that `node` gives one of a kind's fields."""
+    """The value that `node` gives one of a kind's fields, or `attrs.NOTHING` for its default."""
     annotation = field_type(kind, field.name)
     data = to_data(node, as_text=holds_only_text(annotation))
     try:
         return converter.structure(data, annotation)
     except Exception as error:
+        with suppress(Exception):
+            return converter.structure(respelled(data, annotation), annotation)
+        if is_unset(data) and field.default is not attrs.NOTHING:
+            return attrs.NOTHING
         raise FormatError(f"{field.alias!r} cannot be {data!r:.80}: {describe(error)}") from error

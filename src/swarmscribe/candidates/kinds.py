@@ -1,12 +1,13 @@
 """The built-in kinds."""
 
+import re
 from collections.abc import Sequence
 
 import attrs
 from attrs.validators import instance_of, optional
 
 from .._base.prose import code_languages
-from .model import NOT_FOR_AGENTS, Candidate
+from .model import AGREE, NOT_FOR_AGENTS, Candidate
 from .registry import candidate_kind
 
 _SAME_LANGUAGE = (
@@ -27,6 +28,17 @@ def _one_or_several(value: str | Sequence[str] | None) -> str | tuple[str, ...] 
     raise TypeError("tested_with must be a str, a sequence of them, or None")
 
 
+def _same_fence(one: object, other: object) -> bool:
+    """The fence in the body tells the language, however the field spells it."""
+    return True
+
+
+def _same_versions(one: object, other: object) -> bool:
+    """A recipe that does not say what it was tested with agrees with any that does."""
+    words = [set(re.findall(r"\w[\w.+-]*", str(value or "").lower())) for value in (one, other)]
+    return not all(words) or words[0] == words[1]
+
+
 @candidate_kind("skill")
 @attrs.frozen(kw_only=True)
 class Skill(Candidate):
@@ -38,8 +50,12 @@ class Skill(Candidate):
 class ToolRecipe(Candidate):
     """A command or script, as one fenced block in the body."""
 
-    language: str | None = attrs.field(default=None, validator=optional(instance_of(str)))
-    tested_with: str | tuple[str, ...] | None = attrs.field(default=None, converter=_one_or_several)
+    language: str | None = attrs.field(
+        default=None, validator=optional(instance_of(str)), metadata={AGREE: _same_fence}
+    )
+    tested_with: str | tuple[str, ...] | None = attrs.field(
+        default=None, converter=_one_or_several, metadata={AGREE: _same_versions}
+    )
 
     def why_refused(self) -> str | None:
         wanted = (self.language or "").strip().lower()

@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from enum import Enum
+from pathlib import PurePath
 from typing import Any, ClassVar, Protocol
 
 import attrs
 
 from .._base.nodes import Plain
+from .._base.redaction import redact_named
 from .._base.text import encodable, normalise, one_line
 
 MAX_TRIGGER = 120
@@ -22,6 +24,9 @@ MAX_FIELD_DEPTH = 16
 
 NOT_FOR_AGENTS = "swarmscribe.not_for_agents"
 """The key of a field's metadata that keeps it out of the request for proposals."""
+
+AGREE = "swarmscribe.agree"
+"""The key of a field's metadata that holds a test of whether two stored values mean the same."""
 
 _LOADS_AS_TUPLE = re.compile(r"[\w.]*\b(?:[Tt]uple|Sequence)\b")
 
@@ -107,12 +112,14 @@ class Candidate:
             object.__setattr__(self, "_foreign", (*others, (WHOLE_TRIGGER_KEY, whole)))
         sizes = [len(self.proposed_by), len(self.run_id), len(self.status)]
 
-        def measured(text: str) -> str:
+        def measured(text: str, _: str) -> str:
             sizes.append(len(text))
             return encodable(text)
 
         for field in own_fields(type(self)):
-            value = map_strings(getattr(self, field.name), measured, on_other=sizes.append)
+            value = map_strings(
+                getattr(self, field.name), measured, field.name, on_other=sizes.append
+            )
             if isinstance(value, list) and _LOADS_AS_TUPLE.match(str(field.type)):
                 value = tuple(value)
             object.__setattr__(self, field.name, value)
@@ -192,30 +199,41 @@ def own_fields(kind: type[Candidate]) -> tuple[Field, ...]:
 
 def map_strings(
     value: Any,
-    change: Callable[[str], str],
+    change: Callable[[str, str], str],
+    name: str,
     *,
     on_other: Callable[[int], None] = lambda size: None,
     depth: int = 0,
 ) -> Any:
-    """`value` with `change` applied to each string in it. `on_other` hears of each other part."""
+    """`value` with each string or path in it replaced by `change(text, its name or key)`.
+
+    `on_other` hears of each other part.
+    """
     if isinstance(value, str) and not isinstance(value, Enum):
-        return change(str.__str__(value))
+        return change(str.__str__(value), name)
     if depth > MAX_FIELD_DEPTH:
         raise ValueError(f"a field may be nested {MAX_FIELD_DEPTH} deep")
+    if isinstance(value, PurePath):
+        return type(value)(change(str(value), name))
     on_other(1)
 
-    def within(part: Any) -> Any:
-        return map_strings(part, change, on_other=on_other, depth=depth + 1)
+    def within(part: Any, under: object = name) -> Any:
+        return map_strings(part, change, str(under), on_other=on_other, depth=depth + 1)
 
     if type(value) in (tuple, list, set, frozenset):
         return type(value)(within(item) for item in value)
     if type(value) is dict:
-        return {within(key): within(item) for key, item in value.items()}
+        return {within(key, ""): within(item, key) for key, item in value.items()}
     if attrs.has(type(value)):
         old = {f.alias: getattr(value, f.name) for f in attrs.fields(type(value)) if f.init}
-        new = {name: within(part) for name, part in old.items()}
+        new = {alias: within(part, alias) for alias, part in old.items()}
         return value if new == old else type(value)(**new)
     return value
+
+
+def redact_field(name: str, value: Any) -> Any:
+    """A field's value without credentials, also those that only their name or key gives away."""
+    return map_strings(value, redact_named, name)
 
 
 @attrs.frozen(kw_only=True)

@@ -5,7 +5,8 @@ import sys
 
 import click
 
-from ..candidates.document import as_dict
+from ..candidates.document import as_dict, field_data
+from ..entries.entry import shown_fields
 from ..scribe.results import Written
 from ..store import paths
 from ..store.queue import read_queue
@@ -66,7 +67,9 @@ def queue(sample: int | None, as_json: bool, root: str | None, repo: str) -> Non
     elif sample is not None:
         for item in items:
             heading = line(f"== {item.id} ({item.candidate.kind})")
-            say(f"{heading}\ntrigger: {item.candidate.trigger}\n\n{item.candidate.body}\n")
+            keys = {"trigger": item.candidate.trigger} | shown_fields(field_data(item.candidate))
+            lines = [f"{key}: {value}" for key, value in keys.items()]
+            say("\n".join([heading, *lines, "", item.candidate.body, ""]))
     else:
         say_table(
             ["id", "kind", "wave", "trigger"],

@@ -1,7 +1,7 @@
 """Draining the queue into the library. Each candidate leaves it in the commit that decides it."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TypeVar
@@ -65,6 +65,8 @@ class Curation:
 
     _changes: list[Change] = attrs.field(factory=list, init=False)
     _search: Callable[[str], Sequence[str]] | None = attrs.field(default=None, init=False)
+    _drafts: dict[str, Entry] = attrs.field(factory=dict, init=False)
+    """By key: the entry that each candidate which is left for the curator would make."""
     # What this pass has read, and what it has written that the search does not know of.
     _read: dict[str, Shelved] = attrs.field(factory=dict, init=False)
     _written: dict[str, Shelved] = attrs.field(factory=dict, init=False)
@@ -82,12 +84,14 @@ class Curation:
             undecided = [
                 queued for queued in queue if not self._afresh(partial(self._decide, queued))
             ]
+        unreached = [queued for queued in undecided if queued.key not in self._drafts]
+        undecided = [queued for queued in undecided if queued.key in self._drafts]
         size = 0 if self.curator is None else batch_size(self.curator)
         while self.curator is not None and undecided and self._time_left() > 0:
             if not self._consult(self.curator, undecided[:size]):
                 break
             undecided = undecided[size:]
-        for queued in undecided:
+        for queued in undecided + unreached:
             self._note(ChangeAction.SKIPPED, queued.id, "it stays queued for the next time")
         return Report(tuple(self._changes))
 
@@ -117,6 +121,7 @@ class Curation:
         elif self.curator is None:
             self._promote(queued, draft)
         else:
+            self._drafts[queued.key] = draft
             return False
         return True
 
@@ -142,7 +147,11 @@ class Curation:
     def _related(self, batch: list[Queued]) -> list[Entry]:
         """The entries in use that are nearest to each candidate. Each one's best comes first."""
         nearest = [
-            [near.entry for near in self._near(rules.drafted(queued)) if near.shelf == paths.CANON]
+            [
+                near.entry
+                for near in self._near(self._drafts[queued.key])
+                if near.shelf == paths.CANON
+            ]
             for queued in batch
         ]
         ranked = (e for rank in range(_RELATED_SHOWN) for some in nearest for e in some[rank:][:1])
@@ -161,7 +170,7 @@ class Curation:
         why = f"the {who} gave no usable action for it"
         for ruling in steps:
             try:
-                self._apply(queued, ruling, takes_candidate=ruling is steps[-1])
+                self._apply(queued, ruling, steps)
             except (ConflictError, FormatError, NotFoundError) as error:
                 self._note(ChangeAction.FAILED, queued.id, describe(error))
                 self._look_again()
@@ -171,10 +180,12 @@ class Curation:
                     return
         self._note(ChangeAction.SKIPPED, queued.id, f"{why}, so it stays queued")
 
-    def _apply(self, queued: Queued, ruling: Ruling, *, takes_candidate: bool) -> None:
-        moves = [self._move(queued.key, paths.PROCESSED)] if takes_candidate else []
+    def _apply(self, queued: Queued, ruling: Ruling, steps: list[Ruling]) -> None:
+        moves = [self._move(queued.key, paths.PROCESSED)] if ruling is steps[-1] else []
         if isinstance(ruling, Create):
-            self._create(queued, ruling)
+            self._create(
+                queued, ruling, [step.name for step in steps if isinstance(step, Quarantine)]
+            )
         elif isinstance(ruling, Patch):
             self._patch(queued, ruling, moves)
         elif isinstance(ruling, Quarantine):
@@ -185,10 +196,10 @@ class Curation:
                 ChangeAction.REJECTED, queued.key, paths.PROCESSED, why, by_curator=True
             )
 
-    def _create(self, queued: Queued, ruling: Create) -> None:
-        own = rules.drafted(queued)
+    def _create(self, queued: Queued, ruling: Create, replacing: Container[str]) -> None:
+        own = self._drafts[queued.key]
         draft = rules.rewritten(own, ruling)
-        if twin := self._twin(own) or self._twin(draft):
+        if twin := self._twin(own, replacing=replacing) or self._twin(draft, replacing=replacing):
             self._repeat(queued, twin)
         else:
             self._promote(queued, draft)
@@ -256,7 +267,9 @@ class Curation:
                 ChangeAction.CORROBORATED, why, twin, rules.corroborated(twin.entry, queued), [move]
             )
 
-    def _twin(self, draft: Entry, *, exactly: bool = False) -> Shelved | None:
+    def _twin(
+        self, draft: Entry, *, exactly: bool = False, replacing: Container[str] = ()
+    ) -> Shelved | None:
         """The entry that already says this, preferring one in use to one that is not."""
         twins = [
             near
@@ -265,7 +278,8 @@ class Curation:
                 rules.trigger_of(draft), draft.body, rules.trigger_of(near.entry), near.entry.body
             )
             and (
-                near.shelf == paths.QUARANTINE  # No change of a field brings such a text back.
+                # No change of a field brings a quarantined text back, unless it corrects that one.
+                (near.shelf == paths.QUARANTINE and near.entry.name not in replacing)
                 or (
                     rules.same_fields(draft, near.entry)
                     and (not exactly or same_text(draft.body, near.entry.body))

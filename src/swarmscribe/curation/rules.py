@@ -13,9 +13,16 @@ from .._base.redaction import redact
 from .._base.text import one_line, shorten, visible
 from .._base.words import terms
 from ..candidates.document import as_dict, field_data
-from ..candidates.model import MAX_TRIGGER, Candidate, cut_trigger, map_strings, whole_trigger
+from ..candidates.model import (
+    AGREE,
+    MAX_TRIGGER,
+    Candidate,
+    cut_trigger,
+    own_fields,
+    redact_field,
+    whole_trigger,
+)
 from ..candidates.registry import find_kind
-from ..entries.bookkeeping import PREFIX
 from ..entries.changes import ChangeAction
 from ..entries.entry import (
     MAX_CURATED_BYTES,
@@ -23,9 +30,6 @@ from ..entries.entry import (
     Entry,
     Status,
     bookkeeping,
-    carried,
-    fields_key,
-    shown_fields,
     with_bookkeeping,
 )
 from ..entries.skill_file import render, tidy
@@ -105,7 +109,7 @@ def objection(draft: Entry) -> str | None:
 
 def fields_of(candidate: Candidate) -> dict[str, Any]:
     """A kind's own fields as an entry keeps them."""
-    fields: dict[str, Any] = json.loads(json.dumps(map_strings(field_data(candidate), redact)))
+    fields: dict[str, Any] = json.loads(json.dumps(redact_field("", field_data(candidate))))
     return fields
 
 
@@ -139,12 +143,16 @@ def drafted(queued: Queued) -> Entry:
 
 
 def same_fields(draft: Entry, old: Entry) -> bool:
-    if old.fields:
-        return fields_key(draft) == fields_key(old)
-    # Version 0.1 kept no fields, but it did copy some of them into these places.
-    tested_with = carried(old).get(f"{PREFIX}tested-with", "")
-    copied = {", ".join(items) for items in (old.tags, old.paths, old.required_tools)}
-    return set(shown_fields(draft.fields).values()) <= {*copied, *old.tags, tested_with}
+    kind = find_kind(draft.kind)
+    tests = {field.alias: field.metadata.get(AGREE) for field in own_fields(kind)} if kind else {}
+
+    def agree(name: str) -> bool:
+        values = draft.fields.get(name), old.fields.get(name)
+        if test := tests.get(name):
+            return bool(test(*values))
+        return len({json.dumps(value, sort_keys=True) for value in values}) == 1
+
+    return all(map(agree, {*draft.fields, *old.fields}))
 
 
 def strings(value: object) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ from .settings import DEFAULT_TOOLS, Settings
 from .signals import Level, Signal, Trigger
 from .verifier import CommandVerifier
 
-Verdict: TypeAlias = bool | str | None
+Verified: TypeAlias = bool | str | None
 
 _OK = Signal()
 _IDLING = re.compile(r"(?i)sleep|think|todo|(^|_)wait(_|$)")
@@ -101,7 +101,7 @@ class Reflex:
         *,
         diagnose: Callable[[Signal], Diagnosis | None] | None = None,
         act: Callable[[Action], object] | None = None,
-        verify: Callable[[Attempt], Verdict] | None = None,
+        verify: Callable[[Attempt], Verified] | None = None,
         approved: Action | None = None,
     ) -> Cycle:
         """Run one cycle on a trigger. What the host's functions raise ends up in its records.
@@ -130,7 +130,7 @@ class Reflex:
         *,
         diagnose: Callable[[Signal], Awaitable[Diagnosis | None] | Diagnosis | None] | None = None,
         act: Callable[[Action], object] | None = None,
-        verify: Callable[[Attempt], Awaitable[Verdict] | Verdict] | None = None,
+        verify: Callable[[Attempt], Awaitable[Verified] | Verified] | None = None,
         approved: Action | None = None,
     ) -> Cycle:
         """`recover`, for functions of which any may be async."""

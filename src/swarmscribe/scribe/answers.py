@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._base.text import decode
 from ..candidates.model import own_fields
-from ..candidates.registry import find_kind
+from ..candidates.registry import all_kinds, find_kind
 from .block import is_empty
 from .markers import split_answer
 from .proposals import Proposal
@@ -64,6 +64,8 @@ def _structured(value: object) -> list[Proposal] | None:
         return []
     if isinstance(value, Mapping):
         fields = tuple(value.items())
+    elif callable(dump := getattr(value, "model_dump", None)):  # A pydantic model.
+        fields = tuple(dump(mode="json").items())
     else:
         fields = tuple((name, _get(value, name)) for name in _field_names(kind))
     return [Proposal(trigger, body, kind or "skill", fields)]
@@ -80,10 +82,11 @@ def _from_json(text: str) -> list[Proposal] | None:
         return None
     try:
         value = json.loads(text)
-        # A model that is held to a schema gives null for the fields of the other kinds.
-        given = {key for key, item in value.items() if item is not None}
-        known = {"kind", "trigger", "body", *_field_names(value.get("kind"))}
-        return _structured(value) if given <= known else None
+        # A model that is held to a schema may also fill in the fields of the other kinds.
+        extra = value.keys() - {"kind", "trigger", "body"}
+        if extra and "trigger" in value:
+            extra -= {name for kind in all_kinds() for name in _field_names(kind.kind)}
+        return None if extra else _structured(value)
     except (ValueError, TypeError, RecursionError):
         return None
 

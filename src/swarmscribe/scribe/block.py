@@ -2,13 +2,10 @@
 
 import re
 import textwrap
-from typing import Any
 
 from .._base.fences import FENCE_LINE, fences
 from .._base.text import normalise, one_line, spelling
-from ..candidates.converter import field_type, is_list, without_none
-from ..candidates.model import own_fields
-from ..candidates.registry import find_kind
+from .block_fields import LABELS, bare, indent, is_item_of, joined, may_be_field, type_of
 from .proposals import Proposal
 
 _KEY = re.compile(
@@ -23,8 +20,6 @@ _EMPTY_VALUE = re.compile(
     rf"|\[(?:one sentence|markdown)[^\]]*\]"
     rf"|[*_(]*{_DECLINE}[.*_)]*|(?:none|n/a) ?[-–—(.][^\n]{{0,200}}|"
 )
-# Labels that models add, which are no part of the body.
-_LABELS = ("name", "title", "id", "tags", "category", "type", "language", "tested-with")
 _DECLINING = re.compile(rf"(?i)[*_(]*{_DECLINE}(?!\w)[^\n]{{0,200}}|")
 _HEADER_LINES = 40
 _TAG_ITEM = re.compile(r"^[ \t]*+[-*+•][ \t]++")
@@ -37,32 +32,43 @@ def read_block(text: str) -> Proposal | None:
     values: dict[str, str] = {}
     last, body = "", ""
     stray: list[str] = []
-
-    def is_list_key(key: str) -> bool:
-        return key == "tags" or is_list(without_none(_field_type(key, values.get("kind"))))
-
+    own: dict[str, list[str]] = {}  # For each of the kind's own fields, the lines after its first.
+    depth, opens_text, early_tag = 0, False, _early_tag(lines[:_HEADER_LINES])
     for index, line in enumerate(lines):
         if not line.strip():
-            last = last if values.get(last) == "" else ""
+            if last in own and opens_text:
+                own[last].append("")
+            elif values.get(last) != "" or own.get(last):
+                last = ""
             continue
         key, value = _key_and_value(line) if index < _HEADER_LINES else ("", line)
-        if key == "body":
+        ahead, wanted = lines[index:_HEADER_LINES], "body" if "trigger" in values else "trigger"
+        tag = _tag(values.get("kind", early_tag))
+        is_deeper = last in own and bool(ahead) and indent(line) > depth
+        if key == "body" and not (is_deeper and opens_text):
             body = _body(value, "\n".join(lines[index + 1 :]))
             break
-        if key not in values and _is_field(key, values.get("kind")):
-            last, values[key] = key, "" if _BLOCK_SCALAR.fullmatch(value) else value
-        elif (
-            is_list_key(last) and not key and index < _HEADER_LINES and _goes_on(values[last], line)
+        is_new = key not in values and not (is_deeper and opens_text)
+        goes_on = last in own and bool(ahead) and (is_deeper or is_item_of(values[last], line, key))
+        if is_new and (
+            key in ("kind", "trigger")
+            or type_of(key, tag) is not None
+            or (not goes_on and may_be_field(key, tag) and _leads_to_key(ahead, wanted))
         ):
+            opens_text, depth = bool(_BLOCK_SCALAR.fullmatch(value)), indent(line)
+            last, values[key] = key, "" if opens_text else value
+            if key not in ("kind", "trigger"):
+                own[key] = []
+        elif goes_on or (last in own and not key and _leads_to_key(ahead, wanted)):
+            own[last].append(line)
+        elif last == "tags" and not key and ahead and _goes_on(values[last], line):
             values[last] = f"{values[last]}, {_TAG_ITEM.sub('', line).strip()}".removeprefix(", ")
-        elif last and not is_list_key(last) and not values[last] and index < _HEADER_LINES:
+        elif last not in ("", "tags") and not (values[last] or own.get(last)) and ahead:
             values[last] = line.strip()
-        elif _leads_to_key(
-            lines[index:_HEADER_LINES], "body" if "trigger" in values else "trigger"
-        ):
+        elif _leads_to_key(ahead, wanted):
             if last == "trigger" and (not key or line[0] in " \t"):
                 values[last] += " " + line.strip()
-            elif key in _LABELS:
+            elif key in LABELS:
                 last = key if key == "tags" else ""
                 values.setdefault(key, value)
             elif "trigger" in values or key:
@@ -77,9 +83,12 @@ def read_block(text: str) -> Proposal | None:
         if key != "trigger" or not body.strip():
             return None
     body = "\n".join([*stray, body])
-    trigger, kind = _bare(values.pop("trigger")), _bare(values.pop("kind", "")).strip(".`")
-    fields = tuple((key, _bare(value)) for key, value in values.items())
-    return Proposal(trigger, body.rstrip(), "skill" if is_empty(kind) else kind, fields)
+    trigger, kind = bare(values.pop("trigger")), _tag(values.pop("kind", ""))
+    fields = tuple(
+        (key, joined(bare(value), own.get(key, []), type_of(key, kind)))
+        for key, value in values.items()
+    )
+    return Proposal(trigger, body.rstrip(), kind, fields)
 
 
 def read_tags(value: object) -> tuple[str, ...]:
@@ -138,16 +147,17 @@ def _key_and_value(line: str) -> tuple[str, str]:
     return spelling(match["key"]), value.strip()
 
 
-def _is_field(key: str, tag: str | None) -> bool:
-    return key in ("kind", "trigger") or _field_type(key, tag) is not None
+def _tag(value: str) -> str:
+    tag = bare(value).strip(".`")
+    return "skill" if is_empty(tag) else tag
 
 
-def _field_type(key: str, tag: str | None) -> Any:
-    """The type of the field `key` of the kind `tag`, or None if it has no such field."""
-    if (kind := find_kind(_bare(tag).strip(".`")) if tag and key else None) is None:
-        return None
-    names = (field.name for field in own_fields(kind) if spelling(field.alias) == key)
-    return next((field_type(kind, name) for name in names), None)
+def _early_tag(lines: list[str]) -> str:
+    """The value of a `kind:` above the trigger, so that fields above that line are known too."""
+    for key, value in map(_key_and_value, lines):
+        if key in ("kind", "trigger", "body"):
+            return value if key == "kind" else ""
+    return ""
 
 
 def _leads_to_key(lines: list[str], wanted: str) -> bool:
@@ -165,14 +175,5 @@ def _leads_to_key(lines: list[str], wanted: str) -> bool:
 def _body(first: str, rest: str) -> str:
     if first and not _BLOCK_SCALAR.fullmatch(first):
         body = f"{first}\n{rest}".rstrip()
-        return _bare(body) if body[0] == '"' and "\n" not in body else body
+        return bare(body) if body[0] == '"' and "\n" not in body else body
     return textwrap.dedent(rest).strip("\n").rstrip()
-
-
-def _bare(value: str) -> str:
-    """A value without the quotes or emphasis around the whole of it."""
-    for mark in ('"', "'", "**", "*"):
-        inner = value[len(mark) : -len(mark)]
-        if value.startswith(mark) and value.endswith(mark) and inner and mark not in inner:
-            return inner.strip()
-    return value

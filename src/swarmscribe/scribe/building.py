@@ -1,20 +1,36 @@
 """Making a candidate of what a program or an agent proposes."""
 
-import json
 from contextlib import suppress
 from typing import Any
+
+import attrs
 
 from .._base.nodes import Node, Plain, to_node
 from .._base.redaction import redact
 from .._base.text import spelling
-from ..candidates.converter import converter, field_type, without_none
+from ..candidates.converter import (
+    choices,
+    converter,
+    field_type,
+    holds_only_text,
+    is_list,
+    is_unset,
+    without_none,
+)
 from ..candidates.document import structure
-from ..candidates.model import COMMON_FIELDS, Candidate, UnknownKind, own_fields
+from ..candidates.model import (
+    COMMON_FIELDS,
+    Candidate,
+    Field,
+    UnknownKind,
+    own_fields,
+    redact_field,
+)
 from ..candidates.registry import find_kind
 from .block import read_tags
 from .proposals import Proposal
 
-_NOT_THE_AGENTS = frozenset(map(spelling, {"kind", *COMMON_FIELDS}))
+_NOT_THE_AGENTS = frozenset(map(spelling, {"kind", *COMMON_FIELDS} - {"_foreign"}))
 
 
 def from_proposal(proposal: Proposal, proposed_by: str, wave: int, run_id: str) -> Candidate:
@@ -23,41 +39,42 @@ def from_proposal(proposal: Proposal, proposed_by: str, wave: int, run_id: str) 
     return cls(trigger=proposal.trigger, body=proposal.body, **fields)
 
 
-def _node(value: object, annotation: Any) -> Node:
-    if not isinstance(value, Plain):
-        return to_node(converter.unstructure(value))
-    if value.startswith(("{", "[")) and without_none(annotation) not in (str, Any):
-        # In a block of text, JSON is how an object or an exact list is given.
-        with suppress(ValueError, RecursionError):
-            return to_node(json.loads(value))
-    return value
-
-
 def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any]]:
     """A kind that this process lacks is kept under its tag: a curator's process may have it."""
     given = {
-        spelling(key): (key, Plain(value) if isinstance(value, str) else value)
+        spelling(key): (key, value)
         for key, value in proposal.fields
-        if isinstance(key, str) and spelling(key) not in _NOT_THE_AGENTS
+        if isinstance(key, str) and spelling(key) not in _NOT_THE_AGENTS and value is not None
     }
     cls = find_kind(proposal.kind)
     fields: dict[str, Any] = {}
     if cls is not None:
         for field in own_fields(cls):
-            if (pair := given.pop(spelling(field.alias), None)) is not None and pair[1] is not None:
-                fields[field.alias] = structure(
-                    cls, field, _node(pair[1], field_type(cls, field.name))
-                )
+            pair = given.pop(spelling(field.alias), None)
+            if pair and (value := _value(cls, field, pair[1])) is not attrs.NOTHING:
+                fields[field.alias] = value
     foreign: list[tuple[Node, Node]] = []
     if "tags" in given and (tags := read_tags(given.pop("tags")[1])):
         foreign.append((Plain("tags"), tuple(map(redact, tags))))
     if cls is None:
         cls, fields = UnknownKind, {"tag": proposal.kind}
-        foreign += [
-            (Plain(key.replace("-", "_")), redact(value))
-            for key, value in given.values()
-            if isinstance(value, str)
-        ]
+        for key, value in given.values():
+            with suppress(TypeError):  # It is no JSON-like data.
+                name = key.replace("-", "_")
+                foreign.append((Plain(name), to_node(redact_field(name, value))))
     if foreign:
         fields["_foreign"] = tuple(foreign)
     return cls, fields
+
+
+def _value(cls: type[Candidate], field: Field, given: object) -> Any:
+    """What an agent gave for a field, in the field's type, or `attrs.NOTHING` for its default."""
+    if not isinstance(given, str):
+        return structure(cls, field, to_node(converter.unstructure(given)))
+    annotation = field_type(cls, field.name)
+    may_be_empty = without_none(annotation) is not annotation or is_list(annotation)
+    if may_be_empty and is_unset(given) and given.lower() not in map(str, choices(annotation)):
+        if field.default is not attrs.NOTHING:
+            return attrs.NOTHING
+        return structure(cls, field, Plain("null"))
+    return structure(cls, field, given if holds_only_text(annotation) else Plain(given))

@@ -11,8 +11,8 @@ from ..candidates.model import (
     MAX_WHOLE_TRIGGER,
     Candidate,
     foreign_keys,
-    map_strings,
     own_fields,
+    redact_field,
     whole_trigger,
     without_whole_trigger,
 )
@@ -47,7 +47,7 @@ def fit(candidate: Candidate) -> Fitted:
     redacted = (clean["trigger"], clean["body"]) != (trigger, head)
     for field in own_fields(type(candidate)):
         value = getattr(candidate, field.name)
-        if (masked := map_strings(value, redact)) is not value and masked != value:
+        if (masked := redact_field(field.alias, value)) is not value and masked != value:
             clean[field.alias], redacted = masked, True
     if truncated := overlong or len(clean["body"].encode()) > MAX_QUEUED_BODY_BYTES:
         clean["body"] = f"{cut(clean['body'])}\n\n{TRUNCATION_NOTE}"

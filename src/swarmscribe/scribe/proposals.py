@@ -1,15 +1,14 @@
 """What agents are asked for, and the proposal that one gives."""
 
-import enum
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Union, get_args, get_origin
 
 import attrs
 
 from .._base.text import shorten
-from ..candidates.converter import converter, field_type, is_list, without_none
+from ..candidates.converter import choices, field_type, is_list, without_none
 from ..candidates.model import MAX_TRIGGER, NOT_FOR_AGENTS, Candidate, Field, own_fields
 from ..candidates.registry import known_kind
 
@@ -23,6 +22,8 @@ _OTHER_KINDS = (
     "If it is of one of these kinds, put `kind: <its name>` above `trigger:`, and then a line "
     "`<field>: <value>` for each of its fields:"
 )
+_MAX_DEPTH = 3
+"""How far a schema describes classes within classes, which may hold themselves."""
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number"}
 
 
@@ -105,17 +106,27 @@ def _fields(kind: type[Candidate]) -> Iterator[tuple[Field, dict[str, Any]]]:
             yield field, _schema_of(field_type(kind, field.name))
 
 
-def _schema_of(annotation: Any) -> dict[str, Any]:
+def _schema_of(annotation: Any, depth: int = 0) -> dict[str, Any]:
+    def inner(part: Any) -> dict[str, Any]:
+        return _schema_of(part, depth + 1)
+
     annotation = without_none(annotation)
     origin, parts = get_origin(annotation) or annotation, get_args(annotation)
     if origin in (Union, UnionType):
-        return {"anyOf": [_schema_of(part) for part in parts if part is not type(None)]}
-    if origin is Literal or isinstance(origin, enum.EnumType):
-        return {"enum": [converter.unstructure(value) for value in parts or list(annotation)]}
+        return {"anyOf": [inner(part) for part in parts if part is not type(None)]}
+    if values := choices(annotation):
+        return {"enum": values}
     if is_list(annotation):
-        return {"type": "array", "items": _schema_of(parts[0] if parts else str)}
+        return {"type": "array", "items": inner(parts[0] if parts else str)}
     if origin is tuple:
-        return {"type": "array", "items": {"anyOf": [_schema_of(part) for part in parts]}}
+        return {"type": "array", "items": {"anyOf": [inner(part) for part in parts]}}
+    if isinstance(origin, type) and attrs.has(origin) and depth < _MAX_DEPTH:
+        fields = [field for field in attrs.fields(origin) if field.init]
+        return {
+            "type": "object",
+            "properties": {field.name: inner(field_type(origin, field.name)) for field in fields},
+            "required": [field.name for field in fields if field.default is attrs.NOTHING],
+        }
     if isinstance(origin, type) and (issubclass(origin, Mapping) or attrs.has(origin)):
         return {"type": "object"}
     return {"type": _JSON_TYPES.get(origin, "string")}
@@ -128,6 +139,8 @@ def _in_words(schema: dict[str, Any]) -> str:
         return " or ".join(map(str, schema["enum"]))
     if schema["type"] == "array":
         return f"list of {_in_words(schema['items'])}, with commas"
+    if "properties" in schema:
+        return f"JSON object with {', '.join(schema['properties'])}"
     words = {"string": "text", "boolean": "true or false", "object": "JSON object"}
     return str(words.get(schema["type"], schema["type"]))
 

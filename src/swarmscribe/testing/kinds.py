@@ -5,12 +5,13 @@ import pickle
 import tempfile
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from decimal import Decimal
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
 
 import attrs
 
-from .. import ChangeAction, Library, Scribe
+from .. import Change, ChangeAction, Library, Scribe
 from .._base.words import terms
 from ..candidates.converter import field_type
 from ..candidates.document import dumps, loads
@@ -50,6 +51,8 @@ def candidates(
         for name, field in names.items()
         if name not in fields
     }
+    if "body" in inferred:  # So that some are recipes.
+        inferred["body"] |= st.just("```\nmake\n```")
     if "created_at" in inferred:
         inferred["created_at"] = st.datetimes(timezones=st.just(UTC))
 
@@ -76,6 +79,8 @@ def check_kind(kind: type[Candidate], /, **fields: "SearchStrategy[Any]") -> Non
     if "kind" not in vars(kind) or find_kind(kind.kind) is not kind:
         raise AssertionError(f"{kind.__name__} is not registered: add @candidate_kind")
 
+    outcomes: list[Change] = []
+
     @hypothesis.settings(  # type: ignore[untyped-decorator]
         deadline=None,
         derandomize=True,
@@ -86,16 +91,26 @@ def check_kind(kind: type[Candidate], /, **fields: "SearchStrategy[Any]") -> Non
     @hypothesis.given(candidates(kind, **fields))  # type: ignore[untyped-decorator]
     def contract(candidate: Candidate) -> None:
         try:
-            _check(candidate)
+            outcomes.append(_check(candidate))
         except AssertionError:
             raise
         except Exception as error:
             raise AssertionError(f"a {kind.kind} cannot be stored: {error}") from error
 
     contract()
+    own_rules = any(
+        not method.__module__.startswith("swarmscribe.")
+        for method in (kind.why_refused, kind.entry_body)
+    )
+    rejected = [change for change in outcomes if change.action is ChangeAction.REJECTED]
+    if own_rules and rejected and ChangeAction.PROMOTED not in {c.action for c in outcomes}:
+        raise AssertionError(
+            f"no {kind.kind} became an entry, so search and export were not checked: pass "
+            f"strategies for values that it accepts. The last was rejected as {rejected[-1].why}"
+        )
 
 
-def _check(candidate: Candidate) -> None:
+def _check(candidate: Candidate) -> Change:
     _expect(loads(dumps(candidate)), candidate, "loads(dumps(candidate))")
     if "<locals>" not in type(candidate).__qualname__:  # Pickle finds classes by name.
         _expect(pickle.loads(pickle.dumps(candidate)), candidate, "a pickled copy")
@@ -109,10 +124,10 @@ def _check(candidate: Candidate) -> None:
         scribe = Scribe(f"{folder}/root", repo=folder, fingerprint="one")
         result, stored = scribe.write(candidate), fit(candidate).candidate
         _expect(scribe.pending(), [stored], f"after {result}, the queue")
-        _follow(stored, folder)
+        return _follow(stored, folder)
 
 
-def _follow(candidate: Candidate, folder: str) -> None:
+def _follow(candidate: Candidate, folder: str) -> Change:
     """Check a queued candidate's way through curation, search, export and import."""
     plain: dict[str, Any] = {"require_approval": False, "sources": (), "curator": None}
     library, other = (
@@ -120,7 +135,7 @@ def _follow(candidate: Candidate, folder: str) -> None:
     )
     [change] = library.curate().changes
     if change.action in (ChangeAction.ARCHIVED, ChangeAction.REJECTED):
-        return
+        return change
     _expect(change.action, ChangeAction.PROMOTED, f"the result of curation ({change})")
     entry = library.get(change.name)
     _expect(_as_json(entry.fields), _as_json(fields_of(candidate)), "the entry's fields")
@@ -133,6 +148,7 @@ def _follow(candidate: Candidate, folder: str) -> None:
     copies = [(e.kind, _as_json(e.fields), full_text(e)) for e in other.entries()]
     expected = entry.kind, _as_json(entry.fields), full_text(entry)
     _expect(copies, [expected], f"after an export and an import ({report}), the library")
+    return change
 
 
 def _as_json(fields: Mapping[str, Any]) -> str:
@@ -161,6 +177,8 @@ def _for_type(annotation: Any) -> Any:
         return st.lists(st.text() | st.sampled_from(_TRAPS), max_size=4).map("".join)
     if annotation is float:
         return st.floats(allow_nan=False)  # NaN equals nothing, not even its own copy.
+    if annotation is Decimal:
+        return st.decimals(allow_nan=False)
     if annotation is datetime:
         return st.datetimes(timezones=st.none() | st.just(UTC))
     if get_origin(annotation) in (Union, UnionType):

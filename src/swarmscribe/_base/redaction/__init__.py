@@ -18,6 +18,15 @@ def redact(text: str) -> str:
     return "".join(kept) + text[position:]
 
 
+def redact_named(text: str, name: str) -> str:
+    """`redact` for a value that stands apart from its name, as in a mapping."""
+    if (text := redact(text)) and name and MASK not in text:
+        opening = f'{name[-100:]} = "'
+        if any(start <= len(opening) < end for start, end in _secrets(f'{opening}{text[:1000]}"')):
+            return MASK
+    return text
+
+
 def redact_cut(text: str) -> str:
     """`redact` for text that was cut short, perhaps in the middle of a credential."""
     text = redact(text)
