@@ -82,7 +82,7 @@ class Row(NamedTuple):
     symbol: str = ""
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str
     heading: str
     role: Role
@@ -93,7 +93,7 @@ class Change(NamedTuple):
     alters_api: bool
 
 
-def read(top: Path, base: str, head: str | None, notices: list[str]) -> list[Change]:
+def read(top: Path, base: str, head: str | None, notices: list[str]) -> list[FileChange]:
     """With no `head`, the work tree, untracked files included."""
     with suppress(GitError):  # `base` may be a tree, such as the empty one.
         base = merge_base(top, base, head or "HEAD")
@@ -135,7 +135,7 @@ def _scratch_storage(top: Path, scratch: str) -> dict[str, str]:
     return {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_OBJECT_DIRECTORY": f"{scratch}/objects"}
 
 
-def _change(diff: FileDiff, role: Role, notices: list[str]) -> Change:
+def _change(diff: FileDiff, role: Role, notices: list[str]) -> FileChange:
     old, new, hunks = diff
     path = _shown(new.path)
     facts = {
@@ -166,7 +166,7 @@ def _change(diff: FileDiff, role: Role, notices: list[str]) -> Change:
         for s in (before.symbols if before else ())
         if s.parameters and (s.name, s.parameters) not in now
     ]
-    return Change(path, heading, role, rows, symbols, cosmetic, bool(gone))
+    return FileChange(path, heading, role, rows, symbols, cosmetic, bool(gone))
 
 
 def _shown(path: str) -> str:

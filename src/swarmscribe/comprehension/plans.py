@@ -11,7 +11,7 @@ from .._base.git import GitError, commit_id, git_bytes
 from .._base.prose import title
 from .._base.text import one_line, shorten, visible
 from . import changes
-from .changes import Change
+from .changes import FileChange
 from .formats import plan_id
 from .rubric import Dimension, Question
 
@@ -145,7 +145,7 @@ def questions(plan: str, text: str, count: int) -> list[Question]:
     return asked[:count]
 
 
-def change_of(top: Path, plan: str, notices: list[str]) -> list[Change]:
+def change_of(top: Path, plan: str, notices: list[str]) -> list[FileChange]:
     """That of the commits whose messages name the plan, and of none between them."""
     name = re.escape(plan)
     # A bare 153 could be anything, but 0004 and fix-refunds are names.

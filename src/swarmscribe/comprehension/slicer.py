@@ -13,7 +13,7 @@ from .._base.git import top_level
 from .._base.redaction import redact
 from .._base.text import shorten, visible
 from . import changes, weighing
-from .changes import Change, Role
+from .changes import FileChange, Role
 from .config import Config, Context, load_config
 from .rubric import Level
 
@@ -61,7 +61,7 @@ def slice_diff(
     return cut(found, (config or load_config(top)).context, notices)
 
 
-def cut(files: Sequence[Change], caps: Context, notices: Sequence[str] = ()) -> Slice:
+def cut(files: Sequence[FileChange], caps: Context, notices: Sequence[str] = ()) -> Slice:
     for notice in notices:
         log.warning("%s", notice)
     cap, around = caps.maxDiffLines, caps.unifiedContextLines
@@ -98,7 +98,7 @@ def cut(files: Sequence[Change], caps: Context, notices: Sequence[str] = ()) -> 
     )
 
 
-def _chunks(files: Sequence[Change]) -> Iterator[_Chunk]:
+def _chunks(files: Sequence[FileChange]) -> Iterator[_Chunk]:
     """Short runs of one symbol's changed rows. Each counts for less than its file's hotter ones."""
     for number, file in enumerate(files):
         runs: list[list[int]] = []
@@ -122,7 +122,9 @@ def _chunks(files: Sequence[Change]) -> Iterator[_Chunk]:
             seen.update([sign, (symbol, sign)])
 
 
-def _fit(files: Sequence[Change], chunks: Iterable[_Chunk], around: int, room: int) -> list[_Chunk]:
+def _fit(
+    files: Sequence[FileChange], chunks: Iterable[_Chunk], around: int, room: int
+) -> list[_Chunk]:
     kept: list[_Chunk] = []
     sizes: Counter[int] = Counter()
     for chunk in chunks:
@@ -135,7 +137,7 @@ def _fit(files: Sequence[Change], chunks: Iterable[_Chunk], around: int, room: i
     return kept
 
 
-def _render(files: Sequence[Change], chunks: Sequence[_Chunk], around: int) -> list[str]:
+def _render(files: Sequence[FileChange], chunks: Sequence[_Chunk], around: int) -> list[str]:
     lines = []
     for number in dict.fromkeys(chunk.file for chunk in chunks):
         rows = files[number].rows
@@ -161,7 +163,9 @@ def _render(files: Sequence[Change], chunks: Sequence[_Chunk], around: int) -> l
     return lines
 
 
-def _related(files: Sequence[Change], kept: Sequence[_Chunk]) -> Iterator[tuple[str, list[str]]]:
+def _related(
+    files: Sequence[FileChange], kept: Sequence[_Chunk]
+) -> Iterator[tuple[str, list[str]]]:
     """Unchanged symbols of the changed files: those that the kept rows use, then their callers."""
     text = "\n".join(files[chunk.file].rows[n].text for chunk in kept for n in chunk.rows)
     used = set(re.findall(r"\b(\w+(?=\()|[A-Z]\w+)", text))
@@ -182,7 +186,7 @@ def _related(files: Sequence[Change], kept: Sequence[_Chunk]) -> Iterator[tuple[
     yield from {name: shown for _, name, shown in sorted(found, key=lambda f: f[0])}.items()
 
 
-def _left_out(files: Sequence[Change], chunks: list[_Chunk], kept: list[_Chunk]) -> list[str]:
+def _left_out(files: Sequence[FileChange], chunks: list[_Chunk], kept: list[_Chunk]) -> list[str]:
     lost = Counter[str]()
     for sign, some in ((1, chunks), (-1, kept)):
         for chunk in some:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from .changes import Change, Role, Row
+from .changes import FileChange, Role, Row
 from .rubric import Level
 
 MAX_LIGHT_LINES = 60
@@ -40,7 +40,7 @@ _WEIGHTS = {
 _BEHAVIOUR = (Role.CODE, Role.INSTRUCTIONS, Role.SETTINGS)
 
 
-def level(changes: Sequence[Change]) -> Level:
+def level(changes: Sequence[FileChange]) -> Level:
     if not (real := [change for change in changes if not change.cosmetic]):
         return Level.NONE
     code = [change for change in real if change.role is Role.CODE and change.rows]
@@ -59,12 +59,12 @@ def level(changes: Sequence[Change]) -> Level:
     return Level.LIGHT
 
 
-def is_critical(changes: Sequence[Change]) -> bool:
+def is_critical(changes: Sequence[FileChange]) -> bool:
     written = [c for c in changes if c.role in _BEHAVIOUR and not c.cosmetic]
     return any(_SECURITY.search(_words(change)) for change in written)
 
 
-def heat(change: Change, rows: Sequence[Row]) -> float:
+def heat(change: FileChange, rows: Sequence[Row]) -> float:
     """Changed logic is hotter than new logic, and that than data, tests and prose."""
     active = _active(change, rows)
     text = _split("\n".join(row.text[:300] for row in active))
@@ -75,13 +75,13 @@ def heat(change: Change, rows: Sequence[Row]) -> float:
     return _WEIGHTS[change.role] * (score if rows else 2)
 
 
-def _active(change: Change, rows: Iterable[Row]) -> list[Row]:
+def _active(change: FileChange, rows: Iterable[Row]) -> list[Row]:
     if change.role is Role.INSTRUCTIONS:
         return [row for row in rows if row.sign != " " and row.text.strip()]
     return [row for row in rows if row.sign != " " and not _REMARK.match(row.text)]
 
 
-def _words(change: Change) -> str:
+def _words(change: FileChange) -> str:
     rows = _active(change, change.rows)
     # What holds a lock is often the line just above a change.
     above = (one for one, two in pairwise(change.rows) if one.sign == " " != two.sign)
