@@ -20,7 +20,7 @@ def in_any_case(text):
 
 
 # No word here is a stop word, a synonym or an inflection of another, or means anything to a rule.
-NOUNS = """walrus pelican otter badger falcon lemur gecko heron bison marmot tapir wombat
+NOUNS = """beaver pelican otter badger falcon lemur gecko heron bison marmot tapir wombat
     jaguar osprey ferret condor""".split()  # noqa: SIM905
 nouns = st.sampled_from(NOUNS)
 phrases = joined(nouns, " ", min_size=1, max_size=5)

@@ -4,54 +4,55 @@ import shutil
 from datetime import timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe import Library, Scribe, Status, SwarmscribeError
 
+from ..strategies import fewer, nouns, phrases
 from ..support import DATA, SLOW, TSC, files_under, scratch, skill, skill_file, write
 
 
-def test_pin_quarantine_and_restore_are_logged_with_who_and_why(learn, library):
-    name = learn(*TSC).name
-    statuses = []
-    for change in (
-        library.quarantine,
-        library.restore,
-        library.pin,
-        library.quarantine,
-        library.restore,
-    ):
-        change(name, why="I checked")
-        statuses.append(library.get(name).status)
-    assert statuses == ["quarantined", "trial", "trusted", "quarantined", "trusted"]
-    last = library.log()[-1]
-    assert (last.action, last.name, last.why, bool(last.who)) == (
-        "restored",
-        name,
-        "I checked",
-        True,
-    )
+@fewer(6)
+@given(st.lists(phrases, min_size=4, max_size=4))
+def test_each_of_a_persons_commands_is_logged_with_who_and_why(reasons):
+    with scratch() as root:
+        library = Library(root, repo=root, fingerprint="fp", require_approval=True)
+        Scribe(root, fingerprint="fp").write(skill())
+        [waiting] = library.curate().changes
+        commands = (library.approve, library.pin, library.quarantine, library.restore)
+        changes = [do(waiting.name, why=why) for do, why in zip(commands, reasons, strict=True)]
+        assert library.log() == [waiting, *changes]
+        assert [(change.why, bool(change.who)) for change in changes] == [
+            (why, True) for why in reasons
+        ]
+        assert library.get(waiting.name).status is Status.TRUSTED
 
 
-def test_the_folder_decides_after_a_hand_move(learn, library, root):
-    name = learn(*TSC).name
-    library.quarantine(name)
-    (root / "fp/quarantine" / name).rename(root / "fp/canon/Renamed")
-    assert library.get("Renamed").status is Status.TRIAL
-    (root / "fp/canon/Renamed").rename(root / "fp/quarantine" / name)
-    skill_file(root / "fp/canon", "mine")
-    assert [(e.name, e.status) for e in library.entries()] == [
-        ("mine", "trusted"),
-        (name, "quarantined"),
-    ]
+@fewer(4)
+@given(nouns.map(str.title), st.sampled_from(["canon", "quarantine"]), st.booleans())
+def test_the_folder_decides_an_entrys_name_and_whether_it_is_quarantined(name, shelf, was_retired):
+    with scratch() as root:
+        library = Library(root, repo=root, fingerprint="fp")
+        Scribe(root, fingerprint="fp").write(skill())
+        [change] = library.curate().changes
+        if was_retired:
+            library.quarantine(change.name)
+        [folder] = (root / "fp").glob(f"[cq]*/{change.name}")
+        (root / "fp" / shelf).mkdir(exist_ok=True)
+        folder.rename(root / "fp" / shelf / name)
+        status = Status.TRIAL if shelf == "canon" else Status.QUARANTINED
+        assert [(entry.name, entry.status) for entry in library.entries()] == [(name, status)]
 
 
-@pytest.mark.parametrize("name", ["absent", "", "..", "../canon", "a\0"])
-def test_an_unknown_name_is_a_lookup_error(library, name):
+@given(st.text(max_size=40) | st.text("./\\\0a", max_size=5))
+@example("..")
+@example("../canon")
+@example("a\0")
+def test_an_unknown_name_is_a_lookup_error(library, name, unknown):
     for call in (library.get, library.read, library.pin, library.approve):
         with pytest.raises(LookupError):
-            call(name)
+            call(unknown)
 
 
 def state(root):
@@ -122,12 +123,25 @@ def test_only_prune_deletes_and_only_what_it_is_asked_to(learn, library, root):
         library.undo(pruned.changes[0].id)
 
 
-def test_a_damaged_ledger_line_is_skipped_and_a_newer_one_refused(learn, library, root):
+@fewer(4)
+@given(st.lists(st.binary() | st.integers(1, 200), min_size=1, max_size=3))
+@example([b"", 20])
+def test_damaged_ledger_lines_hide_no_change_before_or_after_them(damage):
+    with scratch() as root:
+        library, path = Library(root, repo=root, fingerprint="fp"), root / "fp/ledger.jsonl"
+        Scribe(root, fingerprint="fp").write(skill())
+        [first] = library.curate().changes
+        line = path.read_bytes()
+        torn = [line[:each] if isinstance(each, int) else each for each in damage]
+        path.write_bytes(line + b"\n".join(torn))
+        second = library.pin(first.name)
+        assert library.log() == [first, second]
+
+
+def test_a_newer_ledger_line_is_refused(learn, library, root):
     learn(*TSC)
     with (root / "fp/ledger.jsonl").open("a") as ledger:
-        print('{"format": 1, "act', file=ledger, flush=True)
-        assert len(library.log()) == 1
-        print(json.dumps({"format": 2}), file=ledger, flush=True)
+        print(json.dumps({"format": 2}), file=ledger)
     with pytest.raises(SwarmscribeError, match="upgrade"):
         library.log()
 
