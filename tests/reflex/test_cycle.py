@@ -2,14 +2,23 @@ import asyncio
 import sys
 
 import pytest
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 from markdown_it import MarkdownIt
 
 from swarmscribe import Run
-from swarmscribe.reflex import Action, Attempt, CommandVerifier, Comparison, Diagnosis, Reflex
+from swarmscribe.reflex import (
+    Action,
+    Attempt,
+    CommandVerifier,
+    Comparison,
+    Diagnosis,
+    Reflex,
+)
 
-from ..support import TSC
+from ..strategies import fewer, joined, nouns, phrases
+from ..support import TSC, scratch, write
 
 LS, EDIT = Action("shell", {"command": "ls -la src"}), Action("edit_file", {"path": "a"})
 BETTER = Comparison(best_before="a", best_after="b", score_before=0.3, score_after=0.35)
@@ -34,37 +43,40 @@ def recover(*actions, reflex=None, **host):
     return reflex.recover(reflex.request(), **host)
 
 
-@pytest.mark.parametrize(
-    ("result", "label", "failure", "transient"),
-    [
-        ("nothing new", "loop_detected", "logic", False),
-        ("Error: prompt is too long", "context_overflow", "state", False),
-        ("curl: (7) Connection refused", "service_unavailable", "environment", True),
-        ("HTTP 429", "retry_storm", "environment", True),
-        ("You exceeded your quota", "budget_exhausted", "environment", False),
-        ("cat: a: No such file or directory", "path_drift", "state", False),
-        ("error: patch does not apply", "stale_diff", "state", False),
-        ("x" * 9000 + " line 429: 2 failed", "quality_gate_failure", "logic", False),
-    ],
-    ids=lambda value: str(value)[-20:],
-)
-def test_the_default_diagnosis_knows_each_pattern(result, label, failure, transient):
-    reflex = Reflex(objective="Ship it")
-    signal = [reflex.observe("tool", {}, result, error=True) for _ in range(3)][-1]
-    cycle = reflex.recover(signal)
-    diagnosis = cycle.decision.diagnosis
-    assert (diagnosis.labels[0], diagnosis.failure, diagnosis.transient) == (
-        label,
-        failure,
-        transient,
-    )
-    assert (cycle.outcome, "Ship it" in cycle.message) == ("no_act", True)
+PATTERNS = {
+    "nothing new": ("loop_detected", "logic", False),
+    "Error: prompt is too long": ("context_overflow", "state", False),
+    "curl: (7) Connection refused": ("service_unavailable", "environment", True),
+    "HTTP 429": ("retry_storm", "environment", True),
+    "You exceeded your quota": ("budget_exhausted", "environment", False),
+    "cat: a: No such file or directory": ("path_drift", "state", False),
+    "error: patch does not apply": ("stale_diff", "state", False),
+    "line 429: 2 failed": ("quality_gate_failure", "logic", False),
+}
 
 
-def test_the_most_preferred_allowed_action_is_the_one_taken():
-    taken, search = [], Action("skill_search", {"query": "x"})
-    cycle = recover(EDIT, Action("web_fetch"), LS, search, act=taken.append)
-    assert (taken, cycle.outcome, cycle.crystallize_candidate) == ([search], "resolved", True)
+@fewer(3)
+@given(phrases, st.integers(0, 1000), st.booleans())
+def test_the_default_diagnosis_knows_each_pattern_at_either_end_of_a_result(line, lines, is_first):
+    for sign, expected in PATTERNS.items():
+        result = "\n".join([sign, *[line] * lines][:: 1 if is_first else -1])
+        reflex = Reflex(objective="Ship it")
+        cycle = reflex.recover([reflex.observe("tool", {}, result, error=True) for _ in "123"][-1])
+        diagnosis = cycle.decision.diagnosis
+        assert (diagnosis.labels[0], diagnosis.failure, diagnosis.transient) == expected
+        assert (cycle.outcome, "Ship it" in cycle.message) == ("no_act", True)
+
+
+BY_PREFERENCE = [Action("skill_search", {"query": "x"}), LS]
+BY_PREFERENCE += [Action("read_file"), Action("git_diff"), Action("web_fetch")]
+
+
+@given(st.lists(st.sampled_from([*BY_PREFERENCE, EDIT, Action("deploy")]), min_size=1))
+def test_the_most_preferred_allowed_action_is_the_one_taken_in_any_order(actions):
+    cycle = recover(*actions, act=(taken := []).append)
+    assert taken == [action for action in BY_PREFERENCE if action in actions][:1]
+    assert cycle.outcome == ("resolved" if taken else "escalated")
+    assert cycle.crystallize_candidate == bool(taken)
 
 
 @pytest.mark.parametrize(
@@ -84,10 +96,20 @@ def test_anything_else_escalates_to_its_configured_owner(action, owner):
     assert (cycle.outcome, cycle.decision.owner, cycle.attempt) == ("escalated", owner, None)
 
 
-def test_a_wider_allowlist_adds_tools_and_no_shell_commands():
-    reflex = Reflex(tools={"edit_file": "edit", "shell": "shell"}, also_allow=["edit"])
-    assert recover(EDIT, reflex=reflex).outcome == "resolved"
-    assert recover(Action("shell", {"command": "sed -i x a"}), reflex=reflex).attempt is None
+_beyond = st.sampled_from(["edit", "move", "delete", "index", "push", "install", "other"])
+
+
+@given(st.sets(_beyond), _beyond)
+@example({"edit"}, "edit")
+def test_a_wider_allowlist_adds_just_its_tools_and_no_shell_commands(also_allow, capability):
+    def acts(action):
+        reflex = Reflex(tools={"mine": capability, "shell": "shell"}, also_allow=also_allow)
+        return recover(action, reflex=reflex).attempt is not None
+
+    assert acts(Action("mine")) == (capability in also_allow)
+    assert not acts(Action("unmapped"))
+    for command in ("sed -i x a", "mv a b", "rm a", "git push", "pip install x"):
+        assert not acts(Action("shell", {"command": command}))
 
 
 @pytest.mark.parametrize(
@@ -110,28 +132,33 @@ def test_verification_takes_its_mode_from_the_action(approved, output, verify, r
     assert (cycle.verification.result, cycle.outcome) == (result, outcome)
 
 
-@pytest.mark.parametrize(
-    ("fields", "resolved"),
-    [
-        ({"best_after": "b"}, False),
-        ({"best_after": "b", "score_before": 0.5, "score_after": 0.54}, False),
-        ({"best_after": "b", "predicted_removals": 2, "actual_removals": ["x", "y"]}, True),
-        ({"best_after": "b", "predicted_removals": ["x"], "actual_removals": ["y"]}, False),
-        (
-            {
-                "score_before": 0.9,
-                "score_after": 0.5,
-                "predicted_removals": 1,
-                "actual_removals": 1,
-            },
-            True,
-        ),
-        ({"best_after": "b", "score_before": "high", "score_after": 1}, False),
-    ],
-)
-def test_a_search_resolves_on_two_signs_of_three(fields, resolved):
-    cycle = recover(LS, act=lambda a: Attempt(comparison=Comparison(**fields)))
-    assert cycle.outcome == ("resolved" if resolved else "verify_uncertain")
+@st.composite
+def comparisons(draw):
+    """A comparison, and how many of the three signs it was made to show."""
+    changed, moved, predicted = draw(st.tuples(*[st.booleans()] * 3))
+    before = draw(st.integers(0, 100))
+    step = draw(st.integers(5, 50) if moved else st.integers(0, 4)) * draw(st.sampled_from([1, -1]))
+    expected = draw(st.lists(nouns, min_size=1, max_size=3))
+    counted = draw(st.booleans())
+    wrong = expected[1:] if counted else ["another", *expected[1:]]
+    comparison = Comparison(
+        best_before="a",
+        best_after="b" if changed else "a",
+        score_before=before / 100,
+        score_after=(before + step) / 100,
+        predicted_removals=len(expected) if counted else expected,
+        actual_removals=expected[::-1] if predicted else wrong,
+    )
+    return comparison, changed + moved + predicted
+
+
+@given(comparisons())
+@example((Comparison(best_after="b"), 1))
+@example((Comparison(best_after="b", score_before="high", score_after=1), 1))
+def test_a_search_resolves_on_two_signs_of_three(drawn):
+    comparison, signs = drawn
+    cycle = recover(LS, act=lambda a: Attempt(comparison=comparison))
+    assert cycle.outcome == ("resolved" if signs >= 2 else "verify_uncertain")
 
 
 @pytest.mark.parametrize(
@@ -158,35 +185,55 @@ def test_only_an_action_that_ran_is_done():
         assert ", done" not in cycle.report
 
 
-def test_safe_mode_ends_that_action_only():
-    reflex = Reflex()
-    blocked = recover(LS, reflex=reflex, act=lambda a: Attempt(blocked=True))
+@given(st.permutations(BY_PREFERENCE))
+def test_safe_mode_ends_that_action_only(actions):
+    reflex, (refused, other, *_) = Reflex(), actions
+    blocked = recover(refused, reflex=reflex, act=lambda a: Attempt(blocked=True))
     assert blocked.outcome == "blocked-by-safe-mode"
-    assert recover(LS, Action("git_status"), reflex=reflex).decision.action.tool == "git_status"
+    cycle = recover(refused, other, reflex=reflex)
+    assert (cycle.decision.action, cycle.outcome) == (other, "resolved")
 
 
-@pytest.mark.parametrize("command", ["ls -al ./src/", "ls  -l -a 'src';", "ls -la src # again"])
-def test_a_failed_recovery_is_refused_in_any_spelling_and_process(command):
+@given(
+    st.sampled_from(["-la", "-al", "-l -a", "-a  -l"]),
+    st.sampled_from(["src", "./src/", "'src'", '"./src"']),
+    st.booleans(),
+    st.sampled_from(["", ";", " # again", "\n"]),
+)
+def test_a_failed_recovery_is_refused_in_any_spelling_and_process(flags, path, flags_first, end):
     first, second = Reflex(), Reflex()
     recover(LS, reflex=first, verify=lambda a: False)
     second.restore(first.export())
+    command = f"ls {flags} {path}{end}" if flags_first else f"ls {path} {flags}{end}"
     cycle = recover(Action("shell", {"command": command}), reflex=second)
     assert (cycle.number, cycle.decision.reason) == (2, "this recovery has already failed")
 
 
-def test_async_functions_serve_as_well():
-    async def later(value):
-        return value
+@fewer(2)
+@given(
+    st.lists(st.sampled_from([*BY_PREFERENCE, EDIT]), max_size=2),
+    st.sampled_from(["out", Attempt(blocked=True), Attempt(ran=False), Attempt(comparison=BETTER)]),
+    st.sampled_from([lambda a: False, lambda a: None, CommandVerifier(["true"])]),
+)
+def test_async_functions_give_the_cycle_that_plain_ones_do(actions, output, verify):
+    def later(function):
+        async def awaited(given):
+            return function(given)
 
-    reflex = Reflex()
-    host = {"diagnose": lambda s: later(proposing(LS)(s)), "act": later}
-    verify = CommandVerifier([sys.executable, "-V"])
-    cycle = asyncio.run(reflex.arecover(reflex.request(), verify=verify, **host))
-    assert (cycle.outcome, cycle.attempt.output) == ("resolved", LS)
+        return awaited
+
+    host, reflex = {"diagnose": proposing(*actions), "act": lambda a: output}, Reflex()
+    awaited = {step: later(function) for step, function in host.items()}
+    cycle = asyncio.run(reflex.arecover(reflex.request(), verify=verify, **awaited))
+    assert cycle == recover(verify=verify, **host)
 
 
-def test_a_report_keeps_text_as_text():
-    hostile = "`` x\n# Forged\n<script>[a](b)</script> *"
+_markup = ["`", "``", "```", " x", "\n", "# Forged", "<script>", "[a](b)", "*", "_", "\\", "==="]
+
+
+@given(joined(_markup, min_size=1))
+@example("`` x\n# Forged\n<script>[a](b)</script> *")
+def test_a_report_keeps_any_text_as_text(hostile):
     cycle = recover(
         reflex=Reflex(objective=hostile),
         diagnose=proposing(LS, cause=hostile),
@@ -197,13 +244,18 @@ def test_a_report_keeps_text_as_text():
     assert not any(tag in html for tag in ("<script", "<a ", "<em"))
 
 
-def test_a_pattern_that_recurs_adds_one_line_to_the_lessons_file(tmp_path):
-    (lessons := tmp_path / "lessons.md").write_bytes(b"# Lessons\r\nOld")
-    reflex, sizes = Reflex(lessons_file=lessons), []
-    for _ in range(3):
-        recover(LS, reflex=reflex)
-        sizes.append(len(lessons.read_bytes().splitlines()))
-    assert sizes == [2, 3, 3]
+@fewer(2)
+@given(st.lists(st.sampled_from(["path_drift", "stale_diff", "retry_storm"]), max_size=7))
+@example(["path_drift"] * 3)
+def test_each_pattern_that_recurs_adds_one_line_to_the_lessons_file(labels):
+    with scratch() as folder:
+        lessons = write(folder / "lessons.md", old := b"# Lessons\r\nOld")
+        reflex = Reflex(lessons_file=lessons, max_cycles=9)
+        for label in labels:
+            recover(reflex=reflex, diagnose=proposing(LS, labels=[label]))
+        recurring = {label for label in labels if labels.count(label) > 1}
+        assert lessons.read_bytes().startswith(old)
+        assert len(lessons.read_bytes().splitlines()) == 2 + len(recurring)
 
 
 @pytest.mark.parametrize("propose", [True, False])

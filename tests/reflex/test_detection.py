@@ -1,12 +1,14 @@
 import json
 import pickle
+from datetime import datetime, timedelta
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe.reflex import Reflex
 
+from ..strategies import fewer, json_values, nouns, phrases
 from ..support import TOKEN, cases
 
 
@@ -25,77 +27,119 @@ def test_a_trace_first_triggers_where_it_should(case):
     assert levels(case["calls"]).find("t") == (case["first_trigger"] or -1)
 
 
-def test_the_second_call_warns_and_the_third_triggers():
-    assert levels([shell("ls", "a")] * 4) == "owtt"
-    assert levels([shell("ls", "a")] * 5, Reflex(repeats=5)) == "ooowt"
+@given(st.integers(2, 12), json_values, phrases)
+@example(3, {"command": "ls"}, "a")
+def test_a_repeated_call_triggers_at_the_threshold_and_warns_just_before(repeats, args, result):
+    calls = [{"tool": "look", "args": args, "result": result}] * (repeats + 1)
+    expected = "ott" if repeats == 2 else "o" * (repeats - 2) + "wtt"
+    assert levels(calls, Reflex(repeats=repeats)) == expected
 
 
-@pytest.mark.parametrize("length", [2, 3, 4])
-def test_a_cycle_of_successful_calls_triggers_as_its_third_round_starts(length):
-    assert levels([shell(f"cat {n}", "x") for n in range(length)] * 3).find("t") == 2 * length
+@given(st.integers(1, 20), st.integers(3, 5), st.integers(0, 20))
+def test_a_cycle_of_successful_calls_triggers_as_its_last_round_starts(length, repeats, work):
+    before = [shell(f"touch {n}", "done") for n in range(work)]
+    cycle = [shell(f"cat {n}", "x") for n in range(length)]
+    found = levels(before + cycle * repeats, Reflex(repeats=repeats))
+    assert found.find("t") == work + (repeats - 1) * length
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        *("2026-03-0{n} 10:00:0{n},12{n} INFO", "Mon, 02 Mar 2026 1{n}:00:00 GMT", "0{n}.03.2026"),
-        *("[00:0{n}<01:1{n}]", "at {n}:15 PM", "0{n}/0{n}/2026", "2026030{n}T10000{n}Z"),
-        *("in {n}.25s", "real 0m{n}.003s", "({n}5 ms)", "took {n} minutes, {n} seconds", "{n}µs"),
-        "T/2026-03-01T10_00_0{n}_123Z.log",
-        "\x1b[90m10:00:0{n} AM",
-        "/pytest-{n}/a",
-        *("up {n}h{n}m", "elapsed=1.{n}", '"duration_ms": {n}7,', '"elapsedSeconds":{n}'),
-        *(
-            "ts 177000000{n}",
-            "177000000{n}123",
-            "time:10:00:0{n}",
-            "<Job at 0x7f0{n}>",
-            "Time: 0.{n}",
-        ),
-    ],
-)
-def test_a_change_only_in_a_time_is_no_progress(template):
-    assert levels([shell("poll", "x " + template.format(n=n)) for n in (1, 2, 3)]) == "owt"
+CLOCKS = [
+    *("{:%Y-%m-%d %H:%M:%S,%f} INFO", "Mon, 02 Mar 2026 {:%H:%M:%S} GMT", "{:%d.%m.%Y}"),
+    *("[{0:%M:%S}<{0:%H:%M}]", "at {:%I:%M %p}", "{:%m/%d/%Y}", "{:%Y%m%dT%H%M%S}Z"),
+    *("T/{:%Y-%m-%dT%H_%M_%S}_123Z.log", "\x1b[90m{:%I:%M:%S %p}", "time:{:%H:%M:%S}"),
+]
+COUNTERS = [
+    *("in {}.25s", "real 0m{}.003s", "({} ms)", "took {0} minutes, {0} seconds", "{}µs"),
+    *("/pytest-{}/a", "up {0}h{0}m", "elapsed=1.{}", '"duration_ms": {},', '"elapsedSeconds":{}'),
+    *("ts 17700{:05}", "17700{:05}123", "<Job at 0x7f{:x}>", "Time: 0.{}"),
+]
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        *("{n} files", "{n}0%", "a.py:1{n}:12: error", " 1{n}:12  error  no-undef", "{n}0 MB"),
-        *(
-            "step {n}/9",
-            "commit a{n}d",
-            "{n} steps",
-            "160000000{n} bytes",
-            "timeouts: {n}",
-            "v1.{n}.3",
-        ),
-    ],
-)
-def test_a_change_in_any_other_number_is_progress(template):
-    assert levels([shell("poll", template.format(n=n)) for n in (1, 2, 3)]) == "ooo"
+def three(values):
+    return st.lists(values, min_size=3, max_size=3, unique=True)
 
 
-def test_the_form_of_arguments_and_a_commands_description_make_no_difference():
-    forms = ['{"command": "ls  -l"}', {"command": " ls -l\n", "description": "Again"}]
-    calls = [{"tool": "Bash", "args": args, "result": "a"} for args in (*forms, forms[0])]
-    assert levels(calls) == "owt"
+@given(three(st.datetimes(datetime(2020, 1, 1), datetime(2039, 1, 1))))
+def test_a_change_only_in_a_timestamp_is_no_progress(times):
+    for form in CLOCKS:
+        assert levels([shell("poll", "x " + form.format(at)) for at in times]) == "owt", form
 
 
-def test_polling_and_its_sleeps_get_a_larger_finite_allowance():
-    calls = [shell("gh run view 7", "queued"), shell("sleep 5")] * 40
+@given(three(st.integers(0, 99_999)))
+def test_a_change_only_in_a_duration_or_an_address_is_no_progress(numbers):
+    for form in COUNTERS:
+        assert levels([shell("poll", "x " + form.format(n)) for n in numbers]) == "owt", form
+
+
+@given(three(st.floats(0, 3000)))
+@example([9.8, 10.2, 61])
+def test_padding_that_changes_with_a_duration_is_no_progress(durations):
+    def as_pytest_ends(seconds):
+        clock = f" ({timedelta(seconds=int(seconds))})" if seconds >= 60 else ""
+        return f" 1 failed in {seconds:.2f}s{clock} ".center(80, "=")
+
+    assert levels([shell("pytest", as_pytest_ends(s), error=True) for s in durations]) == "owt"
+
+
+@given(three(st.integers(1, 999)))
+def test_a_change_in_any_other_number_is_progress(numbers):
+    for form in (
+        *("{} files", "{}%", "a.py:{}:12: error", " {}:12  error  no-undef", "{}0 MB", "step {}/9"),
+        *("commit a{}d", "{} steps", "1600000{:03} bytes", "timeouts: {}", "v1.{}.3"),
+    ):
+        assert levels([shell("poll", form.format(n)) for n in numbers]) == "ooo", form
+
+
+@given(st.dictionaries(nouns, json_values, max_size=3), st.data())
+def test_the_form_of_arguments_and_a_commands_description_make_no_difference(options, data):
+    def spelling():
+        gap, end = data.draw(st.text(" \t", min_size=1)), data.draw(st.text(" \n"))
+        remark = data.draw(st.fixed_dictionaries({}, optional={"description": phrases}))
+        items = list((options | remark | {"command": f"{gap}ls{gap}-l{end}"}).items())
+        args = dict(data.draw(st.permutations(items)))
+        return json.dumps(args) if data.draw(st.booleans()) else args
+
+    assert levels([{"tool": "Bash", "args": spelling(), "result": "a"} for _ in range(3)]) == "owt"
+
+
+@fewer(2)
+@given(st.integers(1, 9), st.integers(4, 30), st.booleans())
+@example(1, 30, True)
+@example(9, 30, False)
+def test_polling_jobs_in_turn_gets_a_larger_finite_allowance(jobs, allowance, sleeps):
+    turn = [shell(f"gh run view {n}", "queued") for n in range(jobs)] + [shell("sleep 5")] * sleeps
+    patient = Reflex(polling="gh run view", polling_repeats=allowance)
+    assert levels(turn * 3).find("t") == 2 * len(turn)
+    assert levels(turn * allowance, patient).find("t") == (allowance - 1) * len(turn)
+
+
+@given(three(st.integers(0, 600) | phrases))
+def test_sleeping_and_thinking_are_no_progress(pauses):
+    def idle(pause):
+        thought = {"tool": "think", "args": {"text": pause}, "result": ""}
+        return thought if isinstance(pause, str) else shell(f"sleep {pause}")
+
+    calls = [call for pause in pauses for call in (shell("poll", "busy"), idle(pause))]
     assert levels(calls).find("t") == 4
-    assert levels(calls, Reflex(polling=["gh run view"])).find("t") == 58
 
 
-def test_ever_longer_sleeps_are_no_progress():
-    calls = [call for n in range(3) for call in (shell("poll", "busy"), shell(f"sleep {n}"))]
-    assert levels(calls).find("t") == 4
-
-
-def test_a_sleep_between_polls_that_advance_is_no_loop():
-    calls = [call for n in range(9) for call in (shell("poll", f"{n} of 9"), shell("sleep 1"))]
+@given(
+    st.integers(3, 20),
+    st.sampled_from([shell("sleep 1"), shell("ps", "up"), shell("pytest", "9 passed")]),
+    st.sampled_from(["poll", "sleep 30; tail log", "touch {}"]),
+)
+def test_a_successful_call_between_calls_that_advance_is_no_loop(rounds, same, advancing):
+    calls = [c for n in range(rounds) for c in (shell(advancing.format(n), f"step {n}"), same)]
     assert set(levels(calls)) == {"o"}
+
+
+@given(three(st.integers(1, 20)))
+def test_the_same_failure_is_a_loop_whatever_comes_between(gaps):
+    calls = []
+    for gap in gaps:
+        calls += [shell(f"touch {len(calls) + n}", "done") for n in range(gap)]
+        calls.append(shell("make", "no rule", error=True))
+    assert levels(calls).replace("o", "") == "wt"
 
 
 def test_one_double_check_after_much_work_only_warns():
@@ -103,43 +147,70 @@ def test_one_double_check_after_much_work_only_warns():
     assert levels([*calls, calls[-1]]) == "o" * 10 + "w"
 
 
-@pytest.mark.parametrize("blank", ["", " \n", None, [], b""])
-def test_a_blank_result_triggers_on_an_actions_third_call(blank):
-    reflex = Reflex()
-    assert levels([shell("rg x", "a"), shell("rg x", "b")], reflex) == "oo"
+@given(st.text(" \t\r\n") | st.sampled_from([None, [], (), {}, b""]), st.integers(2, 6))
+def test_a_blank_result_triggers_once_an_action_has_had_its_repeats(blank, repeats):
+    reflex = Reflex(repeats=repeats)
+    assert set(levels([shell("rg x", f"{n} hits") for n in range(1, repeats)], reflex)) == {"o"}
     assert reflex.observe(**shell("rg x", blank)).trigger == "empty"
 
 
-def test_failures_count_by_verb_until_any_call_succeeds():
-    failing = [shell(c, c, error=True) for c in ("pip a", "cd x && A=1 sudo pip b", "/bin/pip c")]
-    assert levels([*failing[:2], shell("make", error=True), failing[2]]) == "ooot"
-    assert levels([*failing[:2], shell("ls", "a"), failing[2]]) == "oooo"
+_verbs = st.sampled_from(["pip", "make", None])
+_spellings = st.sampled_from(["{}", "cd x && A=1 sudo {}", "/bin/{}"])
 
 
-@pytest.mark.parametrize(
-    ("command", "level"),
-    [
-        *(("cat .env", "t"), ("grep 'rm -rf' x", "t"), ("npm test", "t"), ("cat 'open", "t")),
-        *(("rm -rf x", "o"), ("ls && sudo /bin/rm x", "o"), ("git reset --hard", "o")),
-        *(("find . -exec rm {} +", "o"), ("psql -c 'DROP TABLE t'", "o"), ("Remove-Item x", "o")),
-        *(("kubectl delete pod x", "o"), ("ls | xargs -0 rm", "o"), ("bash -c 'rm x'", "o")),
-    ],
-)
-def test_a_refusal_triggers_unless_the_command_is_destructive(command, level):
-    assert levels([shell(command, "denied", blocked=True)]) == level
+@given(st.lists(st.tuples(_verbs, _spellings), min_size=4, max_size=20), st.integers(1, 4))
+@example([("pip", "{}")] * 3, 3)
+def test_failures_count_by_verb_until_any_call_succeeds(steps, failures):
+    reflex, failed = Reflex(failures=failures), []
+    for number, (verb, spelling) in enumerate(steps):
+        failed = [*failed, verb] if verb else []
+        command = spelling.format(f"{verb or 'ls'} a{number}")
+        signal = reflex.observe(**shell(command, command, error=bool(verb)))
+        assert signal.trigger == ("failing" if failed.count(verb) >= failures else None)
 
 
-def test_a_request_triggers():
-    assert Reflex().request("I am lost").level == "trigger"
+def test_by_default_the_third_repeat_or_failure_and_the_thirtieth_poll_trigger():
+    assert levels([shell("ls", "a")] * 4) == "owtt"
+    assert levels([shell(f"pip {n}", f"no {n}", error=True) for n in "abc"]) == "oot"
+    assert levels([shell("job", "queued")] * 30, Reflex(polling=["job"])).find("t") == 29
 
 
-def test_what_is_remembered_is_bounded_and_holds_no_text_and_a_signal_no_credential():
-    reflex = Reflex()
-    levels([shell(f"zanzibar {n}", "zanzibar") for n in range(200)], reflex)
+HARMLESS = ["cat .env", "grep 'rm -rf' x", "npm test", "ls"]
+DESTRUCTIVE = [
+    *("rm -rf x", "sudo /bin/rm x", "git reset --hard", "find . -exec rm {} +", "Remove-Item x"),
+    *("psql -c 'DROP TABLE t'", "kubectl delete pod x", "xargs -0 rm", "bash -c 'rm x'"),
+]
+
+
+@given(st.lists(st.sampled_from(HARMLESS), max_size=3), st.sampled_from([" && ", "; ", " | "]))
+def test_a_refusal_triggers_unless_some_part_of_the_command_is_destructive(parts, joiner):
+    def level(*parts):
+        return levels([shell(joiner.join(parts), "denied", blocked=True)])
+
+    assert level("ls", *parts) == level("cat 'open") == "t"
+    for destructive in DESTRUCTIVE:
+        assert level(*parts[1:], destructive, *parts[:1]) == "o", destructive
+
+
+@given(st.text(), st.text())
+def test_a_request_triggers_and_no_signal_holds_a_credential(before, after):
+    text, reflex = f"{before} {TOKEN} {after}", Reflex()
+    for signal in (
+        reflex.request(text),
+        reflex.observe("fetch", {"url": text}, text, blocked=True),
+    ):
+        assert signal.level == "trigger"
+        assert TOKEN[4:12] not in repr(signal)
+
+
+@fewer(6)
+@given(nouns, st.integers(1, 300))
+def test_what_is_remembered_is_bounded_and_holds_no_text(word, more):
+    reflex, calls = Reflex(), [shell(f"{word} {n}", word) for n in range(120 + more)]
+    levels(calls[:120], reflex)
     size = len(reflex.export())
-    levels([shell(f"zanzibar {n}", "zanzibar") for n in range(200, 2000)], reflex)
-    assert (len(reflex.export()), "zanzibar" in reflex.export()) == (size, False)
-    assert TOKEN not in repr(reflex.observe(**shell(f"curl {TOKEN}", TOKEN, blocked=True)))
+    levels(calls[120:], reflex)
+    assert (len(reflex.export()), word in reflex.export()) == (size, False)
 
 
 _calls = st.builds(
@@ -159,10 +230,22 @@ def test_a_process_per_call_sees_what_one_process_does(calls):
         state = part.export()
 
 
-@pytest.mark.parametrize("state", ["", "[]", json.dumps({"format": 1, "calls": [[1]]})])
-def test_a_damaged_state_is_refused(state):
-    with pytest.raises(ValueError, match=r"Reflex\.export"):
-        Reflex().restore(state)
+@given(st.lists(_calls, max_size=5), st.integers(0, 999), json_values)
+@example([], 0, {"format": 1, "calls": [[1]]})
+def test_a_cut_or_foreign_state_is_refused_and_the_current_one_kept(calls, cut, foreign):
+    levels(calls, reflex := Reflex())
+    state = reflex.export()
+    for damaged in (state[: cut % len(state)], json.dumps(foreign)):
+        with pytest.raises(ValueError, match=r"Reflex\.export"):
+            reflex.restore(damaged)
+        assert reflex.export() == state
+
+
+@given(st.lists(_calls, min_size=3), st.integers(2, 4), st.integers(1, 4))
+def test_higher_thresholds_never_trigger_where_lower_ones_do_not(calls, repeats, failures):
+    strict = levels(calls, Reflex(repeats=repeats, failures=failures))
+    lenient = levels(calls, Reflex(repeats=repeats + 1, failures=failures + 1))
+    assert all(low == "t" for low, high in zip(strict, lenient, strict=True) if high == "t")
 
 
 class Hostile:
@@ -192,26 +275,3 @@ def test_observe_never_raises(tool, args, result, blocked):
 def test_a_wrong_setting_is_refused(setting):
     with pytest.raises((TypeError, ValueError)):
         Reflex(**setting)
-
-
-def test_padding_that_changes_with_a_duration_is_no_progress():
-    ends = (
-        "===== 1 failed in 9.8s =====",
-        "==== 1 failed in 10.2s ====",
-        "==== 1 failed in 61s (0:01:01) ====",
-    )
-    assert levels([shell("pytest", end, error=True) for end in ends]) == "owt"
-
-
-def test_polling_many_jobs_in_turn_ends_too():
-    calls = [shell(f"job {n}", "queued") for n in range(9)] * 40
-    assert levels(calls, Reflex(polling="job")).find("t") == 9 * 29
-
-
-def test_thinking_is_no_progress_and_a_command_after_a_sleep_is():
-    thoughts = [{"tool": "think", "args": {"text": n}, "result": ""} for n in range(3)]
-    assert "t" in levels(
-        [call for thought in thoughts for call in (shell("poll", "busy"), thought)]
-    )
-    tails = [shell("sleep 30; tail log", f"step {n}") for n in range(5)]
-    assert set(levels([call for tail in tails for call in (shell("ps", "up"), tail)])) == {"o"}

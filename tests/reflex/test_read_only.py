@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from swarmscribe.reflex import is_read_only
 
+from ..strategies import fewer
 from ..support import DATA, files_under, scratch
 
 CASES = json.loads((DATA / "cases/commands.json").read_text())
@@ -71,6 +72,22 @@ def test_a_command_that_only_reads_passes(command):
 @pytest.mark.parametrize("command", CASES["not_read_only"] + WRITING, ids=lambda c: repr(c)[:40])
 def test_any_other_command_does_not(command):
     assert not is_read_only(command)
+
+
+_reading = st.sampled_from(["ls -la", "cat 'a b'", "git status", "rg -n x src", "wc -l < a"])
+_joiners = st.sampled_from([" && ", " || ", "; ", " | ", "\n"])
+
+
+@given(st.lists(_reading, min_size=1, max_size=6), _joiners)
+def test_commands_that_only_read_still_pass_in_a_pipe_or_a_list(commands, joiner):
+    assert is_read_only(joiner.join(commands))
+
+
+@fewer(3)
+@given(st.lists(_reading, max_size=2), st.lists(_reading, max_size=2), _joiners)
+def test_no_reading_command_around_it_gets_a_writing_one_through(before, after, joiner):
+    for command in filter(str.strip, CASES["not_read_only"]):
+        assert not is_read_only(joiner.join([*before, command, *after])), command
 
 
 _PIECES = [" "] * 8 + ["ls", "find .", "cat a", "touch b", "-delete", "a", "2>/dev/null", "$X"]
