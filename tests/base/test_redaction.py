@@ -3,13 +3,16 @@ import random
 import re
 import string
 import uuid
+from base64 import b64encode
+from textwrap import wrap
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe._base.redaction import MASK, redact, redact_cut
 
+from ..strategies import fewer, joined, phrases, shas
 from ..support import DATA, TOKEN
 
 TAIL = "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0LmNbVcXz12"
@@ -31,60 +34,100 @@ PREFIXES = [
 KEY_START, KEY_END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
 
 
-@pytest.mark.parametrize("secret", [*(prefix + TAIL for prefix in PREFIXES), "AKIA" + "Q7" * 8])
-def test_tokens_are_masked_wherever_they_stand(secret):
-    for around in ("use {} here", '"{}"', "X={}", "トークン{}です", "a\\n{}", "_{}*"):
-        assert redact(around.format(secret)) == around.format(MASK)
+_ALPHANUMERIC = string.ascii_letters + string.digits
+
+
+@fewer(3)
+@given(st.text(_ALPHANUMERIC, min_size=40, max_size=90))
+@example(TAIL)
+def test_a_token_with_a_known_prefix_is_masked_wherever_it_stands(tail):
+    for secret in (*(prefix + tail for prefix in PREFIXES), "AKIA" + tail[:16].upper()):
+        for around in ("use {} here", '"{}"', "X={}", "トークン{}です", "a\\n{}", "_{}*"):
+            assert redact(around.format(secret)) == around.format(MASK)
+
+
+@given(st.integers(12, 4000))
+@example(4000)
+def test_a_secret_of_any_length_is_masked_to_its_end(length):
+    assert redact(f"token={(TAIL * 100)[:length]} next") == f"token={MASK} next"
+
+
+@given(st.text(_ALPHANUMERIC + "/#!+=-", min_size=1).map("h{}2".format))
+@example("hunter2")
+@example("p@ssw0rd")
+@example("a/b#c")
+@example("*Xy7secret")
+@example("1234#abc")
+def test_of_a_url_only_the_password_is_masked(password):
+    for url in ("postgres://app:{}@db:5432/x", "redis://:{}@cache", "https://me@a.example:{}@h/x"):
+        assert redact(url.format(password)) == url.format(MASK)
+
+
+@given(st.binary(min_size=6).map(b64encode).map(bytes.decode) | st.uuids().map(str))
+@example("abcdefgh")
+def test_of_an_authorization_header_only_the_value_is_masked(value):
+    for header in (
+        "curl -H 'Authorization: Bearer {}' x",
+        '{{"Authorization": "Basic {}"}}',
+        "Authorization: Bearer `{}`",
+    ):
+        assert redact(header.format(value)) == header.format(MASK)
+
+
+@given(st.binary(min_size=48, max_size=300), st.sampled_from(["\n", "\r\n", "\\n"]), phrases)
+def test_a_private_key_is_masked_whole_even_without_its_end(key, end, after):
+    lines = [KEY_START, *wrap(b64encode(key).decode(), 64)]
+    for masked in ([*lines, KEY_END], [line for line in lines if len(line) > 30]):
+        assert redact(f"before\n{end.join(masked)}\n{after}") == f"before\n{MASK}\n{after}"
 
 
 @pytest.mark.parametrize(
     ("around", "secret"),
     [
-        ("postgres://app:{}@db:5432/x", "hunter2"),
-        ("redis://:{}@cache", "p@ssw0rd"),
-        ("https://me@example.com:{}@host/x", "a/b#c"),
-        ("curl -H 'Authorization: Bearer {}' x", "abcdefgh"),
-        ('{{"Authorization": "Basic {}"}}', "dXNlcjpwYXNz"),
         ("send bearer {} along", "123e4567-e89b-12d3-a456-426614174000"),
-        ("Authorization: Bearer `{}`", "abc123def456ghi789"),
-        ("postgres://u:{}@h/db", "*Xy7secret"),
-        ("mysql://u:{}@h/db", "1234#abc"),
         ("\x1b[32m{}\x1b[0m", TOKEN),
         ("https://{}@github.com/o/r", "0a" * 20),
         ("aws_secret_access_key = {}", "/Jalr/K7MDENG"),
         ("AWS_SECRET_ACCESS_KEY={}", "wJalr/K7MDENG+bPxRfiCY"),
-        ('password: "{}"', "hunter2hunter2"),
         ("https://x.example/?token={}&page=2", TAIL),
-        ("before\n{}\nafter", f"{KEY_START}\n{TAIL}\nAB==\n{KEY_END}"),
-        ("{}\nthen restart", f"{KEY_START}\n{TAIL}\n{TAIL}"),
+        ("SECRET_KEY={} next", "3m*2y&w2206w^@1f!who1(8p3;x,+"),
+        ('password = "{}"', "P@ssw0rd!"),
+        ('password = "{}"', "correct horse battery staple"),
+        ('password = "{}"', "it's-a$ecret"),
     ],
 )
 def test_only_the_secret_part_is_masked(around, secret):
     assert redact(around.format(secret)) == around.format(MASK)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "fixed in 4f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39",
-        "job 123e4567-e89b-12d3-a456-426614174000, task-123e4567e89b12d3a456426614174000",
-        "ssh://git@example.com:22/a/b and http://localhost:3000/@scope/pkg",
-        "Authorization: Bearer $TOKEN, Bearer <token>, or Bearer authentication",
-        "https://user:${PASSWORD}@example.com",
-        "token = os.environ['TOKEN_2']; secret: sha256_of(x); max_tokens=10000000",
-        "cache_token: 550e8400-e29b-41d4-a716-446655440000, max_token=128000000",
-        "docker://node:20@sha256:abc, secret: my-tls-cert-v2, password: /run/secrets/db1",
-        "pip install sk-learn-contrib-imbalanced-learn",
-        "cache key: 4f2a9c1d8e7b6a5f4e3d2c1b0a9f8e7d6c5b4a39",
-    ],
+@given(shas, st.uuids(), st.integers(1, 65535))
+def test_commits_ids_ports_and_counts_are_left_alone(sha, id, number):
+    for text in (
+        f"fixed in {sha}",
+        f"cache key: {sha}",
+        f"job {id}, task-{id.hex}",
+        f"ssh://git@example.com:{number}/a/b and http://localhost:{number}/@scope/pkg",
+        f"cache_token: {id}, max_token={number}000, max_tokens={number}000",
+        f"docker://node:{number}@sha256:{sha}",
+    ):
+        assert redact(text) == text
+
+
+@given(
+    joined(["DB", "API", "TOKEN", "PASSWORD", "PROD", "SECRET"], "_", min_size=1, max_size=3),
+    st.sampled_from(["${}", "${{{}}}", "%{}%", "<{}>", "{{{{ {} }}}}"]),
 )
-def test_ordinary_text_is_left_alone(text):
-    assert redact(text) == text
+def test_a_placeholder_for_a_secret_is_left_alone(name, form):
+    for around in ("Authorization: Bearer {}", "https://user:{}@example.com", 'password: "{}"'):
+        text = around.format(form.format(name))
+        assert redact(text) == text
 
 
-@pytest.mark.parametrize("text", [f"use {TOKEN[:15]}", "at https://me:hunt"])
-def test_a_credential_that_was_cut_short_is_masked(text):
-    assert redact_cut(text).endswith(MASK)
+@given(phrases, st.integers(5, 40))
+def test_a_credential_that_was_cut_short_anywhere_is_masked(before, kept):
+    assert redact_cut(f"{before} {TOKEN[:kept]}") == f"{before} {MASK}"
+    assert redact_cut(f"{before} https://me:{TAIL[:kept]}") == f"{before} https://me:{MASK}"
+    assert redact_cut(before) == before
 
 
 @given(st.text(), st.text())
@@ -152,12 +195,18 @@ def test_a_value_that_is_given_a_secrets_name_is_masked_whole(form, kind):
         assert redact(form.replace("{}", random_value(kind, luck))) == form.replace("{}", MASK)
 
 
-@pytest.mark.parametrize(
-    "password",
-    ["Summer-2024", "P@ssw0rd!", "correct horse battery staple", "it's-a$ecret", "12345678"],
+@given(
+    st.sampled_from(["Summer", "hunter", "Dragon", "letmein", ""]),
+    st.sampled_from(["", "-", "_", "!", "@"]),
+    st.integers(0, 10**8),
 )
-def test_passwords_that_people_choose_are_masked(password):
-    assert redact(f'password = "{password}"') == f'password = "{MASK}"'
+@example("Summer", "-", 2024)
+@example("", "", 12345678)
+@example("hunter2hunter", "", 2)
+def test_a_quoted_password_of_a_word_and_a_number_is_masked(word, mark, number):
+    password = f"{word}{mark}{number}" if word else f"{number:06}"
+    for form in ('password = "{}"', 'password: "{}"'):
+        assert redact(form.format(password)) == form.format(MASK)
 
 
 @pytest.mark.parametrize("form", ["JWT_SECRET={}", 'secret = "{}"', "password: {}"])
@@ -172,18 +221,14 @@ def test_secrets_that_people_make_of_words_and_numbers_are_masked(form, value):
     assert redact(form.format(value)) == form.format(MASK)
 
 
-def test_an_environment_variables_value_is_masked_with_its_punctuation():
-    assert redact("SECRET_KEY=3m*2y&w2206w^@1f!who1(8p3;x,+ next") == f"SECRET_KEY={MASK} next"
-
-
-def test_a_long_secret_is_masked_to_its_end():
-    assert redact(f"token={TAIL * 100} next") == f"token={MASK} next"
-
-
 @pytest.mark.parametrize(
     "text",
     [
         *CASES["kept"],
+        "Bearer <token>, or Bearer authentication",
+        "token = os.environ['TOKEN_2']; secret: sha256_of(x)",
+        "secret: my-tls-cert-v2, password: /run/secrets/db1",
+        "pip install sk-learn-contrib-imbalanced-learn",
         *(
             "PASSWORD=`pass show db/prod`",
             'eos_token = "<|endoftext|>"',

@@ -1,17 +1,19 @@
 import json
+from textwrap import indent
 from types import SimpleNamespace
 
 import attrs
 import jsonschema
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from swarmscribe import Reason, proposal_schema
+from swarmscribe import Library, Reason, Scribe, proposal_schema
 from swarmscribe.scribe.answers import part
 from swarmscribe.scribe.proposals import PROPOSAL_PARAGRAPH
 
-from ..support import block, cases
+from ..strategies import fewer, in_any_case, joined, line_ends, nouns, phrases
+from ..support import block, cases, scratch
 
 KEYS = "trigger: when\nbody: then"
 
@@ -27,71 +29,87 @@ def test_what_models_write(scribe, case):
     assert queued == case["written"]
 
 
-@pytest.mark.parametrize(
-    "marker",
-    [
-        *("SKILL CANDIDATE", "SKILL CANDIDATE:", "**SKILL CANDIDATE**", "**Skill candidate:**"),
-        *("### **SKILL CANDIDATE**:", "**### SKILL CANDIDATE**", "- __SKILL_CANDIDATE__"),
-        *("###SKILL CANDIDATE ###", "### 💡 Skill Candidate #2", "## SKILL CANDIDATE: a title"),
-        *("### SKILL CANDIDATE (optional)", "---\n\n### SKILL CANDIDATE", "  # skill-candidate "),
-        *("### `SKILL CANDIDATE`", "### Skill candidates"),
-        "SKILL CANDIDATE\n---------------",
-    ],
+MARKERS = [
+    *("{}", "{}:", "**{}**", "**{}:**", "### **{}**:", "**### {}**", "- __{}__", "###{} ###"),
+    *("### 💡 {} #2", "## {}: a title", "### {} (optional)", "---\n\n### {}", "  # {} "),
+    *("### `{}`", "{}\n---------------", "###### {}", "### {}s"),
+]
+_bodies = joined(phrases, "\n", min_size=1, max_size=3)
+_lessons = st.tuples(phrases, _bodies)
+
+
+@given(
+    st.sampled_from(["SKILL CANDIDATE", "SKILL_CANDIDATE", "skill-candidate"]).flatmap(in_any_case),
+    _lessons,
 )
-def test_a_marker_may_be_decorated(marker):
-    assert part(f"Done.\n\n{marker}\n{KEYS}") == (part(block()).proposals, "Done.")
+def test_a_marker_may_be_decorated(words, lesson):
+    plain = part(block(*lesson)).proposals
+    for marker in MARKERS:
+        answer = block(*lesson).replace("### SKILL CANDIDATE", marker.format(words))
+        assert part(f"Done.\n\n{answer}") == (plain, "Done."), marker
 
 
-@pytest.mark.parametrize(
-    "keys",
-    [
-        "- trigger: when\n- body: then",
-        "1. **Trigger**: when\n2. **Body**: then",
-        "* *trigger:* when\n\n* *body:* then",
-        "`trigger`: when\n`body:` then",
-        "**trigger: when**\nBODY : then",
-        'trigger: "when"\nbody: "then"',
-        "trigger：when\nbody：then",
-        "trigger:\nwhen\n\nbody:\n\n    then",
-        "trigger: >\n  when\nbody: |-\n  then",
-        "#### Trigger\nwhen\n\n#### Body\nthen",
-        "name: a title\ntrigger: when\ntags: a, b\nbody: then",
-        "body: then\ntrigger: when",
-        "\x1b[1mtrigger:\x1b[0m when\n\x1b[32mbody: then\x1b[0m",
-        f"```yaml\n{KEYS}\n```",
-        f"{KEYS}\n\n---\n",
-    ],
-)
-def test_keys_may_be_decorated(keys):
-    assert found(f"### SKILL CANDIDATE\n{keys}") == [("when", "then")]
+DECORATED_KEYS = [
+    "- trigger: {0}\n- body: {1}",
+    "1. **Trigger**: {0}\n2. **Body**: {1}",
+    "* *trigger:* {0}\n\n* *body:* {1}",
+    "`trigger`: {0}\n`body:` {1}",
+    "**trigger: {0}**\nBODY : {1}",
+    'trigger: "{0}"\nbody: "{1}"',
+    "trigger：{0}\nbody：{1}",
+    "trigger:\n{0}\n\nbody:\n\n    {1}",
+    "trigger: >\n  {0}\nbody: |-\n  {1}",
+    "#### Trigger\n{0}\n\n#### Body\n{1}",
+    "name: a title\ntrigger: {0}\ntags: a, b\nbody: {1}",
+    "body: {1}\ntrigger: {0}",
+    "\x1b[1mtrigger:\x1b[0m {0}\n\x1b[32mbody: {1}\x1b[0m",
+    "```yaml\ntrigger: {0}\nbody: {1}\n```",
+    "trigger: {0}\nbody: {1}\n\n---\n",
+]
 
 
-def test_a_wrapped_trigger_is_joined_and_a_key_like_first_line_is_body():
-    assert found("### SKILL CANDIDATE\ntrigger: when it\nbreaks\nbody: b") == [
-        ("when it breaks", "b")
-    ]
-    assert found("### SKILL CANDIDATE\ntrigger: t\nNote: careful") == [("t", "Note: careful")]
+@given(phrases, phrases, line_ends)
+def test_keys_may_be_decorated(trigger, body, end):
+    for keys in DECORATED_KEYS:
+        answer = f"### SKILL CANDIDATE\n{keys.format(trigger, body)}".replace("\n", end)
+        assert found(answer) == [(trigger, body)], keys
+
+
+@given(st.lists(phrases, min_size=1, max_size=3), _bodies)
+def test_a_wrapped_trigger_is_joined_and_a_key_like_first_line_is_body(lines, body):
+    assert found(block("\n".join(lines), body)) == [(" ".join(lines), body)]
+    assert found(f"### SKILL CANDIDATE\ntrigger: t\nNote: {body}") == [("t", f"Note: {body}")]
+
+
+QUOTATIONS = [
+    "~~~\n{}~~~\nThat is the format.",
+    "```\n{}```\n\nThen I ran\n\n```sh\nls\n```",
+    "```python\nPROMPT = '''\n{}'''\n```",
+    "<think>\n{}</think>\nNothing to add.",
+    "<think>\n{}",
+]
+
+
+@given(st.lists(_lessons, min_size=1, max_size=3))
+def test_quoted_blocks_are_no_proposals_and_stay_in_the_answer(lessons):
+    blocks = "".join(block(*lesson) for lesson in lessons)
+    indented = (indent(blocks, "> "), "The file says:\n\n" + indent(blocks, "    "))
+    for answer in (*indented, *(form.format(blocks) for form in QUOTATIONS)):
+        assert part(answer) == ([], answer)
 
 
 @pytest.mark.parametrize(
     "answer",
     [
-        "".join(f"> {line}\n" for line in block().splitlines()),
-        "The file says:\n\n" + "".join(f"    {line}\n" for line in block().splitlines()),
         f"End with `### SKILL CANDIDATE`\n{KEYS}",
         f"`### SKILL CANDIDATE`\n{KEYS}",
-        f"Skill candidates are queued like this\n{KEYS}",
-        f"~~~\n{block()}~~~\nThat is the format.",
-        f"```\n{block()}```\n\nThen I ran\n\n```sh\nls\n```",
-        f"```python\nPROMPT = '''\n{block()}'''\n```",
-        f"<think>\n{block()}</think>\nNothing to add.",
-        f"<think>\n{block()}",
         f"<!--\n{block()}-->\nAll pass.",
+        f"Skill candidates are queued like this\n{KEYS}",
         f"You told me:\n\n{PROPOSAL_PARAGRAPH}\n\nI fixed the build.",
         "### Skill candidate\n\nWe should hire them.\nThey know Rust.",
     ],
 )
-def test_a_quotation_is_no_proposal_and_stays_in_the_answer(answer):
+def test_a_marker_in_a_sentence_or_a_comment_is_no_proposal_and_stays_in_the_answer(answer):
     assert part(answer) == ([], answer)
 
 
@@ -162,36 +180,74 @@ def test_a_block_ends_at_a_heading_above_its_marker(proposed, body, after):
     assert part(answer).rest == f"Done.\n\n{after}".strip()
 
 
-def test_the_answer_keeps_what_stands_between_blocks_and_after_one_in_a_fence():
-    assert part(f"{block()}{SUMMARY}\n{block()}") == (part(block() * 2).proposals, SUMMARY)
-    assert part(f"```markdown\n{block()}{SUMMARY}\n```").rest.strip() == SUMMARY
+@given(st.integers(2, 6), st.integers(1, 6), phrases.map(str.title))
+def test_a_heading_ends_a_block_just_when_it_is_above_the_markers_level(marker, heading, title):
+    section = f"{'#' * heading} {title}\n\nAll pass."
+    answer = f"{'#' * marker} SKILL CANDIDATE\n{KEYS}\n\n{section}"
+    body, rest = ("then", section) if heading < marker else (f"then\n\n{section}", "")
+    assert (found(answer), part(answer).rest) == ([("when", body)], rest)
 
 
-@pytest.mark.parametrize(
-    "tags",
-    [
-        *("tags: oven, bread", '**Tags:** ["oven", "bread"]', "- tags: #oven #bread"),
-        *("tags: `oven` `bread`", "tags:\n  - oven\n  - bread", "tags: [oven, bread]\n"),
-        *("tags:\noven, bread", 'tags: [\n  "oven",\n  "bread"\n]'),
-    ],
-)
-@pytest.mark.parametrize(
-    "order", ["{0}\n{1}\n{2}", "{1}\n{0}\n{2}", "kind: heuristic\n{0}\n{1}\n{2}"]
-)
-def test_tags_before_the_body_reach_the_entry(scribe, library, tags, order):
-    keys = order.format("trigger: when", tags, "body: then")
-    assert all(scribe.capture(f"### SKILL CANDIDATE\n{keys}", proposed_by="a"))
-    library.curate()
-    [entry] = library.entries()
-    assert (entry.description, entry.body, entry.tags) == ("when", "then", ("oven", "bread"))
-    assert library.search("bread")[0].name == entry.name
+@given(st.lists(_lessons | phrases.map("## Summary\n\n{}".format), min_size=1), st.booleans())
+@example([("when", "then"), SUMMARY], True)
+def test_an_answer_parts_into_its_blocks_in_order_and_all_its_other_text(pieces, fenced):
+    lessons = [piece for piece in pieces if isinstance(piece, tuple)]
+    answer = "\n\n".join(block(*piece) if piece in lessons else piece for piece in pieces)
+    if fenced and pieces[0] in lessons:
+        answer = f"```markdown\n{answer}\n```"
+    rest = part(answer).rest
+    assert found(answer) == lessons
+    assert rest.split() == " ".join(piece for piece in pieces if piece not in lessons).split()
+    assert part(rest) == ([], rest)
 
 
-def test_a_repeats_tags_find_the_entry_too(scribe, library):
-    for tags in ("oven", "oven, bread"):
-        scribe.capture(f"### SKILL CANDIDATE\ntags: {tags}\n{KEYS} bake it", proposed_by="a")
-    assert library.curate().counts == {"promoted": 1, "corroborated": 1}
-    assert library.entries()[0].tags == ("oven", "bread")
+def spellings(tags):
+    return [
+        "tags: " + ", ".join(tags),
+        "tags:\n" + ", ".join(tags),
+        "- tags: #" + " #".join(tags),
+        "tags: `" + "` `".join(tags) + "`",
+        "tags:\n  - " + "\n  - ".join(tags),
+        f"tags: [{', '.join(tags)}]\n",
+        f"**Tags:** {json.dumps(tags)}",
+        f"tags: {json.dumps(tags, indent=2)}",
+    ]
+
+
+ORDERS = ["{0}\n{1}\n{2}", "{1}\n{0}\n{2}", "kind: heuristic\n{0}\n{1}\n{2}"]
+_tags = st.lists(nouns, min_size=1, max_size=4, unique=True)
+
+
+def tagged(order, tags):
+    return "### SKILL CANDIDATE\n" + order.format("trigger: when", tags, "body: then bake it")
+
+
+@fewer(6)
+@given(_tags, st.sampled_from(ORDERS))
+def test_tags_before_the_body_are_read_alike_in_any_spelling(tags, order):
+    for spelling in spellings(tags):
+        with scratch() as root:
+            scribe, library = (
+                made(root, repo=root, fingerprint="fp") for made in (Scribe, Library)
+            )
+            assert all(scribe.capture(tagged(order, spelling), proposed_by="a"))
+            library.curate()
+            assert [entry.tags for entry in library.entries()] == [tuple(tags)], spelling
+
+
+@fewer(4)
+@given(st.lists(_tags, min_size=1, max_size=2), st.sampled_from(ORDERS))
+@example([["oven"], ["oven", "bread"]], ORDERS[1])
+def test_the_tags_of_a_lesson_and_of_its_repeats_find_the_entry(repeats, order):
+    with scratch() as root:
+        scribe, library = (made(root, repo=root, fingerprint="fp") for made in (Scribe, Library))
+        for tags in repeats:
+            assert all(scribe.capture(tagged(order, spellings(tags)[0]), proposed_by="a"))
+        library.curate()
+        [entry] = library.entries()
+        assert (entry.description, entry.body) == ("when", "then bake it")
+        assert entry.tags == tuple(dict.fromkeys(tag for tags in repeats for tag in tags))
+        assert all(library.search(tag)[0].name == entry.name for tag in entry.tags)
 
 
 def test_a_kind_and_its_fields_are_read_and_an_unknown_kind_is_kept(scribe):
@@ -210,28 +266,37 @@ class TextBlock:
     text: str
 
 
-def test_only_the_text_of_content_blocks_is_read_and_their_shape_is_kept():
-    thinking = {"type": "thinking", "thinking": block("draft")}
-    result = {"type": "tool_result", "text": block("from a file")}
-    answer = [
-        thinking,
-        result,
+_other_blocks = st.sampled_from(
+    [
+        {"type": "thinking", "thinking": block("draft")},
+        {"type": "tool_result", "text": block("from a file")},
         {"type": "text", "text": "One."},
-        TextBlock(f"Two.\n{block()}"),
-        "more",
     ]
-    assert found(answer) == [("when", "then\n\nmore")]
-    assert part(answer).rest == [*answer[:3], TextBlock("Two.")]
+)
+_text_blocks = st.sampled_from([str, TextBlock, lambda text: {"type": "text", "text": text}])
 
 
-def test_a_structured_proposal_follows_the_exported_schema(scribe):
-    proposal = {"trigger": "when", "body": "then", "kind": "heuristic"}
+@given(st.lists(_other_blocks), _text_blocks, _text_blocks, _lessons)
+def test_only_the_text_of_content_blocks_is_read_and_their_shape_is_kept(
+    before, one, other, lesson
+):
+    answer = [*before, one(f"Two.\n{block(*lesson)}"), other("more")]
+    assert found(answer) == [(lesson[0], f"{lesson[1]}\n\nmore")]
+    assert part(answer).rest == [*before, one("Two.")]
+
+
+@fewer(3)
+@given(_lessons, st.sampled_from(["skill", "heuristic"]))
+def test_a_structured_proposal_follows_the_exported_schema_in_any_shape(lesson, kind):
+    proposal = {"trigger": lesson[0], "body": lesson[1], "kind": kind}
     jsonschema.validate(proposal, proposal_schema())
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"trigger": "when"}, proposal_schema())
-    for shape in (proposal, [proposal], SimpleNamespace(**proposal), json.dumps(proposal)):
-        assert scribe.capture(shape, proposed_by="a")[0]
-    assert [(c.kind, c.body) for c in scribe.pending()] == [("heuristic", "then")] * 4
+        jsonschema.validate({"trigger": lesson[0]}, proposal_schema())
+    with scratch() as root:
+        scribe = Scribe(root, repo=root, fingerprint="fp")
+        for shape in (proposal, [proposal], SimpleNamespace(**proposal), json.dumps(proposal)):
+            assert scribe.capture(shape, proposed_by="a")[0]
+        assert [(c.trigger, c.body, c.kind) for c in scribe.pending()] == [(*lesson, kind)] * 4
 
 
 def test_none_has_no_proposal_and_another_shape_is_dropped(scribe):

@@ -1,14 +1,15 @@
 import attrs
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from swarmscribe import dumps, loads
+from swarmscribe import Scribe, dumps, loads
 from swarmscribe.candidates.model import whole_trigger
 from swarmscribe.scribe.limits import fit
 from swarmscribe.scribe.proposals import PROPOSAL_PARAGRAPH
 
-from ..support import TOKEN, block, files_under, skill
+from ..strategies import fewer
+from ..support import TOKEN, block, files_under, scratch, skill
 
 NOTE = "> [truncated at 5KB by scribe]"
 PIECES = [
@@ -25,10 +26,21 @@ PIECES = [
 ]
 
 
-def test_a_body_at_the_limit_is_untouched_and_one_byte_more_is_cut():
-    exact = skill(body="é" * 2560)
-    assert fit(exact) == (exact, False, False)
-    assert fit(skill(body="x" + "é" * 2560)).candidate.body == f"x{'é' * 2559}\n\n{NOTE}"
+@given(st.text("xé日😀 ", min_size=1, max_size=6).map("a{}".format), st.integers(-8, 8))
+@example("é", 0)
+@example("xé", 1)
+@example("word ", 5_000_000)
+def test_a_body_is_cut_only_past_the_limit_and_then_to_the_last_whole_character(unit, excess):
+    size = 5120 + excess
+    body = (unit * (size // len(unit) + 1)).encode()[:size].decode(errors="ignore")
+    candidate = skill(body=body)
+    if len(body.encode()) <= 5120:
+        assert fit(candidate) == (candidate, False, False)
+    else:
+        kept = fit(candidate).candidate.body.removesuffix(f"\n\n{NOTE}")
+        assert fit(candidate) == (attrs.evolve(candidate, body=f"{kept}\n\n{NOTE}"), True, False)
+        assert body.startswith(kept)
+        assert len(kept.encode()) <= 5120 < len(body[: len(kept) + 1].encode())
 
 
 @given(st.integers(4950, 5120), st.lists(st.sampled_from(PIECES), min_size=12, max_size=20))
@@ -42,30 +54,40 @@ def test_a_cut_body_fits_and_its_note_is_outside_any_fence(padding, pieces):
     assert MarkdownIt().parse(fitted.candidate.body)[-1].type == "blockquote_close"
 
 
-def test_a_body_of_nothing_but_a_fence_mark_still_fits():
-    assert len(fit(skill(body="`" * 9000)).candidate.body) <= 5120 + len(NOTE) + 2
+@given(st.sampled_from("`~"), st.integers(3, 9000), st.sampled_from(["", "> ", "1. "]))
+@example("`", 9000, "")
+def test_a_body_that_opens_with_a_fence_mark_of_any_length_still_fits(mark, length, lead):
+    body = f"{lead}{mark * length}\n" + "x" * 5120
+    assert len(fit(skill(body=body)).candidate.body) <= 5120 + len(NOTE) + 2
 
 
-def test_no_part_of_a_credential_reaches_the_disk(scribe, root):
-    long_trigger = "x" * 100 + " " + TOKEN
+@fewer(2)
+@given(st.sampled_from([("trigger", 120), ("trigger", 2000), ("body", 5120)]), st.integers(8, 60))
+@example(("trigger", 2000), 16)
+@example(("body", 5120), 19)
+def test_no_part_of_a_credential_reaches_the_disk_wherever_a_cut_falls(place, before_the_cut):
+    field, limit = place
+    fields = {"trigger": "t", "body": "b"}
+    fields[field] = f"{'x' * (limit - before_the_cut - 1)} {TOKEN}{' y' * 50}"
+    with scratch() as root:
+        scribe = Scribe(root, repo=root, fingerprint="fp")
+        for result in (scribe.write(skill(**fields)), scribe.propose(proposed_by="a", **fields)):
+            assert (result.redacted, result.truncated) == (True, True)
+        assert scribe.write(attrs.evolve(skill(**fields), **{field: "short"}))
+        assert not any(TOKEN[:8].encode() in data for data in files_under(root).values())
+
+
+def test_a_credential_in_any_short_field_is_masked_and_cuts_nothing(scribe, root):
+    recipe = {"kind": "tool-recipe", "proposed_by": "a", "trigger": "t", "body": "b"}
     results = [
         scribe.write(skill(body=f"use {TOKEN}")),
         scribe.write(skill(trigger=f"use {TOKEN}")),
-        scribe.write(skill(trigger=long_trigger)),
-        scribe.write(skill(body="x" * 5100 + " " + TOKEN + " y" * 50)),
-        scribe.propose(proposed_by="a", trigger=long_trigger, body="b"),
-        scribe.propose(
-            kind="tool-recipe", proposed_by="a", trigger="t", body="b", tested_with=[TOKEN]
-        ),
+        scribe.write(skill(trigger=f"{'x' * 100} {TOKEN}")),
+        scribe.propose(**recipe, tested_with=[TOKEN]),
     ]
-    assert [result.redacted for result in results] == [True] * 6
-    assert [result.truncated for result in results] == [False] * 3 + [True] + [False] * 2
+    assert [(result.redacted, result.truncated) for result in results] == [(True, False)] * 4
+    assert scribe.capture({"trigger": "t", "body": "b", "tags": [TOKEN]}, proposed_by="a")[0]
     assert not any(TOKEN[:8].encode() in data for data in files_under(root).values())
-
-
-def test_a_huge_body_is_cut_like_any_other():
-    candidate = skill(body="word " * 1_000_000)
-    assert fit(candidate).candidate == attrs.evolve(candidate, body="word " * 1024 + f"\n\n{NOTE}")
 
 
 SITUATION = (
@@ -96,12 +118,3 @@ def test_any_trigger_fits_and_is_stored_whole(trigger):
     assert loads(dumps(candidate)) == candidate
     assert whole_trigger(loads(dumps(candidate))) == trigger
     assert whole_trigger(attrs.evolve(candidate, trigger="other")) == "other"
-
-
-def test_no_credential_is_stored_in_the_rest_of_a_trigger_or_in_tags(scribe, root):
-    long = skill(trigger=f"{SITUATION}{TOKEN}")
-    assert scribe.write(long).redacted
-    assert scribe.write(attrs.evolve(long, trigger="short"))
-    assert scribe.write(skill(trigger="x " * 992 + TOKEN)).redacted
-    assert scribe.capture({"trigger": "t", "body": "b", "tags": [TOKEN]}, proposed_by="a")[0]
-    assert not any(TOKEN[:8].encode() in data for data in files_under(root).values())
