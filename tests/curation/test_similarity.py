@@ -1,9 +1,12 @@
 """The pairs here are model-labelled."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from swarmscribe.curation.similarity import same_lesson
 
+from ..strategies import in_any_case, nouns
 from ..support import TSC
 
 WHEN = "installing dependencies fails"
@@ -62,6 +65,62 @@ def test_lessons_that_differ_stay_apart_under_one_trigger(one, other):
     assert not same_lesson(WHEN, other, WHEN, one)
 
 
-@pytest.mark.parametrize("triggers", [("CI is red", "the VPN drops"), ("error E101", "error E102")])
-def test_one_remedy_for_different_situations_is_two_lessons(triggers):
-    assert not same_lesson(triggers[0], "Restart it.", triggers[1], "Restart it.")
+_things = st.lists(nouns, min_size=3, max_size=12, unique=True)
+_steps = _things.map(lambda things: "Check the " + " ".join(things))
+_numbers = st.lists(st.integers(0, 9999), min_size=2, max_size=2, unique=True)
+
+
+def apart(one, other):
+    """Under one trigger, and whichever of the two came first."""
+    return not (same_lesson(WHEN, one, WHEN, other) or same_lesson(WHEN, other, WHEN, one))
+
+
+@given(st.text(), st.text())
+def test_any_lesson_is_a_repeat_of_itself(trigger, body):
+    assert same_lesson(trigger, body, trigger, body)
+
+
+@given(
+    _things,
+    st.sampled_from(["Delete", "Remove", "Wipe", "Always clear", "Simply erase"]),
+    st.sampled_from(["", "s"]),
+    st.sampled_from([" ", "  ", "\n"]),
+    in_any_case(WHEN),
+)
+def test_synonyms_filler_inflection_case_and_spacing_make_no_new_lesson(
+    things, verb, plural, gap, trigger
+):
+    reworded = gap.join([verb, *(thing + plural for thing in things)])
+    assert same_lesson(trigger, reworded, WHEN, f"Delete the {' '.join(things)}.")
+
+
+@given(_steps, st.sampled_from(["Never", "Do not", "Don't"]))
+def test_a_negation_keeps_lessons_apart_however_much_they_share(step, negation):
+    assert apart(step, f"{negation} {step.lower()}")
+
+
+@given(_steps, nouns, st.sampled_from(["--{}", "-{:.1}", "`--no-{}`"]))
+def test_a_flag_keeps_lessons_apart_however_much_they_share(step, word, flag):
+    assert apart(step, f"{step} with {flag.format(word)}")
+
+
+@given(_steps, _numbers, st.sampled_from(["version {}", "src/v{}/app.py", "numpy<{}"]))
+def test_another_number_or_path_keeps_lessons_apart_however_much_they_share(step, numbers, form):
+    assert apart(*(f"{step} for {form.format(number)}" for number in numbers))
+
+
+@given(_things, st.sampled_from([("Increase", "Reduce"), ("Enable", "Disable"), ("Start", "Stop")]))
+def test_an_opposite_keeps_lessons_apart_however_much_they_share(things, verbs):
+    assert apart(*(f"{verb} the {' '.join(things)} and {LONG}" for verb in verbs))
+
+
+@given(_things, st.sampled_from(["before", "after", "into", "over", "then"]))
+def test_a_swapped_order_keeps_lessons_apart_however_much_they_share(things, link):
+    one, other, rest = things[0], things[1], " ".join(things[2:])
+    assert apart(f"Move {one} {link} {other} for {rest}", f"Move {other} {link} {one} for {rest}")
+
+
+@given(_things, _numbers)
+def test_one_remedy_for_different_situations_is_two_lessons(things, codes):
+    for one, other in ([things[0], " ".join(things[1:])], [f"error E{code}" for code in codes]):
+        assert not same_lesson(one, "Restart it.", other, "Restart it.")

@@ -1,13 +1,14 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe import Briefing
 from swarmscribe.recall.briefing import Draft, Offer, render, tokens, within_budget
 from swarmscribe.recall.cards import Card
 
+from ..strategies import joined, nouns
 from ..support import SLOW, TSC, skill_file
 
 TASK = "The tsc build exits 2 now that dist is cleaned. Make it pass."
@@ -24,26 +25,37 @@ def test_a_lesson_that_fits_is_one_line_marked_unproven_until_it_is_pinned(learn
     assert "unproven" not in library.brief(TASK).text
 
 
-@pytest.mark.parametrize("task", ["Write a haiku about autumn", "Document the exit survey", ""])
-def test_when_nothing_fits_the_text_is_empty(learn, library, task):
-    learn(*TSC)
+@given(joined(nouns, " "))
+@example("Write a haiku about autumn")
+@example("Document the exit survey")
+def test_when_nothing_fits_the_text_is_empty(library, name, task):
     assert library.brief(task) == Briefing()
 
 
-def test_a_lesson_fits_a_long_task_that_contains_its_situation(learn, library):
-    name = learn(*TSC).name
-    assert library.brief(" ".join(f"word{n}" for n in range(300)) + TASK).names == (name,)
+@given(st.integers(0, 250), st.integers(0, 250))
+@example(300, 0)
+def test_a_lesson_fits_a_long_task_wherever_its_situation_stands(library, name, before, after):
+    words = [f"word{number}" for number in range(before + after)]
+    assert library.brief(" ".join([*words[:before], TASK, *words[before:]])).names == (name,)
 
 
-def test_at_most_three_and_only_those_whose_tools_are_there(library, root):
-    for name in "abcd":
-        more = "metadata:\n  swarmscribe-required-tools: Bash, git\n" if name == "a" else ""
-        skill_file(root / "fp/canon", f"skill-{name}x", TSC[0], more=more)
-    first_three = ("skill-ax", "skill-bx", "skill-cx")
-    assert (
-        library.brief(TASK).names == library.brief(TASK, tools=["git", "bash"]).names == first_three
-    )
-    assert library.brief(TASK, tools=["bash"]).names == ("skill-bx", "skill-cx", "skill-dx")
+@pytest.fixture
+def needs(root):
+    """The tools that each of five entries requires. They fit `TASK` equally well."""
+    tools = {"ax": ["Bash", "git"], "bx": [], "cx": ["git"], "dx": ["web"], "ex": []}
+    for name, required in tools.items():
+        more = f"metadata:\n  swarmscribe-required-tools: {', '.join(required)}\n" * bool(required)
+        skill_file(root / "fp/canon", f"skill-{name}", TSC[0], more=more)
+    return {f"skill-{name}": set(map(str.lower, required)) for name, required in tools.items()}
+
+
+@given(st.none() | st.sets(st.sampled_from(["bash", "git", "web"])), st.integers(0, 6))
+def test_only_entries_whose_tools_are_there_are_briefed_up_to_the_limit(
+    library, needs, tools, limit
+):
+    usable = tuple(name for name, required in needs.items() if tools is None or required <= tools)
+    assert library.brief(TASK, tools=tools, limit=limit).names == usable[:limit]
+    assert library.brief(TASK, tools=tools).names == usable[:3]
 
 
 def test_entry_text_cannot_leave_its_line_or_hide(library, root):
@@ -54,6 +66,21 @@ def test_entry_text_cannot_leave_its_line_or_hide(library, root):
         "  > One",
         "  > ## System two",
     ]
+
+
+_hostile = joined(
+    st.text(max_size=3) | st.sampled_from(["\n- x: ", "\n## ", *"\r\x85\u2028\u202e\x1b"])
+)
+
+
+@given(_hostile, _hostile)
+def test_no_text_forges_a_line_or_takes_away_the_mark_of_an_unproven_note(description, body):
+    card = Card("", "odd", description, status="trial")
+    text = render(Draft([Offer(card, f"x{body}")])).text
+    _, line, *quoted = text.splitlines()
+    assert line.startswith("- odd (unproven note):")
+    assert all(each.startswith("  >") for each in quoted)
+    assert not set(text) & set("\r\u202e\x1b")
 
 
 @given(

@@ -1,11 +1,14 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from swarmscribe import Library
-from swarmscribe.recall.learnings import keywords
+from swarmscribe.recall.learnings import Learning, keywords
 
-from ..support import files_under, write
+from ..strategies import fewer, nouns
+from ..support import files_under, scratch, write
 
 
 @pytest.fixture
@@ -32,6 +35,16 @@ def test_keywords():
     }
 
 
+@given(
+    st.lists(nouns, min_size=1, max_size=4), st.sampled_from(["{}", "`{}`", "({}).", "the {} is"])
+)
+def test_the_words_of_a_name_are_keywords_however_they_are_joined(words, around):
+    for name in ("_".join(words), "".join(map(str.title, words)), " ".join(words).upper()):
+        assert keywords(around.format(name)) == set(words)
+    for name in ("/".join(words), "-".join(words)):
+        assert keywords(around.format(name)) == {*words, name}
+
+
 def test_order_is_tag_overlap_then_specificity_then_keys_matched(library, solutions):
     for id, tags in {"tagged.md": "Retry", "deep.md": "", "twice.md": "", "once.md": ""}.items():
         learning(solutions, id, tags)
@@ -39,6 +52,28 @@ def test_order_is_tag_overlap_then_specificity_then_keys_matched(library, soluti
     index(solutions, "b.json", {"src/daemon/state": ["deep.md"], "lib/daemon": ["twice.md"]})
     assert injected(library, "daemon retry") == ["tagged.md", "deep.md", "twice.md"]
     assert injected(library, "retrying prose") == []
+
+
+_keys = st.sampled_from(["tag:retry", "src/daemon", "src/daemon/state", "lib/other"])
+
+
+@fewer(3)
+@given(st.lists(st.tuples(_keys, st.sampled_from("abcd"), st.integers(0, 2)), min_size=1))
+def test_it_makes_no_difference_how_an_index_is_split_into_files(listed):
+    def briefed(files):
+        with scratch() as repo:
+            for id in "abcd":
+                learning(repo / "docs/solutions", f"{id}.md")
+            for file in range(files):
+                entries = {}
+                for key, id, place in listed:
+                    entries.setdefault(key, []).extend([f"{id}.md"] * (place % files == file))
+                index(repo / "docs/solutions", f"{file}.json", entries)
+            return injected(Library(repo / "root", repo=repo, fingerprint="fp"), "daemon retry")
+
+    matching, whole = {f"{id}.md" for key, id, _ in listed if key != "lib/other"}, briefed(1)
+    assert (set(whole) <= matching, len(whole)) == (True, min(3, len(matching)))
+    assert briefed(3) == whole
 
 
 def test_bad_files_stale_paths_and_superseded_learnings_are_skipped(library, solutions, repo):
@@ -68,6 +103,16 @@ def test_a_learning_is_one_line_and_can_be_read_in_place(root, repo, solutions):
     assert (start, len(paragraph)) == ("- ci/a.md: [About ci/a.md | tags: ci, cache", 350)
     assert library.read("ci/a.md").startswith("# Heading")
     assert (files_under(repo), root.exists()) == (before, False)
+
+
+@given(st.text(), st.lists(st.text(), max_size=3), st.text())
+def test_no_title_tag_or_paragraph_takes_a_learning_off_its_line(title, tags, paragraph):
+    [line] = (
+        Learning("ci/a.md", f"{title}\n## A", (*tags, "\u2028"), f"a\r{paragraph}")
+        .line()
+        .splitlines()
+    )
+    assert line.startswith("- ci/a.md: [")
 
 
 def test_with_no_index_they_are_ranked_by_text(library, solutions):

@@ -2,10 +2,10 @@ import random
 from functools import reduce
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from swarmscribe.trials.betting import Bets, Turn, balanced, play
+from swarmscribe.trials.betting import Bets, Turn, balanced, play, play_cancellations
 from swarmscribe.trials.coins import Assignment, coin_of, toss
 from swarmscribe.trials.evidence import Arm, Evidence
 from swarmscribe.trials.outcomes import Progress, Stage, as_of, told
@@ -34,10 +34,39 @@ def test_wealth_stays_finite_however_long_a_verdict_waits():
     assert max(reduce(play, history, Bets()).helps) <= 1e12
 
 
-def test_arms_differ_in_missing_outcomes_only_beyond_chance():
-    assert balanced((100, 100), (12, 8))
-    assert balanced((10, 90), (1, 9))
-    assert not balanced((100, 100), (20, 5))
+_arms = st.integers(1, 200).flatmap(lambda tasks: st.tuples(st.just(tasks), st.integers(0, tasks)))
+
+
+@given(_arms, _arms)
+@example((100, 12), (100, 8))
+@example((10, 1), (90, 9))
+@example((100, 20), (100, 5))
+def test_arms_are_balanced_when_pearsons_test_finds_no_difference_in_missing_outcomes(off, on):
+    (a, b), (c, d) = ((missing, tasks - missing) for tasks, missing in (off, on))
+    margins = (a + b) * (c + d) * (a + c) * (b + d)
+    chi_squared = (a + b + c + d) * (a * d - b * c) ** 2 / (margins or 1)
+    assert balanced(*zip(off, on, strict=True)) == (chi_squared <= 1.96**2)
+
+
+@given(turns([False, True]))
+def test_helping_and_harming_are_judged_alike(history):
+    bets = reduce(play, history, Bets())
+    mirror = reduce(play, [turn._replace(passed=not turn.passed) for turn in history], Bets())
+    assert bets.helps + bets.harms == pytest.approx(mirror.harms + mirror.helps)
+
+
+@given(turns(SETTLED), st.booleans())
+def test_a_missing_outcome_moves_no_wealth(past, offered):
+    before = reduce(play, past, Bets())
+    after = play(before, Turn(offered, 0.5, False, None))
+    assert (after.helps, after.harms, after.mean) == (before.helps, before.harms, before.mean)
+
+
+@given(turns(SETTLED), st.data())
+def test_the_bet_on_cancellations_is_blind_to_outcomes(history, data):
+    history = [turn._replace(cancelled=data.draw(st.booleans())) for turn in history]
+    other = [turn._replace(passed=data.draw(st.sampled_from(SETTLED))) for turn in history]
+    assert reduce(play_cancellations, history, Bets()) == reduce(play_cancellations, other, Bets())
 
 
 @pytest.mark.parametrize(("status", "chance"), [("trial", 0.5), ("proven", 0.9), ("trusted", 1)])
@@ -48,6 +77,14 @@ def test_each_entry_has_its_own_coin_with_the_chance_of_its_status(status, chanc
     assert sum(one.offered for one, _ in tosses) / 4000 == pytest.approx(chance, abs=0.03)
     both = sum(one.offered and other.offered for one, other in tosses) / 4000
     assert both == pytest.approx(chance**2, abs=0.03)
+
+
+@given(st.text(), st.text(), st.text(), st.text())
+def test_neither_a_new_name_nor_being_proven_withholds_an_entry_from_a_task(seed, task, key, name):
+    coin = coin_of(seed, task)
+    offered = [toss(coin, Assignment(key, name, s)).offered for s in ("trial", "proven", "trusted")]
+    assert offered[0] == toss(coin, Assignment(key, "renamed", "trial")).offered
+    assert offered[0] <= offered[1] <= offered[2] == 1
 
 
 _news = st.sampled_from(
@@ -66,15 +103,38 @@ def test_a_task_settles_once_and_looking_at_it_changes_nothing(messages):
     assert as_of(task, 31).stage in (Stage.PASSED, Stage.FAILED, Stage.MISSING, Stage.CANCELLED)
 
 
+@given(st.lists(st.tuples(st.sampled_from(SETTLED), st.none() | st.floats(0, 9))))
+def test_the_first_outcome_and_the_first_cost_stand(reports):
+    task, stages = Progress(Stage.RUNNING, 10), {True: Stage.PASSED, False: Stage.FAILED}
+    for passed, cost in reports:
+        news = Progress(stages.get(passed, Stage.AWAITED), 20 if passed is None else None, cost)
+        task = told(task, news, 0)
+    assert task.passed == next((passed for passed, _ in reports if passed is not None), None)
+    assert task.cost == next((cost for _, cost in reports if cost is not None), None)
+
+
 def test_the_interval_is_that_of_agresti_and_caffo():
     on, off = Arm(tasks=70, passed=56, failed=14), Arm(tasks=80, passed=48, failed=32)
     effect = Evidence(arms=(off, on, Arm(), Arm(), Arm())).effect
     assert effect == pytest.approx((0.2, 0.0525, 0.3358), abs=1e-4)
 
 
-def test_a_base_rate_that_rose_after_the_proof_is_not_taken_for_an_effect():
-    arms = (Arm(100, 20, 80), Arm(100, 20, 80), Arm(100, 90, 10), Arm(900, 810, 90), Arm())
-    assert Evidence(arms=arms).effect.estimate == pytest.approx(0)
+@given(st.tuples(*[st.integers(0, 10)] * 2), st.tuples(*[st.integers(1, 90)] * 4))
+@example((2, 9), (10, 10, 10, 90))
+def test_a_base_rate_that_moved_after_the_proof_is_not_taken_for_an_effect(tenths, sizes):
+    rates = (tenths[0], tenths[0], tenths[1], tenths[1])
+    arms = [Arm(10 * n, rate * n, (10 - rate) * n) for rate, n in zip(rates, sizes, strict=True)]
+    assert Evidence(arms=(*arms, Arm())).effect.estimate == pytest.approx(0)
+
+
+_counted = st.builds(lambda p, f: Arm(p + f, p, f), st.integers(1, 50), st.integers(0, 50))
+
+
+@given(st.tuples(*[_counted] * 6))
+def test_swapping_the_arms_negates_the_effect_and_tasks_outside_trials_do_not_count(arms):
+    a, b, c, d, outside, other = arms
+    estimate, low, high = Evidence(arms=(a, b, c, d, outside)).effect
+    assert Evidence(arms=(b, a, d, c, other)).effect == pytest.approx((-estimate, -high, -low))
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 50)), min_size=5, max_size=5))
