@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pytest
 import skills_ref
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe import Library
 from swarmscribe.exchange import exporting
 
-from ..support import TSC, files_under, in_child, skill_file, write
+from ..strategies import fewer, joined, phrases
+from ..support import TSC, files_under, in_child, scratch, skill_file, write
 
 
 @pytest.fixture
@@ -21,15 +24,40 @@ def target(library, learn, tmp_path):
     return tmp_path / ".claude/skills"
 
 
-def test_trusted_entries_are_exported_and_trial_ones_on_request(library, target):
+def test_by_default_trusted_entries_are_exported_valid_and_runnable(library, target):
     library.export(target)
     assert os.listdir(target) == ["deploy"]
     assert skills_ref.validate(target / "deploy") == []
     assert os.access(target / "deploy/scripts/run.sh", os.X_OK)
-    assert library.export(target, statuses=["trusted", "trial"]).counts == {
-        "unchanged": 1,
-        "exported": 1,
-    }
+
+
+@fewer(4)
+@given(st.lists(st.sets(st.sampled_from(["trial", "proven", "trusted"])), min_size=2, max_size=3))
+def test_a_folder_holds_just_what_the_last_export_asked_for(library, target, requests):
+    with scratch() as folder:
+        for statuses in requests:
+            library.export(folder, statuses=statuses)
+            wanted = [entry.name for entry in library.entries() if entry.status in statuses]
+            assert sorted(os.listdir(folder)) == wanted
+        before = files_under(folder)
+        assert library.export(folder, statuses=statuses).counts.keys() <= {"unchanged"}
+        assert files_under(folder) == before
+
+
+@fewer(4)
+@given(phrases, joined(["---\n", "# A\n", "é: 'x'\n", "\n", "```\n", "  b\n"]), st.binary())
+def test_another_library_imports_an_export_as_the_same_skill(description, text, data):
+    with scratch() as folder:
+        ours, theirs = (Library(folder / "root", repo=folder, fingerprint=name) for name in "ab")
+        skill_file(folder / "source", "deploy", description, f"Start\n{text}End")
+        write(folder / "source/deploy/references/a.bin", data)
+        ours.import_from(folder / "source")
+        ours.export(folder / "exported")
+        theirs.import_from(folder / "exported")
+        [entry] = theirs.entries()
+        assert (entry.description, entry.body) == (description, f"Start\n{text}End")
+        copied = files_under(folder / "root/b/canon/deploy")
+        assert (len(copied), copied["references/a.bin"]) == (2, data)
 
 
 def test_a_retired_export_is_withdrawn_but_not_a_copy_or_anothers(library, target, root, repo):
@@ -42,16 +70,18 @@ def test_a_retired_export_is_withdrawn_but_not_a_copy_or_anothers(library, targe
     assert sorted(os.listdir(target)) == ["mine", "my-copy"]
 
 
-@pytest.mark.parametrize("exported_first", [False, True])
-def test_a_persons_skill_or_edit_is_never_touched(library, target, exported_first):
-    if exported_first:
-        library.export(target)
-    skill_file(target, "deploy", body="My way.")
-    before = files_under(target)
-    assert library.export(target).counts == {"skipped": 1}
-    library.quarantine("deploy")
-    library.export(target)
-    assert files_under(target) == before
+@fewer(6)
+@given(st.booleans(), st.sampled_from(["SKILL.md", "scripts/run.sh", "notes.md"]), phrases)
+@example(True, "SKILL.md", "My way.")
+def test_a_persons_skill_or_edit_is_never_touched(library, target, exported_first, file, text):
+    with scratch() as folder:
+        if exported_first:
+            library.export(folder)
+        write(folder / "deploy" / file, text)
+        before = files_under(folder)
+        assert library.export(folder).counts == {"skipped": 1}
+        library.export(folder, statuses=[])
+        assert files_under(folder) == before
 
 
 def test_a_typo_in_an_entry_does_not_withdraw_its_export(library, target, root):

@@ -2,10 +2,13 @@ import os
 
 import pytest
 import skills_ref
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from swarmscribe import Status
+from swarmscribe import Library, Status
 
-from ..support import cases, files_under, skill_file, write
+from ..strategies import encodings, fewer, line_ends, phrases
+from ..support import cases, files_under, scratch, skill_file, write
 
 
 @pytest.fixture
@@ -72,6 +75,19 @@ def test_loose_files_and_a_solutions_tree(library, source):
     assert skipped(report).keys() == {"README.md", "a.png", "empty.md", "binary.md", "old.md"}
 
 
+@fewer(4)
+@given(st.lists(st.sampled_from(["fix", "Fix", "fix-2", "FIX 2"]), min_size=2, max_size=5))
+def test_different_skills_with_one_name_are_all_kept_and_known_again(names):
+    with scratch() as folder:
+        library = Library(folder / "root", repo=folder, fingerprint="fp")
+        bodies = [f"Lesson {number}." for number in range(len(names))]
+        for number, name in enumerate(names):
+            write(folder / f"in/{number}/{name}.md", bodies[number])
+        assert library.import_from(folder / "in").counts == {"imported": len(names)}
+        assert library.import_from(folder / "in").counts == {"unchanged": len(names)}
+        assert sorted(entry.body for entry in library.entries()) == bodies
+
+
 def test_a_claude_overnight_folder(library, source):
     text = (
         '---\nname: "x"\ndescription: "Say "hi" first"\nversion: 3\nrequires_tools: ["Bash"]\n'
@@ -94,36 +110,66 @@ def test_a_body_is_whole_up_to_the_limit(library, source):
     assert [len(entry.body) for entry in library.entries()] == [2**20]
 
 
-def test_repeating_changes_nothing_even_after_a_move_an_edit_or_a_quarantine(library, source, root):
-    for name in "abc":
-        skill_file(source, name, body=name)
-    library.import_from(source)
-    library.quarantine("a")
-    edited = root / "fp/canon/b/SKILL.md"
-    edited.write_text(edited.read_text() + "More.")
-    library.export(source.parent / "exported")
-    library.import_from(source)
-    before = files_under(root)
-    for folder in (source.rename(source.parent / "moved"), source.parent / "exported"):
-        assert library.import_from(folder).counts.keys() == {"unchanged"}
-    assert files_under(root) == before
+_fates = st.lists(st.sampled_from(["kept", "edited", "quarantined"]), min_size=1, max_size=3)
 
 
-def test_a_changed_source_updates_its_entry_unless_that_would_lose_something(library, source, root):
-    for body in ("old", "new"):
-        for name in "abc":
-            skill_file(source, name, body=f"{name} {body}")
-        report = library.import_from(source)
-        if body == "old":
-            library.quarantine("b")
-            edited = root / "fp/canon/c/SKILL.md"
-            edited.write_text(edited.read_text() + "Mine.")
-    assert report.counts == {"updated": 1, "skipped": 2}
-    assert [(e.body, e.version) for e in library.entries()] == [
-        ("a new", 2),
-        ("b old", 1),
-        ("c old\nMine.", 1),
-    ]
+def imported(folder, fates):
+    """A library with one imported skill for each fate, which that skill has then met."""
+    library = Library(folder / "root", repo=folder, fingerprint="fp")
+    for name, _ in zip("abc", fates, strict=False):
+        skill_file(folder / "source", name, body=f"{name} old")
+    library.import_from(folder / "source")
+    for name, fate in zip("abc", fates, strict=False):
+        if fate == "quarantined":
+            library.quarantine(name)
+        elif fate == "edited":
+            path = folder / "root/fp/canon" / name / "SKILL.md"
+            path.write_text(path.read_text() + "Mine.")
+    return library
+
+
+@fewer(6)
+@given(_fates)
+@example(["quarantined", "edited", "kept"])
+def test_repeating_changes_nothing_even_after_a_move_an_edit_or_a_quarantine(fates):
+    with scratch() as folder:
+        library = imported(folder, fates)
+        (folder / "exported").mkdir()
+        library.export(folder / "exported")
+        library.import_from(folder / "source")
+        before = files_under(folder / "root")
+        for again in ((folder / "source").rename(folder / "moved"), folder / "exported"):
+            assert library.import_from(again).counts.keys() <= {"unchanged"}
+        assert files_under(folder / "root") == before
+
+
+@fewer(6)
+@given(_fates)
+@example(["kept", "quarantined", "edited"])
+def test_a_changed_source_updates_its_entry_unless_that_would_lose_something(fates):
+    with scratch() as folder:
+        library = imported(folder, fates)
+        before = library.entries()
+        for entry in before:
+            skill_file(folder / "source", entry.name, body=f"{entry.name} new")
+        changes = library.import_from(folder / "source").changes
+        for fate, change, old, new in zip(fates, changes, before, library.entries(), strict=True):
+            if fate == "kept":
+                assert (change.action, new.body, new.version) == ("updated", f"{old.name} new", 2)
+            else:
+                assert (change.action, new) == ("skipped", old)
+
+
+@fewer(4)
+@given(phrases.map("{} é 日本".format), phrases, encodings, line_ends)
+def test_saving_a_skill_in_another_encoding_changes_nothing(description, body, encoding, end):
+    with scratch() as folder:
+        library = Library(folder / "root", repo=folder, fingerprint="fp")
+        path = skill_file(folder / "source", "a", description, f"{body}\n\n{body}")
+        library.import_from(path)
+        write(path, path.read_text("utf-8").replace("\n", end).encode(encoding))
+        assert library.import_from(path).counts == {"unchanged": 1}
+        assert [entry.description for entry in library.entries()] == [description]
 
 
 def test_a_missing_path_is_an_error(library, source):
@@ -147,18 +193,19 @@ def test_a_windows_code_page_is_told_by_its_letters(library, tmp_path, encoding,
     assert library.get("a").description == words
 
 
-@pytest.mark.parametrize(
-    ("text", "description"),
-    [
-        ("---\ndescription: !important rules\n---\nBody", "!important rules"),
-        ("---\ndescription: &nbsp handling\n---\nBody", "&nbsp handling"),
-        ("<!-- MIT -->\n---\ndescription: Licensed\n---\nBody", "Licensed"),
-        ("---\n\nOnly a rule above.\n", "Only a rule above."),
-    ],
-)
-def test_what_only_looks_like_yaml_stays_text(library, tmp_path, text, description):
-    library.import_from(write(tmp_path / "a.md", text))
-    assert library.get("a").description == description
+@fewer(3)
+@given(st.sampled_from("!&*@%"), phrases, st.sampled_from(["", "<!-- MIT -->\n"]))
+@example("!", "important", "")
+@example("&", "nbsp", "<!-- MIT -->\n")
+def test_a_description_that_only_looks_like_yaml_stays_text(sign, words, preamble):
+    with scratch() as folder:
+        library = Library(folder / "root", repo=folder, fingerprint="fp")
+        description = f"{sign}{words} rules"
+        write(folder / "in/a.md", f"{preamble}---\ndescription: {description}\n---\nBody")
+        write(folder / "in/b.md", f"---\n\nOnly a rule above {words}.\n")
+        library.import_from(folder / "in")
+        found = [entry.description for entry in library.entries()]
+        assert found == [description, f"Only a rule above {words}."]
 
 
 def test_a_template_among_a_skills_references_is_no_skill(library, tmp_path):

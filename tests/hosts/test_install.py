@@ -1,17 +1,21 @@
 """On temporary folders. No coding client is launched."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import skills_ref
 from click.testing import CliRunner
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe.cli.main import cli
 from swarmscribe.hosts import install
 from swarmscribe.recall.sources import PACKAGED, PACKAGED_NAMES
 
+from ..strategies import fewer, json_values, line_ends, nouns
 from ..support import TOKEN, TSC, files_under, write
 
 OWN_HOOK = {"matcher": "Edit", "hooks": [{"type": "command", "command": "fmt é"}]}
@@ -35,20 +39,28 @@ def command(repo):
 
 
 @pytest.mark.parametrize("host", install.HOSTS)
-@pytest.mark.parametrize("existing", [{}, OWN], ids=["fresh", "own settings"])
+@fewer(15)
+@given(
+    st.sets(st.sampled_from(list(OWN))),
+    st.dictionaries(nouns, json_values, max_size=2),
+    st.sampled_from([2, 4, "\t"]),
+    st.sampled_from(["", "\ufeff"]),
+    line_ends,
+)
+@example(set(OWN), {}, "\t", "\ufeff", "\r\n")
 def test_install_repeats_without_change_and_uninstall_gives_back_what_was_there(
-    command, repo, host, existing
+    command, repo, host, existing, more, indent, mark, end
 ):
-    for name, content in existing.items():
-        text = json.dumps(content, indent="\t", ensure_ascii=False) + "\n"
-        write(repo / name, "\ufeff" + text.replace("\n", "\r\n"))
+    shutil.rmtree(repo / ".claude", ignore_errors=True)
+    for name in OWN:
+        (repo / name).unlink(missing_ok=True)
+    for name in existing:
+        text = json.dumps(OWN[name] | more, indent=indent, ensure_ascii=False) + "\n"
+        write(repo / name, mark + text.replace("\n", end))
     before = files_under(repo)
     shown = command("install", host, "--dry-run")
-    assert ("+name: precise-edits" in shown, TOKEN in shown, files_under(repo)) == (
-        True,
-        False,
-        before,
-    )
+    assert ("+name: precise-edits" in shown, TOKEN in shown) == (True, False)
+    assert files_under(repo) == before
     command("install", host)
     assert "Nothing to change." in command("install", host)
     command("install", host, "--propose")

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from itertools import count
 
 import pytest
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -15,6 +16,8 @@ from swarmscribe.store import open_store
 from swarmscribe.store.interface import Replacement
 from swarmscribe.store.location import locate
 from swarmscribe.store.paths import candidate_key
+
+from ..strategies import fewer, joined
 
 
 def pytest_generate_tests(metafunc):
@@ -46,21 +49,36 @@ def test_a_new_store_is_empty(store):
         store.read(candidate_key("a"), limit=10)
 
 
-def test_ids_that_differ_only_in_case_are_the_same_id(store):
-    assert [store.enqueue(ids(stem), "", capacity=9) for stem in "aA"] == ["a0", "A1"]
+@fewer(4)
+@given(st.lists(st.sampled_from(["a", "A", "b", "B"]), min_size=2, max_size=5))
+def test_ids_that_differ_only_in_case_are_the_same_id(new_store, stems):
+    store = new_store()
+    assert [store.enqueue(ids(stem), "", capacity=9) for stem in stems] == [
+        f"{stem}{''.join(stems[:place]).lower().count(stem.lower())}"
+        for place, stem in enumerate(stems)
+    ]
 
 
-def test_a_document_past_the_limit_is_refused(store):
-    store.enqueue(ids(), "12345", capacity=1)
+@fewer(4)
+@given(st.text(min_size=1))
+def test_a_document_is_read_up_to_the_limit_in_bytes_and_refused_past_it(new_store, text):
+    store, data = new_store(), text.encode()
+    key = candidate_key(store.enqueue(ids(), text, capacity=1))
+    assert store.read(key, limit=len(data)) == data
     with pytest.raises(FormatError, match="limit"):
-        store.read(candidate_key("a0"), limit=4)
+        store.read(key, limit=len(data) - 1)
 
 
-@pytest.mark.parametrize("key", ["../format.json", "/etc/passwd", "a/../../x", "a\\b", "C:x", ""])
-def test_no_key_leads_outside_the_repository(store, key):
+@given(
+    st.sampled_from(["../", "/", "a/../../", "..\\", "C:", "candidates/../../"]),
+    joined(["a", "..", "format.json"], "/", max_size=3),
+)
+@example("../", "format.json")
+@example("", "")
+def test_no_key_leads_outside_the_repository(store, way_out, rest):
     store.enqueue(ids(), "", capacity=1)
     with pytest.raises(NotFoundError, match="not a path inside"):
-        store.read(key, limit=10_000)
+        store.read(way_out + rest, limit=10_000)
 
 
 def test_repositories_do_not_see_each_other(new_store):
@@ -93,19 +111,23 @@ def test_a_commit_moves_then_puts_then_logs(store):
     assert store.tail("ledger.jsonl")[0] == ["first", "second"]
 
 
-@pytest.mark.parametrize("found", [b"one", b"edited", None], ids=["as read", "edited", "gone"])
-def test_a_document_is_replaced_and_kept_only_if_it_is_as_it_was_read(store, found):
-    old = Replacement("quarantine/a/SKILL.md", "canon/a/SKILL.md", b"one", "history/old")
+@fewer(4)
+@given(st.binary(max_size=9), st.none() | st.binary(max_size=3))
+@example(b"one", b"")
+@example(b"one", b"\n")
+def test_a_document_is_replaced_and_kept_only_if_it_is_as_it_was_read(new_store, read, added):
+    store, found = new_store(), None if added is None else read + added
+    old = Replacement("quarantine/a/SKILL.md", "canon/a/SKILL.md", read, "history/old")
+    there = {} if found is None else {old.origin: found}
     with store.editing(patience=1):
-        store.load([(old.origin, found)] if found else [], {})
-        with nullcontext() if found == old.expected else pytest.raises(ChangedError):
+        store.load(list(there.items()), {})
+        with nullcontext() if found == read else pytest.raises(ChangedError):
             store.commit([("canon/a", "quarantine/a")], [(old.key, b"two")], "line", [old])
     keys = [key for key in (old.origin, old.key, old.backup) if store.exists(key)]
-    held = {key: store.read(key, limit=9) for key in keys}, store.tail("ledger.jsonl")[0]
-    if found == old.expected:
-        assert held == ({old.key: b"two", old.backup: b"one"}, ["line"])
-    else:
-        assert held == ({old.origin: found} if found else {}, [])
+    held = {key: store.read(key, limit=99) for key in keys}, store.tail("ledger.jsonl")[0]
+    assert held == (
+        ({old.key: b"two", old.backup: read}, ["line"]) if found == read else (there, [])
+    )
 
 
 def test_a_line_past_the_limit_is_not_read_and_hides_no_other(store):
@@ -114,15 +136,18 @@ def test_a_line_past_the_limit_is_not_read_and_hides_no_other(store):
     assert store.tail("log")[0] == [OVERLONG_LINE, "next"]
 
 
-def test_a_stamp_changes_with_its_document_alone_and_deleting_removes_it(store):
-    keys = ["canon/a/SKILL.md", "canon/b/SKILL.md"]
+@fewer(4)
+@given(st.sets(st.sampled_from("abcd")), st.sets(st.sampled_from("abcd")))
+def test_a_stamp_changes_with_its_document_alone_and_deleting_removes_it(new_store, edited, gone):
+    store, keys = new_store(), {name: f"canon/{name}/SKILL.md" for name in "abcd"}
     with store.editing(patience=1):
-        store.commit([], [(key, b"one") for key in keys], "first")
+        store.commit([], [(key, b"one") for key in keys.values()], "first")
         before = store.entry_stamps()
-        store.commit([], [(keys[0], b"two")], "second")
-        assert [store.entry_stamps()[key] == before[key] for key in keys] == [False, True]
-        store.delete(keys[:1])
-    assert list(store.entry_stamps()) == keys[1:]
+        store.commit([], [(keys[name], b"two") for name in edited], "second")
+        store.delete([keys[name] for name in gone])
+    assert {key: stamp != before[key] for key, stamp in store.entry_stamps().items()} == {
+        key: name in edited for name, key in keys.items() if name not in gone
+    }
 
 
 def test_there_is_one_editor_at_a_time_and_writers_do_not_wait_for_it(store):
@@ -144,6 +169,18 @@ def test_a_folder_moves_without_its_namesakes_and_all_of_it_can_be_listed(store)
     with store.editing(patience=1):
         store.delete(["waves/a.log"])
     assert store.tail("waves/a.log")[0] == []
+
+
+@fewer(4)
+@given(st.lists(st.text("a-_%0é", min_size=1, max_size=2), min_size=2, max_size=6, unique=True))
+def test_a_move_takes_no_folder_with_a_like_name(new_store, names):
+    store, (moved, *others) = new_store(), names
+    with store.editing(patience=1):
+        store.load([(f"canon/{name}/SKILL.md", b"") for name in names], {})
+        assert list(store.listing(f"canon/{moved}")) == [f"canon/{moved}/SKILL.md"]
+        store.commit([(f"canon/{moved}", f"quarantine/{moved}")], [], "moved")
+    assert set(store.listing("canon")) == {f"canon/{name}/SKILL.md" for name in others}
+    assert list(store.listing("quarantine")) == [f"quarantine/{moved}/SKILL.md"]
 
 
 def _write_many(store, writer):

@@ -4,10 +4,15 @@ import shutil
 import stat
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe import Reason, Scribe, SwarmscribeError, repo_fingerprint
+from swarmscribe.store import open_store
+from swarmscribe.store.location import locate
 
-from ..support import DATA, files_under, make_repo, skill
+from ..strategies import fewer, phrases
+from ..support import DATA, files_under, make_repo, scratch, skill
 
 
 def test_nothing_appears_before_the_first_write(scribe, root):
@@ -29,34 +34,49 @@ def test_the_root_records_its_format_and_the_folder_its_repository(root, tmp_pat
     assert record == {"repository": "https://example.com/a/b.git"}
 
 
-@pytest.mark.parametrize(
-    ("marker", "reason", "advice"),
-    [('{"format": 2}', Reason.NEWER_FORMAT, "upgrade"), ("", Reason.STORAGE, "damaged")],
-)
-def test_a_root_that_we_cannot_read_is_refused_untouched(scribe, root, marker, reason, advice):
-    root.mkdir()
-    (root / "format.json").write_text(marker)
-    assert scribe.write(skill(run_id="run")).reason is reason
-    with pytest.raises(SwarmscribeError, match=advice):
-        scribe.pending()
-    assert os.listdir(root) == ["format.json"]
+@fewer(3)
+@given(st.integers(min_value=2) | st.integers(0, 12).map(lambda cut: '{"format": 1}'[:cut]))
+@example(2)
+@example("")
+def test_a_newer_or_damaged_root_is_refused_untouched(marker):
+    is_newer = isinstance(marker, int)
+    with scratch() as root:
+        scribe = Scribe(root, repo=root, fingerprint="fp")
+        (root / "format.json").write_text(json.dumps({"format": marker}) if is_newer else marker)
+        dropped = scribe.write(skill(run_id="run"))
+        assert dropped.reason is (Reason.NEWER_FORMAT if is_newer else Reason.STORAGE)
+        with pytest.raises(SwarmscribeError, match="upgrade" if is_newer else "damaged"):
+            scribe.pending()
+        assert os.listdir(root) == ["format.json"]
 
 
-def test_a_root_deleted_mid_run_is_made_again(scribe, root):
-    for doomed in (root, root / "fp", root / "fp/candidates"):
+@fewer(3)
+@given(st.lists(st.sampled_from([None, "", "fp", "fp/candidates"]), min_size=1, max_size=5))
+def test_writing_goes_on_whatever_part_of_the_root_is_deleted_mid_run(deletions):
+    with scratch() as folder:
+        scribe, queued = Scribe(folder / "root", repo=folder, fingerprint="fp"), 1
         scribe.write(skill())
-        shutil.rmtree(doomed)
-        assert scribe.write(skill())
-        assert len(scribe.pending()) == 1
+        for doomed in deletions:
+            if doomed is not None:
+                shutil.rmtree(folder / "root" / doomed)
+            queued = queued + 1 if doomed is None else 1
+            assert scribe.write(skill())
+            assert len(scribe.pending()) == queued
 
 
-def test_a_torn_line_does_not_swallow_the_next(scribe, root):
-    scribe._writer.store.append("log", "first")
-    with (root / "fp/log").open("a") as log:
-        log.write("tor")
-    assert scribe._writer.store.tail("log")[0] == ["first"]
-    scribe._writer.store.append("log", "next")
-    assert scribe._writer.store.tail("log")[0] == ["first", "tor", "next"]
+@fewer(3)
+@given(st.lists(st.tuples(phrases, phrases), min_size=1, max_size=3))
+def test_a_torn_line_is_not_read_until_it_ends_and_does_not_swallow_the_next(pairs):
+    with scratch() as root:
+        store, lines = open_store(locate(root, root, "fp")), ["first"]
+        store.append("log", "first")
+        for torn, whole in pairs:
+            with (root / "fp/log").open("a") as log:
+                log.write(torn)
+            assert store.tail("log")[0] == lines
+            store.append("log", whole)
+            lines += [torn, whole]
+        assert store.tail("log")[0] == lines
 
 
 def test_the_sample_store_of_format_1_opens_whole(root):

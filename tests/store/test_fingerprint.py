@@ -3,10 +3,13 @@ import os
 import pickle
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe import Run, repo_fingerprint
 from swarmscribe._base.remotes import normalise_url
 
+from ..strategies import in_any_case, joined
 from ..support import git, make_repo, skill
 
 URL = "https://github.com/owner/repo.git"
@@ -16,34 +19,51 @@ def digest(text):
     return hashlib.sha256(str(text).encode()).hexdigest()[:12]
 
 
-@pytest.mark.parametrize(
-    ("remote", "expected"),
-    [
-        *(
-            (remote, URL)
-            for remote in (
-                URL,
-                "https://github.com/owner/repo",
-                "http://GitHub.com/owner/repo.git/",
-                "https://x-access-token:s3cr@t/x@github.com:443/owner/repo.git?token=1",
-                "git@github.com:owner/repo.git",
-                "github.com:/owner/repo",
-                "ssh://git@github.com:2222/owner/repo.git",
-                "ssh://git@ssh.github.com:443/owner/repo.git",
-                "git+ssh://git@github.com/owner/repo",
-                "git://github.com/owner/repo.git",
-            )
-        ),
-        ("git@gitlab.com:Group/sub/repo.git", "https://gitlab.com/Group/sub/repo.git"),
-        ("https://example.com/@team/repo", "https://example.com/@team/repo.git"),
-        ("ssh://git@[::1]:22/a/b", "https://[::1]/a/b.git"),
-        ("git@ssh.dev.azure.com:v3/o/p/r", "https://dev.azure.com/o/p/_git/r.git"),
-        ("https://o@dev.azure.com/o/p/_git/r", "https://dev.azure.com/o/p/_git/r.git"),
-        *((path, None) for path in ("/srv/a.git", "../a:b", "C:\\a", "C:/a", "file:///srv/a")),
-    ],
+REMOTES = [
+    "https://{host}/{path}",
+    "http://{host}/{path}/",
+    "https://x-access-token:{password}@{host}:{port}/{path}?token=1",
+    "git@{host}:{path}",
+    "{host}:/{path}",
+    "ssh://git@{host}:{port}/{path}",
+    "git+ssh://git@{host}//{path}",
+    "git://{host}/{path}",
+]
+_parts = st.text("abXY09_-", min_size=1, max_size=6)
+_paths = joined(_parts, "/", min_size=2, max_size=4)
+
+
+@given(
+    st.sampled_from(["github.com", "git.example.org", "[::1]"]).flatmap(in_any_case),
+    _paths,
+    st.integers(1, 65535),
+    st.text("ab1@/:", max_size=8).map("s{}".format),
 )
-def test_remotes_are_spelled_one_way(remote, expected):
-    assert normalise_url(remote) == expected
+@example("GitHub.com", "owner/repo", 443, "s3cr@t/x")
+def test_a_remote_is_spelled_one_way_without_its_credentials(host, path, port, password):
+    expected = f"https://{host.lower()}/{path}.git"
+    for form in REMOTES:
+        for end in ("", ".git"):
+            remote = form.format(host=host, path=path + end, port=port, password=password)
+            assert normalise_url(remote) == expected, remote
+
+
+@given(_parts, _parts, _parts)
+def test_a_hosts_ssh_address_and_web_address_agree(owner, project, name):
+    for ssh, web in {
+        "ssh://git@ssh.github.com:443/{0}/{2}.git": "github.com/{0}/{2}",
+        "git@altssh.gitlab.com:{0}/{1}/{2}": "gitlab.com/{0}/{1}/{2}",
+        "git@example.com:%40{0}/{2}": "example.com/@{0}/{2}",
+        "git@ssh.dev.azure.com:v3/{0}/{1}/{2}": "dev.azure.com/{0}/{1}/_git/{2}",
+    }.items():
+        ssh, web = (form.format(owner, project, name) for form in (ssh, web))
+        assert normalise_url(ssh) == normalise_url(f"https://{web}") == f"https://{web}.git"
+
+
+@given(_paths)
+def test_a_local_path_is_no_remote(path):
+    for form in ("/{}.git", "../{}:b", "C:\\{}", "C:/{}", "file:///{}", "{}"):
+        assert normalise_url(form.format(path)) is None
 
 
 def test_local_clones_follow_their_source_to_its_origin(tmp_path):

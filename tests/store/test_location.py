@@ -1,9 +1,12 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from swarmscribe import Run, Scribe
 
+from ..strategies import nouns
 from ..support import skill
 
 
@@ -45,8 +48,9 @@ def test_a_wrong_argument_is_refused_by_name(make, wrong):
         make(**wrong)
 
 
-@pytest.mark.parametrize("wrap", [str, Path])
-def test_a_url_root_is_refused_without_showing_its_password(wrap):
-    with pytest.raises(ValueError, match="URL") as caught:
-        Scribe(wrap("mysql://me:hunter2@localhost/db"))
-    assert "hunter2" not in str(caught.value)
+@given(st.sampled_from(["mysql", "https", "redis"]), nouns, st.text("a1@/:#%"))
+def test_a_url_root_is_refused_without_showing_its_password(scheme, word, marks):
+    for wrap in (str, Path):
+        with pytest.raises(ValueError, match="URL") as caught:
+            Scribe(wrap(f"{scheme}://me:{word}{marks}{word}@localhost/db"))
+        assert word not in str(caught.value)

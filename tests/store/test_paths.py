@@ -1,12 +1,16 @@
+import ntpath
+import posixpath
 import re
-from datetime import UTC, datetime
+from datetime import UTC
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe.store import paths
+
+from ..strategies import joined
 
 
 def test_the_layout():
@@ -18,9 +22,34 @@ def test_the_layout():
     ]
 
 
-def test_an_id_is_the_time_then_the_agent():
-    ids = paths.candidate_ids(datetime(2026, 1, 2, 3, 4, 5, 6, UTC), "../team/worker:3")
-    assert next(ids) == "2026-01-02T03-04-05.000006Z-team-worker-3"
+_times = st.datetimes(timezones=st.just(UTC))
+
+
+@given(st.lists(st.tuples(_times, st.text()), unique_by=lambda pair: pair[0]))
+def test_ids_sort_by_time_whoever_proposed_them(proposals):
+    ids = [next(paths.candidate_ids(*proposal)) for proposal in sorted(proposals)]
+    assert ids == sorted(ids)
+
+
+@given(_times, st.lists(st.text("abZ9_", min_size=1, max_size=9), min_size=1, max_size=4))
+def test_an_id_is_the_time_then_the_agent_and_survives_being_a_key(at, words):
+    id = next(paths.candidate_ids(at, "../" + ":".join(words)))
+    assert id == f"{at.year:04}-{at:%m-%dT%H-%M-%S.%f}Z-{'-'.join(words)}"
+    assert paths.candidate_id(paths.check_key(paths.candidate_key(id))) == id
+
+
+@given(joined(["a", ".", "..", "/", "\\", "C:", "-", "é"], max_size=4))
+@example("a")
+@example("a/..")
+def test_a_fingerprint_is_refused_or_names_one_folder_in_the_root_on_any_system(fingerprint):
+    try:
+        paths.check_fingerprint(fingerprint)
+    except ValueError:
+        assert not re.fullmatch("a[a-]*", fingerprint)
+    else:
+        for system in (posixpath, ntpath):
+            folder = system.normpath(system.join("root", fingerprint))
+            assert system.split(folder) == ("root", fingerprint)
 
 
 @given(
