@@ -2,9 +2,10 @@ import json
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC
 from fractions import Fraction
+from functools import reduce
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe.comprehension import (
@@ -17,6 +18,7 @@ from swarmscribe.comprehension import (
     load_config,
     recorded_outcome,
 )
+from swarmscribe.comprehension.files import add_row, read_log
 from swarmscribe.comprehension.formats import (
     HEADER,
     GateRow,
@@ -26,10 +28,12 @@ from swarmscribe.comprehension.formats import (
     parse_row,
 )
 
-from ..support import write
+from ..strategies import encodings, fewer, json_values, line_ends
+from ..support import scratch, write
 from .conftest import rows
 
 CONFIG = ".opencode/comprehension.config.json"
+POSSIBLE = {(points, most) for most in (2, 4, 6, 8) for points in range(most + 1)}
 _scores = st.sampled_from([2, 4, 6, 8]).flatmap(
     lambda n: st.builds(Score, st.integers(0, n), st.just(n))
 )
@@ -73,12 +77,16 @@ def test_a_record_round_trips_as_people_save_it(verdict, planned, questions):
     )
 
 
-@pytest.mark.parametrize(
-    ("points", "available"), [(3, 5), (0, 0), (10, 10), (5, 4), (-1, 2), (1.0, 2)]
-)
-def test_no_other_score_can_be_built(points, available):
-    with pytest.raises(ValueError, match="must be one of"):
-        calibration_gap(3, points, available)
+@given(st.integers(-2, 11), st.integers(-2, 11))
+@example(1.0, 2)
+@example(10, 10)
+@example(0, 0)
+def test_a_score_is_up_to_two_points_for_each_of_one_to_four_dimensions(points, available):
+    if (points, available) in POSSIBLE and isinstance(points, int):
+        assert str(Score(points, available)) == f"{points}/{available}"
+    else:
+        with pytest.raises(ValueError, match="must be one of"):
+            calibration_gap(3, points, available)
 
 
 @given(st.integers(1, 5), _scores)
@@ -87,44 +95,60 @@ def test_the_calibration_gap_rounds_halves_up(confidence, score):
     assert calibration_gap(confidence, score.points, score.available) == confidence - scaled
 
 
-@pytest.mark.parametrize("text", [None, "", "{", "[]", b"\xff\x00", "[" * 100_000])
-def test_an_absent_empty_or_invalid_configuration_gives_the_defaults_and_one_warning(repo, text):
-    if text is not None:
-        write(repo / CONFIG, text)
-    config = load_config(repo)
-    assert (config, len(config.warnings)) == (Config(), 1)
-    assert (config.light.questions, config.deep.escalationTier, config.context.max_diff_lines) == (
-        2,
-        "TIER_REVIEW",
-        300,
+@given(st.none() | st.binary().filter(lambda data: b"}" not in data))
+@example(b"")
+@example(b"{")
+@example(b"[]")
+@example(b"\xff\x00")
+@example(b"[" * 100_000)
+def test_an_absent_empty_or_invalid_configuration_gives_the_defaults_and_one_warning(data):
+    with scratch() as repo:
+        if data is not None:
+            write(repo / CONFIG, data)
+        config = load_config(repo)
+    assert (config, len(config.warnings), config.context.max_diff_lines) == (Config(), 1, 300)
+
+
+# For each key: its default in the docs, another valid value, and values that are not valid.
+KEYS = {
+    "enabled": (True, False, [0, "no", None]),
+    "mode": ("adaptive", "deep", ["heavy", 1]),
+    "light.questions": (2, 12, [True, 0, 13, "2"]),
+    "light.modelTier": ("TIER_FAST", "X", ["", 4]),
+    "deep.questions": (4, 1, [1.5, []]),
+    "deep.escalationTier": ("TIER_REVIEW", "Y", [None]),
+    "context.maxDiffLines": (300, 50, [0, {}]),
+    "evaluation.maxRetries": (1, 0, [2, -1]),
+}
+
+
+@given(st.dictionaries(st.sampled_from(list(KEYS)), st.booleans()), st.booleans(), st.data())
+def test_each_valid_entry_is_read_and_each_invalid_one_falls_back_alone(is_valid, nested, data):
+    given = {}
+    for key, valid in is_valid.items():
+        *sections, name = key.split(".")
+        section = given.setdefault(sections[0], {}) if sections else given
+        section[name] = KEYS[key][1] if valid else data.draw(st.sampled_from(KEYS[key][2]))
+    given = ({"comprehension": given} if nested else given) | {"x": data.draw(json_values)}
+    with scratch() as repo:
+        write(repo / CONFIG, json.dumps(given).encode(data.draw(encodings)))
+        config = load_config(repo)
+    for key, (default, other, _) in KEYS.items():
+        assert reduce(getattr, key.split("."), config) == (other if is_valid.get(key) else default)
+    assert sorted(line.split()[1] for line in config.warnings) == sorted(
+        key for key, valid in is_valid.items() if not valid
     )
 
 
-@pytest.mark.parametrize("nested", [True, False])
-def test_an_invalid_entry_falls_back_alone(repo, nested):
-    given = {
-        "light": {"questions": True, "modelTier": "X"},
-        "deep": 4,
-        "context": {"maxDiffLines": 50},
-    }
-    given = ({"comprehension": given} if nested else given) | {
-        "research": {"enabled": True},
-        "x": 1,
-    }
-    write(repo / CONFIG, json.dumps(given).encode("utf-8-sig"))
+def test_a_misspelt_key_or_a_wrong_section_is_named_and_another_tools_key_is_not(repo):
+    given = {"enabeld": False, "light": {"question": 5}, "$schema": "", "warnings": 1, "ui": {}}
+    write(repo / CONFIG, json.dumps(given | {"deep": 4, "research": {"enabled": True}}))
     (repo / "sub").mkdir()
     config = load_config(repo / "sub")
-    assert (config.light.questions, config.light.modelTier, config.deep) == (2, "X", Config().deep)
-    assert (config.context.maxDiffLines, config.research.enabled) == (50, True)
-    assert [line.split()[1] for line in config.warnings] == ["light.questions", "deep"]
-
-
-def test_a_misspelt_key_is_named_and_another_tools_key_is_not(repo):
-    given = {"enabeld": False, "light": {"question": 5}, "$schema": "", "warnings": 1, "ui": {}}
-    write(repo / CONFIG, json.dumps(given))
-    config = load_config(repo)
-    assert config == Config()
-    assert [line.split()[1] for line in config.warnings] == ["'enabeld'", "'light.question'"]
+    assert (config.light, config.deep) == (Config().light, Config().deep)
+    assert (config.enabled, config.research.enabled) == (True, True)
+    named = [line.split()[1] for line in config.warnings]
+    assert named == ["'enabeld'", "'light.question'", "deep"]
     assert "means light.questions" in config.warnings[1]
 
 
@@ -141,22 +165,39 @@ def test_concurrent_writers_give_one_header_and_one_row_each(shop):
     assert len(list((shop / ".context/comprehension").iterdir())) == 12
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_log_that_was_saved_without_its_last_line_end_is_added_to(shop, encoding):
-    log = write(shop / ".context/comprehension-log.md", HEADER.encode(encoding))
-    _skip(shop)
-    header, row = log.read_text(encoding).splitlines()
-    assert (header, parse_row(row).mode) == (HEADER, "LIGHT")
+_rows = st.builds(
+    lambda verdict, planned: RecallRow(retry=False, evaluator_conf=None, **verdict, **planned),
+    _verdicts,
+    _planned,
+)
 
 
-def test_a_skip_with_a_score_is_malformed():
-    with pytest.raises(ValueError, match="SKIPPED cannot have the score 2/4"):
-        parse_row("2026-01-05T09:00:00Z mode=LIGHT DCI=2/4 outcome=SKIPPED")
+@given(st.lists(_rows, max_size=2), _rows, encodings, line_ends, st.booleans())
+def test_a_log_is_only_added_to_however_it_was_saved(old, new, encoding, end, has_last_end):
+    saved = (end.join([HEADER, *map(str, old)]) + end * has_last_end).encode(encoding)
+    with scratch() as repo:
+        log = write(repo / ".context/comprehension-log.md", saved)
+        add_row(repo, new)
+        assert log.read_bytes().startswith(saved)
+        assert read_log(repo) == ([*old, new], {})
 
 
-@pytest.mark.parametrize("unscored", ["skipped", "n/a"])
-def test_a_later_failure_without_a_score_replaces_a_pass(repo, unscored):
-    for day, dci, outcome in ((1, "4/4", "PASS"), (2, unscored, "FAIL")):
-        record = f"plan: 0004\ndci: {dci}\noutcome: {outcome}\ndate: 2026-01-0{day}"
-        write(repo / f".context/comprehension/ev-{day}.md", record)
-    assert recorded_outcome(repo, "0004") == "FAIL"
+@given(_scores)
+def test_a_skip_with_a_score_is_malformed(score):
+    with pytest.raises(ValueError, match=f"SKIPPED cannot have the score {score}"):
+        parse_row(f"2026-01-05T09:00:00Z mode=LIGHT DCI={score} outcome=SKIPPED")
+
+
+_endings = [("4/4", "PASS"), ("1/4", "FAIL"), ("skipped", "FAIL"), ("n/a", "FAIL")]
+
+
+@fewer(2)
+@given(st.dictionaries(st.dates(), st.sampled_from(_endings), max_size=4))
+def test_a_plans_outcome_is_that_of_its_latest_record_scored_or_not(records):
+    with scratch() as repo:
+        other = "plan: 0005\ndci: 4/4\noutcome: RETRY\ndate: 9999-12-31"
+        write(repo / ".context/comprehension/ev-other.md", other)
+        for number, (day, (dci, outcome)) in enumerate(records.items()):
+            record = f"plan: 0004\ndci: {dci}\noutcome: {outcome}\ndate: {day}"
+            write(repo / f".context/comprehension/ev-{number}.md", record)
+        assert recorded_outcome(repo, "0004") == (records[max(records)][1] if records else None)

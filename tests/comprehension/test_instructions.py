@@ -3,10 +3,13 @@
 import shutil
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from swarmscribe._base.instructions import is_instruction
 from swarmscribe.comprehension import slice_diff
 
+from ..strategies import joined, nouns
 from ..support import DATA, write
 from .conftest import commit
 
@@ -27,6 +30,22 @@ READ_BY_PEOPLE = """README.md CHANGELOG.md docs/guide.md docs/agents.md docs/com
 @pytest.mark.parametrize("path", STEERING + READ_BY_PEOPLE)
 def test_a_path_says_whether_it_steers_an_agent(path):
     assert is_instruction(path) == (path in STEERING)
+
+
+_folders = joined(nouns.map("{}/".format), min_size=1, max_size=3)
+
+
+@given(_folders)
+def test_a_path_says_the_same_in_any_package_of_a_repository(package):
+    assert [
+        path for path in STEERING + READ_BY_PEOPLE if is_instruction(package + path)
+    ] == STEERING
+
+
+@given(_folders, st.sampled_from(READ_BY_PEOPLE))
+def test_any_file_under_a_skills_folder_steers_an_agent_and_none_beside_it(skill, path):
+    assert is_instruction(skill + path, [skill])
+    assert not is_instruction(f"{skill[:-1]}-notes/{path}", [skill])
 
 
 def test_a_changed_skill_is_asked_about(repo):

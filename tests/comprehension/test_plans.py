@@ -1,12 +1,12 @@
 import shutil
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmscribe.comprehension import begin_recall
 from swarmscribe.comprehension.plans import parts
 
+from ..strategies import in_any_case, phrases
 from ..support import DATA
 
 PARTS = {
@@ -94,10 +94,35 @@ def test_the_questions_quote_the_success_criteria_and_what_is_in_scope(repo):
     assert "“The void command.”" in localization
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("end", ["\n", " \r\n"])
-def test_a_plan_has_the_same_parts_however_it_is_laid_out(shape, end):
-    assert parts(SHAPES[shape].replace("\n", end)) == PARTS
+@given(phrases, phrases, phrases, st.sampled_from(["\n", "\r\n", " \r\n"]))
+def test_a_plan_has_the_same_parts_however_it_is_laid_out(goal, scope, criterion, end):
+    def reworded(text):
+        for old, new in (
+            ("Void a sale", goal),
+            ("void command", scope),
+            ("second void", criterion),
+        ):
+            text = text.replace(old, new)
+        return text
+
+    expected = {name: list(map(reworded, items)) for name, items in PARTS.items()}
+    for shape, plan in SHAPES.items():
+        assert parts(reworded(plan).replace("\n", end)) == expected, shape
+
+
+_items = st.lists(phrases, min_size=1, max_size=3, unique=True)
+
+
+@given(st.tuples(*[_items] * 4), st.sampled_from(["Out of scope", "Non-goals"]), st.data())
+def test_sections_are_read_in_any_order_and_what_is_ruled_out_never_is(items, ruled_out, data):
+    form = data.draw(st.sampled_from(["## {}", "### {}:", "**{}:**", "{}\n---"]))
+    bullet = data.draw(st.sampled_from(["-", "*", "1.", "- [x]"]))
+    sections = [
+        "\n".join([form.format(data.draw(in_any_case(title))), *(f"{bullet} {i}" for i in some)])
+        for title, some in zip(["Goal", "Scope", "Success criteria", ruled_out], items, strict=True)
+    ]
+    plan = "\n\n".join(data.draw(st.permutations(sections)))
+    assert parts(plan) == dict(zip(PARTS, items, strict=False))
 
 
 _pieces = ["## Scope", "### Out", "**Goal:**", "- ", "In:", "\n", "---", "|", "```", "<!--", "**"]

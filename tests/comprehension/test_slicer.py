@@ -1,13 +1,17 @@
 import subprocess
 import sys
+from itertools import cycle
 from pathlib import Path
 
 import attrs
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe import SwarmscribeError
 from swarmscribe.comprehension import Config, slice_diff
 
+from ..strategies import fewer
 from ..support import TOKEN, files_under, git, write
 from .conftest import SHOP, commit
 
@@ -50,12 +54,23 @@ def test_one_line_beside_a_huge_lock_file_is_in_the_slice_with_its_symbol(
     assert cut.text.endswith("changed lines of package-lock.json (5,000), b.png (1)]")
 
 
-@pytest.mark.parametrize("cap", [1, 4, 10, 60, 300])
-def test_the_hot_spot_outlasts_bulk_within_any_cap(repo, cap):
+@pytest.fixture
+def bulky(repo):
     bulk = {f"data{n}.py": "".join(f"V{i} = {i}\n" for i in range(200)) for n in range(15)}
     bulk["tests/test_a.py"] = "def test():\n" + "    assert 1 == 1 or 2\n" * 400
-    after = bulk | {"shop.py": SHOP.replace("total - fee", "total + fee")}
-    cut = sliced(repo, {"shop.py": SHOP}, after, maxDiffLines=cap)
+    commit(repo, {"shop.py": SHOP})
+    commit(repo, bulk | {"shop.py": SHOP.replace("total - fee", "total + fee")})
+    return repo
+
+
+@fewer(15)
+@given(st.integers(1, 400))
+@example(4)
+@example(10)
+@example(60)
+def test_the_hot_spot_outlasts_bulk_within_any_cap(bulky, cap):
+    config = Config(context=attrs.evolve(Config().context, maxDiffLines=cap))
+    cut = slice_diff(bulky, "HEAD~1", "HEAD", config=config)
     assert len(cut.text.splitlines()) <= cap
     assert "[left out: " in cut.text.splitlines()[-1]
     assert cap < 10 or (cut.symbols[0] == "refund" and "total + fee" in cut.text)
@@ -135,6 +150,17 @@ def test_a_repository_with_no_commit_yet_can_be_sliced(tmp_path):
 )
 def test_a_change_is_classified_by_what_it_does(repo, name, old, new, level):
     assert sliced(repo, {name: old}, {name: new}).level == level
+
+
+@fewer(6)
+@given(
+    st.lists(st.sampled_from(["", "  ", "  # Why.", "\n"]), min_size=9, max_size=9),
+    st.booleans(),
+)
+def test_comments_and_blank_space_neither_make_a_change_nor_hide_one(shop, endings, changed):
+    lines = SHOP.replace("total - fee", "total + fee" if changed else "total - fee").splitlines()
+    write(shop / "shop.py", "".join(f"{line}{end}\n" for line, end in zip(lines, cycle(endings))))
+    assert slice_diff(shop, "HEAD").level == ("LIGHT" if changed else "NONE")
 
 
 def test_logic_in_two_files_is_deep_and_a_test_beside_it_is_not(repo):

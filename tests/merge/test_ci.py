@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmscribe.merge import Refusal
-from swarmscribe.merge.checks import Check, Suite, current, unmet
+from swarmscribe.merge.checks import Check, Required, RequiredCheck, Suite, current, expected, unmet
 
 from .stand_in import account
 
@@ -211,3 +211,15 @@ def test_no_unfinished_run_hides_a_failure_that_it_has_not_repeated(later, rando
         checks += [Check(name, result, suites[-1]) for name, result in jobs]
     random.shuffle(checks)
     assert [found.waits for found in unmet(current(checks, ["a"], suites), "0" * 40)] == [False]
+
+
+_names = st.sets(st.sampled_from("abcd"))
+
+
+@given(_names, _names, _names)
+def test_passing_checks_are_green_just_when_each_required_one_has_run(ran, required, ignored):
+    checks = current([Check(name, "success") for name in ran], list(ignored))
+    rules = Required(tuple(map(RequiredCheck, required)))
+    found = unmet([*checks, *expected(checks, rules, list(ignored), [])], "0" * 40)
+    assert (not found) == (bool(ran - ignored) and required <= ran | ignored)
+    assert all(each.waits for each in found)

@@ -4,10 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 from graphql import build_schema, parse, validate
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe.merge import Gate, GitHub, GitHubError, client, queries
 from swarmscribe.merge.client import endpoint
 
+from ..strategies import fewer, nouns
 from ..support import make_repo, write
 
 REAL_SCHEMA = Path(__file__).parents[3] / "shared/github/schema.graphql"
@@ -43,19 +46,35 @@ def test_every_query_is_valid_by_githubs_schema():
     [
         (answering(502), 0.5),
         (answering(504, "<html>"), 0.5),
-        (answering(403, {"message": "Slow down"}, retry_after="7"), 7),
-        (answering(429, retry_after="3"), 3),
         (answering(200, {"errors": [{"type": "RATE_LIMIT", "message": "Spent"}]}), 60),
         (answering(200, {"data": None, "errors": [{"type": "RATE_LIMITED"}]}), 60),
-        (answering(200, SECONDARY, retry_after="9"), 9),
         (answering(200, SECONDARY), 60),
-        (answering(200, {"message": "Slow down"}, retry_after="9"), 9),
-        (answering(200, SECONDARY | {"data": {"repository": None}}, retry_after="9"), 9),
     ],
 )
-def test_a_read_is_tried_again_after_the_right_pause(approved, pauses, trouble, pause):
+def test_a_read_is_tried_again_after_a_default_pause(approved, pauses, trouble, pause):
     approved.github.script = [trouble]
     assert (approved.unmet(page_size=1), pauses) == ([], [pause])
+
+
+LIMITS = [
+    (403, {"message": "Slow down"}),
+    (429, None),
+    (200, SECONDARY),
+    (200, {"message": "Slow down"}),
+    (200, SECONDARY | {"data": {"repository": None}}),
+]
+
+
+@fewer(30)
+@given(st.sampled_from(LIMITS), st.integers(1, 120), st.integers(0, 4))
+@example(LIMITS[1], 3, 1)
+@example(LIMITS[2], 9, 2)
+@example(LIMITS[3], 9, 3)
+@example(LIMITS[4], 9, 0)
+def test_any_read_waits_as_long_as_a_rate_limit_says(approved, pauses, limit, seconds, answered):
+    pauses.clear()
+    approved.github.script = [None] * answered + [answering(*limit, retry_after=str(seconds))]
+    assert (approved.unmet(), pauses) == ([], [seconds])
 
 
 @pytest.mark.parametrize(
@@ -76,13 +95,21 @@ def test_lasting_trouble_is_an_error_with_its_cause(world, pauses, trouble, word
         world.gate().status()
 
 
-@pytest.mark.parametrize("request_number", [1, 2, 3, 4, 8])
+@fewer(12)
+@given(st.integers(1, 8))
+@example(8)
 def test_partial_data_is_never_ready(approved, request_number):
+    damaged = []
+
     def with_an_error(request):
+        damaged.append(request["query"])
         return 200, {}, approved.github.answer(request)[2] | {"errors": [{"message": "Timed out"}]}
 
     approved.github.script = [None] * request_number + [with_an_error]
-    assert approved.unmet() == [("data", "github")]
+    unmet = approved.unmet()
+    # A person can name the required checks in place of the branch's rules.
+    about_rules = damaged[0] in (queries.RULES, queries.PROTECTION, queries.PUBLIC_PROTECTION)
+    assert unmet == [("data", "person" if about_rules else "github")]
 
 
 @pytest.mark.parametrize("arrived", [True, False])
@@ -130,17 +157,14 @@ def test_the_token_comes_from_gh_last(world, tmp_path, monkeypatch):
         assert (world.github.viewer, "token-" in repr(github)) == (viewer, False)
 
 
-@pytest.mark.parametrize(
-    ("url", "expected"),
-    [
-        ("github.com", "https://api.github.com/graphql"),
-        ("https://git.example.com/api/v3/", "https://git.example.com/api/graphql"),
-        ("https://git.example.com:8443", "https://git.example.com:8443/api/graphql"),
-        ("example.ghe.com", "https://api.example.ghe.com/graphql"),
-    ],
-)
-def test_enterprise_urls_lead_to_their_endpoint(url, expected):
-    assert endpoint(url) == expected
+@given(nouns, st.sampled_from(["", ":8443"]), st.sampled_from(["", "/", "/api/v3", "/api/v3/"]))
+def test_any_address_of_a_server_leads_to_its_endpoint(name, port, path):
+    for host, expected in {
+        "github.com": "https://api.github.com/graphql",
+        f"{name}.ghe.com": f"https://api.{name}.ghe.com/graphql",
+        f"{name}.example{port}": f"https://{name}.example{port}/api/graphql",
+    }.items():
+        assert set(map(endpoint, (host + path, f"https://{host}{path}", expected))) == {expected}
 
 
 def test_a_token_goes_to_no_host_that_the_user_did_not_name(tmp_path):

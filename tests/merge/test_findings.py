@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from swarmscribe._base import diffs
 from swarmscribe.merge import Finding
-from swarmscribe.merge.findings import as_text, shown_lines
+from swarmscribe.merge.findings import as_text, as_thread, shown_lines
 
 from ..support import git
 
@@ -80,9 +80,20 @@ def test_a_body_that_github_would_not_take_is_an_error_before_anything_is_sent(p
     assert proved.github.mutations == []
 
 
-def test_a_range_must_run_forwards():
-    with pytest.raises(ValueError, match="start_line 3 is after line 2"):
-        Finding(path="a", start_line=3, line=2, body="b")
+_numbers = st.integers(1, 30)
+
+
+@given(st.lists(_numbers, min_size=4, max_size=4, unique=True).map(sorted), _numbers, _numbers)
+def test_a_range_runs_forwards_and_is_inline_if_one_hunk_has_all_of_it(edges, first, last):
+    shown = {"a": [range(*edges[:2]), range(*edges[2:])]}
+    if first > last:
+        with pytest.raises(ValueError, match=f"start_line {first} is after line {last}"):
+            Finding(path="a", start_line=first, line=last, body="Wrong.")
+    else:
+        finding = Finding(path="./a", start_line=first, line=last, body="Wrong.")
+        inline = set(range(first, last + 1)) <= {*shown["a"][0], *shown["a"][1]}
+        assert (as_thread(finding, shown) is not None) == inline
+        assert ("Wrong." in as_text([finding], shown)) != inline
 
 
 _markup = st.lists(st.sampled_from(["```", "````", "~~~", "<!--", "\n", "# ", "a"])).map("".join)

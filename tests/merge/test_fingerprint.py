@@ -1,8 +1,11 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe import SwarmscribeError
 from swarmscribe.merge import Settings, diff_fingerprint
 
+from ..strategies import fewer
 from ..support import git, write
 
 LINES = "".join(f"line {n}\n" for n in range(30))
@@ -49,9 +52,15 @@ def test_every_real_difference_counts(of):
     assert len(set(map(of, changes))) == len(changes)
 
 
-def test_the_two_folders_do_not_count(of):
-    assert of({".legion/a": "x", "docs/solutions/a": "x"}) == of({})
-    assert of({"notes/a": "x"}, settings=Settings(handoff_folder="./notes")) == of({})
+@fewer(15)
+@given(
+    st.sets(st.sampled_from(["a", "b.md", "sub/é c"]), min_size=1),
+    st.sampled_from([".legion", "./notes", "a b/c/"]),
+)
+@example({"a"}, "./notes")
+def test_the_two_folders_do_not_count(of, names, folder):
+    ours = {f"{top}/{name}": "x" for top in (folder, "docs/solutions") for name in names}
+    assert of({"b": "c\n"} | ours, settings=Settings(handoff_folder=folder)) == of({"b": "c\n"})
 
 
 @pytest.mark.parametrize("name", ["a", "renamed"])

@@ -1,9 +1,12 @@
 import json
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from swarmscribe.merge import Refusal, check_handoff, prove, read_handoff, write_handoff
 
+from ..strategies import encodings, fewer, in_any_case, json_values, nouns
 from ..support import TOKEN, git, write
 from .conftest import proof
 
@@ -13,26 +16,41 @@ VERIFIED = {"implementerProof": {"verdict": "verified", "how": "re-ran it"}}
 REJECTED = {"implementerProof": {"verdict": "rejected", "how": "it has no proof"}}
 
 
-@pytest.mark.parametrize("key", PROOF)
-@pytest.mark.parametrize("value", [None, "", " \t\u200b", "n/a", 7])
-def test_a_missing_or_blank_field_is_refused_by_name(key, value):
-    item = {k: v for k, v in (PROOF | {key: value}).items() if v is not None}
-    [unmet] = check_handoff("implement", {"proof": [item]})
-    assert unmet.why.startswith(f"proof[0].{key} ")
+_placeholders = st.sampled_from(["n/a", "none", "TBD", "todo.", "<fill in>", "-"])
+_no_value = st.none() | st.integers() | st.text(" \t\n\u200b") | _placeholders.flatmap(in_any_case)
 
 
-@pytest.mark.parametrize(
-    ("fields", "counts"),
-    [
-        ({"surface": "Integration tests"}, False),
-        ({"command": "cd app && npm test"}, False),
-        ({"command": "python -m pytest -q"}, False),
-        ({"command": "pytest tests/e2e"}, True),
-        ({"surface": "real-process harness", "command": "cargo test"}, True),
-    ],
+@given(st.dictionaries(st.sampled_from(list(PROOF)), _no_value), st.integers(0, 2))
+def test_just_the_missing_or_blank_fields_of_any_proof_are_refused_by_name(flaws, place):
+    item = {key: value for key, value in (PROOF | flaws).items() if value is not None}
+    found = check_handoff("implement", {"proof": [*[PROOF] * place, item, PROOF]})
+    assert sorted(unmet.why.split()[0] for unmet in found) == sorted(
+        f"proof[{place}].{key}" for key in flaws
+    )
+
+
+_keys = ["proof", "implementerProof", "failed", "failures", "noSurface", "learningsInjected"]
+_handoffs = st.dictionaries(st.sampled_from(_keys), json_values)
+
+
+@given(st.sampled_from(["implement", "test"]), _handoffs, _handoffs)
+def test_no_json_without_a_proof_passes_or_breaks_the_check(phase, handoff, implement):
+    assert check_handoff(phase, handoff, implement=implement)
+
+
+@given(
+    st.sampled_from(["pytest", "python -m pytest", "npm test", "cargo test", "go test", "jest"]),
+    st.sampled_from(["{}", "cd app && {}", "CI=1 {} -q", "{} src"]),
 )
-def test_a_test_run_is_no_proof(fields, counts):
-    assert (check_handoff("implement", {"proof": [PROOF | fields]}) == ()) == counts
+def test_a_test_run_is_a_proof_only_on_a_real_surface_or_end_to_end(runner, form):
+    def counts(**fields):
+        return check_handoff("implement", {"proof": [PROOF | fields]}) == ()
+
+    command = form.format(runner)
+    assert not counts(command=command)
+    assert counts(command=f"{command} tests/e2e")
+    assert counts(command=command, surface="real-process harness")
+    assert not counts(command=f"{command} tests/e2e", surface="Integration tests")
 
 
 @pytest.mark.parametrize(
@@ -58,15 +76,18 @@ def test_the_testers_handoff_is_judged_with_its_predecessor(handoff, implement, 
     assert [words in text for text in found] == [True] * bool(words)
 
 
-def test_a_write_keeps_unknown_keys_and_a_refused_one_changes_nothing(repo):
-    path = write(repo / ".legion/implement.json", json.dumps({"mine": [None]}).encode("utf-16"))
+@fewer(4)
+@given(st.dictionaries(nouns, json_values, min_size=1, max_size=3), encodings)
+@example({"mine": [None]}, "utf-16")
+def test_a_write_keeps_unknown_keys_and_a_refused_one_changes_nothing(repo, mine, encoding):
+    path = write(repo / ".legion/implement.json", json.dumps(mine).encode(encoding))
     before = path.read_bytes()
     with pytest.raises(Refusal, match="proof"):
         write_handoff(repo, "implement", {"proof": []})
     assert path.read_bytes() == before
     write_handoff(repo, "implement", IMPLEMENT)
     written = read_handoff(repo, "implement")
-    assert {"mine": [None], "learningsInjected": []}.items() <= written.items()
+    assert (mine | {"learningsInjected": []}).items() <= written.items()
     assert PROOF.items() <= written["proof"][0].items()
     assert list(path.parent.iterdir()) == [path]
 

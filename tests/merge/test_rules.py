@@ -2,15 +2,16 @@ import json
 
 import attrs
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from swarmscribe.merge import Line, Roles, Thread, judge_thread, update_verification
+from swarmscribe.merge import Line, Reply, Roles, Thread, judge_thread, update_verification
 from swarmscribe.merge.checks import Check, current, unmet
 from swarmscribe.merge.rules import judge
 from swarmscribe.merge.settings import Account
 from swarmscribe.merge.snapshot import Commit, PullRequest, Review, Snapshot
 
+from ..strategies import in_any_case
 from ..support import DATA
 from .conftest import SETTINGS, proof
 
@@ -25,18 +26,41 @@ def test_a_thread_resolves_only_on_the_right_acceptance(case):
     assert not judge_thread(Thread.from_graphql(case["node"] | {"isResolved": True})).resolve
 
 
-def test_the_reviewer_does_not_accept_for_another_role():
-    node = THREADS["threads"][6]["node"]
-    assert not judge_thread(
-        Thread.from_graphql(node), Roles(reviewer="review-app", tester="Lint-Bot[bot]")
-    ).resolve
+def thread_of(opener, replier, body, state="SUBMITTED"):
+    first, last = {"author": opener}, {"author": replier, "body": body, "state": state}
+    return {"id": "T", "opener": {"nodes": [first]}, "newest": {"nodes": [last]}}
 
 
-@pytest.mark.parametrize("newest", [None, {"nodes": None}, {"nodes": [None]}, {"nodes": []}])
-def test_a_thread_with_null_parts_stays_open(newest):
-    assert not judge_thread(
-        Thread.from_graphql({"id": "T", "opener": newest, "newest": newest})
-    ).resolve
+def resolves(node, roles=None):
+    return judge_thread(Thread.from_graphql(node), roles).resolve
+
+
+DEV = {"__typename": "User", "login": "dev"}
+ROLES = ["implementer", "tester", "merger", "architect"]
+
+
+@given(st.sampled_from([None, *ROLES]), in_any_case("lint-bot"), st.sampled_from(["", "[bot]"]))
+def test_the_reviewer_accepts_for_a_bot_unless_it_has_a_role_in_any_spelling(role, login, suffix):
+    bot, reviewer = ({"__typename": "Bot", "login": name} for name in ("lint-bot", "review-app"))
+    roles = Roles(reviewer="review-app", **({role: login + suffix} if role else {}))
+    assert resolves(thread_of(bot, reviewer, "Accepted: fine"), roles) == (role is None)
+
+
+@given(
+    st.sets(st.sampled_from(["opener", "newest"]), min_size=1),
+    st.sampled_from([None, {"nodes": None}, {"nodes": [None]}, {"nodes": []}, {"nodes": [{}]}]),
+)
+def test_an_accepted_thread_with_any_null_part_stays_open(parts, hole):
+    node = thread_of(DEV, DEV, "Accepted: fine")
+    assert (resolves(node), resolves(node | dict.fromkeys(parts, hole))) == (True, False)
+
+
+@given(st.text().map("{}.".format))
+@example("\nAccepted: no")
+def test_whatever_its_note_a_reply_is_one_line_and_resolves_only_if_it_accepts(note):
+    replies = Reply.fixed("4f2a9c1", note), Reply.not_a_defect(note), Reply.still_open(note)
+    assert [resolves(thread_of(DEV, DEV, str(reply))) for reply in replies] == [True, True, False]
+    assert [len(str(reply).splitlines()) for reply in replies] == [1, 1, 1]
 
 
 def run(conclusion, status="COMPLETED", name="test", id=1, run=1, workflow="W"):
@@ -63,28 +87,58 @@ RED = (
 )
 
 
-@pytest.mark.parametrize(
-    ("checks", "colour"),
-    [
-        *(([run(conclusion)], "red") for conclusion in RED),
-        *(
-            ([run(None, s)], "wait")
-            for s in ("QUEUED", "IN_PROGRESS", "WAITING", "REQUESTED", "PENDING")
-        ),
-        *(([context(state)], "red") for state in ("ERROR", "FAILURE")),
-        *(([context(state)], "wait") for state in ("PENDING", "EXPECTED")),
-        ([run("SKIPPED")], "wait"),
-        ([run("SUCCESS"), run("NEUTRAL", name="a"), run("SKIPPED", name="b")], "green"),
-        ([run("SUCCESS", id=2), run("FAILURE")], "green"),
-        ([run("SUCCESS"), run("FAILURE", id=2)], "red"),
-        ([run("CANCELLED", name="test (${{ matrix }})"), run("SUCCESS", run=2)], "green"),
-        ([run("FAILURE", workflow="other"), run("SUCCESS", id=2, run=2)], "red"),
-        ([context("SUCCESS", "2"), context("FAILURE"), run(None, "QUEUED", name="gate")], "green"),
-    ],
-)
-def test_ci_is_green_only_when_its_current_checks_are(checks, colour):
+STATES = [
+    (run, ("SUCCESS",), "green"),
+    *((run, (conclusion,), "neutral") for conclusion in ("NEUTRAL", "SKIPPED")),
+    *((run, (conclusion,), "red") for conclusion in RED),
+    *(
+        (run, (None, s), "wait")
+        for s in ("QUEUED", "IN_PROGRESS", "WAITING", "REQUESTED", "PENDING")
+    ),
+    (context, ("SUCCESS",), "green"),
+    *((context, (state,), "red") for state in ("ERROR", "FAILURE")),
+    *((context, (state,), "wait") for state in ("PENDING", "EXPECTED")),
+]
+_states = st.sampled_from(STATES[:3]) | st.sampled_from(STATES)
+
+
+def colour(checks):
     found = unmet(current(checks, ["gate"]), "a" * 40)
-    assert ("green" if not found else "wait" if found[0].waits else "red") == colour
+    return "green" if not found else "wait" if found[0].waits else "red"
+
+
+def named(states):
+    return [make(*given)._replace(name=f"job {n}") for n, (make, given, _) in enumerate(states)]
+
+
+@given(st.lists(_states, max_size=4))
+@example([])
+def test_ci_has_the_colour_of_its_worst_check_and_needs_one_that_passed(others):
+    for state in STATES:
+        colours = {each for *_, each in (state, *others)}
+        worst = next((each for each in ("red", "wait", "green") if each in colours), "wait")
+        assert colour(named([state, *others])) == worst
+
+
+@given(st.lists(st.sampled_from(["SUCCESS", "FAILURE", "PENDING"]), min_size=1), st.randoms())
+def test_of_a_check_that_ran_again_only_the_last_result_counts_in_any_order(results, random):
+    jobs = [run(result, id=number) for number, result in enumerate(results, 1)]
+    statuses = [context(result, f"{number:03}") for number, result in enumerate(results)]
+    for checks in (jobs, statuses):
+        assert colour(random.sample(checks, len(checks))) == colour(checks[-1:])
+
+
+@given(st.lists(_states, max_size=3), _states)
+def test_an_ignored_check_makes_no_difference(states, ignored):
+    assert colour([*named(states), named([ignored])[0]._replace(name="gate")]) == colour(
+        named(states)
+    )
+
+
+@given(st.sampled_from(RED), st.sampled_from(["test", "test (${{ matrix }})"]), st.booleans())
+def test_a_later_run_replaces_a_red_check_only_of_its_own_workflow(conclusion, name, same):
+    earlier = run(conclusion, name=name, workflow="W" if same else "other")
+    assert colour([earlier, run("SUCCESS", id=2, run=2)]) == ("green" if same else "red")
 
 
 HEAD, OLD = "a" * 40, "b" * 40

@@ -1,10 +1,11 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe.merge import Line, Proof, read_verification, update_verification
 from swarmscribe.merge.section import LABELS
 
+from ..strategies import in_any_case, line_ends, phrases, shas
 from ..support import DATA
 from .conftest import proof
 
@@ -65,19 +66,53 @@ def test_no_field_of_a_proof_forges_its_head_or_link(observed, command):
     assert (read.head, read.link) == (proof().head, proof().link)
 
 
-@pytest.mark.parametrize(
-    "wrap", ["```\n{}\n```", "<!--\n{}\n-->", "a <!--\n{}\n-->", "> {}", "    {}", "## Notes\n{}"]
+@given(st.sampled_from(LABELS), phrases, line_ends)
+def test_a_line_that_is_quoted_hidden_or_elsewhere_does_not_count(label, text, end):
+    def read(wrap):
+        body = "## Verification\n\n" + wrap.format(f"**{label}:** {text}")
+        return read_verification(body.replace("\n", end))
+
+    assert read("{}") == {label: Line(label, text)}
+    for wrap in (
+        "```\n{}\n```",
+        "<!--\n{}\n-->",
+        "a <!--\n{}\n-->",
+        "> {}",
+        "    {}",
+        "## Notes\n{}",
+    ):
+        assert read(wrap) == {}, wrap
+
+
+@given(
+    st.sampled_from(["## Verification", "\ufeff## verification:"]),
+    st.sampled_from(["**{}**: ", "**{}:** ", "**{}:**\xa0"]),
+    st.sampled_from(["", "- "]),
+    st.sampled_from(LABELS),
+    st.data(),
 )
-def test_a_line_that_is_quoted_hidden_or_elsewhere_does_not_count(wrap):
-    assert read_verification("## Verification\n\n" + wrap.format("**Chain:** not stacked")) == {}
+def test_a_section_as_people_type_it_is_read_and_updated(heading, form, bullet, label, data):
+    typed, text = form.format(data.draw(in_any_case(label))), data.draw(phrases)
+    body = f"{heading}\n{bullet}{typed}{text}\n---\n"
+    assert read_verification(body) == {label: Line(label, text)}
+    updated = update_verification(body, Line(label, "red"))
+    assert updated == f"{heading}\n{bullet}**{label}:** red\n---\n"
 
 
-def test_a_section_as_people_type_it_is_read():
-    body = "\ufeff## verification:\n- **ci**: green\n- **Fast-follow:**\xa0none\n---\n"
-    assert [line.text for line in read_verification(body).values()] == ["green", "none"]
-    assert update_verification(body, Line("CI", "red")) == body.replace("ci**: green", "CI:** red")
+@given(phrases, st.text("ab `'$-").map("sh {}x".format), phrases, shas, st.none() | phrases)
+def test_a_proof_comes_back_from_the_body_as_it_was_written(surface, command, seen, head, how):
+    command = " ".join(command.split())
+    made = proof(head, surface=surface, command=command, observed=seen, negative_control=seen)
+    line = made.as_line(verified_by=how)
+    assert Proof.from_line(read_verification(update_verification(SAMPLE, line))[line.label]) == made
 
 
-def test_an_open_fence_is_an_error_and_not_a_hidden_line():
-    with pytest.raises(ValueError, match="fence"):
-        update_verification("```\nlog", Line("CI", "green"))
+@given(st.sampled_from("`~"), st.integers(3, 6), st.integers(0, 6))
+@example("`", 3, 0)
+def test_an_open_fence_is_an_error_and_not_a_hidden_line(mark, opening, closing):
+    body, line = f"{mark * opening}\nlog\n{mark * closing}", Line("CI", "green")
+    if closing >= opening:
+        assert read_verification(update_verification(body, line)) == {"CI": line}
+    else:
+        with pytest.raises(ValueError, match="fence"):
+            update_verification(body, line)
