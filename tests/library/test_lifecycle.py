@@ -157,3 +157,13 @@ def test_the_sample_library_of_format_1_opens_whole(root, repo):
     assert library.read("release", "references/checklist.md") == "Tag it.\n"
     assert library.undo().name == "retry-forever"
     assert library.get("retry-forever").status is Status.TRIAL
+
+
+def test_a_promotion_that_was_redone_is_not_undone_over_later_work(library, name):
+    redo = library.undo(library.undo().id)
+    pin = library.pin(name)
+    with pytest.raises(SwarmscribeError, match=f"undo {pin.id} first"):
+        library.undo(redo.id)
+    library.undo(pin.id)
+    library.undo(redo.id)
+    assert library.entries() == []

@@ -256,8 +256,6 @@ class LibraryMachine(RuleBasedStateMachine):
             before, after = (
                 {logged.name: held.moved(s[logged.name].shelf)} for s in (before, after)
             )
-        if now != after and logged.undoes and before.get(logged.name, True) is None:
-            return  # A known fault: a promotion that was redone can be undone over later work.
         if now != after:
             self.refuses(self.library.undo, id)
             return

@@ -322,3 +322,9 @@ def test_slicing_invents_no_text(lines):
     proposals, rest = part("\n".join(lines))
     assert len(proposals) <= lines.count("### SKILL CANDIDATE")
     assert set(rest.split("\n")) <= {*lines, ""}
+
+
+@given(st.integers(0, 5000), st.sampled_from(["", "Done.\n"]))
+def test_a_block_anywhere_in_a_comment_is_a_quotation(length, before):
+    answer = f"{before}<!--\n{'x' * length}\n{block()}-->"
+    assert part(answer) == ([], answer)

@@ -150,6 +150,9 @@ def undo(editor: Editor, id: str | None) -> Change:
                 puts.append(Put(_after(key, moves), old, current))
             else:
                 retire.append(key)
+        for key, written in _redone(record, every):
+            if digest(store.read(key, limit=MAX_REFERENCE_BYTES)) != written:
+                raise ConflictError(f"{key} has changed since")
         vacated = set(retire)
         for source, target in moves:
             if not store.exists(source):
@@ -174,6 +177,20 @@ def undo(editor: Editor, id: str | None) -> Change:
         puts=puts,
         undoes=record["id"],
     )
+
+
+def _redone(record: dict[str, Any], every: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """If `record` reverses an undo: the keys and digests of the new documents that came back.
+
+    They came back by moves, which note no digest, so those of the first change are taken.
+    """
+    first, undos = record, 0
+    for earlier in reversed(every):
+        if earlier["id"] == first.get("undoes"):
+            first, undos = earlier, undos + 1
+    if undos == 0 or undos % 2:
+        return []
+    return [(key, written) for key, written, replaced in first["puts"] if not replaced]
 
 
 def _to_undo(every: list[dict[str, Any]], id: str | None) -> dict[str, Any]:

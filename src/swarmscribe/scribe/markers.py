@@ -19,6 +19,8 @@ _MARKER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _USUAL_LEVEL = 3
+_MAX_COMMENT = 6000
+"""How far from a marker the two ends of an HTML comment are looked for."""
 _MENTION = re.compile("candidate", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")  # From an agent that thought it had a terminal.
 _NEXT_TEXT = re.compile(r"\s*+")
@@ -139,14 +141,22 @@ def _openings(text: str, fenced_too: bool) -> Iterator[_Opening]:
 def _is_marker(line: re.Match[str]) -> bool:
     if len(line["indent"].expandtabs(4)) >= 4:
         return False  # Indented code.
-    above = line.string[max(0, line.start() - 200) : line.start()]
-    if (
-        above.rfind("<!--") > above.rfind("-->")
-        and "-->" in line.string[line.end() : line.end() + 6000]
-    ):
+    if _is_in_comment(line.string, *line.span()):
         return False
     title = line["title"]
     return not title or title[0] in "-–—" or ":" in line.string[line.start() : line.start("title")]
+
+
+def _is_in_comment(text: str, start: int, end: int) -> bool:
+    far = max(0, start - _MAX_COMMENT)
+    # Further back than a line or two, only a comment that opens a line counts. Prose may name one.
+    opened = max(
+        text.rfind("<!--", max(0, start - 200), start),
+        text.rfind("\n<!--", far, start),
+        0 if far == 0 and text.startswith("<!--") else -1,
+    )
+    is_open = opened >= 0 and text.find("-->", opened, start) < 0
+    return is_open and text.find("-->", end, end + _MAX_COMMENT) >= 0
 
 
 def _closer(text: str, opener: re.Match[str], *, nested: bool) -> re.Match[str] | None:
