@@ -2,15 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
 from .records import Capability
 
-COMMAND_KEYS = ("command", "cmd")
-
-_SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|^(z?sh|pwsh|cmd|exec\w*|run|run_?command)$")
 _SHELLS = frozenset({"sh", "bash", "zsh"})
 _WRAPPERS = frozenset(
     {"sudo", "doas", "env", "time", "timeout", "nice", "nohup", "command", "exec", "xargs"}
@@ -33,25 +30,6 @@ _DESTRUCTIVE_WORDS = frozenset(
 _DESTRUCTIVE_GIT = frozenset({"reset", "clean", "checkout", "restore", "rebase", "-D", "--delete"})
 _DESTRUCTIVE_SQL = re.compile(r"(?i)\b(drop\s+(table|database|schema)|delete\s+from|truncate\s)")
 _READERS = frozenset({"rg", "grep", "ls", "cat", "head", "tail", "wc", "stat", "echo", "man"})
-
-
-def command_of(tool: str, args: object) -> str | None:
-    """The command line in a call, if the call is to a shell."""
-    if isinstance(args, Mapping):
-        command = next((args[key] for key in COMMAND_KEYS if key in args), None)
-        if "path" in args and not _SHELL_TOOL.search(tool):
-            return None  # An editor, whose "command" is view or create.
-    else:
-        command = args if _SHELL_TOOL.search(tool) else None
-    return as_line(command)
-
-
-def as_line(command: object) -> str | None:
-    if isinstance(command, list | tuple):
-        words = [str(word) for word in command]
-        wrapped = len(words) == 3 and words[0] in _SHELLS and words[1] in ("-c", "-lc")
-        return words[2] if wrapped else shlex.join(words)
-    return command if isinstance(command, str) else None
 
 
 def verb(command: str) -> str:

@@ -1,14 +1,14 @@
 """Reducing calls and results to digests that ignore what makes no difference. Pure functions."""
 
 import hashlib
-import json
 import posixpath
 import re
-from collections.abc import Mapping, Set
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import cache
 
-from .commands import COMMAND_KEYS, command_of, words_of
+from ..calls.call import COMMAND_KEYS, command_of
+from ..calls.results import as_text
+from .commands import words_of
 
 # What a model writes beside a command to explain it, in other words each time.
 _REMARKS = frozenset({"description", "explanation", "justification"})
@@ -50,32 +50,10 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
-def parsed(args: object) -> object:
-    """Some frameworks give a call's arguments as JSON text."""
-    if isinstance(args, str) and args.lstrip().startswith("{"):
-        with suppress(ValueError):
-            return json.loads(args)
-    return {} if args is None else args
-
-
 def action_digest(tool: str, args: object, command: str | None) -> str:
     if command is not None and isinstance(args, Mapping):
         args = {key: value for key, value in args.items() if key not in _REMARKS}
     return digest(f"{tool.strip()}\0{_tidied(args)!r}")
-
-
-def as_text(result: object) -> str:
-    """Empty for a result with nothing in it."""
-    if isinstance(result, str):
-        return result
-    if isinstance(result, bytes | bytearray):
-        return result.decode(errors="backslashreplace")
-    if result is None or (isinstance(result, list | tuple | dict | set) and not result):
-        return ""
-    try:
-        return _encode(result)
-    except (TypeError, ValueError):  # Keys that cannot be sorted, or a value that holds itself.
-        return repr(result)
 
 
 def result_digest(text: str) -> str:
@@ -133,21 +111,6 @@ def _tidied(value: object) -> object:
 
 def _first(pair: tuple[str, object]) -> str:
     return pair[0]
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, Set):
-        return sorted(map(repr, value))
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, BaseException):
-        return f"{type(value).__name__}: {value}"
-    if type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__"):
-        return vars(value)
-    return str(value)
-
-
-_encode = json.JSONEncoder(sort_keys=True, ensure_ascii=False, default=_plain).encode
 
 
 @cache

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from ..calls.call import ToolCall
 from . import wording
 from .guard import Reflex
 from .records import Cycle
 from .settings import SKILL_TOOLS
+from .signals import Signal
 
 
 class Surroundings(Protocol):
@@ -23,6 +25,10 @@ class TaskReflex(Reflex):
     def __init__(self, like: Reflex | None, objective: str, surroundings: Surroundings) -> None:
         self._start_like(like or Reflex(), objective, SKILL_TOOLS)
         self._surroundings = surroundings
+
+    def see(self, call: ToolCall) -> Signal:
+        """`observe`, for a call that the task has read already."""
+        return self._observe(call)
 
     def _skill_tools(self) -> dict[str, Callable[..., str]]:
         return {tool.__name__: tool for tool in self._surroundings.functions()}

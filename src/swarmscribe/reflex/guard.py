@@ -16,6 +16,7 @@ from .._base.failures import absorb, log
 from .._base.files import StrPath
 from .._base.forks import hold_across_forks
 from .._base.text import one_line, visible
+from ..calls.call import ToolCall, read_call
 from . import commands, digests, signals, wording
 from .attempts import Attempts
 from .cycle import Host, Steps, steps
@@ -75,13 +76,20 @@ class Reflex:
         return f"<Reflex, {self._attempts.cycles} of {self._attempts.cap} cycles used>"
 
     def observe(
-        self, tool: str, args: object, result: object, *, error: bool = False, blocked: bool = False
+        self,
+        tool: str,
+        args: object,
+        result: object,
+        *,
+        error: bool | None = False,
+        blocked: bool = False,
     ) -> Signal:
-        """Take note of a tool call that has ended. Never raises."""
+        """Take note of a tool call that has ended. Never raises.
+
+        With `error=None`, the output decides whether the call failed.
+        """
         try:
-            return self._observe(
-                str(tool), digests.parsed(args), result, bool(error), bool(blocked)
-            )
+            return self._observe(read_call(tool, args, result, error, blocked))
         except Exception as problem:
             self._absorb(problem, "observe a tool call")
             return _OK
@@ -166,11 +174,9 @@ class Reflex:
         """Go on from an `export`. `ValueError` if `state` is none, which changes nothing."""
         self._attempts = Attempts.loads(state, self._settings)
 
-    def _observe(
-        self, tool: str, args: object, result: object, error: bool, blocked: bool
-    ) -> Signal:
-        command, text = commands.command_of(tool, args), digests.as_text(result)
-        group, failed = commands.verb(command) if command else tool, error or blocked
+    def _observe(self, call: ToolCall) -> Signal:
+        tool, args, command, text, _, failed, blocked = call
+        group, failed = commands.verb(command) if command else tool, failed or blocked
         action = digests.action_digest(tool, args, command)
         fields = action, digests.digest(group), digests.result_digest(text), failed
         polling = any(

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from .._base.extras import MissingExtraError
-from .commands import COMMAND_KEYS, as_line, capability_of
+from ..calls.call import COMMAND_KEYS, as_line
+from .commands import capability_of
 from .digests import recovery_digest
 from .read_only import is_read_only
 from .records import (

@@ -3,8 +3,8 @@
 from .._base.markdown import code, prose
 from .._base.redaction import redact, redact_cut
 from .._base.text import one_line, shorten, visible
-from .commands import command_of
-from .digests import as_text
+from ..calls.call import command_of
+from ..calls.results import as_text
 from .records import Action, Cycle, Outcome
 
 _END = 300

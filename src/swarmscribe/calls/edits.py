@@ -1,0 +1,66 @@
+"""Which files a tool call edits."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from .shell import Simple, simple_commands, unquoted
+
+UNKNOWN_FILE = "?"
+"""Stands for the files of an edit that does not name them, such as `git stash`."""
+
+_EDIT_TOOL = re.compile(
+    r"(?i)(?<!todo)(?<!todo_)write(?!_stdin|_todo)|edit|replace|patch|insert|append"
+    r"|(?:create|save|update|modify|delete|move)_?file"
+)
+_PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path", "target_file")
+_IN_PATCH = re.compile(r"(?m)^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)")
+_MAY_EDIT = re.compile(
+    r">(?!&| ?/dev/null)|(?:sed|perl|tee|patch|git|edit|create|insert|str_replace_editor)\b"
+)
+_IN_PLACE = re.compile(r"-[A-Za-z0-9]*i|--in-place")
+_GIT_EDITS = frozenset({"apply", "restore", "revert", "stash", "reset", "rm", "mv", "am"})
+_FILE_NAME = re.compile(r"[\w./@+-]*\w\.[A-Za-z]\w*")
+
+
+def is_edit_tool(tool: str) -> bool:
+    return _EDIT_TOOL.search(tool) is not None
+
+
+def edited_files(tool: str, args: object, command: str | None) -> tuple[str, ...]:
+    """The paths as the call gives them."""
+    if command is not None and not is_edit_tool(tool):
+        if not _MAY_EDIT.search(command):
+            return ()
+        return tuple(f for simple in simple_commands(command) for f in _edited_by(simple, command))
+    if not is_edit_tool(tool):
+        return ()
+    given = args if isinstance(args, Mapping) else {"input": args}
+    if given.get("command") in ("view", "read"):
+        return ()
+    if named := [str(given[key]) for key in _PATH_KEYS if given.get(key)]:
+        return (named[0],)
+    patches = "\n".join(value for value in given.values() if isinstance(value, str))
+    return tuple(_IN_PATCH.findall(command or patches)) or (UNKNOWN_FILE,)
+
+
+def _edited_by(simple: Simple, command: str) -> Iterator[str]:
+    program, words = simple.program, [unquoted(word) for word in simple.words[1:]]
+    operands = [word for word in words if not word.startswith("-")]
+    if not simple.does_work:  # What a working program sends to a file is its log.
+        yield from (target for target in simple.writes if not target.startswith("/dev/"))
+    if program in ("sed", "perl") and any(map(_IN_PLACE.match, words)):
+        yield from [word for word in operands[1:] if _FILE_NAME.fullmatch(word)] or operands[-1:]
+    elif program == "tee" and not command.partition("|")[0].rstrip().endswith("2>&1"):
+        yield from operands
+    elif program in ("patch", "apply_patch"):
+        yield from _IN_PATCH.findall(command) or operands[:1] or [UNKNOWN_FILE]
+    elif program == "str_replace_editor" and operands[:1] != ["view"]:
+        yield from operands[1:2]
+    elif program in ("edit", "create", "insert"):  # SWE-agent's commands.
+        yield UNKNOWN_FILE
+    elif program == "git" and operands:
+        restores = operands[0] == "checkout" and any(
+            word in ("--", ".") or _FILE_NAME.fullmatch(word) for word in words
+        )
+        if restores or operands[0] in _GIT_EDITS:
+            yield UNKNOWN_FILE

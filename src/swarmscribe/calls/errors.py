@@ -1,0 +1,257 @@
+"""Finding the lines that report an error, within all else that a tool prints."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from .._base.text import one_line, visible
+from .call import ALARMS
+
+MAX_ERRORS = 8
+MAX_LINE = 400
+_MAX_OUTPUT = 1_000_000
+"""Of a longer output, this many characters are read at each end."""
+_MAX_LOOKED_AT = 2_000
+
+
+class _Sign(IntEnum):
+    """How a line shows that it is an error. The first ones say most about the cause."""
+
+    REPORT = 0
+    """An exception, or a message that is labelled as an error."""
+    COMPLAINT = 1
+    """Words that an error would use, in a line that may be something else."""
+    LOGGED = 2
+    """A log's record of an error, which the program may have handled."""
+    SUMMARY = 3
+    """It says that something failed, and not why."""
+
+
+class Error(NamedTuple):
+    line: str
+    """The message, without the time, the place and the program that reported it."""
+    context: str
+    """The lines around it."""
+
+
+_ALARM = re.compile("|".join(map(re.escape, ALARMS)) + r"|\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]|expect")
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*+[A-Za-z]")
+# What a CI service, a container or a workspace runner puts before each line of another program.
+_MARGIN = re.compile(
+    r"(?:#\d+ [\d.]+ |[\w.-]+ ++\| (?! )|remote: |[│╷] ?|<output>|[@\w/-]+:(?:build|test|lint): "
+    r"|\d{4}-\d\d-\d\dT[\d:.]++Z (?!\[?[A-Z]{4}))?"
+)
+_LOG_PREFIX = re.compile(
+    r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[\d.,:+Z]*+\]? ++|(?=ERROR:\w[\w.]*:\S)"
+)
+_LABEL = re.compile(
+    r"(?:E {2,}|npm (?:ERR!|error) ?|\[(?:ERROR|FATAL|error)\] *|(?:ERROR|FATAL)\b:? *(?=\S)"
+    r"|[Ee]rror(?::| (?=[A-Z]|response))|(?:fatal|[Ff]atal error|panic|E|e): |(?=ERR_[A-Z_]+ )"
+    r"|(?=error(?:\[\w+\]| [A-Z]+\d+):)|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] ) *"
+)
+_PLACE = re.compile(
+    r"(?:\S*\b(?:ba|z|da)?sh: (?:line )?(?:\d+: )?|\S+\.sh: (?:line )?\d+: "
+    r"|(?:[A-Z]:)?[^\s:()'\"]++(?::\[?\d+[\d:,\]]*+|\([\d,]++\))(?:in [`'][^']*+':|:| -)? ++"
+    r"|\d+:\d+ +(?=error)|[^\s:]++:\(\.[\w.+]++\): |\S*/[\w.+-]++: (?!No such|Permission|not f)"
+    r"|[\w.+-]++ ?: (?=(?:fatal )?error\b|can't open file|No module named)|g?make(?:\[\d+\])?: )"
+)
+_EXCEPTION = re.compile(
+    r"(?:Uncaught |Unhandled exception\. |Exception in thread \"[^\"]*\" |Caused by: )?"
+    r"((?:[\w$]++(?:\.|::|\\))*+[\w$]*(?:Error|Exception)(?: \[\w+\]| \(\w+\))?(?::.*|$))"
+    r"|(.+ \([A-Z][\w:]*(?:Error|Exception|NotFound|Errno::\w+)\)$)"
+)
+_PLAIN_REPORT = re.compile(
+    r"(?i)command not found|: not found$|no such file or directory|permission denied|no module n"
+    r"|connection refused|segmentation fault|undefined reference|is not recognized as|^conflict \("
+    r"|^\*\*\* (?!\[)|^cmake error|^error while loading|: error while loading|^can't locate "
+    r"|^undefined: |^no required module|^missing go\.sum|^go: .*(?:cannot|not |requires|missing)"
+    r"|^cannot (?:find|connect|open|use|load)|^could not (?:find|connect|resolve|locate|open)"
+    r"|^curl: \(\d+\)|^assertion .*failed|assertion `.*failed|^! \[(?:remote )?rejected\]"
+    r"|^expect\(.*\)\.|address already in use|^the connection to .* refused|^unable to "
+)
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid|unknown"
+    r"|unrecogni[sz]ed|undefined|missing|unexpected|unsupported|timed out|aborted|killed|illegal"
+    r"|forbidden|unauthori[sz]ed|already|requires?|required|must|expected)\b"
+)
+_SUMMARY = re.compile(
+    r"\b[1-9]\d* (?:tests? |examples?, \d+ )?(?:failed|failing|failures?|errors?|exceptions?)\b"
+    r"(?!:|[\w ]*(?:expected|handled|ignored|fixed))|\b(?:Failures|Errors|Failed): +[1-9]"
+    r"|^(?:--- )?FAIL(?:ED|URES?)?\b|\bFAILED$|BUILD FAIL|^Build FAILED|^not ok \d|^Traceback \("
+    r"|^\*\*\* \[|^exit status [1-9]|^Failed to compile|^[✕✖✗×] |^Killed$|\(core dumped\)"
+    r"|^# fail [1-9]"
+)
+# A tool's closing words, which are labelled as an error and are the same whatever went wrong.
+_CLOSING = re.compile(
+    r"(?i)could not compile|aborting due to|ld returned|linker command failed|test failed, to rerun"
+    r"|command failed|failed with exit code|^(?:code|errno|syscall|path|command) "
+    r"|^(?:workspace|location) "
+    r"|a complete log|lifecycle script|^collecting |^at (?:setup|teardown) of|^compilation error"
+    r"|^tests? run:|^(?:failures|errors):|\[help \d\]|re-run maven|to see the full|for more informa"
+    r"|^\S+(?: \([\w.]+\))?$|^\S+\.py\S* - |there (?:are|were) test failures|^please refer to"
+    r"|^execution failed for task|subprocess-exited|^failed to push some|^build failed|<<< "
+)
+_HARMLESS = re.compile(
+    r"(?i)warn(?:ing)?\b|^(?:hint|note|help|info|debug|usage)\b|^\[(?:info|debug)|deprecat"
+    r"|^at \S|^File \"|^from \S+:\d|\b(?:passed|ok|skipped|xfail)\b(?: +\[ *\d+%\])?$|^[✓✔√]"
+    r"|\b(?:0|no) (?:errors?|fail\w+|issues|problems)|^(?:=== RUN|--- PASS|PASS|ok)\b"
+    r"|^(?:during handling|the above exception|importerror while)|^\d* *\||^[>+$] "
+)
+_SUCCESS = re.compile(
+    r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
+    r"|\b0 (?:failures|failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded|^Passed!"
+    r"|(?i:successfully|all tests passed)"
+)
+_FRAME = re.compile(r'\s+File ".*", line \d+')
+_INTRODUCES = re.compile(r"thread '.*panicked at \S+:$|\* What went wrong:|CMake Error.*:$")
+_DETAIL = re.compile(r"(?i)(?:expected|received|actual|got|want|left|right)\b[\w ]{0,9}:")
+_PASSED_TEST = re.compile(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
+
+
+def find_errors(output: str) -> tuple[Error, ...]:
+    """The errors in the output of a call that has failed. The most telling one is first."""
+    lines = _lines(output)
+    found = sorted(_marked(lines), key=lambda mark: mark[0])
+    if not found or found[0][0] is _Sign.SUMMARY:
+        # Many programs just print a sentence and exit, so the last words may be the error.
+        last = [n for n in range(max(0, len(lines) - 20), len(lines)) if lines[n].strip()][-2:]
+        unmarked = [(_Sign.COMPLAINT, n, lines[n].strip()) for n in reversed(last)]
+        found = [mark for mark in unmarked if not found and not _HARMLESS.search(mark[2])]
+    errors: dict[str, Error] = {}
+    for sign, number, line in found:
+        if sign is _Sign.SUMMARY or len(errors) == MAX_ERRORS:
+            break
+        if (line := one_line(visible(line), MAX_LINE)) and line not in errors:
+            context = "\n".join(near[:MAX_LINE] for near in lines[max(0, number - 10) : number + 7])
+            errors[line] = Error(line, _PASSED_TEST.sub("", context))
+    return tuple(errors.values())
+
+
+def shows_failure(output: str) -> bool:
+    """Whether a program's output shows by itself that the program failed."""
+    lines, last = _lines(output), None
+    for sign, number, message in _marked(lines):
+        is_verdict = sign is _Sign.SUMMARY and not message.startswith("Traceback")
+        if is_verdict and _SUMMARY.search(message):
+            return True
+        if sign in (_Sign.REPORT, _Sign.SUMMARY):
+            last = number
+    return last is not None and not shows_success("\n".join(lines[last + 1 :][-50:]))
+
+
+def shows_success(output: str) -> bool:
+    """Whether the output has a test runner's or a build's word that some of its work passed."""
+    return _SUCCESS.search(_ESCAPE.sub("", output[-5000:])) is not None
+
+
+def _lines(output: str) -> list[str]:
+    if len(output) > 2 * _MAX_OUTPUT:
+        output = f"{output[:_MAX_OUTPUT]}\n{output[-_MAX_OUTPUT:]}"
+    return (_ESCAPE.sub("", output) if "\x1b" in output else output).splitlines()
+
+
+def _marked(lines: list[str]) -> Iterator[tuple[_Sign, int, str]]:
+    """Each line that is some sign of an error, with its number and its message."""
+    numbers = [
+        number
+        for number, line in enumerate(lines)
+        if _ALARM.search(f"\n{line[:MAX_LINE].lower()}") or _ends_traceback(lines, number)
+    ]
+    if len(numbers) > _MAX_LOOKED_AT:
+        numbers = numbers[: _MAX_LOOKED_AT // 2] + numbers[-_MAX_LOOKED_AT // 2 :]
+    for number in numbers:
+        for sign, message in _read(lines, number):
+            yield sign, number, message
+
+
+def _ends_traceback(lines: list[str], number: int) -> bool:
+    """Python names an exception of any class on the first line that is not indented."""
+    if not (number and lines[number][:1].isalpha() and lines[number - 1][:2] == "  "):
+        return False
+    return any(map(_FRAME.match, lines[max(0, number - 4) : number]))
+
+
+def _message(line: str) -> tuple[str, bool, bool]:
+    """A line without its prefixes, whether it had a place, and whether it had an error's label."""
+    line = line[: 2 * MAX_LINE].strip()
+    line = line[_end(_MARGIN, line) :].lstrip()
+    placed = labelled = False
+    for _ in range(3):
+        if end := _end(_LABEL, line):
+            labelled = True
+        elif _LABEL.match(line):
+            return line, placed, True
+        elif end := _end(_PLACE, line):
+            placed = True
+        else:
+            break
+        line = line[end:]
+    return line, placed, labelled
+
+
+def _end(prefix: re.Pattern[str], line: str) -> int:
+    return found.end() if (found := prefix.match(line)) else 0
+
+
+def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
+    raw = lines[number][: 2 * MAX_LINE]
+    logged = _LOG_PREFIX.match(raw)
+    message, placed, labelled = _message(raw[logged.end() :] if logged else raw)
+    in_block = raw.startswith("E  ") and number and lines[number - 1].startswith("E ")
+    exception = _EXCEPTION.match(message)
+    if exception or _ends_traceback(lines, number):
+        message = (exception[1] or exception[2]) if exception else message
+        yield from _assertion(lines, number, message)
+        yield _Sign.LOGGED if logged else _Sign.REPORT, _continued(lines, number, message)
+    elif _INTRODUCES.match(message):
+        yield _Sign.REPORT, _introduced(lines, number)
+    elif _SUMMARY.search(message) and not logged and not _HARMLESS.match(message):
+        yield _Sign.SUMMARY, message
+    elif in_block or not message:
+        return
+    elif labelled and _CLOSING.search(message):
+        yield _Sign.SUMMARY, message
+    elif labelled:
+        yield from _assertion(lines, number, message)
+        is_fatal = not logged or re.search("(?i)fatal|panic", raw)
+        yield _Sign.REPORT if is_fatal else _Sign.LOGGED, _continued(lines, number, message)
+    elif _HARMLESS.search(message):
+        return
+    elif _PLAIN_REPORT.search(message):
+        yield _Sign.LOGGED if logged else _Sign.REPORT, _continued(lines, number, message)
+    elif (placed and " " in message) or (_COMPLAINT.search(message) and raw[:4] != "    "):
+        yield _Sign.COMPLAINT, _continued(lines, number, message)
+
+
+def _assertion(lines: list[str], number: int, message: str) -> Iterator[tuple[_Sign, str]]:
+    """A bare Python assertion is known by its statement, since its values differ each time."""
+    if re.match(r"(?:AssertionError(?:: |$))?(?:assert |$)", message):
+        for line in reversed(lines[max(0, number - 2) : number]):
+            if (statement := line.lstrip("> ")).startswith("assert "):
+                yield _Sign.REPORT, f"AssertionError: {statement}"
+
+
+def _continued(lines: list[str], number: int, message: str) -> str:
+    """The message with the lines that complete it, such as the values of an assertion."""
+    following = [line for raw in lines[number + 1 : number + 5] if (line := _message(raw)[0])]
+    if message.endswith(":") and following:
+        return f"{message} {following[0]}"
+    details = [line for line in following[:2] if _DETAIL.match(line)]
+    if message == "cannot find symbol":  # javac names it below the source line.
+        details = [line for line in following if line.startswith("symbol:")]
+    return " ".join([message, *details])
+
+
+def _introduced(lines: list[str], number: int) -> str:
+    """The message that follows a heading. Gradle's innermost cause is its last line with a ">"."""
+    block = []
+    for line in lines[number + 1 : number + 8]:
+        if not line.strip():
+            break
+        block.append(line.strip())
+    causes = [line[2:] for line in block if line.startswith("> ")]
+    if causes or not block:
+        return "".join(causes[-1:])
+    wrapped = lines[number].lstrip().startswith("CMake")
+    return " ".join(block[:2]) if wrapped else _continued(lines, number + 1, block[0])
