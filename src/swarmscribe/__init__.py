@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .curation.model_curator import ModelCurator
     from .entries.changes import Change, ChangeAction, Report
     from .entries.entry import Entry, Status
+    from .recall.advice import Advice
     from .recall.briefing import Briefing, Hit
     from .scribe.proposals import proposal_schema
     from .scribe.results import Dropped, Written
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from .swarm.wave_report import WaveReport
 
 __all__ = [
+    "Advice",
     "Briefing",
     "BusyError",
     "Candidate",
@@ -102,6 +104,7 @@ _HOMES = {
     ".curation.model_curator": ("ModelCurator",),
     ".entries.changes": ("Change", "ChangeAction", "Report"),
     ".entries.entry": ("Entry", "Status"),
+    ".recall.advice": ("Advice",),
     ".recall.briefing": ("Briefing", "Hit"),
     ".scribe.proposals": ("proposal_schema",),
     ".scribe.results": ("Dropped", "Written"),

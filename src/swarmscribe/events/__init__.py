@@ -16,6 +16,7 @@ __all__ = [
     "CandidateQueued",
     "Event",
     "FailureAbsorbed",
+    "TaskAdvised",
     "TaskBriefed",
     "VerdictReached",
 ]
@@ -42,6 +43,20 @@ class TaskBriefed(Event):
     agent: str
     offered: tuple[str, ...]
     """The names in its briefing."""
+    withheld: tuple[str, ...]
+    """The entries that fit, and that a trial kept from it."""
+
+
+@attrs.frozen(kw_only=True)
+class TaskAdvised(Event):
+    """Entries fit one of a task's errors, or a file that it edited."""
+
+    name = "advised"
+
+    task_id: str
+    agent: str
+    offered: tuple[str, ...]
+    """The names in the advice."""
     withheld: tuple[str, ...]
     """The entries that fit, and that a trial kept from it."""
 

@@ -1,11 +1,31 @@
 """What the index knows of a document."""
 
+import re
 from typing import NamedTuple
 
 from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields
 
 LIBRARY = "library"
 LEARNINGS = "learnings"
+
+_MAX_GIST = 500
+_MAX_QUOTED = 8
+_MAX_SCANNED = 50_000
+_ERROR_WORDS = (
+    "rror",
+    "RROR",
+    "xception",
+    "atal",
+    "not found",
+    "denied",
+    "annot ",
+    "ailed",
+    "o such",
+)
+_QUOTED_ERROR = (
+    r"^[\s>#*-]*+((?:[\w.]*(?:Error|Exception)|error[\w\[\] ]{0,9}|fatal|ERROR): \w.{5,200})$"
+    r'|`([^`]{12,200})`|"([^"]{12,200})"'
+)
 
 
 class Card(NamedTuple):
@@ -20,6 +40,11 @@ class Card(NamedTuple):
     evidence_key: str = ""
     in_use: bool = False
     """Whether agents may be shown it."""
+    paths: tuple[str, ...] = ()
+    symptoms: tuple[str, ...] = ()
+    """What it says that it is for: its description, its triggers, and the errors that it quotes."""
+    gist: str = ""
+    """Its body, if that is short."""
 
     @property
     def digest(self) -> str:
@@ -33,6 +58,10 @@ class Indexable(NamedTuple):
 
 
 def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -> Indexable:
+    kept = bookkeeping(entry)
+    # A description that was cut from the trigger lacks its last words, which may be the subject.
+    is_cut = kept.trigger.startswith(entry.description)
+    symptoms = ("" if is_cut else entry.description, kept.trigger, *kept.also_for)
     card = Card(
         key,
         name,
@@ -43,8 +72,23 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         entry.required_tools,
         evidence_key(entry),
         in_use,
+        entry.paths,
+        tuple(dict.fromkeys(filter(None, (*symptoms, *_quoted_errors(entry.body))))),
+        entry.body if len(entry.body) <= _MAX_GIST else "",
     )
-    kept = bookkeeping(entry)
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)
     return Indexable(card, (entry.name, " ".join(about), entry.body))
+
+
+def _quoted_errors(body: str) -> list[str]:
+    """The error messages that stand in a body on a line of their own, or in quotes."""
+    text, starts = body[:_MAX_SCANNED], set()
+    for word in _ERROR_WORDS:
+        place = -1
+        while (place := text.find(word, place + 1)) >= 0:
+            starts.add(text.rfind("\n", max(0, place - 400), place) + 1)
+    lines = (text[start : start + 600].partition("\n")[0] for start in sorted(starts))
+    quoted = ("".join(groups) for line in lines for groups in re.findall(_QUOTED_ERROR, line))
+    errors = [q for q in quoted if q.count(" ") > 1 and any(word in q for word in _ERROR_WORDS)]
+    return errors[:_MAX_QUOTED]

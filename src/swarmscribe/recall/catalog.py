@@ -31,8 +31,8 @@ class Catalog:
         self, store: Shelves, location: Location, places: tuple[sources.Folder, ...]
     ) -> None:
         self._store, self._location, self._places = store, location, places
-        self._top = work_tree(location.repo)
-        self._solutions = sources.Folder(LEARNINGS, "learning", self._top / sources.SOLUTIONS)
+        self.top = work_tree(location.repo)
+        self._solutions = sources.Folder(LEARNINGS, "learning", self.top / sources.SOLUTIONS)
         self._revision: int | None = None
         self._scanned = dict.fromkeys((LIBRARY, LEARNINGS, "others", sources.OURS), -math.inf)
         self._indexes: dict[str, Index] = {}
@@ -48,6 +48,7 @@ class Catalog:
         limit: int,
         keep: Callable[[Card], bool] | None = None,
         with_learnings: bool = True,
+        with_own_skills: bool = True,
         with_terms: bool = False,
     ) -> list[Match]:
         counts, revision = ranking.query_terms(query), self._store.revision()
@@ -58,7 +59,7 @@ class Catalog:
             best = indexes[0].searching(
                 lambda: ranking.rank(indexes, counts, limit=limit, keep=keep, with_terms=with_terms)
             )
-            if with_learnings and len(best) < limit:
+            if with_learnings and with_own_skills and len(best) < limit:
                 # Our own skills take only spare places, and only where they are what is asked for.
                 ours = [self._in_place(sources.OURS, _PACKAGED)]
                 spare = ranking.rank(
@@ -67,6 +68,15 @@ class Catalog:
                 last = best[-1].score if best else math.inf
                 best += [m._replace(score=min(m.score, last)) for m in spare if ranking.fits(m)]
             return best
+
+    def about_files(self, files: list[str]) -> list[Card]:
+        """The entries, and other agents' skills, whose `paths` match one of these files."""
+        revision = self._store.revision()
+        with LOCK:
+            indexes = [self._library(revision), self._in_place("others", self._places)]
+            return [
+                c for index in indexes if index.cards for f in files for c in index.about_file(f)
+            ]
 
     def learnings(self, task: str) -> list[Learning]:
         """By the folder's keyword index or, if it has none, by text."""
@@ -145,7 +155,7 @@ class Catalog:
     def _in_place(self, group: str, places: tuple[sources.Folder, ...]) -> Index:
         """These differ between the work trees that share a fingerprint, so no file caches them."""
         if self._is_due(group):
-            found = self._documents[group] = {d.id: d for d in sources.documents(places, self._top)}
+            found = self._documents[group] = {d.id: d for d in sources.documents(places, self.top)}
 
             def read(id: str) -> Indexable:
                 _, source, kind, place = found[id]
@@ -154,7 +164,7 @@ class Catalog:
                 card, fields = indexable(entry, key=id, name=id, source=source, in_use=True)
                 return Indexable(card._replace(kind=kind, status=""), fields)
 
-            index = shared_index((places, self._top), None) if found else Index(None)
+            index = shared_index((places, self.top), None) if found else Index(None)
             index.sync({id: disk.stamp(str(d.found.file)) for id, d in found.items()}, read)
             self._indexes[group], self._scanned[group] = index, time.monotonic()
         return self._indexes[group]

@@ -5,7 +5,7 @@ import os
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._base.cache import Schema
 from .._base.words import term_counts
@@ -14,7 +14,7 @@ from .cards import Card, Indexable
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change to the schema, to cards or to terms, and old caches are rebuilt."""
 PATIENCE = 5.0
 
@@ -40,6 +40,10 @@ class Row(NamedTuple):
     lengths: tuple[int, int, int]
 
 
+def _card(*fields: Any) -> Card:
+    return Card._make([tuple(field) if type(field) is list else field for field in fields])
+
+
 class Database:
     """Raises `sqlite3.Error`, or a built-in error for damage that SQLite cannot see."""
 
@@ -50,7 +54,7 @@ class Database:
         found = self._connection.execute("SELECT * FROM documents ORDER BY key").fetchall()
         cards = json.loads(f"[{','.join(row[3] for row in found)}]")
         return [
-            Row(row[0], row[2], Card._make([*card[:6], tuple(card[6]), *card[7:]]), row[4:])
+            Row(row[0], row[2], _card(*card), row[4:])
             for row, card in zip(found, cards, strict=True)
         ]
 

@@ -11,6 +11,7 @@ from .._base.forks import hold_across_forks
 from . import database
 from .cards import Card, Indexable
 from .database import Database, Row
+from .globs import PathFinder
 from .ranking import Postings, field_scales, saturated
 
 if TYPE_CHECKING:
@@ -71,6 +72,11 @@ class Index:
             found = self._postings[term] = self._weigh(term)
         return found
 
+    def about_file(self, path: str) -> list[Card]:
+        """The documents in use whose `paths` match a file."""
+        self._finder = self._finder or PathFinder(self.cards)
+        return self._finder.find(path)
+
     def searching(self, search: Callable[[], T]) -> T:
         """Run a search, and run it again on a rebuilt cache if this one turns out damaged."""
 
@@ -97,6 +103,7 @@ class Index:
         scales = field_scales([row.lengths for row in rows], [card.in_use for card in self.cards])
         self._by_id = {row.id: (place, scales[place]) for place, row in enumerate(rows)}
         self._postings: dict[str, Postings] = {}
+        self._finder: PathFinder | None = None
 
     def _weigh(self, term: str) -> Postings:
         used: dict[int, float] = {}

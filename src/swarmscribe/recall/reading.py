@@ -1,6 +1,7 @@
 """Reading what the catalog finds, and choosing what a briefing offers."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from .._base import disk
@@ -32,6 +33,11 @@ def tool_names(tools: Iterable[object]) -> tuple[str, ...]:
     """The names of an agent's tools, in lower case. Each may be a name or a function."""
     given = [tools] if isinstance(tools, str) else tools
     return tuple(str(getattr(tool, "__name__", tool)).lower() for tool in given)
+
+
+def is_usable(card: Card, tools: tuple[str, ...] | None) -> bool:
+    """Whether an agent has the tools that an entry requires. With None, its tools are not known."""
+    return tools is None or all(tool.lower() in tools for tool in card.required_tools)
 
 
 class Reader:
@@ -70,12 +76,7 @@ class Reader:
 
     def contenders(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Match]:
         """The best entries that the agent could use, whether or not they fit well enough."""
-        available = set(tool_names(tools or ()))
-
-        def usable(card: Card) -> bool:
-            return all(tool.lower() in available for tool in card.required_tools)
-
-        keep = None if tools is None else usable
+        keep = None if tools is None else partial(is_usable, tools=tool_names(tools))
         if not limit:
             return []
         return self._catalog.search(
@@ -91,10 +92,11 @@ class Reader:
             if ranking.fits(match)
         ]
         if inline:
-            offers = [offer for card, _ in offers for offer in self._with_body(card)]
+            offers = [offer for card, _ in offers for offer in self.with_body(card)]
         return within_budget(Draft(offers, self._catalog.learnings(task)), max_tokens)
 
-    def _with_body(self, card: Card) -> list[Offer]:
+    def with_body(self, card: Card) -> list[Offer]:
+        """One offer, or none if the entry can no longer be read."""
         try:
             return [Offer(card, full_text(self.read(card.name).entry))]
         except (NotFoundError, FormatError):

@@ -1,9 +1,13 @@
 """One task's part in the trials: what is withheld from it, and the record of how it went."""
 
 import os
+import threading
 import time
+from collections.abc import Sequence
+from typing import Any
 
-from ..recall.briefing import Draft
+from .._base import budget
+from ..recall.briefing import Draft, Offer
 from ..recall.cards import LIBRARY, Card
 from ..scribe.shield import Shield
 from ..store.interface import Store
@@ -21,31 +25,57 @@ class Enrolment:
         self._task_id, self._wave = task_id, wave
         self._token = ""
         self._stage: str = Stage.RUNNING
+        self._tossed: set[str] = set()
+        self._tossing = threading.Lock()
         self.withheld: list[Card] = []
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_tossing": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _tossing=threading.Lock())
+
     def assign(self, draft: Draft) -> Draft:
-        """Toss the coins and store them. If they cannot be stored, nothing is withheld."""
-        settings = self._settings
+        """Toss the briefing's coins and store them."""
         cards = [offer.card for offer in draft.offers if offer.card.source == LIBRARY]
-        if not (cards or settings.trials):
-            return draft
-        coin, token = coin_of(settings.seed, self._task_id), os.urandom(8).hex()
+        if cards or self._settings.trials:
+            self._toss(cards)
+        return draft._replace(offers=self._not_withheld(draft.offers))
+
+    def join(self, offers: Sequence[Offer]) -> list[Offer]:
+        """Do the same for entries that come up later. One that has had its coin keeps it."""
+        cards = [card for card, _ in offers if card.source == LIBRARY]
+        with budget.turn(self._tossing):  # Parallel tool calls must share one record of the task.
+            if new := [card for card in cards if card.evidence_key not in self._tossed]:
+                self._toss(new)
+        return self._not_withheld(offers)
+
+    def _not_withheld(self, offers: Sequence[Offer]) -> list[Offer]:
+        return [offer for offer in offers if not self.hides(offer.card.digest)]
+
+    def _toss(self, cards: list[Card]) -> None:
+        """If the coins cannot be stored, nothing is withheld."""
+        settings = self._settings
+        coin, token = coin_of(settings.seed, self._task_id), self._token or os.urandom(8).hex()
         entries = [Assignment(card.evidence_key, card.name, card.status) for card in cards]
         if settings.trials:
             entries = [toss(coin, entry) for entry in entries]
-        if self._record(
-            "assigned",
-            token=token,
-            task=records.stored_id(self._task_id),
-            run=settings.run_id,
-            wave=self._wave,
-            coin=coin,
-            deadline=_after(settings.task_timeout),
-            entries=[entry._asdict() for entry in entries],
-        ):
+        fields = {"token": token, "coin": coin, "entries": [entry._asdict() for entry in entries]}
+        if self._token:
+            is_stored = self._record("joined", **fields)
+        else:
+            is_stored = self._record(
+                "assigned",
+                task=records.stored_id(self._task_id),
+                run=settings.run_id,
+                wave=self._wave,
+                deadline=_after(settings.task_timeout),
+                **fields,
+            )
+        if is_stored:
             self._token = token
-            self.withheld = [c for c, e in zip(cards, entries, strict=True) if not e.offered]
-        return draft._replace(offers=[o for o in draft.offers if not self.hides(o.card.digest)])
+            self.withheld += [c for c, e in zip(cards, entries, strict=True) if not e.offered]
+        self._tossed.update(entry.key for entry in entries)
 
     def hides(self, text_digest: str) -> bool:
         """By its text, so that a copy in another agent's folder is hidden too."""

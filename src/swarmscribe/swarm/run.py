@@ -21,12 +21,13 @@ from ..scribe.writer import Writer
 from ..store.location import locate
 from . import verdicts
 from .curating import Curating
+from .job import Job
 from .library import Library, RunLibrary
 from .parts import assemble
 from .scribe import RunScribe, Scribe
 from .settings import Settings
 from .settings_files import with_settings
-from .task import Job, Task, Unstarted
+from .task import Task, Unstarted
 from .wave_report import WaveReport
 from .waves import Waves
 
@@ -46,6 +47,7 @@ class Run:
         fingerprint: The library's name in the root, in place of the one that `repo` gives.
         run_id: The name under which waves are counted. By default it is a new one.
         propose: Ask agents for lessons, and queue those in their answers.
+        learn: Learn how agents get past errors, from the calls that their tasks observe.
         kinds: The kinds, by class or tag, that agents are offered beside a plain skill.
         capacity: How many candidates the queue holds.
         curator: Decides on candidates at the end of a wave, in place of the built-in rules.
@@ -69,6 +71,7 @@ class Run:
         fingerprint: str | None = None,
         run_id: str | None = None,
         propose: bool = False,
+        learn: bool = False,
         kinds: Iterable[type[Candidate] | str] = (),
         capacity: int = 50,
         curator: Curator | None = None,
@@ -87,6 +90,7 @@ class Run:
             repo=parts.location.repo,
             run_id=run_id,
             propose=propose,
+            learn=learn,
             kinds=kinds,
             capacity=capacity,
             curator=curator,

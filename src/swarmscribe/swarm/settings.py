@@ -67,6 +67,7 @@ class Settings:
     repo: Path
     run_id: str = attrs.field(converter=_run_id)
     propose: bool = attrs.field(validator=_checked(arguments.flag))
+    learn: bool = attrs.field(validator=_checked(arguments.flag))
     kinds: tuple[type[Candidate], ...] = attrs.field(converter=chosen_kinds)
     capacity: int = attrs.field(validator=_checked(arguments.positive))
     curator: Curator | None = attrs.field(converter=check_curator)

@@ -57,6 +57,7 @@ _ANY_FILE: dict[str, Callable[[str, Any], object]] = {
 }
 _USERS_FILE: dict[str, Callable[[str, Any], object]] = {
     "root": _filled,
+    "learn": _flag,
     "fingerprint": lambda name, value: check_fingerprint(value, name),
     "model_command": _filled,
     "model_timeout": arguments.seconds,

@@ -11,7 +11,9 @@ import attrs
 from .._base import arguments
 from .._base.failures import is_cancellation
 from .._base.threads import in_event_loop, off_the_loop
+from ..calls.call import read_call
 from ..events import TaskBriefed
+from ..fixes.steps import History
 from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render
 from ..scribe.answers import UnknownShapeError, part
 from ..scribe.proposals import Proposal, proposal_paragraph
@@ -20,27 +22,18 @@ from ..scribe.writer import MAX_PROPOSALS, Writer
 from ..trials.outcomes import Stage
 from ..trials.records import stored_id
 from .enrolment import Enrolment
+from .job import Job
 from .parts import Parts
 from .settings import Settings
 from .tools import Tools
 
 if TYPE_CHECKING:
+    from ..recall.advice import Advice
     from ..reflex import Reflex
+    from ..reflex.embedded import TaskReflex
+    from .observing import Observer
 
 A = TypeVar("A")
-
-
-@attrs.frozen(kw_only=True)
-class Job:
-    """The arguments of `Run.task`, made safe to use."""
-
-    id: str
-    text: str
-    agent: str
-    role: str
-    wave: int
-    tools: tuple[str, ...] | None
-    inline: bool
 
 
 class Unstarted:
@@ -69,13 +62,15 @@ class Task:
         writer: Writer,
         unstarted: Unstarted,
     ) -> None:
-        self._job, self._settings, self._reader = job, settings, parts.reader
+        self._job, self._settings, self._parts = job, settings, parts
         self._shield, self._writer = shield, writer
         self._enrolment = Enrolment(parts.store, settings, shield, job.id, job.wave)
         self._tools = Tools(parts, shield, self._enrolment, job.wave)
         self._offered: list[Proposal] = []
         self._failed = False
-        self._reflexes: dict[str, Reflex] = {}
+        self._reflexes: dict[str, TaskReflex] = {}
+        self._observer: Observer | None = None
+        self._history = History() if settings.learn else None
         self._briefing: Briefing | None = None
         self._starting, self._has_begun, self._unstarted = threading.RLock(), False, unstarted
         if in_event_loop():  # `async with` may follow, which starts it in a thread.
@@ -86,6 +81,9 @@ class Task:
     def __getstate__(self) -> dict[str, Any]:
         self._start()
         return vars(self) | {"_starting": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _starting=threading.RLock())
 
     def __repr__(self) -> str:
         job = self._job
@@ -156,7 +154,49 @@ class Task:
 
     def reflex_for(self, subagent: str) -> "Reflex":
         """The reflex of one of this task's subagents, which watches only that one's calls."""
-        if (key := str(subagent)) not in self._reflexes:
+        return self._reflex(str(subagent))
+
+    def observe(
+        self,
+        tool: str,
+        args: object,
+        result: object,
+        *,
+        error: bool | None = None,
+        blocked: bool = False,
+        subagent: str = "",
+    ) -> "Advice":
+        """Take note of a tool call that has ended, and give what the model should be told of it.
+
+        The call feeds the reflex and, if the run learns, is kept until the task ends.
+
+        Args:
+            tool: The tool's name.
+            args: Its arguments. A shell's command is read from `command` or `cmd`.
+            result: Its output, as text or as a record such as a `CompletedProcess`.
+            error: Whether the call failed. With None, the output decides.
+            blocked: Whether the host's safe mode refused the call.
+            subagent: The name of the subagent that made the call. Each has its own reflex, and is
+                advised apart from the others, since it has its own conversation.
+        """
+        observer = self._observer or self._new_observer()
+        try:
+            call, agent = read_call(tool, args, result, error, blocked), str(subagent)
+            return observer.observe(agent, call, self._reflex(agent).see(call))
+        except Exception as problem:
+            self._shield.absorb(problem, "observe a tool call", self._job.wave)
+            return observer.nothing
+
+    def _new_observer(self) -> "Observer":
+        from .observing import Observer  # So that a run that observes nothing does not load it.
+
+        new = Observer(self._job, self._parts, self._shield, self._enrolment, self._history)
+        with self._starting:  # For parallel tool calls.
+            self._observer = self._observer or new
+            return self._observer
+
+    def _reflex(self, key: str) -> "TaskReflex":
+        if key not in self._reflexes:
             from ..reflex.embedded import TaskReflex  # So that a run that uses none loads none.
 
             self._start()
@@ -223,6 +263,11 @@ class Task:
         self._start()
         with self._shield.waiting():
             self._enrolment.end(stage, cost)
+            if self._history is not None and self._history.has_news():
+                with self._shield.around("learn from a task", self._job.wave):
+                    from .learning import learn_from_task
+
+                    learn_from_task(self._parts, self._writer, self._job, self._history.review())
 
     def _start(self) -> Briefing:
         """Brief the task and toss its coins, unless that is done."""
@@ -234,7 +279,7 @@ class Task:
                 return self._briefing or Briefing()
             self._has_begun, limits = True, (DEFAULT_LIMIT, DEFAULT_TOKENS)
             try:
-                write = partial(self._reader.draft, job.text, job.tools, *limits, job.inline)
+                write = partial(self._parts.reader.draft, job.text, job.tools, *limits, job.inline)
                 draft = shield.attempt("write a briefing", job.wave, Draft(), write)
                 briefing = self._briefing = render(self._enrolment.assign(draft))
             finally:

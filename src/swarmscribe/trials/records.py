@@ -30,6 +30,15 @@ class Assigned(NamedTuple):
     entries: list[Assignment]
 
 
+class Joined(NamedTuple):
+    """Entries that came up after the briefing, as advice."""
+
+    at: float
+    token: str
+    coin: str
+    entries: list[Assignment]
+
+
 class Ended(NamedTuple):
     at: float
     token: str
@@ -53,7 +62,7 @@ class Decided(NamedTuple):
     verdict: str
 
 
-Event = Assigned | Ended | Reported | Read | Decided
+Event = Assigned | Joined | Ended | Reported | Read | Decided
 
 
 def stored_id(task_id: str) -> str:
@@ -104,6 +113,9 @@ def _parse(fields: dict[str, Any]) -> Event:
             entries = [_assignment(**entry) for entry in fields["entries"]]
             names = text("token"), text("task"), text("run"), text("coin")
             return Assigned(at, *names, _number(fields["deadline"]), entries)
+        case "joined":
+            entries = [_assignment(**entry) for entry in fields["entries"]]
+            return Joined(at, text("token"), text("coin"), entries)
         case "ended":
             return Ended(at, text("token"), _news(fields))
         case "reported":

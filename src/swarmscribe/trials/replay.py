@@ -9,7 +9,7 @@ from .betting import Bets, Turn, Verdict, play, play_cancellations
 from .coins import Assignment
 from .evidence import Arm, Evidence
 from .outcomes import Progress, Stage, as_of, told
-from .records import Assigned, Decided, Ended, Event, Read, Reported
+from .records import Assigned, Decided, Ended, Event, Joined, Read, Reported
 
 if TYPE_CHECKING:
     import sqlite3
@@ -30,9 +30,9 @@ SCHEMA = (
     "CREATE INDEX tasks_by_deadline ON tasks (deadline) WHERE deadline IS NOT NULL",
     # The tasks on which an entry's bets are not settled yet.
     """CREATE TABLE turns (
-        key TEXT, number INTEGER, offered INTEGER, probability REAL, proven INTEGER,
-        PRIMARY KEY (key, number)) WITHOUT ROWID""",
-    "CREATE TABLE coins (coin TEXT, key TEXT, PRIMARY KEY (coin, key)) WITHOUT ROWID",
+        key TEXT, toss INTEGER, number INTEGER, offered INTEGER, probability REAL, proven INTEGER,
+        PRIMARY KEY (key, toss)) WITHOUT ROWID""",
+    "CREATE TABLE coins (toss INTEGER PRIMARY KEY, coin TEXT, key TEXT, UNIQUE (coin, key))",
     "CREATE TABLE entries (key TEXT PRIMARY KEY, verdict TEXT, evidence TEXT) WITHOUT ROWID",
 )
 _HARMFUL = (Verdict.HARMS, Verdict.ROTTED)
@@ -54,6 +54,8 @@ class Replay:
             match event:
                 case Assigned():
                     self._assign(event)
+                case Joined():
+                    self._join(event)
                 case Ended(at, token, news):
                     self._tell(self._execute(_TASK + "token = ?", (token,)).fetchone(), news, at)
                 case Reported(at, task, run, news):
@@ -103,28 +105,35 @@ class Replay:
     def _assign(self, event: Assigned) -> None:
         if self._execute(_TASK + "token = ?", (event.token,)).fetchone():
             return
-        entries = [
-            entry
-            for entry in event.entries
-            if entry.probability == 1
-            or self._execute(
-                "INSERT OR IGNORE INTO coins VALUES (?, ?)", (event.coin, entry.key)
-            ).rowcount
-        ]
-        task = Progress(Stage.RUNNING, event.deadline)
-        number = self._execute(
-            "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
-            (event.token, event.task, event.run, json.dumps(entries), *task),
-        ).lastrowid
-        for entry in entries:
-            known = self._of(entry.key).counting(entry, Arm.of(task))
-            self._touched[entry.key] = known._replace(last_used=event.at)
-            if entry.probability < 1:
-                turn = (entry.key, number, entry.offered, entry.probability, entry.proven)
-                self._execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?)", turn)
+        self._execute(
+            "INSERT INTO tasks VALUES (NULL, ?, ?, ?, '[]', ?, ?, NULL, NULL)",
+            (event.token, event.task, event.run, Stage.RUNNING, event.deadline),
+        )
+        self._join(event)
         query = "SELECT at, stage, cost FROM early WHERE id = ? AND at >= ? ORDER BY rowid"
         for at, stage, cost in self._execute(query, (event.task, event.at)).fetchall():
             self._tell(self._latest(event.task, event.run), Progress(stage, None, cost), at)
+
+    def _join(self, event: Assigned | Joined) -> None:
+        """Count a task for more entries, unless its outcome was settled before their coins."""
+        row = self._execute(_TASK + "token = ?", (event.token,)).fetchone()
+        if not (event.entries and row) or row[2] in (Stage.PASSED, Stage.FAILED):
+            return
+        number, entries, task = row[0], json.loads(row[1]), Progress(*row[2:])
+        for entry in event.entries:
+            if any(entry.key == key for key, *_ in entries):
+                continue
+            if entry.probability < 1:
+                query = "INSERT OR IGNORE INTO coins VALUES (NULL, ?, ?)"
+                if not (toss := self._execute(query, (event.coin, entry.key))).rowcount:
+                    continue
+                turn = (toss.lastrowid, number, entry.offered, entry.probability, entry.proven)
+                self._execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", (entry.key, *turn))
+            entries.append(entry)
+            known = self._of(entry.key).counting(entry, Arm.of(task))
+            self._touched[entry.key] = known._replace(last_used=event.at)
+        query = "UPDATE tasks SET entries = ? WHERE number = ?"
+        self._execute(query, (json.dumps(entries), number))
 
     def _latest(self, task: str, run: str) -> TaskRow | None:
         """Of the tasks with this id, the run's own last one, or else anyone's."""
@@ -152,16 +161,16 @@ class Replay:
         return _loaded(row[0]) if row else Evidence()
 
     def _bet(self, key: str, evidence: Evidence, lookahead: int) -> Evidence:
-        """In the order of assignment, since the order of finishing may depend on the arm."""
+        """In the order of the tosses, since the order of finishing may depend on the arm."""
         rows = self._execute(
-            """SELECT number, offered, probability, proven, stage, deadline
-            FROM turns JOIN tasks USING (number) WHERE key = ? ORDER BY number""",
+            """SELECT toss, offered, probability, proven, stage, deadline
+            FROM turns JOIN tasks USING (number) WHERE key = ? ORDER BY toss""",
             (key,),
         )
         settled, cancellations, last_settled = evidence.bets, evidence.cancellations, 0
         ahead: list[Turn] = []
         tried = 0
-        for number, offered, probability, proven, stage, deadline in rows:
+        for toss, offered, probability, proven, stage, deadline in rows:
             # Most cancelled tasks never get an outcome, so they set no limit to what is tried.
             tried += bool(tried) or stage == Stage.AWAITED
             unsettled = bool(ahead) or deadline is not None
@@ -172,10 +181,10 @@ class Replay:
             if unsettled:
                 ahead.append(turn)
             else:
-                settled, last_settled = play(settled, turn), number
+                settled, last_settled = play(settled, turn), toss
                 cancellations = play_cancellations(cancellations, turn)
         rows.close()
-        self._execute("DELETE FROM turns WHERE key = ? AND number <= ?", (key, last_settled))
+        self._execute("DELETE FROM turns WHERE key = ? AND toss <= ?", (key, last_settled))
         alarm = reduce(play_cancellations, ahead, cancellations)
         ahead = _without_a_verifiers_backlog(ahead)
         bets = reduce(play, ahead, settled)

@@ -1,0 +1,170 @@
+"""Comparing error lines apart from line numbers, temporary paths, addresses and times."""
+
+import re
+from enum import Enum, auto
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from .._base.words import STOP_WORDS, terms
+
+FILE = "<file>"
+"""Stands for a file that one task happened to work on."""
+
+_ABSOLUTE = re.compile(
+    r"(?<![\w.<>/@…-])(?:file://)?(?:[A-Z]:(?=[\\/])|~|(?<!:))(?:[\\/]++[\w.@+~-]++)++/?"
+)
+_SYSTEM = re.compile(r"/(?:etc|dev|run|proc|usr|var/(?!tmp|folders))")
+_RANDOM = re.compile(r"(?i)\.?te?mp|.*\d.*\d|.*[-_.]\d+$|(?-i:cc\w{6}\.)")
+_CHANGING = tuple(
+    (re.compile(pattern), placeholder)
+    for pattern, placeholder in (
+        (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?)?", "<date>"),
+        (r"(?<![\w:.])\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
+        (r"(?<![\w.])\d+(?:\.\d+)? ?(?:[nµum]?s|sec(?:ond)?s?)\b", "<time>"),
+        (r"\b0x[0-9a-fA-F]{4,}|\b\d{1,3}(?:\.\d{1,3}){3}\b|\[?::1\]?(?=:\d)", "<address>"),
+        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "<id>"),
+        (r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}\b", "<id>"),
+        (r"(?<=\.[a-z]{2})(?::\d+)+|(?<=\.[a-z])(?::\d+)+|(?<=\.[a-z]{2}[a-z])(?::\d+){2}", ""),
+        (r"(?i)\b(line|column|char|position|pid|process) \d+", r"\1 <number>"),
+    )
+)
+_TOKEN = re.compile(
+    r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/"
+)
+_QUOTED = re.compile(r"(?<!\w)['\"`‘“](?:\.{0,2}/|…/)*([^\s'\"`‘’“”]+)['\"`’”]")
+_NUMBER = re.compile(r"v?[\d.,_/+-]+[a-z]{0,2}")
+_CLASS = re.compile(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))")
+_CODE = re.compile(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
+_NAME = re.compile(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d")
+_QUALIFIED = re.compile(r"^((?:\w+(?:\.|::))+)(?=[A-Z]\w+: )")
+_PORT = re.compile(r"(?:port |[\w>]:)([1-9]\d{1,3}|[12]\d{4})\b")
+_MISSING_PROGRAM = re.compile(
+    r"(?:^|[\s'\"`/])([\w.+-]+)['\"`]?(?:: (?:[Cc]ommand )?not found$| command not found"
+    r"| is not recognized as)|command not found: ([\w.+-]+)|^No module named ([\w-]+)$"
+)
+
+# The words of a great many errors. Several of them together still say little.
+_COMMON = """access allow already argument assert assertion attribute bad call cannot can't class
+    code command connect connection could couldn't declaration deep define denied directory doesn't
+    don't empty entry equal equality errno exception exist exit expect file find found function got
+    import index input install invalid isn't key left line list load method miss module name null
+    object open operation option os package parameter path permission point property read receive
+    recognize reference refuse require resolve return right script set status strictly string
+    support symbol syntax target time timeout token true false type unable undefined unexpected
+    unknown unrecognized unresolved use valid value variable version want write actual none nil"""
+# The words with which people say that something went wrong, and where they were.
+_EMPTY = """error err fail failure fatal break broken crash die throw raise say show give report
+    complain hit happen stop run test suite build start try new fresh clean repo repository
+    worktree checkout project local locally agent sandbox machine problem issue message output"""
+
+
+class Sort(Enum):
+    """What a word of an error is, with how much it says about which error it is."""
+
+    EMPTY = auto()
+    COMMON = auto()
+    CLASS = auto()
+    """An exception's class, or a code such as `TS2307`."""
+    PLAIN = auto()
+    NAME = auto()
+    """The thing that the error is about: an identifier, a path, or a word in quotes."""
+
+
+class Word(NamedTuple):
+    key: str
+    """The form in which it is compared."""
+    sort: Sort
+    quoted: bool = False
+
+
+def steady(line: str) -> str:
+    """An error line with a placeholder for each part that changes from one run to the next."""
+    line = _ABSOLUTE.sub(_without_folders, line) if "/" in line or "\\" in line else line
+    if any(map(str.isdigit, line)):
+        for pattern, placeholder in _CHANGING:
+            line = pattern.sub(placeholder, line)
+    return line
+
+
+def _without_folders(found: re.Match[str]) -> str:
+    """The folders above a file differ between work trees and machines."""
+    path = found[0].replace("\\", "/").rstrip("/")
+    if package := re.search(r"/(?:node_modules|site-packages)/(?!.*node_modules/)(.+)", path):
+        return f"…/{package[1]}"
+    if _SYSTEM.match(path):
+        return path
+    folder, _, name = path.rpartition("/")
+    is_scratch = "." not in name and folder in ("", "/tmp", "/var/tmp")
+    return "<path>" if is_scratch or _RANDOM.match(name) else f"…/{name}"
+
+
+def missing_program(line: str) -> str:
+    """The program that a line says is not installed, in the words of any shell, if it does."""
+    found = _MISSING_PROGRAM.search(line)
+    return (found[1] or found[2] or found[3]) if found else ""
+
+
+@lru_cache(maxsize=4096)
+def words_in(line: str) -> tuple[Word, ...]:
+    """The words of an error line, or of a sentence about one."""
+    line = _QUALIFIED.sub("", steady(line))
+    quoted = {name.rstrip(".,:") for name in _QUOTED.findall(line)} | {missing_program(line)}
+    # A port names the service that could not be reached. Anywhere else, it changes.
+    ports = _PORT.findall(line) if re.search("(?i)conn|refus|dial", line) else ()
+    words, in_folder = [], False
+    for token in _TOKEN.findall(line):
+        token = token.removeprefix("…").rstrip("./-").removeprefix("./")
+        if token in ports:
+            words.append(Word(token, Sort.NAME))
+        elif in_folder and "." not in token:  # Perhaps only the name of a work tree.
+            words.append(Word(token.lower(), Sort.COMMON))
+        elif token:
+            words.append(_word(token, token in quoted))
+        in_folder = not token
+    return tuple(words)
+
+
+@lru_cache(maxsize=16384)
+def _word(token: str, quoted: bool) -> Word:
+    lower = token.lower()
+    if token[0] == "<":
+        return Word(token, Sort.EMPTY)
+    if _NUMBER.fullmatch(token):
+        return Word("#", Sort.EMPTY)
+    if (named := _CLASS.fullmatch(token)) and named[1] != "Error":
+        return Word(named[1].lower(), Sort.CLASS)
+    if _CODE.fullmatch(token) and lower not in _vocabulary():
+        return Word(lower, Sort.CLASS)
+    if re.match(r"to[A-Z]|assert[A-Z_]|self\.assert", token):  # Test frameworks' own words.
+        return Word(lower, Sort.COMMON)
+    key = "".join(terms(lower)) if lower.isalpha() and lower.isascii() else ""
+    key = key or lower
+    if quoted:
+        return Word(key, Sort.NAME, quoted)
+    if lower in STOP_WORDS or len(token) == 1:
+        return Word(key, Sort.COMMON if lower in ("no", "not") else Sort.EMPTY)
+    known = _vocabulary().get(key) or _vocabulary().get(lower)
+    return Word(key, known or (Sort.NAME if _NAME.match(token) else Sort.PLAIN))
+
+
+@cache
+def _vocabulary() -> dict[str, Sort]:
+    return {
+        key: sort
+        for text, sort in ((_COMMON, Sort.COMMON), (_EMPTY, Sort.EMPTY))
+        for word in text.split()
+        for key in (word, "".join(terms(word)))
+    }
+
+
+@lru_cache(maxsize=4096)
+def signature(line: str) -> str:
+    """Text that is equal for two reports of one error. It is empty if the line says too little."""
+    if program := missing_program(line):
+        return f"{program.lower()} command not found"
+    words = words_in(line)
+    if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key == "<date>" for word in words):
+        return " ".join(word.key for word in words)
+    # Its numbers are all that tells it from others, as in an assertion.
+    is_assertion = re.search(r"(?i)assert|expect|\bwant\b", line)
+    return steady(line).lower() if is_assertion and Word("#", Sort.EMPTY) in words else ""

@@ -1,0 +1,1 @@
+"""Learning, from tool calls alone, how agents get past errors."""

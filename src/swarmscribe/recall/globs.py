@@ -1,0 +1,63 @@
+"""Finding the entries whose `paths` match a file. Pure functions."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from .cards import Card
+
+_PART = re.compile(r"\*\*/|\*\*|[*?]|\{[^{}]*\}|\[[^\]/]+\]|[^*?{\[]+|.", re.S)
+_WILD = re.compile(r"[*?{\[]")
+_MAX_STARS = 6
+"""A pattern with more could take very long to match, so it matches nothing."""
+
+
+class PathFinder:
+    """Looks a file up by its names, so that it need not try each entry's patterns."""
+
+    def __init__(self, cards: Iterable[Card]) -> None:
+        self._by_name: dict[str, list[tuple[str, Card]]] = {}
+        for card in cards:
+            for pattern in map(_tidied, card.paths if card.in_use else ()):
+                plain = [part for part in pattern.split("/") if part and not _WILD.search(part)]
+                self._by_name.setdefault(plain[-1] if plain else "", []).append((pattern, card))
+
+    def find(self, path: str) -> list[Card]:
+        """The most exact pattern is first. An absolute path is in an unknown work tree."""
+        parts = _tidied(path).split("/")
+        is_absolute = re.match(r"[\\/~]|[A-Za-z]:", path)
+        forms = ["/".join(parts[start:]) for start in range(len(parts) if is_absolute else 1)]
+        found = [
+            (pattern, card)
+            for name in {"", *parts}
+            for pattern, card in self._by_name.get(name, ())
+            if any(map(_compiled(pattern).fullmatch, forms))
+        ]
+        found.sort(key=lambda pair: (-len(_WILD.sub("", pair[0])), pair[1].name))
+        return list(dict.fromkeys(card for _, card in found))
+
+
+def _tidied(path: str) -> str:
+    return path.strip().replace("\\", "/").removeprefix("./").lstrip("/")
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """As in `.gitignore`: a name alone matches in any folder, and a folder matches all in it."""
+    if len(re.findall(r"\*+", pattern)) > _MAX_STARS:
+        return re.compile("(?!)")
+    pattern = pattern.rstrip("/")
+    return re.compile(("" if "/" in pattern else "(?:.*/)?") + _translated(pattern) + "(?:/.*)?")
+
+
+def _translated(pattern: str) -> str:
+    def translate(part: str) -> str:
+        if part[0] == "{" and len(part) > 1:
+            return f"(?:{'|'.join(map(_translated, part[1:-1].split(',')))})"
+        if part[0] == "[" and len(part) > 1:  # Web frameworks also have folders named `[id]`.
+            ranges = re.fullmatch(r"\[(!?)((?:a-z|A-Z|0-9|\w)+)\]", part)
+            choice = ranges and f"|[{'^' * len(ranges[1])}{ranges[2]}]"
+            return f"(?:{re.escape(part)}{choice or ''})"
+        return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(part, re.escape(part))
+
+    return "".join(map(translate, _PART.findall(pattern)))

@@ -1,0 +1,70 @@
+"""Choosing the lessons that one task is given at its errors and edits."""
+
+import os
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .._base.forks import hold_across_forks
+from ..calls.call import ToolCall
+from ..recall.advice import MAX_ENTRIES, passage
+from ..recall.briefing import Offer
+from ..recall.cards import Card
+from ..recall.reading import is_usable
+from .enrolment import Enrolment
+from .parts import Parts
+
+if TYPE_CHECKING:
+    from ..calls.errors import Error
+
+_CONTENDERS = 8
+_MAX_QUERY = 1000
+
+# One lock for all, so that a task pickles. It is held for microseconds.
+_lock = threading.Lock()
+hold_across_forks(_lock)
+
+
+class Adviser:
+    """It remembers what each of a task's agents has been given, so that none hears it twice."""
+
+    def __init__(self, parts: Parts, enrolment: Enrolment, tools: tuple[str, ...] | None) -> None:
+        self._parts, self._enrolment, self._tools = parts, enrolment, tools
+        self._decided: set[tuple[str, str]] = set()
+        self._top = f"{parts.catalog.top.as_posix()}/"
+
+    def on_error(self, agent: str, call: ToolCall, errors: "tuple[Error, ...]") -> list[Offer]:
+        # These compile many patterns, which a task without a failure never needs.
+        from ..calls.signatures import Sort, words_in
+        from ..recall import symptoms
+
+        query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
+        matches = self._parts.catalog.search(query, limit=_CONTENDERS, with_own_skills=False)
+        scored = [
+            (score, match.card)
+            for match in matches
+            if (score := symptoms.fit(match.card, errors, call.command or ""))
+        ]
+        cards = [card for _, card in sorted(scored, key=lambda pair: -pair[0])]
+        if not (offers := self._give(agent, cards)):
+            return []
+        clues = [w.key for w in words_in(errors[0].line) if w.sort is not Sort.EMPTY]
+        return [Offer(card, passage(body, clues)) for card, body in offers]
+
+    def on_edit(self, agent: str, files: Iterable[str]) -> list[Offer]:
+        paths = [file.replace(os.sep, "/").removeprefix(self._top) for file in files]
+        cards = self._parts.catalog.about_files(paths)
+        return self._give(agent, [c for c in cards if (agent, c.digest) not in self._decided])
+
+    def _give(self, agent: str, cards: list[Card]) -> list[Offer]:
+        """The best entries, less those that the agent has had and those that a trial withholds."""
+        if not cards:
+            return []
+        # By their text, since another agent's folder may hold a copy of an entry.
+        usable = {card.digest: card for card in cards[::-1] if is_usable(card, self._tools)}
+        best = [card for card in cards if usable.get(card.digest) is card][:MAX_ENTRIES]
+        with _lock:
+            new = [card for card in best if (agent, card.digest) not in self._decided]
+            self._decided.update((agent, card.digest) for card in new)
+        offers = [offer for card in new for offer in self._parts.reader.with_body(card)]
+        return self._enrolment.join(offers)

@@ -1,0 +1,70 @@
+"""What a task does with each tool call, beside showing it to the reflex."""
+
+from typing import TYPE_CHECKING
+
+from ..calls.call import ToolCall
+from ..calls.edits import UNKNOWN_FILE, edited_files
+from ..events import TaskAdvised
+from ..fixes.steps import History
+from ..recall.advice import ON_EDIT, ON_ERROR, Advice, advice
+from ..recall.briefing import Offer
+from ..reflex import Signal
+from ..scribe.shield import Shield
+from ..trials.records import stored_id
+from .advising import Adviser
+from .enrolment import Enrolment
+from .job import Job
+from .parts import Parts
+
+if TYPE_CHECKING:
+    from ..calls.errors import Error
+
+
+class Observer:
+    nothing = Advice(signal=Signal())
+
+    def __init__(
+        self, job: Job, parts: Parts, shield: Shield, enrolment: Enrolment, history: History | None
+    ) -> None:
+        self._job, self._shield, self._enrolment, self._history = job, shield, enrolment, history
+        self._adviser = Adviser(parts, enrolment, job.tools)
+        self._edited: set[tuple[str, str]] = set()
+
+    def observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
+        errors: tuple[Error, ...] = ()
+        edits = edited_files(call.tool, call.args, call.command)
+        if call.blocked or (call.failed and call.command is None):
+            edits = ()
+        if call.failed and not call.blocked:
+            from ..calls.errors import find_errors  # Its patterns are slow to compile.
+
+            errors = find_errors(call.output)
+        if self._history is not None:
+            self._history.add(agent, call, [error.line for error in errors], edits)
+        new = edits and [f for f in edits if f != UNKNOWN_FILE and (agent, f) not in self._edited]
+        if errors or new:
+            with self._shield.around("give advice", self._job.wave):
+                return advice(*self._offers(agent, call, errors, list(new)), signal)
+        return advice("", (), signal) if signal.message else self.nothing
+
+    def _offers(
+        self, agent: str, call: ToolCall, errors: "tuple[Error, ...]", files: list[str]
+    ) -> tuple[str, list[Offer]]:
+        """The lessons for a call, with their heading. Those for its error come before any other."""
+        already = len(self._enrolment.withheld)
+        heading, offers = ON_ERROR, self._adviser.on_error(agent, call, errors) if errors else []
+        if files and not offers:
+            self._edited.update((agent, file) for file in files)
+            heading, offers = ON_EDIT, self._adviser.on_edit(agent, files)
+        if (withheld := self._enrolment.withheld[already:]) or offers:
+            self._shield.hooks.emit(
+                TaskAdvised(
+                    run_id=self._shield.run_id,
+                    wave=self._job.wave,
+                    task_id=stored_id(self._job.id),
+                    agent=self._job.agent,
+                    offered=tuple(offer.card.name for offer in offers),
+                    withheld=tuple(card.name for card in withheld),
+                )
+            )
+        return heading, offers
