@@ -17,6 +17,10 @@ MAX_TRIGGER = 120
 MAX_WHOLE_TRIGGER = 2_000
 WHOLE_TRIGGER_KEY = Plain("trigger_in_full")
 """The key under which a trigger that was cut is kept as it was given."""
+APPROVAL_KEY = Plain("needs_approval")
+"""The key under which a candidate says why a person must approve it."""
+LEARNED_TAG = "learned-fix"
+"""The tag of a recipe that was learned from tool calls, and that no agent wrote."""
 # Together these keep any candidate's frontmatter within what `loads` accepts.
 MAX_FIELD_CHARACTERS = 80_000
 MAX_FIELD_VALUES = 2_000

@@ -18,6 +18,7 @@ from .._base.failures import (
 )
 from .._base.redaction import redact
 from .._base.text import shorten
+from ..candidates.model import LEARNED_TAG
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import Entry, Status, bookkeeping, is_held, shown_fields, with_bookkeeping
 from ..entries.skill_file import render
@@ -116,7 +117,10 @@ class Curation:
         if isinstance(draft := rules.screened(queued), rules.Refusal):
             folder = paths.SET_ASIDE if draft.action is ChangeAction.SET_ASIDE else paths.PROCESSED
             self._file_away(draft.action, queued.key, folder, draft.why)
-        elif twin := self._twin(draft, exactly=self.curator is not None):
+        # Learned recipes share all their words but the command, in which no difference is small.
+        elif twin := self._twin(
+            draft, exactly=self.curator is not None or LEARNED_TAG in draft.tags
+        ):
             self._repeat(queued, twin)
         elif self.curator is None:
             self._promote(queued, draft)
@@ -227,16 +231,18 @@ class Curation:
         else:
             raise ConflictError(f"a patch of {ruling.name} already awaits approval")
 
-    def _to_patch(self, name: str) -> tuple[Shelved, bool]:
+    def _to_patch(self, name: str, *, is_risky: bool = False) -> tuple[Shelved, bool]:
         """The version that a patch applies to, and whether the result must wait for a person."""
-        if not self.require_approval:
+        if not (self.require_approval or is_risky):
             old = self._current(name, (paths.CANON,))
             if not _needs_a_person(old.entry):
                 return old, False
         return self._current(name, (paths.AWAITING, paths.CANON)), True
 
     def _patch(self, queued: Queued, ruling: Patch, moves: list[tuple[str, str]]) -> None:
-        old, waits = self._to_patch(ruling.name)
+        old, waits = self._to_patch(
+            ruling.name, is_risky=bool(rules.why_it_waits(queued.candidate))
+        )
         if bookkeeping(old.entry).retires:
             raise ConflictError(f"the quarantine of {ruling.name} already awaits approval")
         new = rules.patched(old.entry, ruling.find, ruling.replace, replace_all=ruling.replace_all)
@@ -252,7 +258,9 @@ class Curation:
     def _promote(self, queued: Queued, draft: Entry) -> None:
         entry = attrs.evolve(draft, name=unique(draft.name, self._is_taken))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
-        action = ChangeAction.AWAITING if self.require_approval else ChangeAction.PROMOTED
+        if risk := rules.why_it_waits(queued.candidate):
+            why += f"; {risk}"
+        action = ChangeAction.AWAITING if self.require_approval or risk else ChangeAction.PROMOTED
         self._add(action, why, entry, [self._move(queued.key, paths.PROCESSED)])
 
     def _repeat(self, queued: Queued, twin: Shelved) -> None:

@@ -15,9 +15,11 @@ from .._base.words import terms
 from ..candidates.document import as_dict, field_data
 from ..candidates.model import (
     AGREE,
+    APPROVAL_KEY,
     MAX_TRIGGER,
     Candidate,
     cut_trigger,
+    foreign_keys,
     own_fields,
     redact_field,
     whole_trigger,
@@ -101,6 +103,12 @@ def trigger_of(entry: Entry) -> str:
 def refusal(candidate: Candidate) -> str:
     """The reason for which a candidate's own kind refuses it, or an empty string."""
     return redact(arguments.text("the result of why_refused", candidate.why_refused() or ""))
+
+
+def why_it_waits(candidate: Candidate) -> str:
+    """The candidate's own reason for a person's approval, or an empty string."""
+    reasons = (value for key, value in foreign_keys(candidate) if key == APPROVAL_KEY)
+    return one_line(redact(str(next(reasons, ""))), 200)
 
 
 def objection(draft: Entry) -> str | None:

@@ -33,7 +33,7 @@ _LIBRARY_LOCK = "library.lock"
 _MACHINERY = re.compile(
     r"\..*|[^/]*\.(lock|sqlite(-journal)?)|journal\.json|candidates/\.[^/]*", re.S
 )
-_LOG = re.compile(rf"[^/]*\.jsonl|{paths.WAVES}/[^/]*")
+_LOG = re.compile(rf"[^/]*\.jsonl|(?:{paths.WAVES}|{paths.SIGHTINGS})/[^/]*")
 
 
 class FileStore:

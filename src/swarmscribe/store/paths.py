@@ -24,6 +24,8 @@ CORROBORATIONS = "corroborations"
 SET_ASIDE = "set-aside"
 HISTORY = "history"
 WAVES = "waves"
+SIGHTINGS = "sightings"
+LEARNED = "learned.jsonl"
 LEDGER = "ledger.jsonl"
 
 _MAX_AGENT_BYTES = 64

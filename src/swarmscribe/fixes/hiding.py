@@ -1,0 +1,67 @@
+"""The ways of making a failure go away without getting past it. Pure functions."""
+
+import re
+from collections.abc import Sequence
+
+from ..calls.errors import shows_success
+from ..calls.shell import Simple
+from .commands import TEST, Command
+
+_SKIPS = re.compile(
+    r"(?i)-.*(?:skip|exclude|deselect|ignore(?!-(?:engines|platform))|insecure|suppress|lenient)"
+    r"|--(?:no-(?:verify|fail|error|strict|check|cov|lint|test)|pass-?with-?no|exit-?zero|dry-run"
+    r"|help|version|force$|force-with|collect-?only|co$|continue-on|keep-going|allow-(?:fail|no-t)"
+    r"|max-warnings|cov-fail-under|cap-lints|soft-fail|disable(?:=|$|-error)|transpile-only|no-run)"
+    r"|-h$|-Wno-|-Wignore|-fpermissive|(?-i:-w$)|-D\S*fail\S*=false"
+    r"|(?:\w+_)?(?:SKIP|IGNORE|NO_VERIFY|INSECURE)\w*=(?!0|false)|HUSKY=0|\w*REJECT_UNAUTHORIZED=0"
+)
+_SELECTS = re.compile(
+    r"(?:-[kmtgeu]|--?(?:run|short|grep|filter|tests?|test-?name\S*|testPath\S*|only\S*|tags?|lf"
+    r"|last-failed|example|name|group|package|lib|retries|retry|reruns|update\S*|snapshot-update)"
+    r"|-Dtest|-W)(?:=|$)",
+    re.I,
+)
+_SKIPS_IN = {
+    "gradle": ("-x",),
+    "git": ("-n", "-f"),
+    "make": ("-i", "-k", "-n"),
+    "curl": ("-k",),
+    "mvn": ("-fn", "-pl"),
+    "cargo": ("-p", "-A"),
+}
+_STRICT = re.compile(r"(?i)-.*(?:strict|error|race|check|warn|frozen|locked|cov|deny|sanitize)|-D$")
+_NOTHING_RAN = re.compile(
+    r"(?i)\bran 0 tests|no tests? (?:ran|found|to run|were|executed)|\b0 examples|collected 0 items"
+    r"|tests run: 0,|\b0 passing|finished: 0 passed, in"
+)
+
+
+def skips_work(command: Command, word: str) -> bool:
+    """Whether adding this flag or variable leaves out a check, or some of the tests."""
+    if command.purpose == TEST and _SELECTS.match(word):
+        # These take the same flag for what is built in, or for the code that is loaded.
+        return not (command.tool in ("go", "mvn") and word.startswith(("-tags", "--tags", "-U")))
+    return word in _SKIPS_IN.get(command.tool, ()) or _SKIPS.match(word) is not None
+
+
+def is_strict(flag: str) -> bool:
+    """Whether dropping this flag turns a check off."""
+    return _STRICT.match(flag) is not None
+
+
+def hides_outcome(job: Simple, following: Sequence[Simple], output: str) -> bool:
+    """Whether a command line could have ended well although this part of it failed."""
+    if shows_success(output):
+        return False
+    if not following:
+        return False
+    if "/dev/null" in job.writes and following[0].joiner != "&&":
+        return True
+    return any(
+        part.joiner == "||" or (part.joiner != "&&" and part.program not in ("tail", "tee", "cat"))
+        for part in following
+    )
+
+
+def ran_nothing(output: str) -> bool:
+    return _NOTHING_RAN.search(output) is not None and not re.search(r"\b[1-9]\d* passed", output)

@@ -1,0 +1,51 @@
+"""From sightings to queued recipes."""
+
+from collections.abc import Callable, Sequence
+
+from .._base.failures import UnavailableError
+from ..entries.entry import digest
+from .memory import Memory
+from .mining import find_fixes
+from .sightings import Confirmed, Known, Sighting, confirmed
+from .steps import Step
+
+
+def sighted(task_id: str, text: str, steps: Sequence[Step], top: str = "") -> list[Sighting]:
+    """The fixes that one task made."""
+    task, words = digest(task_id), " ".join(text.casefold().split())
+    return [
+        Sighting(task=task, text=digest(words) if words else task, fix=fix)
+        for fix in find_fixes(steps, top)
+    ]
+
+
+def learn(
+    memory: Memory,
+    sightings: Sequence[Sighting],
+    queue: Callable[[Confirmed], bool],
+    *,
+    dry_run: bool = False,
+) -> list[Sighting]:
+    """Keep sightings, and `queue` each fix that two tasks have now made.
+
+    `queue` returns False if it could not, and the fix is then tried again after a later task.
+    Returns the new sightings that still wait for a second task.
+    """
+    try:
+        known, stored = Known(memory.learned()), memory.sightings()
+    except UnavailableError:
+        if not dry_run:
+            memory.add(sightings)
+        raise
+    had = set(stored)
+    new = [one for one in dict.fromkeys(sightings) if one not in had and not known.has(one.fix)]
+    if new and not dry_run:
+        memory.add(new)
+        stored = memory.sightings()  # Another task may have added its own at the same moment.
+    for fix in confirmed(dict.fromkeys([*stored, *new]), known):
+        if not queue(fix):
+            break
+        known.add(fix.mark)
+        if not dry_run:
+            memory.mark(fix.mark)
+    return [one for one in new if not known.has(one.fix)]

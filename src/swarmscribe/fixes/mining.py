@@ -1,0 +1,216 @@
+"""Finding, in one task's calls, the failures that the agent got past. Pure functions."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from .._base.redaction import redact
+from .._base.text import one_line, visible
+from ..calls.errors import shows_success
+from ..calls.shell import simple_commands
+from ..calls.signatures import FILE, missing_program, signature, steady
+from .commands import (
+    TEST,
+    Command,
+    is_cosmetic,
+    is_flag,
+    is_path,
+    is_source,
+    is_test,
+    pairs,
+    plain,
+    read_command,
+    stem,
+)
+from .differences import Difference, difference
+from .hiding import hides_outcome, ran_nothing, skips_work
+from .risks import risk_of
+from .setup import as_setup, is_config_written, is_prose, moves_code
+from .sightings import Fix
+from .steps import Step
+
+MAX_FIXES = 10
+"""From one task."""
+_WINDOW = 40
+"""A fix comes within this many commands and edits of the failure."""
+_MAX_SETUP = 4
+_MAX_TEXT = 800
+_MAX_FAILURES = 100
+
+
+class _Failure(NamedTuple):
+    error: str
+    job: Command
+    before: frozenset[str]
+    """The set-up that was part of the failed command line."""
+
+
+class _Attempt(NamedTuple):
+    """A later run of the same job, in which the error was gone."""
+
+    job: Command
+    how: Difference
+    setup: tuple[str, ...]
+    outputs: str
+    has_passed: bool
+
+
+def find_fixes(steps: Sequence[Step], top: str = "") -> list[Fix]:
+    """The first way in which each error was got past. `top` is the work tree's folder."""
+    if len(top) > 1:
+        in_top = re.compile(rf"(?<![\w/.-]){re.escape(top)}(?![\w.-])")
+        steps = [step._replace(command=in_top.sub(".", step.command)) for step in steps]
+    own = {plain(file.removeprefix(f"{top}/")) for step in steps for file in step.edits}
+    own = set(filter(is_source, own))
+    fixes: dict[str, Fix] = {}
+    failed = [place for place, step in enumerate(steps) if step.errors]
+    for place in failed[:_MAX_FAILURES]:
+        failure = _failure(steps[place], own)
+        if failure is None or signature(failure.error) in fixes or len(fixes) == MAX_FIXES:
+            continue
+        later = [step for step in steps[place + 1 :] if step.agent == steps[place].agent]
+        attempt = _way_past(_attempts(failure, later[:_WINDOW], own))
+        if attempt and (fix := _described(failure, attempt, own)):
+            fixes[signature(failure.error)] = fix
+    return list(fixes.values())
+
+
+def _failure(step: Step, own: set[str]) -> _Failure | None:
+    error = next(filter(signature, step.errors), None)
+    parts = simple_commands(step.command)
+    jobs = {n: read_command(p) for n, p in enumerate(parts) if p.does_work and p.joiner != "||"}
+    if error is None or not jobs:
+        return None
+    missing = missing_program(error)
+    place = max(jobs, key=lambda n: (jobs[n].tool == missing, bool(jobs[n].purpose), n))
+    if parts[place].has_input:
+        return None  # Two scripts that are fed to one program cannot be told apart.
+    before = frozenset(line for part in parts[:place] for line in as_setup(part, own))
+    return _Failure(error, jobs[place], before)
+
+
+def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterator[_Attempt]:
+    """The runs of the job since the error was last seen, up to the first one that passes."""
+    setup: dict[str, str] = {}
+    useless: set[str] = set()
+    has_edited, is_missing = False, bool(missing_program(failure.error))
+    for step in steps:
+        has_edited |= _edits_code(step, failure.job)
+        parts, known = simple_commands(step.command), dict(setup)
+        for place, part in enumerate(parts):
+            job = read_command(part) if part.does_work and not part.has_input else None
+            if job is None or (how := difference(failure.job, job, failure.error)) is None:
+                if job and job.tool == failure.job.tool and job.operands == failure.job.operands:
+                    continue  # The same job with its failure hidden.
+                lines = [line for line in as_setup(part, own) if line not in failure.before]
+                setup |= dict.fromkeys(lines, step.output)
+                continue
+            if signature(failure.error) in map(signature, step.errors):
+                setup, has_edited, known = {}, False, {}
+                useless |= how.changes
+            elif has_edited and not is_missing:
+                return
+            elif not hides_outcome(part, parts[place + 1 :], step.output):
+                if how.is_other_tool and is_missing:  # Nothing but a way to that tool is needed.
+                    setup = {line: out for line, out in setup.items() if line not in known}
+                how = how._replace(changes=how.changes - useless or how.changes)
+                outputs = "\n".join([*setup.values(), step.output])
+                yield _Attempt(job, how, tuple(setup), outputs, _has_passed(step, job, how))
+            break
+        if step.failed:
+            setup = known
+
+
+def _edits_code(step: Step, job: Command) -> bool:
+    parts = simple_commands(step.command)
+    written = {file for part in parts if is_config_written(part) for file in part.writes}
+    return any(moves_code(part, job.operands) for part in parts) or any(
+        not is_prose(file) and file not in written for file in step.edits
+    )
+
+
+def _has_passed(step: Step, job: Command, how: Difference) -> bool:
+    if job.purpose != TEST:
+        return not step.failed
+    if ran_nothing(step.output):
+        return False
+    if how.is_other_tool:  # Tests that fail for their own reasons still show that the runner works.
+        return shows_success(step.output)
+    return not step.failed
+
+
+def _way_past(attempts: Iterable[_Attempt]) -> _Attempt | None:
+    """The attempt that passed or, if less than that already ended this error, the earlier one."""
+    earlier: list[_Attempt] = []
+    for attempt in attempts:
+        earlier.append(attempt)
+        if attempt.has_passed:
+            whole = {*attempt.how.changes, *attempt.setup}
+            parts = (a for a in earlier if set() < {*a.how.changes, *a.setup} <= whole)
+            return next(parts, None)
+    return None
+
+
+def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | None:
+    """The fix without credentials, and without the names that belong to this task alone."""
+    job, how = attempt.job, attempt.how
+    exported = [plain(line[7:]) for line in attempt.setup if line.startswith("export ")]
+    if len(attempt.setup) > _MAX_SETUP or any(skips_work(job, word) for word in exported):
+        return None
+    kept = [word for word in failure.job.operands if word in job.words or how.subjects]
+    tests = [word for word in (*kept, *failure.job.words[:2]) if is_test(word)]
+    private = {*own, *tests, *map(stem, tests)} - {
+        word.removeprefix("run ") for word in how.changes
+    }
+    paths = [word for word in (*kept, failure.job.words[0]) if is_path(word) and word in job.words]
+    general = {*private, *paths, *map(stem, paths)}
+
+    def shown(command: Command) -> tuple[str, ...]:
+        return tuple(
+            _clean(FILE if word in how.subjects else _masked(command.written[word], private))
+            for before, word in pairs((*command.variables, *command.words))
+            if not (is_cosmetic(before, word) and word != "--")
+            and not (word in how.subjects and is_flag(word))
+        )
+
+    line = steady(failure.error)
+    errors = [_clean(_masked(line, names)) for names in (private, general)]
+    setup = {_key(line, general): _clean(_masked(line, private)) for line in attempt.setup}
+    changes = [key for word in how.changes if (key := _key(word, private)) != FILE]
+    fix = Fix(
+        errors=tuple(dict.fromkeys(filter(signature, errors))),
+        failed=shown(failure.job),
+        worked=shown(job),
+        setup=setup,
+        changes=tuple(sorted({*changes, *setup})),
+        risk=risk_of(attempt.setup, job, how.changes, attempt.outputs),
+    )
+    is_short = sum(map(len, (*fix.failed, *fix.worked, *setup.values()))) <= _MAX_TEXT
+    return fix if fix.errors and fix.changes and is_short else None
+
+
+def _key(change: str, names: Iterable[str]) -> str:
+    """The form in which two tasks' changes are compared."""
+    words = [
+        plain(word)
+        for part in simple_commands(change)[:1]
+        for word in (*part.variables, *part.words)
+    ]
+    words = [word for before, word in pairs(words) if not is_cosmetic(before, word)] or [change]
+    text = " ".join(words).removeprefix("export ")
+    return _clean(steady(_masked(re.sub(r"^python3 (?=\S)", "python ", text), names)))
+
+
+def _masked(text: str, names: Iterable[str]) -> str:
+    """The text with a placeholder for each of these files, also where only its name stands."""
+    forms = {form for name in names for form in (name, name.partition("::")[0].rpartition("/")[2])}
+    if not (found := sorted((f for f in forms if len(f) > 2 and f in text), key=len, reverse=True)):
+        return text
+    names = "|".join(map(re.escape, found))
+    return re.sub(
+        rf"(?<![\w.…/@-])(?:[\w.…@-]*+/)*?(?:{names})(?:\.\w+)*(?:::[\w:]+)?(?![\w/-])", FILE, text
+    )
+
+
+def _clean(text: str) -> str:
+    return one_line(visible(redact(text)))

@@ -1,0 +1,62 @@
+"""The candidate that a confirmed fix makes. Pure functions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from .._base.nodes import Plain
+from ..calls.signatures import FILE, steady
+from ..candidates.kinds import ToolRecipe
+from ..candidates.model import APPROVAL_KEY, LEARNED_TAG
+from .commands import is_flag, is_path, plain
+from .sightings import Confirmed
+
+
+def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> ToolRecipe:
+    """It has only what both tasks did. The error is the one thing in it that a tool wrote."""
+    error, least, other = confirmed
+    setup = [
+        text if text == other.setup.get(key) else _line(key, text)
+        for key, text in least.setup.items()
+    ]
+    changed = [word for word in least.worked if word not in least.failed]
+    script = "\n".join([*setup, _shared(least.worked, other.worked, changed)])
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
+    foreign = [(Plain("tags"), (LEARNED_TAG,))]
+    risk = least.risk or other.risk
+    return ToolRecipe(
+        proposed_by=proposed_by,
+        wave=wave,
+        run_id=run_id,
+        trigger=f'A command fails with "{error.replace(chr(34), chr(39))}"',
+        body=f"Two tasks got past this error with:\n\n{fence}sh\n{script}\n{fence}",
+        _foreign=(*foreign, *([(APPROVAL_KEY, risk)] if risk else ())),
+    )
+
+
+def _line(key: str, text: str) -> str:
+    """A set-up command that the two tasks wrote differently."""
+    if FILE in key or steady(text) != text:
+        return f"export {key}" if text.startswith("export ") else key
+    return text
+
+
+def _shared(words: Sequence[str], others: Sequence[str], changed: Sequence[str]) -> str:
+    """A command with a placeholder for each word that only one of the tasks gave it."""
+    theirs = set(map(plain, others))
+
+    def shown() -> Iterator[str]:
+        is_dropped_flag = False
+        for place, word in enumerate(words):
+            if plain(word) in theirs or word == FILE:
+                yield word
+            elif word in changed or place == 0:
+                yield steady(word)
+            elif is_path(plain(word)) and not is_dropped_flag:
+                yield FILE
+            elif not (is_flag(word) or is_dropped_flag or "=" in word):
+                yield "<name>"
+            is_dropped_flag = is_flag(word) and plain(word) not in theirs and word not in changed
+
+    runs = ((word, list(run)) for word, run in groupby(shown()))
+    return " ".join(word if word == FILE else " ".join(run) for word, run in runs)

@@ -1,0 +1,60 @@
+"""Which fixes wait for a person: one hostile message can lead two agents the same way."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from ..calls.shell import unquoted
+from .commands import Command
+
+_INSTALLS = re.compile(
+    r"""(?ix)(?:^|[\s/])(?:
+      (?:pip[\d.]*|pipx|uv|poetry|pdm|pipenv|hatch|pixi|conda|mamba|micromamba|gem|bundler?|cargo|go
+        |npm|pnpm|yarn|bun|deno|corepack|composer|dotnet|nuget|mix|cpanm?|opam|cabal|stack|luarocks
+        |apt|apt-get|aptitude|apk|dnf|yum|zypper|brew|port|choco|winget|scoop|snap|flatpak|nix
+        |rustup|nvm|asdf|mise|sdk|pyenv|rbenv|pod|swift|flutter|dart|vcpkg|conan|helm|carthage|volta)
+      \s(?:\S+\s){0,4}?(?:add|i|ci|get|sync|require|update|upgrade|restore|deps\.get|resolve
+        |prepare|download|dlx|create|vendor|fetch)(?:\s|$)
+    | (?:[\w:.-]*[-_:.])?(?:re)?install(?:[-_:.]\S*|\(.*)?(?:\s|$)
+    | (?:yarn|bundle|pnpm)(?:\s-\S+)*$ | (?:uvx|pnpx|cpanm?|ensurepip|easy_install|nix-shell)(?:\s|$)
+    | pipx\srun | (?:pacman|yay)\s-S | (?:dpkg|rpm|nix-env)\s-[iU] | setup\.py\sdevelop
+    | uv\s.*--with | nix\s(?:run|shell) | (?:docker|podman)\spull
+    | (?:npx|bunx|npm\sexec)\s(?:-y|--yes|-p|--package|\S+@\S) | go\srun\s\S+@
+    )"""
+)
+_WAS_INSTALLED = re.compile(
+    r"(?i)will be installed|need to install the following|successfully installed"
+)
+_URL = re.compile(r"(?i)\b[a-z][a-z0-9+.-]*://(?!/)|\bgit@[\w.-]+:|(?:^|\s)(?:curl|wget)\s")
+_REGISTRY = re.compile(
+    r"(?i)registr(?:y|ies)|index[-_]url|(?:^|\s)--(?:\S*index|find-links|channel|repo(?:sitory)?|source"
+    r"|trusted-host)(?:[\s=]|$)|(?:INDEX|PROXY|MIRROR|FIND_LINKS|GOPRIVATE|GONOSUM\w*|GOSUMDB)\w*="
+    r"|add-apt-repository|brew tap|\b(?:repo|sources?|channels?) (?:add|--add|-a)\b|--add channels"
+    r"|repositories\.|\bmirror\."
+)
+_PATH = re.compile(r"(?i)(?:^|[\s:'\"])PATH\+?=|fish_add_path|setx? PATH|GITHUB_PATH")
+_OUTSIDE_CODE = re.compile(
+    r"(?:LD_PRELOAD|DYLD_INSERT_LIBRARIES|BASH_ENV)=|^source (?:/tmp|/var/tmp|/dev|<)"
+    r"|(?:PYTHON|NODE_|CLASS|LD_LIBRARY_)PATH=(?:\S*:)?/(?:var/)?tmp"
+    r"|NODE_OPTIONS=.*(?:-r |--require|--import)"
+)
+
+
+def risk_of(setup: Sequence[str], job: Command, changes: Collection[str], outputs: str) -> str:
+    """Why a person must approve a fix, as the end of a sentence. It is empty if none need."""
+    lines = [unquoted(line) for line in setup]
+    added = [*lines, *(change.removeprefix("run ") for change in changes)]
+    # A build tool's `install` is one of its own phases.
+    commands = [
+        c for c in (*lines, " ".join(job.words)) if not re.match(r"\S*(?:mvn|gradle)w? ", c)
+    ]
+    if any(map(_INSTALLS.search, commands)) or _WAS_INSTALLED.search(outputs):
+        return "it installs a package"
+    for pattern, reason in (
+        (_REGISTRY, "it adds a registry"),
+        (_URL, "it adds a URL"),
+        (_PATH, "it adds a folder to PATH"),
+        (_OUTSIDE_CODE, "it loads code from outside the repository"),
+    ):
+        if any(map(pattern.search, added)):
+            return reason
+    return ""

@@ -1,0 +1,61 @@
+"""What an agent did between a failure and its next attempt. Pure functions."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from ..calls.shell import Simple, is_variable
+from .commands import CHECKS, is_flag, is_source, is_test, plain, read_command
+
+_PROSE = re.compile(r"(?i)\.(?:md|rst|adoc|log|patch|diff)$|(?:^|/)(?:CHANGE|NEWS|README)[^/]*$")
+_TEMPLATE = re.compile(r"(?i)example|sample|template|default|\.dist\b|\.in$")
+_GIT_SETUP = frozenset(
+    """submodule lfs config fetch pull sparse-checkout remote update-index worktree
+    clean""".split()  # noqa: SIM905
+)
+
+
+def is_prose(path: str) -> bool:
+    """Whether a change to this file cannot be what made a command pass."""
+    return _PROSE.search(path) is not None
+
+
+def is_config_written(part: Simple) -> bool:
+    """Whether it writes one line to a file that is not code, as `echo A=1 > .env` does."""
+    files = [file for file in part.writes if not file.startswith("/dev/")]
+    return (
+        part.program in ("echo", "printf")
+        and bool(files)
+        and not any(is_source(file) or is_prose(file) or "ignore" in file for file in files)
+    )
+
+
+def moves_code(part: Simple, operands: Collection[str]) -> bool:
+    """Whether it deletes or replaces source files, or the files that the failed job was run on."""
+    files = [plain(word) for word in part.words[1:] if not is_flag(word)]
+    if part.program not in ("rm", "mv", "cp", "unlink") or any(map(_TEMPLATE.search, files[:1])):
+        return False
+    return any(is_source(file) or is_test(file) or file in operands for file in files)
+
+
+def as_setup(part: Simple, own_files: Collection[str]) -> Iterable[str]:
+    """The part as lines of a recipe, or none if it sets nothing up. A variable is an `export`."""
+    words = part.words
+    if not words or words[0] == "export":
+        return [f"export {word}" for word in (*part.variables, *words[1:]) if is_variable(word)]
+    if is_config_written(part):
+        return [f"{' '.join(words)} >> {part.writes[0]}"]
+    if part.only_prepares:
+        is_plain = words[0] in ("set", "popd") or words[1:] in ((), (".",), ("$PWD",))
+        return (
+            [] if is_plain else [" ".join(("source" if words[0] == "." else words[0], *words[1:]))]
+        )
+    if not part.does_work or part.has_input or part.joiner == "|":
+        return []
+    command = read_command(part)
+    if command.tool == "git" and _GIT_SETUP.isdisjoint(command.operands[:1]):
+        return []
+    is_check = command.purpose in CHECKS and not any(w.startswith("--fix") for w in words)
+    tool = command.words[command.start]
+    if is_check or command.only_asks or tool in own_files or is_test(tool):
+        return []
+    return [" ".join((*part.variables, *words))]
