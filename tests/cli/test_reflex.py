@@ -67,3 +67,17 @@ def test_a_bad_line_is_named_and_the_rest_replayed():
 @pytest.mark.parametrize("data", ["", "hello", "[1]", '{"a": 1}'])
 def test_a_file_of_another_kind_is_refused(data):
     assert "is not JSON Lines of calls" in replay(data, exit_code=1).stderr
+
+
+def test_each_run_has_its_own_reflex_and_is_named():
+    runs = [{"id": "short", "calls": [CALL] * 2}, {"calls": [CALL] * 3}]
+    assert fired(lines(runs)) == [(5, "repeated")]
+    signals = json.loads(replay(lines(runs), "--json").stdout)["signals"]
+    assert [signal["run"] for signal in signals] == ["short", "2", "2"]
+    assert replay(lines(runs)).stdout.split()[:3] == ["number", "run", "place"]
+    assert "run" not in replay(lines(runs[:1])).stdout.split()
+
+
+def test_a_persons_no_triggers_nothing():
+    no = "The user doesn't want to proceed with this tool use."
+    assert fired(lines(record for id in "abc" for record in exchange(id, no))) == []

@@ -7,13 +7,11 @@ import attrs
 import click
 
 from .._base.failures import FormatError
-from .._base.text import decode
 from ..reflex import Level, Reflex
-from ..reflex.traces import read_trace
+from ..traces import MAX_TRACE_BYTES, read_trace
 from . import options
 from .output import say, say_json, say_table, warn
 
-MAX_TRACE_BYTES = 256 * 1024 * 1024
 _MAX_PROBLEMS = 10
 
 
@@ -39,12 +37,11 @@ def replay(
 ) -> None:
     """Show where the reflex would have fired in a trace.
 
-    FILE is JSON Lines of calls, a Claude Code transcript or a SWE-agent .traj.
+    FILE is JSON Lines of calls or runs, a list of OpenAI-style messages, or a record of Claude
+    Code, Codex, mini-swe-agent, SWE-agent or Harbor (ATIF).
     """
     try:
-        if len(data := file.read(MAX_TRACE_BYTES + 1)) > MAX_TRACE_BYTES:
-            raise FormatError(f"it is past the limit of {MAX_TRACE_BYTES:,} bytes")
-        calls, problems = read_trace(decode(data))
+        runs, problems = read_trace(file.read(MAX_TRACE_BYTES + 1))
     except FormatError as error:
         raise FormatError(f"the trace cannot be replayed: {error}") from None
     for problem in problems[:_MAX_PROBLEMS]:
@@ -56,15 +53,22 @@ def replay(
             repeats=repeats, failures=failures, polling=polling, polling_repeats=polling_repeats
         )
     )
-    rows = []
-    for number, (place, agent, tool, args, result, failed, blocked) in enumerate(calls, 1):
-        signal = reflexes[agent].observe(tool, args, result, error=failed, blocked=blocked)
-        if signal.level is not Level.OK:
-            rows.append({"number": number, "place": place, "agent": agent} | attrs.asdict(signal))
+    rows, number = [], 0
+    for position, run in enumerate(runs, 1):
+        reflexes.clear()
+        for place, agent, tool, args, result, failed, blocked in run.calls:
+            number += 1
+            signal = reflexes[agent].observe(tool, args, result, error=failed, blocked=blocked)
+            if signal.level is not Level.OK:
+                where = {"number": number, "run": run.id or str(position), "place": place}
+                rows.append(where | {"agent": agent} | attrs.asdict(signal))
     if as_json:
-        return say_json({"calls": len(calls), "signals": rows})
+        return say_json({"calls": number, "runs": len(runs), "signals": rows})
     if rows:
-        headers = ["number", "place", *["agent"] * (len(reflexes) > 1), "level", "trigger", "count"]
-        say_table([*headers, "call"], ([row[key] for key in (*headers, "call")] for row in rows))
+        agents = {call.agent for run in runs for call in run.calls}
+        headers = ["number", *["run"] * (len(runs) > 1), "place", *["agent"] * (len(agents) > 1)]
+        headers += ["level", "trigger", "count", "call"]
+        say_table(headers, ([row[key] for key in headers] for row in rows))
     levels = Counter(row["level"] for row in rows)
-    return say(f"calls={len(calls)}, warnings={levels['warn']}, triggers={levels['trigger']}")
+    counts = f"calls={number}, warnings={levels['warn']}, triggers={levels['trigger']}"
+    return say(f"runs={len(runs)}, {counts}" if len(runs) > 1 else counts)

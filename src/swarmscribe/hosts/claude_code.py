@@ -30,7 +30,7 @@ def observe(reflex: "Reflex", event: Mapping[str, Any]) -> str:
         return ""
     tool, args, result = event["tool_name"], event.get("tool_input"), event.get("tool_response")
     if event["hook_event_name"] == "PostToolUseFailure":
-        from ..reflex.traces import was_refused
+        from ..traces.refusals import was_refused
 
         error = str(event.get("error"))
         return reflex.observe(tool, args, error, error=True, blocked=was_refused(error)).message

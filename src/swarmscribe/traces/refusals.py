@@ -1,0 +1,32 @@
+"""Recognising the messages that Claude Code and Codex give for a call that they did not run.
+
+Each pattern matches from the start of the message, because a command's own output may quote it.
+"""
+
+import re
+
+_REFUSED = (
+    r"(?is)\s*(<tool_use_error>|error: )?("
+    r"permission (to use .+ (has been|was) denied|for this .{1,40} (has been|was) denied)"
+    r"|this (\w+ )?command [^\n]{0,200}requires? approval|(claude )?requested permissions to"
+    r"|(`.+`|patch|exec command) rejected: |approval policy is \w+; reject"
+    r"|\w+ in '[^\n]+' (needs approval|was blocked)\."
+    r"|exec_command failed.{0,4000}?Rejected\(.{0,4000}?(rejected: |approval|policy))"
+)
+_DECLINED = (
+    r"(?s)\s*(<tool_use_error>|Error: )?("
+    r"The user doesn't want to (proceed with this tool|take this action)"
+    r"|(Exit code \d+\n(.*\n)?)?\[Request interrupted by user[^\n]{0,20}\]\s*$"
+    r"|((exec command|patch) )?rejected by user\s*$|exec_command failed.*rejected by user\W*$"
+    r"|(Wall time: [^\n]*\n)?aborted( by user( after \S+)?)?\s*$)"
+)
+
+
+def was_refused(text: str) -> bool:
+    """Whether a call's error says that a policy or a permission rule denied it."""
+    return re.match(_REFUSED, text) is not None
+
+
+def was_declined(text: str) -> bool:
+    """Whether a call's error says that a person rejected or interrupted it."""
+    return re.match(_DECLINED, text) is not None

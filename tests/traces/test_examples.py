@@ -1,0 +1,252 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from swarmscribe import FormatError, traces
+from swarmscribe.traces import read_trace
+
+from .writers import chat, codex, headed, lines, mini, result, said, tagged, text, use
+
+
+def read(*records):
+    [run], problems = read_trace(lines(records).encode())
+    assert problems == []
+    return run
+
+
+def outcomes(run):
+    return [(call.result, call.error, call.blocked) for call in run.calls]
+
+
+def claude_error(message, **more):
+    return read(
+        said("assistant", use("a", "make")), said("user", result("a", message, True), **more)
+    )
+
+
+def codex_output(output):
+    call = {"type": "local_shell_call", "call_id": "a", "action": {"command": ["make"]}}
+    done = {"type": "function_call_output", "call_id": "a", "output": output}
+    return read(*({"type": "response_item", "payload": item} for item in (call, done)))
+
+
+@pytest.mark.parametrize(
+    ("host", "message"),
+    [
+        (claude_error, "The user doesn't want to proceed with this tool use. Wait."),
+        (claude_error, "The user doesn't want to take this action right now."),
+        (claude_error, "[Request interrupted by user for tool use]"),
+        (claude_error, "Exit code 137\nhalf\n[Request interrupted by user for tool use]"),
+        (codex_output, "exec command rejected by user"),
+        (codex_output, "patch rejected by user"),
+        (codex_output, "Wall time: 2.0 seconds\naborted by user"),
+        (codex_output, "aborted by user after 2.0s"),
+        (codex_output, 'exec_command failed: X { message: "Rejected(\\"rejected by user\\")" }'),
+    ],
+)
+def test_a_persons_no_is_left_out(host, message):
+    assert host(message).calls == []
+
+
+@pytest.mark.parametrize(
+    ("host", "message"),
+    [
+        (claude_error, "Permission to use Bash with command a\nb has been denied."),
+        (claude_error, "This command requires approval"),
+        (claude_error, "This Bash command has two parts. The following parts require approval: a"),
+        (claude_error, "Claude requested permissions to write to /a"),
+        (claude_error, "touch in '/a' needs approval."),
+        (codex_output, "`rm a` rejected: blocked by policy"),
+        (codex_output, "patch rejected: outside the project; rejected by user approval settings"),
+        (codex_output, 'exec_command failed: X { message: "Rejected(\\"approval failed\\")" }'),
+    ],
+)
+def test_a_policys_denial_is_blocked(host, message):
+    assert outcomes(host(message)) == [(message, True, True)]
+
+
+def test_claude_codes_own_mark_of_a_denial_counts_whatever_the_wording():
+    decision = {"decision": "reject", "source": "config"}
+    notes = [{"id": "a", "permission_decision": decision}]
+    assert claude_error("Not here.", permissionDecision=decision).calls[0].blocked
+    assert claude_error("Not here.", tool_result_meta=notes).calls[0].blocked
+
+
+@pytest.mark.parametrize("output", ["This command requires approval", "aborted by user"])
+def test_a_commands_own_output_is_no_refusal(output):
+    assert outcomes(claude_error(f"Exit code 1\n{output}")) == [(output, True, False)]
+    assert outcomes(codex_output(headed(output, 1))) == [(output, True, False)]
+    assert not claude_error("The release requires approval").calls[0].blocked
+
+
+@pytest.mark.parametrize(
+    ("output", "plain", "error"),
+    [
+        ("Exit code: 2\nWall time: 1 seconds\nTotal output lines: 9\nOutput:\nno", "no", True),
+        ("Wall time: 1 seconds\nProcess running with session ID 4\nOutput:\n", "", None),
+        ({"content": "no", "success": False}, "no", True),
+        ([text("a", "input_text"), text("b", "input_text")], "a\nb", None),
+        ('{"stdout": "a", "stderr": "b", "returncode": 0}', "a\nb", False),
+        ('{"output": "dist"}', '{"output": "dist"}', None),
+        ("Error: no", "Error: no", None),
+        (headed(tagged("a", 1), 0), tagged("a", 1), False),
+        (
+            "<returncode>1</returncode>\n<warning>Long.</warning>"
+            "<output_head>\na\n</output_head><output_tail>\nz\n</output_tail>",
+            "a\nz\n",
+            True,
+        ),
+    ],
+)
+def test_one_envelope_is_taken_off(output, plain, error):
+    assert outcomes(codex_output(output)) == [(plain, error, False)]
+
+
+def test_a_transcript_gives_only_the_agents_own_words_once():
+    def piece(words, uuid):
+        return {"type": "assistant", "uuid": uuid, "message": {"id": "m", "content": words}}
+
+    run = read(
+        said("user", text("A summary."), isCompactSummary=True),
+        said("user", text("<command-name>/clear</command-name>")),
+        said("user", text("Search for it."), parent_tool_use_id="helper"),
+        said("user", text("Explain the <system-reminder> tag")),
+        *[piece("One.", "1"), piece("Two.", "2")] * 2,
+        said("assistant", text("Overloaded."), isApiErrorMessage=True),
+        said("assistant", use("a", "ls"), parent_tool_use_id="helper"),
+        said("user", result("a", "(Bash completed with no output)", False)),
+        {"type": "result", "subtype": "success", "session_id": "", "result": "Two."},
+    )
+    assert (run.task, run.said) == ("Explain the <system-reminder> tag", ["One.\nTwo."])
+    assert [(call.agent, call.result) for call in run.calls] == [("helper", "")]
+
+
+def test_different_images_are_different_short_results():
+    images = [[{"type": "input_image", "image_url": letter * 9999}] for letter in "ab"]
+    first, second = (codex_output(image).calls[0].result for image in images)
+    assert first != second
+    assert len(first) < 40
+
+
+def test_codexs_compaction_summary_is_not_said():
+    records = codex("a", "Fix it", [("Look.", "ls", "", 0), ("A summary.", "ls", "", 0)])[:-2]
+    compacted = {"type": "compacted", "payload": {"message": "So far:\nA summary."}}
+    assert read(*records, compacted).said == ["Look."]
+
+
+def test_the_other_kinds_of_call_in_a_bare_list():
+    exited = {"stdout": "", "stderr": "no", "outcome": {"type": "exit", "exit_code": 1}}
+    run = read(
+        [
+            {"type": "custom_tool_call", "call_id": "a", "name": "apply_patch", "input": "+x"},
+            {"type": "shell_call", "call_id": "b", "action": {"commands": ["cd a", "make"]}},
+            {"type": "apply_patch_call", "call_id": "c", "operation": {"path": "a"}},
+            {"type": "custom_tool_call_output", "call_id": "a", "output": "Done"},
+            {"type": "shell_call_output", "call_id": "b", "output": [exited]},
+            {"type": "apply_patch_call_output", "call_id": "c", "status": "failed"},
+            {"role": "assistant", "function_call": {"name": "find", "arguments": "{torn"}},
+            {"role": "function", "name": "find", "content": "none"},
+        ]
+    )
+    assert [call[2:6] for call in run.calls] == [
+        ("apply_patch", {"input": "+x"}, "Done", None),
+        ("shell", {"command": "cd a\nmake"}, "no", True),
+        ("apply_patch", {"path": "a"}, "", True),
+        ("find", "{torn", "none", None),
+    ]
+
+
+def test_mini_swe_agent_keeps_a_timeout_and_leaves_out_what_never_ran():
+    command = {"role": "assistant", "content": "```bash\nmake\n```"}
+    replies = ["Command not executed.", "The last command <command>make</command> hung", "A patch."]
+    messages = [m for reply in replies for m in (command, {"role": "user", "content": reply})]
+    assert outcomes(read(*mini("a", messages))) == [("The command timed out.", True, False)]
+    messages = chat("a", "Fix it", [("Go.", "make", "", -1)])[0]["messages"]
+    messages[-1]["extra"] = {"returncode": -1, "exception_info": "action was not executed"}
+    assert read(*mini("a", messages)).calls == []
+
+
+def test_swe_agents_edits_are_no_shell_calls_and_a_demonstration_is_no_task():
+    actions = ["str_replace_editor view /a --view_range 1 9 --note 'b c'", "edit 1:1\nx"]
+    history = [{"role": "user", "content": c, "is_demo": c == "Demo"} for c in ("Demo", "Fix it")]
+    run = read({"trajectory": [{"action": action} for action in actions], "history": history})
+    assert run.task == "Fix it"
+    assert [(call.tool, call.args) for call in run.calls] == [
+        (
+            "str_replace_editor",
+            {"command": "view", "path": "/a", "view_range": "1 9", "note": "b c"},
+        ),
+        ("edit", {"input": "1:1\nx"}),
+    ]
+
+
+def test_atif_keystrokes_subagents_and_copied_steps():
+    def step(seen, *arguments):
+        calls = [{"tool_call_id": "c", "function_name": "f", "arguments": a} for a in arguments]
+        return {"source": "agent", "tool_calls": calls, "observation": {"results": [seen]}}
+
+    screen = {"content": "New Terminal Output:\nok"}
+    typed = step(screen, {"keystrokes": "cd a\n"}, {"keystrokes": "make\n"})
+    original = {"tool_result_metadata": {"raw_tool_result": result("c", "Exit code 1\nno", True)}}
+    handoff = {"results": [{"subagent_trajectory_ref": [{"trajectory_id": "summary"}]}]}
+    steps = [
+        typed | {"is_copied_context": True},
+        typed,
+        {"source": "system", "observation": handoff},
+    ]
+    inner = [
+        {"trajectory_id": "helper", "steps": [step({"content": "x", "extra": original}, {})]},
+        {"trajectory_id": "summary", "steps": [{"source": "agent", "message": "A summary."}]},
+    ]
+    run = read({"schema_version": "ATIF-v1.7", "steps": steps, "subagent_trajectories": inner})
+    assert run.said == []
+    assert [call[:6] for call in run.calls] == [
+        ("step 2", "", "shell", {"command": "cd a\nmake"}, "ok", None),
+        ("subagent 1, step 1", "helper", "f", {}, "no", True),
+    ]
+
+
+def test_our_own_fields_may_be_words_and_bad_calls_are_named():
+    calls = [
+        {"Tool": "ls", "result": 1, "error": "No"},
+        {"tool": "ls", "result": 1},
+        {"tool": "ls"},
+    ]
+    [run], problems = read_trace(lines([{"id": 7, "passed": "false", "calls": calls}, 3]).encode())
+    assert (run.id, run.passed, [call.error for call in run.calls]) == ("7", False, [False, None])
+    assert [problem.partition(":")[0] for problem in problems] == ["line 1, item 3", "line 2"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"[]", "it is empty"),
+        (b'{"messages": ["a"]}', "no call, message or run"),
+        (json.dumps(chat("a", "b", [])[0], indent=1).encode()[:-9], "not JSON: .* line 1[01]"),
+        (b"[" * 100_000, "not JSON"),
+    ],
+    ids=["empty", "other", "torn", "deep"],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(data, cause):
+    with pytest.raises(FormatError, match=cause):
+        read_trace(data)
+
+
+def test_a_file_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(traces, "MAX_TRACE_BYTES", 3)
+    with pytest.raises(FormatError, match="limit of 3 bytes"):
+        read_trace(b"1234")
+
+
+def test_the_hook_loads_no_reader():
+    code = "import sys, swarmscribe.traces.refusals; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"swarmscribe.traces.recorder", "chardet"}.isdisjoint(loaded)
+
+
+def test_a_message_with_an_unknown_role_is_named():
+    messages = [{"role": "User", "content": "Fix it"}, {"role": "ai", "content": "Done."}]
+    [run], problems = read_trace(json.dumps(messages).encode())
+    assert (run.task, problems) == ("Fix it", ["message 2: the role 'ai' is not known"])
