@@ -5,6 +5,9 @@ import sys
 import pytest
 
 from swarmscribe import FormatError, traces
+from swarmscribe.calls.call import read_call
+from swarmscribe.hosts.claude_code import observe
+from swarmscribe.reflex import Reflex
 from swarmscribe.traces import read_trace
 
 from .writers import chat, codex, headed, lines, mini, result, said, tagged, text, use
@@ -39,6 +42,8 @@ def codex_output(output):
         (claude_error, "The user doesn't want to take this action right now."),
         (claude_error, "[Request interrupted by user for tool use]"),
         (claude_error, "Exit code 137\nhalf\n[Request interrupted by user for tool use]"),
+        (claude_error, "Permission for this tool use was denied. The tool use was rejected."),
+        (codex_output, "user rejected MCP tool call"),
         (codex_output, "exec command rejected by user"),
         (codex_output, "patch rejected by user"),
         (codex_output, "Wall time: 2.0 seconds\naborted by user"),
@@ -58,6 +63,8 @@ def test_a_persons_no_is_left_out(host, message):
         (claude_error, "This Bash command has two parts. The following parts require approval: a"),
         (claude_error, "Claude requested permissions to write to /a"),
         (claude_error, "touch in '/a' needs approval."),
+        (claude_error, "Permission for this tool use was denied. It requires approval."),
+        (codex_output, "rejected by configuration"),
         (codex_output, "`rm a` rejected: blocked by policy"),
         (codex_output, "patch rejected: outside the project; rejected by user approval settings"),
         (codex_output, 'exec_command failed: X { message: "Rejected(\\"approval failed\\")" }'),
@@ -250,3 +257,10 @@ def test_a_message_with_an_unknown_role_is_named():
     messages = [{"role": "User", "content": "Fix it"}, {"role": "ai", "content": "Done."}]
     [run], problems = read_trace(json.dumps(messages).encode())
     assert (run.task, problems) == ("Fix it", ["message 2: the role 'ai' is not known"])
+
+
+def test_the_hook_tells_the_reflex_nothing_of_a_persons_no():
+    no = "The user doesn't want to proceed with this tool use."
+    event = {"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "error": no}
+    reflex = Reflex()
+    assert [observe(reflex, event) for _ in range(4)] == [""] * 4

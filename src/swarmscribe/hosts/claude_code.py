@@ -30,9 +30,10 @@ def observe(reflex: "Reflex", event: Mapping[str, Any]) -> str:
         return ""
     tool, args, result = event["tool_name"], event.get("tool_input"), event.get("tool_response")
     if event["hook_event_name"] == "PostToolUseFailure":
-        from ..traces.refusals import was_refused
+        from ..traces.refusals import was_declined, was_refused
 
-        error = str(event.get("error"))
+        if was_declined(error := str(event.get("error"))):
+            return ""
         return reflex.observe(tool, args, error, error=True, blocked=was_refused(error)).message
     if isinstance(result, dict) and "stdout" in result:
         result = f"{result['stdout']}{result.get('stderr') or ''}"

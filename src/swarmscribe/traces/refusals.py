@@ -10,12 +10,16 @@ _REFUSED = (
     r"permission (to use .+ (has been|was) denied|for this .{1,40} (has been|was) denied)"
     r"|this (\w+ )?command [^\n]{0,200}requires? approval|(claude )?requested permissions to"
     r"|(`.+`|patch|exec command) rejected: |approval policy is \w+; reject"
+    r"|rejected by configuration|automatic approval review denied"
+    r"|this action was rejected due to unacceptable risk"
     r"|\w+ in '[^\n]+' (needs approval|was blocked)\."
     r"|exec_command failed.{0,4000}?Rejected\(.{0,4000}?(rejected: |approval|policy))"
 )
 _DECLINED = (
     r"(?s)\s*(<tool_use_error>|Error: )?("
     r"The user doesn't want to (proceed with this tool|take this action)"
+    r"|Permission for this tool use was denied\. The tool use was rejected"  # To a subagent.
+    r"|user (rejected|cancelled) MCP tool call\s*$"
     r"|(Exit code \d+\n(.*\n)?)?\[Request interrupted by user[^\n]{0,20}\]\s*$"
     r"|((exec command|patch) )?rejected by user\s*$|exec_command failed.*rejected by user\W*$"
     r"|(Wall time: [^\n]*\n)?aborted( by user( after \S+)?)?\s*$)"
@@ -24,7 +28,7 @@ _DECLINED = (
 
 def was_refused(text: str) -> bool:
     """Whether a call's error says that a policy or a permission rule denied it."""
-    return re.match(_REFUSED, text) is not None
+    return re.match(_REFUSED, text) is not None and not was_declined(text)
 
 
 def was_declined(text: str) -> bool:
