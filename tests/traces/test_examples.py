@@ -10,7 +10,7 @@ from swarmscribe.hosts.claude_code import observe
 from swarmscribe.reflex import Reflex
 from swarmscribe.traces import read_trace
 
-from .writers import chat, codex, headed, lines, mini, result, said, tagged, text, use
+from .writers import atif, chat, codex, headed, lines, mini, result, said, tagged, text, use
 
 
 def read(*records):
@@ -264,3 +264,31 @@ def test_the_hook_tells_the_reflex_nothing_of_a_persons_no():
     event = {"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "error": no}
     reflex = Reflex()
     assert [observe(reflex, event) for _ in range(4)] == [""] * 4
+
+
+@pytest.mark.parametrize(
+    ("action", "observation", "failed"),
+    [
+        ("open a.log", "[File: a.log (1 lines total)]\nValueError: bad", False),
+        ("scroll_down", "[File: a.log (1 lines total)]\nValueError: bad", False),
+        ("edit 1:1\nx", "Your proposed edit has introduced new syntax error(s).", True),
+        ("python a.py", "ValueError: bad", True),
+    ],
+)
+def test_swe_agents_own_tools_say_whether_they_failed(action, observation, failed):
+    [call] = read({"trajectory": [{"action": action, "observation": observation}]}).calls
+    assert read_call(call.tool, call.args, call.result, call.error).failed is failed
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"tool_metadata": {"exit_code": 2}},
+        {"tool_call_details": {"c": {"metadata": {"exit_code": 2}}}},
+    ],
+)
+def test_atif_keeps_codexs_exit_code_on_the_step(extra):
+    [document] = atif("a", "Fix it", [("Go.", "make", "", 0)])
+    seen = {"results": [{"source_call_id": "c", "content": "no"}]}
+    document["steps"][-1] |= {"observation": seen, "extra": extra}
+    assert outcomes(read(document)) == [("no", True, False)]

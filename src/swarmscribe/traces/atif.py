@@ -14,26 +14,24 @@ def read(recorder: Recorder, document: object, prefix: str, owner: str = "") -> 
         source = at(step, "source")
         sidechain = "subagent" if at(step, "extra", "is_sidechain") else ""
         agent = owner or name_in(at(step, "extra"), "agent_id") or sidechain
-        results = listed(at(step, "observation", "results"))
         if source not in ("system", "user", "agent"):
             recorder.skip(place, 'a step needs a "source" of system, user or agent')
         elif source == "system":
-            for result in results:
+            for result in listed(at(step, "observation", "results")):
                 references = listed(at(result, "subagent_trajectory_ref"))
                 summarisers |= {name_in(reference, "trajectory_id") for reference in references}
         elif source == "user" and not agent:
             recorder.prompt(step.get("message"))
         elif source == "agent" and not step.get("is_copied_context"):
             recorder.say(step.get("message"))
-            _read_calls(recorder, place, agent, listed(step.get("tool_calls")), results)
+            _read_calls(recorder, place, agent, step)
     for place, inner in placed(f"{prefix}subagent", at(document, "subagent_trajectories")):
         if (name := name_in(inner, "trajectory_id") or place) not in summarisers:
             read(recorder, inner, f"{place}, ", name)
 
 
-def _read_calls(
-    recorder: Recorder, place: str, agent: str, calls: list[Object], results: list[Object]
-) -> None:
+def _read_calls(recorder: Recorder, place: str, agent: str, step: Object) -> None:
+    calls, results = listed(step.get("tool_calls")), listed(at(step, "observation", "results"))
     keys = texts([at(call, "arguments", "keystrokes") for call in calls])
     if keys and len(results) == 1:  # Terminus types several commands, then reads the screen once.
         screen = plain(at(results[0], "content"))
@@ -50,9 +48,18 @@ def _read_calls(
         links = ids
     for id, result in zip(links, results, strict=True):
         original = at(result, "extra", "tool_result_metadata", "raw_tool_result")
-        flags = (at(result, "extra", key) for key in ("is_error", "tool_result_is_error"))
         if isinstance(original, dict):  # Harbor adds notes to Claude Code's text, and keeps this.
             read_result(recorder, place, id, original)
         elif id or calls:
-            error = next((flag for flag in flags if isinstance(flag, bool)), None)
-            recorder.finish(place, id, at(result, "content"), error)
+            recorder.finish(place, id, at(result, "content"), _failed(step, id, result))
+
+
+def _failed(step: Object, id: str, result: object) -> bool | None:
+    """The format has no field for failure, so Harbor's converters record it under `extra`."""
+    for key in ("is_error", "tool_result_is_error"):
+        if isinstance(flag := at(result, "extra", key), bool):
+            return flag
+    for path in (("tool_call_details", id, "metadata"), ("tool_metadata",)):
+        if isinstance(code := at(step, "extra", *path, "exit_code"), int):
+            return code != 0
+    return None

@@ -9,6 +9,9 @@ from .recorder import Recorder
 from .values import Object, at, listed, name_in, parsed, placed
 
 _EDIT = re.compile(r"(?s)(str_replace_editor|edit|insert|create)\s+(.*)")
+_VIEW = re.compile(r"(open|goto|scroll_up|scroll_down|search_file|search_dir|find_file)\b")
+_SHOWN = re.compile(r"\[File: |Found \d+ matches|No matches found")
+_REJECTED_EDIT = ("Your proposed edit has introduced", "No replacement was performed")
 
 
 def read(recorder: Recorder, document: Object, prefix: str) -> None:
@@ -24,8 +27,16 @@ def read(recorder: Recorder, document: Object, prefix: str) -> None:
             continue
         recorder.say(step.get("thought"))
         if step.get("action"):
-            recorder.start(place, "", *_call(plain(step["action"]).strip()))
-            recorder.end(place, "", plain(step.get("observation")).strip(), None)
+            action, output = plain(step["action"]).strip(), plain(step.get("observation")).strip()
+            recorder.start(place, "", *_call(action))
+            recorder.end(place, "", output, _failed(action, output))
+
+
+def _failed(action: str, output: str) -> bool | None:
+    """What SWE-agent's own tools say of their result. A file that they show may quote an error."""
+    if _EDIT.match(action) and output.startswith(_REJECTED_EDIT):
+        return True
+    return False if _VIEW.match(action) and _SHOWN.match(output) else None
 
 
 def _call(action: str) -> tuple[str, Object]:
