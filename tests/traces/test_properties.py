@@ -57,6 +57,30 @@ def test_joined_files_give_their_runs_and_a_torn_line_is_named(write):
     assert problem.startswith(f"line {len(records) + 1}: it is not JSON")
 
 
+@pytest.mark.parametrize("other", WRITERS)
+def test_joining_a_file_of_any_other_format_loses_no_run(write, other):
+    runs, problems = read_trace(encoded(write("a", "One", STEPS) + other("b", "Two", STEPS)))
+    assert sorted((run.id, len(run.calls)) for run in runs) == [("a", 2), ("b", 2)]
+    assert problems == []
+
+
+@given(
+    steps=steps,
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]),
+    newline=st.sampled_from(["\n", "\r\n"]),
+    kept=st.integers(0, 20),
+)
+def test_how_a_file_was_saved_or_cut_off_changes_no_run(write, steps, encoding, newline, kept):
+    text = lines(write("a", "Café 日本", steps))
+    whole = text.replace("\n", newline)
+    saved = f'{whole}{{"a": "日本語日本語'.encode(encoding)[: len(whole.encode(encoding)) + kept]
+
+    def without_places(data):
+        return [run._replace(calls=[c[1:] for c in run.calls]) for run in read_trace(data).runs]
+
+    assert without_places(saved) == without_places(text.encode())
+
+
 def slots(value):
     if isinstance(value, dict | list):
         for key in value if isinstance(value, dict) else range(len(value)):

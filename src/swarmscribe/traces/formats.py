@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from .._base.failures import FormatError
 from . import atif, claude_code, codex, json_lines, messages, mini_swe_agent, swe_agent
@@ -9,12 +10,13 @@ from .recorder import Recorder
 from .records import RecordedRun, Trace
 from .values import Placed, name_in, placed, texts
 
+_Reader = Callable[[Placed, list[str]], list[RecordedRun]]
+
 # In these formats, a run is spread over many records.
-_STREAMS = (
+_STREAMS: tuple[tuple[Callable[[object], bool], _Reader], ...] = (
     (claude_code.is_record, claude_code.read),
     (json_lines.is_record, json_lines.read),
     (codex.is_record, codex.read),
-    (messages.is_record, messages.read),
 )
 
 
@@ -36,9 +38,10 @@ def read(text: str) -> Trace:
             runs.append(run)
         else:
             rest.append((place, record))
-    for is_record, read_stream in _STREAMS:
-        if any(is_record(record) for _, record in rest):
-            return Trace(runs + read_stream(rest, problems), problems)
+    if streams := _streams(rest):
+        for read_stream, own in streams.items():
+            runs += read_stream(own, problems)
+        return Trace(runs, problems)
     problems += [f"{place}: it is no call, message or run" for place, _ in rest]
     if not runs:
         raise FormatError(
@@ -47,6 +50,25 @@ def read(text: str) -> Trace:
             f" ({cause or next(iter(problems), 'it is empty')})"
         )
     return Trace(runs, problems)
+
+
+def _streams(records: Placed) -> dict[_Reader, Placed]:
+    """The records for each reader, since people join the files of different hosts.
+
+    A record that shows no format goes with the one before it.
+    """
+    readers = [
+        next((read for is_record, read in _STREAMS if is_record(record)), None)
+        for _, record in records
+    ]
+    current = next(filter(None, readers), None)
+    if current is None:
+        return {messages.read: records} if _is_conversation(records) else {}
+    streams: dict[_Reader, Placed] = {}
+    for reader, record in zip(readers, records, strict=True):
+        current = reader or current
+        streams.setdefault(current, []).append(record)
+    return streams
 
 
 def _lines(text: str, problems: list[str]) -> Placed:
@@ -93,4 +115,4 @@ def _is_conversation(items: Placed) -> bool:
     """Whether these are messages, and not the records of a format that may also have roles."""
     if not any(messages.is_record(item) for _, item in items):
         return False
-    return not any(is_record(item) for is_record, _ in _STREAMS[:-1] for _, item in items)
+    return not any(is_record(item) for is_record, _ in _STREAMS for _, item in items)
