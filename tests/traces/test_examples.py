@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from swarmscribe import FormatError, traces
-from swarmscribe.calls.call import read_call
+from swarmscribe.calls.reading import read_call
 from swarmscribe.hosts.claude_code import observe
 from swarmscribe.reflex import Reflex
 from swarmscribe.traces import read_trace

@@ -1,25 +1,21 @@
-"""A tool call that has ended, and whether it failed."""
+"""A tool call that has ended."""
 
-import json
 import re
 import shlex
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
-
-from .results import as_text, exit_code, printed
 
 COMMAND_KEYS = ("command", "cmd")
 
 _SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|^(z?sh|pwsh|cmd|exec\w*|run|run_?command)$")
 _SHELLS = frozenset({"sh", "bash", "zsh"})
-_HIDES_STATUS = re.compile(r"[|;\n]")
 
 ALARMS = (
     *("err", "fail", "fatal", "exception", "traceback", "panic", "not ", "n't", "no ", "cannot"),
     *("unable", "denied", "refused", "invalid", "unknown", "unrecogni", "undefined", "missing"),
     *("unexpected", "unsupported", "timed out", "fault", "abort", "killed", "conflict", "exit"),
     *("***", "wrong", "reject", "illegal", "forbidden", "unauthori", "already", "require", "must"),
+    *("match", "usage"),
 )
 """Every line that reports an error has one of these, which is quick to rule out."""
 
@@ -35,24 +31,6 @@ class ToolCall(NamedTuple):
     """What the tool printed."""
     failed: bool
     blocked: bool
-
-
-def read_call(
-    tool: object, args: object, result: object, error: object = None, blocked: object = False
-) -> ToolCall:
-    """`error` is what the host says of the call, or None if it does not know."""
-    name, args, text = str(tool), _parsed(args), as_text(result)
-    command = command_of(name, args)
-    output = text if text is result else printed(result)
-    if error is None and (code := exit_code(result)) is not None:
-        error = code != 0
-    call = ToolCall(name, args, command, text, output, bool(error), bool(blocked))
-    in_doubt = error is None or (not error and command and _HIDES_STATUS.search(command))
-    if (error and command) or (in_doubt and any(map(output.lower().__contains__, ALARMS))):
-        from .failure import has_failed  # Its patterns are slow to compile, and most calls pass.
-
-        return call._replace(failed=has_failed(call, None if error is None else bool(error)))
-    return call
 
 
 def command_of(tool: str, args: object) -> str | None:
@@ -72,11 +50,3 @@ def as_line(command: object) -> str | None:
         wrapped = len(words) == 3 and words[0] in _SHELLS and words[1] in ("-c", "-lc")
         return words[2] if wrapped else shlex.join(words)
     return command if isinstance(command, str) else None
-
-
-def _parsed(args: object) -> object:
-    """Some frameworks give a call's arguments as JSON text."""
-    if isinstance(args, str) and args.lstrip().startswith("{"):
-        with suppress(ValueError):
-            return json.loads(args)
-    return {} if args is None else args

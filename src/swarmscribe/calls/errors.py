@@ -48,13 +48,15 @@ _LOG_PREFIX = re.compile(
 _LABEL = re.compile(
     r"(?:E {2,}|npm (?:ERR!|error) ?|\[(?:ERROR|FATAL|error)\] *|(?:ERROR|FATAL)\b:? *(?=\S)"
     r"|[Ee]rror(?::| (?=[A-Z]|response))|(?:fatal|[Ff]atal error|panic|E|e): |(?=ERR_[A-Z_]+ )"
-    r"|(?=error(?:\[\w+\]| [A-Z]+\d+):)|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] ) *"
+    r"|(?=error(?:\[\w+\]| [A-Z]+\d+):|Error from server)|==\d+==ERROR: |\*\* (?=\([A-Z])"
+    r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] ) *"
 )
 _PLACE = re.compile(
     r"(?:\S*\b(?:ba|z|da)?sh: (?:line )?(?:\d+: )?|\S+\.sh: (?:line )?\d+: "
     r"|(?:[A-Z]:)?[^\s:()'\"]++(?::\[?\d+[\d:,\]]*+|\([\d,]++\))(?:in [`'][^']*+':|:| -)? ++"
     r"|\d+:\d+ +(?=error)|[^\s:]++:\(\.[\w.+]++\): |\S*/[\w.+-]++: (?!No such|Permission|not f)"
-    r"|[\w.+-]++ ?: (?=(?:fatal )?error\b|can't open file|No module named)|g?make(?:\[\d+\])?: )"
+    r"|[\w./+-]++(?<!Error) ?: (?=(?:fatal )?error\b|can't open file|No module named)"
+    r"|g?make(?:\[\d+\])?: |Failed to execute goal .*?on project [\w.-]+: )"
 )
 _EXCEPTION = re.compile(
     r"(?:Uncaught |Unhandled exception\. |Exception in thread \"[^\"]*\" |Caused by: )?"
@@ -73,14 +75,16 @@ _PLAIN_REPORT = re.compile(
 _COMPLAINT = re.compile(
     r"(?i)\b(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid|unknown"
     r"|unrecogni[sz]ed|undefined|missing|unexpected|unsupported|timed out|aborted|killed|illegal"
-    r"|forbidden|unauthori[sz]ed|already|requires?|required|must|expected)\b"
+    r"|forbidden|unauthori[sz]ed|already|requires?|required|must|expected"
+    r"|mismatch)\b"
 )
 _SUMMARY = re.compile(
     r"\b[1-9]\d* (?:tests? |examples?, \d+ )?(?:failed|failing|failures?|errors?|exceptions?)\b"
     r"(?!:|[\w ]*(?:expected|handled|ignored|fixed))|\b(?:Failures|Errors|Failed): +[1-9]"
     r"|^(?:--- )?FAIL(?:ED|URES?)?\b|\bFAILED$|BUILD FAIL|^Build FAILED|^not ok \d|^Traceback \("
-    r"|^\*\*\* \[|^exit status [1-9]|^Failed to compile|^[✕✖✗×] |^Killed$|\(core dumped\)"
-    r"|^# fail [1-9]"
+    r"|^\*\*\* \[|^exit status [1-9]|^Failed to compile"
+    r"|^[✕✖✗×] (?!.*\(0 errors)|^Killed$|\(core dumped\)"
+    r"|^# fail [1-9]|\bfailed=[1-9]"
 )
 # A tool's closing words, which are labelled as an error and are the same whatever went wrong.
 _CLOSING = re.compile(
@@ -88,15 +92,17 @@ _CLOSING = re.compile(
     r"|command failed|failed with exit code|^(?:code|errno|syscall|path|command) "
     r"|^(?:workspace|location) "
     r"|a complete log|lifecycle script|^collecting |^at (?:setup|teardown) of|^compilation error"
-    r"|^tests? run:|^(?:failures|errors):|\[help \d\]|re-run maven|to see the full|for more informa"
-    r"|^\S+(?: \([\w.]+\))?$|^\S+\.py\S* - |there (?:are|were) test failures|^please refer to"
+    r"|^tests? run:|^(?:failures|errors):|^(?:-> )?\[help \d\]|re-run maven|to see the full"
+    r"|for more informa|^\S+(?: \([\w.]+\))?$|^\S+\.py\S* - "
+    r"|there (?:are|were) test failures|^please refer to"
     r"|^execution failed for task|subprocess-exited|^failed to push some|^build failed|<<< "
 )
 _HARMLESS = re.compile(
     r"(?i)warn(?:ing)?\b|^(?:hint|note|help|info|debug|usage)\b|^\[(?:info|debug)|deprecat"
     r"|^at \S|^File \"|^from \S+:\d|\b(?:passed|ok|skipped|xfail)\b(?: +\[ *\d+%\])?$|^[✓✔√]"
     r"|\b(?:0|no) (?:errors?|fail\w+|issues|problems)|^(?:=== RUN|--- PASS|PASS|ok)\b"
-    r"|^(?:during handling|the above exception|importerror while)|^\d* *\||^[>+$] "
+    r"|^(?:during handling|the above exception|importerror while)|^\d* *\||^[>+$] |^in \S+$"
+    r"|^\[[\w/.-]+ (?:\(root-commit\) )?[0-9a-f]{7,}\] |^[_=!-]{3,} .* [_=!-]{3,}$"
 )
 _SUCCESS = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
@@ -104,8 +110,10 @@ _SUCCESS = re.compile(
     r"|(?i:successfully|all tests passed)"
 )
 _FRAME = re.compile(r'\s+File ".*", line \d+')
-_INTRODUCES = re.compile(r"thread '.*panicked at \S+:$|\* What went wrong:|CMake Error.*:$")
+_INTRODUCES = re.compile(r"thread '.*panicked at \S+:$|\* What went wrong:|CMake Error.*:$|● \S")
 _DETAIL = re.compile(r"(?i)(?:expected|received|actual|got|want|left|right)\b[\w ]{0,9}:")
+_ROWS = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
+_NODE_CODE = re.compile(r"code: '(ERR_\w+)',?")
 _PASSED_TEST = re.compile(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
 
 
@@ -113,11 +121,7 @@ def find_errors(output: str) -> tuple[Error, ...]:
     """The errors in the output of a call that has failed. The most telling one is first."""
     lines = _lines(output)
     found = sorted(_marked(lines), key=lambda mark: mark[0])
-    if not found or found[0][0] is _Sign.SUMMARY:
-        # Many programs just print a sentence and exit, so the last words may be the error.
-        last = [n for n in range(max(0, len(lines) - 20), len(lines)) if lines[n].strip()][-2:]
-        unmarked = [(_Sign.COMPLAINT, n, lines[n].strip()) for n in reversed(last)]
-        found = [mark for mark in unmarked if not found and not _HARMLESS.search(mark[2])]
+    found = found or _last_words(lines)
     errors: dict[str, Error] = {}
     for sign, number, line in found:
         if sign is _Sign.SUMMARY or len(errors) == MAX_ERRORS:
@@ -128,9 +132,20 @@ def find_errors(output: str) -> tuple[Error, ...]:
     return tuple(errors.values())
 
 
+def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
+    """Many programs just print a sentence and exit, so the last ones may be the error."""
+    latest = [(n, lines[n].strip()) for n in range(len(lines) - 1, max(0, len(lines) - 20) - 1, -1)]
+    marks = [
+        (_Sign.COMPLAINT, n, line) for n, line in latest if line and not _HARMLESS.search(line)
+    ]
+    return [mark for mark in marks[:6] if mark[2].count(" ") > 2][:2] or marks[:1]
+
+
 def shows_failure(output: str) -> bool:
     """Whether a program's output shows by itself that the program failed."""
     lines, last = _lines(output), None
+    if lines and _ROWS.fullmatch(output.rstrip().rpartition("\n")[2]):
+        return False  # A query's result, which may hold stored errors.
     for sign, number, message in _marked(lines):
         is_verdict = sign is _Sign.SUMMARY and not message.startswith("Traceback")
         if is_verdict and _SUMMARY.search(message):
@@ -187,7 +202,7 @@ def _message(line: str) -> tuple[str, bool, bool]:
         else:
             break
         line = line[end:]
-    return line, placed, labelled
+    return line.removesuffix(" -> [Help 1]"), placed, labelled
 
 
 def _end(prefix: re.Pattern[str], line: str) -> int:
@@ -204,7 +219,7 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
         message = (exception[1] or exception[2]) if exception else message
         yield from _assertion(lines, number, message)
         yield _Sign.LOGGED if logged else _Sign.REPORT, _continued(lines, number, message)
-    elif _INTRODUCES.match(message):
+    elif _INTRODUCES.match(message) and not message.startswith("● Console"):
         yield _Sign.REPORT, _introduced(lines, number)
     elif _SUMMARY.search(message) and not logged and not _HARMLESS.match(message):
         yield _Sign.SUMMARY, message
@@ -218,6 +233,9 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
         yield _Sign.REPORT if is_fatal else _Sign.LOGGED, _continued(lines, number, message)
     elif _HARMLESS.search(message):
         return
+    elif code := _NODE_CODE.fullmatch(message):
+        if not any(code[1] in line for line in lines[max(0, number - 30) : number]):
+            yield _Sign.COMPLAINT, code[1]
     elif _PLAIN_REPORT.search(message):
         yield _Sign.LOGGED if logged else _Sign.REPORT, _continued(lines, number, message)
     elif (placed and " " in message) or (_COMPLAINT.search(message) and raw[:4] != "    "):
@@ -240,12 +258,16 @@ def _continued(lines: list[str], number: int, message: str) -> str:
     details = [line for line in following[:2] if _DETAIL.match(line)]
     if message == "cannot find symbol":  # javac names it below the source line.
         details = [line for line in following if line.startswith("symbol:")]
+    if _EXCEPTION.fullmatch(message) and "\\" in message and " " not in message:
+        return ": ".join([message, *following[:1]])  # PHP's frameworks print the class above.
     return " ".join([message, *details])
 
 
 def _introduced(lines: list[str], number: int) -> str:
     """The message that follows a heading. Gradle's innermost cause is its last line with a ">"."""
     block = []
+    if lines[number].lstrip().startswith("●"):  # Jest leaves a blank line after a test's name.
+        number += 1
     for line in lines[number + 1 : number + 8]:
         if not line.strip():
             break
@@ -254,4 +276,4 @@ def _introduced(lines: list[str], number: int) -> str:
     if causes or not block:
         return "".join(causes[-1:])
     wrapped = lines[number].lstrip().startswith("CMake")
-    return " ".join(block[:2]) if wrapped else _continued(lines, number + 1, block[0])
+    return " ".join(block[:2]) if wrapped else _continued(lines, number + 1, _message(block[0])[0])

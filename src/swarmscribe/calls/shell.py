@@ -15,6 +15,7 @@ _TOKEN = re.compile(
 _JOINERS = frozenset({"&&", "||", "|", "|&", ";", "&", "\n", "(", ")"})
 _REDIRECT = re.compile(r"[\d&]?>|<")
 _VARIABLE = re.compile(r"[A-Za-z_]\w*=")
+_PROJECTS_OWN = re.compile(r"(?!/(?:usr|bin|opt)/).*/")
 _QUOTING = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\([ '"])""", re.S)
 _SHELLS = frozenset({"sh", "bash", "zsh"})
 _WRAPPERS = frozenset({"env", "time", "nohup", "exec", "do", "then", "else", "if", "!", "{"})
@@ -59,6 +60,8 @@ class Simple(NamedTuple):
         if (program := self.program) in ("xargs", "sudo"):
             rest = tuple(word for word in self.words[1:] if word[0] not in "-{0123456789")
             return self._replace(words=rest).only_reads
+        if _PROJECTS_OWN.match(self.words[0] if self.words else ""):  # Such as `bin/test`.
+            return False
         verbs = _READING_VERBS.get(program)
         return program in _READERS or bool(verbs and not verbs.isdisjoint(self.words[1:4]))
 

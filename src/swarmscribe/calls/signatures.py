@@ -11,7 +11,7 @@ FILE = "<file>"
 """Stands for a file that one task happened to work on."""
 
 _ABSOLUTE = re.compile(
-    r"(?<![\w.<>/@…-])(?:file://)?(?:[A-Z]:(?=[\\/])|~|(?<!:))(?:[\\/]++[\w.@+~-]++)++/?"
+    r"(?<![\w.<>/@…-])(?:file://)?(?:[A-Z]:(?=[\\/])|~|(?<!:)(?=/))(?:[\\/]++[\w.@+~-]++)++/?"
 )
 _SYSTEM = re.compile(r"/(?:etc|dev|run|proc|usr|var/(?!tmp|folders))")
 _RANDOM = re.compile(r"(?i)\.?te?mp|.*\d.*\d|.*[-_.]\d+$|(?-i:cc\w{6}\.)")
@@ -135,7 +135,7 @@ def _word(token: str, quoted: bool) -> Word:
         return Word(named[1].lower(), Sort.CLASS)
     if _CODE.fullmatch(token) and lower not in _vocabulary():
         return Word(lower, Sort.CLASS)
-    if re.match(r"to[A-Z]|assert[A-Z_]|self\.assert", token):  # Test frameworks' own words.
+    if re.match(r"to[A-Z]|assert[A-Z_]|self\.assert|\w+n't", token):  # Test frameworks' words, too.
         return Word(lower, Sort.COMMON)
     key = "".join(terms(lower)) if lower.isalpha() and lower.isascii() else ""
     key = key or lower
@@ -164,6 +164,8 @@ def signature(line: str) -> str:
         return f"{program.lower()} command not found"
     words = words_in(line)
     if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key == "<date>" for word in words):
+        return " ".join(word.key for word in words)
+    if "…/" in steady(line) and len(words) > 2:  # A folder's name is all that it is about.
         return " ".join(word.key for word in words)
     # Its numbers are all that tells it from others, as in an assertion.
     is_assertion = re.search(r"(?i)assert|expect|\bwant\b", line)

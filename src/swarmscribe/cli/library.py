@@ -1,7 +1,6 @@
 """Commands that change the library, and that list what it holds."""
 
 import math
-import sys
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -19,7 +18,7 @@ from ..swarm.library import Library
 from ..swarm.parts import open_parts
 from ..swarm.settings_files import resolve
 from . import options
-from .output import say, say_json, say_table, warn
+from .output import progress_bar, say, say_json, say_table, warn
 
 
 def _fields(value: Change | Entry) -> dict[str, Any]:
@@ -117,19 +116,21 @@ def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> Non
 @options.place
 def import_(path: str, trial: bool, as_json: bool, root: str | None, repo: str) -> None:
     """Copy in the skills under PATH."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        job = bar.add_task("Importing", total=None)
-        report = Library(root, repo=repo).import_from(
-            path,
-            trial=trial,
-            progress=lambda done, total: bar.update(job, completed=done, total=total),
-        )
+    with progress_bar("Importing") as progress:
+        report = Library(root, repo=repo).import_from(path, trial=trial, progress=progress)
     _say_report(report, as_json, whole=False)
+
+
+@click.command()
+@click.argument("path")
+@options.dry_run
+@options.as_json
+@options.place
+def learn(path: str, dry_run: bool, as_json: bool, root: str | None, repo: str) -> None:
+    """Learn fixes and proposals from the recorded runs in PATH, a file or a folder."""
+    with progress_bar("Learning") as progress:
+        report = Library(root, repo=repo).learn(path, dry_run=dry_run, progress=progress)
+    _say_report(report, as_json)
 
 
 @click.command()

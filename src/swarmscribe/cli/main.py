@@ -15,7 +15,7 @@ _MODULES = {
     "show": ("show",),
     "library": (
         *("curate", "list", "import", "export", "approve", "pin", "quarantine", "restore"),
-        *("log", "undo", "prune"),
+        *("learn", "log", "undo", "prune"),
     ),
     "recall": ("search", "brief", "learnings", "reindex"),
     "trials": ("outcome", "status", "report"),

@@ -36,6 +36,8 @@ class ChangeAction(StrEnum):
     WITHDRAWN = auto()
     PRUNED = auto()
     UNDONE = auto()
+    QUEUED = auto()
+    SIGHTED = auto()
     UNCHANGED = auto()
     SKIPPED = auto()
     FAILED = auto()
@@ -87,7 +89,7 @@ class Change:
 
 @attrs.frozen
 class Report:
-    """The result of `curate`, `import_from`, `export` or `prune`."""
+    """The result of `curate`, `learn`, `import_from`, `export` or `prune`."""
 
     changes: tuple[Change, ...] = ()
 

@@ -45,7 +45,7 @@ _PURPOSES = {
     for word in words.split()
 }
 _ASKING = re.compile(
-    r"(?:--?(?:help|version)|-[hV]|help|version|list|ls|show|info|status|ps|freeze|inspect|view"
+    r"(?:--?(?:help|version|status|dry-run)|-[hV]|help|version|list|ls|show|info|status|ps|freeze|inspect|view"
     r"|why|outdated|search|images|tasks|tree|doctor|get(?= \w+s\b)|--list\S*|--get\S*)(?: |$)"
 )
 _COSMETIC = re.compile(
@@ -88,7 +88,8 @@ class Command(NamedTuple):
         return [
             word
             for before, word in pairs(self.arguments)
-            if not is_flag(word) and (not takes_value(before) or is_source(word))
+            if not is_flag(word)
+            and (not takes_value(before) or is_source(word) or _is_script(before, word))
         ]
 
     @property
@@ -99,7 +100,7 @@ class Command(NamedTuple):
             return ""
         # In `db:test:prepare` and `test-db`, the last word says what it is for.
         names = [re.split(r"[-_]|:(?=\w+:)", name)[-1].partition(":")[0] for name in verbs]
-        names += [re.split("[-_]", self.tool)[-1]]
+        names += [re.split("[-_.]", self.tool)[-1]]
         return next((_PURPOSES[name] for name in names if name in _PURPOSES), "")
 
     @property
@@ -160,6 +161,10 @@ def is_cosmetic(before: str, word: str) -> bool:
 
 def takes_value(word: str) -> bool:
     return is_flag(word) and "=" not in word and not _COSMETIC.match(word)
+
+
+def _is_script(flag: str, word: str) -> bool:
+    return flag in ("-c", "-e", "-r", "--eval") and re.search(r"[\s(;]", word) is not None
 
 
 def is_path(word: str) -> bool:

@@ -25,7 +25,7 @@ from .commands import (
 from .differences import Difference, difference
 from .hiding import hides_outcome, ran_nothing, skips_work
 from .risks import risk_of
-from .setup import as_setup, is_config_written, is_prose, moves_code
+from .setup import as_setup, handles_code, is_config_written, is_prose
 from .sightings import Fix
 from .steps import Step
 
@@ -95,7 +95,7 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
     useless: set[str] = set()
     has_edited, is_missing = False, bool(missing_program(failure.error))
     for step in steps:
-        has_edited |= _edits_code(step, failure.job)
+        has_edited |= _edits_code(step, failure.job, own)
         parts, known = simple_commands(step.command), dict(setup)
         for place, part in enumerate(parts):
             job = read_command(part) if part.does_work and not part.has_input else None
@@ -121,10 +121,10 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
             setup = known
 
 
-def _edits_code(step: Step, job: Command) -> bool:
+def _edits_code(step: Step, job: Command, own: set[str]) -> bool:
     parts = simple_commands(step.command)
     written = {file for part in parts if is_config_written(part) for file in part.writes}
-    return any(moves_code(part, job.operands) for part in parts) or any(
+    return any(handles_code(part, job.words[job.start :], own) for part in parts) or any(
         not is_prose(file) and file not in written for file in step.edits
     )
 
@@ -175,7 +175,9 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
 
     line = steady(failure.error)
     errors = [_clean(_masked(line, names)) for names in (private, general)]
-    setup = {_key(line, general): _clean(_masked(line, private)) for line in attempt.setup}
+    setup = {
+        _key(_plainly(line), general): _clean(_masked(line, private)) for line in attempt.setup
+    }
     changes = [key for word in how.changes if (key := _key(word, private)) != FILE]
     fix = Fix(
         errors=tuple(dict.fromkeys(filter(signature, errors))),
@@ -189,16 +191,17 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
     return fix if fix.errors and fix.changes and is_short else None
 
 
+def _plainly(line: str) -> str:
+    """A set-up command without what two agents may write differently and mean the same."""
+    part = simple_commands(line)[0]
+    words = [plain(word) for word in (*part.variables, *part.words, *part.writes)]
+    text = " ".join(word for before, word in pairs(words) if not is_cosmetic(before, word))
+    return re.sub(r"^python3 ", "python ", text.removeprefix("export "))
+
+
 def _key(change: str, names: Iterable[str]) -> str:
     """The form in which two tasks' changes are compared."""
-    words = [
-        plain(word)
-        for part in simple_commands(change)[:1]
-        for word in (*part.variables, *part.words)
-    ]
-    words = [word for before, word in pairs(words) if not is_cosmetic(before, word)] or [change]
-    text = " ".join(words).removeprefix("export ")
-    return _clean(steady(_masked(re.sub(r"^python3 (?=\S)", "python ", text), names)))
+    return _clean(steady(_masked(change, names)))
 
 
 def _masked(text: str, names: Iterable[str]) -> str:

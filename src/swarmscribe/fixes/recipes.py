@@ -28,7 +28,7 @@ def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> To
         proposed_by=proposed_by,
         wave=wave,
         run_id=run_id,
-        trigger=f'A command fails with "{error.replace(chr(34), chr(39))}"',
+        trigger=f'On the error "{error.replace(chr(34), chr(39))}"',
         body=f"Two tasks got past this error with:\n\n{fence}sh\n{script}\n{fence}",
         _foreign=(*foreign, *([(APPROVAL_KEY, risk)] if risk else ())),
     )

@@ -11,11 +11,13 @@ _INSTALLS = re.compile(
       (?:pip[\d.]*|pipx|uv|poetry|pdm|pipenv|hatch|pixi|conda|mamba|micromamba|gem|bundler?|cargo|go
         |npm|pnpm|yarn|bun|deno|corepack|composer|dotnet|nuget|mix|cpanm?|opam|cabal|stack|luarocks
         |apt|apt-get|aptitude|apk|dnf|yum|zypper|brew|port|choco|winget|scoop|snap|flatpak|nix
-        |rustup|nvm|asdf|mise|sdk|pyenv|rbenv|pod|swift|flutter|dart|vcpkg|conan|helm|carthage|volta)
+        |rustup|nvm|asdf|mise|sdk|pyenv|rbenv|pod|swift|flutter|dart|vcpkg|conan|helm
+        |carthage|volta)
       \s(?:\S+\s){0,4}?(?:add|i|ci|get|sync|require|update|upgrade|restore|deps\.get|resolve
         |prepare|download|dlx|create|vendor|fetch)(?:\s|$)
     | (?:[\w:.-]*[-_:.])?(?:re)?install(?:[-_:.]\S*|\(.*)?(?:\s|$)
-    | (?:yarn|bundle|pnpm)(?:\s-\S+)*$ | (?:uvx|pnpx|cpanm?|ensurepip|easy_install|nix-shell)(?:\s|$)
+    | (?:yarn|bundle|pnpm)(?:\s-\S+)*$
+    | (?:uvx|pnpx|cpanm?|ensurepip|easy_install|nix-shell)(?:\s|$)
     | pipx\srun | (?:pacman|yay)\s-S | (?:dpkg|rpm|nix-env)\s-[iU] | setup\.py\sdevelop
     | uv\s.*--with | nix\s(?:run|shell) | (?:docker|podman)\spull
     | (?:npx|bunx|npm\sexec)\s(?:-y|--yes|-p|--package|\S+@\S) | go\srun\s\S+@

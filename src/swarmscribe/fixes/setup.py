@@ -8,6 +8,7 @@ from .commands import CHECKS, is_flag, is_source, is_test, plain, read_command
 
 _PROSE = re.compile(r"(?i)\.(?:md|rst|adoc|log|patch|diff)$|(?:^|/)(?:CHANGE|NEWS|README)[^/]*$")
 _TEMPLATE = re.compile(r"(?i)example|sample|template|default|\.dist\b|\.in$")
+_MARKER = re.compile(r"(?:__init__|conftest)\.py$")
 _GIT_SETUP = frozenset(
     """submodule lfs config fetch pull sparse-checkout remote update-index worktree
     clean""".split()  # noqa: SIM905
@@ -29,9 +30,12 @@ def is_config_written(part: Simple) -> bool:
     )
 
 
-def moves_code(part: Simple, operands: Collection[str]) -> bool:
-    """Whether it deletes or replaces source files, or the files that the failed job was run on."""
+def handles_code(part: Simple, operands: Collection[str], own_files: Collection[str]) -> bool:
+    """Whether it deletes or replaces code or the failed job's input, or adds to the task's code."""
     files = [plain(word) for word in part.words[1:] if not is_flag(word)]
+    if part.program == "touch":  # An empty file that marks a package is set-up for any task.
+        is_own_script = any(word in own_files and not is_test(word) for word in operands)
+        return any(is_source(f) and (is_own_script or not _MARKER.search(f)) for f in files)
     if part.program not in ("rm", "mv", "cp", "unlink") or any(map(_TEMPLATE.search, files[:1])):
         return False
     return any(is_source(file) or is_test(file) or file in operands for file in files)

@@ -2,9 +2,12 @@
 
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..calls.call import ToolCall
+
+if TYPE_CHECKING:
+    from ..calls.errors import Error
 
 MAX_STEPS = 1000
 MAX_COMMAND = 4000
@@ -26,8 +29,8 @@ class Step(NamedTuple):
 class History:
     """A task's latest commands and edits. It stays in memory."""
 
-    def __init__(self) -> None:
-        self._steps: deque[Step] = deque(maxlen=MAX_STEPS)
+    def __init__(self, limit: int | None = MAX_STEPS) -> None:
+        self._steps: deque[Step] = deque(maxlen=limit)
         self._has_failure = self._has_grown = False
 
     def has_news(self) -> bool:
@@ -38,12 +41,15 @@ class History:
         self._has_grown = False
         return list(self._steps.copy())
 
-    def add(self, agent: str, call: ToolCall, errors: Sequence[str], edits: Sequence[str]) -> None:
+    def add(
+        self, agent: str, call: ToolCall, errors: "Sequence[Error]", edits: Sequence[str]
+    ) -> None:
         command, output = call.command or "", call.output
         if len(command) > MAX_COMMAND:
             command = ""
         if len(output) > 2 * _ENDING:
             output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
         if (command or edits) and not call.blocked:
-            self._steps.append(Step(agent, command, call.failed, (*errors,), (*edits,), output))
+            lines = tuple(error.line for error in errors)
+            self._steps.append(Step(agent, command, call.failed, lines, (*edits,), output))
             self._has_grown, self._has_failure = True, self._has_failure or bool(errors)

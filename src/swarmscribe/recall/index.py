@@ -49,6 +49,7 @@ class Index:
         """The connection that the cards were read from. Another one may number them differently."""
         self._stamps: dict[str, str] = {}
         self._read: Callable[[str], Indexable] | None = None
+        self._finder: PathFinder | None = None
         self._adopt([])
 
     def sync(self, stamps: dict[str, str], read: Callable[[str], Indexable]) -> None:
@@ -103,7 +104,7 @@ class Index:
         scales = field_scales([row.lengths for row in rows], [card.in_use for card in self.cards])
         self._by_id = {row.id: (place, scales[place]) for place, row in enumerate(rows)}
         self._postings: dict[str, Postings] = {}
-        self._finder: PathFinder | None = None
+        self._finder = None
 
     def _weigh(self, term: str) -> Postings:
         used: dict[int, float] = {}

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..calls.errors import Error
 from ..calls.signatures import FILE, Sort, Word, signature, words_in
+from .absence import missing_name, says_missing
 from .cards import Card
 
 WEIGHTS = {Sort.EMPTY: 0.0, Sort.COMMON: 0.3, Sort.CLASS: 0.5, Sort.PLAIN: 1.0, Sort.NAME: 2.0}
@@ -15,6 +17,11 @@ MIN_EVIDENCE = 2.0
 MOST, NEARLY_ALL = 0.6, 0.8
 """Shares of a symptom's or an error's weight that the other one has too."""
 
+MIN_GIST = 3.0
+"""What a lesson must share with an error that it does not quote."""
+
+_PHRASE = 0.5
+_BRIEF = 200
 _SAME_LINE = 100.0
 _MAX_COMMON = 0.9
 _NEARBY_NAME = 1.5
@@ -30,6 +37,13 @@ class _Keys(NamedTuple):
     whole: frozenset[str]
     endings: frozenset[str]
     """Of each path, the shorter paths that it ends with."""
+    phrases: frozenset[tuple[str, str]]
+    """Each two words that stand together."""
+
+    def has_phrase(self, one: Word, other: Word) -> bool:
+        sorts = {one.sort, other.sort}
+        is_telling = Sort.EMPTY not in sorts and not sorts.isdisjoint(_TELLING)
+        return is_telling and (one.key, other.key) in self.phrases
 
     def has(self, word: Word) -> bool:
         if word.key in self.whole or word.key in self.endings:
@@ -40,14 +54,15 @@ class _Keys(NamedTuple):
 def fit(card: Card, errors: Sequence[Error], command: str) -> float:
     """How surely an entry is about one of a call's errors, or 0 if that is in doubt."""
     lesson = _keys(*card.symptoms, card.gist)
-    return max(
-        (
-            max(_by_symptom(symptom, lesson, error, command), _by_gist(symptom, lesson, error))
-            for error in errors
-            for symptom in _statements(card.symptoms)
-        ),
-        default=0.0,
-    )
+    # A long description shares a few words with any error, so it must quote this one.
+    is_brief = card.gist or sum(map(len, card.symptoms)) <= _BRIEF
+    scores = [
+        rule(symptom, lesson, error, command)
+        for error in errors
+        for symptom in _statements(card.symptoms)
+        for rule in ((_by_symptom, _by_gist) if is_brief else (_by_symptom,))
+    ]
+    return max([*scores, *(_by_absence(card, error) for error in errors)], default=0.0)
 
 
 def _by_symptom(symptom: str, lesson: _Keys, error: Error, command: str) -> float:
@@ -56,11 +71,14 @@ def _by_symptom(symptom: str, lesson: _Keys, error: Error, command: str) -> floa
     said, seen = words_in(symptom), words_in(error.line)
     in_symptom, in_line = _keys(symptom), _keys(error.line)
     shared = {word for word in seen if word.sort is not Sort.EMPTY and in_symptom.has(word)}
-    if not shared:
-        return 0.0
     around = _Surroundings(command, error.context)
+    if all(map(around.is_in_command, shared)) or _is_other_complaint(said, seen, lesson):
+        return 0.0
     nearby = {w for w in said if w.sort is Sort.NAME and not in_line.has(w) and around.has(w)}
     evidence = _evidence(shared) + _NEARBY_NAME * sum(not word.quoted for word in nearby)
+    message = [word for word in seen if word.sort not in (Sort.CLASS, Sort.EMPTY)]
+    if {*message} <= {*_longest_run(said, seen)} and any(w.sort in _TELLING for w in message):
+        evidence = max(evidence, MIN_EVIDENCE)  # It quotes all of a short message.
     if evidence < MIN_EVIDENCE or _differ(said, seen, lesson, in_line, around):
         return 0.0
     of_error = _share(seen, shared)
@@ -74,20 +92,69 @@ def _by_symptom(symptom: str, lesson: _Keys, error: Error, command: str) -> floa
     return evidence * (agree or _evidence(_longest_run(said, seen)) >= 1.5 * MIN_EVIDENCE)
 
 
-def _by_gist(symptom: str, lesson: _Keys, error: Error) -> float:
-    """A short lesson may describe the error loosely in its trigger, and name it in its body."""
-    seen = words_in(error.line)
+def _by_gist(symptom: str, lesson: _Keys, error: Error, command: str) -> float:
+    """A short lesson may describe the error in its own words, or name it only in its body."""
+    said, seen = words_in(symptom), words_in(error.line)
     shared = {word for word in seen if word.sort is not Sort.EMPTY and lesson.has(word)}
-    if (evidence := _evidence(shared)) < MIN_EVIDENCE:
+    if not any(word.sort in _TELLING or _code_weight(word) for word in shared):
         return 0.0
-    if any(word.sort in _TELLING for word in set(seen) - shared):
+    in_line, around = _keys(error.line), _Surroundings(command, error.context)
+    absent = [word for word in said if not (in_line.has(word) or around.has(word))]
+    if any(word.sort in (Sort.NAME, Sort.CLASS) for word in absent):
         return 0.0
-    said, in_line = words_in(symptom), _keys(error.line)
-    if any(word.sort in (Sort.NAME, Sort.CLASS) and not in_line.has(word) for word in said):
+    if _differ(said, seen, lesson, in_line, around) or _is_other_complaint(said, seen, lesson):
         return 0.0
-    is_hinted = _evidence(word for word in said if in_line.has(word)) >= WEIGHTS[Sort.CLASS]
-    is_quoted = len(shared) > 1 and _share(seen, shared) >= NEARLY_ALL
-    return evidence * (len(shared) > 1 and (is_hinted or is_quoted))
+    if all(map(around.is_in_command, shared)):
+        return 0.0
+    evidence = _evidence(map(_as_named, shared)) + sum(map(_code_weight, shared))
+    evidence += _PHRASE * min(2, sum(lesson.has_phrase(*pair) for pair in pairwise(seen)))
+    unknown = [word for word in _first_sentence(error.line) if word not in shared]
+    is_about_another = any(_is_subject(w) and not around.is_in_command(w) for w in unknown)
+    is_covered = len(shared) > 1 and not any(word.sort in _TELLING for word in unknown)
+    has_code = any(_code_weight(word) and word in said for word in shared)
+    if (is_covered or (has_code and not is_about_another)) and evidence >= MIN_EVIDENCE:
+        return evidence
+    evidence += any(w.sort in _TELLING and not in_line.has(w) and w not in absent for w in said)
+    return evidence * (evidence >= MIN_GIST + is_about_another)
+
+
+def _by_absence(card: Card, error: Error) -> float:
+    """Tools and people have many ways of saying that one and the same thing is not there."""
+    if not (name := missing_name(error.line)):
+        return 0.0
+    # In a body, an ordinary word may be about anything.
+    texts = card.symptoms if name.isalpha() else (*card.symptoms, card.gist)
+    return MIN_EVIDENCE * any(says_missing(text, name) for text in texts)
+
+
+def _is_other_complaint(said: Sequence[Word], seen: Sequence[Word], lesson: _Keys) -> bool:
+    """Whether the two say different things of one name, such as "undefined" and "too few"."""
+    ours = {word.key for word in said if word.sort is Sort.COMMON}
+    theirs = {w.key for w in seen if w.sort in (Sort.COMMON, Sort.PLAIN)}
+    return len(ours) > 1 and len(theirs) > 1 and lesson.whole.isdisjoint(theirs)
+
+
+def _first_sentence(line: str) -> Sequence[Word]:
+    """What follows it is usually the tool's own advice."""
+    return words_in(_SENTENCE.split(line)[0])
+
+
+def _is_subject(word: Word) -> bool:
+    """Whether a word is a name that is more than the place of the error."""
+    is_place = re.search(r"\.\w{1,4}$|^-" if word.quoted else r"/|\.\w{1,6}$|^-", word.key)
+    return word.sort is Sort.NAME and not is_place
+
+
+def _code_weight(word: Word) -> float:
+    """What a tool's code adds to the weight of a class, since it names one error and not many."""
+    return 0.0 if word.sort is not Sort.CLASS or word.key.isalpha() else 1 + ("_" in word.key) / 2
+
+
+def _as_named(word: Word) -> Word:
+    """An ordinary word is no name in a lesson, although an error has it in quotes."""
+    return (
+        word._replace(sort=Sort.PLAIN, quoted=False) if word.quoted and word.key.isalpha() else word
+    )
 
 
 def _is_same_line(symptom: str, line: str) -> bool:
@@ -189,7 +256,9 @@ def _statements(symptoms: tuple[str, ...]) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def _keys(*texts: str) -> _Keys:
     whole = frozenset(word.key for text in texts for word in words_in(text))
-    return _Keys(whole, frozenset(end for key in whole if "/" in key for end in _endings(key)))
+    endings = frozenset(end for key in whole if "/" in key for end in _endings(key))
+    phrases = frozenset((a.key, b.key) for text in texts for a, b in pairwise(words_in(text)))
+    return _Keys(whole, endings, phrases)
 
 
 def _endings(path: str) -> list[str]:

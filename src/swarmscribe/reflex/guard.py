@@ -16,7 +16,8 @@ from .._base.failures import absorb, log
 from .._base.files import StrPath
 from .._base.forks import hold_across_forks
 from .._base.text import one_line, visible
-from ..calls.call import ToolCall, read_call
+from ..calls.call import ToolCall
+from ..calls.reading import read_call
 from . import commands, digests, signals, wording
 from .attempts import Attempts
 from .cycle import Host, Steps, steps

@@ -158,13 +158,32 @@ class Library:
         """
         from ..exchange.importing import Import
 
-        source = Path(os.path.abspath(os.path.expanduser(not_a_url(path, "path"))))
-        if not source.exists():
-            raise NotFoundError(f"there is nothing to import at {source}")
+        source = _existing(path, "import")
         status = Status.TRIAL if trial else Status.TRUSTED
         report = Import(ledger.Editor(self._parts.store, _person()), source, status).run(progress)
         self._parts.catalog.cards()  # So that the next agent does not wait for the index.
         return report
+
+    def learn(
+        self,
+        path: StrPath,
+        *,
+        dry_run: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Report:
+        """Queue the fixes and the proposals in recorded runs, and curate them.
+
+        What an earlier call has learned is not learned again.
+
+        Args:
+            path: A file of recorded runs, or a folder of such files.
+            dry_run: Report what would be queued, and store nothing.
+            progress: It is told the number of bytes done, and of all.
+        """
+        from .recordings import Study
+
+        study = Study(self._curating, self._curator, arguments.flag("dry_run", dry_run), progress)
+        return study.run(_existing(path, "learn from"))
 
     def export(
         self, folder: StrPath, *, statuses: Iterable[str] = (Status.PROVEN, Status.TRUSTED)
@@ -237,6 +256,13 @@ class RunLibrary(Library):
 
     def __init__(self, parts: Parts, curating: Curating, curator: "Curator | None") -> None:
         self._parts, self._curating, self._curator = parts, curating, curator
+
+
+def _existing(path: StrPath, verb: str) -> Path:
+    source = Path(os.path.abspath(os.path.expanduser(not_a_url(path, "path"))))
+    if not source.exists():
+        raise NotFoundError(f"there is nothing to {verb} at {source}")
+    return source
 
 
 def _checked(curator: "Curator | None") -> "Curator | None":

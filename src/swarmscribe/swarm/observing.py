@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from ..calls.call import ToolCall
-from ..calls.edits import UNKNOWN_FILE, edited_files
+from ..calls.edits import UNKNOWN_FILE
+from ..calls.reading import effects
 from ..events import TaskAdvised
 from ..fixes.steps import History
 from ..recall.advice import ON_EDIT, ON_ERROR, Advice, advice
@@ -31,16 +32,9 @@ class Observer:
         self._edited: set[tuple[str, str]] = set()
 
     def observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
-        errors: tuple[Error, ...] = ()
-        edits = edited_files(call.tool, call.args, call.command)
-        if call.blocked or (call.failed and call.command is None):
-            edits = ()
-        if call.failed and not call.blocked:
-            from ..calls.errors import find_errors  # Its patterns are slow to compile.
-
-            errors = find_errors(call.output)
+        errors, edits = effects(call)
         if self._history is not None:
-            self._history.add(agent, call, [error.line for error in errors], edits)
+            self._history.add(agent, call, errors, edits)
         new = edits and [f for f in edits if f != UNKNOWN_FILE and (agent, f) not in self._edited]
         if errors or new:
             with self._shield.around("give advice", self._job.wave):

@@ -11,7 +11,7 @@ import attrs
 from .._base import arguments
 from .._base.failures import is_cancellation
 from .._base.threads import in_event_loop, off_the_loop
-from ..calls.call import read_call
+from ..calls.reading import read_call
 from ..events import TaskBriefed
 from ..fixes.steps import History
 from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render

@@ -1,0 +1,54 @@
+"""Reading what a host tells of a tool call, and what came of that call."""
+
+import json
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from .call import ALARMS, ToolCall, command_of
+from .edits import edited_files
+from .results import as_text, exit_code, printed
+
+if TYPE_CHECKING:
+    from .errors import Error
+
+_HIDES_STATUS = re.compile(r"[|;\n]")
+
+
+def read_call(
+    tool: object, args: object, result: object, error: object = None, blocked: object = False
+) -> ToolCall:
+    """`error` is what the host says of the call, or None if it does not know."""
+    name, args, text = str(tool), _parsed(args), as_text(result)
+    command = command_of(name, args)
+    output = text if text is result else printed(result)
+    if error is None and (code := exit_code(result)) is not None:
+        error = code != 0
+    call = ToolCall(name, args, command, text, output, bool(error), bool(blocked))
+    in_doubt = error is None or (not error and command and _HIDES_STATUS.search(command))
+    if (error and command) or (in_doubt and any(map(output.lower().__contains__, ALARMS))):
+        from .failure import has_failed  # Its patterns are slow to compile, and most calls pass.
+
+        return call._replace(failed=has_failed(call, None if error is None else bool(error)))
+    return call
+
+
+def effects(call: ToolCall) -> "tuple[tuple[Error, ...], tuple[str, ...]]":
+    """The errors of a call, and the files that it edited."""
+    if call.blocked:
+        return (), ()
+    edits = edited_files(call.tool, call.args, call.command)
+    if not call.failed:
+        return (), edits
+    from .errors import find_errors
+
+    # A command line may have edited a file before a later part of it failed.
+    return find_errors(call.output), () if call.command is None else edits
+
+
+def _parsed(args: object) -> object:
+    """Some frameworks give a call's arguments as JSON text."""
+    if isinstance(args, str) and args.lstrip().startswith("{"):
+        with suppress(ValueError):
+            return json.loads(args)
+    return {} if args is None else args

@@ -1,0 +1,49 @@
+"""The ways in which tools and people say that something is not there. Pure functions."""
+
+import re
+from functools import lru_cache
+
+from ..calls.signatures import Sort, missing_program, words_in
+
+_IN_ERROR = re.compile(
+    r"(?i)no module named|^KeyError|no such (?:file|table|column|module)|not (?:be )?found|missing"
+    r"|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:find|load|resolve|locate|open)"
+    r"|(?:not|n't) (?:set|defined|exist|installed)|unresolved import|must be set|is required"
+)
+_BEFORE = (
+    r"(?:(?:can'?t|cannot|couldn't|could not|unable to|fails? to|won't|doesn't|does not) "
+    r"(?:import|find|load|resolve|locate|see)|missing|needs?|requires?|without|lacks?|(?:has|is) no"
+    r"|(?:Import|ModuleNotFound|Key|Load)Error (?:for|on|of|about)"
+    r"|(?:crash|complain|fail)\w* (?:about|on|over))"
+    r"(?: (?:the|a|an|our|module|package|variable|file|env|var))* "
+)
+_AFTER = (
+    r"(?: (?:module|package|variable|file|binary|command|is|are|was))* (?:missing|unset|undefined"
+    r"|(?:not|isn't|can't be|cannot be) "
+    r"(?:set|found|installed|defined|available|import\w+|on PATH))"
+)
+
+
+@lru_cache(maxsize=256)
+def missing_name(line: str) -> str:
+    """The one thing that an error says is not there, if it says so."""
+    if program := missing_program(line):
+        return program
+    if not _IN_ERROR.search(line):
+        return ""
+    names = [word for word in words_in(line) if word.sort is Sort.NAME]
+    key = next((word.key for word in sorted(names, key=lambda word: not word.quoted)), "")
+    written = key and re.search(rf"(?i)(?<!\w){re.escape(key)}[a-z]*", line)  # A key is a stem.
+    return written[0] if written else ""
+
+
+def says_missing(text: str, name: str) -> bool:
+    if name.lower() not in text.lower():
+        return False
+    named = rf"""(?<![\w./-])[`'"]?{re.escape(name)}[`'"]?(?![\w/-]|\.\w)"""
+    # An ordinary word must end its phrase: "cannot find pytest fixtures" is not about pytest.
+    end = r"(?! (?!(?:in|on|when|from|after|under|during|because|package|module|and|so)\b)\w)"
+    return (
+        re.search(rf"(?i)\b{_BEFORE}{named}{end * name.isalpha()}|{named}{_AFTER}", text)
+        is not None
+    )

@@ -1,0 +1,137 @@
+"""Learning from recorded runs: their fixes, and the proposals in what the agents said."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+
+from .._base import disk
+from .._base.failures import FormatError, Reason, describe
+from .._base.redaction import redact
+from ..calls.call import ToolCall
+from ..calls.reading import effects, read_call
+from ..candidates.model import Candidate
+from ..entries.changes import Change, ChangeAction, Report
+from ..entries.entry import digest
+from ..fixes.learner import learn, sighted
+from ..fixes.memory import Memory, Proposed
+from ..fixes.recipes import recipe
+from ..fixes.sightings import Confirmed, Sighting
+from ..fixes.steps import History, Step
+from ..scribe.answers import part
+from ..scribe.building import from_proposal
+from ..scribe.proposals import Proposal
+from ..scribe.results import Dropped
+from ..scribe.shield import Shield
+from ..scribe.tally import Tally
+from ..scribe.writer import MAX_PROPOSALS, Writer
+from ..traces import MAX_TRACE_BYTES, RecordedRun, read_trace
+from .curating import Curating
+
+if TYPE_CHECKING:
+    from ..curation.curators import Curator
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+"""Of the files that are read in a folder."""
+_AUTHOR = "recorded-run"
+_CAPACITY = 50
+_MAX_PROBLEMS = 10
+
+
+@attrs.define
+class Study:
+    """One pass over a file or a folder."""
+
+    curating: Curating
+    curator: "Curator | None"
+    dry_run: bool
+    progress: Callable[[int, int], None] | None
+
+    _changes: list[Change] = attrs.field(factory=list, init=False)
+
+    def run(self, source: Path) -> Report:
+        parts = self.curating.parts
+        memory, sightings = Memory(parts.store), list[Sighting]()
+        proposals: dict[Proposed, Proposal] = {}
+        for run in self._runs(source):
+            calls = [(call.agent, read_call(*call[2:])) for call in run.calls]
+            id = run.id or digest(*(f"{call.args}{call.text}" for _, call in calls))
+            sightings += sighted(id, run.task, _steps(calls), parts.catalog.top.as_posix())
+            said = () if run.passed is False else run.said
+            found = [proposal for text in said for proposal in part(text).proposals]
+            for proposal in found[:MAX_PROPOSALS]:
+                proposals[Proposed(digest(run.id, run.task, repr(proposal)))] = proposal
+        waiting = (
+            learn(memory, sightings, self._queue_fix, dry_run=self.dry_run) if sightings else []
+        )
+        for fix in (sighting.fix for sighting in waiting):
+            self._note(ChangeAction.SIGHTED, fix.errors[0], "it waits for a second task")
+        had = set(memory.proposed())
+        for mark, proposal in proposals.items():
+            build = partial(from_proposal, proposal, _AUTHOR, 0, "")
+            if mark not in had and self._queue(proposal.trigger, build) and not self.dry_run:
+                memory.mark(mark)
+        if not self.dry_run and any(c.action is ChangeAction.QUEUED for c in self._changes):
+            self._curate()
+        return Report(tuple(self._changes))
+
+    def _runs(self, source: Path) -> Iterator[RecordedRun]:
+        """In a folder, a file that cannot be read is skipped. Progress is counted in bytes."""
+        if is_folder := source.is_dir():
+            found = sorted(disk.walk(str(source)))
+            sizes = {source / n: s.st_size for n, s in found if n.lower().endswith(SUFFIXES)}
+            if not sizes:
+                raise FormatError(f"{source} has no file that ends in {', '.join(SUFFIXES)}")
+        else:
+            sizes = {source: source.stat().st_size}
+        done, total = 0, sum(sizes.values())
+        tell = self.progress or (lambda done, total: None)
+        for file, size in sizes.items():
+            try:
+                runs, problems = read_trace(disk.read_file(str(file), MAX_TRACE_BYTES))
+            except (FormatError, OSError) as error:
+                if not is_folder:
+                    raise FormatError(f"{file} cannot be learned from: {describe(error)}") from None
+                runs, problems = [], [describe(error)]
+            if (more := len(problems) - _MAX_PROBLEMS) > 0:
+                problems = [*problems[:_MAX_PROBLEMS], f"{more:,} more records"]
+            for problem in problems:
+                self._note(ChangeAction.SKIPPED, str(file), problem)
+            for number, run in enumerate(runs):
+                tell(done + size * number // len(runs), total)
+                yield run
+            tell(done := done + size, total)
+
+    def _queue_fix(self, fix: Confirmed) -> bool:
+        candidate = recipe(fix, _AUTHOR, 0, "")
+        script = "; ".join(candidate.body.splitlines()[3:-1])
+        return self._queue(candidate.trigger, lambda: candidate, script)
+
+    def _queue(self, trigger: str, build: Callable[[], Candidate], why: str = "") -> bool:
+        if not self.dry_run:
+            store = self.curating.parts.store
+            write = partial(Writer(store, Shield(Tally(store)), _CAPACITY).write, build, 0, "")
+            if isinstance(result := write(), Dropped) and result.reason is Reason.QUEUE_FULL:
+                self._curate()
+                result = write()
+            if isinstance(result, Dropped):
+                self._note(ChangeAction.FAILED, trigger, result.detail)
+                return False
+        self._note(ChangeAction.QUEUED, trigger, why)
+        return True
+
+    def _curate(self) -> None:
+        self._changes += self.curating.drain(self.curator, math.inf).changes
+
+    def _note(self, action: ChangeAction, name: str, why: str) -> None:
+        self._changes.append(Change(action=action, name=redact(name), why=redact(why)))
+
+
+def _steps(calls: list[tuple[str, ToolCall]]) -> list[Step]:
+    history = History(limit=None)
+    for agent, call in calls:
+        history.add(agent, call, *effects(call))
+    return history.review()
