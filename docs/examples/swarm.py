@@ -1,8 +1,10 @@
-"""A swarm in a process pool, on a temporary repository and a temporary root.
+"""A swarm that learns from its own errors, on a temporary repository and a temporary root.
 
-The agents are scripted: each gives a fixed answer, and no model is called.
+The agents are scripted, and no model is called. Their commands, and the errors, are real.
 """
 
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,63 +13,73 @@ from pathlib import Path
 
 import swarmscribe
 
-ANSWERS = {
-    "Fix the flaky tsc build": """The build is green.
+TEST = """import unittest
 
-### SKILL CANDIDATE
-trigger: tsc exits 2 after dist is cleaned
-body: Delete tsconfig.tsbuildinfo, then run the tsc build again.
-""",
-    "Speed up the database tests": """They now take a third of the time.
-
-### SKILL CANDIDATE
-kind: heuristic
-trigger: the database tests are slow
-body: Start one server for the whole test run, and roll back after each test.
-""",
-    "Correct a typo in the README": "Corrected.",
-}
-LATER_TASKS = ["tsc exits 2 in the docs package", "Translate the footer"]
+from shop import {name}
 
 
-def work(run: swarmscribe.Run, agent: str, text: str) -> str:
-    with run.task(text, agent=agent, wave=1) as task:
-        answer = ANSWERS[task.text]  # A real agent gets task.prompt and task.tools.
-        return task.finish(answer, passed=True)
+class Test(unittest.TestCase):
+    def test_limit(self):
+        self.assertGreater({name}.LIMIT, 0)
+"""
+GUESSES = ["python -B", "PYTHONPATH=. python", "PYTHONPATH=src python"]
+"""What a scripted agent tries in turn, when it has been told nothing."""
 
 
-def work_later(run: swarmscribe.Run, text: str) -> str:
-    with run.task(text, agent="worker-9", wave=2) as task:
-        _, skill_read = task.tools
-        lessons = [f"Read {name}: {skill_read(name)}" for name in task.briefing.names]
-        return task.finish("\n".join(lessons) or "No skill fits.", passed=True)
+def make_repository(repo: Path, names: list[str]) -> None:
+    """Its package is under src/ and is not installed, so the obvious test command fails."""
+    subprocess.run(["git", "init", "--quiet", repo], check=True)
+    for folder in ("src/shop", "tests"):
+        (repo / folder).mkdir(parents=True)
+    for name in names:
+        (repo / f"src/shop/{name}.py").write_text("LIMIT = 50\n")
+        (repo / f"tests/test_{name}.py").write_text(TEST.format(name=name))
+
+
+def work(run: swarmscribe.Run, name: str, wave: int) -> list[str]:
+    """One agent's task. Returns what it did and saw."""
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    options = {"cwd": run.settings.repo, "env": {"PATH": path}, "shell": True, "text": True}
+    test, log = f"tests/test_{name}.py", []
+
+    with run.task(f"Check the limit in {name}.py", agent=f"{name}-worker", wave=wave) as task:
+
+        def shell(command: str) -> tuple[bool, str]:
+            done = subprocess.run(command, capture_output=True, check=False, **options)
+            advice = task.observe("shell", {"command": command}, done)
+            error = re.search(r"ModuleNotFoundError.*", done.stderr)
+            log.append(f"$ {command}\n{error[0] if error else done.stderr.split()[-1]}{advice}")
+            return done.returncode == 0, advice.text
+
+        passed, advice = shell(f"python -m unittest {test}")
+        advised = [line.replace("<file>", test) for line in re.findall(r"> (.*<file>)", advice)]
+        for command in (*advised, *(f"{guess} -m unittest {test}" for guess in GUESSES)):
+            if not passed:
+                passed, _ = shell(command)
+        task.finish("Checked.", passed=passed)
+    return log
 
 
 def main() -> None:
+    print("The agents are scripted; no model is called. Their commands are really run.")
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor() as pool:
         root, repo = Path(scratch, "root"), Path(scratch, "repo")
-        subprocess.run(["git", "init", "--quiet", repo], check=True)
-        run = swarmscribe.Run(root, repo=repo, propose=True)
+        make_repository(repo, ["cart", "orders", "stock"])
+        run = swarmscribe.Run(root, repo=repo, learn=True)
 
-        def show(command: str) -> None:
-            print(f"\n$ swarmscribe {command}", flush=True)
-            place = ["--root", root, "--repo", repo]
-            subprocess.run([sys.executable, "-m", "swarmscribe", command, *place], check=True)
+        for wave, names in enumerate([["cart", "orders"], ["stock"]], 1):
+            jobs = [pool.submit(work, run, name, wave) for name in names]
+            for name, job in zip(names, jobs, strict=True):
+                log = job.result()
+                print(
+                    f"\n== Wave {wave}: the {name} task takes {len(log)} commands", *log, sep="\n"
+                )
+            print(f"\n{run.end_wave(wave)}")
+        assert len(log) == 2
 
-        print("The agents are scripted; no model is called.\n\nWave 1")
-        jobs = [pool.submit(work, run, f"worker-{n}", text) for n, text in enumerate(ANSWERS)]
-        for text, job in zip(ANSWERS, jobs, strict=True):
-            print(f"{text} -> {job.result()}")
-        show("queue")
-        report = run.end_wave(1, objective="Green CI", files_changed=["tsconfig.json"], passed=True)
-        print(f"\n{report}")
-        show("list")
-
-        print("\nWave 2")
-        answers = list(pool.map(work_later, [run] * len(LATER_TASKS), LATER_TASKS))
-        for text, answer in zip(LATER_TASKS, answers, strict=True):
-            print(f"{text} -> {answer}")
-        assert "tsconfig.tsbuildinfo" in answers[0]
+        print("\n$ swarmscribe list", flush=True)
+        place = ["--root", root, "--repo", repo]
+        subprocess.run([sys.executable, "-m", "swarmscribe", "list", *place], check=True)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ class _Sign(IntEnum):
     COMPLAINT = 1
     """Words that an error would use, in a line that may be something else."""
     LOGGED = 2
-    """A log's record of an error, which the program may have handled."""
+    """A log's record of an error, which the program may have handled, or an error's wrapper."""
     SUMMARY = 3
     """It says that something failed, and not why."""
 
@@ -112,6 +112,11 @@ _SUCCESS = re.compile(
 _FRAME = re.compile(r'\s+File ".*", line \d+')
 _INTRODUCES = re.compile(r"thread '.*panicked at \S+:$|\* What went wrong:|CMake Error.*:$|● \S")
 _DETAIL = re.compile(r"(?i)(?:expected|received|actual|got|want|left|right)\b[\w ]{0,9}:")
+_WRAPS = re.compile(
+    r"Failed to import test module|failed to run custom build|An error occurred while loading"
+    r"|Error initializing|Failed to load ApplicationContext$"
+)
+"""An error that only passes on another one, which is printed too."""
 _ROWS = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _NODE_CODE = re.compile(r"code: '(ERR_\w+)',?")
 _PASSED_TEST = re.compile(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
@@ -214,11 +219,11 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
     logged = _LOG_PREFIX.match(raw)
     message, placed, labelled = _message(raw[logged.end() :] if logged else raw)
     in_block = raw.startswith("E  ") and number and lines[number - 1].startswith("E ")
-    exception = _EXCEPTION.match(message)
+    exception, is_second = _EXCEPTION.match(message), logged or _WRAPS.search(message)
     if exception or _ends_traceback(lines, number):
         message = (exception[1] or exception[2]) if exception else message
         yield from _assertion(lines, number, message)
-        yield _Sign.LOGGED if logged else _Sign.REPORT, _continued(lines, number, message)
+        yield _Sign.LOGGED if is_second else _Sign.REPORT, _continued(lines, number, message)
     elif _INTRODUCES.match(message) and not message.startswith("● Console"):
         yield _Sign.REPORT, _introduced(lines, number)
     elif _SUMMARY.search(message) and not logged and not _HARMLESS.match(message):
@@ -229,7 +234,7 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
         yield _Sign.SUMMARY, message
     elif labelled:
         yield from _assertion(lines, number, message)
-        is_fatal = not logged or re.search("(?i)fatal|panic", raw)
+        is_fatal = not is_second or (logged and re.search("(?i)fatal|panic", raw))
         yield _Sign.REPORT if is_fatal else _Sign.LOGGED, _continued(lines, number, message)
     elif _HARMLESS.search(message):
         return

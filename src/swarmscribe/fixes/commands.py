@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..calls.shell import Simple, is_variable, program_name, unquoted
+from ..calls.signatures import FILE
 
+NAME = "<name>"
 TEST, FORMAT, BUILD = "test", "format", "build"
 CHECKS = (TEST, "lint", "types")
 
@@ -177,6 +179,11 @@ def is_source(word: str) -> bool:
 
 def is_test(word: str) -> bool:
     return not is_flag(word) and " " not in word and _A_TEST.search(word) is not None
+
+
+def placeholder(word: str) -> str:
+    """What stands in a recipe for a word that belongs to one task."""
+    return FILE if "/" in word or is_source(word) else NAME
 
 
 def stem(path: str) -> str:

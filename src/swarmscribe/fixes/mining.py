@@ -18,6 +18,7 @@ from .commands import (
     is_source,
     is_test,
     pairs,
+    placeholder,
     plain,
     read_command,
     stem,
@@ -167,7 +168,9 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
 
     def shown(command: Command) -> tuple[str, ...]:
         return tuple(
-            _clean(FILE if word in how.subjects else _masked(command.written[word], private))
+            placeholder(word)
+            if word in how.subjects
+            else _clean(_masked(command.written[word], private))
             for before, word in pairs((*command.variables, *command.words))
             if not (is_cosmetic(before, word) and word != "--")
             and not (word in how.subjects and is_flag(word))

@@ -8,7 +8,7 @@ from .._base.nodes import Plain
 from ..calls.signatures import FILE, steady
 from ..candidates.kinds import ToolRecipe
 from ..candidates.model import APPROVAL_KEY, LEARNED_TAG
-from .commands import is_flag, is_path, plain
+from .commands import NAME, is_flag, placeholder, plain
 from .sightings import Confirmed
 
 
@@ -48,15 +48,13 @@ def _shared(words: Sequence[str], others: Sequence[str], changed: Sequence[str])
     def shown() -> Iterator[str]:
         is_dropped_flag = False
         for place, word in enumerate(words):
-            if plain(word) in theirs or word == FILE:
+            if plain(word) in theirs or word in (FILE, NAME):
                 yield word
             elif word in changed or place == 0:
                 yield steady(word)
-            elif is_path(plain(word)) and not is_dropped_flag:
-                yield FILE
             elif not (is_flag(word) or is_dropped_flag or "=" in word):
-                yield "<name>"
+                yield placeholder(plain(word))
             is_dropped_flag = is_flag(word) and plain(word) not in theirs and word not in changed
 
     runs = ((word, list(run)) for word, run in groupby(shown()))
-    return " ".join(word if word == FILE else " ".join(run) for word, run in runs)
+    return " ".join(word if word in (FILE, NAME) else " ".join(run) for word, run in runs)
