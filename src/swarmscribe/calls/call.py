@@ -15,7 +15,7 @@ ALARMS = (
     *("unable", "denied", "refused", "invalid", "unknown", "unrecogni", "undefined", "missing"),
     *("unexpected", "unsupported", "timed out", "fault", "abort", "killed", "conflict", "exit"),
     *("***", "wrong", "reject", "illegal", "forbidden", "unauthori", "already", "require", "must"),
-    *("match", "usage"),
+    *("match", "usage", "sh: ", "expect", "status"),
 )
 """Every line that reports an error has one of these, which is quick to rule out."""
 

@@ -35,11 +35,12 @@ class Error(NamedTuple):
     """The lines around it."""
 
 
-_ALARM = re.compile("|".join(map(re.escape, ALARMS)) + r"|\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]|expect")
+_ALARM = re.compile("|".join(map(re.escape, ALARMS)) + r"|\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*+[A-Za-z]")
 # What a CI service, a container or a workspace runner puts before each line of another program.
 _MARGIN = re.compile(
-    r"(?:#\d+ [\d.]+ |[\w.-]+ ++\| (?! )|remote: |[│╷] ?|<output>|[@\w/-]+:(?:build|test|lint): "
+    r"(?:#\d+ [\d.]+ |[\w.-]+ ++\| (?! )|remote: |# (?=\w*Error)|[│╷] ?|<output>"
+    r"|[@\w/-]+:(?:build|test|lint): "
     r"|\d{4}-\d\d-\d\dT[\d:.]++Z (?!\[?[A-Z]{4}))?"
 )
 _LOG_PREFIX = re.compile(
@@ -52,7 +53,7 @@ _LABEL = re.compile(
     r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] ) *"
 )
 _PLACE = re.compile(
-    r"(?:\S*\b(?:ba|z|da)?sh: (?:line )?(?:\d+: )?|\S+\.sh: (?:line )?\d+: "
+    r"(?:(?:\S*/|-)?(?:ba|z|da)?sh: (?:line )?(?:\d+: )?|psql:(?=\S)|\S+\.sh: (?:line )?\d+: "
     r"|(?:[A-Z]:)?[^\s:()'\"]++(?::\[?\d+[\d:,\]]*+|\([\d,]++\))(?:in [`'][^']*+':|:| -)? ++"
     r"|\d+:\d+ +(?=error)|[^\s:]++:\(\.[\w.+]++\): |\S*/[\w.+-]++: (?!No such|Permission|not f)"
     r"|[\w./+-]++(?<!Error) ?: (?=(?:fatal )?error\b|can't open file|No module named)"
@@ -79,12 +80,12 @@ _COMPLAINT = re.compile(
     r"|mismatch)\b"
 )
 _SUMMARY = re.compile(
-    r"\b[1-9]\d* (?:tests? |examples?, \d+ )?(?:failed|failing|failures?|errors?|exceptions?)\b"
+    r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?|exceptions?)\b"
     r"(?!:|[\w ]*(?:expected|handled|ignored|fixed))|\b(?:Failures|Errors|Failed): +[1-9]"
     r"|^(?:--- )?FAIL(?:ED|URES?)?\b|\bFAILED$|BUILD FAIL|^Build FAILED|^not ok \d|^Traceback \("
     r"|^\*\*\* \[|^exit status [1-9]|^Failed to compile"
     r"|^[✕✖✗×] (?!.*\(0 errors)|^Killed$|\(core dumped\)"
-    r"|^# fail [1-9]|\bfailed=[1-9]"
+    r"|^# fail [1-9]|\bfailed=[1-9]|returned (?:exit )?status [1-9]|^(?:ERRORS|FAILURES)!"
 )
 # A tool's closing words, which are labelled as an error and are the same whatever went wrong.
 _CLOSING = re.compile(
@@ -102,7 +103,8 @@ _HARMLESS = re.compile(
     r"|^at \S|^File \"|^from \S+:\d|\b(?:passed|ok|skipped|xfail)\b(?: +\[ *\d+%\])?$|^[✓✔√]"
     r"|\b(?:0|no) (?:errors?|fail\w+|issues|problems)|^(?:=== RUN|--- PASS|PASS|ok)\b"
     r"|^(?:during handling|the above exception|importerror while)|^\d* *\||^[>+$] |^in \S+$"
-    r"|^\[[\w/.-]+ (?:\(root-commit\) )?[0-9a-f]{7,}\] |^[_=!-]{3,} .* [_=!-]{3,}$"
+    r"|^\[[\w/.-]+ (?:\(root-commit\) )?[0-9a-f]{7,}\] |^[_=!⎯-]{3,} .* [_=!⎯-]{3,}$"
+    r"|^for more information|^to see "
 )
 _SUCCESS = re.compile(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
@@ -117,6 +119,8 @@ _WRAPS = re.compile(
     r"|Error initializing|Failed to load ApplicationContext$"
 )
 """An error that only passes on another one, which is printed too."""
+# Go's compiler, the shell and Python's JSON reader give a place, and no label.
+_UNLABELLED = re.compile(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
 _ROWS = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _NODE_CODE = re.compile(r"code: '(ERR_\w+)',?")
 _PASSED_TEST = re.compile(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
@@ -126,7 +130,8 @@ def find_errors(output: str) -> tuple[Error, ...]:
     """The errors in the output of a call that has failed. The most telling one is first."""
     lines = _lines(output)
     found = sorted(_marked(lines), key=lambda mark: mark[0])
-    found = found or _last_words(lines)
+    if not found or found[0][0] is _Sign.COMPLAINT:
+        found = sorted([*found, *_last_words(lines)], key=lambda mark: mark[0])
     errors: dict[str, Error] = {}
     for sign, number, line in found:
         if sign is _Sign.SUMMARY or len(errors) == MAX_ERRORS:
@@ -241,7 +246,7 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
     elif code := _NODE_CODE.fullmatch(message):
         if not any(code[1] in line for line in lines[max(0, number - 30) : number]):
             yield _Sign.COMPLAINT, code[1]
-    elif _PLAIN_REPORT.search(message):
+    elif _PLAIN_REPORT.search(message) or _UNLABELLED.match(raw):
         yield _Sign.LOGGED if logged else _Sign.REPORT, _continued(lines, number, message)
     elif (placed and " " in message) or (_COMPLAINT.search(message) and raw[:4] != "    "):
         yield _Sign.COMPLAINT, _continued(lines, number, message)

@@ -1,6 +1,7 @@
 """A rough reading of a command line, for naming what it does. It never decides what may run."""
 
 import re
+import shlex
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ class Simple(NamedTuple):
     """The targets of its redirections."""
     has_input: bool
     """Whether it is fed a here-document."""
+    text: str
+    """All of it as it was written, less wrappers and what only moves or drops its messages."""
 
     @property
     def program(self) -> str:
@@ -108,12 +111,14 @@ def simple_commands(command: str) -> tuple[Simple, ...]:
 
 
 def _simple(joiner: str, tokens: list[str]) -> tuple[Simple, ...]:
-    variables, words, writes = list[str](), list[str](), list[str]()
+    variables, words, writes, redirections = list[str](), list[str](), list[str](), list[str]()
     remaining = iter(tokens)
     for token in remaining:
         if _REDIRECT.match(token):
             target = "" if ">&" in token else unquoted(next(remaining, ""))
             writes += [target] * (">" in token and bool(target))
+            if target and token in ("<", ">", ">>") and not target.endswith(("/dev/null", ".log")):
+                redirections += [token, shlex.quote(target)]
         elif words:
             words.append(token)
         elif is_variable(token):
@@ -129,4 +134,5 @@ def _simple(joiner: str, tokens: list[str]) -> tuple[Simple, ...]:
         words = []
     if not (variables or words or writes):
         return ()
-    return (Simple(joiner, tuple(variables), tuple(words), tuple(writes), "<<<" in tokens),)
+    text = " ".join([*variables, *words, *redirections])
+    return (Simple(joiner, tuple(variables), tuple(words), tuple(writes), "<<<" in tokens, text),)

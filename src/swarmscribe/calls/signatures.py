@@ -32,7 +32,7 @@ _TOKEN = re.compile(
     r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/"
 )
 _QUOTED = re.compile(r"(?<!\w)['\"`‘“](?:\.{0,2}/|…/)*([^\s'\"`‘’“”]+)['\"`’”]")
-_NUMBER = re.compile(r"v?[\d.,_/+-]+[a-z]{0,2}")
+_NUMBER = re.compile(r"v?\d[\d.,_/+-]*[a-z]{0,2}")
 _CLASS = re.compile(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))")
 _CODE = re.compile(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
 _NAME = re.compile(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d")
@@ -167,6 +167,8 @@ def signature(line: str) -> str:
         return " ".join(word.key for word in words)
     if "…/" in steady(line) and len(words) > 2:  # A folder's name is all that it is about.
         return " ".join(word.key for word in words)
+    if re.search(r"""["'`][^\w\s]+["'`]""", line):  # It is about a sign, such as a bracket.
+        return steady(line).lower().replace('"', "'")
     # Its numbers are all that tells it from others, as in an assertion.
     is_assertion = re.search(r"(?i)assert|expect|\bwant\b", line)
     return steady(line).lower() if is_assertion and Word("#", Sort.EMPTY) in words else ""

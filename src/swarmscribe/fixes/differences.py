@@ -12,6 +12,7 @@ from .commands import (
     is_flag,
     is_path,
     is_source,
+    is_test,
     pairs,
     stem,
     takes_value,
@@ -19,6 +20,10 @@ from .commands import (
 from .hiding import is_strict, skips_work
 
 _ASKS_FOR_MORE = re.compile(r"(?i)requir|missing|specify|usage|no (?:input|target|go files)")
+_IS_UNKNOWN = re.compile(
+    r"(?i)unknown|unrecogni|invalid|missing|no (?:such|rule|module)|(?:not|n't) "
+    r"(?:an? |be |find|found|open|exist|match|support)|renamed|moved|deprecated"
+)
 _GENERIC = frozenset({"test", "tests", "spec", "src", "lib", "py", "js", "ts", "run", "exec"})
 
 
@@ -78,6 +83,8 @@ def _does_the_same(failed: Command, later: Command, error: str) -> bool:
     """Whether another tool was asked for the same thing."""
     if _handles_files(later) or later.only_asks:
         return False
+    if is_test(later.words[later.start]) and not missing_program(error):
+        return False  # One file of tests is run in place of another.
     ours, theirs = _targets(failed), _targets(later)
     if failed.purpose and later.purpose:
         if failed.purpose != later.purpose:
@@ -123,10 +130,12 @@ def _subjects(failed: Command, later: Command) -> set[str]:
 
 def _same_operands(failed: Command, later: Command, error: str) -> set[str] | None:
     """None unless the tool is run on the same things, which may have moved or been renamed."""
+    if failed.purpose and later.purpose and failed.purpose != later.purpose:
+        return None
     added = [word for word in later.operands if word not in failed.words]
     subjects = set()
     for word in (word for word in failed.operands if word not in later.words):
-        is_blamed = word in error
+        is_blamed = word in error and _IS_UNKNOWN.search(error) is not None
         if moved := [new for new in added if _is_moved(word, new)]:
             added.remove(moved[0])
             # After a `cd`, the same file is reached by a shorter or a longer path.

@@ -86,7 +86,7 @@ def _failure(step: Step, own: set[str]) -> _Failure | None:
     place = max(jobs, key=lambda n: (jobs[n].tool == missing, bool(jobs[n].purpose), n))
     if parts[place].has_input:
         return None  # Two scripts that are fed to one program cannot be told apart.
-    before = frozenset(line for part in parts[:place] for line in as_setup(part, own))
+    before = frozenset(line for end in range(place) for line in as_setup(parts[: end + 1], own))
     return _Failure(error, jobs[place], before)
 
 
@@ -103,7 +103,9 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
             if job is None or (how := difference(failure.job, job, failure.error)) is None:
                 if job and job.tool == failure.job.tool and job.operands == failure.job.operands:
                     continue  # The same job with its failure hidden.
-                lines = [line for line in as_setup(part, own) if line not in failure.before]
+                lines = [
+                    line for line in as_setup(parts[: place + 1], own) if line not in failure.before
+                ]
                 setup |= dict.fromkeys(lines, step.output)
                 continue
             if signature(failure.error) in map(signature, step.errors):
@@ -196,8 +198,9 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
 
 def _plainly(line: str) -> str:
     """A set-up command without what two agents may write differently and mean the same."""
-    part = simple_commands(line)[0]
-    words = [plain(word) for word in (*part.variables, *part.words, *part.writes)]
+    parts = simple_commands(line)
+    words = [plain(word) for part in parts for word in (*part.variables, *part.words, *part.writes)]
+    words += re.findall(r" < (\S+)", line)
     text = " ".join(word for before, word in pairs(words) if not is_cosmetic(before, word))
     return re.sub(r"^python3 ", "python ", text.removeprefix("export "))
 

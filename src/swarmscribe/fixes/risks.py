@@ -26,7 +26,7 @@ _INSTALLS = re.compile(
 _WAS_INSTALLED = re.compile(
     r"(?i)will be installed|need to install the following|successfully installed"
 )
-_URL = re.compile(r"(?i)\b[a-z][a-z0-9+.-]*://(?!/)|\bgit@[\w.-]+:|(?:^|\s)(?:curl|wget)\s")
+_URL = re.compile(r"(?i)\b[a-z][a-z0-9+.-]*://(?!/)|\bgit@[\w.-]+:|\b(?:curl|wget)\s")
 _REGISTRY = re.compile(
     r"(?i)registr(?:y|ies)|index[-_]url|(?:^|\s)--(?:\S*index|find-links|channel|repo(?:sitory)?|source"
     r"|trusted-host)(?:[\s=]|$)|(?:INDEX|PROXY|MIRROR|FIND_LINKS|GOPRIVATE|GONOSUM\w*|GOSUMDB)\w*="

@@ -1,7 +1,7 @@
 """What an agent did between a failure and its next attempt. Pure functions."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from ..calls.shell import Simple, is_variable
 from .commands import CHECKS, is_flag, is_source, is_test, plain, read_command
@@ -41,19 +41,23 @@ def handles_code(part: Simple, operands: Collection[str], own_files: Collection[
     return any(is_source(file) or is_test(file) or file in operands for file in files)
 
 
-def as_setup(part: Simple, own_files: Collection[str]) -> Iterable[str]:
-    """The part as lines of a recipe, or none if it sets nothing up. A variable is an `export`."""
+def as_setup(parts: Sequence[Simple], own_files: Collection[str]) -> Iterable[str]:
+    """The last part as lines of a recipe, or none if it sets nothing up."""
+    part = parts[-1]
+    if part.joiner == "|":  # As in `cat schema.sql | psql`, it is nothing without its input.
+        start = max((n for n, earlier in enumerate(parts) if earlier.joiner != "|"), default=0)
+        return [" | ".join(piped.text for piped in parts[start:])] * part.does_work
     words = part.words
     if not words or words[0] == "export":
         return [f"export {word}" for word in (*part.variables, *words[1:]) if is_variable(word)]
     if is_config_written(part):
-        return [f"{' '.join(words)} >> {part.writes[0]}"]
+        return [part.text]
     if part.only_prepares:
         is_plain = words[0] in ("set", "popd") or words[1:] in ((), (".",), ("$PWD",))
         return (
             [] if is_plain else [" ".join(("source" if words[0] == "." else words[0], *words[1:]))]
         )
-    if not part.does_work or part.has_input or part.joiner == "|":
+    if not part.does_work or part.has_input:
         return []
     command = read_command(part)
     if command.tool == "git" and _GIT_SETUP.isdisjoint(command.operands[:1]):
@@ -62,4 +66,4 @@ def as_setup(part: Simple, own_files: Collection[str]) -> Iterable[str]:
     tool = command.words[command.start]
     if is_check or command.only_asks or tool in own_files or is_test(tool):
         return []
-    return [" ".join((*part.variables, *words))]
+    return [part.text]

@@ -107,10 +107,13 @@ def _by_gist(symptom: str, lesson: _Keys, error: Error, command: str) -> float:
     if all(map(around.is_in_command, shared)):
         return 0.0
     evidence = _evidence(map(_as_named, shared)) + sum(map(_code_weight, shared))
-    evidence += _PHRASE * min(2, sum(lesson.has_phrase(*pair) for pair in pairwise(seen)))
+    phrases = min(2, sum(lesson.has_phrase(*pair) for pair in pairwise(seen)))
+    evidence += _PHRASE * phrases
     unknown = [word for word in _first_sentence(error.line) if word not in shared]
     is_about_another = any(_is_subject(w) and not around.is_in_command(w) for w in unknown)
-    is_covered = len(shared) > 1 and not any(word.sort in _TELLING for word in unknown)
+    is_covered = len(shared) > 1 and _evidence(unknown) <= WEIGHTS[Sort.CLASS]
+    if is_covered and phrases:
+        return max(evidence, MIN_EVIDENCE)
     has_code = any(_code_weight(word) and word in said for word in shared)
     if (is_covered or (has_code and not is_about_another)) and evidence >= MIN_EVIDENCE:
         return evidence
@@ -131,7 +134,7 @@ def _is_other_complaint(said: Sequence[Word], seen: Sequence[Word], lesson: _Key
     """Whether the two say different things of one name, such as "undefined" and "too few"."""
     ours = {word.key for word in said if word.sort is Sort.COMMON}
     theirs = {w.key for w in seen if w.sort in (Sort.COMMON, Sort.PLAIN)}
-    return len(ours) > 1 and len(theirs) > 1 and lesson.whole.isdisjoint(theirs)
+    return len(ours) > 1 and len(theirs) > 1 and lesson.whole.isdisjoint(theirs - {"no", "not"})
 
 
 def _first_sentence(line: str) -> Sequence[Word]:
@@ -220,7 +223,9 @@ def _counterparts(said: Sequence[Word], seen: Sequence[Word]) -> Iterable[tuple[
         after = {(a.key, b.key): c for a, b, c in zip(other, other[1:], other[2:], strict=False)}
         for a, b, c in zip(one, one[1:], one[2:], strict=False):
             rival = after.get((a.key, b.key))
-            if rival and c.sort in _TELLING and rival.sort in _TELLING:
+            # The word before a name says what it names, as in: column "id" does not exist.
+            sorts = (*_TELLING, Sort.COMMON) if b.quoted and one is not said else _TELLING
+            if rival and c.sort in sorts and rival.sort in sorts:
                 yield c, rival
 
 

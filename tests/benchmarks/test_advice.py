@@ -1,0 +1,171 @@
+import statistics
+from collections import Counter
+from itertools import count
+
+import pytest
+
+from swarmscribe import Run, Skill
+from swarmscribe.calls.reading import effects, read_call
+from swarmscribe.calls.signatures import missing_program
+from swarmscribe.reflex import Reflex
+from swarmscribe.traces import read_trace
+
+from ..observing import advice_counts, loaded, taught, traceback
+from .conftest import CORPUS
+from .measure import medians, report
+
+RUNS = CORPUS.parent / "runs/runs.jsonl"
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    if not RUNS.is_file():
+        pytest.skip("the real runs, ../shared/runs, are not beside this checkout")
+    return read_trace(RUNS.read_bytes()).runs
+
+
+@pytest.fixture
+def fresh(tmp_path, numbers=count()):  # noqa: B008
+    return lambda: Run(
+        tmp_path / "root", repo=tmp_path, fingerprint=f"f{next(numbers)}", learn=True
+    )
+
+
+def test_lessons_reach_their_errors(fresh):
+    fitting, errors, wrong, unrelated = advice_counts(fresh(), loaded("lessons"))
+    report("advised: fitting errors, unrelated ones", f"{fitting}/{errors}, {wrong}/{unrelated}")
+    more = [advice_counts(fresh(), cases) for cases in loaded("more-lessons")]
+    report("in other languages", "{}/{}, {}/{}".format(*map(sum, zip(*more, strict=True))))
+    assert fitting >= 13
+    assert wrong <= 2
+
+
+def test_fixes_are_learned(fresh):
+    results = Counter()
+    for episode in loaded("episodes"):
+        advice = taught(run := fresh(), episode)
+        wanted = episode["advice"]
+        results[bool(wanted), wanted in advice.text if wanted else bool(run.library.entries())] += 1
+    report("learned: of 7 fixes, of 5 others", [results[True, True], results[False, True]])
+    assert results[True, True] >= 6
+    assert results[False, True] == 0
+
+
+def calls_until_done(advice, later):
+    """How many calls it took the recorded agent to run an advised program, or None."""
+    recipes = [line.split() for line in advice.text.splitlines() if line.endswith((">", "> "))]
+    programs = [words[1].removeprefix("./") for words in recipes if len(words) > 2]
+    for number, call in enumerate(later, 1):
+        words = [word.removeprefix("./") for word in call.args["command"].split()[:2]]
+        if words[0] in programs or (words[0].startswith("python") and words[-1] in programs):
+            return number
+    return None
+
+
+def test_real_runs_in_order(recorded, fresh):
+    libraries, told, delays = {}, [], []
+    for one in recorded:
+        repository = one.id.rpartition("-")[0]
+        run = libraries[repository] = libraries.get(repository) or fresh()
+        at_missing_pytest = []
+        with run.task(one.task, agent="worker", id=one.id) as task:
+            for number, call in enumerate(one.calls, 1):
+                advice = task.observe(call.tool, call.args, call.result, error=call.error)
+                if advice.names:
+                    delays.append(calls_until_done(advice, one.calls[number:]))
+                errors, _ = effects(read_call(*call[2:]))
+                if "sympy" in repository and "pytest" in [missing_program(e.line) for e in errors]:
+                    at_missing_pytest.append("bin/test" in advice.text)
+            task.finish("", passed=one.passed)
+        run.end_wave(0)
+        told += at_missing_pytest[:1]
+    calls = sum(len(one.calls) for one in recorded)
+    entries = sum(len(r.library.entries() + r.library.awaiting()) for r in libraries.values())
+    done = [delay for delay in delays if delay]
+    report("sympy runs told of bin/test at their first failure", f"{sum(told)}/{len(told)}")
+    report("calls with advice; entries", f"{len(delays)}/{calls}; {entries}")
+    report(
+        "the recorded agent later did as advised",
+        f"{len(done)}/{len(delays)}, after {statistics.median(done)} calls (median), "
+        f"{statistics.mean(done):.1f} (mean), {max(done)} (most)",
+    )
+    assert sum(told) >= 0.7 * len(told)
+    assert len(delays) <= 0.01 * calls
+    assert entries <= 25
+
+
+@pytest.fixture(scope="module")
+def thousand(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("thousand")
+    run = Run(folder / "root", repo=folder, learn=True, capacity=1000)
+    lessons = [group["lessons"][0] for cases in loaded("more-lessons") for group in cases["same"]]
+    for number in range(1000):
+        lesson = lessons[number % len(lessons)]
+        trigger = f"{lesson['trigger']} in service_{number}"
+        body = f"{lesson['body']} See services/s{number}/setup.py."
+        run.scribe.write(Skill(proposed_by="worker", trigger=trigger, body=body))
+    run.library.curate()
+    assert len(run.library.entries()) == 1000
+    return run
+
+
+def costs(run, calls, numbers=count()):  # noqa: B008
+    """The median seconds a call for a task, for a bare reflex, and for a search by the output."""
+    task, reflex = run.task("Work", agent="worker"), Reflex()
+
+    def each(step):
+        def job():
+            for call in calls:
+                step(*call(next(numbers)))
+
+        return job
+
+    times = medians(
+        15,
+        task=each(lambda *call: task.observe(*call[:3], error=call[3])),
+        reflex=each(lambda *call: reflex.observe(*call[:3], error=call[3])),
+        search=each(lambda *call: run.library.search(call[2])),
+    )
+    return {name: seconds / len(calls) for name, seconds in times.items()}
+
+
+PROSE = "The quick build finished, and all of it went well. " * 20
+SUCCESSES = {
+    "a read": lambda n: ("shell", {"command": f"cat src/module_{n}.py"}, PROSE, False),
+    "a test run": lambda n: ("shell", {"command": f"pytest tests/test_{n}.py"}, "3 passed", False),
+    "an edit": lambda n: ("Edit", {"file_path": f"src/m{n % 5}.py", "new": f"{n}"}, "ok", False),
+}
+
+
+@pytest.mark.parametrize("kind", SUCCESSES)
+def test_a_success_costs_at_most_twice_the_reflex(thousand, kind):
+    cost = costs(thousand, [SUCCESSES[kind]] * 200)
+    report(f"observe against the bare reflex, {kind}", f"{cost['task'] / cost['reflex']:.2f}")
+    assert cost["task"] <= 2 * cost["reflex"]
+
+
+def test_real_successes_cost_at_most_twice_the_reflex(thousand, recorded):
+    calls = [call[2:6] for one in recorded for call in one.calls if call.error is False][:600]
+    cost = costs(thousand, [lambda _, call=call: call for call in calls])
+    report("observe against the bare reflex, real calls", f"{cost['task'] / cost['reflex']:.2f}")
+    assert cost["task"] <= 2 * cost["reflex"]
+
+
+@pytest.mark.parametrize("kind", ["many tools", "a new name each time"])
+def test_a_failure_costs_at_most_one_search_more(thousand, kind):
+    sets = loaded("more-lessons")
+    errors = [e for cases in sets for e in cases["unrelated_errors"]]
+    errors += [e for cases in sets for group in cases["same"] for e in group["errors"]]
+    calls = [lambda _, e=e: ("shell", {"command": e["command"]}, e["output"], True) for e in errors]
+    if kind != "many tools":
+        missing = "ModuleNotFoundError: No module named 'lib_{}'"
+        calls = [
+            lambda n: ("shell", {"command": "pytest"}, traceback(missing.format(n)), True)
+        ] * 50
+    cost = costs(thousand, calls)
+    searches = (cost["task"] - 2 * cost["reflex"]) / cost["search"]
+    report(
+        f"a failure, {kind}: searches beyond twice the reflex",
+        f"{searches:.2f} ({', '.join(f'{k} {v * 1e6:.0f} µs' for k, v in cost.items())})",
+    )
+    assert searches <= 1

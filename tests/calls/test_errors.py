@@ -1,0 +1,120 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe.calls.errors import MAX_ERRORS, MAX_LINE, find_errors
+from swarmscribe.calls.reading import effects, read_call
+from swarmscribe.calls.signatures import signature, steady
+
+from ..observing import MISSING, traceback
+from ..support import cases
+
+NOISE = st.lists(
+    st.sampled_from(
+        [
+            "",
+            "Downloading index (3 of 9)",
+            "warning: unused variable `x`",
+            "tests/test_errors.py::test_error_page PASSED [ 10%]",
+            "2026-01-02 10:00:00,120 INFO started",
+            "    at Object.<anonymous> (/app/a.js:3:9)",
+        ]
+    )
+).map("\n".join)
+REPORTS = {
+    "error[E0433]: failed to resolve: use of undeclared crate `tokio`": "undeclared crate `tokio`",
+    "src/a.ts(3,9): error TS2307: Cannot find module 'zod'.": "TS2307: Cannot find module 'zod'",
+    "pkg/a.go:3:2: declared and not used: total": "declared and not used: total",
+    "bash: line 1: rg: command not found": "rg: command not found",
+    "bash: tools/fmt.sh: No such file or directory": "tools/fmt.sh: No such file",
+    '\x1b[31mnpm error\x1b[0m Missing script: "lint"': 'Missing script: "lint"',
+    "[ERROR] Failed to execute goal a:b:1:c (c) on project app: No JDK -> [Help 1]": "No JDK",
+    f"E   {MISSING}": MISSING,
+}
+
+
+@pytest.mark.parametrize("case", cases("outputs"))
+def test_the_output_tells_whether_a_call_failed(case):
+    assert read_call("shell", {"command": case["command"]}, case["output"]).failed == case["failed"]
+
+
+@given(NOISE, st.sampled_from(sorted(REPORTS)), NOISE, st.sampled_from(["\n", "\r\n"]))
+def test_an_error_is_found_within_noise(before, report, after, end):
+    output = f"{before}\n{report}\n{after}".replace("\n", end)
+    assert REPORTS[report] in find_errors(output)[0].line
+
+
+@given(st.text() | st.lists(st.sampled_from([*REPORTS, "● a", "Error:", " "])).map("\n".join))
+def test_errors_are_a_few_short_lines(output):
+    lines = [error.line for error in find_errors(output)]
+    assert len(lines) <= MAX_ERRORS
+    assert all(0 < len(line) <= MAX_LINE and len(line.splitlines()) == 1 for line in lines)
+
+
+@st.composite
+def occurrences(draw):
+    number = st.integers(1, 9999)
+    return (
+        f"Error: lock /tmp/{draw(st.from_regex(r'tmp[a-z0-9]{8}', fullmatch=True))}/yarn.lock "
+        f"held by 0x{draw(st.integers(2**20, 2**48)):x} since {draw(st.times()):%H:%M:%S}, "
+        f"line {draw(number)}, after {draw(number)}ms from {draw(st.ip_addresses(v=4))}"
+    )
+
+
+@given(occurrences(), occurrences())
+def test_places_addresses_and_times_make_no_other_error(one, other):
+    assert signature(one) == signature(other) == signature(steady(one)) != ""
+
+
+@given(st.lists(st.from_regex(r"[a-z]{3,9}_[a-z]", fullmatch=True), min_size=2, unique=True))
+def test_another_name_makes_another_error(names):
+    assert len({signature(f"KeyError: '{name}'") for name in names}) == len(names)
+
+
+@pytest.mark.parametrize("line", ["AssertionError", "Permission denied", "exit status 1"])
+def test_a_line_that_fits_any_error_has_no_signature(line):
+    assert signature(line) == ""
+
+
+@pytest.mark.parametrize(
+    ("line", "failed"),
+    [
+        ("{python} -c 'import shop' 2>&1 | tail -5", True),
+        ("{python} -c 'import shop'; echo done", True),
+        ("cat log", False),
+        ("grep -n Error log | head", False),
+        ("grep absent log", False),
+        ("cat absent.txt", True),
+    ],
+)
+def test_real_commands(tmp_path, line, failed):
+    (tmp_path / "log").write_text(traceback())
+    command = line.format(python=sys.executable)
+    done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, check=False)
+    text = (done.stdout + done.stderr).decode()
+    assert read_call("shell", {"command": command}, done).failed == failed
+    assert read_call("shell", {"command": command}, text).failed == failed
+
+
+@pytest.mark.parametrize("tool", ["Read", "read_file", "Grep", "view"])
+def test_a_tool_that_reads_an_error_has_not_failed(tool):
+    assert not read_call(tool, {"path": "ci.log"}, traceback()).failed
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "edits"),
+    [
+        ("Edit", {"file_path": "a.py"}, ("a.py",)),
+        ("str_replace_editor", {"command": "view", "path": "a.py"}, ()),
+        ("apply_patch", "*** Begin Patch\n*** Update File: a.py\n", ("a.py",)),
+        ("shell", {"command": "sed -i 's/a/b/' a.py"}, ("a.py",)),
+        ("shell", {"command": "cat > a.py <<'EOF'\nx > y.py\nEOF"}, ("a.py",)),
+        ("shell", {"command": "sed -n 1p a.py"}, ()),
+        ("shell", {"command": "make > build.log"}, ()),
+    ],
+)
+def test_the_files_that_a_call_edits(tool, args, edits):
+    assert effects(read_call(tool, args, ""))[1] == edits

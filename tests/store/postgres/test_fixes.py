@@ -1,0 +1,36 @@
+from swarmscribe import Run
+from swarmscribe.fixes import memory
+
+from ...observing import fixing, play, shell, traceback
+from .test_sharing import eventually, machine  # noqa: F401
+
+
+def advice(run):
+    return play(run, [shell("pytest", traceback(), error=True)])[0].text
+
+
+def test_tasks_on_two_machines_teach_one_on_a_third(machine):  # noqa: F811
+    play(machine(1, learn=True), fixing("cart"))
+    assert machine(3).library.curate().changes == ()
+    play(machine(2, learn=True), fixing("orders"))
+    assert machine(3).library.curate().counts == {"promoted": 1}
+    assert "PYTHONPATH=src" in advice(machine(3))
+
+
+def test_a_sighting_outlasts_an_outage(machine, cluster):  # noqa: F811
+    run = machine(1, learn=True)
+    advice(run)
+    cluster.kill()
+    play(run, fixing("cart"))
+    cluster.start()
+    eventually(run._parts.store.flush)
+    play(machine(2, learn=True), fixing("orders"))
+    assert run.library.curate().counts == {"promoted": 1}
+
+
+def test_old_sightings_leave_the_server(url, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "MAX_LINES", 3)
+    run = Run(url, repo=tmp_path, learn=True)
+    for number in range(12):
+        play(run, fixing("cart", f"MODE=m{number} pytest {{test}}"))
+    assert len(memory.Memory(run._parts.store).sightings()) == 6

@@ -1,0 +1,214 @@
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe import Advice, Run, Status
+from swarmscribe.events import TaskAdvised
+from swarmscribe.recall.advice import MAX_CHARACTERS, ON_ERROR
+from swarmscribe.reflex import Level
+
+from ..observing import MISSING, advice_counts, loaded, observe, play, shell, traceback
+from ..support import evidence, scratch, skill, skill_file
+from .test_never_raises import ANYTHING
+
+LESSON = (MISSING, "Set PYTHONPATH=src.")
+FAILURE = shell("pytest", traceback(), error=True)
+
+
+@pytest.fixture
+def name(learn):
+    return learn(*LESSON).name
+
+
+@pytest.fixture
+def imported(library, tmp_path):
+    def imported(name, description="A skill", body="Do it.", more=""):
+        library.import_from(skill_file(tmp_path / "skills", name, description, body, more))
+
+    return imported
+
+
+def test_lessons_reach_their_errors_and_no_others(run):
+    assert advice_counts(run, loaded("lessons")) == (14, 14, 0, 20)
+
+
+def test_the_first_failure_gets_the_lesson_itself_once_a_task(run, name):
+    passing, first, again = play(run, [shell("ls", "a.py"), FAILURE, shell("tox", MISSING, True)])
+    assert (passing.text, passing.names, passing.signal.level) == ("", (), Level.OK)
+    assert first.names == (name,)
+    assert str(first).splitlines() == [
+        *("", "", ON_ERROR),
+        f"- {name} (unproven note): {MISSING}",
+        "  > Set PYTHONPATH=src.",
+    ]
+    assert (again.text, again.names) == ("", ())
+    assert play(run, [FAILURE])[0].names == (name,)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "ModuleNotFoundError: No module named 'reportlab'",
+        "ModuleNotFoundError: No module named 'shop.basket'",
+        "AssertionError: assert 3 == 4",
+        "AttributeError: module 'shop' has no attribute 'total'",
+    ],
+)
+def test_another_error_gets_nothing(run, name, error):
+    assert play(run, [shell("pytest", traceback(error), error=True)])[0].text == ""
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    ["tests can't import shop in a new worktree", "The shop package is missing in CI"],
+)
+def test_a_lesson_may_say_in_its_own_words_that_the_thing_is_missing(run, learn, trigger):
+    name = learn(trigger, "Use the src layout.").name
+    assert play(run, [FAILURE])[0].names == (name,)
+
+
+def test_the_output_decides_where_the_host_cannot(run, name):
+    def is_advised(command, error):
+        return bool(play(run, [shell(command, traceback(), error)])[0].names)
+
+    assert is_advised("pytest", None)
+    assert is_advised("pytest | tail", False)
+    assert not is_advised("cat ci.log", None)
+    assert not is_advised("cat ci.log | tail", False)
+
+
+def test_a_blocked_call_gets_the_reflex_and_no_lesson(run, name):
+    advice = run.task("", agent="a").observe("shell", "pytest", MISSING, error=True, blocked=True)
+    assert (advice.names, advice.signal.level) == ((), Level.TRIGGER)
+    assert advice.signal.message in advice.text
+
+
+def test_the_reflex_is_the_tasks_own(run):
+    with run.task("", agent="a") as task:
+        for _ in range(2):
+            observe(task, FAILURE)
+        signal = task.reflex.observe("shell", {"command": "pytest"}, traceback(), error=True)
+    assert signal.level is Level.TRIGGER
+
+
+@given(st.lists(st.text(min_size=1, max_size=3000).filter(str.strip), min_size=1, max_size=4))
+def test_advice_is_a_short_quotation_of_at_most_two_entries(bodies):
+    with scratch() as folder:
+        run = Run(folder / "root", repo=folder)
+        for number, body in enumerate(bodies):
+            run.scribe.write(skill(trigger=MISSING, body=f"Use --way-{number}.\n{body * 30}"))
+        run.library.curate()
+        [advice] = play(run, [FAILURE])
+    assert len(advice.names) == min(2, len(bodies))
+    assert len(advice.text) <= MAX_CHARACTERS + 2
+    labels = [line for line in advice.text.splitlines()[3:] if not line.startswith(("  >", "  ("))]
+    assert [label.split()[1] for label in labels] == list(advice.names)
+
+
+def test_a_long_entry_is_quoted_from_the_part_about_the_error(run, imported):
+    imported("python", body="Intro.\n\n" * 400 + f"For `{MISSING}`, set PYTHONPATH.\n")
+    assert "set PYTHONPATH" in play(run, [FAILURE])[0].text
+
+
+def test_quarantine_and_approval_are_obeyed(run, root, repo, library, name):
+    library.quarantine(name)
+    strict = Run(root, repo=repo, fingerprint="fp", require_approval=True)
+    strict.scribe.write(skill(trigger=MISSING, body="Run `make develop` in the root."))
+    [waiting] = strict.library.curate().changes
+    assert play(run, [FAILURE])[0].names == ()
+    library.approve(waiting.name)
+    assert play(run, [FAILURE])[0].names == (waiting.name,)
+
+
+def test_required_tools_are_obeyed(run, imported):
+    imported("box", f'"{MISSING}"', more="required_tools: [docker]\n")
+    assert play(run, [FAILURE], tools=["shell"])[0].names == ()
+    assert play(run, [FAILURE], tools=["docker"])[0].names == ("box",)
+
+
+def test_a_trial_tosses_and_stores_its_coin_at_the_error(root, repo, library, name):
+    events = []
+    run = Run(root, repo=repo, fingerprint="fp", trials=True, seed=1, hooks=[events.append])
+    play(run, [shell("ls")])
+    told = []
+    for number in range(20):
+        with run.task("Other work", agent="a", id=str(number)) as task:
+            told.append(bool(observe(task, FAILURE).names))
+            assert not observe(task, shell("tox", MISSING, error=True)).names
+            assert ("PYTHONPATH" in task.tools[1](name)) == told[-1]
+            task.finish("", passed=told[-1])
+    found = evidence(library, name)
+    assert 0 < sum(told) < 20
+    assert (found.offered.passed, found.offered.failed) == (sum(told), 0)
+    assert (found.withheld.passed, found.withheld.failed) == (0, 20 - sum(told))
+    advised = [(e.offered, e.withheld) for e in events if isinstance(e, TaskAdvised)]
+    assert advised == [((name,), ()) if was else ((), (name,)) for was in told]
+
+
+def test_an_entry_keeps_the_arm_that_the_briefing_gave_it(trial_run, library, name):
+    for number in range(12):
+        with trial_run.task(MISSING, agent="a", id=str(number)) as task:
+            assert observe(task, FAILURE).names == task.briefing.names
+            task.finish("", passed=True)
+    found = evidence(library, name)
+    assert found.offered.passed + found.withheld.passed == 12
+
+
+def test_advice_that_harms_is_retired(trial_run, library, name):
+    for number in range(80):
+        with trial_run.task("Other work", agent="a", id=str(number)) as task:
+            task.finish("", passed=not observe(task, FAILURE).names)
+    trial_run.end_wave(0)
+    assert library.get(name).status is Status.QUARANTINED
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "is_advised"),
+    [
+        ("Edit", {"file_path": "db/migrations/0001.sql"}, True),
+        ("write_file", {"path": "/elsewhere/tree/db/migrations/old/0002.sql"}, True),
+        ("shell", {"command": "sed -i 's/a/b/' ./db/migrations/0001.sql"}, True),
+        ("Read", {"file_path": "db/migrations/0001.sql"}, False),
+        ("Edit", {"file_path": "db/schema.sql"}, False),
+    ],
+)
+def test_the_first_edit_of_a_matching_file_is_advised(run, imported, tool, args, is_advised):
+    imported("migrations", body="Never edit one.", more="paths: ['db/migrations/**/*.sql']\n")
+    first, second = play(run, [{"tool": tool, "args": args, "result": "ok"}] * 2)
+    assert ("Never edit one." in first.text, second.names) == (is_advised, ())
+
+
+def test_each_subagent_is_told_for_itself(run, name):
+    task = run.task("", agent="a")
+    told = [task.observe("shell", "pytest", MISSING, subagent=who).names for who in "aab"]
+    assert told == [(name,), (), (name,)]
+
+
+def test_parallel_calls_get_an_entry_once(run, name):
+    task, barrier = run.task("", agent="a"), threading.Barrier(8)
+    with ThreadPoolExecutor(8) as pool:
+        advice = pool.map(lambda _: (barrier.wait(), observe(task, FAILURE))[1], range(8))
+    assert [name for one in advice for name in one.names] == [name]
+
+
+def test_a_pickled_task_remembers_what_it_was_told(root, repo, name):
+    task = Run(root, repo=repo, fingerprint="fp", learn=True).task("", agent="a")
+    assert observe(task, FAILURE).names
+    assert not observe(pickle.loads(pickle.dumps(task)), FAILURE).names
+
+
+@given(ANYTHING, ANYTHING, ANYTHING, ANYTHING, ANYTHING)
+def test_observe_never_raises(tool, args, result, error, blocked):
+    with scratch() as folder, Run(folder, repo=folder, learn=True).task("", agent="a") as task:
+        assert isinstance(task.observe(tool, args, result, error=error, blocked=blocked), Advice)
+
+
+def test_the_reflex_still_speaks_when_the_store_is_broken(root, repo):
+    root.write_text("A file, where a folder should be.")
+    *_, last = play(Run(root, repo=repo, learn=True), [FAILURE] * 3)
+    assert (last.names, last.signal.level) == ((), Level.TRIGGER)
+    assert last.signal.message in last.text
