@@ -1,7 +1,6 @@
 """Whether a command line only reads. Whatever is not understood does not."""
 
 import re
-import shlex
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
@@ -22,6 +21,11 @@ _LITERALS = frozenset(
 _ODD_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 _HARMLESS_SETTING = re.compile(r"(LC_[A-Z]+|LANG|TZ|NO_COLOR)=[\w./-]*")
 _VARIABLE = re.compile(r"\$\w+|\$\{\w+\}")
+_QUOTED = re.compile(r"\\.|'[^']*'|\"(?:\\.|[^\"\\])*\"")
+_EXPANDS = re.compile(r".*(?:[*?\[]|\{(?!\}$))")
+_EXPANDS_TO_FLAG = re.compile(r"(?:[-_].*?)?\{.*(?:,|\.\.)|-[^=]*[*?\[]")
+_FILES_IN_FOLDER = re.compile(r"[\w./][\w./-]*[*?][\w./*?-]*")
+_FILE_TEST = re.compile(r"\[ (! )?-[defLrswx] [\w./-]+ \]")
 
 # To bash, `test-all` is some program, so in lower case only the common cmdlets are known.
 _CMDLET = re.compile(
@@ -30,14 +34,12 @@ _CMDLET = re.compile(
 )
 # In PowerShell these run code, and neither a backslash nor a typographic quote is what bash sees.
 _POWERSHELL_CODE = re.compile(r"[(){}@]")
+# PowerShell has aliases such as `sort` and `cat`, which run a script block that they are given.
+_SCRIPT_BLOCK = re.compile(r"[\s:,]\{(?!\}|[\w./-]+,)")
 _POWERSHELL_DIFFERS = re.compile("\\\\[;|&<>\"'#$`\n]|[`\u2018-\u201e]|<#")
 _POWERSHELL_EFFECTS = re.compile(
     r"(?i)-(rep(a|ai|air)?|onl\w*|asj\w*|wa|wait?|inst(a|al|all)?|download|showw\w*)(:.*)?"
 )
-
-_FIND_EFFECTS = re.compile(r"-(delete|exec|execdir|ok|okdir|fprint|fprint0|fprintf|fls)")
-_RG_EFFECTS = re.compile(r"--(pre|hostname-bin|search-zip)(=.*)?|-[^-ABCEMTdefgjmrt]*z.*", re.S)
-_GIT_EFFECTS = ("--output", "--ext-diff", "--textconv", "--show-signature", "--help", "--exec")
 
 
 def is_read_only(command: str) -> bool:
@@ -66,7 +68,9 @@ def is_read_only(command: str) -> bool:
         node = pending.pop()
         if node.type in _GROUPS:
             pending += node.children
-        elif node.type == "command" and _reads(node, powershell):
+        elif (node.type == "command" and _reads(node, powershell)) or (
+            node.type == "test_command" and _FILE_TEST.fullmatch(_text(node))
+        ):
             commands += 1
         elif node.type not in _JOINERS and not _harmless_redirect(node, powershell):
             return False
@@ -95,23 +99,39 @@ def _reads(command: "Node", powershell: bool) -> bool:
     if not parts or parts[0].type != "command_name":
         return False
     name, nodes = _text(parts[0]), parts[1:]
-    unquoted = re.sub(r"\\.|'[^']*'|\"(?:\\.|[^\"\\])*\"", "_", _text(command))
+    unquoted = _QUOTED.sub("_", _text(command))
     if "\n" in unquoted:  # The grammar can join two lines that bash runs as two commands.
         return False
     if _CMDLET.fullmatch(name):
         effects = any(_POWERSHELL_EFFECTS.fullmatch(_text(node)) for node in nodes)
         return not (effects or _POWERSHELL_CODE.search(unquoted)) and all(map(_only_names, nodes))
-    if name in ("ls", "cat", "head", "wc", "stat", "grep"):
+    if _SCRIPT_BLOCK.search(unquoted) or (powershell and "{" in unquoted):
+        return False
+    return _program_reads(name, nodes) and _adjoin(parts)
+
+
+def _program_reads(name: str, nodes: list["Node"]) -> bool:
+    from . import programs  # Its patterns are slow to compile, and most processes never need them.
+
+    if name in programs.ALWAYS_READ:
         return all(map(_only_names, nodes))  # No value of a variable makes these write.
-    if name not in _CHECKS or not all(map(_is_literal, nodes)):
+    if not all(map(_is_literal, nodes)):
         return False
-    # Braces and wildcards could spell a flag that the check would not see.
-    if re.search(r"\s(?:[-_]\S*?)?(?:\{\S*,|\{\S*\.\.)|\s-[^\s=]*[*?\[]", unquoted):
+    words = [_text(node) for node in nodes]
+    while name in programs.TAKE_FILES and words and _FILES_IN_FOLDER.fullmatch(words[-1]):
+        words.pop()
+    # Braces and wildcards could spell a flag or a script that the check would not see.
+    expands = _EXPANDS_TO_FLAG if name in programs.TAKE_PATTERNS else _EXPANDS
+    if any(expands.match(_QUOTED.sub("_", word)) for word in words):
         return False
-    try:
-        return _CHECKS[name](shlex.split(" ".join(map(_text, parts)))[1:]) and _adjoin(parts)
-    except ValueError:
-        return False
+    return programs.reads(name, [_QUOTED.sub(_unquote, word) for word in words])
+
+
+def _unquote(quoted: re.Match[str]) -> str:
+    text = quoted[0]
+    if text[0] == '"':
+        return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
+    return text[1:-1] if text[0] == "'" else text[1]
 
 
 def _adjoin(parts: list["Node"]) -> bool:
@@ -151,23 +171,3 @@ def _harmless_redirect(node: "Node", powershell: bool) -> bool:
     source = node.children[-1]
     simple = [child.type for child in node.children[:-1]] == ["<"] and _is_literal(source)
     return simple and "dev/" not in re.sub(r"[\\'\"]", "", text)  # bash connects to /dev/tcp/.
-
-
-def _git(words: list[str]) -> bool:
-    while words and words[0] in ("--no-pager", "-P", "--no-optional-locks", "-C"):
-        words = words[2 if words[0] == "-C" else 1 :]
-    flags = [word.partition("=")[0] for word in words if word.startswith("--")]
-    return words[:1] in (["status"], ["diff"], ["log"], ["show"]) and not any(
-        effect.startswith(flag)  # Git takes any abbreviation.
-        for flag in flags
-        if flag not in ("--", "--text")
-        for effect in _GIT_EFFECTS
-    )
-
-
-_CHECKS: dict[str, Callable[[list[str]], bool]] = {
-    "find": lambda words: not any(map(_FIND_EFFECTS.fullmatch, words)),
-    "rg": lambda words: not any(map(_RG_EFFECTS.fullmatch, words)),
-    "tail": lambda words: not any(re.match(r"--f|[-+]\w*[fF]", word) for word in words),
-    "git": _git,
-}
