@@ -148,9 +148,10 @@ def test_one_double_check_after_much_work_only_warns():
 
 
 @given(st.text(" \t\r\n") | st.sampled_from([None, [], (), {}, b""]), st.integers(2, 6))
-def test_a_blank_result_triggers_once_an_action_has_had_its_repeats(blank, repeats):
+def test_a_blank_result_triggers_only_when_it_is_repeated(blank, repeats):
     reflex = Reflex(repeats=repeats)
     assert set(levels([shell("rg x", f"{n} hits") for n in range(1, repeats)], reflex)) == {"o"}
+    assert "t" not in levels([shell("rg x", blank)] * (repeats - 1), reflex)
     assert reflex.observe(**shell("rg x", blank)).trigger == "empty"
 
 
@@ -160,12 +161,12 @@ _spellings = st.sampled_from(["{}", "cd x && A=1 sudo {}", "/bin/{}"])
 
 @given(st.lists(st.tuples(_verbs, _spellings), min_size=4, max_size=20), st.integers(1, 4))
 @example([("pip", "{}")] * 3, 3)
-def test_failures_count_by_verb_until_any_call_succeeds(steps, failures):
+def test_one_error_counts_by_verb_until_any_call_succeeds(steps, failures):
     reflex, failed = Reflex(failures=failures), []
     for number, (verb, spelling) in enumerate(steps):
         failed = [*failed, verb] if verb else []
         command = spelling.format(f"{verb or 'ls'} a{number}")
-        signal = reflex.observe(**shell(command, command, error=bool(verb)))
+        signal = reflex.observe(**shell(command, f"cannot get a{number}", error=bool(verb)))
         assert signal.trigger == ("failing" if failed.count(verb) >= failures else None)
 
 

@@ -1,15 +1,18 @@
 """What a reflex remembers of one conversation: digests and counts, within fixed bounds."""
 
 import json
+from typing import Any
 
 from .._base.failures import FormatError, NewerFormatError
 from .detection import Call, Recent
 from .digests import recovery_digest
 from .records import Cycle, Outcome
+from .reverts import MAX_FILES, Change
 from .rules import History
 from .settings import Settings
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
+"""Format 1 lacks each call's errors, check and change."""
 
 _MAX_KEPT = 256
 
@@ -57,11 +60,7 @@ class Attempts:
             if state["format"] > STATE_FORMAT:
                 raise NewerFormatError("a later release exported this state: upgrade swarmscribe")
             for row in state["calls"]:
-                action, group, result, failed, polling, useful, repeats = row
-                flags = bool(failed), bool(polling), bool(useful)
-                attempts.recent.add(
-                    Call(str(action), str(group), str(result), *flags, int(repeats))
-                )
+                attempts.recent.add(_call(row))
             attempts.cycles, attempts.cap = int(state["cycles"]), int(state["cap"])
             for name, counts in (
                 ("recoveries", attempts._recoveries),
@@ -72,6 +71,20 @@ class Attempts:
         except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
             raise FormatError(f"this is not what Reflex.export gives: {error!r:.100}") from None
         return attempts
+
+
+def _call(row: list[Any]) -> Call:
+    action, group, result, failed, polling, useful, repeats, *added = row
+    flags = bool(failed), bool(polling), bool(useful)
+    call = Call(str(action), str(group), str(result), *flags, int(repeats))
+    if not added:
+        return call
+    error, main_error, check, (edits, reverts, replacement, inverse) = added
+    edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
+    change = Change(edits, reverts, str(replacement), str(inverse))
+    return call._replace(
+        error=str(error), main_error=str(main_error), check=str(check), change=change
+    )
 
 
 def _keep(counts: dict[str, int], key: str, count: int) -> None:

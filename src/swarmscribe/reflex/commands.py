@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
+from ..calls.shell import Simple, program_name
 from .records import Capability
 
 _SHELLS = frozenset({"sh", "bash", "zsh"})
@@ -13,7 +14,6 @@ _WRAPPERS = frozenset(
     {"sudo", "doas", "env", "time", "timeout", "nice", "nohup", "command", "exec", "xargs"}
     | {"do", "then", "else", "!", "{"}
 )
-_PREPARING = frozenset({"cd", "pushd", "export", "source", ".", "set", "sleep"})
 _NOT_A_VERB = re.compile(r"-.*|\d[\w.]*|\w+=.*|\{\}")
 _SEPARATOR = re.compile(r"[;&|\n()]+")
 _MAX_READ = 20_000
@@ -31,16 +31,36 @@ _DESTRUCTIVE_GIT = frozenset({"reset", "clean", "checkout", "restore", "rebase",
 _DESTRUCTIVE_SQL = re.compile(r"(?i)\b(drop\s+(table|database|schema)|delete\s+from|truncate\s)")
 _READERS = frozenset({"rg", "grep", "ls", "cat", "head", "tail", "wc", "stat", "echo", "man"})
 
+# These manage files, packages or jobs, or check a build, so their output rightly stays the same.
+_CHORES = frozenset(
+    """git hg svn jj gh rm rmdir mv cp mkdir touch chmod chown ln patch apply_patch kill pkill tar
+    rsync scp pip pip3 apt apt-get brew systemctl service make cmake ninja gcc g++ cc clang clang++
+    javac rustc tsc mypy pyright ruff black isort flake8 prettier rubocop shellcheck webpack vite
+    pre-commit edit create insert str_replace_editor""".split()  # noqa: SIM905
+)
+_CHORE_WORD = (
+    r"(?:^|[ :_-])(?:build|compile|install|generate|format|check|typecheck|vet|clippy|restart|sync"
+    r"|deploy|validate|\w*lint|\w*fmt)(?:$|[ :])"
+)
 
-def verb(command: str) -> str:
+
+def verb(parts: Sequence[Simple]) -> str:
     """The first program that does the work: `pytest` in `cd app && CI=1 pytest -x`."""
-    first = ""
-    for part in _SEPARATOR.split(command[:1000]):
-        if words := _unwrapped(part.split()):
-            if words[0] not in _PREPARING:
-                return words[0]
-            first = first or words[0]
-    return first
+    for part in parts:
+        # In `cat > a.py <<EOF` and `sed -i`, before another program, the work is that program's.
+        writes_for_next = part is not parts[-1] and (part.writes or "-i" in part.words)
+        if part.only_prepares or (writes_for_next and part.only_reads):
+            continue
+        if (words := _unwrapped(part.words)) and words[0] != "sleep":
+            return words[0]
+    return parts[0].program if parts else ""
+
+
+def shows_behaviour(part: Simple) -> bool:
+    """Whether a program's output is likely to depend on what the code being edited does."""
+    if not part.does_work or not (words := _unwrapped(part.words)):
+        return False
+    return words[0] not in _CHORES and not re.search(_CHORE_WORD, " ".join(words[:4]))
 
 
 def words_of(command: str) -> list[str]:
@@ -116,6 +136,5 @@ def _simple_commands(command: str) -> list[list[str]]:
 def _unwrapped(words: Sequence[str]) -> list[str]:
     for place, word in enumerate(words):
         if word not in _WRAPPERS and not _NOT_A_VERB.fullmatch(word):
-            name = word.strip("\"'`").replace("\\", "/").rpartition("/")[2].lower()
-            return [name.removesuffix(".exe"), *words[place + 1 :]]
+            return [program_name(word), *words[place + 1 :]]
     return []

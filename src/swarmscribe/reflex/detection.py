@@ -1,11 +1,16 @@
 """The triggers, as rules over the digests of recent calls."""
 
 from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from .reverts import ANY_FILE, Change
 from .settings import Settings
-from .signals import Level, Trigger
+from .signals import Level, Loop
+
+_MORE_WHEN_APART = 2
+"""An error that comes back amid other results is weaker evidence, so it is allowed more often."""
 
 
 class Call(NamedTuple):
@@ -19,11 +24,18 @@ class Call(NamedTuple):
     """Whether it is progress, for as long as no other call has its action and result."""
     repeats: int = 1
     """Its count when it was made, which carries a long poll past the calls that are kept."""
+    error: str = ""
+    """Why it failed, if it did."""
+    main_error: str = ""
+    """The most telling of its errors, which may stay while those around it change."""
+    check: str = ""
+    """The programs that it ran to see how the code behaves, if any."""
+    change: Change = Change()
 
 
 class Finding(NamedTuple):
     level: Level
-    trigger: Trigger
+    loop: Loop
     calls: int
 
 
@@ -44,33 +56,38 @@ class Recent:
         for key in _keys(call):
             self._seen[key] += 1
 
-    def has(self, action: str) -> bool:
-        return action in self._seen
-
-    def judge(self, settings: Settings, *, blank: bool) -> Finding | None:
-        """What the last call shows."""
-        call = self.calls[-1]
-        if blank:
-            count, limit = self._repeats(settings, any_result=True)
-            if count >= limit:
-                return Finding(Level.TRIGGER, Trigger.EMPTY, count)
-        count, limit = self._repeats(settings, any_result=False)
-        self.calls[-1] = call._replace(repeats=count)
+    def judge(self, call: Call, settings: Settings) -> Finding | None:
+        """Remember a new call, and give the loop that it shows, if any."""
+        if call.failed and call.action not in self._seen:
+            # A new call that fails has got nowhere, but a failure that changed has.
+            call = call._replace(useful=False)
+        if call.change.inverse and undoes_an_edit(call, self.calls):
+            call = call._replace(change=Change(reverts=call.change.edits))
+        self.add(call)
+        count, limit = self._repeats(settings)
+        if count > 1:
+            self.calls[-1] = call._replace(repeats=count)
         if count >= limit:
-            return Finding(Level.TRIGGER, Trigger.REPEATED, count)
+            return Finding(Level.TRIGGER, Loop.SAME_CALL, count)
         allowed = settings.polling_repeats if call.polling else settings.failures
-        if (failures := self._failures()) >= allowed:
-            return Finding(Level.TRIGGER, Trigger.FAILING, failures)
-        return Finding(Level.WARN, Trigger.REPEATED, count) if count == limit - 1 > 1 else None
+        if call.failed and (failures := same_errors(self.calls)) >= allowed:
+            return Finding(Level.TRIGGER, Loop.SAME_ERROR, failures)
+        if call.failed and (failures := lasting_errors(self.calls)) >= allowed + _MORE_WHEN_APART:
+            return Finding(Level.TRIGGER, Loop.LASTING_ERROR, failures)
+        if call.change.reverts and (reverts := reverted_attempts(self.calls)) >= settings.repeats:
+            return Finding(Level.TRIGGER, Loop.REVERTS, reverts)
+        often = not call.failed and self._seen[call.check, call.result] > settings.repeats
+        if often and (outputs := same_outputs(self.calls)) > settings.repeats:
+            return Finding(Level.TRIGGER, Loop.SAME_OUTPUT, outputs)
+        return Finding(Level.WARN, Loop.SAME_CALL, count) if count == limit - 1 > 1 else None
 
-    def _repeats(self, settings: Settings, *, any_result: bool) -> tuple[int, int]:
+    def _repeats(self, settings: Settings) -> tuple[int, int]:
         """How often the last call was made with no progress between, and how often it may be."""
         call, count = self.calls[-1], 1
         polling, amid_polls, before = call.polling, False, 0
-        earlier = islice(reversed(self.calls), 1, None)
-        for other in earlier if self._seen[call.action] > 1 else ():
+        for other in _earlier(self.calls) if self._seen[call.action] > 1 else ():
             if other.action == call.action:
-                if other.result != call.result and not any_result:
+                if other.result != call.result:
                     break
                 count, polling = count + 1, polling or amid_polls
                 before = before or other.repeats
@@ -82,14 +99,86 @@ class Recent:
             count = max(count, before + 1)
         return count, settings.polling_repeats if polling else settings.repeats
 
-    def _failures(self) -> int:
-        count, group = 0, self.calls[-1].group
-        for call in reversed(self.calls):
-            if not call.failed:
+
+def undoes_an_edit(call: Call, earlier: Sequence[Call]) -> bool:
+    """Whether a call swaps back the text that an earlier call replaced."""
+    return any(other.change.replacement == call.change.inverse for other in earlier)
+
+
+def same_errors(calls: Sequence[Call]) -> int:
+    """How many times running the last call's tool or verb has failed with the last call's error.
+
+    Successful calls between two failures end the count, unless they include an edit, which was
+    then a fix that did not work. A revert ends it too, as `reverted_attempts` counts those.
+    """
+    call = calls[-1]
+    count, succeeded, edited = 1, False, bool(call.change.edits)
+    for other in _earlier(calls):
+        if other.change.reverts:
+            break
+        if other.group == call.group and other.failed:
+            if other.error != call.error or (succeeded and not edited):
                 break
-            count += call.group == group
-        return count
+            count, succeeded, edited = count + 1, False, False
+        elif other.group == call.group and (other.check or not other.change.edits):
+            break
+        succeeded |= not other.failed
+        edited |= bool(other.change.edits)
+    return count
 
 
-def _keys(call: Call) -> tuple[object, object]:
-    return call.action, (call.action, call.result)
+def lasting_errors(calls: Sequence[Call]) -> int:
+    """How often the last call's main error has come, with edits between, since its check passed."""
+    call = calls[-1]
+    count, edited = 1, bool(call.change.edits)
+    for other in _earlier(calls):
+        if (other.group, other.main_error) == (call.group, call.main_error):
+            count, edited = count + edited, False
+        elif not other.failed and (other.group, other.check) == (call.group, call.check):
+            break
+        edited |= bool(other.change.edits)
+    return count
+
+
+def same_outputs(calls: Sequence[Call]) -> int:
+    """How many times running the last call's check has given one output, with edits between.
+
+    Edits that move on to other files each time are work that the check is not meant to show.
+    """
+    call = calls[-1]
+    rounds, edits = list[set[str]](), set(call.change.edits)
+    for other in _earlier(calls):
+        if other.check == call.check:
+            if other.result != call.result:
+                break
+            if edits:
+                rounds.append(edits)
+            edits = set()
+        edits.update(other.change.edits)
+    files = [file for edited in rounds for file in edited]
+    return len(rounds) + 1 if len(files) > len(set(files)) else 1
+
+
+def reverted_attempts(calls: Sequence[Call]) -> int:
+    """How often a file that the last call reverts has been reverted after something failed."""
+    return max(_reverts_of(file, calls) for file in calls[-1].change.reverts)
+
+
+def _reverts_of(file: str, calls: Sequence[Call]) -> int:
+    count, broken, counted = 0, False, False
+    for call in calls:
+        if file in call.change.reverts or ANY_FILE in call.change.reverts:
+            count, broken, counted = count + broken, False, broken
+        broken |= call.failed
+    return count if counted else 0
+
+
+def _earlier(calls: Sequence[Call]) -> Iterator[Call]:
+    """The calls before the last, newest first."""
+    return islice(reversed(calls), 1, None)
+
+
+def _keys(call: Call) -> tuple[object, ...]:
+    """What is counted of a call, so that most calls need no look through the earlier ones."""
+    keys = call.action, (call.action, call.result)
+    return (*keys, (call.check, call.result)) if call.check else keys

@@ -21,7 +21,7 @@ _UNIT = (
 )
 # Every branch starts after one digit, which lets the engine skip from number to number.
 _TIMES = re.compile(
-    r"\d(?<![\w.]\d)(?=[\d.,]*+ ?[-/:TZnµumshd]|\d{9}|\d?\.\d\d?\.)(?:"
+    r"[0-9](?<![0-9A-Za-z_.].)(?=[0-9.,]*+ ?+[-/:TZnµumshd]|[0-9.]{4})(?:"
     rf"\d\d\d[-/]\d\d[-/]\d\d(?:[T _]\d\d(?:{_CLOCK}|(?:[-_]\d++){{2,3}}Z?))?"
     r"|\d?[/.]\d\d?[/.]20\d\d\b"
     r"|\d{7}T\d{6}Z?"
@@ -60,7 +60,7 @@ def result_digest(text: str) -> str:
     for noise in _NOISE:
         text = noise.sub("", text)
     for key in _TIME_KEYS:
-        if key in text:
+        if key[0] in text and key in text:  # One character is far quicker to look for.
             text = _keyed(key).sub(key, text)
     # Padding and brackets come and go with the times that they surround.
     return digest(_TIMES.sub("", text).replace(" ", "").replace("()", "").strip())

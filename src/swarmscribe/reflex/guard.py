@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import re
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TypeAlias
@@ -18,19 +17,19 @@ from .._base.forks import hold_across_forks
 from .._base.text import one_line, visible
 from ..calls.call import ToolCall
 from ..calls.reading import read_call
-from . import commands, digests, signals, wording
+from . import commands, signals, wording
 from .attempts import Attempts
 from .cycle import Host, Steps, steps
-from .detection import Call, Finding
+from .detection import Finding
 from .records import Action, Attempt, Capability, Cycle, Diagnosis
 from .settings import DEFAULT_TOOLS, Settings
-from .signals import Level, Signal, Trigger
+from .signals import Level, Loop, Signal, Trigger
+from .summary import looks_wrong, summarize
 from .verifier import CommandVerifier
 
 Verified: TypeAlias = bool | str | None
 
 _OK = Signal()
-_IDLING = re.compile(r"(?i)sleep|think|todo|(^|_)wait(_|$)")
 
 # One lock for all, so that a reflex pickles. It is held for microseconds.
 _lock = threading.Lock()
@@ -100,7 +99,7 @@ class Reflex:
         return Signal(
             level=Level.TRIGGER,
             trigger=Trigger.REQUESTED,
-            message=signals.message(Trigger.REQUESTED, Level.TRIGGER, "", 0),
+            message=signals.message(Loop.REQUESTED, Level.TRIGGER, "", 0),
             result=wording.excerpt(reason),
         )
 
@@ -172,37 +171,31 @@ class Reflex:
             return self._attempts.dumps()
 
     def restore(self, state: str) -> None:
-        """Go on from an `export`. `ValueError` if `state` is none, which changes nothing."""
+        """Restore the state that `export()` returned.
+
+        Raises `ValueError`, and keeps the current state, if `state` is not such a text.
+        """
         self._attempts = Attempts.loads(state, self._settings)
 
     def _observe(self, call: ToolCall) -> Signal:
-        tool, args, command, text, _, failed, blocked = call
-        group, failed = commands.verb(command) if command else tool, failed or blocked
-        action = digests.action_digest(tool, args, command)
-        fields = action, digests.digest(group), digests.result_digest(text), failed
-        polling = any(
-            name in (tool, group) or f"{one_line(command or '')} ".startswith(f"{name} ")
-            for name in self._settings.polling
-        )
+        group, summary = summarize(call, self._settings.polling)
         with _lock:
-            recent = self._attempts.recent
-            # A new call that fails has got nowhere, but a failure that changed has.
-            useful = not _IDLING.search(group) and (not failed or recent.has(action))
-            recent.add(Call(*fields, polling, useful))
-            found = recent.judge(self._settings, blank=not text.strip())
-        if blocked and not commands.is_destructive(tool, command):
-            found = Finding(Level.TRIGGER, Trigger.BLOCKED, 1)
-        if found is None:
+            found = self._attempts.recent.judge(summary, self._settings)
+        if call.blocked and not commands.is_destructive(call.tool, call.command):
+            found = Finding(Level.TRIGGER, Loop.REFUSED, 1)
+        if found is None or (found.loop is Loop.SAME_OUTPUT and not looks_wrong(call)):
             return _OK
-        level, trigger, count = found
+        level, loop, count = found
+        if loop is Loop.SAME_CALL and level is Level.TRIGGER and not call.text.strip():
+            loop = Loop.NO_OUTPUT
         return Signal(
             level=level,
-            trigger=trigger,
-            message=signals.message(trigger, level, one_line(visible(group or tool), 60), count),
+            trigger=loop.trigger,
+            message=signals.message(loop, level, one_line(visible(group or call.tool), 60), count),
             count=count,
-            call=wording.call_text(tool, args),
-            result=wording.excerpt(text),
-            error=failed,
+            call=wording.call_text(call.tool, call.args),
+            result=wording.excerpt(call.text),
+            error=summary.failed,
         )
 
     def _begin(self, signal: Signal, host: Host, approved: Action | None) -> Steps:

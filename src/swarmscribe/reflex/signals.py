@@ -1,6 +1,6 @@
 """What the reflex says of one tool call."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 import attrs
 
@@ -36,19 +36,63 @@ class Signal:
     error: bool = False
 
 
-def message(trigger: Trigger, level: Level, tool: str, count: int) -> str:
+class Loop(Enum):
+    """The ways of being stuck. Several share a trigger, and differ in what the model is told."""
+
+    SAME_CALL = auto()
+    NO_OUTPUT = auto()
+    SAME_ERROR = auto()
+    LASTING_ERROR = auto()
+    SAME_OUTPUT = auto()
+    REVERTS = auto()
+    REFUSED = auto()
+    REQUESTED = auto()
+
+    @property
+    def trigger(self) -> Trigger:
+        return _MEANINGS[self][0]
+
+
+_MEANINGS = {
+    Loop.SAME_CALL: (
+        Trigger.REPEATED,
+        "You have made this {tool} call {count} times with the same result.",
+    ),
+    Loop.NO_OUTPUT: (
+        Trigger.EMPTY,
+        "This {tool} call gave nothing, and you have made it {count} times.",
+    ),
+    Loop.SAME_ERROR: (
+        Trigger.FAILING,
+        "{count} {tool} calls in a row have failed with the same error.",
+    ),
+    Loop.LASTING_ERROR: (
+        Trigger.FAILING,
+        "This error has now come {count} times, whatever you edited between.",
+    ),
+    Loop.SAME_OUTPUT: (
+        Trigger.REPEATED,
+        "This {tool} call has given the same output {count} times, whatever you edited between.",
+    ),
+    Loop.REVERTS: (
+        Trigger.REPEATED,
+        "You have now reverted {count} failed attempts to change the same code.",
+    ),
+    Loop.REFUSED: (
+        Trigger.BLOCKED,
+        "Safe mode refused this {tool} call. Do not work around the refusal.",
+    ),
+    Loop.REQUESTED: (Trigger.REQUESTED, "A check on your progress was requested."),
+}
+
+
+def message(loop: Loop, level: Level, tool: str, count: int) -> str:
     if level is Level.WARN:
         return (
             f"You have made this {tool} call {count} times, and nothing changed. "
             "Do not repeat it: use the result that you have, or try another way."
         )
-    seen = {
-        Trigger.REPEATED: f"You have made this {tool} call {count} times with the same result.",
-        Trigger.BLOCKED: f"Safe mode refused this {tool} call. Do not work around the refusal.",
-        Trigger.EMPTY: f"This {tool} call gave nothing, and you have made it {count} times.",
-        Trigger.FAILING: f"{count} {tool} calls in a row have failed.",
-        Trigger.REQUESTED: "A check on your progress was requested.",
-    }[trigger]
+    seen = _MEANINGS[loop][1].format(tool=tool, count=count)
     return (
         f"{seen} Stop and restate the objective. Name the likely cause and run one small "
         "read-only check of it, or report that you are stuck."
