@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarmscribe.calls.reading import effects, read_call
+from swarmscribe.calls.reading import read_call
 from swarmscribe.fixes.mining import find_fixes
 from swarmscribe.fixes.steps import MAX_STEPS, History
 
@@ -24,7 +24,7 @@ def history_of(calls):
     history = History()
     for call in calls:
         read = read_call(call["tool"], call["args"], call["result"], call["error"])
-        history.add(call.get("agent", ""), read, *effects(read))
+        history.add(call.get("agent", ""), read)
     return history.review()
 
 

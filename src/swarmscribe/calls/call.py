@@ -20,6 +20,13 @@ ALARMS = (
 """Every line that reports an error has one of these, which is quick to rule out."""
 
 
+class Error(NamedTuple):
+    line: str
+    """The message, without the time, the place and the program that reported it."""
+    context: str
+    """The lines around it."""
+
+
 class ToolCall(NamedTuple):
     tool: str
     args: object
@@ -31,6 +38,10 @@ class ToolCall(NamedTuple):
     """What the tool printed."""
     failed: bool
     blocked: bool
+    errors: tuple[Error, ...] = ()
+    """The errors in its output, if it ran and failed. The most telling one is first."""
+    edits: tuple[str, ...] = ()
+    """The files that it edited."""
 
 
 def command_of(tool: str, args: object) -> str | None:

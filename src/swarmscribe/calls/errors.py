@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import NamedTuple
 
 from .._base.text import one_line, visible
-from .call import ALARMS
+from .call import ALARMS, Error
 
 MAX_ERRORS = 8
 MAX_LINE = 400
@@ -26,13 +25,6 @@ class _Sign(IntEnum):
     """A log's record of an error, which the program may have handled, or an error's wrapper."""
     SUMMARY = 3
     """It says that something failed, and not why."""
-
-
-class Error(NamedTuple):
-    line: str
-    """The message, without the time, the place and the program that reported it."""
-    context: str
-    """The lines around it."""
 
 
 _ALARM = re.compile("|".join(map(re.escape, ALARMS)) + r"|\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]")

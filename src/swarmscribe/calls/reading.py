@@ -3,14 +3,10 @@
 import json
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from .call import ALARMS, ToolCall, command_of
 from .edits import edited_files
 from .results import as_text, exit_code, printed
-
-if TYPE_CHECKING:
-    from .errors import Error
 
 _HIDES_STATUS = re.compile(r"[|;\n]")
 
@@ -29,21 +25,18 @@ def read_call(
     if (error and command) or (in_doubt and any(map(output.lower().__contains__, ALARMS))):
         from .failure import has_failed  # Its patterns are slow to compile, and most calls pass.
 
-        return call._replace(failed=has_failed(call, None if error is None else bool(error)))
-    return call
+        call = call._replace(failed=has_failed(call, None if error is None else bool(error)))
+    return call if call.blocked else _with_effects(call)
 
 
-def effects(call: ToolCall) -> "tuple[tuple[Error, ...], tuple[str, ...]]":
-    """The errors of a call, and the files that it edited."""
-    if call.blocked:
-        return (), ()
+def _with_effects(call: ToolCall) -> ToolCall:
     edits = edited_files(call.tool, call.args, call.command)
     if not call.failed:
-        return (), edits
+        return call._replace(edits=edits) if edits else call
     from .errors import find_errors
 
     # A command line may have edited a file before a later part of it failed.
-    return find_errors(call.output), () if call.command is None else edits
+    return call._replace(errors=find_errors(call.output), edits=edits if call.command else ())
 
 
 def _parsed(args: object) -> object:

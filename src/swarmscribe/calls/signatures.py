@@ -1,7 +1,7 @@
 """Comparing error lines apart from line numbers, temporary paths, addresses and times."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ _EMPTY = """error err fail failure fatal break broken crash die throw raise say 
     worktree checkout project local locally agent sandbox machine problem issue message output"""
 
 
-class Sort(Enum):
+class Sort(IntEnum):
     """What a word of an error is, with how much it says about which error it is."""
 
     EMPTY = auto()

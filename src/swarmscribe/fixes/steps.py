@@ -1,13 +1,9 @@
 """What a task keeps of its tool calls, so that its fixes can be found when it ends."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..calls.call import ToolCall
-
-if TYPE_CHECKING:
-    from ..calls.errors import Error
 
 MAX_STEPS = 1000
 MAX_COMMAND = 4000
@@ -41,15 +37,13 @@ class History:
         self._has_grown = False
         return list(self._steps.copy())
 
-    def add(
-        self, agent: str, call: ToolCall, errors: "Sequence[Error]", edits: Sequence[str]
-    ) -> None:
+    def add(self, agent: str, call: ToolCall) -> None:
         command, output = call.command or "", call.output
         if len(command) > MAX_COMMAND:
             command = ""
         if len(output) > 2 * _ENDING:
             output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
-        if (command or edits) and not call.blocked:
-            lines = tuple(error.line for error in errors)
-            self._steps.append(Step(agent, command, call.failed, lines, (*edits,), output))
-            self._has_grown, self._has_failure = True, self._has_failure or bool(errors)
+        if (command or call.edits) and not call.blocked:
+            lines = tuple(error.line for error in call.errors)
+            self._steps.append(Step(agent, command, call.failed, lines, call.edits, output))
+            self._has_grown, self._has_failure = True, self._has_failure or bool(lines)

@@ -22,6 +22,12 @@ _AFTER = (
     r"|(?:not|isn't|can't be|cannot be) "
     r"(?:set|found|installed|defined|available|import\w+|on PATH))"
 )
+_NAMED = re.compile(r"(?<!\w)\0([a-z]*)")
+_NAME = r"""(?<![\w./-])[`'"]?\0[`'"]?(?![\w/-]|\.\w)"""
+# An ordinary word must end its phrase: "cannot find pytest fixtures" is not about pytest.
+_END = r"(?! (?!(?:in|on|when|from|after|under|during|because|package|module|and|so)\b)\w)"
+_NAME_IS_MISSING = re.compile(rf"(?i)\b{_BEFORE}{_NAME}|{_NAME}{_AFTER}")
+_WORD_IS_MISSING = re.compile(rf"(?i)\b{_BEFORE}{_NAME}{_END}|{_NAME}{_AFTER}")
 
 
 @lru_cache(maxsize=256)
@@ -33,17 +39,15 @@ def missing_name(line: str) -> str:
         return ""
     names = [word for word in words_in(line) if word.sort is Sort.NAME]
     key = next((word.key for word in sorted(names, key=lambda word: not word.quoted)), "")
-    written = key and re.search(rf"(?i)(?<!\w){re.escape(key)}[a-z]*", line)  # A key is a stem.
-    return written[0] if written else ""
+    written = key and _NAMED.search(marked(line, key))  # A key is a stem.
+    return f"{key}{written[1]}" if written else ""
 
 
 def says_missing(text: str, name: str) -> bool:
-    if name.lower() not in text.lower():
-        return False
-    named = rf"""(?<![\w./-])[`'"]?{re.escape(name)}[`'"]?(?![\w/-]|\.\w)"""
-    # An ordinary word must end its phrase: "cannot find pytest fixtures" is not about pytest.
-    end = r"(?! (?!(?:in|on|when|from|after|under|during|because|package|module|and|so)\b)\w)"
-    return (
-        re.search(rf"(?i)\b{_BEFORE}{named}{end * name.isalpha()}|{named}{_AFTER}", text)
-        is not None
-    )
+    pattern = _WORD_IS_MISSING if name.isalpha() else _NAME_IS_MISSING
+    return "\0" in (text := marked(text, name)) and pattern.search(text) is not None
+
+
+def marked(text: str, name: str) -> str:
+    """Text in lower case with a null character for a name, so that one pattern serves any name."""
+    return text.lower().replace(name.lower(), "\0")

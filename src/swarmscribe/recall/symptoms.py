@@ -6,9 +6,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..calls.errors import Error
+from ..calls.call import Error
 from ..calls.signatures import FILE, Sort, Word, signature, words_in
-from .absence import missing_name, says_missing
+from .absence import marked, missing_name, says_missing
 from .cards import Card
 
 WEIGHTS = {Sort.EMPTY: 0.0, Sort.COMMON: 0.3, Sort.CLASS: 0.5, Sort.PLAIN: 1.0, Sort.NAME: 2.0}
@@ -51,35 +51,58 @@ class _Keys(NamedTuple):
         return "/" in word.key and not self.whole.isdisjoint(_endings(word.key))
 
 
-def fit(card: Card, errors: Sequence[Error], command: str) -> float:
+class Failure:
+    """One error of a call. It is read once, however many entries it is compared with."""
+
+    def __init__(self, error: Error, command: str) -> None:
+        self.line, self.words, self.keys = error.line, words_in(error.line), _keys(error.line)
+        self.message = [word for word in self.words if word.sort is not Sort.EMPTY]
+        self.command, self._context = command.lower(), error.context.lower()
+
+    def is_in_command(self, word: Word) -> bool:
+        return _mentions(self.command, word)
+
+    def is_around(self, word: Word) -> bool:
+        """Whether the command, or a line near the error, has the word."""
+        return self.is_in_command(word) or _mentions(self._context, word)
+
+
+def fit(card: Card, failures: Sequence[Failure]) -> float:
     """How surely an entry is about one of a call's errors, or 0 if that is in doubt."""
     lesson = _keys(*card.symptoms, card.gist)
     # A long description shares a few words with any error, so it must quote this one.
     is_brief = card.gist or sum(map(len, card.symptoms)) <= _BRIEF
-    scores = [
-        rule(symptom, lesson, error, command)
-        for error in errors
-        for symptom in _statements(card.symptoms)
-        for rule in ((_by_symptom, _by_gist) if is_brief else (_by_symptom,))
-    ]
-    return max([*scores, *(_by_absence(card, error) for error in errors)], default=0.0)
+    scores = [0.0]
+    for error in failures:
+        scores.append(_by_absence(card, error))
+        shared = set(filter(lesson.has, error.message))
+        # The command's own words, which an error often repeats, show nothing about its cause.
+        is_related = not all(map(error.is_in_command, shared))
+        for symptom in _statements(card.symptoms):
+            if _is_same_line(symptom, error.line):
+                return _SAME_LINE
+            if is_related and not _contradicts(words_in(symptom), lesson, error):
+                scores.append(_by_symptom(symptom, error))
+                scores += [_by_gist(symptom, lesson, shared, error)] if is_brief else []
+    return max(scores)
 
 
-def _by_symptom(symptom: str, lesson: _Keys, error: Error, command: str) -> float:
-    if _is_same_line(symptom, error.line):
-        return _SAME_LINE
-    said, seen = words_in(symptom), words_in(error.line)
-    in_symptom, in_line = _keys(symptom), _keys(error.line)
-    shared = {word for word in seen if word.sort is not Sort.EMPTY and in_symptom.has(word)}
-    around = _Surroundings(command, error.context)
-    if all(map(around.is_in_command, shared)) or _is_other_complaint(said, seen, lesson):
+def _contradicts(said: Sequence[Word], lesson: _Keys, error: Failure) -> bool:
+    return _is_other_complaint(said, error.words, lesson) or _differ(said, lesson, error)
+
+
+def _by_symptom(symptom: str, error: Failure) -> float:
+    said, seen, in_line = words_in(symptom), error.words, error.keys
+    shared = set(filter(_keys(symptom).has, error.message))
+    if all(map(error.is_in_command, shared)):
         return 0.0
-    nearby = {w for w in said if w.sort is Sort.NAME and not in_line.has(w) and around.has(w)}
+    nearby = {w for w in said if w.sort is Sort.NAME and not in_line.has(w) and error.is_around(w)}
     evidence = _evidence(shared) + _NEARBY_NAME * sum(not word.quoted for word in nearby)
-    message = [word for word in seen if word.sort not in (Sort.CLASS, Sort.EMPTY)]
-    if {*message} <= {*_longest_run(said, seen)} and any(w.sort in _TELLING for w in message):
+    message = {word for word in error.message if word.sort is not Sort.CLASS}
+    is_shared = evidence < MIN_EVIDENCE and message <= shared
+    if is_shared and message <= {*_longest_run(said, seen)} and _has_telling(message):
         evidence = max(evidence, MIN_EVIDENCE)  # It quotes all of a short message.
-    if evidence < MIN_EVIDENCE or _differ(said, seen, lesson, in_line, around):
+    if evidence < MIN_EVIDENCE:
         return 0.0
     of_error = _share(seen, shared)
     if len(shared) + len(nearby) == 1:  # One word must be an identifier, and nearly all there is.
@@ -87,30 +110,24 @@ def _by_symptom(symptom: str, lesson: _Keys, error: Error, command: str) -> floa
     # The words after "when" tell what the agent was doing, and may be missing from the output.
     claim = words_in(_SITUATION.split(symptom)[0])
     claim = claim if any(map(in_line.has, claim)) else said
-    of_symptom = _share(claim, {w for w in claim if in_line.has(w) or around.has(w)})
+    of_symptom = _share(claim, {w for w in claim if in_line.has(w) or error.is_around(w)})
     agree = max(of_symptom, of_error) >= NEARLY_ALL or (of_symptom >= MOST and of_error >= MOST / 2)
     return evidence * (agree or _evidence(_longest_run(said, seen)) >= 1.5 * MIN_EVIDENCE)
 
 
-def _by_gist(symptom: str, lesson: _Keys, error: Error, command: str) -> float:
+def _by_gist(symptom: str, lesson: _Keys, shared: set[Word], error: Failure) -> float:
     """A short lesson may describe the error in its own words, or name it only in its body."""
-    said, seen = words_in(symptom), words_in(error.line)
-    shared = {word for word in seen if word.sort is not Sort.EMPTY and lesson.has(word)}
+    said, seen, in_line = words_in(symptom), error.words, error.keys
     if not any(word.sort in _TELLING or _code_weight(word) for word in shared):
         return 0.0
-    in_line, around = _keys(error.line), _Surroundings(command, error.context)
-    absent = [word for word in said if not (in_line.has(word) or around.has(word))]
+    absent = [word for word in said if not (in_line.has(word) or error.is_around(word))]
     if any(word.sort in (Sort.NAME, Sort.CLASS) for word in absent):
-        return 0.0
-    if _differ(said, seen, lesson, in_line, around) or _is_other_complaint(said, seen, lesson):
-        return 0.0
-    if all(map(around.is_in_command, shared)):
         return 0.0
     evidence = _evidence(map(_as_named, shared)) + sum(map(_code_weight, shared))
     phrases = min(2, sum(lesson.has_phrase(*pair) for pair in pairwise(seen)))
     evidence += _PHRASE * phrases
     unknown = [word for word in _first_sentence(error.line) if word not in shared]
-    is_about_another = any(_is_subject(w) and not around.is_in_command(w) for w in unknown)
+    is_about_another = any(_is_subject(w) and not error.is_in_command(w) for w in unknown)
     is_covered = len(shared) > 1 and _evidence(unknown) <= WEIGHTS[Sort.CLASS]
     if is_covered and phrases:
         return max(evidence, MIN_EVIDENCE)
@@ -121,13 +138,17 @@ def _by_gist(symptom: str, lesson: _Keys, error: Error, command: str) -> float:
     return evidence * (evidence >= MIN_GIST + is_about_another)
 
 
-def _by_absence(card: Card, error: Error) -> float:
+def _by_absence(card: Card, error: Failure) -> float:
     """Tools and people have many ways of saying that one and the same thing is not there."""
     if not (name := missing_name(error.line)):
         return 0.0
     # In a body, an ordinary word may be about anything.
     texts = card.symptoms if name.isalpha() else (*card.symptoms, card.gist)
     return MIN_EVIDENCE * any(says_missing(text, name) for text in texts)
+
+
+def _has_telling(words: Iterable[Word]) -> bool:
+    return any(word.sort in _TELLING for word in words)
 
 
 def _is_other_complaint(said: Sequence[Word], seen: Sequence[Word], lesson: _Keys) -> bool:
@@ -175,46 +196,33 @@ def _with_any_file(wanted: str) -> re.Pattern[str]:
     return re.compile(r"[ /]?\S+".join(map(re.escape, re.split(f" ?{FILE}", wanted))))
 
 
-class _Surroundings(NamedTuple):
-    """The command, and the lines around an error."""
-
-    command: str
-    context: str
-
-    def has(self, word: Word) -> bool:
-        return self.is_in_command(word) or _mentions(self.context, word)
-
-    def is_in_command(self, word: Word) -> bool:
-        return _mentions(self.command, word)
-
-
 def _mentions(text: str, word: Word) -> bool:
-    end = r"(?!\w)" if word.sort in (Sort.NAME, Sort.CLASS) and not word.key.isalpha() else ""
-    lower = text.lower()
-    return word.key in lower and bool(re.search(rf"(?<!\w){re.escape(word.key)}{end}", lower))
+    if word.key not in text:
+        return False
+    is_whole = word.sort in (Sort.NAME, Sort.CLASS) and not word.key.isalpha()
+    return bool(re.search(r"(?<!\w)\0(?!\w)" if is_whole else r"(?<!\w)\0", marked(text, word.key)))
 
 
-def _differ(
-    said: Sequence[Word], seen: Sequence[Word], lesson: _Keys, line: _Keys, around: _Surroundings
-) -> bool:
+def _differ(said: Sequence[Word], lesson: _Keys, error: Failure) -> bool:
     """Whether the symptom and the error each have a class, or a subject, that the other lacks."""
-    ours = [w for w in said if not line.has(w)]
-    theirs = {w for w in seen if not lesson.has(w)}
+    if not (theirs := {w for w in error.message if not lesson.has(w)}):
+        return False
+    ours = [w for w in said if not error.keys.has(w)]
     for sort in (Sort.CLASS, Sort.NAME):
         if any(w.sort is sort for w in theirs) and any(
-            w.sort is sort and (w.quoted or not around.has(w)) and not _is_job(w, said, around)
+            w.sort is sort and (w.quoted or not error.is_around(w)) and not _is_job(w, said, error)
             for w in ours
         ):
             return True
     return any(
-        one in ours and other in theirs and (one.quoted or not around.is_in_command(one))
-        for one, other in _counterparts(said, seen)
+        one in ours and other in theirs and (one.quoted or not error.is_in_command(one))
+        for one, other in _counterparts(said, error.words)
     )
 
 
-def _is_job(word: Word, said: Sequence[Word], around: _Surroundings) -> bool:
+def _is_job(word: Word, said: Sequence[Word], error: Failure) -> bool:
     """Whether a symptom opens with the program that failed, as in "`make` says ..."."""
-    return word == said[0] and around.command.lower().startswith(word.key)
+    return word == said[0] and error.command.startswith(word.key)
 
 
 def _counterparts(said: Sequence[Word], seen: Sequence[Word]) -> Iterable[tuple[Word, Word]]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from ..calls.call import ToolCall
-from ..calls.errors import find_errors, shows_success
+from ..calls.errors import shows_success
 from ..calls.shell import Simple, unquoted
 from .digests import result_digest
 
@@ -58,7 +58,7 @@ def error_digests(call: ToolCall, parts: tuple[Simple, ...]) -> tuple[str, str]:
     keep the failed tests, the files with errors and their counts, since a change there is progress.
     """
     ending = call.output[-_END:].strip()
-    errors = [error.line for error in find_errors(call.output)]
+    errors = [error.line for error in call.errors]
     last, tally = ending.rpartition("\n")[2], _TALLY.findall(ending)
     places = sorted(test or file for test, file in _WHERE.findall(ending))
     names = _names(call, parts)

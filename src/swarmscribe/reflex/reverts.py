@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..calls.call import ToolCall
-from ..calls.edits import UNKNOWN_FILE, edited_files
+from ..calls.edits import UNKNOWN_FILE
 from ..calls.shell import Simple, unquoted
 from .digests import digest
 
@@ -37,7 +37,7 @@ def change_of(call: ToolCall, parts: tuple[Simple, ...]) -> Change:
     """`parts` are the programs of the call's command line, if it has one."""
     if call.blocked or (call.failed and not parts):
         return _NO_CHANGE
-    edited = edited_files(call.tool, call.args, call.command)
+    edited = call.edits
     reverted = [path for part in parts if part.program in _MAY_REVERT for path in _restored(part)]
     if reverted:
         return Change(_digests(p for p in edited if p != UNKNOWN_FILE), _digests(reverted))

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from .._base.forks import hold_across_forks
 from ..calls.call import ToolCall
@@ -14,10 +13,8 @@ from ..recall.reading import is_usable
 from .enrolment import Enrolment
 from .parts import Parts
 
-if TYPE_CHECKING:
-    from ..calls.errors import Error
-
-_CONTENDERS = 8
+_SPARE = 4
+"""A search gives one entry to look at for each error, and this many more."""
 _MAX_QUERY = 1000
 
 # One lock for all, so that a task pickles. It is held for microseconds.
@@ -33,18 +30,18 @@ class Adviser:
         self._decided: set[tuple[str, str]] = set()
         self._top = f"{parts.catalog.top.as_posix()}/"
 
-    def on_error(self, agent: str, call: ToolCall, errors: "tuple[Error, ...]") -> list[Offer]:
+    def on_error(self, agent: str, call: ToolCall) -> list[Offer]:
         # These compile many patterns, which a task without a failure never needs.
         from ..calls.signatures import Sort, words_in
         from ..recall import symptoms
 
+        errors = call.errors
         query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
-        matches = self._parts.catalog.search(query, limit=_CONTENDERS, with_own_skills=False)
-        scored = [
-            (score, match.card)
-            for match in matches
-            if (score := symptoms.fit(match.card, errors, call.command or ""))
-        ]
+        matches = self._parts.catalog.search(
+            query, limit=len(errors) + _SPARE, with_own_skills=False
+        )
+        failures = [symptoms.Failure(error, call.command or "") for error in errors]
+        scored = [(score, m.card) for m in matches if (score := symptoms.fit(m.card, failures))]
         cards = [card for _, card in sorted(scored, key=lambda pair: -pair[0])]
         if not (offers := self._give(agent, cards)):
             return []

@@ -1,10 +1,7 @@
 """What a task does with each tool call, beside showing it to the reflex."""
 
-from typing import TYPE_CHECKING
-
 from ..calls.call import ToolCall
 from ..calls.edits import UNKNOWN_FILE
-from ..calls.reading import effects
 from ..events import TaskAdvised
 from ..fixes.steps import History
 from ..recall.advice import ON_EDIT, ON_ERROR, Advice, advice
@@ -16,9 +13,6 @@ from .advising import Adviser
 from .enrolment import Enrolment
 from .job import Job
 from .parts import Parts
-
-if TYPE_CHECKING:
-    from ..calls.errors import Error
 
 
 class Observer:
@@ -32,21 +26,18 @@ class Observer:
         self._edited: set[tuple[str, str]] = set()
 
     def observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
-        errors, edits = effects(call)
         if self._history is not None:
-            self._history.add(agent, call, errors, edits)
-        new = edits and [f for f in edits if f != UNKNOWN_FILE and (agent, f) not in self._edited]
-        if errors or new:
+            self._history.add(agent, call)
+        new = [f for f in call.edits if f != UNKNOWN_FILE and (agent, f) not in self._edited]
+        if call.errors or new:
             with self._shield.around("give advice", self._job.wave):
-                return advice(*self._offers(agent, call, errors, list(new)), signal)
+                return advice(*self._offers(agent, call, new), signal)
         return advice("", (), signal) if signal.message else self.nothing
 
-    def _offers(
-        self, agent: str, call: ToolCall, errors: "tuple[Error, ...]", files: list[str]
-    ) -> tuple[str, list[Offer]]:
+    def _offers(self, agent: str, call: ToolCall, files: list[str]) -> tuple[str, list[Offer]]:
         """The lessons for a call, with their heading. Those for its error come before any other."""
         already = len(self._enrolment.withheld)
-        heading, offers = ON_ERROR, self._adviser.on_error(agent, call, errors) if errors else []
+        heading, offers = ON_ERROR, self._adviser.on_error(agent, call) if call.errors else []
         if files and not offers:
             self._edited.update((agent, file) for file in files)
             heading, offers = ON_EDIT, self._adviser.on_edit(agent, files)

@@ -12,7 +12,7 @@ from .._base import disk
 from .._base.failures import FormatError, Reason, describe
 from .._base.redaction import redact
 from ..calls.call import ToolCall
-from ..calls.reading import effects, read_call
+from ..calls.reading import read_call
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import digest
@@ -133,5 +133,5 @@ class Study:
 def _steps(calls: list[tuple[str, ToolCall]]) -> list[Step]:
     history = History(limit=None)
     for agent, call in calls:
-        history.add(agent, call, *effects(call))
+        history.add(agent, call)
     return history.review()
