@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarmscribe.calls.errors import MAX_ERRORS, MAX_LINE, find_errors
-from swarmscribe.calls.reading import effects, read_call
+from swarmscribe.calls.reading import read_call
 from swarmscribe.calls.signatures import signature, steady
 
 from ..observing import MISSING, traceback
@@ -117,4 +117,4 @@ def test_a_tool_that_reads_an_error_has_not_failed(tool):
     ],
 )
 def test_the_files_that_a_call_edits(tool, args, edits):
-    assert effects(read_call(tool, args, ""))[1] == edits
+    assert read_call(tool, args, "").edits == edits

@@ -45,6 +45,12 @@ assert_type(library.curate(swarmscribe.ModelCurator(str.upper)).counts["promoted
 assert_type(library.get("name").status, swarmscribe.Status)
 assert_type(library.search("query")[0].score, float)
 
+advice = task.observe("shell", {"command": "make"}, "output", error=None)
+assert_type(advice, swarmscribe.Advice)
+assert_type(advice.names, tuple[str, ...])
+assert_type(advice.signal, reflex.Signal)
+assert_type(swarmscribe.Run(learn=True).library.learn("runs", dry_run=True), swarmscribe.Report)
+
 signal = task.reflex.observe("shell", {"command": "ls"}, "", error=True)
 cycle = reflex.Reflex(polling=["status"], tools={"Bash": "shell"}).recover(
     signal,
