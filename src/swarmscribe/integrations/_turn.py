@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 
 from .. import Run, Task
+from .._base.threads import off_the_loop
 
 A = TypeVar("A")
 
@@ -52,16 +53,20 @@ class Turn:
         self.task, self._verify, self._shield = task, verify, shield
         self.search, self.read = task.tools
         self.ended = False
-        self._notes: list[str] = []
+        self.pending: dict[str, str] = {}
+        """Advice by the id of its call, until the framework has made a result that can hold it."""
 
-    def observe(self, tool: str, args: object, result: object, *, error: bool = False) -> None:
-        if message := self.task.reflex.observe(tool, args, result, error=error).message:
-            self._notes.append(message)
+    def advise(self, tool: str, args: object, result: object, *, failed: bool) -> str:
+        """Observe a call, and give the text to append to its result. It may wait for the store.
 
-    def take_notes(self) -> str:
-        """What the reflex has to tell the model before its next step."""
-        notes, self._notes = self._notes, []
-        return "\n".join(dict.fromkeys(notes))
+        `failed` says that the framework reports an error. Otherwise the output decides, since many
+        tools return their errors as ordinary results.
+        """
+        return self.task.observe(tool, args, result, error=failed or None).text
+
+    def hold(self, call_id: str, advice: str) -> None:
+        if advice:
+            self.pending[call_id] = self.pending.get(call_id, "") + advice
 
     def finish(self, answer: A, beside: object = None) -> A:
         """`beside` is the text that came with a structured answer."""
@@ -79,6 +84,13 @@ class Turn:
     def fail(self, error: BaseException) -> None:
         self.ended = True
         self.task.fail(error)
+
+    async def afail(self, error: BaseException) -> None:
+        """`fail`, done in a thread so that it does not block the asyncio loop."""
+        if isinstance(error, GeneratorExit):  # A coroutine that is being closed may not wait.
+            self.fail(error)
+        else:
+            await off_the_loop(partial(self.fail, error))
 
 
 def _words(content: object) -> str:

@@ -3,13 +3,16 @@
 import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .. import Run
 from .._base.extras import needing
 from .._base.files import json_object, read_text
+from .._base.threads import off_the_loop
 from ..hosts import claude_code
+from ..traces.refusals import was_declined, was_refused
 from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("claude-agent-sdk"):
@@ -36,9 +39,6 @@ def attach(
     system = _extended(options.system_prompt, turn.task.prompt)
     unsaid = [turn.task.prompt] if system is options.system_prompt else []
 
-    def on_tool(event: dict[str, Any]) -> str:
-        return claude_code.observe(turn.task.reflex_for(str(event.get("agent_id") or "")), event)
-
     def on_stop(event: dict[str, Any]) -> str:
         answer = ""
         with run.shield("read a transcript", wave=wave):
@@ -48,7 +48,7 @@ def attach(
 
     handlers: dict[Any, Callable[[dict[str, Any]], str]] = {
         "UserPromptSubmit": lambda event: unsaid.pop() if unsaid else "",
-        **dict.fromkeys(claude_code.TOOL_EVENTS, on_tool),
+        **dict.fromkeys(claude_code.TOOL_EVENTS, partial(_advice, turn)),
         **dict.fromkeys(claude_code.STOP_EVENTS, on_stop),
     }
     hooks = dict(options.hooks or {})
@@ -62,6 +62,25 @@ def attach(
         allowed_tools=[*options.allowed_tools, *(f"mcp__{_SERVER}__{t.name}" for t in tools)],
         hooks=hooks,
     )
+
+
+def _advice(turn: Turn, event: dict[str, Any]) -> str:
+    """The context to add to a tool's result, which Claude Code keeps in the conversation.
+
+    Replacing the output would not do: a failure's cannot be replaced, and a replacement could undo
+    that of another hook.
+    """
+    result, error, blocked = event.get("tool_response"), None, False
+    if event["hook_event_name"] == "PostToolUseFailure":
+        result, error = str(event.get("error")), True
+        if event.get("is_interrupt") or was_declined(result):  # A person stopped the call.
+            return ""
+        blocked = was_refused(result)
+    elif isinstance(result, dict) and "stdout" in result:  # The shell's command exited with 0.
+        result, error = "\n".join(filter(None, (result["stdout"], result.get("stderr")))), False
+    name, args, subagent = event["tool_name"], event.get("tool_input"), event.get("agent_id") or ""
+    advice = turn.task.observe(name, args, result, error=error, blocked=blocked, subagent=subagent)
+    return advice.text.lstrip()
 
 
 def _extended(system: Any, prompt: str) -> Any:
@@ -91,7 +110,7 @@ def _callback(
                 return claude_code.reply(event, handler(event))
             return {}
 
-        return await asyncio.to_thread(reply)
+        return await off_the_loop(reply)
 
     return callback
 

@@ -1,15 +1,19 @@
 """For LangChain and LangGraph: `create_agent(model, middleware=[Swarmscribe(run)])`."""
 
 import asyncio
+import dataclasses
 import os
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Annotated, Any, NotRequired
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from itertools import takewhile
+from typing import Annotated, Any, NotRequired, cast
 
 from .. import Run
 from .._base.extras import needing
 from .._base.failures import is_cancellation
+from .._base.threads import off_the_loop
 from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("langchain"):
@@ -76,20 +80,30 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        with self._cancellable(request.state):
+        async with self._acancellable(request.state):
             return await handler(await asyncio.to_thread(self._briefed, request))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _ToolResult]
     ) -> _ToolResult:
-        with self._watching(request) as seen:
-            return seen(handler(request))
+        with self._cancellable(request.state):
+            try:
+                result = handler(request)
+            except Exception as error:
+                self._observe_error(request, error)
+                raise
+            return self._advised(request, result)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_ToolResult]]
     ) -> _ToolResult:
-        with self._watching(request) as seen:
-            return seen(await handler(request))
+        async with self._acancellable(request.state):
+            try:
+                result = await handler(request)
+            except Exception as error:
+                await off_the_loop(partial(self._observe_error, request, error))
+                raise
+            return await off_the_loop(partial(self._advised, request, result))
 
     def after_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         if (turn := self._turns.pop(state.get(_KEY, ""), None)) is None:
@@ -123,6 +137,9 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
 
     def _briefed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         turn = self._turn(request.state)
+        if turn.pending:
+            with self._setup.run.shield("advise on a tool call", wave=self.wave):
+                _deliver(turn, request)
         if prompt := turn.task.prompt:
             own = request.system_message or SystemMessage("")
             content: Any = own.content
@@ -131,8 +148,6 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
             else:
                 content = [*content, {"type": "text", "text": prompt}]
             request = request.override(system_message=own.model_copy(update={"content": content}))
-        if notes := turn.take_notes():
-            request = request.override(messages=[*request.messages, HumanMessage(notes)])
         return request
 
     @contextmanager
@@ -145,28 +160,76 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
                 turn.fail(error)
             raise
 
-    @contextmanager
-    def _watching(self, request: ToolCallRequest) -> Iterator[Callable[[_ToolResult], _ToolResult]]:
-        turn, name, args = (
-            self._turn(request.state),
-            request.tool_call["name"],
-            request.tool_call["args"],
-        )
-
-        def seen(result: _ToolResult) -> _ToolResult:
-            message: object = result
-            if isinstance(result, Command) and isinstance(result.update, dict):
-                sent = result.update.get("messages")
-                message = sent[-1] if isinstance(sent, list) and sent else result.update
-            failed = getattr(message, "status", "") == "error"
-            turn.observe(name, args, getattr(message, "content", message), error=failed)
-            return result
-
+    @asynccontextmanager
+    async def _acancellable(self, state: Mapping[str, Any]) -> AsyncIterator[None]:
         try:
-            with self._cancellable(request.state):
-                yield seen
-        except GraphBubbleUp:  # An interrupt, which is no failure.
+            yield
+        except BaseException as error:
+            if is_cancellation(error) and (turn := self._turns.get(state.get(_KEY, ""))):
+                await turn.afail(error)
             raise
-        except Exception as error:
-            turn.observe(name, args, error, error=True)
-            raise
+
+    def _observe_error(self, request: ToolCallRequest, error: Exception) -> None:
+        """The advice waits, since an outer middleware may yet give the call a result."""
+        if not isinstance(error, GraphBubbleUp):  # An interrupt is no failure.
+            turn, call = self._turn(request.state), request.tool_call
+            turn.hold(str(call["id"]), turn.advise(call["name"], call["args"], error, failed=True))
+
+    def _advised(self, request: ToolCallRequest, result: _ToolResult) -> _ToolResult:
+        turn, call = self._turn(request.state), request.tool_call
+        with self._setup.run.shield("advise on a tool call", wave=self.wave):
+            message = _answer_in(result, call["id"])
+            output = _get(message, "content") if message else _get(result, "update")
+            failed = _get(message, "status") == "error"
+            text = turn.advise(call["name"], call["args"], output, failed=failed)
+            if message is None or (request.tool and request.tool.return_direct):
+                turn.hold(str(call["id"]), text)  # The result may be the run's answer.
+            elif text:
+                return cast(_ToolResult, _swapped(result, message, _appended(message, text)))
+        return result
+
+
+def _deliver(turn: Turn, request: ModelRequest[Any]) -> None:
+    """Append the advice that had to wait. Results change in place, so that the state has it too."""
+    pending, turn.pending = turn.pending, {}
+    unread = {
+        id(message): message
+        for messages in (request.state["messages"], request.messages)
+        for message in takewhile(lambda m: not isinstance(m, AIMessage), reversed(messages))
+    }
+    for message in unread.values():
+        if isinstance(message, ToolMessage) and (text := pending.get(message.tool_call_id)):
+            message.content = _appended(message, text).content
+
+
+def _get(message: object, field: str) -> Any:
+    """A `Command` may hold a message as a plain dict."""
+    return message.get(field) if isinstance(message, dict) else getattr(message, field, None)
+
+
+def _answer_in(result: object, call_id: str | None) -> object:
+    """The message that answers a call. A tool gives a message, a `Command` or a list of those."""
+    if isinstance(result, Command):
+        update = result.update
+        return _answer_in(update if isinstance(update, list) else _get(update, "messages"), call_id)
+    if isinstance(result, list):
+        return next(filter(None, (_answer_in(part, call_id) for part in result)), None)
+    return result if _get(result, "tool_call_id") == call_id else None
+
+
+def _swapped(result: object, old: object, new: object) -> object:
+    """A copy of a tool's result in which one message is replaced."""
+    if result is old:
+        return new
+    if isinstance(result, Command):
+        return dataclasses.replace(result, update=_swapped(result.update, old, new))
+    if isinstance(result, dict) and "messages" in result:
+        return result | {"messages": _swapped(result["messages"], old, new)}
+    return [_swapped(part, old, new) for part in result] if isinstance(result, list) else result
+
+
+def _appended(message: Any, text: str) -> Any:
+    own = _get(message, "content")
+    content = own + text if isinstance(own, str) else [*own, {"type": "text", "text": text}]
+    change = {"content": content}
+    return message | change if isinstance(message, dict) else message.model_copy(update=change)

@@ -1,19 +1,37 @@
 """For OpenAI Agents: `Runner.run(**attach(run, agent, "Fix the build"))`."""
 
 import asyncio
+import copy
 import dataclasses
 import inspect
 import re
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
 from .. import Run
 from .._base.extras import needing
+from .._base.threads import off_the_loop
 from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("openai-agents"):
-    from agents import Agent, RunConfig, RunHooks, RunState, Tool, function_tool
+    from agents import (
+        Agent,
+        FunctionTool,
+        ItemHelpers,
+        ModelResponse,
+        RunConfig,
+        RunHooks,
+        RunState,
+        Tool,
+        ToolGuardrailFunctionOutput,
+        ToolOutputGuardrail,
+        ToolOutputGuardrailData,
+        function_tool,
+    )
     from agents.run import CallModelData, ModelInputData
     from agents.tool_context import ToolContext
 
@@ -22,6 +40,7 @@ __all__ = ["attach"]
 _NOT_ATTACHED = "The skill library is unavailable. Go on without it."
 # The SDK gives a hook no sign of a tool's failure but the words that it gives the model.
 _FAILED = re.compile(r"An error occurred while running the tool|Tool '.*' timed out after")
+_BUILT_IN_CALLS = ("shell_call", "local_shell_call", "apply_patch_call")
 
 
 class _Arguments(dict[str, Any]):
@@ -38,6 +57,15 @@ class _Arguments(dict[str, Any]):
         if error is not None and self.hooks.started is not None:
             self.hooks.started.fail(error)
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        if error is not None and self.hooks.started is not None:
+            await self.hooks.started.afail(error)
+
 
 def attach(
     run: Run,
@@ -52,7 +80,8 @@ def attach(
 ) -> _Arguments:
     """The arguments for one `Runner.run`, `run_sync` or `run_streamed`.
 
-    The agent, and those that it hands off to, get the two skill tools and keep them.
+    The agent, and those that it hands off to, get the two skill tools and keep them. A function
+    tool that is called keeps an output guardrail, which does nothing in a run that is not attached.
     """
     config = run_config if isinstance(run_config, RunConfig) else RunConfig(**run_config or {})
     asked = getattr(input, "_original_input", input)
@@ -80,9 +109,25 @@ def _equip(agent: Agent[Any], seen: set[int]) -> None:
             _equip(other, seen)
 
 
-def _turn_of(context: ToolContext[Any]) -> Turn | None:
+def _hooks_of(context: ToolContext[Any]) -> "_Hooks | None":
     brief = context.run_config and context.run_config.call_model_input_filter
-    return brief.hooks.turn() if isinstance(brief, _Filter) else None
+    return brief.hooks if isinstance(brief, _Filter) else None
+
+
+def _turn_of(context: ToolContext[Any]) -> Turn | None:
+    return hooks.turn() if (hooks := _hooks_of(context)) else None
+
+
+async def _guard(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+    """A guardrail is the SDK's one way to change a result before it enters the history."""
+    hooks = _hooks_of(data.context)
+    advised = hooks and await hooks.advised(data.context, data.output)
+    if advised:
+        return ToolGuardrailFunctionOutput.reject_content(advised)
+    return ToolGuardrailFunctionOutput.allow()
+
+
+_GUARDRAIL: ToolOutputGuardrail[Any] = ToolOutputGuardrail(_guard, name="swarmscribe")
 
 
 @function_tool(name_override="skill_search", description_override=SEARCH_HELP)
@@ -100,19 +145,16 @@ class _Filter:
         self.hooks, self._own = hooks, own
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
+        await off_the_loop(partial(self.hooks.amend, data.model_data.input))
         given = self._own(data) if self._own else data.model_data
         given = await given if inspect.isawaitable(given) else given
-        turn = await asyncio.to_thread(self.hooks.turn)
+        turn = self.hooks.turn()
         prompt = turn.task.prompt
         if not any(tool.name == "skill_read" for tool in data.agent.tools):
             # An agent that calls a tool it lacks ends the run.
             prompt = prompt.removeprefix(turn.task.briefing.text).strip()
-        items: list[Any] = list(given.input)
-        if notes := turn.take_notes():
-            items.append({"role": "user", "content": notes})
-        return ModelInputData(
-            items, "\n\n".join(filter(None, (given.instructions, prompt))) or None
-        )
+        instructions = "\n\n".join(filter(None, (given.instructions, prompt)))
+        return ModelInputData(given.input, instructions or None)
 
 
 class _Hooks(RunHooks[Any]):
@@ -126,24 +168,140 @@ class _Hooks(RunHooks[Any]):
             own,
         )
         self.started: Turn | None = None
+        self._starting = threading.Lock()
+        # Each of these is keyed by the id of a call.
+        self._guarded: dict[str, FunctionTool] = {}  # Tools whose result the guardrail may change.
+        self._originals: dict[str, object] = {}  # Results without advice, for the user's hooks.
+        self._built_in: dict[str, dict[str, Any]] = {}  # Shell and patch calls, until observed.
+        self._amended: dict[str, object] = {}  # Outputs that `amend` repeats in every request.
         for hook in dir(own):
             if hook.startswith("on_") and hook not in vars(_Hooks):
                 setattr(self, hook, getattr(own, hook))
 
     def turn(self) -> Turn:
-        if self.started is None or self.started.ended:
-            self.started = self._setup.start(self._asked, self._name, self._setup.wave)
-        return self.started
+        with self._starting:  # A resumed run may begin with parallel tool calls.
+            if self.started is None or self.started.ended:
+                self.started = self._setup.start(self._asked, self._name, self._setup.wave)
+            return self.started
+
+    async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
+        # The tool hooks are not shown the arguments of the SDK's shell and patch tools.
+        with self._shield():
+            for item in response.output:
+                fields: Any = item if isinstance(item, dict) else vars(item)
+                if fields.get("type") in _BUILT_IN_CALLS:
+                    call = fields if isinstance(item, dict) else item.model_dump()
+                    self._built_in[fields["call_id"]] = call
+                else:  # A hosted shell's output comes in the response, and is not ours to change.
+                    self._built_in.pop(fields.get("call_id"), None)
+        await self._own.on_llm_end(context, agent, response)
+
+    async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
+        # It is added here because an MCP server's tools exist only during the run.
+        if isinstance(tool, FunctionTool) and not _may_be_final(agent, tool):
+            own = [g for g in tool.tool_output_guardrails or () if g is not _GUARDRAIL]
+            tool.tool_output_guardrails = [*own, _GUARDRAIL]  # Last, since it ends the chain.
+            self._guarded[context.tool_call_id] = tool
+        await self._own.on_tool_start(context, agent, tool)
+
+    async def advised(self, context: ToolContext[Any], result: object) -> Any:
+        """A function's result with its advice, or None to leave the result as it is."""
+        tool, call = self._guarded.get(context.tool_call_id), context.tool_call
+        if tool is None or call is None or _must_parse(context, tool):
+            return None
+        is_read = tool.custom_data_extractor or getattr(context.agent, "hooks", None)
+        if is_read and not isinstance(result, str):  # The user's code expects its own type.
+            return None
+        self._originals[call.call_id] = result
+        if text := await self._advise(tool.name, context.tool_arguments, result):
+            with self._shield():
+                sent = ItemHelpers.tool_call_output_item(call, result)["output"]
+                if isinstance(sent, str):
+                    return sent + text
+                blocks = result if isinstance(result, list | tuple) else [result]
+                return [*blocks, {"type": "text", "text": text}]
+        return None
 
     async def on_tool_end(
         self, context: Any, agent: Agent[Any], tool: Tool, result: object
     ) -> None:
-        # A hosted tool's arguments are not shown, so its calls cannot be told apart.
-        if (args := getattr(context, "tool_arguments", None)) is not None:
-            failed = isinstance(result, str) and _FAILED.match(result) is not None
-            self.turn().observe(tool.name, args, result, error=failed)
+        if isinstance(context, ToolContext):
+            self._guarded.pop(call_id := context.tool_call_id, None)
+            if call_id in self._originals:
+                result = self._originals.pop(call_id)
+            else:
+                text = await self._advise(tool.name, context.tool_arguments, result)
+                if not _must_parse(context, tool):
+                    self.turn().hold(call_id, text)
         await self._own.on_tool_end(context, agent, tool, result)
+
+    def amend(self, items: list[Any]) -> None:
+        """Advise in the results that the guardrail cannot change, the same way in every request.
+
+        The items are changed in place, since the SDK tracks what it has sent by their identity.
+        """
+        turn = self.turn()
+        for item in items:
+            if not isinstance(item, dict) or not str(item.get("type")).endswith("call_output"):
+                continue
+            text = turn.pending.pop(call_id := item.get("call_id", ""), "")
+            if text or call_id in self._built_in:
+                with self._shield():
+                    text = text or _advise_built_in(turn, self._built_in.pop(call_id), item)
+                    if text and not _is_for_a_program(item.get("caller")):
+                        self._amended[call_id] = _appended(item, text)
+            if call_id in self._amended:
+                item["output"] = copy.deepcopy(self._amended[call_id])
+
+    async def _advise(self, tool: str, args: object, result: object) -> str:
+        failed = isinstance(result, str) and _FAILED.match(result) is not None
+        return await off_the_loop(lambda: self.turn().advise(tool, args, result, failed=failed))
+
+    def _shield(self) -> AbstractContextManager[None]:
+        return self._setup.run.shield("advise on a tool call", wave=self._setup.wave)
 
     async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
         await asyncio.to_thread(self.turn().finish, output)
         await self._own.on_agent_end(context, agent, output)
+
+
+def _may_be_final(agent: Agent[Any], tool: FunctionTool) -> bool:
+    """Whether the tool's result may become the run's final output."""
+    behavior = agent.tool_use_behavior
+    if isinstance(behavior, dict):
+        return not {tool.name, tool.qualified_name}.isdisjoint(
+            behavior.get("stop_at_tool_names", ())
+        )
+    return behavior != "run_llm_again"
+
+
+def _must_parse(context: ToolContext[Any], tool: Tool) -> bool:
+    """Whether the result must fit a schema or goes to a program, so that no text can be added."""
+    has_schema = getattr(tool, "output_json_schema", None) is not None
+    return has_schema or _is_for_a_program(getattr(context.tool_call, "caller", None))
+
+
+def _is_for_a_program(caller: object) -> bool:
+    kind = caller.get("type") if isinstance(caller, dict) else getattr(caller, "type", None)
+    return kind == "program"
+
+
+def _advise_built_in(turn: Turn, call: dict[str, Any], item: dict[str, Any]) -> str:
+    """Observe a call to the SDK's shell or patch tool, from the items that record it."""
+    args, output = call.get("action") or call.get("operation") or {}, item.get("output")
+    failed = item.get("status") == "failed"
+    if call["type"] == "shell_call":
+        args = {"command": "\n".join(args["commands"])}
+        failed = any(entry["outcome"].get("exit_code") != 0 for entry in item["output"])
+    return turn.advise(call["type"].removesuffix("_call"), args, output, failed=failed)
+
+
+def _appended(item: dict[str, Any], text: str) -> object:
+    """The output of a result's item, with the text at its end."""
+    output: Any = item.get("output") or ""
+    if item["type"] == "shell_call_output":
+        *others, last = output or [{"stdout": "", "outcome": {"type": "exit", "exit_code": 0}}]
+        return [*others, last | {"stderr": last.get("stderr", "") + text}]
+    if isinstance(output, str):
+        return output + text
+    return [*output, {"type": "input_text", "text": text}]

@@ -2,37 +2,33 @@
 
 import asyncio
 import copy
-import dataclasses
 from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 from .. import Run
 from .._base.extras import needing
+from .._base.threads import off_the_loop
 from ._turn import Setup, Turn, Verify
 
 with needing("pydantic-ai"):
-    from pydantic_ai import (
-        AgentRunResult,
-        ApprovalRequired,
-        CallDeferred,
-        DeferredToolRequests,
-        RunContext,
-    )
-    from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler, WrapToolExecuteHandler
+    from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
+    from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
     from pydantic_ai.messages import (
-        ModelRequest,
+        ModelMessage,
         ModelResponse,
         ToolCallPart,
-        ToolReturn,
+        ToolReturnPart,
         UserPromptPart,
     )
     from pydantic_ai.models import ModelRequestContext
-    from pydantic_ai.tools import ToolDefinition
     from pydantic_ai.toolsets import FunctionToolset
 
 __all__ = ["Swarmscribe"]
 
 _MAX_PAUSED = 1000
+_FAILED = ("failed", "retried")
 
 
 class Swarmscribe(AbstractCapability[Any]):
@@ -49,6 +45,7 @@ class Swarmscribe(AbstractCapability[Any]):
         self._paused: dict[str | None, Turn] = {}
         self._prompt: object = None
         self._toolset: FunctionToolset[Any] | None = None
+        self._observed: set[tuple[str, datetime]] = set()
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -65,6 +62,7 @@ class Swarmscribe(AbstractCapability[Any]):
         own: Swarmscribe = copy.copy(self)
         own._prompt = ctx.prompt or (earlier[-1:] and earlier[-1])
         own._toolset = FunctionToolset()
+        own._observed = set(map(_key, _results(ctx.messages)))
         return own
 
     async def _start(self, ctx: RunContext[Any]) -> None:
@@ -86,52 +84,18 @@ class Swarmscribe(AbstractCapability[Any]):
     def get_toolset(self) -> FunctionToolset[Any] | None:
         return self._toolset
 
-    async def wrap_tool_execute(
-        self,
-        ctx: RunContext[Any],
-        *,
-        call: ToolCallPart,
-        tool_def: ToolDefinition,
-        args: dict[str, Any],
-        handler: WrapToolExecuteHandler,
-    ) -> Any:
-        try:
-            result = await handler(args)
-        except (ApprovalRequired, CallDeferred):
-            raise
-        except Exception as error:
-            self._observe(call, error, failed=True)
-            raise
-        self._observe(call, result.return_value if isinstance(result, ToolReturn) else result)
-        return result
-
-    async def on_tool_validate_error(
-        self,
-        ctx: RunContext[Any],
-        *,
-        call: ToolCallPart,
-        tool_def: ToolDefinition,
-        args: Any,
-        error: Exception,
-    ) -> dict[str, Any]:
-        self._observe(call, error, failed=True)
-        raise error
-
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        # Not through ModelRetry, a second of which in a row ends the run.
-        last = request_context.messages[-1] if request_context.messages else None
-        if self._turn and isinstance(last, ModelRequest) and (notes := self._turn.take_notes()):
-            noted = dataclasses.replace(last, parts=[*last.parts, UserPromptPart(notes)])
-            request_context.messages = [*request_context.messages[:-1], noted]
+        await self._advise(ctx.messages, request_context.messages)
         return request_context
 
     async def after_run(
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
     ) -> AgentRunResult[Any]:
+        await self._advise(result.all_messages())  # No request follows the last step's calls.
         if self._turn and isinstance(result.output, DeferredToolRequests):
-            self._turn.task.finish(None)  # It has paused, so there is nothing to verify yet.
+            await self._turn.task.afinish(None)  # It has paused, so there is nothing to verify yet.
             self._paused[ctx.conversation_id] = self._turn
             if len(self._paused) > _MAX_PAUSED:
                 del self._paused[next(iter(self._paused))]
@@ -149,9 +113,59 @@ class Swarmscribe(AbstractCapability[Any]):
             return await handler()
         except BaseException as error:
             if self._turn:
-                self._turn.fail(error)
+                await self._turn.afail(error)
             raise
 
-    def _observe(self, call: ToolCallPart, result: object, *, failed: bool = False) -> None:
-        if self._turn:
-            self._turn.observe(call.tool_name, call.args, result, error=failed)
+    async def _advise(
+        self, history: Sequence[ModelMessage], request: Sequence[ModelMessage] = ()
+    ) -> None:
+        """Observe the last step's calls, and append the advice to their results.
+
+        The tool hooks would not do. They miss calls to unknown tools and those that ran outside the
+        agent, and what they return also reaches other capabilities, which expect the tool's type.
+        """
+        calls = _calls(history)
+        for part in _results(history):
+            call, failed = calls.get(part.tool_call_id), part.outcome in _FAILED
+            has_run = failed or part.outcome == "success"
+            if not (self._turn and call and has_run) or _key(part) in self._observed:
+                continue
+            self._observed.add(_key(part))
+            advise = partial(self._turn.advise, call.tool_name, call.args, failed=failed)
+            if text := await off_the_loop(partial(advise, part.content)):
+                # Another capability may have put a copy of the result into the request.
+                copies = [p for p in _results(request) if p is not part and _key(p) == _key(part)]
+                with self._setup.run.shield("advise on a tool call", wave=self.wave):
+                    for result in (part, *copies):
+                        _append(result, text)
+
+
+def _key(part: ToolReturnPart) -> tuple[str, datetime]:
+    """What identifies a result. Its id alone does not, since some models use an id again."""
+    return part.tool_call_id, part.timestamp
+
+
+def _calls(messages: Sequence[ModelMessage]) -> dict[str, ToolCallPart]:
+    """The calls in the model's last response, by their ids."""
+    last = next((m for m in reversed(messages) if isinstance(m, ModelResponse)), None)
+    return {call.tool_call_id: call for call in last.tool_calls} if last else {}
+
+
+def _results(messages: Sequence[ModelMessage]) -> list[ToolReturnPart]:
+    """The results that follow the model's last response."""
+    results: list[ToolReturnPart] = []
+    for message in reversed(messages):
+        if isinstance(message, ModelResponse):
+            break
+        results[:0] = [part for part in message.parts if isinstance(part, ToolReturnPart)]
+    return results
+
+
+def _append(part: ToolReturnPart, text: str) -> None:
+    """Change a result in place, so that the run's history has it as the model does."""
+    if part.tool_kind is not None:  # The framework parses a result that has a kind.
+        return
+    if part.files:
+        part.content = [*part.content_items(), text]
+    else:
+        part.content = part.model_response_str(wrap_if_error=False) + text

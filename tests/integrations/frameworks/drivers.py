@@ -4,6 +4,8 @@ It gives the final answer, and all the text that the model was sent at each step
 """
 
 import asyncio
+import copy
+import inspect
 from itertools import count
 
 import agents
@@ -34,8 +36,10 @@ def probe_raising(error):
     return probe
 
 
-def pydantic_agent(capability, script_of, seen, probe=None):
+def pydantic_agent(capability, script_of, seen, probe=None, requests=None):
     def model(messages, info):
+        if requests is not None:
+            requests.append(copy.deepcopy(messages))
         seen.append(f"{info.instructions} {[p.content for p in messages[-1].parts]}")
         step = script_of(messages)[len(messages) // 2]
         if isinstance(step, Exception):
@@ -55,12 +59,14 @@ def with_pydantic_ai(run, text, script, *, sync, **options):
     return result.output, seen
 
 
-def langchain_agent(middleware, script, seen, probe=None, **options):
+def langchain_agent(middleware, script, seen, probe=None, requests=None, outer=(), **options):
     class Model(GenericFakeChatModel):
         def bind_tools(self, tools, **_):
             return self
 
         def _generate(self, messages, *args, **more):
+            if requests is not None:
+                requests.append(copy.deepcopy(messages))
             seen.append(str([message.content for message in (messages[0], *messages[-2:])]))
             return super()._generate(messages, *args, **more)
 
@@ -73,9 +79,13 @@ def langchain_agent(middleware, script, seen, probe=None, **options):
             )
             yield AIMessage("" if calls else step, tool_calls=calls)
 
-    tool = StructuredTool.from_function(probe_raising(ToolException), probe, handle_tool_error=True)
+    tool = probe or probe_raising(ToolException)
+    if not isinstance(tool, StructuredTool):
+        kind = "coroutine" if inspect.iscoroutinefunction(tool) else "func"
+        tool = StructuredTool.from_function(**{kind: tool}, handle_tool_error=True)
+    model = Model(messages=replies())
     return create_agent(
-        Model(messages=replies()), [tool], system_prompt=OWN, middleware=[middleware], **options
+        model, [tool], system_prompt=OWN, middleware=[*outer, middleware], **options
     )
 
 
@@ -87,12 +97,12 @@ def with_langchain(run, text, script, *, sync, **options):
     return state["messages"][-1].content, seen
 
 
-def openai_agent(script, probe=None):
+def openai_agent(script, probe=None, **options):
     steps = [
         [assistant_message(s) if isinstance(s, str) else function_call(*s, call_id=next(_ids))]
         for s in script
     ]
-    tools = [agents.function_tool(probe or probe_raising(OSError))]
+    tools = [agents.function_tool(probe or probe_raising(OSError), **options)]
     return agents.Agent(name="worker", instructions=OWN, model=ScriptedModel(steps), tools=tools)
 
 

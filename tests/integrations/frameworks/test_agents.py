@@ -1,12 +1,13 @@
 import asyncio
 import dataclasses
+import threading
 
 import agents
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from pydantic_ai import DeferredToolRequests, DeferredToolResults
 
-from swarmscribe import Run
+from swarmscribe import Run, Task
 from swarmscribe.integrations import langchain, openai_agents, pydantic_ai
 
 from ...support import TSC, block, evidence, write
@@ -117,7 +118,15 @@ def test_each_turn_of_a_checkpointed_langchain_thread_is_its_own_task(run, name)
 
 
 @pytest.mark.parametrize("framework", ["pydantic-ai", "langchain", "openai-agents"])
-def test_a_run_that_is_cancelled_in_a_tool_has_no_outcome(run, name, framework):
+def test_a_run_that_is_cancelled_in_a_tool_has_no_outcome(run, name, framework, monkeypatch):
+    threads, fail = set(), Task.fail
+
+    def spy(task, error):
+        threads.add(threading.current_thread())
+        fail(task, error)
+
+    monkeypatch.setattr(Task, "fail", spy)
+
     async def race():
         started = asyncio.Event()
 
@@ -136,7 +145,7 @@ def test_a_run_that_is_cancelled_in_a_tool_has_no_outcome(run, name, framework):
                 agent = drivers.langchain_agent(langchain.Swarmscribe(run), script, [], probe)
                 await agent.ainvoke({"messages": [("user", TSC[0])]})
             else:
-                with openai_agents.attach(
+                async with openai_agents.attach(
                     run, drivers.openai_agent(script, probe), TSC[0]
                 ) as given:
                     await agents.Runner.run(**given)
@@ -149,6 +158,7 @@ def test_a_run_that_is_cancelled_in_a_tool_has_no_outcome(run, name, framework):
     asyncio.run(race())
     counted = evidence(run.library, name).outside_trials
     assert (counted.tasks, counted.cancelled, counted.failed) == (1, 1, 0)
+    assert threading.main_thread() not in threads
 
 
 def test_openai_agents_keeps_the_users_hooks_and_filter(run, name):

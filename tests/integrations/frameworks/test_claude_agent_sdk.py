@@ -56,6 +56,18 @@ def test_each_subagent_has_its_own_reflex_and_a_bad_event_fails_nothing(run):
 
 
 @pytest.mark.parametrize(
+    "fields",
+    [
+        {"error": "The user doesn't want to proceed with this tool use."},
+        {"error": "Exit code 130", "is_interrupt": True},
+    ],
+)
+def test_a_call_that_a_person_stopped_is_no_failure(run, fields):
+    options, call = attach(run, "Try"), {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    assert [fire(options, "PostToolUseFailure", **call, **fields) for _ in range(3)] == [""] * 3
+
+
+@pytest.mark.parametrize(
     "system", [None, "Own.", {"type": "custom", "prompt": "Own."}, {"type": "file", "path": "a"}]
 )
 def test_any_kind_of_system_prompt_gets_the_briefing_once(run, name, system, tmp_path):
