@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 import swarmscribe
 
+ERROR = "error TS6053: File 'src/legacy.ts' not found."
+
 
 class Loop:
     """The made-up framework. Its model gives a tool's name and argument, or a final answer."""
@@ -39,8 +41,8 @@ class Swarmscribe:
         return self.task.prompt, {tool.__name__: tool for tool in self.task.tools}
 
     def on_tool(self, name: str, argument: str, result: str) -> str:
-        signal = self.task.reflex.observe(name, argument, result, error="error" in result)
-        return f"{result}\n{signal.message}".strip()
+        # The advice becomes part of the result, so that it stays in the history.
+        return result + self.task.observe(name, argument, result).text
 
     def on_error(self, error: BaseException) -> None:
         self.task.fail(error)
@@ -58,23 +60,23 @@ def first_model(history: list[str]) -> str | tuple[str, str]:
     """Repeats a failing command until the reflex speaks, and then proposes what it found."""
     if "Do not repeat it" not in history[-1]:
         return "shell", "tsc"
-    return "Fixed.\n\n### SKILL CANDIDATE\ntrigger: tsc exits 2\nbody: Delete tsconfig.tsbuildinfo."
+    return f"Fixed.\n\n### SKILL CANDIDATE\ntrigger: {ERROR}\nbody: Delete tsconfig.tsbuildinfo."
 
 
 def second_model(history: list[str]) -> str | tuple[str, str]:
-    """Reads the skill that its briefing names."""
-    if len(history) == 2 and "tsc-exits-2" in history[0]:
-        return "skill_read", "tsc-exits-2"
-    return f"I was told: {history[-1]}"
+    """Runs the same command once, and finds the lesson in its result."""
+    if len(history) == 2:
+        return "shell", "tsc"
+    return f"I was told: {history[-1].rpartition('> ')[2]}"
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         run = swarmscribe.Run(f"{folder}/root", repo=folder, fingerprint="demo", propose=True)
-        tools = {"shell": lambda command: "error: tsc exits 2"}
+        tools = {"shell": lambda command: ERROR}
         print("Two scripted agents, one after the other:")
         for model in (first_model, second_model):
-            answer = Loop(model, tools, Swarmscribe(run, verify=bool)).run("Why does tsc exit 2?")
+            answer = Loop(model, tools, Swarmscribe(run, verify=bool)).run("Fix the build")
             print(answer)
         assert answer == "I was told: Delete tsconfig.tsbuildinfo."
 
