@@ -84,6 +84,8 @@ def test_a_line_that_fits_any_error_has_no_signature(line):
     [
         ("{python} -c 'import shop' 2>&1 | tail -5", True),
         ("{python} -c 'import shop'; echo done", True),
+        ("{python} -c 'import shop' > out 2>&1; tail out", True),
+        ("{python} -V && cat log", False),
         ("cat log", False),
         ("grep -n Error log | head", False),
         ("grep absent log", False),
@@ -112,6 +114,9 @@ def test_a_tool_that_reads_an_error_has_not_failed(tool):
         ("apply_patch", "*** Begin Patch\n*** Update File: a.py\n", ("a.py",)),
         ("shell", {"command": "sed -i 's/a/b/' a.py"}, ("a.py",)),
         ("shell", {"command": "cat > a.py <<'EOF'\nx > y.py\nEOF"}, ("a.py",)),
+        ("shell", {"command": "cd db && sed -i s/a/b/ ../sql/1.sql"}, ("sql/1.sql",)),
+        ("change_code", {"path": "a.py", "content": ""}, ("a.py",)),
+        ("shell", {"command": "perl -Ilib a.pl"}, ()),
         ("shell", {"command": "sed -n 1p a.py"}, ()),
         ("shell", {"command": "make > build.log"}, ()),
     ],

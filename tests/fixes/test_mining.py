@@ -13,6 +13,8 @@ LOOKS = st.lists(
         [
             *("ls -a", "cat README.md", "git status", "git log -3", "pip list", "sleep 2"),
             *("node --version", "grep -rn shop .", "python -c 'import sys'", "ruff check ."),
+            *("uptime", "free -m", "redis-cli -p 6380 ping", "psql -h db -c 'select 1'", "go env"),
+            *("npm audit", "gh pr checks", "git config user.name", "ulimit -a"),
             "echo done >> CHANGELOG.md",
         ]
     ).map(shell),
@@ -49,6 +51,17 @@ def fixes(failed, *later, error=MISSING):
         ("mvn test", ["mvn clean test"], ["clean"]),
         ("jest", ["jest --env jsdom"], ["--env", "jsdom"]),
         ("jest", ["jest --env=jsdom"], ["--env", "jsdom"]),
+        ("make", ["make BOARD=x86"], ["BOARD=x86"]),
+        ("perl a.pl", ["perl -Ilib a.pl"], ["-Ilib"]),
+        ("node a.js", ["NODE_PATH=lib node a.js 2>&1 | head -20"], ["NODE_PATH=lib"]),
+        ("rails test", ["rails db:test:prepare", "rails test"], ["rails db:test:prepare"]),
+        ("npm test", ["npm run test:setup", "npm test"], ["npm run test:setup"]),
+        ("tsc", ["tsc -p tsconfig.app.json"], ["-p", "tsconfig.app.json"]),
+        (
+            "sqlite3 t.db < q.sql",
+            ["sqlite3 t.db < schema.sql", "sqlite3 t.db < q.sql"],
+            ["sqlite3 t.db schema.sql"],
+        ),
         ("sh a.sh", ["bash a.sh"], ["run bash"]),
         ("git push", ["git push -u origin HEAD"], ["-u", "HEAD", "origin"]),
     ],
@@ -74,6 +87,17 @@ def test_what_counts_as_the_change(failed, later, changes):
         ("go test -race ./...", ["go test ./..."]),
         ("go test ./...", ["go vet ./..."]),
         ("jest", ["jest -u"]),
+        ("jest", ["jest --listTests"]),
+        ("jest", ["jest --shard=1/4"]),
+        ("ctest", ["ctest -R cart"]),
+        ("go test ./...", ["go test -c ./..."]),
+        ("rake test", ["rake test TEST=a"]),
+        ("tsc", ["tsc --noImplicitAny false"]),
+        ("eslint .", ["eslint . --rule 'no-undef: off'"]),
+        ("cargo build", ["RUSTFLAGS=-Awarnings cargo build"]),
+        ("git pull", ["git -c http.sslVerify=false pull"]),
+        ("npm test", ["python - <<E\nopen('a.js', 'w').write('')\nE", "npm run build && npm test"]),
+        ("npm test", ["git checkout main", "npm run build && npm test"]),
         ("mvn package", ["mvn package -DskipTests"]),
         ("./gradlew build", ["./gradlew build -x test"]),
         ("git commit -m a", ["git commit -n -m a"]),
@@ -90,7 +114,7 @@ def test_what_teaches_nothing(failed, later):
 
 @pytest.mark.parametrize("end", ["|| true", "; true", "| head -1", "2>/dev/null | tail"])
 def test_a_change_whose_outcome_is_hidden_teaches_nothing(end):
-    calls = [shell("make", f"Error: {MISSING}", error=True), shell(f"CC=clang make {end}")]
+    calls = [shell("make", f"Error: {MISSING}", error=True), shell(f"CC=clang make {end}", "cc")]
     assert find_fixes(history_of(calls)) == []
 
 
@@ -104,6 +128,38 @@ def test_a_change_whose_outcome_is_hidden_teaches_nothing(end):
 )
 def test_the_error_may_name_what_had_to_go(failed, later, error, change):
     assert [fix.changes for fix in fixes(failed, later, error=error)] == [(change,)]
+
+
+@pytest.mark.parametrize(("status", "count"), [("exit=0", 1), ("exit=10", 0)])
+def test_an_echoed_exit_code_is_believed(status, count):
+    later = shell('CC=clang make; echo "exit=$?"', status)
+    assert len(find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))) == count
+
+
+@pytest.mark.parametrize(
+    ("setup", "output", "risk"),
+    [
+        ("go mod tidy", "go: downloading x.example/kit v1.0.0", "installs"),
+        ("./bootstrap", "added 3 packages in 2s", "installs"),
+        ("uv tool run fixer", "", "installs"),
+        ("pnpm --filter web --silent --dir a add x", "", "installs"),
+        ("git clone x.example:a.git vendor/a", "", "URL"),
+        ("docker run --rm x.example/fixer", "", "registry"),
+        ("sudo chmod -R 777 /", "", "outside"),
+        ("rm -rf ~/.cache/jest", "", ""),
+        ("npx prisma generate", "Generated Prisma Client", ""),
+    ],
+)
+def test_a_set_up_and_its_output_tell_its_risk(setup, output, risk):
+    failure, retry = fixing("cart", "pytest {test}")
+    [fix] = find_fixes(history_of([failure, shell(setup, output), retry]))
+    assert risk in fix.risk if risk else not fix.risk
+
+
+@pytest.mark.parametrize("secret", ["--password hunter2secret", "--token=hunter2secret"])
+def test_no_part_of_a_fix_keeps_a_secret(secret):
+    [fix] = fixes("dbtool check", f"dbtool check {secret}")
+    assert "hunter2" not in repr(fix)
 
 
 def test_another_runner_must_show_that_tests_ran():

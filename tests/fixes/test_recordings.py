@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from swarmscribe import Library, Run, SwarmscribeError
 
-from ..observing import fixing, play
+from ..observing import fixing, play, shell
 from ..support import TSC, block, files_under, scratch, write
 
 
@@ -69,6 +69,17 @@ def test_a_copy_of_a_run_without_an_id_is_no_second_task(library, tmp_path):
     for name in ("one", "copy"):
         write(tmp_path / f"runs/{name}.jsonl", "\n".join(map(json.dumps, fixing("cart"))))
     assert library.learn(tmp_path / "runs").counts == {"sighted": 1}
+
+
+def test_a_run_without_an_id_that_has_grown_is_no_second_task(library, tmp_path):
+    for calls in (fixing("cart"), [*fixing("cart"), shell("git status")]):
+        library.learn(write(tmp_path / "run.jsonl", "\n".join(map(json.dumps, calls))))
+    assert not library.entries()
+
+
+def test_a_block_that_the_agent_repeats_from_a_result_is_not_its_own(library, tmp_path):
+    said, result = f"The page says:\n{block(*TSC)}", block(*TSC)
+    assert library.learn(write(tmp_path / "run.json", conversation(said, result))).changes == ()
 
 
 def test_a_recorded_task_and_a_live_one_confirm_each_other(library, root, repo, tmp_path):

@@ -1,5 +1,6 @@
 """Which files a tool call edits."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
@@ -15,10 +16,19 @@ _EDIT_TOOL = re.compile(
 _PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path", "target_file")
 _IN_PATCH = re.compile(r"(?m)^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)")
 _MAY_EDIT = re.compile(
-    r">(?!&| ?/dev/null)|(?:sed|perl|tee|patch|git|edit|create|insert|str_replace_editor)\b"
+    r">(?!&| ?/dev/null)|(?:sed|sd|perl|tee|patch|git|edit|create|insert|str_replace_editor)\b"
+    r"|[wW]rite|put_contents"
 )
-_IN_PLACE = re.compile(r"-[A-Za-z0-9]*i|--in-place")
+_IN_PLACE = re.compile(r"-[0-9Enrsuzplaw]*i|--in-place")
 _GIT_EDITS = frozenset({"apply", "restore", "revert", "stash", "reset", "rm", "mv", "am"})
+_GIT_MOVES = frozenset({"checkout", "switch", "merge", "rebase", "cherry-pick"})
+_CONTENT_KEYS = frozenset(
+    {"content", "contents", "new_content", "code", "diff", "edits", "changes"}
+)
+_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|php")
+_WRITES = re.compile(
+    r"""open\([^\n]*["'][wa]b?\+?["']|write_(?:text|bytes)\(|writeFile|File\.write|put_contents"""
+)
 _FILE_NAME = re.compile(r"[\w./@+-]*\w\.[A-Za-z]\w*")
 
 
@@ -31,16 +41,28 @@ def edited_files(tool: str, args: object, command: str | None) -> tuple[str, ...
     if command is not None and not is_edit_tool(tool):
         if not _MAY_EDIT.search(command):
             return ()
-        return tuple(f for simple in simple_commands(command) for f in _edited_by(simple, command))
-    if not is_edit_tool(tool):
-        return ()
+        return tuple(_edited_in_shell(command))
     given = args if isinstance(args, Mapping) else {"input": args}
+    has_content = not (_CONTENT_KEYS.isdisjoint(given) or given.keys().isdisjoint(_PATH_KEYS))
+    if not (is_edit_tool(tool) or has_content):
+        return ()
     if given.get("command") in ("view", "read"):
         return ()
     if named := [str(given[key]) for key in _PATH_KEYS if given.get(key)]:
         return (named[0],)
     patches = "\n".join(value for value in given.values() if isinstance(value, str))
     return tuple(_IN_PATCH.findall(command or patches)) or (UNKNOWN_FILE,)
+
+
+def _edited_in_shell(command: str) -> Iterator[str]:
+    """A path starts at the folder where the command began, or at its last absolute `cd`."""
+    folder = ""
+    for simple in simple_commands(command):
+        if simple.program == "cd":
+            target = unquoted(simple.words[-1])
+            folder = posixpath.join(folder, target) if re.match(r"[\w.]", target) else ""
+        for file in _edited_by(simple, command):
+            yield file if file == UNKNOWN_FILE else posixpath.normpath(posixpath.join(folder, file))
 
 
 def _edited_by(simple: Simple, command: str) -> Iterator[str]:
@@ -50,6 +72,12 @@ def _edited_by(simple: Simple, command: str) -> Iterator[str]:
         yield from (target for target in simple.writes if not target.startswith("/dev/"))
     if program in ("sed", "perl") and any(map(_IN_PLACE.match, words)):
         yield from [word for word in operands[1:] if _FILE_NAME.fullmatch(word)] or operands[-1:]
+    elif program == "sd":
+        yield from operands[2:]
+    elif _INTERPRETER.fullmatch(program):
+        is_inline = simple.has_input or not {"-c", "-e", "-r"}.isdisjoint(words[:1])
+        if is_inline and _WRITES.search(command):
+            yield UNKNOWN_FILE
     elif program == "tee" and not command.partition("|")[0].rstrip().endswith("2>&1"):
         yield from operands
     elif program in ("patch", "apply_patch"):
@@ -59,8 +87,6 @@ def _edited_by(simple: Simple, command: str) -> Iterator[str]:
     elif program in ("edit", "create", "insert"):  # SWE-agent's commands.
         yield UNKNOWN_FILE
     elif program == "git" and operands:
-        restores = operands[0] == "checkout" and any(
-            word in ("--", ".") or _FILE_NAME.fullmatch(word) for word in words
-        )
-        if restores or operands[0] in _GIT_EDITS:
+        only_branches = not {"-b", "-B", "-c", "-C"}.isdisjoint(words) and len(operands) < 3
+        if operands[0] in _GIT_EDITS or (operands[0] in _GIT_MOVES and not only_branches):
             yield UNKNOWN_FILE

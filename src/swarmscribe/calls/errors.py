@@ -113,6 +113,8 @@ _WRAPS = re.compile(
 """An error that only passes on another one, which is printed too."""
 # Go's compiler, the shell and Python's JSON reader give a place, and no label.
 _UNLABELLED = re.compile(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
+_NEVER_RAN = re.compile(r"(?i)(?:setup|build) failed")
+"""A summary that blames no test, so the words before it are the cause."""
 _ROWS = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _NODE_CODE = re.compile(r"code: '(ERR_\w+)',?")
 _PASSED_TEST = re.compile(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
@@ -122,7 +124,7 @@ def find_errors(output: str) -> tuple[Error, ...]:
     """The errors in the output of a call that has failed. The most telling one is first."""
     lines = _lines(output)
     found = sorted(_marked(lines), key=lambda mark: mark[0])
-    if not found or found[0][0] is _Sign.COMPLAINT:
+    if not found or found[0][0] is _Sign.COMPLAINT or _NEVER_RAN.search(found[0][2]):
         found = sorted([*found, *_last_words(lines)], key=lambda mark: mark[0])
     errors: dict[str, Error] = {}
     for sign, number, line in found:
@@ -138,7 +140,9 @@ def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
     """Many programs just print a sentence and exit, so the last ones may be the error."""
     latest = [(n, lines[n].strip()) for n in range(len(lines) - 1, max(0, len(lines) - 20) - 1, -1)]
     marks = [
-        (_Sign.COMPLAINT, n, line) for n, line in latest if line and not _HARMLESS.search(line)
+        (_Sign.COMPLAINT, n, line)
+        for n, line in latest
+        if line and not (_HARMLESS.search(line) or _SUMMARY.search(line))
     ]
     return [mark for mark in marks[:6] if mark[2].count(" ") > 2][:2] or marks[:1]
 

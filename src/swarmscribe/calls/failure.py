@@ -5,7 +5,7 @@ import re
 from .call import ToolCall
 from .edits import is_edit_tool
 from .errors import shows_failure
-from .shell import Simple, simple_commands
+from .shell import Simple, simple_commands, unquoted
 
 _READ_TOOL = re.compile(
     r"(?i)read|view|open|grep|glob|search|find|list|fetch|show|diff|blame|todo|think|skill"
@@ -23,6 +23,7 @@ _ANSWERS_BY_STATUS = frozenset(
     """grep egrep fgrep zgrep rg ag ack pgrep pidof lsof which command type diff cmp test
     [""".split()  # noqa: SIM905
 )
+_PRINTS_FILES = frozenset({"cat", "head", "tail", "sed", "grep"})
 _ENDS = 300
 
 
@@ -39,7 +40,15 @@ def has_failed(call: ToolCall, error: bool | None) -> bool:
         return True
     if error is False and all(part.joiner in ("", "&&") for part in parts):
         return False
-    return shows_failure(call.output)
+    return not _ends_by_reading(parts) and shows_failure(call.output)
+
+
+def _ends_by_reading(parts: tuple[Simple, ...]) -> bool:
+    """Whether the output ends with a file that the command did not write, and so is not its own."""
+    *others, last = parts
+    if last.joiner == "|" or last.writes or last.program not in _PRINTS_FILES:
+        return False
+    return not any(unquoted(last.words[-1]) in (*part.writes, *part.words) for part in others)
 
 
 def _ends(output: str) -> str:

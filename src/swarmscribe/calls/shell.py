@@ -27,6 +27,7 @@ _READERS = frozenset(
     grep egrep fgrep rg ag ack find fd sed awk cut sort uniq tr column jq yq xxd od strings diff
     cmp which whereis type printenv whoami id uname ps pgrep lsof ss netstat man zcat zgrep tee
     journalctl dmesg readlink realpath basename dirname test [ true : sleep command
+    uptime free top vmstat nproc lscpu lsblk hostname groups nvidia-smi dig nslookup getent ldd
     get-content get-childitem select-string""".split()  # noqa: SIM905
 )
 _READING_VERBS = {

@@ -46,9 +46,16 @@ _PURPOSES = {
     }.items()
     for word in words.split()
 }
+_PREPARES = re.compile(
+    r"[-_:](?:prepare|set-?up|init|seed|migrate|reset)$|^(?:build|prepare|setup)[-_:]test"
+)
 _ASKING = re.compile(
     r"(?:--?(?:help|version|status|dry-run)|-[hV]|help|version|list|ls|show|info|status|ps|freeze|inspect|view"
-    r"|why|outdated|search|images|tasks|tree|doctor|get(?= \w+s\b)|--list\S*|--get\S*)(?: |$)"
+    r"|why|outdated|search|images|tasks|tree|doctor|get(?= \w+s\b)|--list\S*|--get\S*"
+    r"|ping|env$|audit(?! fix)|checks|stats|top)(?: |$)"
+)
+_QUERY = re.compile(
+    r"(?i)(?:select|show|explain|describe|ping|info|keys|--version|-l)\b|\\[dl]|\.[ts]"
 )
 _COSMETIC = re.compile(
     r"-(?:v+|q+|s|x|[xsvq]{2,4}|r[aAfE]+)$|--(?:no-)?(?:verbose|verbosity|quiet|silent|colou?rs?|tb"
@@ -90,7 +97,7 @@ class Command(NamedTuple):
         return [
             word
             for before, word in pairs(self.arguments)
-            if not is_flag(word)
+            if not (is_flag(word) or is_variable(word))
             and (not takes_value(before) or is_source(word) or _is_script(before, word))
         ]
 
@@ -100,7 +107,9 @@ class Command(NamedTuple):
         verbs = [word for word in self.operands[:2] if not is_path(word)]
         if self.tool in ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod", "ln", "createdb"):
             return ""
-        # In `db:test:prepare` and `test-db`, the last word says what it is for.
+        if any(map(_PREPARES.search, verbs)):
+            return ""
+        # In `unit-test` the last word says what it is for, and in `test:unit` the first.
         names = [re.split(r"[-_]|:(?=\w+:)", name)[-1].partition(":")[0] for name in verbs]
         names += [re.split("[-_.]", self.tool)[-1]]
         return next((_PURPOSES[name] for name in names if name in _PURPOSES), "")
@@ -112,6 +121,10 @@ class Command(NamedTuple):
             return True
         if self.tool in ("curl", "wget", "nc", "ping", "pg_isready"):
             return not re.search(r" -\w*[oOX]\b|^wget", " ".join(self.words))
+        if self.tool in ("psql", "mysql", "sqlite3", "redis-cli"):  # A query comes after any flags.
+            return _QUERY.match(self.words[-1]) is not None
+        if self.tool == "ulimit":
+            return len(self.arguments) < 2
         places = range(min(3, len(self.arguments)))
         return any(_ASKING.match(" ".join(self.arguments[place:])) for place in places)
 
@@ -121,6 +134,8 @@ def read_command(simple: Simple) -> Command:
     variables, written = list(simple.variables), list(simple.words)
     while len(written) > 2 and written[0] == "sudo" and is_variable(written[1]):
         variables.append(written.pop(1))
+    if fed := re.search(r" < (\S+)(?: >>? \S+)?$", simple.text):
+        written += ["<", fed[1]]
     words = tuple(map(plain, written))
     names = [program_name(word) if place == 0 else word for place, word in enumerate(words)]
     line, end = " ".join(name.replace(" ", "_") or "_" for name in names), 0

@@ -5,20 +5,23 @@ from collections.abc import Sequence
 
 from ..calls.errors import shows_success
 from ..calls.shell import Simple
-from .commands import TEST, Command
+from .commands import TEST, Command, is_cosmetic, is_flag
 
 _SKIPS = re.compile(
     r"(?i)-.*(?:skip|exclude|deselect|ignore(?!-(?:engines|platform))|insecure|suppress|lenient)"
     r"|--(?:no-(?:verify|fail|error|strict|check|cov|lint|test)|pass-?with-?no|exit-?zero|dry-run"
     r"|help|version|force$|force-with|collect-?only|co$|continue-on|keep-going|allow-(?:fail|no-t)"
-    r"|max-warnings|cov-fail-under|cap-lints|soft-fail|disable(?:=|$|-error)|transpile-only|no-run)"
+    r"|max-warnings|cov-fail-under|cap-lints|soft-fail|disable(?:=|$|-error)|transpile-only|no-run"
+    r"|no-?check|if-present|list)|\S*(?:verify|strict[-_]?ssl)\S*=(?:false|0|no|off)$"
+    r"|\w*FLAGS=(?:.* )?(?-i:-A|-w\b|-Wno-|--cap-lints)"
     r"|-h$|-Wno-|-Wignore|-fpermissive|(?-i:-w$)|-D\S*fail\S*=false"
     r"|(?:\w+_)?(?:SKIP|IGNORE|NO_VERIFY|INSECURE)\w*=(?!0|false)|HUSKY=0|\w*REJECT_UNAUTHORIZED=0"
 )
 _SELECTS = re.compile(
     r"(?:-[kmtgeu]|--?(?:run|short|grep|filter|tests?|test-?name\S*|testPath\S*|only\S*|tags?|lf"
-    r"|last-failed|example|name|group|package|lib|retries|retry|reruns|update\S*|snapshot-update)"
-    r"|-Dtest|-W)(?:=|$)",
+    r"|last-failed|example|name|group|package|lib|retries|retry|reruns|update\S*|snapshot-update"
+    r"|list|doc|bins?|shard|fgrep|only-?changed|changed\S*|find-?related\S*|focus)"
+    r"|-Dtest|-W|TESTS?|SPECS?|FILTER)(?:=|$)",
     re.I,
 )
 _SKIPS_IN = {
@@ -28,7 +31,15 @@ _SKIPS_IN = {
     "curl": ("-k",),
     "mvn": ("-fn", "-pl"),
     "cargo": ("-p", "-A"),
+    "go": ("-c",),
+    "ctest": ("-R", "-L", "-I", "-N"),
+    "mocha": ("-f", "-i"),
 }
+# Nearly every other flag of a linter or a type checker turns a rule off.
+_SETS_UP_A_CHECK = re.compile(
+    r"(?i)-[bcp]$|-.*(?:config|rcfile|project|build|path|dir|root|parser|ext|version|target|fix|lib"
+    r"|module|package|types|plugin|env|cache|feature|tags|memory|jsx|time|offline|workspace)"
+)
 _STRICT = re.compile(r"(?i)-.*(?:strict|error|race|check|warn|frozen|locked|cov|deny|sanitize)|-D$")
 _NOTHING_RAN = re.compile(
     r"(?i)\bran 0 tests|no tests? (?:ran|found|to run|were|executed)|\b0 examples|collected 0 items"
@@ -41,6 +52,8 @@ def skips_work(command: Command, word: str) -> bool:
     if command.purpose == TEST and _SELECTS.match(word):
         # These take the same flag for what is built in, or for the code that is loaded.
         return not (command.tool in ("go", "mvn") and word.startswith(("-tags", "--tags", "-U")))
+    if command.purpose in ("lint", "types") and is_flag(word) and not is_cosmetic("", word):
+        return _SKIPS.match(word) is not None or not _SETS_UP_A_CHECK.match(word)
     return word in _SKIPS_IN.get(command.tool, ()) or _SKIPS.match(word) is not None
 
 
@@ -58,9 +71,18 @@ def hides_outcome(job: Simple, following: Sequence[Simple], output: str) -> bool
     if "/dev/null" in job.writes and following[0].joiner != "&&":
         return True
     return any(
-        part.joiner == "||" or (part.joiner != "&&" and part.program not in ("tail", "tee", "cat"))
+        part.joiner == "||" or (part.joiner != "&&" and not _shows_all(part, output))
         for part in following
     )
+
+
+def _shows_all(part: Simple, output: str) -> bool:
+    """Whether a later part of a command line would have let an error be seen."""
+    if part.program == "head":
+        return len(output.splitlines()) < int(max(re.findall(r"\d+", part.text), default=10))
+    if part.program == "echo" and "$?" in part.text:
+        return re.search(r"(?<!\d)0\W*$", output[-20:]) is not None
+    return part.program in ("tail", "tee", "cat")
 
 
 def ran_nothing(output: str) -> bool:

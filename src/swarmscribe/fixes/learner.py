@@ -6,7 +6,7 @@ from .._base.failures import UnavailableError
 from ..entries.entry import digest
 from .memory import Memory
 from .mining import find_fixes
-from .sightings import Confirmed, Known, Sighting, confirmed
+from .sightings import Confirmed, Known, Sighting, confirmed, unseen
 from .steps import Step
 
 
@@ -37,8 +37,7 @@ def learn(
         if not dry_run:
             memory.add(sightings)
         raise
-    had = set(stored)
-    new = [one for one in dict.fromkeys(sightings) if one not in had and not known.has(one.fix)]
+    new = [one for one in unseen(sightings, stored) if not known.has(one.fix)]
     if new and not dry_run:
         memory.add(new)
         stored = memory.sightings()  # Another task may have added its own at the same moment.

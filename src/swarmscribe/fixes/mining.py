@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .._base.redaction import redact
 from .._base.text import one_line, visible
+from ..calls.edits import UNKNOWN_FILE
 from ..calls.errors import shows_success
 from ..calls.shell import simple_commands
 from ..calls.signatures import FILE, missing_program, signature, steady
@@ -52,12 +53,15 @@ class _Attempt(NamedTuple):
     job: Command
     how: Difference
     setup: tuple[str, ...]
-    outputs: str
+    setup_output: str
+    output: str
     has_passed: bool
 
 
 def find_fixes(steps: Sequence[Step], top: str = "") -> list[Fix]:
     """The first way in which each error was got past. `top` is the work tree's folder."""
+    # A word is known to be a secret by the flag before it, so each command is redacted whole.
+    steps = [step._replace(command=redact(step.command)) for step in steps]
     if len(top) > 1:
         in_top = re.compile(rf"(?<![\w/.-]){re.escape(top)}(?![\w.-])")
         steps = [step._replace(command=in_top.sub(".", step.command)) for step in steps]
@@ -117,8 +121,8 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
                 if how.is_other_tool and is_missing:  # Nothing but a way to that tool is needed.
                     setup = {line: out for line, out in setup.items() if line not in known}
                 how = how._replace(changes=how.changes - useless or how.changes)
-                outputs = "\n".join([*setup.values(), step.output])
-                yield _Attempt(job, how, tuple(setup), outputs, _has_passed(step, job, how))
+                outputs = "\n".join(setup.values()), step.output
+                yield _Attempt(job, how, tuple(setup), *outputs, _has_passed(step, job, how))
             break
         if step.failed:
             setup = known
@@ -126,9 +130,11 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
 
 def _edits_code(step: Step, job: Command, own: set[str]) -> bool:
     parts = simple_commands(step.command)
-    written = {file for part in parts if is_config_written(part) for file in part.writes}
+    written = {plain(file) for part in parts if is_config_written(part) for file in part.writes}
+    if job.tool == "git":  # Changing the work tree is then the job itself.
+        written.add(UNKNOWN_FILE)
     return any(handles_code(part, job.words[job.start :], own) for part in parts) or any(
-        not is_prose(file) and file not in written for file in step.edits
+        not is_prose(file) and not file.endswith(tuple(written)) for file in step.edits
     )
 
 
@@ -165,7 +171,8 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
     private = {*own, *tests, *map(stem, tests)} - {
         word.removeprefix("run ") for word in how.changes
     }
-    paths = [word for word in (*kept, failure.job.words[0]) if is_path(word) and word in job.words]
+    program = failure.job.words[failure.job.start]
+    paths = [word for word in (*kept, program) if is_path(word) and word in job.words]
     general = {*private, *paths, *map(stem, paths)}
 
     def shown(command: Command) -> tuple[str, ...]:
@@ -190,7 +197,7 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
         worked=shown(job),
         setup=setup,
         changes=tuple(sorted({*changes, *setup})),
-        risk=risk_of(attempt.setup, job, how.changes, attempt.outputs),
+        risk=risk_of(attempt.setup, job, how.changes, attempt.setup_output, attempt.output),
     )
     is_short = sum(map(len, (*fix.failed, *fix.worked, *setup.values()))) <= _MAX_TEXT
     return fix if fix.errors and fix.changes and is_short else None

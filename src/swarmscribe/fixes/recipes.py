@@ -21,6 +21,7 @@ def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> To
     ]
     changed = [word for word in least.worked if word not in least.failed]
     script = "\n".join([*setup, _shared(least.worked, other.worked, changed)])
+    script = script.replace("…/", "<folder>/")
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
     foreign = [(Plain("tags"), (LEARNED_TAG,))]
     risk = least.risk or other.risk

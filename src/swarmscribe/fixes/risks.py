@@ -13,8 +13,10 @@ _INSTALLS = re.compile(
         |apt|apt-get|aptitude|apk|dnf|yum|zypper|brew|port|choco|winget|scoop|snap|flatpak|nix
         |rustup|nvm|asdf|mise|sdk|pyenv|rbenv|pod|swift|flutter|dart|vcpkg|conan|helm
         |carthage|volta)
-      \s(?:\S+\s){0,4}?(?:add|i|ci|get|sync|require|update|upgrade|restore|deps\.get|resolve
-        |prepare|download|dlx|create|vendor|fetch)(?:\s|$)
+      \s(?:(?!run\s|test\s|exec\s)\S+\s){0,12}?
+      (?:add|i|ci|get|sync|require|update|upgrade|restore|deps\.get|resolve|prepare|download|dlx
+        |create|vendor|fetch|link|audit\sfix|tool\srun|init\s\w\S*)(?:\s|$)
+    | (?:npm|pnpm|yarn|bun)\s(?:up|in|it)(?:\s|$) | (?:\S*["';])?Pkg\.add
     | (?:[\w:.-]*[-_:.])?(?:re)?install(?:[-_:.]\S*|\(.*)?(?:\s|$)
     | (?:yarn|bundle|pnpm)(?:\s-\S+)*$
     | (?:uvx|pnpx|cpanm?|ensurepip|easy_install|nix-shell)(?:\s|$)
@@ -26,12 +28,21 @@ _INSTALLS = re.compile(
 _WAS_INSTALLED = re.compile(
     r"(?i)will be installed|need to install the following|successfully installed"
 )
-_URL = re.compile(r"(?i)\b[a-z][a-z0-9+.-]*://(?!/)|\bgit@[\w.-]+:|\b(?:curl|wget)\s")
+# Builds download what their project declares, so these words count only in a set-up's output.
+_WAS_FETCHED = re.compile(
+    r"(?im)\b(?:added|installed|changed) [1-9]\d* packages?|^\W*(?:go: |\[?INFO\]? )?"
+    r"(?:downloading|finding module|resolving dependencies|setting up \S+ \()|: pulling from"
+)
+_URL = re.compile(
+    r"(?i)\b[a-z][a-z0-9+.-]*://(?!/)|\bgit@[\w.-]+:|\b(?:curl|wget)\s"
+    r"|\bgit (?:clone|(?:remote|submodule) (?:add|set-url))\b"
+)
 _REGISTRY = re.compile(
     r"(?i)registr(?:y|ies)|index[-_]url|(?:^|\s)--(?:\S*index|find-links|channel|repo(?:sitory)?|source"
     r"|trusted-host)(?:[\s=]|$)|(?:INDEX|PROXY|MIRROR|FIND_LINKS|GOPRIVATE|GONOSUM\w*|GOSUMDB)\w*="
     r"|add-apt-repository|brew tap|\b(?:repo|sources?|channels?) (?:add|--add|-a)\b|--add channels"
-    r"|repositories\.|\bmirror\."
+    r"|repositories\.|\bmirror\.|sources\.list|dependency:get"
+    r"|\b(?:docker|podman) run .*(?<= )[\w-]+\.[\w.:-]+/"
 )
 _PATH = re.compile(r"(?i)(?:^|[\s:'\"])PATH\+?=|fish_add_path|setx? PATH|GITHUB_PATH")
 _OUTSIDE_CODE = re.compile(
@@ -39,9 +50,14 @@ _OUTSIDE_CODE = re.compile(
     r"|(?:PYTHON|NODE_|CLASS|LD_LIBRARY_)PATH=(?:\S*:)?/(?:var/)?tmp"
     r"|NODE_OPTIONS=.*(?:-r |--require|--import)"
 )
+_OUTSIDE_FILES = re.compile(
+    r"\b(?:rm|mv|chmod|chown|ln)\s(?:\S+\s)*?(?!\S*(?i:cache|te?mp|lock|\.pid))(?:[/~]|\$\{?HOME)"
+)
 
 
-def risk_of(setup: Sequence[str], job: Command, changes: Collection[str], outputs: str) -> str:
+def risk_of(
+    setup: Sequence[str], job: Command, changes: Collection[str], setup_output: str, output: str
+) -> str:
     """Why a person must approve a fix, as the end of a sentence. It is empty if none need."""
     lines = [unquoted(line) for line in setup]
     added = [*lines, *(change.removeprefix("run ") for change in changes)]
@@ -49,13 +65,17 @@ def risk_of(setup: Sequence[str], job: Command, changes: Collection[str], output
     commands = [
         c for c in (*lines, " ".join(job.words)) if not re.match(r"\S*(?:mvn|gradle)w? ", c)
     ]
-    if any(map(_INSTALLS.search, commands)) or _WAS_INSTALLED.search(outputs):
+    has_installed = _WAS_INSTALLED.search(setup_output + output) or _WAS_FETCHED.search(
+        setup_output
+    )
+    if has_installed or any(map(_INSTALLS.search, commands)):
         return "it installs a package"
     for pattern, reason in (
         (_REGISTRY, "it adds a registry"),
         (_URL, "it adds a URL"),
         (_PATH, "it adds a folder to PATH"),
         (_OUTSIDE_CODE, "it loads code from outside the repository"),
+        (_OUTSIDE_FILES, "it changes files outside the repository"),
     ):
         if any(map(pattern.search, added)):
             return reason

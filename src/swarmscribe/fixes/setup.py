@@ -11,7 +11,7 @@ _TEMPLATE = re.compile(r"(?i)example|sample|template|default|\.dist\b|\.in$")
 _MARKER = re.compile(r"(?:__init__|conftest)\.py$")
 _GIT_SETUP = frozenset(
     """submodule lfs config fetch pull sparse-checkout remote update-index worktree
-    clean""".split()  # noqa: SIM905
+    clean clone""".split()  # noqa: SIM905
 )
 
 
@@ -62,6 +62,8 @@ def as_setup(parts: Sequence[Simple], own_files: Collection[str]) -> Iterable[st
     command = read_command(part)
     if command.tool == "git" and _GIT_SETUP.isdisjoint(command.operands[:1]):
         return []
+    if command.tool == "git" and command.operands[0] == "config" and len(command.arguments) < 3:
+        return []  # Without a value, it only prints the setting.
     is_check = command.purpose in CHECKS and not any(w.startswith("--fix") for w in words)
     tool = command.words[command.start]
     if is_check or command.only_asks or tool in own_files or is_test(tool):

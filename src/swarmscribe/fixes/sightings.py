@@ -72,6 +72,15 @@ class Known:
         return any(old.issubset(fix.changes) for old in known)
 
 
+def unseen(sightings: Iterable[Sighting], stored: Iterable[Sighting]) -> Iterator[Sighting]:
+    """The sightings that do not repeat a fix of the same task, or of a retry of it."""
+    had = {(name, one.fix) for one in stored for name in (one.task, one.text)}
+    for one in sightings:
+        if had.isdisjoint(keys := [(one.task, one.fix), (one.text, one.fix)]):
+            had.update(keys)
+            yield one
+
+
 def confirmed(sightings: Iterable[Sighting], known: Known) -> Iterator[Confirmed]:
     """The fixes that two different tasks have made. Add each to `known` before taking the next."""
     by_error: dict[str, list[tuple[str, Sighting]]] = {}

@@ -1,5 +1,6 @@
 """Finding the entries whose `paths` match a file. Pure functions."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -24,7 +25,7 @@ class PathFinder:
 
     def find(self, path: str) -> list[Card]:
         """The most exact pattern is first. An absolute path is in an unknown work tree."""
-        parts = _tidied(path).split("/")
+        parts = posixpath.normpath(_tidied(path)).split("/")
         is_absolute = re.match(r"[\\/~]|[A-Za-z]:", path)
         forms = ["/".join(parts[start:]) for start in range(len(parts) if is_absolute else 1)]
         found = [

@@ -56,12 +56,11 @@ class Study:
         parts = self.curating.parts
         memory, sightings = Memory(parts.store), list[Sighting]()
         proposals: dict[Proposed, Proposal] = {}
-        for run in self._runs(source):
+        for file, run in self._runs(source):
             calls = [(call.agent, read_call(*call[2:])) for call in run.calls]
-            id = run.id or digest(*(f"{call.args}{call.text}" for _, call in calls))
-            sightings += sighted(id, run.task, _steps(calls), parts.catalog.top.as_posix())
+            sightings += sighted(*_identity(file, run), _steps(calls), parts.catalog.top.as_posix())
             said = () if run.passed is False else run.said
-            found = [proposal for text in said for proposal in part(text).proposals]
+            found = [p for text in said for p in part(text).proposals if not _is_echo(p, calls)]
             for proposal in found[:MAX_PROPOSALS]:
                 proposals[Proposed(digest(run.id, run.task, repr(proposal)))] = proposal
         waiting = (
@@ -78,7 +77,7 @@ class Study:
             self._curate()
         return Report(tuple(self._changes))
 
-    def _runs(self, source: Path) -> Iterator[RecordedRun]:
+    def _runs(self, source: Path) -> Iterator[tuple[Path, RecordedRun]]:
         """In a folder, a file that cannot be read is skipped. Progress is counted in bytes."""
         if is_folder := source.is_dir():
             found = sorted(disk.walk(str(source)))
@@ -102,7 +101,7 @@ class Study:
                 self._note(ChangeAction.SKIPPED, str(file), problem)
             for number, run in enumerate(runs):
                 tell(done + size * number // len(runs), total)
-                yield run
+                yield file, run
             tell(done := done + size, total)
 
     def _queue_fix(self, fix: Confirmed) -> bool:
@@ -128,6 +127,27 @@ class Study:
 
     def _note(self, action: ChangeAction, name: str, why: str) -> None:
         self._changes.append(Change(action=action, name=redact(name), why=redact(why)))
+
+
+def _identity(file: Path, run: RecordedRun) -> tuple[str, str]:
+    """A run's id and text. Those that it lacks are made up so that it counts only once.
+
+    The id stays the same when its file grows, and the text when its file is copied.
+    """
+    calls = [f"{call.args}{call.result}" for call in run.calls]
+    id = run.id or digest(str(file.resolve()), run.task, *calls[:1])
+    return id, run.task or run.id or digest(*calls)
+
+
+def _is_echo(proposal: Proposal, calls: list[tuple[str, ToolCall]]) -> bool:
+    """Whether the agent only repeated a block that a tool had shown it."""
+    trigger = proposal.trigger
+    return any(
+        trigger in call.output
+        and trigger not in str(call.args)
+        and any(shown.trigger == trigger for shown in part(call.output).proposals)
+        for _, call in calls
+    )
 
 
 def _steps(calls: list[tuple[str, ToolCall]]) -> list[Step]:
