@@ -1,5 +1,6 @@
 import contextlib
 from concurrent.futures import ProcessPoolExecutor
+from itertools import combinations
 
 import pytest
 from hypothesis import given
@@ -68,9 +69,11 @@ def test_a_fix_is_queued_once_when_two_different_tasks_agree(tasks):
         for id, text, way in tasks:  # Each by a run of its own, as in another process.
             run = Run(folder / "root", repo=folder, learn=True)
             play(run, fixing(id, f"MODE={way} pytest {{test}}"), text, id=id)
-        agreed = {
-            a[2] for a in tasks for b in tasks if a[0] != b[0] and a[1] != b[1] and a[2] == b[2]
-        }
+        first_tries = []
+        for id, text, way in tasks:
+            if not any(way == t[2] and (id == t[0] or text == t[1]) for t in first_tries):
+                first_tries.append((id, text, way))
+        agreed = {a[2] for a, b in combinations(first_tries, 2) if a[2] == b[2]}
         assert len(queued(folder / "root")) == len(agreed)
         run = Run(folder / "root", repo=folder)
         run.library.curate()

@@ -52,7 +52,7 @@ def fixes(failed, *later, error=MISSING):
         ("jest", ["jest --env jsdom"], ["--env", "jsdom"]),
         ("jest", ["jest --env=jsdom"], ["--env", "jsdom"]),
         ("make", ["make BOARD=x86"], ["BOARD=x86"]),
-        ("perl a.pl", ["perl -Ilib a.pl"], ["-Ilib"]),
+        ("perl a.pl", ["perl -Ilib a.pl"], ["run -Ilib"]),
         ("node a.js", ["NODE_PATH=lib node a.js 2>&1 | head -20"], ["NODE_PATH=lib"]),
         ("rails test", ["rails db:test:prepare", "rails test"], ["rails db:test:prepare"]),
         ("npm test", ["npm run test:setup", "npm test"], ["npm run test:setup"]),
@@ -60,7 +60,7 @@ def fixes(failed, *later, error=MISSING):
         (
             "sqlite3 t.db < q.sql",
             ["sqlite3 t.db < schema.sql", "sqlite3 t.db < q.sql"],
-            ["sqlite3 t.db schema.sql"],
+            ["sqlite3 <file> schema.sql"],
         ),
         ("sh a.sh", ["bash a.sh"], ["run bash"]),
         ("git push", ["git push -u origin HEAD"], ["-u", "HEAD", "origin"]),

@@ -74,10 +74,14 @@ class Known:
 
 def unseen(sightings: Iterable[Sighting], stored: Iterable[Sighting]) -> Iterator[Sighting]:
     """The sightings that do not repeat a fix of the same task, or of a retry of it."""
-    had = {(name, one.fix) for one in stored for name in (one.task, one.text)}
+
+    def keys(one: Sighting) -> list[tuple[str, str, Fix]]:
+        return [("id", one.task, one.fix), ("text", one.text, one.fix)]
+
+    had = {key for one in stored for key in keys(one)}
     for one in sightings:
-        if had.isdisjoint(keys := [(one.task, one.fix), (one.text, one.fix)]):
-            had.update(keys)
+        if had.isdisjoint(keys(one)):
+            had.update(keys(one))
             yield one
 
 
