@@ -1,5 +1,6 @@
 import asyncio
 import copy
+import dataclasses
 import json
 import threading
 from itertools import pairwise
@@ -263,6 +264,59 @@ def test_the_openai_shell_tool_is_advised(run):
     assert lessons(conversation.results) == [1, 0]
     _, first, second = conversation.requests
     assert second[: len(first)] == first
+
+
+class FailingEditor:
+    def update_file(self, operation):
+        return agents.ApplyPatchResult(status="failed", output=traceback())
+
+    create_file = delete_file = update_file
+
+
+@pytest.mark.parametrize(
+    ("tool", "call"),
+    [
+        (
+            agents.LocalShellTool(lambda request: traceback()),
+            {
+                "type": "local_shell_call",
+                "action": {"type": "exec", "command": ["pytest"], "env": {}},
+            },
+        ),
+        (
+            agents.ApplyPatchTool(FailingEditor()),
+            {
+                "type": "apply_patch_call",
+                "operation": {"type": "update_file", "path": "a.py", "diff": "+a"},
+            },
+        ),
+        (
+            agents.CustomTool("shell", "Run a command.", lambda context, text: traceback()),
+            {"type": "custom_tool_call", "name": "shell", "input": "pytest"},
+        ),
+    ],
+    ids=["local shell", "patch", "custom"],
+)
+def test_the_other_kinds_of_openai_tool_are_advised(run, tool, call):
+    steps = [[call | {"id": id, "call_id": id, "status": "completed"}] for id in "ab"]
+    model = ScriptedModel([*steps, [assistant_message("Done.")]])
+    agent = agents.Agent(name="worker", model=model, tools=[tool])
+    _, first, second = conversations.openai_conversation(run, agent, "Job").requests
+    assert (lessons([first, second]), second[: len(first)]) == ([1, 1], first)
+
+
+def test_an_openai_result_with_a_schema_still_parses(run):
+    @dataclasses.dataclass
+    class Result:
+        stderr: str
+
+    def shell(command: str):
+        """Run a command."""
+        return Result(traceback())
+
+    agent = drivers.openai_agent(script_of(["pytest"]), shell, output_type=Result)
+    [result] = conversations.openai_conversation(run, agent, "Job").results
+    assert json.loads(result) == {"stderr": traceback()}
 
 
 def test_claude_codes_own_shell_is_advised_when_it_fails(run):
