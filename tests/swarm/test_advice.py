@@ -71,6 +71,20 @@ def test_a_lesson_may_say_in_its_own_words_that_the_thing_is_missing(run, learn,
     assert play(run, [FAILURE])[0].names == (name,)
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        "listen tcp :{}: bind: address already in use",
+        "listen EADDRINUSE: address already in use :::{}",
+        "connect ECONNREFUSED 127.0.0.1:{}",
+    ],
+)
+def test_a_fixed_port_tells_which_service_an_error_is_about(run, learn, error):
+    name = learn(error.format(8080), "Run make services.").name
+    calls = [shell("make", f"Error: {error.format(port)}", error=True) for port in (8080, 9090)]
+    assert [play(run, [call])[0].names for call in calls] == [(name,), ()]
+
+
 def test_the_output_decides_where_the_host_cannot(run, name):
     def is_advised(command, error):
         return bool(play(run, [shell(command, traceback(), error)])[0].names)

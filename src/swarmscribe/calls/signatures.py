@@ -37,7 +37,8 @@ _CLASS = re.compile(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))"
 _CODE = re.compile(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
 _NAME = re.compile(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d")
 _QUALIFIED = re.compile(r"^((?:\w+(?:\.|::))+)(?=[A-Z]\w+: )")
-_PORT = re.compile(r"(?:port |[\w>]:)([1-9]\d{1,3}|[12]\d{4})\b")
+_PORT = re.compile(r"(?i)(?:port |[\w>:\]]:| :)([1-9]\d{1,3}|[12]\d{4})\b")
+_ABOUT_A_SERVICE = re.compile(r"(?i)conn|refus|dial|\bbind\b|in ?use\b")
 _MISSING_PROGRAM = re.compile(
     r"(?:^|[\s'\"`/])([\w.+-]+)['\"`]?(?:: (?:[Cc]ommand )?not found$| command not found"
     r"| is not recognized as)|command not found: ([\w.+-]+)|^No module named ([\w-]+)$"
@@ -109,8 +110,8 @@ def words_in(line: str) -> tuple[Word, ...]:
     """The words of an error line, or of a sentence about one."""
     line = _QUALIFIED.sub("", steady(line))
     quoted = {name.rstrip(".,:") for name in _QUOTED.findall(line)} | {missing_program(line)}
-    # A port names the service that could not be reached. Anywhere else, it changes.
-    ports = _PORT.findall(line) if re.search("(?i)conn|refus|dial", line) else ()
+    # A port names the service that could not be reached or started. Anywhere else, it changes.
+    ports = _PORT.findall(line) if _ABOUT_A_SERVICE.search(line) else ()
     words, in_folder = [], False
     for token in _TOKEN.findall(line):
         token = token.removeprefix("…").rstrip("./-").removeprefix("./")
