@@ -55,11 +55,12 @@ def add_class(name, cls):
     made_for_users = (cls.__doc__ or "").startswith("Made by `")
     if (is_ours(cls.__init__) or issubclass(cls, tuple)) and not made_for_users:
         add_parameters(name, cls)
-    for owner in filter(is_ours, cls.__mro__):
+    # A program calls a method in the same way whether the class overrides or inherits it.
+    for owner in (base for base in cls.__mro__ if base.__module__ != "builtins"):
         for member in (*vars(owner), *vars(owner).get("__annotations__", ())):
             if not member.startswith("_") or member in ("__enter__", "__call__", "__iter__"):
                 facts[f"{name}.{member}"] = True
-                if inspect.isroutine(value := getattr(cls, member, None)) and is_ours(value):
+                if inspect.isroutine(value := getattr(cls, member, None)):
                     add_parameters(f"{name}.{member}", value)
 
 
