@@ -121,8 +121,8 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
                 if how.is_other_tool and is_missing:  # Nothing but a way to that tool is needed.
                     setup = {line: out for line, out in setup.items() if line not in known}
                 how = how._replace(changes=how.changes - useless or how.changes)
-                outputs = "\n".join(setup.values()), step.output
-                yield _Attempt(job, how, tuple(setup), *outputs, _has_passed(step, job, how))
+                setup_output, has_passed = "\n".join(setup.values()), _has_passed(step, job, how)
+                yield _Attempt(job, how, tuple(setup), setup_output, step.output, has_passed)
             break
         if step.failed:
             setup = known

@@ -131,8 +131,10 @@ class Swarmscribe(AbstractCapability[Any]):
             if not (self._turn and call and has_run) or _key(part) in self._observed:
                 continue
             self._observed.add(_key(part))
-            advise = partial(self._turn.advise, call.tool_name, call.args, failed=failed)
-            if text := await off_the_loop(partial(advise, part.content)):
+            advise = partial(
+                self._turn.advise, call.tool_name, call.args, part.content, failed=failed
+            )
+            if text := await off_the_loop(advise):
                 # Another capability may have put a copy of the result into the request.
                 copies = [p for p in _results(request) if p is not part and _key(p) == _key(part)]
                 with self._setup.run.shield("advise on a tool call", wave=self.wave):

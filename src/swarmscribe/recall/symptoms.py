@@ -99,11 +99,12 @@ def _by_symptom(symptom: str, error: Failure) -> float:
     nearby = {w for w in said if w.sort is Sort.NAME and not in_line.has(w) and error.is_around(w)}
     evidence = _evidence(shared) + _NEARBY_NAME * sum(not word.quoted for word in nearby)
     message = {word for word in error.message if word.sort is not Sort.CLASS}
-    is_shared = evidence < MIN_EVIDENCE and message <= shared
-    if is_shared and message <= {*_longest_run(said, seen)} and _has_telling(message):
-        evidence = max(evidence, MIN_EVIDENCE)  # It quotes all of a short message.
     if evidence < MIN_EVIDENCE:
-        return 0.0
+        # A short message has few words to share, so it is enough that the symptom quotes them all.
+        quotes_all = message <= shared and message <= {*_longest_run(said, seen)}
+        if not (quotes_all and any(word.sort in _TELLING for word in message)):
+            return 0.0
+        evidence = MIN_EVIDENCE
     of_error = _share(seen, shared)
     if len(shared) + len(nearby) == 1:  # One word must be an identifier, and nearly all there is.
         return evidence * (of_error >= MOST and not next(iter(shared)).key.isalpha())
@@ -145,10 +146,6 @@ def _by_absence(card: Card, error: Failure) -> float:
     # In a body, an ordinary word may be about anything.
     texts = card.symptoms if name.isalpha() else (*card.symptoms, card.gist)
     return MIN_EVIDENCE * any(says_missing(text, name) for text in texts)
-
-
-def _has_telling(words: Iterable[Word]) -> bool:
-    return any(word.sort in _TELLING for word in words)
 
 
 def _is_other_complaint(said: Sequence[Word], seen: Sequence[Word], lesson: _Keys) -> bool:
