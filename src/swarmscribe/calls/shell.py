@@ -52,7 +52,7 @@ class Simple(NamedTuple):
     has_input: bool
     """Whether it is fed a here-document."""
     text: str
-    """All of it as it was written, less wrappers and what only moves or drops its messages."""
+    """Its variables, words and redirections, without wrappers and redirections of its logging."""
 
     @property
     def program(self) -> str:

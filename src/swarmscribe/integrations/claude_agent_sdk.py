@@ -67,8 +67,8 @@ def attach(
 def _advice(turn: Turn, event: dict[str, Any]) -> str:
     """The context to add to a tool's result, which Claude Code keeps in the conversation.
 
-    Replacing the output would not do: a failure's cannot be replaced, and a replacement could undo
-    that of another hook.
+    The output itself is left alone. A hook cannot replace the output of a failed call, and
+    replacing any other output could undo a change that another hook made to it.
     """
     result, error, blocked = event.get("tool_response"), None, False
     if event["hook_event_name"] == "PostToolUseFailure":

@@ -121,8 +121,9 @@ class Swarmscribe(AbstractCapability[Any]):
     ) -> None:
         """Observe the last step's calls, and append the advice to their results.
 
-        The tool hooks would not do. They miss calls to unknown tools and those that ran outside the
-        agent, and what they return also reaches other capabilities, which expect the tool's type.
+        This reads the history, because the tool hooks miss calls to unknown tools and calls that
+        ran outside the agent. A hook's result also goes to other capabilities, which expect the
+        tool's own type.
         """
         calls = _calls(history)
         for part in _results(history):

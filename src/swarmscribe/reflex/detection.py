@@ -106,7 +106,7 @@ def undoes_an_edit(call: Call, earlier: Sequence[Call]) -> bool:
 
 
 def same_errors(calls: Sequence[Call]) -> int:
-    """How many times running the last call's tool or verb has failed with the last call's error.
+    """How many times in a row the last call's tool or verb has failed with the same error.
 
     Successful calls between two failures end the count, unless they include an edit, which was
     then a fix that did not work. A revert ends it too, as `reverted_attempts` counts those.
@@ -141,9 +141,10 @@ def lasting_errors(calls: Sequence[Call]) -> int:
 
 
 def same_outputs(calls: Sequence[Call]) -> int:
-    """How many times running the last call's check has given one output, with edits between.
+    """How many times in a row the last call's check has given one output, with edits between.
 
-    Edits that move on to other files each time are work that the check is not meant to show.
+    The count is 1 unless some file was edited more than once. An agent that edits a different file
+    each time is probably doing work that the check does not cover.
     """
     call = calls[-1]
     rounds, edits = list[set[str]](), set(call.change.edits)

@@ -130,9 +130,10 @@ class Study:
 
 
 def _identity(file: Path, run: RecordedRun) -> tuple[str, str]:
-    """A run's id and text. Those that it lacks are made up so that it counts only once.
+    """A run's task id and task text, by which learning tells that it has seen the run before.
 
-    The id stays the same when its file grows, and the text when its file is copied.
+    If the recording lacks either, a hash stands in. That for the id stays the same when the file
+    grows, and that for the text stays the same when the file is copied.
     """
     calls = [f"{call.args}{call.result}" for call in run.calls]
     id = run.id or digest(str(file.resolve()), run.task, *calls[:1])
