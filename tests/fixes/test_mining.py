@@ -130,6 +130,25 @@ def test_the_error_may_name_what_had_to_go(failed, later, error, change):
     assert [fix.changes for fix in fixes(failed, later, error=error)] == [(change,)]
 
 
+@pytest.mark.parametrize(
+    ("head", "count"),
+    [
+        ("head", 1),
+        ("head -n 100 2> head9.log", 1),
+        ("head --lines=4", 1),
+        ("head -c 500", 1),
+        ("head -n3", 0),
+        ("head -3 > build9.log", 0),
+        ("head -n -5", 0),
+        ("head -c 12", 0),
+        ("head --bytes=12", 0),
+    ],
+)
+def test_head_hides_the_outcome_only_if_it_may_have_cut_the_output(head, count):
+    later = shell(f"CC=clang make 2>&1 | {head}", "cc1\ncc2\ncc3\n")
+    assert len(find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))) == count
+
+
 @pytest.mark.parametrize(("status", "count"), [("exit=0", 1), ("exit=10", 0)])
 def test_an_echoed_exit_code_is_believed(status, count):
     later = shell('CC=clang make; echo "exit=$?"', status)

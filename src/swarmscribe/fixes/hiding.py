@@ -41,6 +41,7 @@ _SETS_UP_A_CHECK = re.compile(
     r"|module|package|types|plugin|env|cache|feature|tags|memory|jsx|time|offline|workspace)"
 )
 _STRICT = re.compile(r"(?i)-.*(?:strict|error|race|check|warn|frozen|locked|cov|deny|sanitize)|-D$")
+_HEAD_LIMIT = re.compile(r" -(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
 _NOTHING_RAN = re.compile(
     r"(?i)\bran 0 tests|no tests? (?:ran|found|to run|were|executed)|\b0 examples|collected 0 items"
     r"|tests run: 0,|\b0 passing|finished: 0 passed, in"
@@ -79,7 +80,9 @@ def hides_outcome(job: Simple, following: Sequence[Simple], output: str) -> bool
 def _shows_all(part: Simple, output: str) -> bool:
     """Whether a later part of a command line would have let an error be seen."""
     if part.program == "head":
-        return len(output.splitlines()) < int(max(re.findall(r"\d+", part.text), default=10))
+        limit = _HEAD_LIMIT.search(" ".join(part.words))
+        shown = output.encode(errors="replace") if limit and limit["bytes"] else output.splitlines()
+        return len(shown) < (int(limit["count"]) if limit else 10)
     if part.program == "echo" and "$?" in part.text:
         return re.search(r"(?<!\d)0\W*$", output[-20:]) is not None
     return part.program in ("tail", "tee", "cat")
