@@ -177,3 +177,12 @@ def test_threads_do_not_disturb_each_other():
     many = [skill(trigger=f"trigger {n}") for n in range(100)]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda candidate: loads(dumps(candidate)), many)) == many
+
+
+_ascii = st.text(st.characters(max_codepoint=127))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["a", "run_id", "a b", "é"]), _ascii), max_size=3))
+def test_the_short_way_to_write_plain_values_gives_the_emitters_text(pairs):
+    mapping = yaml_events.Pairs(tuple((yaml_events.Plain(key), value) for key, value in pairs))
+    assert yaml_events.emit(mapping) == yaml_events._emitted(mapping)

@@ -41,6 +41,22 @@ class YamlSyntaxError(FormatError):
 
 
 def emit(mapping: Pairs) -> str:
+    lines = []
+    for key, value in mapping.items:
+        if not (type(key) is Plain and type(value) is str and _needs_no_escape(key, value)):
+            return _emitted(mapping)
+        lines.append(f'{key}: "{value}"\n')
+    return "".join(lines) or _emitted(mapping)
+
+
+def _needs_no_escape(key: str, value: str) -> bool:
+    """This holds for most candidates, and the emitter would take a tenth of their write."""
+    if not (key.isascii() and key.isidentifier() and len(key) <= _SHORT):
+        return False
+    return value.isascii() and value.isprintable() and '"' not in value and "\\" not in value
+
+
+def _emitted(mapping: Pairs) -> str:
     stream: list[Any] = [*_START]
     _add_events(mapping, stream)
     stream += _END

@@ -59,6 +59,8 @@ _RULES = (
         r"(?=[\w.~+/-]{0,200}?\d|[A-Za-z]{24})(?P<secret>[\w.~+/=-]{12,}+)",
     ),
 )
+_RULES_WITHOUT_URLS = tuple(rule for rule in _RULES if rule[0] != b"://")
+"""A URL holds a credential only before an @."""
 _TOKEN_RULE = "|".join(_TOKENS)
 # A token starts a word, or follows an escape such as \n, %20 or a colour code.
 _BEFORE_TOKEN = r"(?<![A-Za-z0-9])|(?<=\\[nt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m)"
@@ -73,7 +75,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def shaped_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
     """Their spans. `plain` is `text` in lower-case ASCII, at the same offsets."""
-    for word, pattern in _RULES:
+    for word, pattern in _RULES if b"@" in plain else _RULES_WITHOUT_URLS:
         at = plain.find(word)
         while at >= 0:
             if match := _compiled(pattern).match(text, at):
