@@ -45,6 +45,7 @@ def used(root):
     scribe, library = Scribe(root, fingerprint="fp"), Library(root, fingerprint="fp")
     for _ in range(20):
         scribe.write(skill(trigger=TSC[0], body=TSC[1]))
+        scribe.propose(kind="heuristic", provenance=True, proposed_by="a", trigger="t", body="b")
     library.curate()
     scribe.write(skill())
     return library

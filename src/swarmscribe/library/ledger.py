@@ -1,19 +1,22 @@
 """Making changes so that each is one ledger line, and reversing them.
 
 A change is moves, then puts. What a put replaces is kept under `history/`, and what an undo takes
-away moves there, so nothing is ever deleted and an undo is a change like any other.
+away moves there, so nothing is ever deleted and an undo is a change like any other. A
+corroboration changes a few bytes, and may happen thousands of times, so its line holds those bytes
+in place of a copy of the entry.
 """
 
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from operator import index
 from typing import Any, NamedTuple
 
 import attrs
 
-from .._base.failures import ConflictError, NewerFormatError, NotFoundError, log
+from .._base.failures import ConflictError, FormatError, NewerFormatError, NotFoundError, log
 from .._base.files import json_object
 from .._base.text import shorten
 from ..entries.changes import Change, ChangeAction
@@ -24,6 +27,9 @@ from ..store.interface import Replacement, Store
 RECORD_FORMAT = 1
 PATIENCE = 10.0
 """Seconds to wait for another editor that makes no progress."""
+
+_PAGE = 2000
+_SPARES = f"{paths.HISTORY}/spare"
 
 
 class Put(NamedTuple):
@@ -66,6 +72,13 @@ class Editor:
             for key, _, old in puts
             if old is not None
         ]
+        if action is ChangeAction.CORROBORATED and len(puts) == len(replaced) == 1:
+            from .deltas import between  # Loads difflib, which only a curator needs.
+
+            if (delta := between(puts[0].data, old := replaced[0].expected)) is not None:
+                self._delete_spares()
+                spare = f"{_SPARES}/{id}-{digest(old)}.md"
+                replaced, more = [replaced[0]._replace(backup=spare)], more | {"delta": delta}
         record = {
             "format": RECORD_FORMAT,
             **attrs.asdict(change),
@@ -78,6 +91,16 @@ class Editor:
         self.store.commit(moves, [put[:2] for put in puts], json.dumps(record), replaced)
         return attrs.evolve(change, id=id, at=at)
 
+    def _delete_spares(self) -> None:
+        """Delete the files that earlier corroborations replaced, unless a person has edited them.
+
+        Such an edit may land just after the file is replaced, so each is kept until the next one.
+        """
+        for key in self.store.listing(_SPARES):
+            with suppress(FormatError, NotFoundError):
+                if key.endswith(f"-{digest(self.store.read(key, limit=MAX_REFERENCE_BYTES))}.md"):
+                    self.store.delete([key])
+
 
 @contextmanager
 def editing(
@@ -88,13 +111,24 @@ def editing(
         yield Editor(store, who, dry_run)
 
 
-def changes(store: Store) -> list[Change]:
-    return [as_change(record) for record in records(store)]
+def changes(store: Store) -> Iterator[Change]:
+    """Oldest first. Only a page of the ledger is in memory at a time."""
+    return (change for change, _ in _read(store))
 
 
 def records(store: Store) -> list[dict[str, Any]]:
-    found = []
-    for line in store.tail(paths.LEDGER)[0]:
+    return [record for _, record in _read(store)]
+
+
+def _lines(store: Store) -> Iterator[str]:
+    lines, cursor = store.tail(paths.LEDGER, limit=_PAGE)
+    while lines:
+        yield from lines
+        lines, cursor = store.tail(paths.LEDGER, cursor, limit=_PAGE)
+
+
+def _read(store: Store) -> Iterator[tuple[Change, dict[str, Any]]]:
+    for line in _lines(store):
         try:
             record = json_object(line, "the line")
             if record["format"] > RECORD_FORMAT:
@@ -102,12 +136,12 @@ def records(store: Store) -> list[dict[str, Any]]:
                     f"the ledger has a record of format {record['format']}, newer than the "
                     f"{RECORD_FORMAT} that this release reads: upgrade swarmscribe"
                 )
+            change = as_change(record)
             _check(record)
         except (ValueError, LookupError, TypeError, OverflowError):
             log.warning("skipped a damaged line of the ledger: %.80r", line[:80])
         else:
-            found.append(record)
-    return found
+            yield change, record
 
 
 def as_change(record: dict[str, Any]) -> Change:
@@ -117,13 +151,16 @@ def as_change(record: dict[str, Any]) -> Change:
 
 
 def _check(record: dict[str, Any]) -> None:
-    """Raise unless the record has all that `log` and `undo` read, each of the right type."""
-    as_change(record)
+    """Raise unless the record has all that `undo` reads, each of the right type."""
     _require_text(record.get("undoes", ""))
     for source, target in record["moves"]:
         _require_text(source, target)
     for key, written, _ in record["puts"]:
         _require_text(key, written)
+    for start, end, text in record.get("delta", ()):
+        _require_text(text)
+        if not 0 <= index(start) <= index(end):
+            raise ValueError("expected a range")
 
 
 def _require_text(*values: object) -> None:
@@ -145,8 +182,7 @@ def undo(editor: Editor, id: str | None) -> Change:
             if digest(current) != written:
                 raise ConflictError(f"{key} has changed since")
             if replaced:
-                backup = f"{paths.HISTORY}/{record['id']}/replaced/{key}"
-                old = store.read(backup, limit=MAX_REFERENCE_BYTES)
+                old = _replaced(store, record, key, current)
                 puts.append(Put(_after(key, moves), old, current))
             else:
                 retire.append(key)
@@ -177,6 +213,18 @@ def undo(editor: Editor, id: str | None) -> Change:
         puts=puts,
         undoes=record["id"],
     )
+
+
+def _replaced(store: Store, record: dict[str, Any], key: str, current: bytes) -> bytes:
+    """What a document held before this change, which left it as `current`."""
+    from .deltas import applied
+
+    backup = f"{paths.HISTORY}/{record['id']}/replaced/{key}"
+    if "delta" in record:
+        old = applied(record["delta"], current)
+        if not store.exists(backup := f"{_SPARES}/{record['id']}-{digest(old)}.md"):
+            return old
+    return store.read(backup, limit=MAX_REFERENCE_BYTES)
 
 
 def _redone(record: dict[str, Any], every: list[dict[str, Any]]) -> list[tuple[str, str]]:
