@@ -39,6 +39,12 @@ def install(session: nox.Session, group: str, project: str = CORE) -> None:
     session.install("-e", project, *nox.project.dependency_groups(PROJECT, group))
 
 
+def download_the_model(session: nox.Session) -> None:
+    """Into the session's own folder, so that the tests need no outside host and no home folder."""
+    session.env["HF_HOME"] = str(Path(session.virtualenv.location).resolve() / "huggingface")
+    session.run("python", "-c", "from swarmscribe.semantic import LocalEmbedder; LocalEmbedder()")
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
     """ruff on everything, and the direction of imports."""
@@ -80,8 +86,9 @@ def pythons(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def frameworks(session: nox.Session) -> None:
-    """Each integration, with its real framework and a scripted model."""
+    """Each integration, with its real framework and a scripted model, and the real embedder."""
     install(session, "tests", EVERYTHING)
+    download_the_model(session)
     session.run("pytest", "tests/integrations/frameworks", *session.posargs)
 
 
@@ -89,6 +96,7 @@ def frameworks(session: nox.Session) -> None:
 def docs(session: nox.Session) -> None:
     """Run the examples in the README and under docs/."""
     install(session, "tests", EVERYTHING)
+    download_the_model(session)
     session.run("pytest", "tests/usage", *session.posargs)
 
 
@@ -136,7 +144,8 @@ def postgres(session: nox.Session) -> None:
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Speed, scale and quality, as ratios within one run."""
-    install(session, "bench", ".[comprehension,postgres]")
+    install(session, "bench", ".[comprehension,postgres,semantic]")
+    download_the_model(session)
     session.run("pytest", "-s", "-q", "tests/benchmarks", *session.posargs)
 
 

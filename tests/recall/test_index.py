@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from swarmscribe import Library
 from swarmscribe.entries import skill_file as parser
-from swarmscribe.recall import catalog, database, index
+from swarmscribe.recall import database, index, watching
 from swarmscribe.recall.sources import PACKAGED_NAMES
 
 from ..support import scratch, skill_file, write
@@ -18,7 +18,7 @@ from ..support import scratch, skill_file, write
 
 @pytest.fixture
 def canon(root, monkeypatch):
-    monkeypatch.setattr(catalog, "RESCAN_SECONDS", 0)
+    monkeypatch.setattr(watching, "RESCAN_SECONDS", 0)
     skill_file(root / "fp/canon", "apples", "Picking apples")
     skill_file(
         root / "fp/canon", "pears", "Picking pears", "Use parseHTTPResponse in C++. 数据库迁移"
@@ -104,7 +104,7 @@ def test_scores_after_many_edits_equal_those_of_a_new_index(library, canon):
     for number in range(110):
         skill_file(canon, "apples", "Picking apples " + "x" * number)
         worn = library.search("picking apples")
-    library._parts.catalog.cards(rebuild=True)
+    library._parts.catalog.prepare(rebuild=True)
     assert library.search("picking apples") == worn
 
 

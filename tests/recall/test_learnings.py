@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from hypothesis import given
@@ -7,8 +8,8 @@ from hypothesis import strategies as st
 from swarmscribe import Library
 from swarmscribe.recall.learnings import Learning, keywords
 
-from ..strategies import fewer, nouns
-from ..support import files_under, scratch, write
+from ..strategies import NOUNS, fewer, nouns
+from ..support import DATA, files_under, scratch, write
 
 
 @pytest.fixture
@@ -45,16 +46,79 @@ def test_the_words_of_a_name_are_keywords_however_they_are_joined(words, around)
         assert keywords(around.format(name)) == {*words, name}
 
 
-def test_order_is_tag_overlap_then_specificity_then_keys_matched(library, solutions):
+def test_ties_go_by_tags_then_specificity_then_keys_matched(library, solutions):
     for id, tags in {"tagged.md": "Retry", "deep.md": "", "twice.md": "", "once.md": ""}.items():
         learning(solutions, id, tags)
     index(solutions, "a.json", {"src/daemon": ["once.md", "twice.md"], "tag:retry": ["tagged.md"]})
-    index(solutions, "b.json", {"src/daemon/state": ["deep.md"], "lib/daemon": ["twice.md"]})
+    index(solutions, "b.json", {"src/main/daemon": ["deep.md"], "lib/daemon": ["twice.md"]})
     assert injected(library, "daemon retry") == ["tagged.md", "deep.md", "twice.md"]
-    assert injected(library, "retrying prose") == []
 
 
-_keys = st.sampled_from(["tag:retry", "src/daemon", "src/daemon/state", "lib/other"])
+@pytest.mark.parametrize(
+    ("task", "is_briefed"),
+    [
+        ("Rework apps/shop/cash-till/Drawer.kt", True),
+        ("Rework `services/apps/shop/cash-till/drawer.go` " + " ".join(NOUNS), True),
+        ("Rework all of apps/shop", True),
+        ("Rework the cash till", True),
+        ("Rework CashTill", True),
+        ("Rework the cash till " + " ".join(NOUNS), False),
+        ("Rework the shop", False),
+        ("Rework the apps", False),
+        ("Rework the ash until it is ill", False),
+    ],
+)
+def test_a_path_key_needs_its_path_or_its_last_name(library, solutions, task, is_briefed):
+    learning(solutions, "a.md")
+    index(solutions, "a.json", {"apps/shop/cash-till/": ["a.md"]})
+    assert injected(library, task) == ["a.md"] * is_briefed
+
+
+def test_a_word_whose_key_lists_many_learnings_brings_up_none(library, solutions):
+    for noun in NOUNS[:9]:
+        learning(solutions, f"{noun}.md")
+    index(solutions, "a.json", {"lib/core": [f"{noun}.md" for noun in NOUNS[:9]]})
+    assert injected(library, "Tidy the core") == []
+    assert len(injected(library, "Tidy lib/core/io.rb")) == 3
+
+
+@fewer(3)
+@given(st.dictionaries(st.sampled_from(["tag:oven", "src/sensor", "x"]), st.sets(nouns)))
+def test_no_index_takes_away_what_the_text_finds(entries):
+    with scratch() as repo:
+        for noun in NOUNS:
+            learning(repo / "docs/solutions", f"{noun}.md")
+        write(repo / "docs/solutions/cold.md", "Poll a cold oven sensor first.")
+        listed = {key: [f"{noun}.md" for noun in some] for key, some in entries.items()}
+        index(repo / "docs/solutions", "a.json", listed)
+        library = Library(repo / "root", repo=repo, fingerprint="fp")
+        assert injected(library, "The oven sensor is cold")[0] == "cold.md"
+
+
+def test_a_partial_index(library, repo):
+    shutil.copytree(DATA / "cases/field/partial-index/docs", repo / "docs")
+    task = "shop-12: oven preheat times out on a cold sensor"
+    assert injected(library, task) == ["oven/preheat-timeout.md"]
+    assert injected(library, "Paint the shop door green") == []
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_an_imported_learning_is_named_once(library, repo, inline):
+    shutil.copytree(DATA / "cases/field/imported-learning-twice/docs", repo / "docs")
+    library.import_from(repo / "docs/solutions")
+    task = "receipt printer cuts long lines"
+    assert library.brief(task, inline=inline).names == ("receipt-width",)
+    assert [hit.name for hit in library.search(task)] == ["receipt-width"]
+
+
+def test_a_trial_that_withholds_an_imported_learning_withholds_its_file(trial_run, repo):
+    shutil.copytree(DATA / "cases/field/imported-learning-twice/docs", repo / "docs")
+    trial_run.library.import_from(repo / "docs/solutions", trial=True)
+    tasks = (trial_run.task("receipt printer lines", agent="a", id=str(n)) for n in range(20))
+    assert {task.briefing.names for task in tasks} == {(), ("receipt-width",)}
+
+
+_keys = st.sampled_from(["tag:retry", "src/daemon", "src/main/daemon", "lib/other"])
 
 
 @fewer(3)
@@ -102,7 +166,7 @@ def test_a_learning_is_one_line_and_can_be_read_in_place(root, repo, solutions):
     start, _, paragraph = line.partition("] ")
     assert (start, len(paragraph)) == ("- ci/a.md: [About ci/a.md | tags: ci, cache", 350)
     assert library.read("ci/a.md").startswith("# Heading")
-    assert (files_under(repo), root.exists()) == (before, False)
+    assert files_under(repo) == before
 
 
 @given(st.text(), st.lists(st.text(), max_size=3), st.text())

@@ -1,5 +1,6 @@
 """What every implementation of the store must do."""
 
+import json
 import pickle
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
@@ -251,3 +252,21 @@ def test_a_store_behaves_like_its_model(new_store):
             assert {k: self.store.read(k, limit=10**6) for k in self.store.queued()} == self.queue
 
     run_state_machine_as_test(Machine)
+
+
+def test_recall_learns_which_entries_the_commits_after_a_revision_touched(store):
+    def commit(moves, key):
+        line = json.dumps({"moves": moves, "puts": [[key, "", False]]})
+        with store.editing(patience=1):
+            store.commit(moves, [(key, b"text")], line)
+
+    a, b, moved = "canon/a/SKILL.md", "canon/b/SKILL.md", "quarantine/a/SKILL.md"
+    commit([], "canon/old/SKILL.md")
+    commit([], a)
+    since = (view := store.shelves()).revision()
+    commit([("canon/a", "quarantine/a")], b)
+    assert view.revision() != since
+    assert view.changed_entries(since) == {a, b, moved}
+    stamps = view.entry_stamps()
+    assert [view.entry_stamp(key) for key in (a, b, moved)] == [None, stamps[b], stamps[moved]]
+    assert view.changed_entries(since + 10**6) is None

@@ -72,7 +72,7 @@ def test_the_assignment_is_stored_before_the_task_starts_without_its_text(trial_
 def test_a_withheld_entry_is_hidden_from_the_tools_as_if_it_did_not_exist(root, repo, name):
     skill_file(repo / "copies", "copy", *TSC)
     run = Run(root, repo=repo, fingerprint="fp", trials=True, seed=1, sources=[repo / "copies"])
-    [copy] = [hit.name for hit in run.library.search(TSC[0]) if hit.name != name]
+    [copy] = [hit.name for hit in run.library.search(TSC[0], source="local")]
     task = withheld_task(run, name)
     search, read = task.tools
     assert (task.prompt, search(TSC[0])) == ("", "No skill matches.")

@@ -7,7 +7,7 @@ from typing import assert_type
 import attrs
 
 import swarmscribe
-from swarmscribe import curation, events, merge, reflex, testing
+from swarmscribe import curation, events, merge, reflex, semantic, testing
 
 
 @swarmscribe.candidate_kind("postmortem")
@@ -90,3 +90,12 @@ swarmscribe.Run(capacity="many")  # type: ignore[arg-type]
 swarmscribe.Run(curator=print)  # type: ignore[arg-type]
 swarmscribe.Change(action="promoted", name="entry")
 is_promoted = run.library.log()[0].action == "promoted"
+
+
+def by_length(texts: list[str]) -> list[list[float]]:
+    return [[len(text), 1] for text in texts]
+
+
+swarmscribe.Library(embedder=by_length)
+swarmscribe.Run(embedder=semantic.LocalEmbedder(Path("model")))
+swarmscribe.Run(embedder="a/model")  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """An exclusive lock that dies with its holder and never makes anyone wait long."""
 
+import math
 import os
 import sys
 import time
@@ -49,24 +50,31 @@ class Lock:
     """A context manager for the lock at `path`.
 
     Entering raises `BusyError` once `patience` seconds pass in which the lock does not change
-    hands and the file or folder `progress` does not change. With `read_only`, the lock's file
-    must exist already, and nothing is written.
+    hands and the file or folder `progress` does not change, or at the time `until`, by
+    `time.monotonic`. With `read_only`, the lock's file must exist already, and nothing is written.
     """
 
-    __slots__ = ("_descriptor", "_flags", "_path", "_patience", "_progress")
+    __slots__ = ("_descriptor", "_flags", "_path", "_patience", "_progress", "_until")
 
     def __init__(
-        self, path: str, *, patience: float, progress: str | None = None, read_only: bool = False
+        self,
+        path: str,
+        *,
+        patience: float,
+        progress: str | None = None,
+        read_only: bool = False,
+        until: float = math.inf,
     ) -> None:
         self._flags = os.O_RDONLY if read_only else os.O_RDWR | os.O_CREAT
         self._path, self._patience, self._progress = path, patience, progress or path
+        self._until = until
 
     def __enter__(self) -> None:
         self._descriptor = descriptor = os.open(self._path, self._flags, 0o600)
         _open_locks.add(descriptor)
         try:
             if not _try_lock(descriptor):
-                _wait(descriptor, self._path, self._patience, self._progress)
+                _wait(descriptor, self._path, self._patience, self._progress, self._until)
                 if self._flags != os.O_RDONLY:
                     os.utime(self._path)  # Tells those who wait that the lock has changed hands.
         except BaseException:
@@ -85,12 +93,12 @@ class Lock:
             pass
 
 
-def _wait(descriptor: int, path: str, seconds: float, progress: str) -> None:
+def _wait(descriptor: int, path: str, seconds: float, progress: str, until: float) -> None:
     patience = Patience(path, seconds)
     pause = 0.0002
     while not _try_lock(descriptor):
         patience.note((os.fstat(descriptor).st_mtime_ns, os.stat(progress).st_mtime_ns))
-        if not patience.left:
+        if not patience.left or time.monotonic() >= until:
             raise BusyError(
                 f"{path} has been held for {patience.waited:.1f} s by another process or thread; "
                 "if that one is stopped, resume or end it"

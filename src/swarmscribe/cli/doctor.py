@@ -27,6 +27,7 @@ _EXTRAS = {
     "comprehension": "tree_sitter_python",
     "github": "httpx",
     "reflex": "tree_sitter_bash",
+    "semantic": "onnxruntime",
     "testing": "hypothesis",
     "postgres": "psycopg",
     "mcp": "mcp",
@@ -56,6 +57,7 @@ def doctor(as_json: bool, root: str | None, repo: str) -> None:
     checks: dict[str, tuple[Callable[[], Iterator[Finding]], str]] = {
         "root": (lambda: _root(open_parts(root, repo=repo)), "mend that, or set SWARMSCRIBE_HOME"),
         "index": (lambda: _index(open_parts(root, repo=repo)), "run `swarmscribe reindex`"),
+        "embedder": (lambda: _embedder(open_parts(root, repo=repo)), "mend it, or unset it"),
         "git": (lambda: _git(top), "install git, and put it on PATH"),
         "extras": (_extras, ""),
         "hooks": (lambda: _hooks(top), "mend the file, then run `swarmscribe install claude-code`"),
@@ -104,6 +106,12 @@ def _index(parts: Parts) -> Iterator[Finding]:
         if (verdict := connection.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
             raise SwarmscribeError(verdict)
     yield Finding("index", "ok", str(path))
+
+
+def _embedder(parts: Parts) -> Iterator[Finding]:
+    if meaning := parts.catalog.meaning:
+        meaning.embedder(["Does it load?"])
+        yield Finding("embedder", "ok", repr(meaning.embedder))
 
 
 def _git(top: Path) -> Iterator[Finding]:

@@ -9,8 +9,8 @@ import attrs
 import click
 
 from ..entries.changes import Change, ChangeAction, Report
-from ..entries.entry import Entry, Status, bookkeeping, is_held
-from ..library import shelves
+from ..entries.entry import Status
+from ..library import ledger
 from ..store import paths
 from ..swarm import verdicts
 from ..swarm.curating import Curating
@@ -18,16 +18,12 @@ from ..swarm.library import Library
 from ..swarm.parts import open_parts
 from ..swarm.settings_files import resolve
 from . import options
-from .output import progress_bar, say, say_json, say_table, warn
-
-
-def _fields(value: Change | Entry) -> dict[str, Any]:
-    return attrs.asdict(value, filter=lambda field, _: not field.name.startswith("_"))
+from .output import progress_bar, say, say_json, say_json_list, say_table, warn
 
 
 def _say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
     if as_json:
-        say_json([_fields(change) for change in report.changes])
+        say_json([attrs.asdict(change) for change in report.changes])
     elif whole:
         lines = [
             str(change) for change in report.changes if change.action != ChangeAction.UNCHANGED
@@ -77,10 +73,12 @@ def curate(
         raise click.ClickException(str(failed[0]))
 
 
-def _note(entry: Entry) -> str:
-    if reason := bookkeeping(entry).retires:
-        return f"approving quarantines it: {reason}"
-    return "on hold; `swarmscribe status` says why" if is_held(entry) else ""
+def _listed(key: str, listing: dict[str, Any]) -> dict[str, Any]:
+    reason, is_held = listing.pop("retires"), listing.pop("is_held")
+    if key.startswith(f"{paths.AWAITING}/"):
+        listing["status"] = "awaiting"
+    note = "on hold; `swarmscribe status` says why" if is_held else ""
+    return listing | {"note": f"approving quarantines it: {reason}" if reason else note}
 
 
 @click.command("list")
@@ -89,24 +87,18 @@ def _note(entry: Entry) -> str:
 @options.place
 def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> None:
     """List the entries, and those that await approval."""
-    problems: dict[str, str] = {}
-    rows = [
-        _fields(found.entry)
-        | ({"status": "awaiting"} if found.shelf == paths.AWAITING else {})
-        | {"note": _note(found.entry)}
-        for found in shelves.load_all(open_parts(root, repo=repo).store, problems=problems)
-    ]
-    rows = [row for row in rows if status in (None, row["status"])]
-    for problem in problems.values():
-        warn(f"Skipped: {problem}")
+    listings, rows = open_parts(root, repo=repo).catalog.listings(), []
+    for key in sorted(listings, key=lambda key: key.split("/")[1::-1]):
+        if problem := listings[key].get("problem"):
+            warn(f"Skipped: {problem}")
+        elif status in (None, (row := _listed(key, listings[key]))["status"]):
+            rows.append(row)
     if as_json:
-        say_json([{key: value for key, value in row.items() if key != "body"} for row in rows])
-    elif rows:
-        headers = ["name", "status", "version", "description"]
-        headers += ["note"] * any(row["note"] for row in rows)
-        say_table(headers, ([row[key] for key in headers] for row in rows))
-    else:
-        say("There are no entries.")
+        return say_json_list(rows)
+    headers = ["name", "status", "version", "description"]
+    headers += ["note"] * any(row["note"] for row in rows)
+    cells = ([row[key] for key in headers] for row in rows)
+    return say_table(headers, cells, "There are no entries.")
 
 
 @click.command("import")
@@ -169,16 +161,16 @@ def _status_command(method: Callable[..., Change]) -> click.Command:
 @options.place
 def log(name: str | None, as_json: bool, root: str | None, repo: str) -> None:
     """List every change, or those to NAME, oldest first."""
-    changes = [c for c in Library(root, repo=repo).log() if name in (None, c.name)]
+    changes = (
+        c for c in ledger.changes(open_parts(root, repo=repo).store) if name in (None, c.name)
+    )
     if as_json:
-        say_json([_fields(change) for change in changes])
-    elif changes:
-        say_table(
-            ["id", "at (UTC)", "who", "action", "name", "why"],
-            ([c.id, f"{c.at:%Y-%m-%d %H:%M}", c.who, c.action, c.name, c.why] for c in changes),
-        )
-    else:
-        say("There are no changes.")
+        return say_json_list(map(attrs.asdict, changes))
+    return say_table(
+        ["id", "at (UTC)", "who", "action", "name", "why"],
+        ([c.id, f"{c.at:%Y-%m-%d %H:%M}", c.who, c.action, c.name, c.why] for c in changes),
+        "There are no changes.",
+    )
 
 
 @click.command()

@@ -1,14 +1,15 @@
 """The group of all commands, and how an error leaves it."""
 
+import logging
 from collections import UserDict
 from importlib import import_module
 from typing import Any
 
 import click
 
-from .._base.failures import SwarmscribeError, describe
+from .._base.failures import Reason, SwarmscribeError, describe, log
 from .._base.redaction import redact
-from .output import line
+from .output import line, warn
 
 _MODULES = {
     "queue": ("capture", "queue", "path"),
@@ -38,6 +39,17 @@ class _Commands(UserDict[str, Any]):
         return next(c for c in defined if isinstance(c, click.Command) and c.name == name)
 
 
+class _Absorbed(logging.Handler):
+    """Tells the user that the embedder failed, which a search only logs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if isinstance(record.args, tuple) and Reason.MODEL in record.args:
+            warn(f"Warning: {record.getMessage()}")
+
+
+_ABSORBED = _Absorbed()
+
+
 class _Group(click.Group):
     """Turns every error that a user can cause into one line and a non-zero exit."""
 
@@ -50,6 +62,8 @@ class _Group(click.Group):
             raise _UsageLine(line(redact(error.format_message()))) from None
 
     def invoke(self, ctx: click.Context) -> Any:
+        log.addHandler(_ABSORBED)
+        ctx.call_on_close(lambda: log.removeHandler(_ABSORBED))
         try:
             return super().invoke(ctx)
         except (click.exceptions.NoArgsIsHelpError, BrokenPipeError):

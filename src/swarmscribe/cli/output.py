@@ -1,14 +1,23 @@
 """Printing text that agents wrote, so that it cannot steer the terminal."""
 
 import json
+import math
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import chain, islice
+from typing import TypeVar
 
 import click
 
 from .._base.text import one_line, visible
+
+T = TypeVar("T")
+
+_PAGE = 1000
+_GAP = "  "
 
 
 def line(text: str) -> str:
@@ -28,21 +37,68 @@ def say_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=datetime.isoformat))
 
 
-def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A table whose cells wrap on a terminal, and that has one row a line anywhere else."""
+def say_json_list(items: Iterable[object]) -> None:
+    """Print what `say_json` would for a list, a page at a time."""
+    start = "["
+    for page in _pages(items):
+        click.echo(start + json.dumps(page, indent=2, default=datetime.isoformat)[1:-2], nl=False)
+        start = ","
+    click.echo("[]" if start == "[" else "\n]")
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+    """A table whose cells wrap on a terminal, and that has one row a line anywhere else.
+
+    It is printed a page at a time, so a later page may have wider columns. With no rows, the text
+    `empty` is printed in its place, if there is one.
+    """
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+    pages = _pages([line(str(cell)) for cell in row] for row in rows)
+    if not (first := next(pages, [])) and empty:
+        return say(empty)
+    widths = [0] * len(headers)
+    for page in chain([[list(headers), *first]], pages):
+        sizes = [[_width(cell) for cell in row] for row in page]
+        widths = [max(column) for column in zip(widths, *sizes, strict=True)]
+        if sum(widths) + len(_GAP) * (len(widths) - 1) > room:
+            say(_wrapped(page))
+            continue
+        padded = (
+            _GAP.join([cell + " " * (w - n) for cell, n, w in zip(row, size, widths, strict=True)])
+            for row, size in zip(page, sizes, strict=True)
+        )
+        say("\n".join(row.rstrip() for row in padded))
+    return None
+
+
+def _pages(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while page := list(islice(rest, _PAGE)):
+        yield page
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _wrapped(rows: list[list[str]]) -> str:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False)
-    for header in headers:
-        table.add_column(header, overflow="fold")
+    table = Table(box=None, pad_edge=False, show_header=False)
+    for _ in rows[0]:
+        table.add_column(overflow="fold")
     for row in rows:
-        table.add_row(*(Text(line(str(cell))) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 10_000, color_system=None)
+        table.add_row(*map(Text, row))
+    console = Console(color_system=None)
     with console.capture() as captured:
         console.print(table)
-    say("\n".join(row.rstrip() for row in captured.get().splitlines()))
+    return "\n".join(row.rstrip() for row in captured.get().splitlines())
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sys
 import attrs
 import click
 
+from .._base.embedding import SettingsEmbedder
 from .._base.text import decode
 from ..recall import briefing, ranking
 from ..recall.learnings import HEADING
@@ -90,6 +91,7 @@ def brief(
             "briefed": match.card.name in result.names,
             "fit": round(ranking.fit(match), 2),
             "coverage": round(ranking.coverage(match), 2),
+            **({} if match.closeness is None else {"closeness": round(match.closeness, 2)}),
             "terms": _strongest_terms(match),
         }
         for match in (reader.contenders(task, tools or None, limit) if explain else ())
@@ -103,9 +105,10 @@ def brief(
         say(result.text)
     if explain:
         say(f"\nAn entry needs a fit of {ranking.MIN_FIT} or a coverage of {ranking.MIN_COVERAGE}.")
-        say_table(
-            ["name", "briefed", "fit", "coverage", "terms"], (list(r.values()) for r in reasons)
-        )
+        headers = list(reasons[0]) if reasons else ["name", "briefed", "fit", "coverage", "terms"]
+        if "closeness" in headers:
+            say(f"It also fits if its fit and its closeness add up to {ranking.MIN_SUM}.")
+        say_table(headers, (list(reason.values()) for reason in reasons))
 
 
 def _strongest_terms(match: ranking.Match) -> str:
@@ -135,8 +138,15 @@ def learnings(words: tuple[str, ...], as_json: bool, root: str | None, repo: str
 @click.command()
 @options.place
 def reindex(root: str | None, repo: str) -> None:
-    """Build the search index again from the markdown. This is never needed."""
-    cards = open_parts(root, repo=repo).catalog.cards(rebuild=True)
+    """Build the search index again from the markdown.
+
+    If your settings name an embedder, this also downloads its model and embeds every entry.
+    """
+    catalog = open_parts(root, repo=repo).catalog
+    if catalog.meaning and isinstance(embedder := catalog.meaning.embedder, SettingsEmbedder):
+        embedder.download()
+    catalog.prepare(rebuild=True)
+    cards = catalog.cards()
     say(f"Indexed {sum(bool(card.kind) for card in cards)} entries.")
     for card in cards:
         if not card.kind:

@@ -1,5 +1,6 @@
 """Draining the queue into the library. Each candidate leaves it in the commit that decides it."""
 
+import math
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -54,8 +55,11 @@ class Curation:
     """One pass over the queue."""
 
     store: Store
-    look_up: Callable[[], Callable[[str], Sequence[str]]]
-    """Gives a search of the library as it now is: from a text, to keys of entries on any shelf."""
+    look_up: Callable[[float], Callable[[str], Sequence[str]] | None]
+    """Gives a search of the library as it now is: from a text, to keys of entries on any shelf.
+
+    It gives None if that search cannot be ready within the seconds that it is given.
+    """
     curator: Curator | None
     require_approval: bool
     dry_run: bool
@@ -117,6 +121,8 @@ class Curation:
         if isinstance(draft := rules.screened(queued), rules.Refusal):
             folder = paths.SET_ASIDE if draft.action is ChangeAction.SET_ASIDE else paths.PROCESSED
             self._file_away(draft.action, queued.key, folder, draft.why)
+        elif not self._searcher(self._time_left()):
+            return False
         # Learned recipes share all their words but the command, in which no difference is small.
         elif twin := self._twin(
             draft, exactly=self.curator is not None or LEARNED_TAG in draft.tags
@@ -296,9 +302,14 @@ class Curation:
         ]
         return min(twins, key=lambda twin: _PREFERRED.index(twin.shelf), default=None)
 
+    def _searcher(self, seconds: float) -> Callable[[str], Sequence[str]] | None:
+        self._search = self._search or self.look_up(seconds)
+        return self._search
+
     def _near(self, draft: Entry) -> Iterator[Shelved]:
-        self._search = self._search or self.look_up()
-        for key in self._search(
+        search = self._searcher(math.inf)
+        assert search is not None
+        for key in search(
             "\n".join([draft.description, draft.body, *shown_fields(draft.fields).values()])
         ):
             if key.split("/")[1] not in self._written:

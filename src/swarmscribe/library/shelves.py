@@ -34,16 +34,25 @@ class Shelved(NamedTuple):
 
 
 def load(store: Shelves, key: str) -> Shelved:
-    from ..entries.skill_file import (
-        parse,  # Loads YAML, which a search on a warm index never needs.
-    )
+    return parsed(key, document(store, key))
+
+
+def document(store: Shelves, key: str) -> bytes:
+    try:
+        return store.read(key, limit=MAX_DOCUMENT_BYTES)
+    except NotFoundError:
+        folder = key.rpartition("/")[0]
+        raise FormatError(f"{folder} is not a folder with a {paths.SKILL_FILE}") from None
+    except FormatError as error:
+        raise FormatError(f"{key} cannot be read: {error}") from None
+
+
+def parsed(key: str, data: bytes) -> Shelved:
+    from ..entries.skill_file import parse  # Loads YAML, which a warm index never needs.
 
     shelf, name, _ = key.split("/")
     try:
-        data = store.read(key, limit=MAX_DOCUMENT_BYTES)
         entry = parse(data, name, stored=True)
-    except NotFoundError:
-        raise FormatError(f"{shelf}/{name} is not a folder with a {paths.SKILL_FILE}") from None
     except FormatError as error:
         raise FormatError(f"{key} cannot be read: {error}") from None
     status = entry.status

@@ -1,7 +1,7 @@
 """What the index knows of a document."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields
 
@@ -43,8 +43,16 @@ class Card(NamedTuple):
     paths: tuple[str, ...] = ()
     symptoms: tuple[str, ...] = ()
     """What it says that it is for: its description, its triggers, and the errors that it quotes."""
-    gist: str = ""
-    """Its body, if that is short."""
+    opening: str = ""
+    """The start of its body."""
+    title: str = ""
+    """The name that its own file gives it, in words."""
+    triggers: tuple[str, ...] = ()
+
+    @property
+    def gist(self) -> str:
+        """Its body, if that is short."""
+        return self.opening if len(self.opening) <= _MAX_GIST else ""
 
     @property
     def digest(self) -> str:
@@ -55,6 +63,10 @@ class Indexable(NamedTuple):
     card: Card
     fields: tuple[str, str, str] = ("", "", "")
     """The text that counts as its name, its description and its body."""
+    digest: str = ""
+    """That of its file's bytes, or "" if it could not be read."""
+    listing: dict[str, Any] | None = None
+    """For an entry of the library: what `swarmscribe list` shows of it."""
 
 
 def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -> Indexable:
@@ -62,6 +74,7 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
     # A description that was cut from the trigger lacks its last words, which may be the subject.
     is_cut = kept.trigger.startswith(entry.description)
     symptoms = ("" if is_cut else entry.description, kept.trigger, *kept.also_for)
+    title = entry.name.replace("-", " ")
     card = Card(
         key,
         name,
@@ -74,7 +87,9 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         in_use,
         entry.paths,
         tuple(dict.fromkeys(filter(None, (*symptoms, *_quoted_errors(entry.body))))),
-        entry.body if len(entry.body) <= _MAX_GIST else "",
+        entry.body[: _MAX_GIST + 1],
+        title,
+        tuple(filter(None, (kept.trigger, *kept.also_for))),
     )
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)

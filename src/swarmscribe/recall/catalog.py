@@ -1,45 +1,56 @@
-"""All that one library can find, kept in step with the files."""
+"""All that one library can find, and the searches of it."""
 
 import math
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Container
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._base import disk
-from .._base.failures import FormatError, NotFoundError, describe, log
+from .._base.failures import NotFoundError
 from .._base.files import work_tree
-from ..entries.entry import is_held
-from ..library import shelves
-from ..store import paths
-from ..store.interface import Shelves
+from ..store.interface import WatchedShelves
 from ..store.location import Location
 from . import learnings, ranking, sources
-from .cards import LEARNINGS, LIBRARY, Card, Indexable, indexable
-from .index import LOCK, Index, shared_index
+from .cards import LEARNINGS, LIBRARY, Card
+from .index import LOCK, ReopenedError
 from .learnings import Learning
 from .ranking import Match
+from .table import Table
+from .watching import FolderWatch, LibraryWatch
 
-RESCAN_SECONDS = 2.0
-"""A hand edit shows up within this time. Our own changes show up at once."""
+if TYPE_CHECKING:
+    from .meaning import Meaning
+
+T = TypeVar("T")
 
 _NEAREST = 10
+_LEARNINGS_RANKED = 20
+_ATTEMPTS = 4
 _PACKAGED = (sources.Folder(sources.OURS, "skill", sources.PACKAGED),)
 
 
 class Catalog:
+    """Safe to share among threads, and to pickle.
+
+    In a call on an agent's path, a search uses as much of an index as could be built in time.
+    """
+
     def __init__(
-        self, store: Shelves, location: Location, places: tuple[sources.Folder, ...]
+        self,
+        store: WatchedShelves,
+        location: Location,
+        places: tuple[sources.Folder, ...],
+        meaning: "Meaning | None" = None,
     ) -> None:
-        self._store, self._location, self._places = store, location, places
-        self.top = work_tree(location.repo)
-        self._solutions = sources.Folder(LEARNINGS, "learning", self.top / sources.SOLUTIONS)
-        self._revision: int | None = None
-        self._scanned = dict.fromkeys((LIBRARY, LEARNINGS, "others", sources.OURS), -math.inf)
-        self._indexes: dict[str, Index] = {}
-        self._documents: dict[str, dict[str, sources.Document]] = {}
+        self._arguments, self.meaning = (store, location, places, meaning), meaning
+        self.top = top = work_tree(location.repo)
+        self._solutions = sources.Folder(LEARNINGS, "learning", top / sources.SOLUTIONS)
+        self._library = LibraryWatch(store, location)
+        self._others = FolderWatch(places, top, location)
+        self._learnings = FolderWatch((self._solutions,), top, location)
+        self._ours = FolderWatch(_PACKAGED, top, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Catalog, (self._store, self._location, self._places)
+        return Catalog, self._arguments
 
     def search(
         self,
@@ -50,124 +61,143 @@ class Catalog:
         with_learnings: bool = True,
         with_own_skills: bool = True,
         with_terms: bool = False,
+        by_meaning: bool = True,
     ) -> list[Match]:
-        counts, revision = ranking.query_terms(query), self._store.revision()
-        with LOCK:
-            indexes = [self._library(revision), self._in_place("others", self._places)]
-            if with_learnings:
-                indexes.append(self._in_place(LEARNINGS, (self._solutions,)))
-            best = indexes[0].searching(
-                lambda: ranking.rank(indexes, counts, limit=limit, keep=keep, with_terms=with_terms)
-            )
+        def search() -> list[Match]:
+            tables = [self._library.table(), self._others.table()]
+            tables += [self._learnings.table()] if with_learnings else []
+            # A file that was imported is found twice, and its entry stands for both.
+            wanted = 2 * limit if any(table.in_use for table in tables[1:]) else limit
+            best = self._rank(tables, query, wanted, keep, with_terms, by_meaning)
+            entries = {match.card.digest for match in best if match.card.source == LIBRARY}
+            best = [m for m in best if m.card.source == LIBRARY or m.card.digest not in entries]
             if with_learnings and with_own_skills and len(best) < limit:
                 # Our own skills take only spare places, and only where they are what is asked for.
-                ours = [self._in_place(sources.OURS, _PACKAGED)]
-                spare = ranking.rank(
-                    ours, counts, limit=limit - len(best), keep=keep, with_terms=True
-                )
+                spare = self._rank([self._ours.table()], query, limit, keep, True, False)
                 last = best[-1].score if best else math.inf
                 best += [m._replace(score=min(m.score, last)) for m in spare if ranking.fits(m)]
-            return best
+            return best[:limit]
+
+        return _retried(search)
 
     def about_files(self, files: list[str]) -> list[Card]:
         """The entries, and other agents' skills, whose `paths` match one of these files."""
-        revision = self._store.revision()
-        with LOCK:
-            indexes = [self._library(revision), self._in_place("others", self._places)]
-            return [
-                c for index in indexes if index.cards for f in files for c in index.about_file(f)
-            ]
 
-    def learnings(self, task: str) -> list[Learning]:
-        """By the folder's keyword index or, if it has none, by text."""
-        folder = self._solutions.path
-        if (index := learnings.read_index(folder)) is not None:
-            return learnings.look_up(folder, index, task)
-        with LOCK:
-            texts = self._in_place(LEARNINGS, (self._solutions,))
-            if not texts.cards:
+        def find() -> list[Card]:
+            tables = [self._library.table(), self._others.table()]
+            with LOCK:
+                return [card for table in tables for f in files for card in table.about_file(f)]
+
+        return _retried(find)
+
+    def learnings(self, task: str, without: Container[str] = ()) -> list[Learning]:
+        """Those that fit a task, less any whose text has one of the digests in `without`."""
+
+        def find() -> list[Learning]:
+            if not (table := self._learnings.table()).in_use:
                 return []
-            counts = ranking.query_terms(task)
-            best = ranking.rank([texts], counts, limit=learnings.MAX_SHOWN, with_terms=True)
-        return learnings.read_all(folder, [m.card.name for m in best if ranking.fits(m)])
+            folder = self._solutions.path
+            listed = learnings.look_up(learnings.read_index(folder), task, table.rows)
+            best = self._rank([table], task, _LEARNINGS_RANKED, None, True, True)
+            with LOCK:
+                cards = [table.find(id) for id in listed.keys() - {m.card.key for m in best}]
+            best += [Match(card, 0) for card in cards if card and card.in_use]
+            best = [match for match in best if match.card.digest not in without]
+            return learnings.choose(folder, best, listed)
 
-    def nearest(self) -> Callable[[str], list[str]]:
-        """A search of every shelf as it is now, which gives keys and does not look again."""
-        revision = self._store.revision()
-        with LOCK:
-            index = self._library(revision, rescan=True)
-            if not all(card.kind for card in index.cards):
-                # A person may have been moving or saving the unreadable entry just then.
-                index = self._library(revision, rescan=True)
+        return _retried(find)
+
+    def nearest(self, seconds: float = math.inf) -> Callable[[str], list[str]] | None:
+        """A search of every shelf as it is now, which gives keys and does not look again.
+
+        Returns None if the index cannot be completed within `seconds`.
+        """
+        until = time.monotonic() + seconds
+        if self._library.table(rescan=True, until=until).unreadable:
+            # A person may have been moving or saving that entry just then.
+            self._library.table(rescan=True, until=until)
+        if self.is_building and time.monotonic() >= until:
+            return None
 
         def search(text: str) -> list[str]:
-            counts = ranking.query_terms(text)
+            table, counts = self._library.index.update(math.inf), ranking.query_terms(text)
             with LOCK:
-                best = index.searching(
-                    lambda: ranking.rank([index], counts, limit=_NEAREST, everywhere=True)
-                )
+                best = ranking.rank([table], counts, limit=_NEAREST, everywhere=True)
             return [match.card.key for match in best]
 
-        return search
+        return lambda text: _retried(lambda: search(text))
 
-    def cards(self, *, rebuild: bool = False) -> list[Card]:
+    def catch_up(self, until: float) -> None:
+        """Index what has just been committed, up to a time by `time.monotonic`."""
+        self._library.table(until=until)
+
+    @property
+    def is_building(self) -> bool:
+        """Whether the last call ran out of time before the library's index was complete."""
+        return self._library.index.is_building
+
+    def cards(self) -> list[Card]:
         """Those of the library, on every shelf, as they are now."""
-        revision = self._store.revision()
-        with LOCK:
-            if rebuild:
-                self._library_index().discard()
-            return self._library(revision, rescan=True).cards
+        return self._of_library(Table.cards)
+
+    def listings(self) -> dict[str, dict[str, Any]]:
+        """By key: each entry's fields other than its body, or the `problem` with its file."""
+        return self._of_library(self._library.listings)
+
+    def prepare(self, *, rebuild: bool = False) -> None:
+        """Complete every index and every vector, so that no agent has to wait for them.
+
+        Raises `ModelError` if the embedder fails.
+        """
+        watches = self._library, self._others, self._learnings
+        if rebuild:
+            for cached in (*watches, self.meaning):
+                if cached:
+                    cached.discard()
+
+        def complete() -> None:
+            tables = [watch.table(rescan=True) for watch in watches]
+            if self.meaning and any(table.in_use for table in tables):
+                self.meaning.prepare(tables)
+
+        _retried(complete)
 
     def in_place(self, id: str) -> sources.Document:
-        with LOCK:
-            groups = {
-                "others": self._places,
-                LEARNINGS: (self._solutions,),
-                sources.OURS: _PACKAGED,
-            }
-            for group, places in groups.items():
-                self._in_place(group, places)
-                if document := self._documents[group].get(id):
-                    return document
+        for watch in (self._others, self._learnings, self._ours):
+            if document := watch.documents().get(id):
+                return document
         raise NotFoundError(f"there is no skill {id!r:.120}")
 
-    def _library_index(self) -> Index:
-        path = paths.index_file(self._location.usable_root, self._location.fingerprint)
-        return shared_index(path, path)
+    def _of_library(self, question: Callable[[Table], T]) -> T:
+        def ask() -> T:
+            table = self._library.table(rescan=True)
+            with LOCK:
+                return question(table)
 
-    def _library(self, revision: int, *, rescan: bool = False) -> Index:
-        """Get `revision` before taking `LOCK`, or threads would wait for a server in turn."""
-        if rescan or revision != self._revision or self._is_due(LIBRARY):
-            index = self._indexes[LIBRARY] = self._library_index()
-            index.sync(self._store.entry_stamps(), self._read_entry)
-            self._revision, self._scanned[LIBRARY] = revision, time.monotonic()
-        return self._indexes[LIBRARY]
+        return _retried(ask)
 
-    def _read_entry(self, key: str) -> Indexable:
+    def _rank(
+        self,
+        tables: list[Table],
+        query: str,
+        limit: int,
+        keep: Callable[[Card], bool] | None,
+        with_terms: bool,
+        by_meaning: bool,
+    ) -> list[Match]:
+        tables, counts = [table for table in tables if table.in_use], ranking.query_terms(query)
+        closeness = self.meaning.closeness(query, tables) if self.meaning and by_meaning else None
+        with LOCK:
+            return ranking.rank(
+                tables, counts, limit=limit, keep=keep, with_terms=with_terms, closeness=closeness
+            )
+
+
+def _retried(search: Callable[[], T]) -> T:
+    """Run a search, and run it again if an index turns out to be damaged and is rebuilt."""
+    for _ in range(_ATTEMPTS - 1):
         try:
-            shelf, entry, _ = shelves.load(self._store, key)
-        except FormatError as error:
-            log.warning("skipped an entry: %s", describe(error))
-            return Indexable(Card(key, key.split("/")[1]))
-        in_use = shelf == paths.CANON and not is_held(entry)
-        return indexable(entry, key=key, name=entry.name, source=LIBRARY, in_use=in_use)
-
-    def _in_place(self, group: str, places: tuple[sources.Folder, ...]) -> Index:
-        """These differ between the work trees that share a fingerprint, so no file caches them."""
-        if self._is_due(group):
-            found = self._documents[group] = {d.id: d for d in sources.documents(places, self.top)}
-
-            def read(id: str) -> Indexable:
-                _, source, kind, place = found[id]
-                if (entry := sources.read(place.file, place.name)) is None:
-                    return Indexable(Card(id, id))
-                card, fields = indexable(entry, key=id, name=id, source=source, in_use=True)
-                return Indexable(card._replace(kind=kind, status=""), fields)
-
-            index = shared_index((places, self.top), None) if found else Index(None)
-            index.sync({id: disk.stamp(str(d.found.file)) for id, d in found.items()}, read)
-            self._indexes[group], self._scanned[group] = index, time.monotonic()
-        return self._indexes[group]
-
-    def _is_due(self, group: str) -> bool:
-        return time.monotonic() - self._scanned[group] >= RESCAN_SECONDS
+            return search()
+        except ReopenedError:
+            continue
+    return search()

@@ -1,121 +1,208 @@
-"""A set of documents, ready to be searched, that mends its own cache."""
+"""A set of documents, ready to be searched, that builds and mends its own cache."""
 
+import math
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from .._base import budget
 from .._base.cache import Cache
-from .._base.failures import describe, log
+from .._base.failures import BusyError, describe, log
 from .._base.forks import hold_across_forks
-from . import database
-from .cards import Card, Indexable
-from .database import Database, Row
-from .globs import PathFinder
-from .ranking import Postings, field_scales, saturated
+from . import database, steps
+from .cards import Indexable
+from .database import Counted, Database, Row
+from .table import Table
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
 T = TypeVar("T")
 
-_MAX_TERMS_KEPT = 20_000
+Read = Callable[[str, str], Indexable | None]
+"""Given a key and the digest that is known for it, the document, or None if it is the same."""
+
 _MAX_INDEXES_KEPT = 16
+_COMPACTED_PER_SECOND = 1000
+"""The fewest documents that a slow machine compacts in a second."""
 
 LOCK = threading.RLock()
-"""Held while any index is used. Searching is pure Python, so threads would gain nothing."""
+"""Held while any index is used, though not while documents are read and parsed."""
 hold_across_forks(LOCK, outer=True)
 
 _indexes: dict[object, "Index"] = {}
 
 
+class ReopenedError(BusyError):
+    """An index was rebuilt or reopened under a search, which must `update` it and start again."""
+
+
 def shared_index(identity: object, path: Path | None) -> "Index":
     """One per process, so that a run unpickled for every task still finds it warm."""
-    index = _indexes.pop(identity) if identity in _indexes else Index(path)
-    _indexes[identity] = index
-    if len(_indexes) > _MAX_INDEXES_KEPT:
-        del _indexes[next(iter(_indexes))]
-    return index
+    with LOCK:
+        index = _indexes.pop(identity) if identity in _indexes else Index(path)
+        _indexes[identity] = index
+        if len(_indexes) > _MAX_INDEXES_KEPT:
+            del _indexes[next(iter(_indexes))]
+        return index
 
 
 class Index:
     """With no path, or one that cannot be used, the cache is in memory."""
 
     def __init__(self, path: Path | None) -> None:
+        self._path = path
         self._cache = Cache(
             path, database.SCHEMA, patience=database.PATIENCE, keep_open=True, before_fallback=_warn
         )
-        self._connection: Connection | None = None
-        """The connection that the cards were read from. Another one may number them differently."""
+        self.revision: int | None = None
+        """That of the store, when the stamps were last taken."""
+        self.scanned = -math.inf
+        """When all the stamps were last taken, by `time.monotonic`."""
+        self._is_complete = True
         self._stamps: dict[str, str] = {}
-        self._read: Callable[[str], Indexable] | None = None
-        self._finder: PathFinder | None = None
-        self._adopt([])
+        self._read: Read = lambda key, digest: None
+        self._start_over(None)
 
-    def sync(self, stamps: dict[str, str], read: Callable[[str], Indexable]) -> None:
+    def expect_all(self, stamps: dict[str, str], read: Read) -> None:
+        """Say which documents there are. A stamp changes when its document may have."""
+        changed: dict[str, str | None] = {}
         if stamps != self._stamps:
-            self._connection = None
-        self._stamps, self._read = stamps, read
-        if not stamps:
-            self._adopt([])
-            return
+            changed = {key: s for key, s in stamps.items() if self._stamps.get(key) != s}
+            changed |= dict.fromkeys(self._stamps.keys() - stamps.keys())
+        self.expect(changed, read)
+        self.scanned = time.monotonic()
+
+    def expect(self, stamps: Mapping[str, str | None], read: Read) -> None:
+        """Say that some documents have new stamps or, with None, are gone."""
+        self._read, self._is_complete = read, False
         self._cache.close_if_replaced()
-        self._cache.use(self._load)
+        for key, stamp in stamps.items():
+            self._unread.pop(key, None)
+            if stamp is not None:
+                self._stamps[key] = stamp
+                self._check(key)
+            elif self._stamps.pop(key, None) is not None and (row := self.table.drop(key)):
+                self._gone.append(row)
+        self.table.settle()
+
+    def update(self, until: float | None = None) -> Table:
+        """Read the documents that no process has read, for as long as the call may. Hold no lock.
+
+        If the time runs out, the table has only some of them, and the next call goes on.
+        """
+        if not self._is_complete:
+            until = steps.deadline() if until is None else until
+            with budget.spending():
+                steps.in_steps(self._path, self._catch_up, partial(self._step, until), until)
+        return self.table
+
+    @property
+    def is_building(self) -> bool:
+        return bool(self._unread)
 
     def discard(self) -> None:
         """Forget everything, in memory and on disk."""
         self._cache.discard()
+        self._start_over(None)
+        self._is_complete = False
 
-    def postings(self, term: str) -> Postings:
-        if (found := self._postings.get(term)) is None:
-            if len(self._postings) > _MAX_TERMS_KEPT:
-                self._postings.clear()
-            found = self._postings[term] = self._weigh(term)
-        return found
+    def _start_over(self, connection: "Connection | None", compactions: int = 0) -> None:
+        # Another connection may number the documents differently.
+        self._connection, self._compactions = connection, compactions
+        self.table = Table(partial(self._ask, connection))
+        self._unread = dict.fromkeys(self._stamps)
+        self._gone: list[Row] = []
 
-    def about_file(self, path: str) -> list[Card]:
-        """The documents in use whose `paths` match a file."""
-        self._finder = self._finder or PathFinder(self.cards)
-        return self._finder.find(path)
+    def _ask(self, connection: "Connection | None", question: Callable[[Database], T]) -> T:
+        answers = self._cache.use(
+            lambda current: [question(Database(current))] if current is connection else []
+        )
+        if not answers:
+            self._is_complete = False
+            raise ReopenedError("the search index keeps being rebuilt")
+        return answers[0]
 
-    def searching(self, search: Callable[[], T]) -> T:
-        """Run a search, and run it again on a rebuilt cache if this one turns out damaged."""
+    def _check(self, key: str) -> None:
+        """Note whether a document has to be read. The last one noted is read first."""
+        self._unread.pop(key, None)
+        if not self._is_current(key):
+            self._unread[key] = None
 
-        def job(connection: "Connection") -> T:
-            self._load(connection)
-            return search()
+    def _is_current(self, key: str) -> bool:
+        row = self.table.rows.get(key)
+        return row is not None and row.stamp == self._stamps.get(key)
 
-        return self._cache.use(job) if self.cards else search()
+    def _catch_up(self) -> bool:
+        with LOCK:
+            if self._stamps:
+                self._cache.use(self._pull)
+            else:  # An empty library gets no file.
+                self._start_over(None)
+            self._is_complete = not (self._unread or self._gone)
+            return self._is_complete
 
-    def _load(self, connection: "Connection") -> None:
-        if connection is self._connection:
-            return
+    def _pull(self, connection: "Connection") -> None:
+        """Take in the rows that any process has saved since the last time."""
         tables = Database(connection)
-        rows = tables.rows()
-        if self._read and {row.card.key: row.stamp for row in rows} != self._stamps:
-            tables.update(self._stamps, self._read)
-            rows = tables.rows()
-        self._adopt(rows)
-        self._connection = connection
+        compactions = tables.upkeep()[1]
+        if connection is not self._connection or compactions != self._compactions:
+            self._start_over(connection, compactions)
+        for row in tables.rows(self.table.last_id):
+            self.table.last_id = row.id
+            if row.key not in self._stamps:
+                self._gone.append(row)
+            elif not self._is_current(row.key):  # Another work tree may have another version.
+                self.table.put(row)
+                self._check(row.key)
+        self.table.settle()
 
-    def _adopt(self, rows: list[Row]) -> None:
-        self.cards: list[Card] = [row.card for row in rows]
-        self.in_use = sum(card.in_use for card in self.cards)
-        scales = field_scales([row.lengths for row in rows], [card.in_use for card in self.cards])
-        self._by_id = {row.id: (place, scales[place]) for place, row in enumerate(rows)}
-        self._postings: dict[str, Postings] = {}
-        self._finder = None
+    def _step(self, deadline: float, until: float) -> None:
+        with LOCK:
+            table, read = self.table, self._read
+            jobs = [(key, self._stamps[key], table.rows.get(key)) for key in reversed(self._unread)]
+        new: list[Counted] = []
+        same: list[Row] = []
+        for key, stamp, row in jobs:
+            if document := read(key, row.digest if row else ""):
+                new.append(database.counted(stamp, document))
+            elif row:
+                same.append(row._replace(stamp=stamp))
+            if time.monotonic() >= until:
+                break
+        with LOCK:
+            self._cache.use(partial(self._save, table, new, same, deadline))
 
-    def _weigh(self, term: str) -> Postings:
-        used: dict[int, float] = {}
-        others: dict[int, float] = {}
-        rows = Database(self._connection).postings(term) if self._connection else ()
-        for id, name, about, body in rows:
-            if known := self._by_id.get(id):
-                place, (name_scale, about_scale, body_scale) = known
-                weight = saturated(name * name_scale + about * about_scale + body * body_scale)
-                (used if self.cards[place].in_use else others)[place] = weight
-        return Postings(used, others)
+    def _save(
+        self,
+        table: Table,
+        new: list[Counted],
+        same: list[Row],
+        deadline: float,
+        connection: "Connection",
+    ) -> None:
+        from sqlite3 import OperationalError
+
+        self._pull(connection)
+        tables = Database(connection)
+        # Other threads may have moved on while this one was reading.
+        held = table.rows if table is self.table else {}
+        same = [row for row in same if row.key in held and held[row.key].id == row.id]
+        new = [counted for counted in new if counted.document.card.key in self._unread]
+        # An index that is read-only is still of use, as long as it lacks no document.
+        with suppress(*[] if new else [OperationalError]):
+            tables.save(new, same, self._gone)
+            has_time = len(self._stamps) < (deadline - time.monotonic()) * _COMPACTED_PER_SECOND
+            if has_time and tables.is_wasteful(len(self._stamps)):
+                tables.compact()
+        self._gone = []
+        for row in same:
+            table.rows[row.key] = row
+            self._check(row.key)
 
 
 def _warn(reason: Exception) -> None:

@@ -1,11 +1,13 @@
-"""A repository's `docs/solutions/`, looked up through its own keyword index."""
+"""A repository's `docs/solutions/`, ranked by text and by what its own keyword index adds."""
 
 import json
+import math
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +18,17 @@ from .._base.prose import first_paragraph, title
 from .._base.text import decode, one_line, shorten, visible
 from .._base.words import STOP_WORDS, split_humps
 from ..entries.entry import carried
-from . import sources
-from .ranking import MAX_QUERY_CHARACTERS
+from . import ranking, sources
+from .ranking import MAX_QUERY_CHARACTERS, Match
 
 HEADING = "## Relevant Learnings (from docs/solutions/)"
 MAX_SHOWN = 3
 MAX_INDEX_BYTES = 16 * 1024 * 1024
 
 _MAX_PARAGRAPH = 350
+_FEW_LISTED = 6
+_SHORT_TASK = 12
+"""In a task of up to this many keywords, one of them is enough to bring up a learning."""
 _AROUND_WORDS = re.compile(r"[\s,;:!?()\[\]{}<>\"'`*|=“”‘’]+")
 
 
@@ -41,6 +46,17 @@ class Learning(NamedTuple):
         )
 
 
+class Listed(NamedTuple):
+    """What the index says of one learning, for one task."""
+
+    strength: float = 0
+    """From 1 on, the index alone is reason enough to show it."""
+    tags: int = 0
+    depth: int = 0
+    """That of the deepest path key that matched."""
+    keys: int = 0
+
+
 def keywords(task: str) -> set[str]:
     found: set[str] = set()
     for word in set(_AROUND_WORDS.split(task[:MAX_QUERY_CHARACTERS])):
@@ -51,19 +67,16 @@ def keywords(task: str) -> set[str]:
     return {word for word in map(str.lower, found) if len(word) >= 3 and word not in STOP_WORDS}
 
 
-def read_index(folder: Path) -> dict[str, set[str]] | None:
-    """Each key's paths, from every usable index file. None if there is no such file."""
-    merged: dict[str, set[str]] | None = None
+def read_index(folder: Path) -> dict[str, set[str]]:
+    """Each key's paths, from every usable index file."""
+    merged: dict[str, set[str]] = {}
     try:
         names = sorted(os.listdir(folder / ".index"))
     except OSError:
-        return None
-    for name in names:
-        path = f"{folder}/.index/{name}"
-        if name.lower().endswith(".json") and (pairs := _index_file(path, disk.stamp(path))):
-            merged = merged or {}
-            for key, id in pairs:
-                merged.setdefault(key, set()).add(id)
+        return {}
+    for path in (f"{folder}/.index/{name}" for name in names if name.lower().endswith(".json")):
+        for key, id in _index_file(path, disk.stamp(path)):
+            merged.setdefault(key, set()).add(id)
     return merged
 
 
@@ -86,29 +99,49 @@ def _index_file(path: str, stamp: str) -> tuple[tuple[str, str], ...]:
     )
 
 
-def look_up(folder: Path, index: dict[str, set[str]], task: str) -> list[Learning]:
-    words = keywords(task)
-    every_key = "\n".join(index)
-    present = [word for word in words if word in every_key]
-    matched: dict[str, list[str]] = {}
-    for key, ids in index.items():
-        if key[4:].strip() in words if key.startswith("tag:") else any(w in key for w in present):
-            for id in ids:
-                matched.setdefault(id, []).append(key)
+def look_up(
+    index: Mapping[str, set[str]], task: str, existing: Container[str]
+) -> dict[str, Listed]:
+    """By id, the learnings that are listed under a key which the task names."""
+    words = keywords(task) if index else set()
+    paths = {word for word in words if "/" in word}
+    # One word says less of a long task, and less of each learning if its key lists many.
+    of_a_word = math.sqrt(_SHORT_TASK / max(_SHORT_TASK, len(words)))
+    words |= {posixpath.splitext(word)[0] for word in words}
+    within_paths = "".join(f"/{path}/" for path in paths)
+    found: dict[str, Listed] = {}
+    for key, every_id in index.items():
+        is_tag = key.startswith("tag:")
+        parts = [key[4:].strip()] if is_tag else key.removeprefix("./").strip("/").split("/")
+        is_within = len(parts) > 1 and f"/{'/'.join(parts)}/" in within_paths
+        above = ("/".join(parts[:end]) for end in range(2, len(parts)))
+        if not (is_within or _is_named(parts[-1], words) or not paths.isdisjoint(above)):
+            continue
+        ids = [id for id in every_id if id in existing]
+        strength = 1 if is_within else of_a_word * _FEW_LISTED / max(_FEW_LISTED, len(ids))
+        for id in ids:
+            old = found.get(id, Listed())
+            depth = max(old.depth, 0 if is_tag else len(parts))
+            found[id] = Listed(old.strength + strength, old.tags + is_tag, depth, old.keys + 1)
+    return found
 
-    def order(learning: Learning) -> tuple[int, int, int, str]:
-        keys = matched[learning.id]
-        tags = {*map(str.lower, learning.tags), *(k[4:].strip() for k in keys if k[:4] == "tag:")}
-        depth = max((len(k.strip("/").split("/")) for k in keys if k[:4] != "tag:"), default=0)
-        return -len(tags & words), -depth, -len(keys), learning.id
 
-    return sorted(read_all(folder, matched), key=order)[:MAX_SHOWN]
+def _is_named(name: str, words: set[str]) -> bool:
+    stem = posixpath.splitext(name)[0]
+    return name in words or stem in words or set(re.split("[ _-]", stem)) <= words
 
 
-def read_all(folder: Path, ids: Iterable[str]) -> list[Learning]:
-    """Those of these learnings that exist and are not superseded."""
-    stamps = {id: disk.stamp(f"{folder}/{id}") for id in ids}
-    return [found for id, stamp in stamps.items() if stamp and (found := _read(folder, id, stamp))]
+def choose(folder: Path, matches: Iterable[Match], listed: Mapping[str, Listed]) -> list[Learning]:
+    """Those whose text fits, best first, and then those that fit with the index's help."""
+    ranked = []
+    for match in matches:
+        strength, tags, depth, keys = listed.get(id := match.card.key, Listed())
+        fits = ranking.fits(match)
+        if fits or strength + ranking.fit(match) / ranking.MIN_FIT >= 1:
+            ranked.append((-match.score * fits, -tags, -depth, -keys, -match.score, id))
+    ids = (id for *_, id in sorted(ranked))
+    read = (_read(folder, id, disk.stamp(f"{folder}/{id}")) for id in ids)
+    return list(islice(filter(None, read), MAX_SHOWN))
 
 
 @lru_cache(maxsize=4096)

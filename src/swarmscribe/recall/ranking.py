@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from .._base.words import term_counts
 from ..entries.entry import Status
+from . import lanes
 from .cards import Card
 
 FIELD_WEIGHTS = (10.0, 7.0, 0.8)
@@ -24,6 +25,8 @@ PROVEN_BONUS = 1.03
 
 MIN_FIT = 0.26
 MIN_COVERAGE = 0.5
+MIN_SUM = 0.55
+"""With an embedder, a document also fits if its fit and its closeness add up to this."""
 MAX_QUERY_CHARACTERS = 200_000
 MAX_QUERY_TERMS = 512
 
@@ -35,17 +38,51 @@ _GENERIC = """able actually add already based best better change check code crea
     time try two update use way well without work write"""
 _GENERIC_WEIGHT = 0.4
 
+# Shares and weights are whole numbers of these parts, so that sums are exact in any order.
+_SHARE_PARTS = _WEIGHT_PARTS = 1 << 20
+_MEAN_STEP = 1.01
+_COMMON = 30
+"""A term is added up in lanes if one in this many documents has it."""
 
-class Postings(NamedTuple):
-    """For one term: its share, from 0 to 1, in each document that has it, by place in `cards`."""
 
-    in_use: dict[int, float]
-    others: dict[int, float]
+class Postings:
+    """For one term: its share in each document that has it, by the document's place."""
+
+    __slots__ = ("_packed", "in_use", "others")
+
+    def __init__(self) -> None:
+        self.in_use: dict[int, int] = {}
+        self.others: dict[int, int] = {}
+        self._packed = 0
+
+    def update(self, in_use: dict[int, int], gone: Sequence[int]) -> None:
+        changes = in_use | {place: 0 for place in gone if place in self.in_use}
+        if self._packed and len(changes) < _COMMON:
+            for place, new in changes.items():
+                self._packed += (new - self.in_use.get(place, 0)) << 64 * place
+        else:
+            self._packed = 0
+        self.in_use.update(in_use)
+        for place in gone:
+            self.in_use.pop(place, None)
+            self.others.pop(place, None)
+
+    def packed(self, places: int) -> int:
+        """The shares of the documents in use, in lanes."""
+        if not self._packed:
+            shares = [0] * places
+            for place, value in self.in_use.items():
+                shares[place] = value
+            self._packed = lanes.pack(shares, "Q")
+        return self._packed
 
 
 class Searchable(Protocol):
-    cards: list[Card]
     in_use: int
+    is_in_use: list[bool]
+    """For each place."""
+
+    def card(self, place: int) -> Card: ...
 
     def postings(self, term: str) -> Postings: ...
 
@@ -55,26 +92,28 @@ class Match(NamedTuple):
     score: float
     terms: dict[str, tuple[float, float]] | None = None
     """Where asked for: each term of the query, with its weight and its share in this document."""
+    closeness: float | None = None
+    """With an embedder: the cosine between the query and this document."""
 
 
-def field_scales(
-    lengths: Sequence[tuple[int, int, int]], in_use: Sequence[bool]
-) -> list[tuple[float, ...]]:
-    """What one occurrence counts for in each field of each document."""
-    counted = [row for row, used in zip(lengths, in_use, strict=True) if used] or lengths
-    means = [max(1, sum(column) / len(counted)) for column in zip(*counted, strict=True)]
-    if counted:  # Or a library's only entry would be of average length, however long it is.
-        typical = PRIOR_ENTRIES * TYPICAL_BODY
-        means[2] = (means[2] * len(counted) + typical) / (len(counted) + PRIOR_ENTRIES)
-    rules = list(zip(FIELD_WEIGHTS, LENGTH_NORMS, means, strict=True)) if lengths else []
-    return [
-        tuple([w / (1 - b + b * n / mean) for n, (w, b, mean) in zip(row, rules, strict=True)])
-        for row in lengths
-    ]
+def mean_lengths(totals: Sequence[int], documents: int) -> tuple[float, ...]:
+    """The usual length of each field. It moves in steps, so few changes move other scores."""
+    name, about, body = totals
+    # Without the prior, a library's only entry would be of average length, however long it is.
+    usual_body = (body + PRIOR_ENTRIES * TYPICAL_BODY) / (documents + PRIOR_ENTRIES)
+    means = name / max(1, documents), about / max(1, documents), usual_body
+    return tuple(_MEAN_STEP ** round(math.log(max(1, mean), _MEAN_STEP)) for mean in means)
 
 
-def saturated(count: float) -> float:
-    return count / (K1 + count)
+def field_scales(lengths: Sequence[int], means: Sequence[float]) -> list[float]:
+    """What one occurrence counts for in each field of a document."""
+    fields = zip(lengths, FIELD_WEIGHTS, LENGTH_NORMS, means, strict=True)
+    return [weight / (1 - norm + norm * length / mean) for length, weight, norm, mean in fields]
+
+
+def share(count: float) -> int:
+    """How much of a document is about a term, given the term's scaled count."""
+    return int(_SHARE_PARTS * count / (K1 + count)) or 1
 
 
 def query_terms(query: str) -> dict[str, int]:
@@ -95,38 +134,87 @@ def rank(
     keep: Callable[[Card], bool] | None = None,
     everywhere: bool = False,
     with_terms: bool = False,
+    closeness: Sequence[Sequence[float]] | None = None,
 ) -> list[Match]:
-    """The best documents in use, or with `everywhere` on any shelf, best first."""
-    indexes = [index for index in indexes if index.cards]
+    """The best documents, best first.
+
+    Args:
+        indexes: Where to search.
+        counts: The query's terms.
+        limit: The most matches to give.
+        keep: Says whether a document may be one of them.
+        everywhere: Search the documents that are out of use too.
+        with_terms: Fill in each match's `terms`.
+        closeness: For each index, the cosine between the query and the document at each place.
+    """
+    postings = [[index.postings(term) for term in counts] for index in indexes]
     total = sum(index.in_use for index in indexes) + PRIOR_ENTRIES
-    scores = [[0.0] * len(index.cards) for index in indexes]
-    weights = {}
-    for term, count in counts.items():
-        found = [index.postings(term) for index in indexes]
-        holders = sum([len(postings.in_use) for postings in found])
-        weight = math.log(1 + (total - holders + 0.5) / (holders + 0.5)) * 2 * count / (count + 1)
-        weights[term] = weight
-        for row, (in_use, others) in zip(scores, found, strict=True):
-            for place, share in (in_use | others if everywhere else in_use).items():
-                row[place] += weight * share
+    holders = map(sum, zip(*([len(p.in_use) for p in found] for found in postings), strict=True))
+    weights = [
+        math.log(1 + (total - held + 0.5) / (held + 0.5)) * 2 * count / (count + 1)
+        for held, count in zip(holders, counts.values(), strict=False)
+    ]
+    unit = 1 / (_SHARE_PARTS * _WEIGHT_PARTS)
     best = []
-    for index, row in zip(indexes, scores, strict=True):
-        floor = 0.0 if keep or len(row) <= limit else heapq.nlargest(limit, row)[-1] / PROVEN_BONUS
-        for place in [place for place, score in enumerate(row) if score >= floor and score]:
-            card = index.cards[place]
-            if keep is None or keep(card):
-                bonus = PROVEN_BONUS if card.status == Status.PROVEN else 1.0
-                best.append((-row[place] * bonus, card.name, place, index))
+    for number, index in enumerate(indexes):
+        row: Sequence[float] = _sums(len(index.is_in_use), postings[number], weights, everywhere)
+        if closeness:  # The words' part is scaled like a cosine, to count the same in any query.
+            scale = unit / (math.hypot(*weights) or 1)
+            parts = zip(row, closeness[number], index.is_in_use, strict=False)
+            row = [(words * scale + cosine) * used for words, cosine, used in parts]
+        for score, card, place in _best(index, row, limit, keep):
+            best.append((-score if closeness else -score * unit, card.name, card, number, place))
+
+    def terms(number: int, place: int) -> dict[str, tuple[float, float]]:
+        found = zip(counts, weights, postings[number], strict=True)
+        return {term: (w, p.in_use.get(place, 0) / _SHARE_PARTS) for term, w, p in found}
+
     return [
         Match(
-            index.cards[place],
+            card,
             -negated,
-            {t: (w, index.postings(t).in_use.get(place, 0.0)) for t, w in weights.items()}
-            if with_terms
-            else None,
+            terms(number, place) if with_terms else None,
+            closeness[number][place] if closeness else None,
         )
-        for negated, _, place, index in heapq.nsmallest(limit, best, key=lambda found: found[:2])
+        for negated, _, card, number, place in sorted(best)[:limit]
     ]
+
+
+def _sums(
+    places: int, postings: list[Postings], weights: list[float], everywhere: bool
+) -> list[int]:
+    """The score of the document at each place, in parts."""
+    packed, rare = 0, []
+    for found, weight in zip(postings, weights, strict=True):
+        parts = int(weight * _WEIGHT_PARTS)
+        if len(found.in_use) * _COMMON > places:
+            packed += parts * found.packed(places)
+        else:
+            rare.append((parts, found.in_use))
+        if everywhere:
+            rare.append((parts, found.others))
+    sums = lanes.unpack(packed, places, "Q") if packed else [0] * places
+    for parts, shares in rare:
+        for place, value in shares.items():
+            sums[place] += parts * value
+    return sums
+
+
+def _best(
+    index: Searchable, row: Sequence[float], limit: int, keep: Callable[[Card], bool] | None
+) -> list[tuple[float, Card, int]]:
+    """The documents that may be among the `limit` best, once the proven ones have their bonus."""
+    floor = 0.0 if keep or len(row) <= limit else heapq.nlargest(limit, row)[-1] / PROVEN_BONUS
+    places = [place for place, score in enumerate(row) if score >= floor and score > 0]
+    found: list[tuple[float, Card, int]] = []
+    for place in sorted(places, key=row.__getitem__, reverse=True):
+        if len(found) >= limit and row[place] * PROVEN_BONUS < row[found[limit - 1][2]]:
+            break
+        card = index.card(place)
+        if keep is None or keep(card):
+            bonus = PROVEN_BONUS if card.status == Status.PROVEN else 1.0
+            found.append((row[place] * bonus, card, place))
+    return found
 
 
 def fit(match: Match) -> float:
@@ -149,7 +237,10 @@ def coverage(match: Match) -> float:
 
 def fits(match: Match) -> bool:
     """A lesson may fit a small part of a long task, if that part is just what it describes."""
-    return fit(match) >= MIN_FIT or coverage(match) >= MIN_COVERAGE
+    by_words = fit(match)
+    if match.closeness is not None and by_words + match.closeness >= MIN_SUM:
+        return True
+    return by_words >= MIN_FIT or coverage(match) >= MIN_COVERAGE
 
 
 @cache

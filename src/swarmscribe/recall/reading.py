@@ -91,9 +91,10 @@ class Reader:
             for match in self.contenders(task, tools, limit)
             if ranking.fits(match)
         ]
+        learnings = self._catalog.learnings(task, without={card.digest for card, _ in offers})
         if inline:
             offers = [offer for card, _ in offers for offer in self.with_body(card)]
-        return within_budget(Draft(offers, self._catalog.learnings(task)), max_tokens)
+        return within_budget(Draft(offers, learnings), max_tokens)
 
     def with_body(self, card: Card) -> list[Offer]:
         """One offer, or none if the entry can no longer be read."""

@@ -120,11 +120,23 @@ def _shown(file: Path, top: Path) -> str:
 
 def read(file: Path, name: str) -> Entry | None:
     """None if the file is unreadable, which is logged, or says that it is out of use."""
+    return None if (data := contents(file)) is None else parsed(data, file, name)
+
+
+def contents(file: Path) -> bytes | None:
+    try:
+        return disk.read_file(str(file), MAX_DOCUMENT_BYTES)
+    except (FormatError, OSError) as error:
+        log.warning("skipped %s: %s", file, describe(error))
+        return None
+
+
+def parsed(data: bytes, file: Path, name: str) -> Entry | None:
     from ..entries.skill_file import parse  # Loads YAML, which most searches never need.
 
     try:
-        entry = parse(disk.read_file(str(file), MAX_DOCUMENT_BYTES), name)
-    except (FormatError, OSError) as error:
+        entry = parse(data, name)
+    except FormatError as error:
         log.warning("skipped %s: %s", file, describe(error))
         return None
     return None if retired(entry) else entry

@@ -30,6 +30,8 @@ QUEUE_PATIENCE = 2.0
 # was left by a writer that died.
 _TEMPORARY = ".writing.tmp"
 _LIBRARY_LOCK = "library.lock"
+_MAX_NEWS_BYTES = 1024 * 1024
+"""With more new lines in the ledger than this, it is quicker to look at every entry."""
 _MACHINERY = re.compile(
     r"\..*|[^/]*\.(lock|sqlite(-journal)?)|journal\.json|candidates/\.[^/]*", re.S
 )
@@ -37,7 +39,10 @@ _LOG = re.compile(rf"[^/]*\.jsonl|(?:{paths.WAVES}|{paths.SIGHTINGS})/[^/]*")
 
 
 class FileStore:
-    """Implements `Store`. Paths are strings here, since `pathlib` would double a write's cost."""
+    """Implements `Store` and `WatchedShelves`.
+
+    Paths are strings here, since `pathlib` would double a write's cost.
+    """
 
     def __init__(self, location: Location) -> None:
         self._location = location
@@ -133,6 +138,22 @@ class FileStore:
                     key = paths.entry_key(shelf, name)
                     stamps[key] = disk.stamp(f"{self._base}/{key}")
         return stamps
+
+    def entry_stamp(self, key: str) -> str | None:
+        stamp = disk.stamp(path := f"{self._base}/{key}")
+        return stamp if stamp or os.path.lexists(os.path.dirname(path)) else None
+
+    def changed_entries(self, since: int) -> set[str] | None:
+        if not 0 <= self.revision() - since <= _MAX_NEWS_BYTES:
+            return None
+        try:
+            commits = [json.loads(line) for line in self.tail(paths.LEDGER, since)[0]]
+            keys = [key for commit in commits for move in commit["moves"] for key in move]
+            keys += [put[0] for commit in commits for put in commit["puts"]]
+            folders = [paths.check_key(key).split("/")[:2] for key in keys]
+            return {paths.entry_key(*folder) for folder in folders if folder[0] in paths.SHELVES}
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None  # A line is damaged.
 
     def revision(self) -> int:
         self._check_format()

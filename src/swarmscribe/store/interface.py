@@ -46,6 +46,18 @@ class Shelves(Protocol):
     def revision(self) -> int: ...
 
 
+class WatchedShelves(Shelves, Protocol):
+    """What it takes to keep an index of the entries."""
+
+    def changed_entries(self, since: int) -> set[str] | None:
+        """The keys of the entries that commits have touched after a revision, if that is known."""
+        ...
+
+    def entry_stamp(self, key: str) -> str | None:
+        """One of `entry_stamps`, or None if there is no such entry."""
+        ...
+
+
 class Store(Protocol):
     """One repository's documents and logs.
 
@@ -131,7 +143,7 @@ class Store(Protocol):
         """While editing: remove documents for good."""
         ...
 
-    def shelves(self) -> Shelves:
+    def shelves(self) -> WatchedShelves:
         """For recall: the entries as they are or, while that cannot be known, as they last were."""
         ...
 

@@ -76,10 +76,19 @@ def index_file(root: Path, fingerprint: str) -> Path:
     return repository_folder(root, fingerprint) / "index-v1.sqlite"
 
 
+def in_place_index(root: Path, fingerprint: str, name: str) -> Path:
+    return repository_folder(root, fingerprint) / f"{name}-v1.sqlite"
+
+
+def vector_cache(root: Path, fingerprint: str) -> Path:
+    return repository_folder(root, fingerprint) / "vectors-v1.sqlite"
+
+
 def evidence_cache(root: Path, fingerprint: str) -> Path:
     return repository_folder(root, fingerprint) / "evidence-v1.sqlite"
 
 
+@lru_cache(maxsize=64)  # A wave's log is checked on every write.
 def check_key(key: str) -> str:
     """A key is a relative path, with `/` between its parts, that stays in its repository."""
     parts = key.split("/")

@@ -1,11 +1,13 @@
 """Curating one library's queue, and telling the hooks what came of it."""
 
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import attrs
 
-from ..entries.changes import Report
+from .._base.failures import StorageError
+from ..entries.changes import ChangeAction, Report
 from .parts import Parts
 
 if TYPE_CHECKING:
@@ -33,15 +35,19 @@ class Curating:
         from ..curation.draining import Curation
         from ..events import CandidateCurated
 
+        deadline = time.monotonic() + seconds
         report = Curation(
             self.parts.store,
             self.parts.catalog.nearest,
             curator,
             self.require_approval,
             dry_run,
-            time.monotonic() + seconds,
+            deadline,
             counts_waiting,
         ).run()
+        if any(change.id and change.action != ChangeAction.ARCHIVED for change in report.changes):
+            with suppress(OSError, StorageError):  # The next task will try again, and report it.
+                self.parts.catalog.catch_up(deadline)
         for change in report.changes:
             if self.shield and change.id:
                 self.shield.hooks.emit(

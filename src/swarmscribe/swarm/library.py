@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from .._base import arguments
 from .._base.budget import Budget
-from .._base.failures import NotFoundError, absorb
+from .._base.failures import ModelError, NotFoundError, absorb
 from .._base.files import StrPath
 from .._base.text import normalise
 from ..entries.changes import Change, Report
@@ -29,6 +29,7 @@ from .settings_files import with_settings
 
 if TYPE_CHECKING:
     from ..curation.curators import Curator
+    from ..recall.meaning import Embedder
 
 # The modules that change the library are imported where they are used: they load YAML and cattrs,
 # which would double the time to a new process's first briefing.
@@ -48,6 +49,8 @@ class Library:
             change to a trusted entry always waits.
         sources: Other agents' skill folders to search too.
         curator: The one that `curate` uses when it is given none.
+        embedder: A function from a list of texts to their vectors, with which searches and
+            briefings go by meaning as well as by words.
     """
 
     @with_settings
@@ -60,8 +63,9 @@ class Library:
         require_approval: bool = False,
         sources: Iterable[StrPath] = (),
         curator: "Curator | None" = None,
+        embedder: "Embedder | None" = None,
     ) -> None:
-        self._parts = assemble(locate(root, repo, fingerprint), sources)
+        self._parts = assemble(locate(root, repo, fingerprint), sources, embedder)
         self._curating = Curating(self._parts, arguments.flag("require_approval", require_approval))
         self._curator = _checked(curator)
 
@@ -105,7 +109,7 @@ class Library:
         )
         return [
             Hit(name=c.name, description=c.description, score=score, source=c.source, kind=c.kind)
-            for c, score, _ in matches
+            for c, score, *_ in matches
         ]
 
     def brief(
@@ -161,7 +165,10 @@ class Library:
         source = _existing(path, "import")
         status = Status.TRIAL if trial else Status.TRUSTED
         report = Import(ledger.Editor(self._parts.store, _person()), source, status).run(progress)
-        self._parts.catalog.cards()  # So that the next agent does not wait for the index.
+        try:
+            self._parts.catalog.prepare()
+        except ModelError as error:
+            absorb(error, "embed the imported entries")
         return report
 
     def learn(
@@ -215,7 +222,7 @@ class Library:
 
     def log(self) -> list[Change]:
         """The ledger, oldest first."""
-        return ledger.changes(self._parts.store)
+        return list(ledger.changes(self._parts.store))
 
     def undo(self, id: str | None = None) -> Change:
         """Reverse the change with this id in the ledger, or else the last one."""

@@ -49,7 +49,7 @@ def overview(parts: Parts, since: datetime) -> Overview:
     awaiting = [card for card in cards if card.key.startswith(f"{paths.AWAITING}/")]
     entries = []
     for card in cards:
-        if card not in awaiting:
+        if not card.key.startswith(f"{paths.AWAITING}/"):
             evidence = known.get(card.evidence_key, Evidence())
             touched = max(evidence.last_used, changed.get(card.key, now.timestamp()))
             review = _reasons(card.status, evidence, timedelta(seconds=now.timestamp() - touched))

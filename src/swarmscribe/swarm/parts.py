@@ -1,17 +1,22 @@
 """The parts that all users of one library share: where its data is, the store and the index."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import attrs
 
+from .._base.failures import absorb
 from .._base.files import StrPath, work_tree
 from ..recall.catalog import Catalog
 from ..recall.reading import Reader
 from ..recall.sources import folders
-from ..store import open_store
+from ..store import open_store, paths
 from ..store.interface import Store
 from ..store.location import Location, locate
 from .settings_files import with_settings
+
+if TYPE_CHECKING:
+    from ..recall.meaning import Embedder
 
 
 @attrs.frozen
@@ -22,11 +27,22 @@ class Parts:
     reader: Reader
 
 
-def assemble(location: Location, sources: Iterable[StrPath]) -> Parts:
-    """Build the parts, which touches no storage."""
-    store = open_store(location)
+def assemble(
+    location: Location,
+    sources: Iterable[StrPath],
+    embedder: "Embedder | None",
+    store: Store | None = None,
+    report: Callable[[Exception, str], object] = absorb,
+) -> Parts:
+    """Build the parts, which touches no storage. `report` is told if the embedder fails."""
+    store, meaning = store or open_store(location), None
+    if embedder is not None:
+        from ..recall.meaning import Meaning  # Here, so that ranking by words does not load it.
+
+        path = location.root and paths.vector_cache(location.root, location.fingerprint)
+        meaning = Meaning(embedder, path, report)
     entries = store.shelves()
-    catalog = Catalog(entries, location, folders(sources, work_tree(location.repo)))
+    catalog = Catalog(entries, location, folders(sources, work_tree(location.repo)), meaning)
     return Parts(location, store, catalog, Reader(entries, catalog))
 
 
@@ -37,6 +53,7 @@ def open_parts(
     repo: StrPath = ".",
     fingerprint: str | None = None,
     sources: Iterable[StrPath] = (),
+    embedder: "Embedder | None" = None,
 ) -> Parts:
     """The parts of the `Library` that the same arguments would give."""
-    return assemble(locate(root, repo, fingerprint), sources)
+    return assemble(locate(root, repo, fingerprint), sources, embedder)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .._base import arguments
@@ -18,6 +19,7 @@ from ..recall.reading import tool_names
 from ..scribe.shield import Shield
 from ..scribe.tally import Tally
 from ..scribe.writer import Writer
+from ..store import open_store
 from ..store.location import locate
 from . import verdicts
 from .curating import Curating
@@ -32,6 +34,7 @@ from .wave_report import WaveReport
 from .waves import Waves
 
 if TYPE_CHECKING:
+    from ..recall.meaning import Embedder
     from ..reflex import Reflex
 
 
@@ -60,6 +63,8 @@ class Run:
         sources: Other agents' skill folders to search too.
         reflex: A `Reflex` whose settings each task's own reflex takes.
         hooks: Functions that are called with each event of `swarmscribe.events`.
+        embedder: A function from a list of texts to their vectors, with which briefings and
+            searches go by meaning as well as by words.
     """
 
     @with_settings
@@ -84,10 +89,11 @@ class Run:
         sources: Iterable[StrPath] = (),
         reflex: "Reflex | None" = None,
         hooks: Iterable[Callable[[Event], object]] = (),
+        embedder: "Embedder | None" = None,
     ) -> None:
-        parts = self._parts = assemble(locate(root, repo, fingerprint), sources)
+        store = open_store(location := locate(root, repo, fingerprint))
         settings = self._settings = Settings(
-            repo=parts.location.repo,
+            repo=location.repo,
             run_id=run_id,
             propose=propose,
             learn=learn,
@@ -102,8 +108,11 @@ class Run:
             curate_timeout=curate_timeout,
             reflex=reflex,
             hooks=hooks,
+            embedder=embedder,
         )
-        self._shield = Shield(Tally(parts.store), settings.run_id, Hooks(settings.hooks))
+        self._shield = Shield(Tally(store), settings.run_id, Hooks(settings.hooks))
+        report = partial(self._shield.report, wave=0)
+        parts = self._parts = assemble(location, sources, embedder, store, report)
         curating = Curating(parts, settings.require_approval, self._shield)
         self._waves = Waves(settings, curating, self._shield)
         # A curator may be a model, which is too slow and too costly to call on an agent's path.

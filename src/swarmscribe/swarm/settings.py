@@ -17,6 +17,7 @@ from ..events import Event
 from ..scribe.proposals import chosen_kinds
 
 if TYPE_CHECKING:
+    from ..recall.meaning import Embedder
     from ..reflex import Reflex
 
 
@@ -79,3 +80,4 @@ class Settings:
     curate_timeout: float = attrs.field(validator=_checked(arguments.seconds))
     reflex: "Reflex | None" = attrs.field(validator=_checked(_reflex))
     hooks: tuple[Callable[[Event], object], ...] = attrs.field(converter=_hooks)
+    embedder: "Embedder | None" = None

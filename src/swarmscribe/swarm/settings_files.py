@@ -49,6 +49,14 @@ def _filled(name: str, value: str) -> str:
     return value
 
 
+def _model(name: str, value: object) -> object:
+    if not isinstance(value, bool | str):
+        raise TypeError(f"{name} must be true, false, or a model's name or folder in quotes")
+    if isinstance(value, str) and value.strip().lower() in ("true", "false"):
+        _flag(name, value)
+    return value if isinstance(value, bool) else _filled(name, value)
+
+
 _ANY_FILE: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(("require_approval", "propose", "trials"), _flag),
     **dict.fromkeys(("kinds", "sources"), _texts),
@@ -61,6 +69,7 @@ _USERS_FILE: dict[str, Callable[[str, Any], object]] = {
     "fingerprint": lambda name, value: check_fingerprint(value, name),
     "model_command": _filled,
     "model_timeout": arguments.seconds,
+    "embedder": _model,
 }
 
 
@@ -214,11 +223,22 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
         values[name] = checks[name](key, value)
     if "root" in values and not is_server(values["root"]):
         values["root"] = folder / os.path.expanduser(not_a_url(values["root"], "root"))
+    if "embedder" in values:
+        values["embedder"] = _embedder(values["embedder"], folder)
     if "sources" in values:
         values["sources"] = tuple(
             _source(source, folder, is_trusted) for source in values["sources"]
         )
     return values
+
+
+def _embedder(model: bool | str, folder: Path) -> object:
+    from .._base.embedding import DEFAULT_MODEL, SettingsEmbedder, is_folder
+
+    if isinstance(model, bool):
+        return SettingsEmbedder(DEFAULT_MODEL) if model else None
+    path = folder / os.path.expanduser(model)
+    return SettingsEmbedder(path if is_folder(model) or path.is_dir() else model)
 
 
 def _source(source: str, folder: Path, is_trusted: bool) -> StrPath:

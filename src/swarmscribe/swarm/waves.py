@@ -39,7 +39,8 @@ class Waves:
         for change in report.changes:
             if change.id:
                 self.shield.count(change_line(change), wave)
-        return report.counts.keys() != {ChangeAction.SKIPPED}
+        is_stuck = report.counts.keys() == {ChangeAction.SKIPPED}
+        return not is_stuck or self.curating.parts.catalog.is_building
 
     def curate_quickly(self) -> Report:
         return self._curate(0, self._quick) if self.curating.parts.store.queued() else Report()

@@ -53,7 +53,7 @@ class Origin(Protocol):
 
 
 class Mirror:
-    """Implements `Shelves`. `revision` and `exists` bring it up to date."""
+    """Implements `WatchedShelves`. `revision` and `exists` bring it up to date."""
 
     def __init__(self, origin: Origin, path: str) -> None:
         self._origin, self._path = origin, path
@@ -66,6 +66,19 @@ class Mirror:
 
     def entry_stamps(self) -> dict[str, str]:
         return dict(self._entries("SELECT key, stamp FROM entries INDEXED BY stamps"))
+
+    def entry_stamp(self, key: str) -> str | None:
+        found = self._entries("SELECT stamp FROM entries WHERE key = ?", key)
+        return found[0][0] if found else None
+
+    def changed_entries(self, since: int) -> set[str] | None:
+        query = """SELECT key FROM swarmscribe.entry_changes
+            WHERE repo = %s AND revision > %s LIMIT %s"""
+        try:
+            keys = {key for (key,) in self._origin.ask(query, since, _PAGE)}
+        except (BusyError, UnavailableError):
+            return None
+        return keys if 0 < len(keys) < _PAGE else None
 
     def exists(self, key: str) -> bool:
         self._catch_up()

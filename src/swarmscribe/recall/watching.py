@@ -1,0 +1,154 @@
+"""Keeping an index in step with the library's entries, or with folders that are read in place."""
+
+import math
+import os
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from .._base import disk
+from .._base.failures import FormatError, describe, log
+from ..entries.entry import bookkeeping, digest, is_held
+from ..library import shelves
+from ..store import paths
+from ..store.interface import WatchedShelves
+from ..store.location import Location
+from . import sources
+from .cards import LIBRARY, Card, Indexable, indexable
+from .index import LOCK, Index, shared_index
+from .table import Table
+
+RESCAN_SECONDS = 2.0
+"""A hand edit shows up within this time. Our own changes show up at once."""
+FEW_ENTRIES = 100
+"""Looking at this many entries costs no more than asking the ledger what has changed."""
+
+
+class LibraryWatch:
+    """Follows the ledger, and now and then looks at every entry for edits made by hand."""
+
+    def __init__(self, store: WatchedShelves, location: Location) -> None:
+        self._store, self._location = store, location
+        self._index: Index | None = None
+
+    @property
+    def index(self) -> Index:
+        return self._index or self._shared()
+
+    def table(self, *, rescan: bool = False, until: float | None = None) -> Table:
+        # The store is asked before the lock is taken, or threads would wait for a server in turn.
+        revision, index, keys = self._store.revision(), self._index, None
+        if index and index.revision is not None and not (rescan or _is_due(index.scanned)):
+            if revision == index.revision:
+                return index.update(until)
+            if len(index.table.rows) > FEW_ENTRIES:
+                keys = self._store.changed_entries(index.revision)
+        with LOCK:
+            if index and keys is not None:
+                index.expect({key: self._store.entry_stamp(key) for key in keys}, self._read)
+            else:
+                index = self._shared()
+                index.expect_all(self._store.entry_stamps(), self._read)
+            self._index, index.revision = index, revision
+        return index.update(until)
+
+    def listings(self, table: Table) -> dict[str, dict[str, Any]]:
+        found = table.listings(table.rows)
+        for key in table.rows.keys() - found.keys():  # Another process has just replaced its row.
+            found[key] = (self._read(key, "") or Indexable(Card(key, key))).listing or {}
+        return found
+
+    def discard(self) -> None:
+        with LOCK:
+            self.index.discard()
+
+    def _shared(self) -> Index:
+        path = paths.index_file(self._location.usable_root, self._location.fingerprint)
+        return shared_index(path, path)
+
+    def _read(self, key: str, known: str) -> Indexable | None:
+        try:
+            if (found := digest(data := shelves.document(self._store, key))) == known:
+                return None
+            shelf, entry, _ = shelves.parsed(key, data)
+        except FormatError as error:
+            log.warning("skipped an entry: %s", describe(error))
+            return Indexable(Card(key, key.split("/")[1]), listing={"problem": describe(error)})
+        in_use = shelf == paths.CANON and not is_held(entry)
+        listing = attrs.asdict(entry, filter=lambda f, _: f.name != "body" and f.name[0] != "_")
+        listing |= {"retires": bookkeeping(entry).retires, "is_held": is_held(entry)}
+        document = indexable(entry, key=key, name=entry.name, source=LIBRARY, in_use=in_use)
+        return document._replace(digest=found, listing=listing)
+
+
+class FolderWatch:
+    """Looks at every file of some folders now and then.
+
+    Args:
+        places: The folders.
+        top: The top of the work tree.
+        location: Where the index is cached. With None, it is kept in memory.
+    """
+
+    def __init__(
+        self, places: tuple[sources.Folder, ...], top: Path, location: Location | None
+    ) -> None:
+        self._places, self._top, self._location = places, top, location
+        self._documents: dict[str, sources.Document] = {}
+        self._index, self._scanned = _NOTHING, -math.inf
+
+    def documents(self, *, rescan: bool = False) -> dict[str, sources.Document]:
+        if self._places and (rescan or _is_due(self._scanned)):
+            with LOCK:
+                found = {d.id: d for d in sources.documents(self._places, self._top)}
+                self._index = _NOTHING
+                if found:
+                    self._index = shared_index(
+                        (self._places, self._top, path := self._path()), path
+                    )
+                    stamps = {id: disk.stamp(str(d.found.file)) for id, d in found.items()}
+                    self._index.expect_all(stamps, partial(_read_in_place, found))
+                self._documents, self._scanned = found, time.monotonic()
+        return self._documents
+
+    def table(self, *, rescan: bool = False) -> Table:
+        self.documents(rescan=rescan)
+        return self._index.update()
+
+    def discard(self) -> None:
+        if self.documents(rescan=True):
+            with LOCK:
+                self._index.discard()
+
+    def _path(self) -> Path | None:
+        """Work trees share the file, since most of their documents are the same."""
+        if self._location is None or self._location.root is None:
+            return None
+        folders = (
+            os.path.relpath(path, self._top) if path.is_relative_to(self._top) else str(path)
+            for _, _, path, _ in self._places
+        )
+        name = f"{self._places[0].source}-{digest(*folders)[:8]}"
+        return paths.in_place_index(self._location.root, self._location.fingerprint, name)
+
+
+_NOTHING = Index(None)
+
+
+def _read_in_place(documents: dict[str, sources.Document], id: str, known: str) -> Indexable | None:
+    _, source, kind, place = documents[id]
+    if (data := sources.contents(place.file)) is None:
+        return Indexable(Card(id, id))
+    if (found := digest(data)) == known:
+        return None
+    if (entry := sources.parsed(data, place.file, place.name)) is None:
+        return Indexable(Card(id, id), digest=found)
+    card, fields, *_ = indexable(entry, key=id, name=id, source=source, in_use=True)
+    return Indexable(card._replace(kind=kind, status=""), fields, found)
+
+
+def _is_due(scanned: float) -> bool:
+    return time.monotonic() - scanned >= RESCAN_SECONDS

@@ -1,0 +1,14 @@
+"""The default embedding model, which nox downloads before the tests that need it."""
+
+import os
+
+import pytest
+
+from swarmscribe._base.embedding import DEFAULT_MODEL, SettingsEmbedder
+from swarmscribe.semantic import LocalEmbedder
+
+
+def downloaded_embedder():
+    if "HF_HOME" not in os.environ:
+        pytest.skip("HF_HOME names no folder with the default model: run this through nox")
+    return LocalEmbedder(SettingsEmbedder(DEFAULT_MODEL).find())

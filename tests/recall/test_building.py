@@ -1,0 +1,234 @@
+"""An index is built in steps, and follows changes at the cost of what changed."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe import Library, Run, Scribe
+from swarmscribe._base.locks import Lock
+from swarmscribe.entries import skill_file as parser
+from swarmscribe.recall import database, index, lanes, steps, watching
+from swarmscribe.recall.sources import PACKAGED_NAMES
+from swarmscribe.store.files import FileStore
+
+from ..strategies import NOUNS, fewer, phrases
+from ..support import TSC, files_under, git, killed_at, scratch, skill, skill_file, write
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The names of the files that have been parsed, apart from the package's own."""
+    names, real = [], parser.parse
+
+    def parse(data, name, **options):
+        names.extend([name] * (name not in PACKAGED_NAMES))
+        return real(data, name, **options)
+
+    monkeypatch.setattr(parser, "parse", parse)
+    return names
+
+
+@pytest.fixture
+def canon(root):
+    for noun in NOUNS[:8]:
+        skill_file(root / "fp/canon", noun, f"Polishing the {noun}")
+    return root / "fp/canon"
+
+
+@pytest.fixture
+def slow(monkeypatch):
+    """By the clock that steps go by, each document takes a second to read."""
+    now, real = [0.0], database.counted
+
+    class Clock:
+        monotonic = staticmethod(lambda: now[0])
+
+    def counted(*arguments):
+        now[0] += 1
+        return real(*arguments)
+
+    monkeypatch.setattr(database, "counted", counted)
+    for module in (steps, index):
+        monkeypatch.setattr(module, "time", Clock)
+
+
+def anew(root, repo):
+    """A library as a new process would have it."""
+    index._indexes.clear()
+    return Library(root, repo=repo, fingerprint="fp")
+
+
+def test_an_agents_call_uses_what_is_built_and_the_next_process_goes_on(
+    root, repo, canon, parsed, slow
+):
+    task = " ".join(f"Polishing the {noun}." for noun in NOUNS[:8])
+    briefed = [len(anew(root, repo).brief(task, limit=8).names) for _ in range(4)]
+    assert briefed == [3, 6, 8, 8]
+    assert sorted(parsed) == sorted(NOUNS[:8])
+
+
+def test_a_persons_search_waits_for_the_whole_index(library, canon, slow):
+    assert len(library.search("polishing", limit=9)) == 8
+
+
+def test_a_killed_builder_leaves_its_steps_to_the_next(root, repo, canon, parsed, monkeypatch):
+    monkeypatch.setattr(steps, "_FIRST_STEP", 0)
+    left = set()
+    for step in count(0, 7):
+        for cache in canon.parent.glob("*.sqlite"):
+            cache.unlink()
+        if not killed_at(step, lambda: anew(root, repo).search("polishing", limit=8)):
+            break
+        parsed.clear()
+        assert len(anew(root, repo).search("polishing", limit=8)) == 8
+        left.add(len(parsed))
+    assert len(left & set(range(1, 8))) >= 3
+
+
+def test_a_stopped_builder_keeps_nobody_from_building(library, canon, monkeypatch):
+    monkeypatch.setattr(steps, "_PATIENCE", 0.01)
+    with Lock(f"{canon.parent}/index-v1.sqlite.lock", patience=1):
+        assert len(library.brief(f"Polishing the {NOUNS[0]}").names) >= 1
+
+
+def test_threads_do_not_repeat_each_others_work(library, canon, parsed):
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda _: len(library.search("polishing", limit=8)), range(4)))
+    assert (found, len(parsed)) == ([8] * 4, 8)
+
+
+def test_a_candidate_stays_queued_until_the_index_can_show_its_twin(root, repo, canon, monkeypatch):
+    skill_file(canon, "tsc", *TSC)
+    run = Run(root, repo=repo, fingerprint="fp")
+    run.scribe.write(skill(trigger=TSC[0], body=TSC[1]))
+    with monkeypatch.context() as patch:
+        real = steps.time.sleep
+        patch.setattr(database, "counted", lambda *a, f=database.counted: real(0.2) or f(*a))
+        assert run.library.curate(timeout=0.3).counts == {"skipped": 1}
+    assert run.library.curate().counts == {"corroborated": 1}
+
+
+@pytest.mark.parametrize("command", ["chmod -R g+r .", "find . -exec touch {} +", "copy"])
+def test_files_with_the_same_bytes_are_not_parsed_again(root, repo, canon, parsed, command):
+    before = anew(root, repo).search("polishing")
+    if command == "copy":
+        shutil.copytree(root, root := root.with_name("copy"))
+    else:
+        subprocess.run(command, shell=True, cwd=root, check=True)
+    parsed.clear()
+    assert (anew(root, repo).search("polishing"), parsed) == (before, [])
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_is_seen(root, repo, canon):
+    anew(root, repo).search("polishing")
+    status = (file := canon / NOUNS[0] / "SKILL.md").stat()
+    write(file, file.read_text().replace("Polishing", "Burnished"))
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert [hit.name for hit in anew(root, repo).search("burnished")] == [NOUNS[0]]
+
+
+def test_a_read_only_index_serves_after_its_files_are_touched(
+    root, repo, canon, parsed, monkeypatch
+):
+    before, real = anew(root, repo).search("polishing"), sqlite3.connect
+    subprocess.run(["chmod", "-R", "g+r", root], check=True)
+    parsed.clear()
+    monkeypatch.setattr(  # File modes would not stop a test that runs as root.
+        sqlite3, "connect", lambda path, **more: real(f"file:{path}?mode=ro", uri=True, **more)
+    )
+    assert (anew(root, repo).search("polishing"), parsed) == (before, [])
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Any library is followed through its ledger, as a large one is."""
+    monkeypatch.setattr(watching, "FEW_ENTRIES", -1)
+    monkeypatch.setattr(watching, "RESCAN_SECONDS", 3600)
+
+
+def test_after_a_change_only_the_changed_entry_is_looked_at(
+    root, repo, library, canon, parsed, large, monkeypatch
+):
+    library.search("polishing")
+    Library(root, repo=repo, fingerprint="fp").quarantine(NOUNS[0])
+    parsed.clear()
+    monkeypatch.delattr(FileStore, "entry_stamps")
+    assert {hit.name for hit in library.search("polishing", limit=7)} == set(NOUNS[1:8])
+    assert parsed == [NOUNS[0]]
+
+
+def test_a_damaged_ledger_line_hides_no_change(root, library, canon, large):
+    library.search("polishing")
+    skill_file(canon, "tsc", *TSC)
+    write(root / "fp/ledger.jsonl", '{"moves": 5}\n')
+    assert library.search(TSC[0])[0].name == "tsc"
+
+
+_changes = st.tuples(st.sampled_from(["add", "add", "quarantine", "restore", "undo"]), phrases)
+
+
+@fewer(3)
+@given(st.lists(_changes, max_size=12), phrases, st.sampled_from([1.01, 1000]))
+def test_an_index_that_followed_the_ledger_scores_like_a_new_one(changes, query, mean_step):
+    with scratch() as root, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(watching, "FEW_ENTRIES", -1)
+        patch.setattr(database, "_SPARE_WASTE", 0)
+        patch.setattr("swarmscribe.recall.ranking._MEAN_STEP", mean_step)
+        reader = anew(root, root)
+        reader.search(query)
+        writer = anew(root, root)
+        for verb, text in changes:
+            entries = {e.status == "quarantined": e.name for e in writer.entries()}
+            if verb == "add":
+                Scribe(root, fingerprint="fp").write(skill(trigger=text, body=f"Mind the {text}."))
+                writer.curate()
+            elif verb == "undo" and entries:
+                writer.undo()
+            elif name := entries.get(verb == "restore"):
+                getattr(writer, verb)(name)
+            worn = reader.search(query, limit=20)
+        (root / "fp/index-v1.sqlite").unlink(missing_ok=True)
+        assert not changes or anew(root, root).search(query, limit=20) == worn
+
+
+def test_postings_of_old_versions_are_purged(root, repo, canon, monkeypatch):
+    monkeypatch.setattr(database, "_SPARE_WASTE", 0)
+    for number in range(12):
+        skill_file(canon, "tsc", f"Version{number}x")
+        anew(root, repo).search("polishing")
+    with closing(sqlite3.connect(canon.parent / "index-v1.sqlite")) as connection:
+        terms = {term for (term,) in connection.execute("SELECT term FROM postings")}
+    assert ("version0x" in terms, "version11x" in terms) == (False, True)
+
+
+def test_learnings_are_cached_outside_the_repository_for_all_its_work_trees(root, repo, parsed):
+    for noun in NOUNS[:3]:
+        write(repo / f"docs/solutions/{noun}.md", f"Polish the {noun} first.")
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Add learnings")
+    git(repo, "worktree", "add", "-q", other := repo.with_name("other"))
+    write(other / f"docs/solutions/{NOUNS[0]}.md", "Varnish it.")
+    before = files_under(repo)
+    first = anew(root, repo)
+    assert len(first.search("polish", limit=3)) == 3
+    parsed.clear()
+    assert len(anew(root, repo).search("polish", limit=3)) == 3
+    second = anew(root, other)
+    assert (len(second.search("polish")), len(second.search("varnish"))) == (2, 1)
+    assert parsed == [NOUNS[0]]
+    assert (len(first.search("polish")), first.search("varnish")) == (3, [])
+    assert files_under(repo) == before
+
+
+@given(st.lists(st.tuples(st.integers(0, 2**20), st.integers(0, 2**20))), st.integers(0, 2**24))
+def test_a_sum_in_lanes_is_the_sum_of_each_pair(pairs, weight):
+    one, other = (lanes.pack([pair[side] for pair in pairs], "Q") for side in (0, 1))
+    assert lanes.unpack(weight * one + other, len(pairs), "Q") == [weight * a + b for a, b in pairs]

@@ -1,0 +1,243 @@
+"""Ranking with an embedder. The real model is tested with the frameworks."""
+
+import logging
+import math
+import pickle
+import threading
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe import FormatError, Library, ModelError, Run, testing
+from swarmscribe.events import FailureAbsorbed
+from swarmscribe.recall import index, meaning, steps, vectors, watching
+from swarmscribe.scribe import shield
+
+from ..support import TSC, skill_file, write
+
+TOPICS = ({"car", "automobile"}, {"dog", "puppy"}, {"bread", "loaf"})
+
+
+class Topics:
+    """An embedder with one dimension for each topic, and one for texts about none."""
+
+    def __init__(self, topics=TOPICS):
+        self.topics, self.texts = topics, []
+
+    def __call__(self, texts):
+        self.texts += texts
+        words = [set(text.lower().replace(".", " ").split()) for text in texts]
+        found = [[len(topic & some) for topic in self.topics] for some in words]
+        return [[*row, not any(row)] for row in found]
+
+
+@pytest.fixture
+def canon(root, monkeypatch):
+    monkeypatch.setattr(watching, "RESCAN_SECONDS", 0)
+    skill_file(root / "fp/canon", "washing", "Washing the car", "Rinse the car first.")
+    skill_file(root / "fp/canon", "walking", "Walking the dog", "Take the dog at dawn.")
+    return root / "fp/canon"
+
+
+@pytest.fixture
+def using(root, repo, canon):
+    def using(embedder):
+        index._indexes.clear()  # As in a new process.
+        return Library(root, repo=repo, fingerprint="fp", embedder=embedder)
+
+    return using
+
+
+def test_a_task_finds_an_entry_with_which_it_shares_no_word(using, root, repo):
+    assert using(None).brief("Exercise my puppy").names == ()
+    assert using(Topics()).brief("Exercise my puppy").names == ("walking",)
+    assert using(Topics()).search("automobile")[0].name == "washing"
+    assert using(Topics()).brief("Bake a loaf").names == ()
+    task = Run(root, repo=repo, fingerprint="fp", embedder=Topics()).task("puppy", agent="a")
+    assert task.briefing.names == ("walking",)
+    assert task.tools[0]("automobile").startswith("- washing")
+
+
+def test_learnings_are_found_by_meaning_and_entries_out_of_use_are_not(using, repo):
+    write(repo / "docs/solutions/crust.md", "Scoring bread before baking.")
+    (library := using(Topics())).quarantine("walking")
+    assert library.brief("A loaf for my puppy").names == ("crust.md",)
+
+
+def test_what_fits_by_words_is_still_briefed(using, canon):
+    skill_file(canon, "tsc", *TSC)
+
+    def at_odds(texts):
+        return [[text == TSC[0], text != TSC[0]] for text in texts]
+
+    assert using(at_odds).brief(TSC[0]).names == ("tsc",)
+
+
+def test_a_text_is_embedded_once_for_all_processes_and_again_when_it_changes(using, canon):
+    using(Topics()).search("puppy")
+    using(second := Topics()).search("puppy")
+    assert second.texts == [meaning._SAMPLE, "puppy"]
+    skill_file(canon, "walking", "Walking the dog for bread")
+    assert using(third := Topics()).search("loaf")[0].name == "walking"
+    assert [text for text in third.texts if "car" in text] == []
+
+
+@pytest.mark.parametrize(("sentences", "names"), [(1, ()), (50, ("errands",))])
+def test_only_a_long_body_counts_for_meaning(using, canon, sentences, names):
+    skill_file(canon, "errands", "Errands that concern the dog", "Buy bread. " * sentences)
+    found = using(Topics()).search("loaf")
+    assert tuple(hit.name for hit in found) == names
+
+
+def test_two_models_never_share_vectors(using):
+    def rotated(by):
+        return lambda texts: [row[by:] + row[:by] for row in Topics()(texts)]
+
+    for embedder in (rotated(0), rotated(1), Topics(TOPICS[::-1][:2]), rotated(2)):
+        assert using(embedder).brief("puppy").names == ("walking",)
+
+
+@pytest.mark.parametrize("damage", [b"", b"not a database" * 999])
+def test_a_damaged_cache_of_vectors_is_rebuilt(using, canon, damage):
+    using(Topics()).search("puppy")
+    write(canon.parent / "vectors-v1.sqlite", damage)
+    assert using(Topics()).brief("puppy").names == ("walking",)
+
+
+BROKEN = {
+    "raises": (lambda texts: 1 / 0, "division by zero"),
+    "gives none": (lambda texts: None, "not iterable"),
+    "one flat vector": (lambda texts: [0.5, 0.5], "not iterable"),
+    "too few": (lambda texts: [], "0 vectors for 1 texts"),
+    "empty": (lambda texts: [[] for _ in texts], "empty"),
+    "ragged": (lambda texts: [[1] * len(text) for text in texts], "differ in length"),
+    "not finite": (lambda texts: [[math.nan, 1] for _ in texts], "not finite"),
+    "words": (lambda texts: texts, "could not convert"),
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_a_failing_embedder_is_reported_once_and_leaves_ranking_by_words(
+    using, caplog, fault, monkeypatch
+):
+    monkeypatch.setattr(meaning, "_REST", 0)
+    embedder, cause = BROKEN[fault]
+    expected, library = using(None).search("dog"), using(embedder)
+    assert [library.search("dog") for _ in range(3)] == [expected] * 3
+    assert library.brief("Walking the dog").names == ("walking",)
+    [warning] = [record for record in caplog.records if record.levelno >= logging.WARNING]
+    assert cause in warning.getMessage()
+
+
+def test_a_runs_hooks_hear_of_it_and_strict_mode_raises(root, repo, canon):
+    events, options = [], {"repo": repo, "fingerprint": "fp", "embedder": BROKEN["raises"][0]}
+    run = Run(root, hooks=[events.append], **options)
+    assert [run.task("Walking the dog", agent=a).briefing.names for a in "ab"] == [("walking",)] * 2
+    assert [event.reason for event in events if isinstance(event, FailureAbsorbed)] == ["model"]
+    with testing.set_strict(), pytest.raises(ModelError):
+        Library(root, **options).search("dog")
+
+
+def test_an_embedder_that_recovers_is_used_again(using, monkeypatch):
+    monkeypatch.setattr(meaning, "_REST", 0)
+    answers = iter([None])
+    library = using(lambda texts: next(answers, Topics()(texts)))
+    assert [library.brief("puppy").names for _ in range(2)] == [(), ("walking",)]
+
+
+def test_an_agent_does_not_wait_for_an_embedder_that_hangs(root, repo, canon, monkeypatch, caplog):
+    monkeypatch.setattr(shield, "AGENT_WAIT", 0)
+    over, calls = threading.Event(), []
+    run = Run(root, repo=repo, fingerprint="fp", embedder=lambda t: calls.append(t) or over.wait())
+    run.library.search("")
+    briefed = [run.task("Walking the dog", agent=a).briefing.names for a in "ab"]
+    over.set()
+    assert (briefed, len(calls)) == ([("walking",)] * 2, 1)
+    assert "taking too long" in caplog.text
+
+
+def test_briefings_go_by_words_until_every_entry_has_its_vector(using, monkeypatch):
+    using(None).search("dog")
+    monkeypatch.setattr(steps, "RESERVE", math.inf)
+
+    def slowly(texts):
+        time.sleep(steps.LEAST * any(": " in text for text in texts))
+        return Topics()(texts)
+
+    briefed = [using(slowly).brief("Exercise my puppy").names for _ in range(6)]
+    assert (briefed[0], briefed[-1]) == ((), ("walking",))
+
+
+def test_import_embeds_and_survives_a_failing_embedder(using, tmp_path, caplog):
+    skill_file(tmp_path / "in", "baking", "Baking bread")
+    using(embedder := Topics()).import_from(tmp_path / "in")
+    assert "baking: Baking bread" in embedder.texts
+    assert using(BROKEN["raises"][0]).import_from(tmp_path / "in").counts == {"unchanged": 1}
+    assert "division by zero" in caplog.text
+
+
+def test_advice_and_an_empty_library_call_no_embedder(root, repo, canon):
+    Run(root, repo=repo, fingerprint="empty", embedder=(idle := Topics())).task("dog", agent="a")
+    task = Run(root, repo=repo, fingerprint="fp", embedder=idle).task("", agent="a")
+    task.observe("shell", {"command": "make"}, "Error: the dog ran off", error=True)
+    assert idle.texts == []
+
+
+def test_a_run_with_an_embedder_pickles(root, repo, canon):
+    run = Run(root, repo=repo, fingerprint="fp", embedder=Topics())
+    run.task("puppy", agent="a")
+    assert pickle.loads(pickle.dumps(run)).task("puppy", agent="a").briefing.names == ("walking",)
+
+
+async def _asynchronous(texts):
+    return texts
+
+
+@pytest.mark.parametrize("owner", [Run, Library])
+@pytest.mark.parametrize("embedder", ["a/model", True, Topics, _asynchronous])
+def test_a_wrong_embedder_is_refused_at_once(owner, root, repo, embedder):
+    with pytest.raises(TypeError, match="embedder must"):
+        owner(root, repo=repo, embedder=embedder)
+
+
+def test_only_the_users_own_file_may_name_an_embedder(root, repo, tmp_path, monkeypatch):
+    own = write(tmp_path / "own/settings.toml", 'embedder = "./model"')
+    monkeypatch.setenv("SWARMSCRIBE_SETTINGS", str(own))
+    assert str(tmp_path / "own/model") in repr(Run(root, repo=repo).settings.embedder)
+    assert Run(root, repo=repo, embedder=None).settings.embedder is None
+    write(own, "embedder = false")
+    assert Run(root, repo=repo).settings.embedder is None
+    for wrong in ("5", '""', '"true"'):
+        write(own, f"embedder = {wrong}")
+        with pytest.raises(FormatError, match="embedder must"):
+            Run(root, repo=repo)
+    write(own, "")
+    write(repo / "swarmscribe.toml", "embedder = true")
+    with pytest.raises(FormatError, match="may not set embedder"):
+        Run(root, repo=repo)
+
+
+def test_a_missing_model_of_the_settings_leaves_ranking_by_words(
+    root, repo, canon, tmp_path, monkeypatch, caplog
+):
+    own = write(tmp_path / "settings.toml", 'embedder = "./nowhere"')
+    monkeypatch.setenv("SWARMSCRIBE_SETTINGS", str(own))
+    assert Library(root, repo=repo, fingerprint="fp").brief("Walking the dog").names == ("walking",)
+    assert caplog.text.count("could not rank by meaning") == 1
+
+
+_vector = st.lists(st.floats(-1e6, 1e6).map(lambda n: round(n, 3)), min_size=5, max_size=5)
+
+
+@given(_vector, st.lists(st.lists(_vector, max_size=4), max_size=4))
+def test_a_matrix_gives_the_cosines_however_it_has_grown(query, batches):
+    matrix, query, expected = vectors.Matrix(), vectors.unit(query), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(vectors, "_BLOCK", 3)
+        for batch in batches:
+            for vector in map(vectors.unit, batch):
+                matrix.vectors.append(vectors.stored(vector))
+                expected.append(sum(a * b for a, b in zip(query, vector, strict=True)))
+            assert matrix.cosines(vectors.stored(query)) == pytest.approx(expected, abs=1e-3)
