@@ -1,7 +1,10 @@
-"""Timing that is fair between contenders on a noisy machine."""
+"""Timing that is fair between contenders on a noisy machine, and the search to compare with."""
 
 import statistics
 import time
+
+import bm25s
+import Stemmer
 
 
 def seconds(job):
@@ -18,3 +21,18 @@ def medians(rounds, **jobs):
 
 def report(what, figure):
     print(f"\n{what}: {figure}", end=" ")
+
+
+def bm25s_search(texts):
+    """The baseline: a function from a query and a limit to the names of the best of `texts`."""
+    names, stemmer, retriever = list(texts), Stemmer.Stemmer("english"), bm25s.BM25()
+    words = bm25s.tokenize(list(texts.values()), stemmer=stemmer, show_progress=False)
+    retriever.index(words, show_progress=False)
+
+    def search(query, limit):
+        words = bm25s.tokenize(query, stemmer=stemmer, return_ids=False, show_progress=False)
+        found = retriever.retrieve(words, k=limit, show_progress=False).documents[0]
+        return [names[place] for place in found]
+
+    search.retriever = retriever
+    return search

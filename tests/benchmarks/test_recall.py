@@ -5,15 +5,13 @@ import re
 import shutil
 import statistics
 
-import bm25s
 import pytest
 import skills_ref
-import Stemmer
 
 from swarmscribe import Library, repo_fingerprint
 
 from ..support import python, write
-from .measure import medians, report, seconds
+from .measure import bm25s_search, medians, report, seconds
 
 MARKETING = "coreyhaines31/marketingskills"
 
@@ -30,19 +28,7 @@ def whole(corpus, tmp_path_factory):
 @pytest.fixture(scope="module")
 def baseline(corpus):
     files = sorted(corpus.glob("skills/*/SKILL.md"))
-    stemmer, retriever = Stemmer.Stemmer("english"), bm25s.BM25()
-    texts = [file.read_text(encoding="utf-8") for file in files]
-    retriever.index(
-        bm25s.tokenize(texts, stemmer=stemmer, show_progress=False), show_progress=False
-    )
-
-    def search(query, limit):
-        words = bm25s.tokenize(query, stemmer=stemmer, return_ids=False, show_progress=False)
-        found = retriever.retrieve(words, k=limit, show_progress=False).documents[0]
-        return [files[place].parent.name for place in found]
-
-    search.retriever = retriever
-    return search
+    return bm25s_search({file.parent.name: file.read_text(encoding="utf-8") for file in files})
 
 
 def test_every_skill_imports_and_exports_valid_and_unchanged(whole, corpus, tmp_path):
@@ -117,15 +103,20 @@ def test_briefings_are_there_when_they_should_be_and_only_then(
     assert empty >= 0.9
 
 
-def test_a_warm_search_against_bm25s(whole, baseline, tasks):
+@pytest.mark.parametrize("shortest", [0, 1000], ids=["all tasks", "long tasks"])
+def test_a_warm_search_against_bm25s(whole, baseline, tasks, shortest):
+    texts = [task["task"] for task in tasks if len(task["task"]) > shortest]
     took = medians(
-        9,
-        ours=lambda: [whole.search(task["task"]) for task in tasks],
-        bm25s=lambda: [baseline(task["task"], 5) for task in tasks],
+        15,
+        ours=lambda: [whole.search(text) for text in texts],
+        bm25s=lambda: [baseline(text, 5) for text in texts],
     )
     ratio = took["ours"] / took["bm25s"]
-    report("warm search", f"{took['ours'] / len(tasks) * 1000:.2f} ms, {ratio:.1f} x bm25s")
-    assert ratio <= 4
+    report(
+        f"warm search, over {shortest} characters",
+        f"{took['ours'] / len(texts) * 1000:.2f} ms, {ratio:.1f} x bm25s",
+    )
+    assert ratio <= 2
 
 
 def test_a_new_processs_first_briefing_against_a_saved_bm25s_index(
