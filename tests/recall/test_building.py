@@ -4,6 +4,8 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
@@ -105,12 +107,28 @@ def test_threads_do_not_repeat_each_others_work(library, canon, parsed):
     assert (found, len(parsed)) == ([8] * 4, 8)
 
 
+def test_threads_that_arrive_together_look_at_the_files_once(library, canon, repo, monkeypatch):
+    write(repo / "docs/solutions/a.md", "Polish it.")
+    looks, together = [], threading.Barrier(6)
+
+    def slowly(owner, name):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a: looks.append(time.sleep(0.1)) or real(*a))
+
+    slowly(FileStore, "entry_stamps")
+    slowly(watching.sources, "documents")
+    monkeypatch.setattr(watching, "RESCAN_SECONDS", 3600)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda _: (together.wait(), library.brief("Polish it")), range(6)))
+    assert len(looks) == 2
+
+
 def test_a_candidate_stays_queued_until_the_index_can_show_its_twin(root, repo, canon, monkeypatch):
     skill_file(canon, "tsc", *TSC)
     run = Run(root, repo=repo, fingerprint="fp")
     run.scribe.write(skill(trigger=TSC[0], body=TSC[1]))
     with monkeypatch.context() as patch:
-        real = steps.time.sleep
+        real = time.sleep
         patch.setattr(database, "counted", lambda *a, f=database.counted: real(0.2) or f(*a))
         assert run.library.curate(timeout=0.3).counts == {"skipped": 1}
     assert run.library.curate().counts == {"corroborated": 1}
@@ -228,7 +246,20 @@ def test_learnings_are_cached_outside_the_repository_for_all_its_work_trees(root
     assert files_under(repo) == before
 
 
-@given(st.lists(st.tuples(st.integers(0, 2**20), st.integers(0, 2**20))), st.integers(0, 2**24))
+@pytest.mark.parametrize(("slack", "parses"), [(2, 0), (1, 2)])
+def test_a_work_tree_leaves_the_learnings_that_it_lacks_in_the_cache_up_to_a_limit(
+    root, tmp_path, parsed, monkeypatch, slack, parses
+):
+    monkeypatch.setattr(watching, "_OF_OTHER_TREES", slack)
+    for tree, number in (("more", 3), ("fewer", 1)):
+        for noun in NOUNS[:number]:
+            write(tmp_path / tree / f"docs/solutions/{noun}.md", f"Polish the {noun} first.")
+        assert len(anew(root, tmp_path / tree).search("polish")) == number
+    parsed.clear()
+    assert (len(anew(root, tmp_path / "more").search("polish")), len(parsed)) == (3, parses)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2**20), st.integers(0, 2**20))), st.integers(0, 2**11))
 def test_a_sum_in_lanes_is_the_sum_of_each_pair(pairs, weight):
-    one, other = (lanes.pack([pair[side] for pair in pairs], "Q") for side in (0, 1))
-    assert lanes.unpack(weight * one + other, len(pairs), "Q") == [weight * a + b for a, b in pairs]
+    one, other = (lanes.pack([pair[side] for pair in pairs]) for side in (0, 1))
+    assert lanes.unpack(weight * one + other, len(pairs)) == [weight * a + b for a, b in pairs]

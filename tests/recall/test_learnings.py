@@ -74,6 +74,15 @@ def test_a_path_key_needs_its_path_or_its_last_name(library, solutions, task, is
     assert injected(library, task) == ["a.md"] * is_briefed
 
 
+def test_a_name_with_a_dot_matches_only_whole(library, solutions):
+    for id in "abc":
+        learning(solutions, f"{id}.md")
+    index(solutions, "a.json", {"go.mod": "a.md", "tag:node.js": "b.md", "src/index.ts": "c.md"})
+    assert injected(library, "Add an index to the graph's node") == []
+    assert injected(library, "Bump go.mod " + " ".join(NOUNS)) == ["a.md"]
+    assert injected(library, "Port index.ts to Node.js") == ["b.md", "c.md"]
+
+
 def test_a_word_whose_key_lists_many_learnings_brings_up_none(library, solutions):
     for noun in NOUNS[:9]:
         learning(solutions, f"{noun}.md")

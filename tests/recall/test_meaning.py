@@ -241,3 +241,26 @@ def test_a_matrix_gives_the_cosines_however_it_has_grown(query, batches):
                 matrix.vectors.append(vectors.stored(vector))
                 expected.append(sum(a * b for a, b in zip(query, vector, strict=True)))
             assert matrix.cosines(vectors.stored(query)) == pytest.approx(expected, abs=1e-3)
+
+
+def test_an_entry_that_gets_a_new_version_during_a_briefing_is_still_in_it(using, root, repo):
+    def meanwhile(texts):
+        if texts == ["puppy"]:
+            (other := Library(root, repo=repo, fingerprint="fp")).quarantine("walking")
+            other.restore("walking")
+            other.search("dog")
+        return Topics()(texts)
+
+    (library := using(meanwhile)).search("dog")
+    assert library.brief("puppy").names == ("walking",)
+
+
+def _fails(texts):
+    raise OSError("the service is down")
+
+
+def test_the_copies_that_a_pool_unpickles_report_a_failure_once(root, repo, canon, caplog):
+    data = pickle.dumps(Run(root, repo=repo, fingerprint="fp", embedder=_fails))
+    for _ in range(3):
+        assert pickle.loads(data).task("Walking the dog", agent="a").briefing.names == ("walking",)
+    assert caplog.text.count("the service is down") == 1

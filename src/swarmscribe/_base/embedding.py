@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from .extras import needing
 from .failures import ModelError, describe
@@ -123,12 +124,23 @@ def _load(folder: Path) -> Callable[[str], list[float]]:
         return _loaded(folder)
 
 
+def _tokenizer(tokenizers: Any, file: Path) -> Any:
+    """Both versions of the library are served, since many other packages still require 0.x."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(file))
+    if tokenizers.__version__.startswith("0."):
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+        return tokenizer
+    tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(max_length=MAX_TOKENS)
+    return tokenizer.compile()
+
+
 @lru_cache(maxsize=4)
 def _loaded(folder: Path) -> Callable[[str], list[float]]:
     with needing("semantic"):
         import numpy
         import onnxruntime
-        from tokenizers import Tokenizer
+        import tokenizers
 
     if not ((weights := _weights(folder)) and (folder / _TOKENIZER).is_file()):
         raise ModelError(f"{folder} is not a folder with {_TOKENIZER} and a model.onnx")
@@ -136,15 +148,13 @@ def _loaded(folder: Path) -> Callable[[str], list[float]]:
     # Agents need the other cores, and a pool of threads would not survive a fork.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     try:
-        tokenizer = Tokenizer.from_file(str(folder / _TOKENIZER))
+        tokenizer = _tokenizer(tokenizers, folder / _TOKENIZER)
         session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         pooling = (
             json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).exists() else {}
         )
     except Exception as error:
         raise ModelError(f"could not load the model in {folder}: {describe(error)}") from error
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MAX_TOKENS)
     wanted = [given.name for given in session.get_inputs()]
 
     def embed(text: str) -> list[float]:

@@ -56,12 +56,12 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: s
     pages = _pages([line(str(cell)) for cell in row] for row in rows)
     if not (first := next(pages, [])) and empty:
         return say(empty)
-    widths = [0] * len(headers)
-    for page in chain([[list(headers), *first]], pages):
+    header, widths = list(headers), [0] * len(headers)
+    for page in chain([[header, *first]], pages):
         sizes = [[_width(cell) for cell in row] for row in page]
         widths = [max(column) for column in zip(widths, *sizes, strict=True)]
         if sum(widths) + len(_GAP) * (len(widths) - 1) > room:
-            say(_wrapped(page))
+            say(_wrapped(page, has_header=page[0] is header))
             continue
         padded = (
             _GAP.join([cell + " " * (w - n) for cell, n, w in zip(row, size, widths, strict=True)])
@@ -85,15 +85,15 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
-def _wrapped(rows: list[list[str]]) -> str:
+def _wrapped(rows: list[list[str]], *, has_header: bool) -> str:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, show_header=False)
-    for _ in rows[0]:
-        table.add_column(overflow="fold")
-    for row in rows:
+    table = Table(box=None, pad_edge=False, show_header=has_header)
+    for header in rows[0]:
+        table.add_column(header, overflow="fold")
+    for row in rows[has_header:]:
         table.add_row(*map(Text, row))
     console = Console(color_system=None)
     with console.capture() as captured:

@@ -9,6 +9,7 @@ LIBRARY = "library"
 LEARNINGS = "learnings"
 
 _MAX_GIST = 500
+_MAX_OPENING = 1000
 _MAX_QUOTED = 8
 _MAX_SCANNED = 50_000
 _ERROR_WORDS = (
@@ -87,7 +88,7 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         in_use,
         entry.paths,
         tuple(dict.fromkeys(filter(None, (*symptoms, *_quoted_errors(entry.body))))),
-        entry.body[: _MAX_GIST + 1],
+        entry.body[:_MAX_OPENING],
         title,
         tuple(filter(None, (kept.trigger, *kept.also_for))),
     )

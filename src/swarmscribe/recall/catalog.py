@@ -186,8 +186,11 @@ class Catalog:
         by_meaning: bool,
     ) -> list[Match]:
         tables, counts = [table for table in tables if table.in_use], ranking.query_terms(query)
-        closeness = self.meaning.closeness(query, tables) if self.meaning and by_meaning else None
+        meaning, closeness = self.meaning, None
+        vector = meaning.query(query, tables) if meaning and by_meaning else None
         with LOCK:
+            if meaning and vector:
+                closeness = [meaning.closeness(vector, table) for table in tables]
             return ranking.rank(
                 tables, counts, limit=limit, keep=keep, with_terms=with_terms, closeness=closeness
             )

@@ -41,10 +41,10 @@ class ReopenedError(BusyError):
     """An index was rebuilt or reopened under a search, which must `update` it and start again."""
 
 
-def shared_index(identity: object, path: Path | None) -> "Index":
+def shared_index(identity: object, path: Path | None, slack: int = 0) -> "Index":
     """One per process, so that a run unpickled for every task still finds it warm."""
     with LOCK:
-        index = _indexes.pop(identity) if identity in _indexes else Index(path)
+        index = _indexes.pop(identity) if identity in _indexes else Index(path, slack)
         _indexes[identity] = index
         if len(_indexes) > _MAX_INDEXES_KEPT:
             del _indexes[next(iter(_indexes))]
@@ -52,10 +52,16 @@ def shared_index(identity: object, path: Path | None) -> "Index":
 
 
 class Index:
-    """With no path, or one that cannot be used, the cache is in memory."""
+    """The documents that this process expects, over a cache that any process may fill.
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    Args:
+        path: The cache's file. With None, or one that cannot be used, the cache is in memory.
+        slack: How many documents that are not expected may stay in the file, because other work
+            trees may have them.
+    """
+
+    def __init__(self, path: Path | None, slack: int = 0) -> None:
+        self._path, self._slack = path, slack
         self._cache = Cache(
             path, database.SCHEMA, patience=database.PATIENCE, keep_open=True, before_fallback=_warn
         )
@@ -143,7 +149,7 @@ class Index:
                 self._cache.use(self._pull)
             else:  # An empty library gets no file.
                 self._start_over(None)
-            self._is_complete = not (self._unread or self._gone)
+            self._is_complete = not self._unread and len(self._gone) <= self._slack
             return self._is_complete
 
     def _pull(self, connection: "Connection") -> None:
@@ -193,13 +199,14 @@ class Index:
         held = table.rows if table is self.table else {}
         same = [row for row in same if row.key in held and held[row.key].id == row.id]
         new = [counted for counted in new if counted.document.card.key in self._unread]
+        gone = self._gone if len(self._gone) > self._slack else []
         # An index that is read-only is still of use, as long as it lacks no document.
         with suppress(*[] if new else [OperationalError]):
-            tables.save(new, same, self._gone)
+            tables.save(new, same, gone)
             has_time = len(self._stamps) < (deadline - time.monotonic()) * _COMPACTED_PER_SECOND
-            if has_time and tables.is_wasteful(len(self._stamps)):
+            if has_time and tables.is_wasteful(len(self._stamps) + self._slack):
                 tables.compact()
-        self._gone = []
+        gone.clear()
         for row in same:
             table.rows[row.key] = row
             self._check(row.key)

@@ -114,6 +114,9 @@ def look_up(
         is_tag = key.startswith("tag:")
         parts = [key[4:].strip()] if is_tag else key.removeprefix("./").strip("/").split("/")
         is_within = len(parts) > 1 and f"/{'/'.join(parts)}/" in within_paths
+        is_within |= (
+            not is_tag and "." in key and key in words
+        )  # A file at the top, such as go.mod.
         above = ("/".join(parts[:end]) for end in range(2, len(parts)))
         if not (is_within or _is_named(parts[-1], words) or not paths.isdisjoint(above)):
             continue
@@ -127,8 +130,7 @@ def look_up(
 
 
 def _is_named(name: str, words: set[str]) -> bool:
-    stem = posixpath.splitext(name)[0]
-    return name in words or stem in words or set(re.split("[ _-]", stem)) <= words
+    return name in words or set(re.split("[ _-]", name)) <= words
 
 
 def choose(folder: Path, matches: Iterable[Match], listed: Mapping[str, Listed]) -> list[Learning]:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -29,12 +30,15 @@ _SAMPLE = "The build fails when a test cannot find its database, so install the 
 _LARGEST_BATCH = 32
 _QUICK_BATCH = 0.25
 _LOOKED_UP = 500
-_MARGIN = 0.5
+_MAX_UNPICKLED = 16
+_MARGIN = 1.0
+_LEAST_WAIT = 0.5
 _REST = 20
 """After a failure the embedder is left alone for this many times as long as the failure took."""
 _LONGEST_REST = 60.0
 
 _matrices: WeakKeyDictionary[Table, dict[bytes, Matrix]] = WeakKeyDictionary()
+_unpickled: dict[bytes, "Meaning"] = {}
 
 
 def _checked(embedder: Embedder) -> Embedder:
@@ -72,6 +76,7 @@ class Meaning:
     ) -> None:
         self.embedder, self._path, self._report = _checked(embedder), path, report
         self._cache = VectorCache(path)
+        self._token = os.urandom(8)
         self._model = b""
         self._size = 0
         """That of each of the model's vectors, in bytes."""
@@ -79,20 +84,20 @@ class Meaning:
         self._batch, self._resting_until, self._has_reported = 1, -math.inf, False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Meaning, (self.embedder, self._path, self._report)
+        return _unpickle, (self._token, self.embedder, self._path, self._report)
 
-    def closeness(self, query: str, tables: Sequence[Table]) -> list[list[float]] | None:
-        """For each table, the cosine at each place. None if ranking must go by words alone."""
+    def query(self, query: str, tables: Sequence[Table]) -> bytes | None:
+        """The query's vector, once each document has one. None if ranking must go by words."""
         started, text = time.monotonic(), normalise(query[:MAX_TEXT]).strip()
         if not (text and any(table.in_use for table in tables)) or started < self._resting_until:
             return None
+        until, latest = steps.deadline(), _latest()
         try:
-            matrices, latest = self.prepare(tables), _latest()
-            if matrices is None:
-                return None
-            if (last := self._last)[0] != text:  # A briefing asks twice.
-                with budget.spending():
+            with budget.spending():
+                self._identify(latest)
+                if (last := self._last)[0] != text:  # A briefing asks twice.
                     last = self._last = text, stored(self._embed([text], latest)[0])
+                return last[1] if self._complete(tables, until, latest) else None
         except ModelError as error:
             now = time.monotonic()
             self._resting_until = now + min(_LONGEST_REST, _REST * (now - started))
@@ -101,26 +106,17 @@ class Meaning:
             if is_news:
                 self._report(error, "rank by meaning")
             return None
-        with LOCK:
-            return [matrix.cosines(last[1]) for matrix in matrices]
 
-    def prepare(self, tables: Sequence[Table]) -> list[Matrix] | None:
-        """Give each document its vector, or return None if the call's time runs out first.
+    def closeness(self, query: bytes, table: Table) -> list[float]:
+        """The cosine at each place. Hold the lock until it is used, or places may be added."""
+        self._look_up(table, matrix := self._matrix(table))
+        cosines = matrix.cosines(query)
+        return cosines + [0] * (len(table.is_in_use) - len(cosines))
 
-        Raises `ModelError` if the embedder fails.
-        """
-        until, latest = steps.deadline(), _latest()
-        with budget.spending():
-            if not self._model:
-                self._identify(latest)
-            with LOCK:
-                known = [_matrices.setdefault(table, {}) for table in tables]
-                matrices = [by_model.setdefault(self._model, Matrix()) for by_model in known]
-            for pair in zip(tables, matrices, strict=True):
-                is_done, step = partial(self._look_up, *pair), partial(self._step, *pair, latest)
-                if not steps.in_steps(self._path, is_done, step, until):
-                    return None
-        return matrices
+    def prepare(self, tables: Sequence[Table]) -> None:
+        """Give each document its vector. Raises `ModelError` if the embedder fails."""
+        self._identify(math.inf)
+        self._complete(tables, math.inf, math.inf)
 
     def discard(self) -> None:
         with LOCK:
@@ -128,11 +124,26 @@ class Meaning:
 
     def _identify(self, latest: float) -> None:
         """A function's name says little, so a model is also known by its vector for one text."""
+        if self._model:
+            return
         embedder = self.embedder
         names = getattr(embedder, "__qualname__", type(embedder)), getattr(embedder, "name", "")
         sample = stored(self._embed([_SAMPLE], latest)[0])
         with LOCK:
             self._size, self._model = len(sample), self._cache.model(ascii(names), sample)
+
+    def _matrix(self, table: Table) -> Matrix:
+        with LOCK:
+            return _matrices.setdefault(table, {}).setdefault(self._model, Matrix())
+
+    def _complete(self, tables: Sequence[Table], until: float, latest: float) -> bool:
+        """Embed the documents that have no vector. False if that is not done by `until`."""
+        for table in tables:
+            is_done = partial(self._look_up, table, matrix := self._matrix(table))
+            step = partial(self._step, table, matrix, latest)
+            if not steps.in_steps(self._path, is_done, step, until):
+                return False
+        return True
 
     def _wanted(self, table: Table, matrix: Matrix, count: int) -> list[tuple[str, Sequence[str]]]:
         """The cache's key and the texts for each of the next places. Those out of use have none."""
@@ -192,9 +203,19 @@ class Meaning:
         return list(map(unit, vectors))
 
 
+def _unpickle(token: bytes, *arguments: Any) -> Meaning:
+    """A pool unpickles its run for every task. The copies share what is known of the embedder."""
+    with LOCK:
+        meaning = _unpickled.pop(token) if token in _unpickled else Meaning(*arguments)
+        _unpickled[token] = meaning
+        if len(_unpickled) > _MAX_UNPICKLED:
+            del _unpickled[next(iter(_unpickled))]
+        return meaning
+
+
 def _latest() -> float:
     """When the call in progress must give up on the embedder, by `time.monotonic`."""
-    return time.monotonic() + max(_MARGIN, budget.left() - _MARGIN)
+    return time.monotonic() + max(_LEAST_WAIT, budget.left() - _MARGIN)
 
 
 def _mean(vectors: list[list[float]]) -> bytes:

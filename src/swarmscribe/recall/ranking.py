@@ -39,9 +39,12 @@ _GENERIC = """able actually add already based best better change check code crea
 _GENERIC_WEIGHT = 0.4
 
 # Shares and weights are whole numbers of these parts, so that sums are exact in any order.
-_SHARE_PARTS = _WEIGHT_PARTS = 1 << 20
+# A query's weights divide their parts among them, which keeps every score within a lane.
+_SHARE_PARTS = 1 << 13
+_WEIGHT_PARTS = (1 << lanes.BITS) // _SHARE_PARTS - MAX_QUERY_TERMS - 1
+_WORDS_BESIDE_MEANING = 0.9
 _MEAN_STEP = 1.01
-_COMMON = 30
+_COMMON = 25
 """A term is added up in lanes if one in this many documents has it."""
 
 
@@ -59,7 +62,7 @@ class Postings:
         changes = in_use | {place: 0 for place in gone if place in self.in_use}
         if self._packed and len(changes) < _COMMON:
             for place, new in changes.items():
-                self._packed += (new - self.in_use.get(place, 0)) << 64 * place
+                self._packed += (new - self.in_use.get(place, 0)) << lanes.BITS * place
         else:
             self._packed = 0
         self.in_use.update(in_use)
@@ -73,7 +76,7 @@ class Postings:
             shares = [0] * places
             for place, value in self.in_use.items():
                 shares[place] = value
-            self._packed = lanes.pack(shares, "Q")
+            self._packed = lanes.pack(shares)
         return self._packed
 
 
@@ -154,13 +157,14 @@ def rank(
         math.log(1 + (total - held + 0.5) / (held + 0.5)) * 2 * count / (count + 1)
         for held, count in zip(holders, counts.values(), strict=False)
     ]
-    unit = 1 / (_SHARE_PARTS * _WEIGHT_PARTS)
+    part = sum(weights) / _WEIGHT_PARTS
+    whole, unit = [math.ceil(weight / part) for weight in weights], part / _SHARE_PARTS
     best = []
     for number, index in enumerate(indexes):
-        row: Sequence[float] = _sums(len(index.is_in_use), postings[number], weights, everywhere)
+        row: Sequence[float] = _sums(len(index.is_in_use), postings[number], whole, everywhere)
         if closeness:  # The words' part is scaled like a cosine, to count the same in any query.
-            scale = unit / (math.hypot(*weights) or 1)
-            parts = zip(row, closeness[number], index.is_in_use, strict=False)
+            scale = _WORDS_BESIDE_MEANING * unit / (math.hypot(*weights) or 1)
+            parts = zip(row, closeness[number], index.is_in_use, strict=True)
             row = [(words * scale + cosine) * used for words, cosine, used in parts]
         for score, card, place in _best(index, row, limit, keep):
             best.append((-score if closeness else -score * unit, card.name, card, number, place))
@@ -180,20 +184,17 @@ def rank(
     ]
 
 
-def _sums(
-    places: int, postings: list[Postings], weights: list[float], everywhere: bool
-) -> list[int]:
+def _sums(places: int, postings: list[Postings], weights: list[int], everywhere: bool) -> list[int]:
     """The score of the document at each place, in parts."""
     packed, rare = 0, []
-    for found, weight in zip(postings, weights, strict=True):
-        parts = int(weight * _WEIGHT_PARTS)
+    for found, parts in zip(postings, weights, strict=True):
         if len(found.in_use) * _COMMON > places:
             packed += parts * found.packed(places)
         else:
             rare.append((parts, found.in_use))
         if everywhere:
             rare.append((parts, found.others))
-    sums = lanes.unpack(packed, places, "Q") if packed else [0] * places
+    sums = lanes.unpack(packed, places) if packed else [0] * places
     for parts, shares in rare:
         for place, value in shares.items():
             sums[place] += parts * value

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,18 +97,24 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
         except FormatError as error:
             log.warning("skipped a source: %s", describe(error))
             continue
+        # A repository's link must not put any file in a prompt.
+        if limit := path if source == LEARNINGS else within:
+            found = _inside(found, limit)
         for item in found:
-            if within and not is_inside(item.file, within):
-                continue
             if source == LEARNINGS:
-                # A repository's link must not put any file in a prompt.
-                if is_inside(item.file, path):
-                    yield Document(item.file.relative_to(path).as_posix(), source, kind, item)
+                id = str(item.file)[len(str(path)) + 1 :].replace(os.sep, "/")
+                yield Document(id, source, kind, item)
             elif source == OURS:
                 yield Document(f"{source}:{kind}:{item.name}", source, kind, item)
             # Our exports are in the library already, which alone knows if they are still in use.
             elif not (item.folder and os.path.exists(item.folder / EXPORT_MARKER)):
                 yield Document(f"{source}:{kind}:{_shown(item.file, top)}", source, kind, item)
+
+
+def _inside(found: list[Found], limit: Path) -> list[Found]:
+    """Following links is slow, so it is done once for each folder, and for files that are links."""
+    holds = cache(partial(is_inside, folder=limit))
+    return [f for f in found if holds(f.file if f.file.is_symlink() else os.path.dirname(f.file))]
 
 
 def _shown(file: Path, top: Path) -> str:

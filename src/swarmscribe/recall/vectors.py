@@ -52,8 +52,8 @@ class Matrix:
         weights, found = _numbers(query), []
         for start in range(0, len(self.vectors), _BLOCK):
             count, columns = self._block(start, len(weights))
-            offset = (_MIDDLE - _ONE * sum(weights)) * lanes.pack([1] * count, "I")
-            found += lanes.unpack(sum(map(operator.mul, weights, columns), offset), count, "I")
+            offset = (_MIDDLE - _ONE * sum(weights)) * lanes.pack([1] * count)
+            found += lanes.unpack(sum(map(operator.mul, weights, columns), offset), count)
         return [(product - _MIDDLE) / _ONE**2 for product in found]
 
     def _block(self, start: int, width: int) -> tuple[int, list[int]]:
@@ -61,7 +61,7 @@ class Matrix:
         count, columns = self._columns.get(start, (0, [0] * width))
         if new := self.vectors[start + count : start + _BLOCK]:
             numbers = array("H", b"".join(new))
-            added = (lanes.pack(numbers[n::width], "I") << 32 * count for n in range(width))
+            added = (lanes.pack(numbers[n::width]) << lanes.BITS * count for n in range(width))
             self._columns[start] = count + len(new), list(map(operator.add, columns, added))
         return self._columns[start]
 

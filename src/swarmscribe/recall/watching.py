@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from .._base import disk
+from .._base import budget, disk
 from .._base.failures import FormatError, describe, log
 from ..entries.entry import bookkeeping, digest, is_held
 from ..library import shelves
@@ -26,6 +26,8 @@ RESCAN_SECONDS = 2.0
 FEW_ENTRIES = 100
 """Looking at this many entries costs no more than asking the ledger what has changed."""
 
+_OF_OTHER_TREES = 5000
+
 
 class LibraryWatch:
     """Follows the ledger, and now and then looks at every entry for edits made by hand."""
@@ -40,18 +42,21 @@ class LibraryWatch:
 
     def table(self, *, rescan: bool = False, until: float | None = None) -> Table:
         # The store is asked before the lock is taken, or threads would wait for a server in turn.
-        revision, index, keys = self._store.revision(), self._index, None
+        arrived, revision, keys = time.monotonic(), self._store.revision(), None
+        index = self._index
         if index and index.revision is not None and not (rescan or _is_due(index.scanned)):
             if revision == index.revision:
                 return index.update(until)
             if len(index.table.rows) > FEW_ENTRIES:
                 keys = self._store.changed_entries(index.revision)
-        with LOCK:
+        with budget.spending(), LOCK:
             if index and keys is not None:
                 index.expect({key: self._store.entry_stamp(key) for key in keys}, self._read)
             else:
                 index = self._shared()
-                index.expect_all(self._store.entry_stamps(), self._read)
+                # Another thread may have looked while this one waited for the lock.
+                if rescan or index.scanned <= arrived or index.revision != revision:
+                    index.expect_all(self._store.entry_stamps(), self._read)
             self._index, index.revision = index, revision
         return index.update(until)
 
@@ -102,16 +107,9 @@ class FolderWatch:
 
     def documents(self, *, rescan: bool = False) -> dict[str, sources.Document]:
         if self._places and (rescan or _is_due(self._scanned)):
-            with LOCK:
-                found = {d.id: d for d in sources.documents(self._places, self._top)}
-                self._index = _NOTHING
-                if found:
-                    self._index = shared_index(
-                        (self._places, self._top, path := self._path()), path
-                    )
-                    stamps = {id: disk.stamp(str(d.found.file)) for id, d in found.items()}
-                    self._index.expect_all(stamps, partial(_read_in_place, found))
-                self._documents, self._scanned = found, time.monotonic()
+            with budget.spending(), LOCK:
+                if rescan or _is_due(self._scanned):  # Another thread may have just looked.
+                    self._scan()
         return self._documents
 
     def table(self, *, rescan: bool = False) -> Table:
@@ -122,6 +120,15 @@ class FolderWatch:
         if self.documents(rescan=True):
             with LOCK:
                 self._index.discard()
+
+    def _scan(self) -> None:
+        found, index = {d.id: d for d in sources.documents(self._places, self._top)}, _NOTHING
+        if found:
+            path = self._path()
+            index = shared_index((self._places, self._top, path), path, slack=_OF_OTHER_TREES)
+            stamps = {id: disk.stamp(str(d.found.file)) for id, d in found.items()}
+            index.expect_all(stamps, partial(_read_in_place, found))
+        self._documents, self._index, self._scanned = found, index, time.monotonic()
 
     def _path(self) -> Path | None:
         """Work trees share the file, since most of their documents are the same."""
