@@ -104,6 +104,11 @@ def test_no_index_takes_away_what_the_text_finds(entries):
         assert injected(library, "The oven sensor is cold")[0] == "cold.md"
 
 
+def test_a_title_and_a_paragraph_are_found_after_many_other_blocks(library, solutions):
+    write(solutions / "a.md", "```\ncode\n\n# not this\n```\n\n" * 9 + "# Ovens\n\nPreheat ovens.")
+    assert "- a.md: [Ovens] Preheat ovens." in library.brief("Preheat ovens").text
+
+
 def test_a_partial_index(library, repo):
     shutil.copytree(DATA / "cases/field/partial-index/docs", repo / "docs")
     task = "shop-12: oven preheat times out on a cold sensor"

@@ -49,6 +49,8 @@ class Card(NamedTuple):
     title: str = ""
     """The name that its own file gives it, in words."""
     triggers: tuple[str, ...] = ()
+    summary: tuple[str, ...] = ()
+    """For one of the repository's learnings: what a briefing shows of it."""
 
     @property
     def gist(self) -> str:

@@ -103,7 +103,7 @@ class Catalog:
                 cards = [table.find(id) for id in listed.keys() - {m.card.key for m in best}]
             best += [Match(card, 0) for card in cards if card and card.in_use]
             best = [match for match in best if match.card.digest not in without]
-            return learnings.choose(folder, best, listed)
+            return learnings.choose(best, listed)
 
         return _retried(find)
 

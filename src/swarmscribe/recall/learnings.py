@@ -7,18 +7,16 @@ import posixpath
 import re
 from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from .._base import disk
 from .._base.failures import FormatError, describe, log
-from .._base.files import is_inside
 from .._base.prose import first_paragraph, title
 from .._base.text import decode, one_line, shorten, visible
 from .._base.words import STOP_WORDS, split_humps
-from ..entries.entry import carried
-from . import ranking, sources
+from ..entries.entry import Entry, carried
+from . import ranking
 from .ranking import MAX_QUERY_CHARACTERS, Match
 
 HEADING = "## Relevant Learnings (from docs/solutions/)"
@@ -26,6 +24,7 @@ MAX_SHOWN = 3
 MAX_INDEX_BYTES = 16 * 1024 * 1024
 
 _MAX_PARAGRAPH = 350
+_FIRST_BLOCKS = 4
 _FEW_LISTED = 6
 _SHORT_TASK = 12
 """In a task of up to this many keywords, one of them is enough to bring up a learning."""
@@ -133,24 +132,25 @@ def _is_named(name: str, words: set[str]) -> bool:
     return name in words or set(re.split("[ _-]", name)) <= words
 
 
-def choose(folder: Path, matches: Iterable[Match], listed: Mapping[str, Listed]) -> list[Learning]:
+def choose(matches: Iterable[Match], listed: Mapping[str, Listed]) -> list[Learning]:
     """Those whose text fits, best first, and then those that fit with the index's help."""
     ranked = []
     for match in matches:
         strength, tags, depth, keys = listed.get(id := match.card.key, Listed())
         fits = ranking.fits(match)
         if fits or strength + ranking.fit(match) / ranking.MIN_FIT >= 1:
-            ranked.append((-match.score * fits, -tags, -depth, -keys, -match.score, id))
-    ids = (id for *_, id in sorted(ranked))
-    read = (_read(folder, id, disk.stamp(f"{folder}/{id}")) for id in ids)
-    return list(islice(filter(None, read), MAX_SHOWN))
+            ranked.append((-match.score * fits, -tags, -depth, -keys, -match.score, id, match.card))
+    return [
+        Learning(id, card.summary[0], card.summary[2:], card.summary[1])
+        for *_, id, card in sorted(ranked)[:MAX_SHOWN]
+    ]
 
 
-@lru_cache(maxsize=4096)
-def _read(folder: Path, id: str, stamp: str) -> Learning | None:
-    file = folder / id
-    entry = sources.read(file, file.stem) if is_inside(file, folder) else None
-    if entry is None:
-        return None
-    heading = carried(entry).get("title") or title(entry.body) or file.stem
-    return Learning(id, heading, entry.tags, shorten(first_paragraph(entry.body), _MAX_PARAGRAPH))
+def summary(entry: Entry, file: Path) -> tuple[str, ...]:
+    """A learning's title, its first paragraph, and then its tags."""
+    # Markdown is slow to parse, and the first few blocks nearly always have both.
+    body = entry.body
+    start = "\n\n".join(body.split("\n\n", _FIRST_BLOCKS)[:_FIRST_BLOCKS])
+    heading = carried(entry).get("title") or title(start) or title(body) or file.stem
+    paragraph = first_paragraph(start) or first_paragraph(body)
+    return heading, shorten(paragraph, _MAX_PARAGRAPH), *entry.tags

@@ -16,8 +16,8 @@ from ..library import shelves
 from ..store import paths
 from ..store.interface import WatchedShelves
 from ..store.location import Location
-from . import sources
-from .cards import LIBRARY, Card, Indexable, indexable
+from . import learnings, sources
+from .cards import LEARNINGS, LIBRARY, Card, Indexable, indexable
 from .index import LOCK, Index, shared_index
 from .table import Table
 
@@ -154,7 +154,8 @@ def _read_in_place(documents: dict[str, sources.Document], id: str, known: str) 
     if (entry := sources.parsed(data, place.file, place.name)) is None:
         return Indexable(Card(id, id), digest=found)
     card, fields, *_ = indexable(entry, key=id, name=id, source=source, in_use=True)
-    return Indexable(card._replace(kind=kind, status=""), fields, found)
+    summary = learnings.summary(entry, place.file) if source == LEARNINGS else ()
+    return Indexable(card._replace(kind=kind, status="", summary=summary), fields, found)
 
 
 def _is_due(scanned: float) -> bool:
