@@ -66,6 +66,11 @@ def test_learnings_are_found_by_meaning_and_entries_out_of_use_are_not(using, re
     assert library.brief("A loaf for my puppy").names == ("crust.md",)
 
 
+def test_a_query_without_a_term_goes_by_meaning_alone(using):
+    embedder = Topics([{"it", "dog"}, {"car"}])
+    assert [hit.name for hit in using(embedder).search("what is it")] == ["walking"]
+
+
 def test_what_fits_by_words_is_still_briefed(using, canon):
     skill_file(canon, "tsc", *TSC)
 

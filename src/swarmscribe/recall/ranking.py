@@ -157,17 +157,18 @@ def rank(
         math.log(1 + (total - held + 0.5) / (held + 0.5)) * 2 * count / (count + 1)
         for held, count in zip(holders, counts.values(), strict=False)
     ]
-    part = sum(weights) / _WEIGHT_PARTS
+    part = (sum(weights) or 1) / _WEIGHT_PARTS
     whole, unit = [math.ceil(weight / part) for weight in weights], part / _SHARE_PARTS
+    if closeness:  # The words' score is scaled like a cosine, to count the same in any query.
+        unit *= _WORDS_BESIDE_MEANING / (math.hypot(*weights) or 1)
     best = []
     for number, index in enumerate(indexes):
-        row: Sequence[float] = _sums(len(index.is_in_use), postings[number], whole, everywhere)
-        if closeness:  # The words' part is scaled like a cosine, to count the same in any query.
-            scale = _WORDS_BESIDE_MEANING * unit / (math.hypot(*weights) or 1)
+        row = _sums(len(index.is_in_use), postings[number], whole, everywhere)
+        if closeness:
             parts = zip(row, closeness[number], index.is_in_use, strict=True)
-            row = [(words * scale + cosine) * used for words, cosine, used in parts]
+            row = [(words + int(cosine / unit)) * used for words, cosine, used in parts]
         for score, card, place in _best(index, row, limit, keep):
-            best.append((-score if closeness else -score * unit, card.name, card, number, place))
+            best.append((-score * unit, card.name, card, number, place))
 
     def terms(number: int, place: int) -> dict[str, tuple[float, float]]:
         found = zip(counts, weights, postings[number], strict=True)
@@ -202,11 +203,12 @@ def _sums(places: int, postings: list[Postings], weights: list[int], everywhere:
 
 
 def _best(
-    index: Searchable, row: Sequence[float], limit: int, keep: Callable[[Card], bool] | None
+    index: Searchable, row: list[int], limit: int, keep: Callable[[Card], bool] | None
 ) -> list[tuple[float, Card, int]]:
     """The documents that may be among the `limit` best, once the proven ones have their bonus."""
-    floor = 0.0 if keep or len(row) <= limit else heapq.nlargest(limit, row)[-1] / PROVEN_BONUS
-    places = [place for place, score in enumerate(row) if score >= floor and score > 0]
+    last = 0 if keep or len(row) <= limit else heapq.nlargest(limit, row)[-1]
+    floor = max(1, int(last / PROVEN_BONUS))
+    places = [place for place, score in enumerate(row) if score >= floor]
     found: list[tuple[float, Card, int]] = []
     for place in sorted(places, key=row.__getitem__, reverse=True):
         if len(found) >= limit and row[place] * PROVEN_BONUS < row[found[limit - 1][2]]:
