@@ -144,7 +144,7 @@ def postgres(session: nox.Session) -> None:
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Speed, scale and quality, as ratios within one run."""
-    install(session, "bench", ".[comprehension,postgres,semantic]")
+    install(session, "bench", ".[comprehension,postgres,reflex,semantic]")
     download_the_model(session)
     session.run("pytest", "-s", "-q", "tests/benchmarks", *session.posargs)
 
