@@ -59,3 +59,11 @@ def test_list_and_status_parse_no_entry_that_the_index_has(cli, learn, root, mon
     assert [entry["name"] for entry in json.loads(second.stdout)] == [name]
     assert "canon/broken" in second.stderr
     assert name in cli("status").stdout
+
+
+def test_a_keyword_index_that_cannot_be_read_is_named(cli, repo):
+    write(repo / "docs/solutions/a.md", "Send the pulse twice.")
+    write(repo / "docs/solutions/.index/bad.json", "{,}")
+    write(repo / "docs/solutions/.index/b.json", '{"version": "1", "entries": {"till": "a.md"}}')
+    said = cli("learnings", "till")
+    assert ("a.md" in said.stdout, said.stderr.count("bad.json")) == (True, 1)

@@ -40,10 +40,10 @@ class _Commands(UserDict[str, Any]):
 
 
 class _Absorbed(logging.Handler):
-    """Tells the user that the embedder failed, which a search only logs."""
+    """Tells the user of a failed embedder or a bad keyword index, which a search only logs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if isinstance(record.args, tuple) and Reason.MODEL in record.args:
+        if record.module == "learnings" or Reason.MODEL in (record.args or ()):
             warn(f"Warning: {record.getMessage()}")
 
 

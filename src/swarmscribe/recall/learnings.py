@@ -85,7 +85,7 @@ def _index_file(path: str, stamp: str) -> tuple[tuple[str, str], ...]:
         index = json.loads(decode(disk.read_file(path, MAX_INDEX_BYTES)))
         if not (isinstance(index, dict) and isinstance(index.get("entries"), dict)):
             raise FormatError('it has no "entries" object')
-        if index.get("version") != 1:
+        if index.get("version") not in (1, "1"):
             raise FormatError("its version is not 1")
     except (ValueError, OSError, RecursionError) as error:
         log.warning("skipped %s: %s", path, describe(error))
