@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..calls.signatures import missing_program
-from .commands import (
+from ..calls.commands import (
     TEST,
     Command,
     are_related_tools,
@@ -17,6 +16,7 @@ from .commands import (
     stem,
     takes_value,
 )
+from ..calls.signatures import missing_program
 from .hiding import is_strict, skips_work
 
 _ASKS_FOR_MORE = re.compile(r"(?i)requir|missing|specify|usage|no (?:input|target|go files)")

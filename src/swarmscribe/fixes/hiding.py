@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from ..calls.commands import TEST, Command, is_cosmetic, is_flag
 from ..calls.errors import shows_success
 from ..calls.shell import Simple
-from .commands import TEST, Command, is_cosmetic, is_flag
 
 _SKIPS = re.compile(
     r"(?i)-.*(?:skip|exclude|deselect|ignore(?!-(?:engines|platform))|insecure|suppress|lenient)"

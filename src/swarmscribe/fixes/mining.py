@@ -6,11 +6,7 @@ from typing import NamedTuple
 
 from .._base.redaction import redact
 from .._base.text import one_line, visible
-from ..calls.edits import UNKNOWN_FILE
-from ..calls.errors import shows_success
-from ..calls.shell import simple_commands
-from ..calls.signatures import FILE, missing_program, signature, steady
-from .commands import (
+from ..calls.commands import (
     TEST,
     Command,
     is_cosmetic,
@@ -24,6 +20,10 @@ from .commands import (
     read_command,
     stem,
 )
+from ..calls.edits import UNKNOWN_FILE
+from ..calls.errors import shows_success
+from ..calls.shell import simple_commands
+from ..calls.signatures import FILE, missing_program, signature, steady
 from .differences import Difference, difference
 from .hiding import hides_outcome, ran_nothing, skips_work
 from .risks import risk_of

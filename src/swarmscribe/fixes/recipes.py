@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from .._base.nodes import Plain
+from ..calls.commands import NAME, is_flag, placeholder, plain
 from ..calls.signatures import FILE, steady
 from ..candidates.kinds import ToolRecipe
 from ..candidates.model import APPROVAL_KEY, LEARNED_TAG
-from .commands import NAME, is_flag, placeholder, plain
 from .sightings import Confirmed
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
+from ..calls.commands import Command
 from ..calls.shell import unquoted
-from .commands import Command
 
 _INSTALLS = re.compile(
     r"""(?ix)(?:^|[\s/])(?:

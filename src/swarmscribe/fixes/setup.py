@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from ..calls.commands import CHECKS, is_flag, is_source, is_test, plain, read_command
 from ..calls.shell import Simple, is_variable
-from .commands import CHECKS, is_flag, is_source, is_test, plain, read_command
 
 _PROSE = re.compile(r"(?i)\.(?:md|rst|adoc|log|patch|diff)$|(?:^|/)(?:CHANGE|NEWS|README)[^/]*$")
 _TEMPLATE = re.compile(r"(?i)example|sample|template|default|\.dist\b|\.in$")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..calls.shell import Simple, is_variable, program_name, unquoted
-from ..calls.signatures import FILE
+from .shell import Simple, is_variable, program_name, unquoted
+from .signatures import FILE
 
 NAME = "<name>"
 TEST, FORMAT, BUILD = "test", "format", "build"
