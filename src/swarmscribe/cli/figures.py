@@ -1,40 +1,106 @@
 """The morning view in words and in JSON, for the terminal and the page alike."""
 
+import shlex
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
+from ..entries.changes import Change, ChangeAction
+from ..entries.entry import Entry, Status, bookkeeping
+from ..store import paths
 from ..swarm.overview import Overview, Standing
+from ..swarm.reviewing import Matter
 from ..trials.evidence import Arm
-from .output import line
 
 HEADERS = (
     *("name", "status", "offered", "passed", "withheld", "passed", "effect (95% interval)"),
     *("outside trials", "reads", "cost difference"),
 )
 _ALWAYS_COUNTED = ("promoted", "rejected", "proven", "quarantined")
+_ARRIVALS = (
+    *(ChangeAction.PROMOTED, ChangeAction.APPROVED, ChangeAction.IMPORTED, ChangeAction.RESTORED),
+)
+_ONLY_COUNTED = (ChangeAction.AWAITING, ChangeAction.REJECTED, ChangeAction.NOTED)
 
 
 def counts(view: Overview) -> dict[str, int]:
     return {**dict.fromkeys(_ALWAYS_COUNTED, 0), **Counter(c.action for c in view.changes)}
 
 
-def headline(view: Overview) -> list[str]:
+def headline(view: Overview) -> str:
     done = ", ".join(f"{n} {action.replace('_', ' ')}" for action, n in counts(view).items())
-    return [
-        f"Queue: {view.queue}. Awaiting approval: {len(view.awaiting)}.",
-        f"Since {view.since:%Y-%m-%d %H:%M} UTC: {done}.",
-    ]
+    return (
+        f"Queue: {view.queue}. Awaiting approval: {len(view.awaiting)}. "
+        f"Since {view.since:%Y-%m-%d %H:%M} UTC: {done}."
+    )
 
 
-def to_review(view: Overview) -> list[str]:
-    waiting = [
-        f"{name}: {'its quarantine' if name in view.to_retire else 'it'} awaits approval"
-        for name in view.awaiting
-    ]
-    found = [f"{entry.name}: {why}" for entry in view.entries for why in entry.review]
-    return [line(text) for text in waiting + found]
+class Sections(NamedTuple):
+    """What follows the concerns. Only an entry that is both new and used stands twice."""
+
+    new: list[tuple[Change, Standing]]
+    """The entries that have come into use, newest first, and imports last."""
+    other_changes: list[Change]
+    """What has happened to entries otherwise, newest first."""
+    used: list[Standing]
+    rest: list[Standing]
+
+
+def sections(view: Overview) -> Sections:
+    in_canon = {e.name: e for e in view.entries if e.key.startswith(f"{paths.CANON}/")}
+    newest = sorted(view.changes[::-1], key=lambda change: change.action == ChangeAction.IMPORTED)
+    arrivals = {c.name: c for c in newest if c.action in _ARRIVALS and c.name in in_canon}
+    used = [entry for entry in by_interest(view) if _is_used(entry)]
+    shown = {*arrivals, *(entry.name for entry in used), *(c.name for c in view.concerns)}
+    return Sections(
+        new=[(change, in_canon[name]) for name, change in arrivals.items()],
+        other_changes=[c for c in newest if c.action not in (*_ARRIVALS, *_ONLY_COUNTED)],
+        used=used,
+        rest=[entry for entry in view.entries if entry.name not in shown],
+    )
+
+
+def _is_used(entry: Standing) -> bool:
+    return bool(entry.evidence.reads or any(arm.tasks for arm in entry.evidence.arms))
+
+
+def the_rest(view: Overview, rest: list[Standing]) -> str:
+    if not view.entries:
+        return "There are no entries."
+    statuses = ", ".join(f"{n} {status}" for status, n in Counter(e.status for e in rest).items())
+    return f"Other entries, none of them used yet: {statuses}." if rest else ""
+
+
+def commands(name: str, matter: Matter | None, status: str, place: str) -> list[str]:
+    """The commands that act on an entry, ready to paste. `place` has the options to repeat."""
+    verbs = ["restore"] if status == Status.QUARANTINED else ["pin", "quarantine"]
+    if matter is Matter.CHANGE:
+        return [_command("approve", name, place), f"swarmscribe review{place}"]
+    if matter in (Matter.ENTRY, Matter.DOUBT):
+        verbs = ["approve", "quarantine"]
+    return [_command(verb, name, place) for verb in verbs]
+
+
+def _command(verb: str, name: str, place: str) -> str:
+    return f"swarmscribe {verb}{place} {'-- ' * name.startswith('-')}{shlex.quote(name)}"
+
+
+def place_options(root: str | None, repo: str) -> str:
+    """The options that led to this library. A URL is left out, since it may hold a password."""
+    given = {"--root": None if "://" in (root or "") else root, "--repo": repo != "." and repo}
+    return "".join(f" {option} {shlex.quote(value)}" for option, value in given.items() if value)
+
+
+def origin(entry: Entry) -> str:
+    """Where an entry came from, as a sentence."""
+    if not entry.candidates:
+        return "It was imported." if bookkeeping(entry).imported else "A person added it."
+    first = f"Proposed by {', '.join(entry.agents[:1]) or 'an agent'} as {entry.candidates[0]}"
+    first += f" in run {entry.runs[0]}" if entry.runs else ""
+    repeats = bookkeeping(entry).corroborations
+    times = "once" if repeats == 1 else f"{repeats} times"
+    return f"{first}, and repeated {times}." if repeats else f"{first}."
 
 
 def by_interest(view: Overview) -> list[Standing]:
@@ -85,6 +151,7 @@ def as_data(view: Overview) -> dict[str, Any]:
         "since": view.since,
         "queue": view.queue,
         "awaiting": view.awaiting,
+        "needs_a_person": [{"name": c.name, "why": c.why} for c in view.concerns],
         "counts": counts(view),
         "changes": [attrs.asdict(change) for change in view.changes],
         "entries": [
@@ -100,6 +167,6 @@ def as_data(view: Overview) -> dict[str, Any]:
                 "cost_difference_usd": evidence.cost_difference,
                 "review": review,
             }
-            for name, status, description, evidence, review in view.entries
+            for name, status, description, evidence, review, _ in view.entries
         ],
     }

@@ -1,83 +1,29 @@
 """Commands that change the library, and that list what it holds."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import attrs
 import click
 
-from ..entries.changes import Change, ChangeAction, Report
+from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from ..entries.changes import Change
 from ..entries.entry import Status
 from ..library import ledger
 from ..store import paths
-from ..swarm import verdicts
-from ..swarm.curating import Curating
 from ..swarm.library import Library
 from ..swarm.parts import open_parts
-from ..swarm.settings_files import resolve
 from . import options
-from .output import progress_bar, say, say_json, say_json_list, say_table, warn
-
-
-def _say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
-    if as_json:
-        say_json([attrs.asdict(change) for change in report.changes])
-    elif whole:
-        lines = [
-            str(change) for change in report.changes if change.action != ChangeAction.UNCHANGED
-        ]
-        say("\n".join([*lines, str(report).partition("\n")[0]]))
-    else:
-        say(str(report))
-
-
-@click.command()
-@options.dry_run
-@click.option("--require-approval", is_flag=True, help="Hold promotions for `approve`.")
-@click.option(
-    "--model-command", metavar="COMMAND", help="A program that answers a prompt on stdin."
-)
-@click.option(
-    "--model-timeout",
-    type=click.FloatRange(0, min_open=True),
-    metavar="S",
-    help="Default: the settings, then 60.",
-)
-@options.as_json
-@options.place
-def curate(
-    dry_run: bool,
-    require_approval: bool,
-    model_command: str | None,
-    model_timeout: float | None,
-    as_json: bool,
-    root: str | None,
-    repo: str,
-) -> None:
-    """Carry out the trials' verdicts, and drain the queue into the library."""
-    asked = options.given(
-        require_approval=require_approval, model_command=model_command, model_timeout=model_timeout
-    )
-    settings = resolve(repo, asked, ("require_approval", "curator"))
-    parts = open_parts(root, repo=repo)
-    decided = verdicts.carry_out(parts, dry_run=dry_run)
-    curating = Curating(parts, settings.get("require_approval", False))
-    drained = curating.drain(settings.get("curator"), math.inf, dry_run=dry_run)
-    report = Report(decided + drained.changes)
-    _say_report(report, as_json)
-    if dry_run:
-        warn("This was a dry run: nothing was changed.")
-    if failed := [change for change in report.changes if change.action == ChangeAction.FAILED]:
-        raise click.ClickException(str(failed[0]))
+from .output import line, progress_bar, say, say_change, say_json_list, say_report, say_table, warn
 
 
 def _listed(key: str, listing: dict[str, Any]) -> dict[str, Any]:
     reason, is_held = listing.pop("retires"), listing.pop("is_held")
     if key.startswith(f"{paths.AWAITING}/"):
         listing["status"] = "awaiting"
-    note = "on hold; `swarmscribe status` says why" if is_held else ""
+    note = "on hold; `swarmscribe status` says why" if is_held else listing["note"]
     return listing | {"note": f"approving quarantines it: {reason}" if reason else note}
 
 
@@ -110,7 +56,7 @@ def import_(path: str, trial: bool, as_json: bool, root: str | None, repo: str) 
     """Copy in the skills under PATH."""
     with progress_bar("Importing") as progress:
         report = Library(root, repo=repo).import_from(path, trial=trial, progress=progress)
-    _say_report(report, as_json, whole=False)
+    say_report(report, as_json, whole=False)
 
 
 @click.command()
@@ -122,7 +68,7 @@ def learn(path: str, dry_run: bool, as_json: bool, root: str | None, repo: str) 
     """Learn fixes and proposals from the recorded runs in PATH, a file or a folder."""
     with progress_bar("Learning") as progress:
         report = Library(root, repo=repo).learn(path, dry_run=dry_run, progress=progress)
-    _say_report(report, as_json)
+    say_report(report, as_json)
 
 
 @click.command()
@@ -140,19 +86,43 @@ def export(
 ) -> None:
     """Write proven and trusted entries to FOLDER, and withdraw retired ones."""
     statuses = (Status.PROVEN, Status.TRUSTED, *include)
-    _say_report(Library(root, repo=repo).export(folder, statuses=statuses), as_json)
+    say_report(Library(root, repo=repo).export(folder, statuses=statuses), as_json)
+
+
+_why = click.option("--why", "--reason", default="", help="The reason, for the ledger.")
+
+
+def _change_each(names: Iterable[str], change: Callable[[str], Change]) -> None:
+    """A name that is refused does not stop the others."""
+    problems = []
+    for name in dict.fromkeys(names):
+        try:
+            say_change(change(name))
+        except (ConflictError, FormatError, NotFoundError) as error:
+            problems.append(line(describe(error)))
+    if problems:
+        raise click.ClickException("\n".join(problems))
 
 
 def _status_command(method: Callable[..., Change]) -> click.Command:
     @click.command(method.__name__, help=method.__doc__)
-    @click.argument("name")
-    @click.option("--why", "--reason", default="", help="The reason, for the ledger.")
+    @click.argument("names", metavar="NAME...", nargs=-1, required=True)
+    @_why
     @options.place
-    def command(name: str, why: str, root: str | None, repo: str) -> None:
-        change = method(Library(root, repo=repo), name, why=why)
-        say(f"{change.action} {change.name}" + (change.id and f" (change {change.id})"))
+    def command(names: tuple[str, ...], why: str, root: str | None, repo: str) -> None:
+        _change_each(names, partial(method, Library(root, repo=repo), why=why))
 
     return command
+
+
+@click.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("into")
+@_why
+@options.place
+def fold(names: tuple[str, ...], into: str, why: str, root: str | None, repo: str) -> None:
+    """Retire each NAME as a repeat of INTO, which gains its triggers and sources."""
+    _change_each(names, partial(Library(root, repo=repo).fold, into=into, why=why))
 
 
 @click.command()
@@ -196,7 +166,7 @@ def prune(
     report = Library(root, repo=repo).prune(
         older_than=timedelta(days=older_than), quarantined=quarantined, dry_run=dry_run
     )
-    _say_report(report, as_json)
+    say_report(report, as_json)
     if dry_run:
         warn("This was a dry run: nothing was deleted.")
 

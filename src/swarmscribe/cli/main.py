@@ -14,8 +14,10 @@ from .output import line, warn
 _MODULES = {
     "queue": ("capture", "queue", "path"),
     "show": ("show",),
+    "curating": ("curate", "tidy"),
+    "review": ("review",),
     "library": (
-        *("curate", "list", "import", "export", "approve", "pin", "quarantine", "restore"),
+        *("fold", "list", "import", "export", "approve", "pin", "quarantine", "restore"),
         *("learn", "log", "undo", "prune"),
     ),
     "recall": ("search", "brief", "learnings", "reindex"),

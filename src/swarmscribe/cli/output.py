@@ -10,9 +10,11 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import TypeVar
 
+import attrs
 import click
 
 from .._base.text import one_line, visible
+from ..entries.changes import Change, ChangeAction, Report
 
 T = TypeVar("T")
 
@@ -35,6 +37,22 @@ def warn(text: str) -> None:
 
 def say_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=datetime.isoformat))
+
+
+def say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
+    if as_json:
+        say_json([attrs.asdict(change) for change in report.changes])
+    elif whole:
+        lines = [
+            str(change) for change in report.changes if change.action != ChangeAction.UNCHANGED
+        ]
+        say("\n".join([*lines, str(report).partition("\n")[0]]))
+    else:
+        say(str(report))
+
+
+def say_change(change: Change) -> None:
+    say(f"{change.action} {change.name}" + (change.id and f" (change {change.id})"))
 
 
 def say_json_list(items: Iterable[object]) -> None:

@@ -1,11 +1,14 @@
 """The morning view as one HTML page, built as a tree so that no entry's text can become markup."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from .._base.text import shorten
+from .._base.text import shorten, visible
+from ..entries.entry import MAX_CURATED_BYTES, Entry, full_text
+from ..library.succession import successor
 from ..swarm.overview import Overview, Standing
+from ..swarm.reviewing import Matter
 from . import figures
 from .output import line
 
@@ -15,9 +18,17 @@ _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2rem; font-size: 1.15rem }
 section { overflow-x: auto }
-li, small { overflow-wrap: anywhere }
-small, .note { color: var(--dim) }
-small { display: block; min-width: 14rem }
+article { border-left: 3px solid var(--rule); padding-left: 1rem; margin: 1.25rem 0 }
+article, article * { overflow-wrap: anywhere }
+article :is(h3, p, pre) { margin: .25rem 0 }
+h3 { font-size: 1rem }
+pre { white-space: pre-wrap; background: #8881; padding: .6rem; max-height: 22rem; overflow: auto }
+code { display: block; width: fit-content; margin-top: .2rem; user-select: all }
+details, div { margin-top: 2rem }
+.concerns article { border-color: var(--bad) }
+.concerns .why { color: var(--bad) }
+small, .note, .why { color: var(--dim) }
+small { display: block }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { padding: .35rem .6rem; border-bottom: 1px solid var(--rule); text-align: left }
 td { vertical-align: top }
@@ -31,10 +42,13 @@ svg .zero { stroke: var(--dim); stroke-width: 1 }
 .quarantined { color: var(--bad) }
 """
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_MAX_LESSONS = 200
+"""In each section."""
 _WIDTH, _LEFT, _RIGHT, _ROW = 1000, 320, 760, 24
 
 
-def page(view: Overview) -> str:
+def page(view: Overview, load: Callable[[str], Entry | None], place: str) -> str:
+    """`load` gives the entry at a key, and `place` has the options for the commands to repeat."""
     html = Element("html", lang="en")
     head, body = _add(html, "head"), _add(html, "body")
     _add(head, "meta", charset="utf-8")
@@ -44,21 +58,55 @@ def page(view: Overview) -> str:
     _add(head, "style").text = _STYLE
     _add(body, "h1", "swarmscribe report")
     _add(body, "p", f"As of {view.at:%Y-%m-%d %H:%M} UTC.", class_="note")
-    for text in figures.headline(view):
-        _add(body, "p", text)
-    if review := figures.to_review(view):
-        items = _add(_section(body, "To review"), "ul")
-        for text in review:
-            _add(items, "li", text)
-    entries = figures.by_interest(view)
-    _forest(_section(body, "Effects"), [entry for entry in entries if entry.evidence.effect])
-    rows = _table(_section(body, "Entries"), "figures", figures.HEADERS, map(figures.row, entries))
-    for entry, row in zip(entries, rows, strict=True):
-        _add(row[0], "small", entry.description)
+    found, statuses = figures.sections(view), {e.name: e.status for e in view.entries}
+
+    def lessons(parent: Element, items: Sequence[tuple[str, str, str, Matter | None]]) -> None:
+        for key, name, note, matter in items[:_MAX_LESSONS]:
+            commands = figures.commands(name, matter, statuses.get(name, ""), place)
+            _lesson(parent, name, note, load(key), commands)
+        if (more := len(items) - _MAX_LESSONS) > 0:
+            _add(parent, "p", f"{more} more are not shown. `swarmscribe list` has them all.")
+
+    section = _section(body, f"Needs you ({len(view.concerns)})")
+    section.set("class", "concerns")
+    lessons(section, view.concerns)
+    if not view.concerns:
+        _add(section, "p", "Nothing needs you.")
+    section = _section(body, f"New since {view.since:%Y-%m-%d %H:%M} UTC ({len(found.new)})")
+    lessons(section, [(e.key, e.name, f"{c.action}, {e.status}", None) for c, e in found.new])
+    if changes := found.other_changes[:_MAX_LESSONS]:
+        cells = ([f"{c.at:%Y-%m-%d %H:%M}", c.action, c.name, c.why] for c in changes)
+        _table(section, "changes", ("at (UTC)", "action", "name", "why"), cells)
+    section = _section(body, f"Used ({len(found.used)})")
+    _forest(section, [entry for entry in found.used if entry.evidence.effect])
+    rows = _table(section, "figures", figures.HEADERS, map(figures.row, found.used))
+    for entry, row in zip(found.used, rows, strict=True):
         row[1].set("class", entry.status)
-    changes = ([f"{c.at:%Y-%m-%d %H:%M}", c.action, c.name, c.why] for c in reversed(view.changes))
-    _table(_section(body, "Changes"), "changes", ("at (UTC)", "action", "name", "why"), changes)
+    shown = {*(concern.key for concern in view.concerns), *(e.key for _, e in found.new)}
+    lessons(section, [(e.key, e.name, e.status, None) for e in found.used if e.key not in shown])
+    rest = _add(body, "details" if found.rest else "div")
+    _add(rest, "summary" if found.rest else "p", figures.the_rest(view, found.rest))
+    lessons(rest, [(entry.key, entry.name, entry.status, None) for entry in found.rest])
+    _add(body, "p", figures.headline(view), class_="note")
     return f"<!doctype html>\n{tostring(html, 'unicode', method='html')}\n"
+
+
+def _lesson(
+    parent: Element, name: str, note: str, entry: Entry | None, commands: list[str]
+) -> None:
+    article = _add(parent, "article")
+    _add(article, "h3", name)
+    _add(article, "p", note[:1].upper() + note[1:], class_="why")
+    if entry is None:
+        return
+    _add(article, "p", entry.description)
+    text = visible(full_text(entry))
+    cut = "\n(It is cut here. `swarmscribe show` has all of it.)" * (len(text) > MAX_CURATED_BYTES)
+    _add(article, "pre").text = text[:MAX_CURATED_BYTES] + cut
+    became = successor(entry)
+    _add(article, "small", figures.origin(entry) + (became and f" It was {became}."))
+    for command in commands:
+        _add(article, "code", command)
 
 
 def _forest(section: Element, entries: list[Standing]) -> None:
@@ -100,7 +148,6 @@ def _table(
     parent: Element, style: str, headers: Sequence[str], rows: Iterable[Sequence[str]]
 ) -> list[Element]:
     if not (listed := list(rows)):
-        _add(parent, "p", "None.")
         return []
     table = _add(parent, "table", class_=style)
     for number, cells in enumerate([headers, *listed]):

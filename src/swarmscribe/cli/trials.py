@@ -2,20 +2,23 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import click
 
 from .._base import arguments
+from .._base.text import shorten
 from ..swarm import verdicts
 from ..swarm.overview import overview
 from ..swarm.parts import open_parts
+from ..swarm.reviewing import Matter, load
 from . import figures, options
-from .output import say, say_json, say_table
+from .output import line, say, say_json, say_table
 from .page import page
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_MAX_CHANGES = 50
+_MAX_LISTED = 20
 
 
 def _moment(context: click.Context, parameter: click.Parameter, text: str) -> datetime:
@@ -67,25 +70,37 @@ def outcome(
 @options.as_json
 @options.place
 def status(since: datetime, as_json: bool, root: str | None, repo: str) -> None:
-    """Show the queue, recent changes, and what the trials say of each entry."""
+    """Show what needs you, what is new, and what the entries that were used did."""
     view = overview(open_parts(root, repo=repo), since)
     if as_json:
         return say_json(figures.as_data(view))
-    say("\n".join(figures.headline(view)))
-    # An import alone may be hundreds of lines, which must not push the verdicts out of sight.
-    newest = view.changes[::-1]
-    for change in sorted(newest, key=lambda c: c.action == "imported")[:_MAX_CHANGES]:
-        say(f"  {change}")
-    if len(view.changes) > _MAX_CHANGES:
-        say(f"  and {len(view.changes) - _MAX_CHANGES} more, which `swarmscribe log` lists")
-    say("")
-    if view.entries:
-        say_table(figures.HEADERS, map(figures.row, figures.by_interest(view)))
+    found, place = figures.sections(view), figures.place_options(root, repo)
+    if view.concerns:
+        _say_list("Needs you", [f"{c.name}: {c.why}" for c in view.concerns], "status --json")
+        if any(concern.matter is not Matter.NOTICE for concern in view.concerns):
+            say(f"  To go through these, run: swarmscribe review{place}")
     else:
-        say("There are no entries.")
-    if review := figures.to_review(view):
-        say("\n  ".join(["\nTo review:", *review]))
-    return None
+        say("Nothing needs you.")
+    if news := [f"{c.action} {e.name}: {shorten(e.description, 100)}" for c, e in found.new]:
+        say("")
+        _say_list("New", news, "log")
+    if found.other_changes:
+        say("")
+        _say_list("Changed", list(map(str, found.other_changes)), "log")
+    if found.used:
+        say(f"\nUsed ({len(found.used)}):")
+        say_table(figures.HEADERS, map(figures.row, found.used))
+    return say(
+        f"\n{figures.the_rest(view, found.rest)} {figures.headline(view)}".replace("\n ", "\n")
+    )
+
+
+def _say_list(heading: str, items: list[str], command: str) -> None:
+    say(f"{heading} ({len(items)}):")
+    for item in items[:_MAX_LISTED]:
+        say(f"  {line(item)}")
+    if len(items) > _MAX_LISTED:
+        say(f"  and {len(items) - _MAX_LISTED} more, which `swarmscribe {command}` lists")
 
 
 @click.command()
@@ -96,11 +111,12 @@ def status(since: datetime, as_json: bool, root: str | None, repo: str) -> None:
 def report(
     file: str | None, output: str | None, since: datetime, root: str | None, repo: str
 ) -> None:
-    """Write the status, with a plot of the effects, as one HTML page.
+    """Write the status, with each lesson's text and a plot of the effects, as one HTML page.
 
     FILE is swarmscribe-report.html by default, and - is standard output.
     """
-    html = page(overview(open_parts(root, repo=repo), since)).encode()
+    parts, place = open_parts(root, repo=repo), figures.place_options(root, repo)
+    html = page(overview(parts, since), partial(load, parts), place).encode()
     if (target := file or output or "swarmscribe-report.html") == "-":
         click.echo(html, nl=False)
     else:

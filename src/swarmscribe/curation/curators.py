@@ -50,6 +50,15 @@ class Patch:
 
 
 @attrs.frozen
+class Fold:
+    """Count the candidate as a repeat of the entry `name`. A `body` replaces that entry's own."""
+
+    candidate: Candidate
+    name: str = attrs.field(converter=_text, kw_only=True)
+    body: str = attrs.field(default="", converter=_text, kw_only=True)
+
+
+@attrs.frozen
 class Quarantine:
     """Retire the entry `name`, which the candidate shows to be wrong."""
 
@@ -66,7 +75,7 @@ class Reject:
     reason: str = attrs.field(converter=_text, kw_only=True)
 
 
-Ruling: TypeAlias = Create | Patch | Quarantine | Reject
+Ruling: TypeAlias = Create | Fold | Patch | Quarantine | Reject
 
 
 @runtime_checkable
@@ -75,7 +84,7 @@ class Curator(Protocol):
 
     def decide(
         self, candidates: Sequence[Candidate], related: Sequence[Entry], /
-    ) -> Iterable[Create | Patch | Quarantine | Reject]:
+    ) -> Iterable[Create | Fold | Patch | Quarantine | Reject]:
         """Give one decision for each candidate. A `Quarantine` may come with one other.
 
         A candidate with no decision stays queued, as do all of them if this raises. It is called
@@ -110,6 +119,14 @@ def check_curator(curator: Curator | None) -> Curator | None:
 
 def batch_size(curator: Curator) -> int:
     return arguments.positive("batch_size", getattr(curator, "batch_size", DEFAULT_BATCH_SIZE))
+
+
+def in_order(rulings: Iterable[Ruling], candidate: Candidate) -> list[Ruling]:
+    """The decisions on one candidate that count. It may retire an entry and also take its place."""
+    own = [ruling for ruling in rulings if ruling.candidate is candidate]
+    if sum(not isinstance(ruling, Quarantine) for ruling in own) > 1:
+        return own[:1]  # Small models go on through the whole list of actions.
+    return sorted(own, key=lambda ruling: not isinstance(ruling, Quarantine))
 
 
 def consult(

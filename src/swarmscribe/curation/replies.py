@@ -8,7 +8,7 @@ from .._base.failures import FormatError
 from .._base.model import objects_with
 from .._base.redaction import redact
 from ..candidates.model import Candidate
-from .curators import Create, Patch, Quarantine, Reject, Ruling, Rulings
+from .curators import Create, Fold, Patch, Quarantine, Reject, Ruling, Rulings
 from .rules import strings
 
 MAX_REPLY = 500_000
@@ -47,7 +47,7 @@ def read_reply(reply: str, batch: Sequence[Candidate]) -> Rulings:
 
 def _action(fields: dict[str, Any], source: Candidate) -> Ruling:
     verb = str(fields["action"]).strip().lower()
-    if verb not in ("create", "patch", "quarantine", "reject"):
+    if verb not in ("create", "fold", "merge", "patch", "quarantine", "reject"):
         raise FormatError(f"{verb!r:.40} is not an action")
 
     def text(key: str, *, needed: bool = False) -> str:
@@ -69,6 +69,8 @@ def _action(fields: dict[str, Any], source: Candidate) -> Ruling:
             tags=strings(fields.get("tags")),
             required_tools=strings(fields.get("required_tools")),
         )
+    if verb in ("fold", "merge"):
+        return Fold(source, name=text("name", needed=True), body=text("body"))
     if verb == "patch":
         texts = {key: text(key, needed=True) for key in ("name", "find", "replace")}
         return Patch(source, **texts, replace_all=fields.get("replace_all") in (True, "true"))

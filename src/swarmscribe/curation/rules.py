@@ -11,7 +11,6 @@ from .._base.failures import ConflictError, describe
 from .._base.prose import first_paragraph
 from .._base.redaction import redact
 from .._base.text import one_line, shorten, visible
-from .._base.words import terms
 from ..candidates.document import as_dict, field_data
 from ..candidates.model import (
     AGREE,
@@ -31,26 +30,35 @@ from ..entries.entry import (
     MAX_DESCRIPTION,
     Entry,
     Status,
-    bookkeeping,
+    full_text,
+    is_held,
+    text_digest,
     with_bookkeeping,
 )
+from ..entries.needs import named_files
 from ..entries.skill_file import render, tidy
 from ..library.names import name_for, slug
+from ..library.succession import citing, repeated, trigger_of
 from ..store.queue import Queued
-from .curators import Create
-
-MAX_SOURCES = 20
-"""Of each of candidates, agents and runs, an entry names the first and the latest."""
+from .curators import Create, Fold, Patch, Quarantine, Reject
+from .lessons.clauses import Stance, clauses
+from .lessons.junk import why_junk
+from .lessons.lesson import Lesson, read_lesson
+from .lessons.risks import why_risky
 
 _PATH = re.compile(r"(?<![\w/:.~-])(?:[\w.-]{1,60}+/){1,10}[\w-]{1,60}+\.[A-Za-z]\w{0,10}\b")
 
-_MAX_ALSO_FOR = 5
+_ABSENT = re.compile(r"(?i)missing|not found|no such|not exist|cannot find|has no|ENOENT")
 _MAX_STRINGS = 10
 
 
 class Refusal(NamedTuple):
     action: ChangeAction
     why: str
+
+
+class UnchangedError(ConflictError):
+    pass
 
 
 def screened(queued: Queued) -> Entry | Refusal:
@@ -74,7 +82,7 @@ def screened(queued: Queued) -> Entry | Refusal:
 
 def rewritten(draft: Entry, ruling: Create) -> Entry:
     """A candidate's entry in a curator's words. Raises `ConflictError` if it cannot be one."""
-    description = shorten(redact(visible(ruling.description)), MAX_DESCRIPTION) or draft.description
+    description = _description(ruling) or draft.description
     new = attrs.evolve(
         draft,
         name=slug(redact(ruling.name)) if ruling.name.strip() else name_for(description),
@@ -96,8 +104,46 @@ def rewritten(draft: Entry, ruling: Create) -> Entry:
     return new
 
 
-def trigger_of(entry: Entry) -> str:
-    return bookkeeping(entry).trigger or entry.description
+def _description(ruling: Create) -> str:
+    return shorten(redact(visible(ruling.description)), MAX_DESCRIPTION)
+
+
+def lesson_of(entry: Entry) -> Lesson:
+    return read_lesson(trigger_of(entry), entry.body)
+
+
+def risk_in(entry: Entry) -> str:
+    """Why an entry's text needs a person's approval, or an empty string."""
+    triggers = "\n".join(dict.fromkeys((entry.description, trigger_of(entry))))
+    return why_risky(triggers, full_text(entry))
+
+
+def junk_in(entry: Entry, *, has_trigger: bool = False) -> str:
+    """Why an entry holds no lesson, or an empty string. Fields may say what its body does not."""
+    has_fields = full_text(entry) != entry.body
+    # Without a trigger, the description is the start of the body.
+    is_untitled = not has_trigger and entry.description.rstrip("…") in one_line(entry.body)
+    return "" if has_fields else why_junk("" if is_untitled else trigger_of(entry), entry.body)
+
+
+def recommended(entry: Entry) -> str:
+    """An entry's text, less what it warns against and what it says may be missing."""
+    trigger = trigger_of(entry)
+    said = [c.text for c in clauses(entry.body) if c.stance is not Stance.AVOID]
+    text = "\n".join([trigger, *said])
+    for name in named_files(trigger) if _ABSENT.search(trigger) else ():
+        text = text.replace(name, "")
+    return text
+
+
+def is_established(entry: Entry) -> bool:
+    """Whether only a person may have another lesson take this one's place."""
+    return entry.status in (Status.PROVEN, Status.TRUSTED) or is_held(entry)
+
+
+def why_it_cannot_replace(old: Entry) -> str:
+    """Why a lesson that contradicts this entry waits for a person, or an empty string."""
+    return f"it contradicts the {old.status} entry {old.name}" if is_established(old) else ""
 
 
 def refusal(candidate: Candidate) -> str:
@@ -140,19 +186,21 @@ def drafted(queued: Queued) -> Entry:
         tags=strings(keys.get("tags")) + strings(keys.get("language")),
         paths=strings(keys.get("paths")) or strings(_PATH.findall(body[:MAX_CURATED_BYTES])),
         required_tools=strings(keys.get("required_tools")),
+        candidates=(queued.id,),
+        agents=strings([candidate.proposed_by]),
+        runs=strings([candidate.run_id]),
         fields=fields,
     )
-    entry = with_bookkeeping(
+    return with_bookkeeping(
         entry,
         trigger=whole if len(whole) > MAX_TRIGGER else "",  # So that its last words find it too.
         fields_in_body=bool(fields) and type(candidate).entry_body is not Candidate.entry_body,
     )
-    return citing(entry, queued)
 
 
 def same_fields(draft: Entry, old: Entry) -> bool:
-    kind = find_kind(draft.kind)
-    tests = {field.alias: field.metadata.get(AGREE) for field in own_fields(kind)} if kind else {}
+    kinds = filter(None, map(find_kind, (old.kind, draft.kind)))
+    tests = {field.alias: field.metadata.get(AGREE) for kind in kinds for field in own_fields(kind)}
 
     def agree(name: str) -> bool:
         values = draft.fields.get(name), old.fields.get(name)
@@ -172,33 +220,10 @@ def strings(value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, cleaned)))[:_MAX_STRINGS]
 
 
-def citing(entry: Entry, queued: Queued) -> Entry:
-    def adding(known: tuple[str, ...], new: str) -> tuple[str, ...]:
-        every = tuple(dict.fromkeys(filter(None, (*known, one_line(new, 100)))))
-        return every[:1] + every[1:][1 - MAX_SOURCES :]
-
-    return attrs.evolve(
-        entry,
-        candidates=adding(entry.candidates, queued.id),
-        agents=adding(entry.agents, queued.candidate.proposed_by),
-        runs=adding(entry.runs, queued.candidate.run_id),
-    )
-
-
-def corroborated(entry: Entry, queued: Queued) -> Entry:
-    kept = bookkeeping(entry)
-    counted = with_bookkeeping(entry, corroborations=kept.corroborations + 1)
-    if entry.status is not Status.TRUSTED:  # A person chose a trusted entry's tags.
-        tags = strings(as_dict(queued.candidate).get("tags"))
-        merged = tuple(dict.fromkeys(entry.tags + tags))[: max(_MAX_STRINGS, len(entry.tags))]
-        counted = attrs.evolve(counted, tags=merged)
-    trigger = redact(whole_trigger(queued.candidate))
-    found_by = " ".join([entry.description, kept.trigger, *kept.also_for])
-    if not set(terms(trigger)) <= set(terms(found_by)):
-        # So that the entry is found from this situation too.
-        counted = with_bookkeeping(counted, also_for=(*kept.also_for, trigger)[:_MAX_ALSO_FOR])
+def corroborated(entry: Entry, queued: Queued, draft: Entry) -> Entry:
+    counted = repeated(entry, draft, strings(as_dict(queued.candidate).get("tags")))
     # The ledger and `corroborations/` name the candidate even where the entry has no room to.
-    for version in (citing(counted, queued), counted):
+    for version in (citing(counted, draft), counted):
         if not oversize(version) or oversize(entry):
             return version
     return entry
@@ -221,6 +246,24 @@ def patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entr
     if body == entry.body or not body:
         raise ConflictError(f"the patch would leave {entry.name} {'as it is' if body else 'empty'}")
     return attrs.evolve(entry, body=body, version=entry.version + 1, status=Status.TRIAL)
+
+
+def revised(entry: Entry, ruling: Create | Fold | Patch) -> Entry:
+    """An entry in a curator's words. Raises `UnchangedError` if the curator gave no new ones."""
+    if isinstance(ruling, Patch):
+        return patched(entry, ruling.find, ruling.replace, replace_all=ruling.replace_all)
+    new = attrs.evolve(entry, body=tidy(redact(ruling.body)) or entry.body)
+    if isinstance(ruling, Create) and (description := _description(ruling)):
+        new = attrs.evolve(
+            with_bookkeeping(new, trigger=trigger_of(entry)), description=description
+        )
+    if text_digest(new) == text_digest(entry):
+        raise UnchangedError(f"the new text would leave {entry.name} as it is")
+    return attrs.evolve(new, version=entry.version + 1, status=Status.TRIAL)
+
+
+def reason_of(ruling: Quarantine | Reject) -> str:
+    return redact(ruling.reason).strip() or "no reason given"
 
 
 def oversize(entry: Entry) -> str | None:

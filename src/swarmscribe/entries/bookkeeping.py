@@ -30,6 +30,18 @@ class Bookkeeping:
     """In such a request: the digest of that entry's whole file."""
     retires: str = ""
     """In a request to quarantine an entry: the reason."""
+    waits: str = ""
+    """Why it awaits approval, if no setting is the reason."""
+    replaces: tuple[str, ...] = ()
+    """The entries that approving this one retires."""
+    replaced_by: str = ""
+    """In a retired entry: the later one that contradicts it."""
+    folded_into: str = ""
+    """In a retired entry: the one that it repeats."""
+    needs: tuple[str, ...] = ()
+    """The files and targets that it names, and that the repository had."""
+    reviewed: str = ""
+    """The digest of the text that a person has kept after it was listed for review."""
     imported: str = attrs.field(default="", metadata={"key": "import"})
     """The digests of the place that it came from, of what was there, and of its text."""
     fields_in_body: bool = False

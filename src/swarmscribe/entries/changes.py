@@ -38,6 +38,10 @@ class ChangeAction(StrEnum):
     UNDONE = auto()
     QUEUED = auto()
     SIGHTED = auto()
+    REPLACED = auto()
+    FOLDED = auto()
+    EDITED = auto()
+    NOTED = auto()
     UNCHANGED = auto()
     SKIPPED = auto()
     FAILED = auto()
@@ -89,7 +93,7 @@ class Change:
 
 @attrs.frozen
 class Report:
-    """The result of `curate`, `learn`, `import_from`, `export` or `prune`."""
+    """The result of `curate`, `tidy`, `learn`, `import_from`, `export` or `prune`."""
 
     changes: tuple[Change, ...] = ()
 

@@ -147,12 +147,16 @@ def _read(store: Store) -> Iterator[tuple[Change, dict[str, Any]]]:
 def as_change(record: dict[str, Any]) -> Change:
     fields = {key: record[key] for key in ("action", "name", "why", "id", "who")}
     _require_text(*fields.values())
-    return Change(**fields, at=datetime.fromisoformat(record["at"]).astimezone(UTC))
+    return Change(**fields, at=time_of(record))
+
+
+def time_of(record: dict[str, Any]) -> datetime:
+    return datetime.fromisoformat(record["at"]).astimezone(UTC)
 
 
 def _check(record: dict[str, Any]) -> None:
     """Raise unless the record has all that `undo` reads, each of the right type."""
-    _require_text(record.get("undoes", ""))
+    _require_text(record.get("undoes", ""), record.get("judged", ""))
     for source, target in record["moves"]:
         _require_text(source, target)
     for key, written, _ in record["puts"]:
@@ -200,10 +204,12 @@ def undo(editor: Editor, id: str | None) -> Change:
         later = [
             r["id"]
             for r in _standing(every[every.index(record) + 1 :])
-            if r["name"] == record["name"]
+            if r["name"] == record["name"] or _written(r) & _written(record)
         ]
         advice = f"undo {later[-1]} first" if later else "it was edited by hand or pruned"
         raise ConflictError(f"cannot undo {what}: {error}; {advice}") from None
+    if "judged" in record:  # Or the next curation would only come to the same decision.
+        puts.append(Put(f"{paths.OVERRULED}/{record['judged']}", b""))
     return editor.commit(
         ChangeAction.UNDONE,
         record["name"],
@@ -213,6 +219,10 @@ def undo(editor: Editor, id: str | None) -> Change:
         puts=puts,
         undoes=record["id"],
     )
+
+
+def _written(record: dict[str, Any]) -> set[str]:
+    return {key for key, *_ in record["puts"]}
 
 
 def _replaced(store: Store, record: dict[str, Any], key: str, current: bytes) -> bytes:
@@ -258,6 +268,12 @@ def _to_undo(every: list[dict[str, Any]], id: str | None) -> dict[str, Any]:
     if found[0]["id"] in _undone(every):
         raise ConflictError(f"{found[0]['id']} is already undone")
     return found[0]
+
+
+def undone_and_standing(store: Store) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The records of the changes that are undone, and of those that stand, each oldest first."""
+    undone = _undone(every := records(store))
+    return [record for record in every if record["id"] in undone], _standing(every)
 
 
 def _undone(every: list[dict[str, Any]]) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import attrs
 
@@ -22,6 +23,15 @@ from ..entries.skill_file import render
 from ..store import paths
 from .ledger import Editor, Put
 from .shelves import Shelved, find, shelf_of
+from .succession import citing, repeated
+
+
+class Step(NamedTuple):
+    """An entry as it is stored, and what it is to become."""
+
+    old: Shelved
+    new: Entry
+    shelf: str
 
 
 def reshelve(
@@ -32,17 +42,19 @@ def reshelve(
     new: Entry,
     *,
     to: str | None = None,
-    moves: list[tuple[str, str]] | None = None,
-    retire: Sequence[str] = (),
+    moves: Sequence[tuple[str, str]] = (),
+    also: Sequence[Step] = (),
     **more: object,
 ) -> Change:
-    """Rewrite an entry, on its own shelf or another."""
-    shelf, moves = to or old.shelf, moves or []
-    if shelf != old.shelf:
-        target = f"{shelf}/{new.name}"
-        moves = [*moves, (old.folder, target)]
-        retire = [*retire, target] if editor.store.exists(target) else retire
-    puts = [Put(paths.entry_key(shelf, new.name), render(new), old.data)]
+    """Rewrite an entry, on its own shelf or another. `also` is for others in the same change."""
+    moves, retire, puts = list(moves), [], []
+    for before, after, shelf in (Step(old, new, to or old.shelf), *also):
+        if before.shelf == paths.CANON != shelf and (request := _request(editor, after.name)):
+            retire.append(request.key)
+        if shelf != before.shelf:
+            moves.append((before.folder, target := f"{shelf}/{after.name}"))
+            retire += [target] if editor.store.exists(target) else []
+        puts.append(Put(paths.entry_key(shelf, after.name), render(after), before.data))
     return editor.commit(action, new.name, why, retire=retire, moves=moves, puts=puts, **more)
 
 
@@ -61,19 +73,47 @@ def held(entry: Entry) -> Entry:
     return with_bookkeeping(entry, held=evidence_key(entry))
 
 
-def quarantined(entry: Entry) -> Entry:
-    entry = with_bookkeeping(entry, was="trusted" if entry.status is Status.TRUSTED else "")
-    return attrs.evolve(with_bookkeeping(entry, held=""), status=Status.QUARANTINED)
+def quarantined(entry: Entry, *, replaced_by: str = "", folded_into: str = "") -> Entry:
+    was = "trusted" if entry.status is Status.TRUSTED else ""
+    entry = with_bookkeeping(
+        _decided(entry), was=was, held="", replaced_by=replaced_by, folded_into=folded_into
+    )
+    return attrs.evolve(entry, status=Status.QUARANTINED)
+
+
+def _decided(entry: Entry) -> Entry:
+    return with_bookkeeping(entry, waits="", replaces=())
 
 
 def quarantine(editor: Editor, name: str, why: str) -> Change:
     old = find(editor.store, name, (paths.CANON, paths.AWAITING))
-    request = _request(editor, name) if old.shelf == paths.CANON else None
-    retire = [request.key] if request else []
     new = quarantined(old.entry)
+    return reshelve(editor, ChangeAction.QUARANTINED, why, old, new, to=paths.QUARANTINE)
+
+
+def folding(old: Shelved, into: Shelved) -> tuple[Step, Step]:
+    """The two steps by which one entry is retired, and another gains its triggers and sources."""
+    if old.entry.name == into.entry.name:
+        raise ConflictError(f"{old.entry.name!r} cannot be folded into itself")
+    gained = citing(repeated(into.entry, old.entry, old.entry.tags), old.entry)
+    retired = quarantined(old.entry, folded_into=into.entry.name)
+    return Step(old, retired, paths.QUARANTINE), Step(into, gained, into.shelf)
+
+
+def fold(editor: Editor, name: str, why: str, into: str) -> Change:
+    old, target = (find(editor.store, n, (paths.CANON, paths.AWAITING)) for n in (name, into))
+    retiring, gaining = folding(old, target)
+    why = f"folded into {into}: {why}"
     return reshelve(
-        editor, ChangeAction.QUARANTINED, why, old, new, to=paths.QUARANTINE, retire=retire
+        editor, ChangeAction.FOLDED, why, old, retiring.new, to=retiring.shelf, also=[gaining]
     )
+
+
+def decline(editor: Editor, name: str, why: str) -> Change:
+    """Drop the change to an entry that awaits approval, and leave the entry as it is."""
+    if not (request := _request(editor, name)):
+        raise NotFoundError(f"no change to {name!r} awaits approval")
+    return editor.commit(ChangeAction.DECLINED, name, why, retire=[request.key])
 
 
 def restore(editor: Editor, name: str, why: str) -> Change:
@@ -85,7 +125,7 @@ def restore(editor: Editor, name: str, why: str) -> Change:
     if shelf_of(editor.store, name, (paths.CANON,)):
         raise ConflictError(f"canon already has an entry {name!r}: rename one of the two folders")
     status = Status.TRUSTED if bookkeeping(old.entry).was == "trusted" else Status.TRIAL
-    new = restored(with_bookkeeping(old.entry, was=""), status)
+    new = restored(with_bookkeeping(old.entry, was="", replaced_by="", folded_into=""), status)
     return reshelve(editor, ChangeAction.RESTORED, why, old, new, to=paths.CANON)
 
 
@@ -94,8 +134,8 @@ def pin(editor: Editor, name: str, why: str) -> Change:
     if old.entry.status is not Status.TRUSTED:
         new = attrs.evolve(with_bookkeeping(old.entry, held=""), status=Status.TRUSTED)
         return reshelve(editor, ChangeAction.PINNED, why, old, new)
-    if request := _request(editor, name):
-        return editor.commit(ChangeAction.DECLINED, name, why, retire=[request.key])
+    if _request(editor, name):
+        return decline(editor, name, why)
     return Change(action=ChangeAction.UNCHANGED, name=name, why="it is already trusted")
 
 
@@ -108,8 +148,7 @@ def approve(editor: Editor, name: str, why: str) -> Change:
     if not (base := bookkeeping(waiting.entry).patches):
         if other := shelf_of(editor.store, name, (paths.CANON, paths.QUARANTINE)):
             raise ConflictError(f"{other} already has an entry {name!r}: rename one of the two")
-        moves = [(waiting.folder, f"{paths.CANON}/{name}")]
-        return editor.commit(ChangeAction.APPROVED, name, why, moves=moves)
+        return _let_in(editor, waiting, why)
     old = find(editor.store, name, (paths.CANON,))
     if text_digest(old.entry) != base:
         raise ConflictError(
@@ -122,8 +161,24 @@ def approve(editor: Editor, name: str, why: str) -> Change:
         # Its text is the same, but it has gained something else, such as a tag or a repeat.
         patched = attrs.evolve(old.entry, description=new.description, body=new.body)
         new = attrs.evolve(patched, version=new.version, status=new.status)
-    put = Put(old.key, render(with_bookkeeping(new, patches="", patches_file="")), old.data)
+    put = Put(
+        old.key, render(with_bookkeeping(_decided(new), patches="", patches_file="")), old.data
+    )
     return editor.commit(ChangeAction.APPROVED, name, why, retire=[waiting.key], puts=[put])
+
+
+def _let_in(editor: Editor, waiting: Shelved, why: str) -> Change:
+    """Move a new entry to canon, and retire the entries that it replaces."""
+    name, new, retiring = waiting.entry.name, _decided(waiting.entry), []
+    if new == waiting.entry:
+        moves = [(waiting.folder, f"{paths.CANON}/{name}")]
+        return editor.commit(ChangeAction.APPROVED, name, why, moves=moves)
+    for earlier in bookkeeping(waiting.entry).replaces:
+        if shelf_of(editor.store, earlier, (paths.CANON,)):
+            old = find(editor.store, earlier, (paths.CANON,))
+            retiring.append(Step(old, quarantined(old.entry, replaced_by=name), paths.QUARANTINE))
+            why += f"; {earlier} is replaced by {name}"
+    return reshelve(editor, ChangeAction.APPROVED, why, waiting, new, to=paths.CANON, also=retiring)
 
 
 def _request(editor: Editor, name: str) -> Shelved | None:

@@ -51,6 +51,10 @@ class Card(NamedTuple):
     triggers: tuple[str, ...] = ()
     summary: tuple[str, ...] = ()
     """For one of the repository's learnings: what a briefing shows of it."""
+    needs: tuple[str, ...] = ()
+    """For an entry of the library: the files and targets without which it is stale."""
+    origin: str = ""
+    """For such an entry: the candidate that it was made of, until a person has vouched for it."""
 
     @property
     def gist(self) -> str:

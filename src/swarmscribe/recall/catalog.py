@@ -80,6 +80,22 @@ class Catalog:
 
         return _retried(search)
 
+    def search_to_give(self, query: str, **options: Any) -> list[Match]:
+        """`search`, without the entries that are stale in this checkout."""
+        matches = self.search(query, **options)
+        if all(self.is_current(match.card) for match in matches):
+            return matches
+        keep = options.pop("keep", None) or (lambda card: True)
+        return self.search(query, keep=lambda card: keep(card) and self.is_current(card), **options)
+
+    def is_current(self, card: Card) -> bool:
+        """Whether this checkout has every file and target that an entry needs."""
+        if not card.needs:
+            return True
+        from ..library.checkout import missing  # It loads subprocess, which few briefings need.
+
+        return not missing(self.top, card.needs)
+
     def about_files(self, files: list[str]) -> list[Card]:
         """The entries, and other agents' skills, whose `paths` match one of these files."""
 
@@ -88,7 +104,7 @@ class Catalog:
             with LOCK:
                 return [card for table in tables for f in files for card in table.about_file(f)]
 
-        return _retried(find)
+        return list(filter(self.is_current, _retried(find)))
 
     def learnings(self, task: str, without: Container[str] = ()) -> list[Learning]:
         """Those that fit a task, less any whose text has one of the digests in `without`."""
@@ -107,13 +123,14 @@ class Catalog:
 
         return _retried(find)
 
-    def nearest(self, seconds: float = math.inf) -> Callable[[str], list[str]] | None:
+    def nearest(self, seconds: float, rescan: bool) -> Callable[[str], list[str]] | None:
         """A search of every shelf as it is now, which gives keys and does not look again.
 
-        Returns None if the index cannot be completed within `seconds`.
+        Returns None if the index cannot be completed within `seconds`. With `rescan`, it first
+        looks at every entry for edits made by hand.
         """
         until = time.monotonic() + seconds
-        if self._library.table(rescan=True, until=until).unreadable:
+        if self._library.table(rescan=rescan, until=until, for_curation=True).unreadable:
             # A person may have been moving or saving that entry just then.
             self._library.table(rescan=True, until=until)
         if self.is_building and time.monotonic() >= until:
@@ -129,7 +146,7 @@ class Catalog:
 
     def catch_up(self, until: float) -> None:
         """Index what has just been committed, up to a time by `time.monotonic`."""
-        self._library.table(until=until)
+        self._library.table(until=until, for_curation=True)
 
     @property
     def is_building(self) -> bool:

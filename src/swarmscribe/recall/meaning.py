@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, SupportsFloat
 from weakref import WeakKeyDictionary
@@ -99,13 +99,34 @@ class Meaning:
                     last = self._last = text, stored(self._embed([text], latest)[0])
                 return last[1] if self._complete(tables, until, latest) else None
         except ModelError as error:
-            now = time.monotonic()
-            self._resting_until = now + min(_LONGEST_REST, _REST * (now - started))
-            with LOCK:
-                is_news, self._has_reported = not self._has_reported, True
-            if is_news:
-                self._report(error, "rank by meaning")
+            self._rest(error, started, "rank by meaning")
             return None
+
+    def comparer(self, until: float) -> Callable[[str, str], float]:
+        """A function that gives the cosine between two texts, or 0 while the embedder fails."""
+
+        @lru_cache(maxsize=_LOOKED_UP)
+        def vector(text: str) -> list[float]:
+            return self._embed([text[:MAX_TEXT]], min(until, _latest()))[0]
+
+        def cosine(one: str, other: str) -> float:
+            if (started := time.monotonic()) < self._resting_until:
+                return 0.0
+            try:
+                return sum(a * b for a, b in zip(vector(one), vector(other), strict=False))
+            except ModelError as error:
+                self._rest(error, started, "compare lessons by meaning")
+                return 0.0
+
+        return cosine
+
+    def _rest(self, error: ModelError, started: float, doing: str) -> None:
+        now = time.monotonic()
+        self._resting_until = now + min(_LONGEST_REST, _REST * (now - started))
+        with LOCK:
+            is_news, self._has_reported = not self._has_reported, True
+        if is_news:
+            self._report(error, doing)
 
     def closeness(self, query: bytes, table: Table) -> list[float]:
         """The cosine at each place. Hold the lock until it is used, or places may be added."""

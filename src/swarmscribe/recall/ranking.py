@@ -232,10 +232,14 @@ def fit(match: Match) -> float:
 
 
 def coverage(match: Match) -> float:
-    """How much of a document's description the task contains, if that is at least two terms."""
-    wanted = term_counts(match.card.description).keys() - _generic()
-    shared = len(wanted & (match.terms or {}).keys())
-    return shared / len(wanted) if shared >= 2 else 0.0
+    """How much of a description, or of a repeat's trigger, the task has, if that is two terms."""
+
+    def share_of(text: str) -> float:
+        wanted = term_counts(text).keys() - _generic()
+        shared = len(wanted & (match.terms or {}).keys())
+        return shared / len(wanted) if shared >= 2 else 0.0
+
+    return max(map(share_of, (match.card.description, *match.card.triggers)))
 
 
 def fits(match: Match) -> bool:

@@ -79,7 +79,7 @@ class Reader:
         keep = None if tools is None else partial(is_usable, tools=tool_names(tools))
         if not limit:
             return []
-        return self._catalog.search(
+        return self._catalog.search_to_give(
             task, limit=limit, keep=keep, with_learnings=False, with_terms=True
         )
 

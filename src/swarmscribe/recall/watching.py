@@ -11,8 +11,10 @@ import attrs
 
 from .._base import budget, disk
 from .._base.failures import FormatError, describe, log
-from ..entries.entry import bookkeeping, digest, is_held
+from ..entries.entry import Status, bookkeeping, digest, is_held, text_digest
+from ..entries.needs import needs_of
 from ..library import shelves
+from ..library.succession import successor
 from ..store import paths
 from ..store.interface import WatchedShelves
 from ..store.location import Location
@@ -23,6 +25,8 @@ from .table import Table
 
 RESCAN_SECONDS = 2.0
 """A hand edit shows up within this time. Our own changes show up at once."""
+CURATION_RESCAN_SECONDS = 60.0
+"""The same for curation in a larger library. It reads each entry that it finds from the store."""
 FEW_ENTRIES = 100
 """Looking at this many entries costs no more than asking the ledger what has changed."""
 
@@ -40,11 +44,18 @@ class LibraryWatch:
     def index(self) -> Index:
         return self._index or self._shared()
 
-    def table(self, *, rescan: bool = False, until: float | None = None) -> Table:
+    def table(
+        self, *, rescan: bool = False, until: float | None = None, for_curation: bool = False
+    ) -> Table:
         # The store is asked before the lock is taken, or threads would wait for a server in turn.
         arrived, revision, keys = time.monotonic(), self._store.revision(), None
-        index = self._index
-        if index and index.revision is not None and not (rescan or _is_due(index.scanned)):
+        index = self._index or (self._shared() if for_curation else None)
+        if index and for_curation:
+            is_old = arrived - index.scanned >= CURATION_RESCAN_SECONDS
+            rescan = rescan or is_old or len(index.table.rows) <= FEW_ENTRIES
+        elif index and _is_due(index.scanned):
+            index = None
+        if index and index.revision is not None and not rescan:
             if revision == index.revision:
                 return index.update(until)
             if len(index.table.rows) > FEW_ENTRIES:
@@ -84,9 +95,14 @@ class LibraryWatch:
             return Indexable(Card(key, key.split("/")[1]), listing={"problem": describe(error)})
         in_use = shelf == paths.CANON and not is_held(entry)
         listing = attrs.asdict(entry, filter=lambda f, _: f.name != "body" and f.name[0] != "_")
-        listing |= {"retires": bookkeeping(entry).retires, "is_held": is_held(entry)}
+        kept = bookkeeping(entry)
+        note = kept.waits or (successor(entry) if shelf == paths.QUARANTINE else "")
+        listing |= {"retires": kept.retires, "is_held": is_held(entry), "note": note}
         document = indexable(entry, key=key, name=entry.name, source=LIBRARY, in_use=in_use)
-        return document._replace(digest=found, listing=listing)
+        is_vouched = entry.status is Status.TRUSTED or kept.reviewed == text_digest(entry)
+        origin = "" if is_vouched else "".join(entry.candidates[:1])
+        card = document.card._replace(needs=needs_of(entry), origin=origin)
+        return document._replace(card=card, digest=found, listing=listing)
 
 
 class FolderWatch:

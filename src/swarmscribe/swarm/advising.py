@@ -37,7 +37,7 @@ class Adviser:
 
         errors = call.errors
         query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
-        matches = self._parts.catalog.search(
+        matches = self._parts.catalog.search_to_give(
             query, limit=len(errors) + _SPARE, with_own_skills=False, by_meaning=False
         )
         failures = [symptoms.Failure(error, call.command or "") for error in errors]

@@ -1,5 +1,6 @@
-"""Curating one library's queue, and telling the hooks what came of it."""
+"""Curating one library's queue or its entries, and telling the hooks what came of it."""
 
+import math
 import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -12,7 +13,11 @@ from .parts import Parts
 
 if TYPE_CHECKING:
     from ..curation.curators import Curator
+    from ..curation.workspace import Workspace
     from ..scribe.shield import Shield
+
+# Curation is imported where it is used: it loads YAML and cattrs, which would double the time to a
+# first briefing.
 
 
 @attrs.frozen
@@ -31,23 +36,15 @@ class Curating:
         dry_run: bool = False,
         counts_waiting: bool = True,
     ) -> Report:
-        # Curation loads YAML and cattrs, which would double the time to a first briefing.
         from ..curation.draining import Curation
         from ..events import CandidateCurated
+        from .verdicts import from_failed_tasks
 
-        deadline = time.monotonic() + seconds
-        report = Curation(
-            self.parts.store,
-            self.parts.catalog.nearest,
-            curator,
-            self.require_approval,
-            dry_run,
-            deadline,
-            counts_waiting,
-        ).run()
-        if any(change.id and change.action != ChangeAction.ARCHIVED for change in report.changes):
-            with suppress(OSError, StorageError):  # The next task will try again, and report it.
-                self.parts.catalog.catch_up(deadline)
+        deadline, failed = time.monotonic() + seconds, set[str]()
+        with suppress(OSError, StorageError):  # Their entries are then listed for review.
+            failed = from_failed_tasks(self.parts)
+        report = Curation(self._workspace(curator, dry_run, deadline, counts_waiting), failed).run()
+        self._index(report, deadline)
         for change in report.changes:
             if self.shield and change.id:
                 self.shield.hooks.emit(
@@ -60,3 +57,35 @@ class Curating:
                     )
                 )
         return report
+
+    def tidy(self, curator: "Curator | None", *, dry_run: bool) -> Report:
+        from ..curation.tidying import Tidying
+
+        self.parts.catalog.nearest(math.inf, True)
+        report = Tidying(self._workspace(curator, dry_run, math.inf, True)).run()
+        self._index(report, math.inf)
+        return report
+
+    def _workspace(
+        self, curator: "Curator | None", dry_run: bool, deadline: float, counts_waiting: bool
+    ) -> "Workspace":
+        from ..curation.workspace import Workspace
+        from ..library.checkout import Repository
+
+        catalog = self.parts.catalog
+        return Workspace(
+            self.parts.store,
+            catalog.nearest,
+            Repository(catalog.top),
+            catalog.meaning.comparer(deadline) if catalog.meaning else lambda one, other: 0.0,
+            curator,
+            self.require_approval,
+            dry_run,
+            deadline,
+            counts_waiting,
+        )
+
+    def _index(self, report: Report, deadline: float) -> None:
+        if any(change.id and change.action != ChangeAction.ARCHIVED for change in report.changes):
+            with suppress(OSError, StorageError):  # The next task will try again, and report it.
+                self.parts.catalog.catch_up(deadline)

@@ -25,6 +25,8 @@ class Enrolment:
         self._task_id, self._wave = task_id, wave
         self._token = ""
         self._stage: str = Stage.RUNNING
+        self._news: tuple[Stage, float | None] | None = None
+        """How the task has ended, even if it was not recorded then."""
         self._tossed: set[str] = set()
         self._tossing = threading.Lock()
         self.withheld: list[Card] = []
@@ -87,7 +89,21 @@ class Enrolment:
     def read(self, name: str, key: str) -> None:
         self._record("read", task=records.stored_id(self._task_id), name=name, key=key)
 
+    def proposed(self, candidates: Sequence[str]) -> None:
+        """Record a task's candidates, so that a failure that is reported later reaches them."""
+        if not candidates or (self._news and self._news[0] is Stage.PASSED):
+            return
+        with budget.turn(self._tossing):
+            if not self._token:
+                self._toss([])
+                if self._news:
+                    self.end(*self._news)
+        if self._token:
+            self._record("proposed", token=self._token, candidates=candidates)
+
     def end(self, stage: Stage, cost: float | None = None) -> None:
+        if stage is not Stage.LEFT:
+            self._news = stage, cost
         if not self._token or self._stage in (Stage.PASSED, Stage.FAILED):
             return
         has_ended = self._stage not in (Stage.RUNNING, Stage.LEFT)

@@ -149,6 +149,20 @@ class Library:
         chosen = self._curator if curator is None else _checked(curator)
         return self._curating.drain(chosen, allowed, dry_run=dry_run)
 
+    def tidy(self, curator: "Curator | None" = None, *, dry_run: bool = False) -> Report:
+        """Hold the existing entries to the rules for new ones. Nothing is deleted.
+
+        It folds repeats, replaces contradicted lessons, retires junk, withholds risky lessons, and
+        notes the files and targets that each lesson names.
+
+        Args:
+            curator: Decides on each cluster of like entries, in place of the built-in rules for
+                repeats and contradictions. The default is the library's own.
+            dry_run: Report what would be done, and change nothing.
+        """
+        chosen = self._curator if curator is None else _checked(curator)
+        return self._curating.tidy(chosen, dry_run=arguments.flag("dry_run", dry_run))
+
     def import_from(
         self,
         path: StrPath,
@@ -164,7 +178,7 @@ class Library:
 
         source = _existing(path, "import")
         status = Status.TRIAL if trial else Status.TRUSTED
-        report = Import(ledger.Editor(self._parts.store, _person()), source, status).run(progress)
+        report = Import(ledger.Editor(self._parts.store, person()), source, status).run(progress)
         try:
             self._parts.catalog.prepare()
         except ModelError as error:
@@ -205,8 +219,15 @@ class Library:
         )
 
     def approve(self, name: str, *, why: str = "") -> Change:
-        """Accept the entry or change that awaits approval, or offer an entry on hold again."""
-        return self._change("approve", name, why)
+        """Accept what awaits approval, or keep an entry that is on hold or listed for review."""
+        from .reviewing import approve
+
+        with ledger.editing(self._parts.store, person()) as editor:
+            return approve(self._parts, editor, name, _reason(why))
+
+    def fold(self, name: str, into: str, *, why: str = "") -> Change:
+        """Retire the entry `name` as a repeat of `into`, which gains its triggers and sources."""
+        return self._change("fold", name, why, into)
 
     def pin(self, name: str, *, why: str = "") -> Change:
         """Make an entry trusted. If it is already, decline a change to it that awaits approval."""
@@ -226,7 +247,7 @@ class Library:
 
     def undo(self, id: str | None = None) -> Change:
         """Reverse the change with this id in the ledger, or else the last one."""
-        with ledger.editing(self._parts.store, _person()) as editor:
+        with ledger.editing(self._parts.store, person()) as editor:
             return ledger.undo(editor, id)
 
     def prune(
@@ -245,16 +266,16 @@ class Library:
         before = time.time() - older_than.total_seconds()
         full = not (dry_run or self._parts.store.has_room())
         with ledger.editing(
-            self._parts.store, _person(), dry_run=dry_run, on_full_disk=full
+            self._parts.store, person(), dry_run=dry_run, on_full_disk=full
         ) as editor:
             return prune(editor, before, with_quarantined=quarantined, disk_is_full=full)
 
-    def _change(self, verb: str, name: str, why: str) -> Change:
+    def _change(self, verb: str, name: str, why: str, *more: str) -> Change:
         from ..library import lifecycle
 
-        why = normalise(arguments.text("why", why)) or "no reason given"
-        with ledger.editing(self._parts.store, _person()) as editor:
-            change: Change = getattr(lifecycle, verb)(editor, name, why)
+        why = _reason(why)
+        with ledger.editing(self._parts.store, person()) as editor:
+            change: Change = getattr(lifecycle, verb)(editor, name, why, *more)
             return change
 
 
@@ -280,7 +301,11 @@ def _checked(curator: "Curator | None") -> "Curator | None":
     return check_curator(curator)
 
 
-def _person() -> str:
+def _reason(why: str) -> str:
+    return normalise(arguments.text("why", why)) or "no reason given"
+
+
+def person() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user often has no name.

@@ -1,4 +1,4 @@
-"""The morning view: what is queued, what changed, and what the evidence says of each entry."""
+"""The morning view: what needs a person, what changed, and what the evidence says of entries."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -11,6 +11,7 @@ from ..store import paths
 from ..trials.evidence import Evidence
 from . import verdicts
 from .parts import Parts
+from .reviewing import Concern, Doubts, Matter, awaiting
 
 UNDECIDED_AFTER = 600
 """Tasks. By then an effect of 15 points has usually shown."""
@@ -28,6 +29,7 @@ class Standing(NamedTuple):
     evidence: Evidence
     review: list[str]
     """Why a person should look at it."""
+    key: str
 
 
 class Overview(NamedTuple):
@@ -35,8 +37,8 @@ class Overview(NamedTuple):
     since: datetime
     queue: int
     awaiting: list[str]
-    to_retire: list[str]
-    """Those of `awaiting` that are a model's request to quarantine a trusted entry."""
+    concerns: list[Concern]
+    """What needs a person, with the decisions before the notices."""
     changes: list[Change]
     entries: list[Standing]
 
@@ -46,23 +48,31 @@ def overview(parts: Parts, since: datetime) -> Overview:
     known = verdicts.look(parts, lambda replay: replay.evidence())
     changed = store.listing(paths.CANON)
     cards = sorted(parts.catalog.cards(), key=lambda card: card.name)
-    awaiting = [card for card in cards if card.key.startswith(f"{paths.AWAITING}/")]
-    entries = []
+    concerns, doubts, entries = list(awaiting(parts, cards)), Doubts(parts), []
+    waiting = [concern.name for concern in concerns]
     for card in cards:
         if not card.key.startswith(f"{paths.AWAITING}/"):
             evidence = known.get(card.evidence_key, Evidence())
             touched = max(evidence.last_used, changed.get(card.key, now.timestamp()))
-            review = _reasons(card.status, evidence, timedelta(seconds=now.timestamp() - touched))
+            notices = _reasons(card.status, evidence, timedelta(seconds=now.timestamp() - touched))
+            review = doubts.of(card)
             if card.status and not card.in_use and card.key.startswith(f"{paths.CANON}/"):
-                review = [f"it is on hold, as {verdicts.cancellations(evidence)}; {_DECIDE}"]
+                review.append(f"it is on hold, as {verdicts.cancellations(evidence)}; {_DECIDE}")
+                notices = []
+            matter, review = Matter.DOUBT if review else Matter.NOTICE, review + notices
+            concerns += [Concern(card.key, card.name, "; ".join(review), matter)] * bool(review)
             status = card.status or "unreadable"
-            entries.append(Standing(card.name, status, card.description, evidence, review))
+            entries.append(
+                Standing(card.name, status, card.description, evidence, review, card.key)
+            )
     return Overview(
         at=now,
         since=since,
         queue=len(store.queued()),
-        awaiting=[card.name for card in awaiting],
-        to_retire=[card.name for card in awaiting if card.status == Status.QUARANTINED],
+        awaiting=waiting,
+        concerns=sorted(
+            concerns, key=lambda c: (c.matter is Matter.NOTICE, c.why.startswith("unused"))
+        ),
         changes=[
             c for c in ledger.changes(store) if c.at and c.at >= since and c.action not in _ROUTINE
         ],

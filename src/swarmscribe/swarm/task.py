@@ -17,6 +17,7 @@ from ..fixes.steps import History
 from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render
 from ..scribe.answers import UnknownShapeError, part
 from ..scribe.proposals import Proposal, proposal_paragraph
+from ..scribe.results import Written
 from ..scribe.shield import Shield
 from ..scribe.writer import MAX_PROPOSALS, Writer
 from ..trials.outcomes import Stage
@@ -223,7 +224,12 @@ class Task:
         if self._settings.propose and not self._failed:
             new = [proposal for proposal in proposals if proposal not in self._offered]
             self._offered += new[:MAX_PROPOSALS]
-            self._writer.propose_all(new, job.agent, job.wave)
+            with self._shield.waiting():
+                results = self._writer.propose_all(new, job.agent, job.wave)
+                if queued := [result.id for result in results if isinstance(result, Written)]:
+                    self._start()
+                    with self._shield.around("record evidence", job.wave):
+                        self._enrolment.proposed(queued)
         return cast(A, rest)
 
     def finish(self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None) -> A:

@@ -51,7 +51,7 @@ class Tools:
         return self._shield.attempt(doing, self._wave, UNAVAILABLE, tool)
 
     def _search(self, query: str) -> str:
-        matches = self._parts.catalog.search(str(query), limit=MAX_FOUND)
+        matches = self._parts.catalog.search_to_give(str(query), limit=MAX_FOUND)
         cards = [match.card for match in matches if not self._hides(match.card)]
         return "\n".join(map(skill_line, cards)) or "No skill matches."
 

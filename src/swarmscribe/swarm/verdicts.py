@@ -45,6 +45,11 @@ def look(parts: Parts, question: Callable[[Replay], T]) -> T:
     return cache.look(parts.store, path, question)
 
 
+def from_failed_tasks(parts: Parts) -> set[str]:
+    """The ids of the candidates whose task turned out to have failed."""
+    return look(parts, Replay.from_failed_tasks) if parts.store.exists(records.LOG) else set()
+
+
 def report_outcome(
     parts: Parts, task_id: str, run_id: str, passed: bool, cost: float | None
 ) -> None:
@@ -62,7 +67,7 @@ def report_outcome(
     if known is None:
         raise NotFoundError(
             f"no task {task!r} is recorded: check the id, the root and the repository. With "
-            "trials off, only tasks that were briefed on an entry are recorded"
+            "trials off, only tasks that were briefed on an entry or proposed one are recorded"
         )
     stage = Stage.PASSED if passed else Stage.FAILED
     if known.deadline is None and known.passed is None:

@@ -52,6 +52,13 @@ class Reported(NamedTuple):
     news: Progress
 
 
+class Proposed(NamedTuple):
+    """The candidates that a task queued before its outcome was known."""
+
+    token: str
+    candidates: list[str]
+
+
 class Read(NamedTuple):
     at: float
     key: str
@@ -62,7 +69,7 @@ class Decided(NamedTuple):
     verdict: str
 
 
-Event = Assigned | Joined | Ended | Reported | Read | Decided
+Event = Assigned | Joined | Ended | Reported | Proposed | Read | Decided
 
 
 def stored_id(task_id: str) -> str:
@@ -120,6 +127,8 @@ def _parse(fields: dict[str, Any]) -> Event:
             return Ended(at, text("token"), _news(fields))
         case "reported":
             return Reported(at, text("task"), text("run"), _news(fields))
+        case "proposed":
+            return Proposed(text("token"), [_text(id) for id in fields["candidates"]])
         case "read":
             return Read(at, text("key"))
         case "decided":

@@ -9,7 +9,7 @@ from .betting import Bets, Turn, Verdict, play, play_cancellations
 from .coins import Assignment
 from .evidence import Arm, Evidence
 from .outcomes import Progress, Stage, as_of, told
-from .records import Assigned, Decided, Ended, Event, Joined, Read, Reported
+from .records import Assigned, Decided, Ended, Event, Joined, Proposed, Read, Reported
 
 if TYPE_CHECKING:
     import sqlite3
@@ -32,6 +32,7 @@ SCHEMA = (
     """CREATE TABLE turns (
         key TEXT, toss INTEGER, number INTEGER, offered INTEGER, probability REAL, proven INTEGER,
         PRIMARY KEY (key, toss)) WITHOUT ROWID""",
+    "CREATE TABLE proposals (candidate TEXT, token TEXT)",
     "CREATE TABLE coins (toss INTEGER PRIMARY KEY, coin TEXT, key TEXT, UNIQUE (coin, key))",
     "CREATE TABLE entries (key TEXT PRIMARY KEY, verdict TEXT, evidence TEXT) WITHOUT ROWID",
 )
@@ -63,6 +64,9 @@ class Replay:
                         early = task, at, news.stage, news.cost
                         self._execute("INSERT INTO early VALUES (?, ?, ?, ?)", early)
                     self._tell(row, news, at)
+                case Proposed(token, candidates):
+                    for candidate in candidates:
+                        self._execute("INSERT INTO proposals VALUES (?, ?)", (candidate, token))
                 case Read(at, key):
                     known = self._of(key)
                     self._touched[key] = known._replace(reads=known.reads + 1, last_used=at)
@@ -101,6 +105,12 @@ class Replay:
             "SELECT key, evidence FROM entries WHERE verdict != '' OR NOT ?", (decided,)
         )
         return {key: _loaded(text) for key, text in rows}
+
+    def from_failed_tasks(self) -> set[str]:
+        """The ids of the candidates whose task was said to have failed, and not just timed out."""
+        query = """SELECT candidate FROM proposals JOIN tasks USING (token)
+            WHERE stage = ? AND expired IS NULL"""
+        return {id for (id,) in self._execute(query, (Stage.FAILED,))}
 
     def _assign(self, event: Assigned) -> None:
         if self._execute(_TASK + "token = ?", (event.token,)).fetchone():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarmscribe.curation.similarity import same_lesson
+from swarmscribe.curation.lessons.wording import same_wording
 
 from ..strategies import in_any_case, nouns
 from ..support import TSC
@@ -28,8 +28,8 @@ from shared runners during nightly jobs and retries pile up behind the proxy."""
         (TSC[0], "When tsc exits 2:\n1. Delete tsconfig.tsbuildinfo\n2. Rebuild"),
     ],
 )
-def test_a_rewording_is_the_same_lesson(repeat):
-    assert same_lesson(*repeat, *TSC)
+def test_a_rewording_is_the_same_wording(repeat):
+    assert same_wording(*repeat, *TSC)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_rewording_is_the_same_lesson(repeat):
     ],
 )
 def test_lessons_that_differ_stay_apart_under_one_trigger(one, other):
-    assert not same_lesson(WHEN, other, WHEN, one)
+    assert not same_wording(WHEN, other, WHEN, one)
 
 
 _things = st.lists(nouns, min_size=3, max_size=12, unique=True)
@@ -72,12 +72,12 @@ _numbers = st.lists(st.integers(0, 9999), min_size=2, max_size=2, unique=True)
 
 def apart(one, other):
     """Under one trigger, and whichever of the two came first."""
-    return not (same_lesson(WHEN, one, WHEN, other) or same_lesson(WHEN, other, WHEN, one))
+    return not (same_wording(WHEN, one, WHEN, other) or same_wording(WHEN, other, WHEN, one))
 
 
 @given(st.text(), st.text())
 def test_any_lesson_is_a_repeat_of_itself(trigger, body):
-    assert same_lesson(trigger, body, trigger, body)
+    assert same_wording(trigger, body, trigger, body)
 
 
 @given(
@@ -91,7 +91,7 @@ def test_synonyms_filler_inflection_case_and_spacing_make_no_new_lesson(
     things, verb, plural, gap, trigger
 ):
     reworded = gap.join([verb, *(thing + plural for thing in things)])
-    assert same_lesson(trigger, reworded, WHEN, f"Delete the {' '.join(things)}.")
+    assert same_wording(trigger, reworded, WHEN, f"Delete the {' '.join(things)}.")
 
 
 @given(_steps, st.sampled_from(["Never", "Do not", "Don't"]))
@@ -123,4 +123,4 @@ def test_a_swapped_order_keeps_lessons_apart_however_much_they_share(things, lin
 @given(_things, _numbers)
 def test_one_remedy_for_different_situations_is_two_lessons(things, codes):
     for one, other in ([things[0], " ".join(things[1:])], [f"error E{code}" for code in codes]):
-        assert not same_lesson(one, "Restart it.", other, "Restart it.")
+        assert not same_wording(one, "Restart it.", other, "Restart it.")

@@ -1,4 +1,4 @@
-"""Whether two lessons are the same one in other words.
+"""Whether two lessons have the same words, apart from inflection, filler and a few synonyms.
 
 Merging two different lessons hides one, while keeping a duplicate only wastes a line. So every
 sign of a difference keeps them apart.
@@ -8,7 +8,7 @@ import re
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from .._base.words import terms
+from ..._base.words import terms
 
 # Words that agents use for one another. Each line's first stands for the rest.
 _SYNONYMS = (
@@ -61,7 +61,7 @@ def same_text(one: str, other: str) -> bool:
     return one.casefold().split() == other.casefold().split()
 
 
-def same_lesson(trigger: str, body: str, old_trigger: str, old_body: str) -> bool:
+def same_wording(trigger: str, body: str, old_trigger: str, old_body: str) -> bool:
     """Whether a new lesson adds nothing of note to an old one."""
     new_when, old_when, new, old = map(_read, (trigger, old_trigger, body, old_body))
     if _both_have_their_own(new_when.specifics, old_when.specifics):
@@ -71,9 +71,25 @@ def same_lesson(trigger: str, body: str, old_trigger: str, old_body: str) -> boo
     # A body as vague as "Try again" is a different lesson in each situation.
     if not (alike or len(new.words) >= 6 or (new.specifics and shared)):
         return False
-    if new.exact != old.exact or _is_reordered(new, old) or _has_opposites(new, old):
+    if new.exact != old.exact or _is_reordered(new, old) or has_opposites(body, old_body):
         return False
     return same_text(body, old_body) or _says_the_same(new, old, old_when.words | new_when.words)
+
+
+def is_rearranged(body: str, old_body: str) -> bool:
+    """Whether the two put the same things in another order, or bound a version differently."""
+    new, old = _read(body), _read(old_body)
+    bounds = [set(_BOUND.findall(text)) for text in (body, old_body)]
+    is_shuffled = new.tokens != old.tokens and sorted(new.tokens) == sorted(old.tokens)
+    return is_shuffled or _both_have_their_own(*bounds) or _swaps_objects(new, old)
+
+
+def _swaps_objects(new: _Text, old: _Text) -> bool:
+    for word in {word for word, _ in new.relations}:
+        objects = [{o for w, o in text.relations if w == word} for text in (new, old)]
+        if _both_have_their_own(*objects) and objects[0] <= old.words and objects[1] <= new.words:
+            return True
+    return False
 
 
 def _says_the_same(new: _Text, old: _Text, context: frozenset[str]) -> bool:
@@ -81,10 +97,8 @@ def _says_the_same(new: _Text, old: _Text, context: frozenset[str]) -> bool:
         return False
     if new.steps - old.words - context and new.words - old.words and not old.words - new.words:
         return False  # All of the old lesson, and a further step.
-    for word in {word for word, _ in new.relations}:
-        objects = [{o for w, o in text.relations if w == word} for text in (new, old)]
-        if _both_have_their_own(*objects) and objects[0] <= old.words and objects[1] <= new.words:
-            return False  # The same things in another order.
+    if _swaps_objects(new, old):
+        return False
     shared = len(new.words & old.words)
     # Restating the trigger adds nothing, so its words are no difference.
     added, dropped = len(new.words - old.words - context), len(old.words - new.words - context)
@@ -101,7 +115,9 @@ def _is_reordered(new: _Text, old: _Text) -> bool:
     return shared[0] != shared[1]
 
 
-def _has_opposites(new: _Text, old: _Text) -> bool:
+def has_opposites(body: str, old_body: str) -> bool:
+    """Whether one says "increase" or "enable", say, where the other says the opposite."""
+    new, old = _read(body), _read(old_body)
     added, dropped = new.words - old.words, old.words - new.words
     return any(added & one and dropped & other for one, other in _opposites())
 
@@ -112,7 +128,7 @@ def _spelled(new: _Text, old: _Text, context: frozenset[str]) -> set[str]:
     return {
         s
         for s in new.specifics
-        if not s.startswith("-") and _content(s) and set(_content(s)) <= known
+        if not s.startswith("-") and content(s) and set(content(s)) <= known
     }
 
 
@@ -128,24 +144,25 @@ def _read(text: str) -> _Text:
     flags = [word for word in written if re.match("--?[A-Za-z]", word)]
     negated, relations = set(), set()
     for negation, relation, rest in _RELATION.findall(text.lower()):
-        following = next(iter(_content(rest)), "")
+        following = next(iter(content(rest)), "")
         if negation:
             negated.add(following)
         elif following:
             relations.add((relation, following))
     return _Text(
-        words=frozenset(_content(text)),
+        words=frozenset(content(text)),
         specifics=frozenset(specifics),
         negated=frozenset(negated),
         relations=frozenset(relations),
         exact=frozenset([*flags, *_BOUND.findall(text), *_UNSPACED_NEGATION.findall(text)]),
         sequence=tuple(specifics),
-        steps=frozenset(_content(" ".join(_CLAUSE.findall(text.lower())))),
+        steps=frozenset(content(" ".join(_CLAUSE.findall(text.lower())))),
         tokens=tuple(re.findall(r"\w+", text.casefold())),
     )
 
 
-def _content(text: str) -> list[str]:
+def content(text: str) -> list[str]:
+    """The terms of a text, without filler and with one term for each group of synonyms."""
     folded = (_synonyms().get(term, term) for term in terms(text))
     return [term for term in folded if term not in _filler()]
 
@@ -157,7 +174,7 @@ def _synonyms() -> dict[str, str]:
 
 @cache
 def _opposites() -> list[tuple[set[str], ...]]:
-    sides = [[set(_content(side)) for side in line.split("/")] for line in _OPPOSITES.splitlines()]
+    sides = [[set(content(side)) for side in line.split("/")] for line in _OPPOSITES.splitlines()]
     return [tuple(pair[::step]) for pair in sides for step in (1, -1)]
 
 

@@ -1,0 +1,56 @@
+"""The commands that run a curator, on the queue or on the entries."""
+
+import math
+from collections.abc import Callable
+
+import click
+
+from ..curation.curators import Curator
+from ..entries.changes import ChangeAction, Report
+from ..swarm import verdicts
+from ..swarm.curating import Curating
+from ..swarm.parts import open_parts
+from ..swarm.settings_files import resolve
+from . import options
+from .output import say_report, warn
+
+
+def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -> click.Command:
+    @click.command(job.__name__, help=job.__doc__)
+    @options.dry_run
+    @click.option("--require-approval", is_flag=True, help="Hold new text for `approve`.")
+    @click.option(
+        "--model-command", metavar="COMMAND", help="A program that answers a prompt on stdin."
+    )
+    @click.option(
+        "--model-timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="S",
+        help="Default: the settings, then 60.",
+    )
+    @options.as_json
+    @options.place
+    def command(dry_run: bool, as_json: bool, root: str | None, repo: str, **asked: object) -> None:
+        settings = resolve(repo, options.given(**asked), ("require_approval", "curator"))
+        curating = Curating(open_parts(root, repo=repo), settings.get("require_approval", False))
+        report = job(curating, settings.get("curator"), dry_run)
+        say_report(report, as_json)
+        if dry_run:
+            warn("This was a dry run: nothing was changed.")
+        if failed := [change for change in report.changes if change.action == ChangeAction.FAILED]:
+            raise click.ClickException(str(failed[0]))
+
+    return command
+
+
+@_curators_command
+def curate(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
+    """Carry out the trials' verdicts, and drain the queue into the library."""
+    decided = verdicts.carry_out(curating.parts, dry_run=dry_run)
+    return Report(decided + curating.drain(curator, math.inf, dry_run=dry_run).changes)
+
+
+@_curators_command
+def tidy(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
+    """Fold repeats, and retire or withhold the entries that curation would not let in."""
+    return curating.tidy(curator, dry_run=dry_run)

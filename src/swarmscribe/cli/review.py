@@ -1,0 +1,149 @@
+"""Going through what waits for a person, with one key for each decision."""
+
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime
+from textwrap import indent
+
+import attrs
+import click
+
+from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from .._base.text import shorten
+from ..entries.changes import Change
+from ..entries.entry import Entry, bookkeeping, full_text
+from ..library import lifecycle, shelves
+from ..library.ledger import Editor, editing
+from ..library.shelves import Shelved
+from ..store import paths
+from ..swarm import reviewing
+from ..swarm.library import person
+from ..swarm.overview import overview
+from ..swarm.parts import Parts, open_parts
+from ..swarm.reviewing import Concern, Matter
+from . import figures, options
+from .output import line, say, say_change, warn
+
+_WHY = "decided in review"
+_SUGGESTED = 5
+
+
+@click.command()
+@options.place
+def review(root: str | None, repo: str) -> None:
+    """Go through what waits for you, and approve, edit, fold, retire or skip each with one key."""
+    parts = open_parts(root, repo=repo)
+    concerns = [
+        concern
+        for concern in overview(parts, datetime.now(UTC)).concerns
+        if concern.matter is not Matter.NOTICE
+    ]
+    for number, concern in enumerate(concerns, 1):
+        if not _Case(parts, concern, f"[{number}/{len(concerns)}]").decide():
+            return
+    say("That was the last one." if concerns else "Nothing waits for you.")
+
+
+@attrs.frozen
+class _Case:
+    parts: Parts
+    concern: Concern
+    number: str
+
+    def decide(self) -> bool:
+        """Show the entry, and ask until it is settled or skipped. False if the person quits."""
+        keys = {"a": "approve", "e": "edit", "f": "fold", "r": "retire", "s": "skip", "q": "quit"}
+        if self.concern.matter is Matter.CHANGE:
+            keys = {"a": "approve", "d": "decline the change"} | keys
+        shown = None
+        while found := self._load():
+            if found != shown:
+                self._show(shown := found)
+            key = _key(", ".join(f"[{word[0]}]{word[1:]}" for word in keys.values()), "".join(keys))
+            if key in "sq":
+                return key == "s"
+            try:
+                if self._act(key, found):
+                    break
+            except (ConflictError, FormatError, NotFoundError, click.ClickException) as error:
+                warn(f"Error: {describe(error)}")
+        return True
+
+    def _load(self) -> Shelved | None:
+        """None if an earlier decision, or someone else, has taken the entry away."""
+        store, key = self.parts.store, self.concern.key
+        return shelves.load(store, key) if store.exists(key) else None
+
+    def _show(self, found: Shelved) -> None:
+        entry, concern = found.entry, self.concern
+        say(f"\n{self.number} {line(concern.name)}\nWhy: {line(concern.why)}")
+        _show_text(entry)
+        say(line(figures.origin(entry)))
+        is_patch = concern.matter is Matter.CHANGE and not bookkeeping(entry).retires
+        for name in (entry.name,) if is_patch else bookkeeping(entry).replaces:
+            if old := reviewing.load(self.parts, paths.entry_key(paths.CANON, name)):
+                say(f"It would take the place of {line(name)}:")
+                _show_text(old)
+
+    def _act(self, key: str, found: Shelved) -> bool:
+        """Whether that has settled the matter."""
+        name, parts = found.entry.name, self.parts
+        if key == "e":
+            return self._edit(found)
+        if key == "f":
+            into = self._choose(found.entry)
+            return bool(into) and self._commit(found, lambda e: lifecycle.fold(e, name, _WHY, into))
+        if key == "a":
+            return self._commit(found, lambda e: reviewing.approve(parts, e, name, _WHY))
+        step = lifecycle.decline if key == "d" else lifecycle.quarantine
+        return self._commit(found, lambda editor: step(editor, name, _WHY))
+
+    def _commit(self, shown: Shelved, step: Callable[[Editor], Change]) -> bool:
+        with editing(self.parts.store, person()) as editor:
+            if not (now := self._load()) or full_text(now.entry) != full_text(shown.entry):
+                raise ConflictError("its text has changed since it was shown")
+            say_change(step(editor))
+        return True
+
+    def _edit(self, found: Shelved) -> bool:
+        entry = found.entry
+        if (text := click.edit(f"{entry.description}\n\n{entry.body}\n", extension=".md")) is None:
+            say("It was not saved, so nothing has changed.")
+            return False
+        trigger, _, body = text.strip().partition("\n")
+        self._commit(found, lambda e: reviewing.edit(self.parts, e, found.key, trigger, body))
+        if self.concern.matter is not Matter.DOUBT:
+            return False
+        concerns = overview(self.parts, datetime.now(UTC)).concerns
+        return not any(c.key == found.key and c.matter is Matter.DOUBT for c in concerns)
+
+    def _choose(self, entry: Entry) -> str:
+        """The name of the entry to fold into, or an empty string."""
+        matches = self.parts.catalog.search(
+            f"{entry.description}\n{entry.body}",
+            limit=_SUGGESTED,
+            keep=lambda card: card.key.startswith(f"{paths.CANON}/") and card.name != entry.name,
+        )
+        names = {str(number): match.card.name for number, match in enumerate(matches, 1)}
+        for number, match in enumerate(matches, 1):
+            say(line(f"{number}. {match.card.name}: {shorten(match.card.description, 80)}"))
+        click.echo("Fold it into (a number or a name, or nothing to go back): ", nl=False)
+        answer = sys.stdin.readline().strip()
+        return names.get(answer, answer)
+
+
+def _show_text(entry: Entry) -> None:
+    say(f"  When: {line(entry.description)}\n{indent(full_text(entry), '  | ', lambda _: True)}")
+
+
+def _key(question: str, keys: str) -> str:
+    """One of `keys`. Piped input serves too, and its end counts as q."""
+    click.echo(f"{question}? ", nl=False)
+    while True:
+        try:
+            key = (click.getchar() if sys.stdin.isatty() else sys.stdin.read(1)).lower() or "q"
+        except EOFError:
+            key = "q"
+        if len(key) == 1 and key in keys:
+            click.echo(key)
+            return key

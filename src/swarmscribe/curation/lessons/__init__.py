@@ -1,0 +1,1 @@
+"""What the built-in curator can tell from a lesson's text. All of it is pure functions."""

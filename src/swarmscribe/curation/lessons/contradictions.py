@@ -1,0 +1,137 @@
+"""Whether a later lesson answers the same question as an earlier one, and disagrees with it."""
+
+import re
+
+from .clauses import CODE, Stance
+from .lesson import Lesson, changes_a_quantity, is_in, telling
+from .questions import is_about_a_failure, is_conditional, same_question, same_topic
+from .remedies import Remedy, Sort
+from .wording import content, has_opposites
+
+# Tools of which a project uses one for a job.
+_RIVALS = tuple(
+    frozenset(line.split())
+    for line in """npm pnpm yarn bun
+        pip poetry uv pipenv pdm conda hatch
+        black ruff yapf autopep8
+        flake8 pylint ruff
+        mypy pyright
+        pytest unittest nose nosetests
+        tox nox
+        jest vitest mocha ava jasmine karma
+        cypress playwright selenium puppeteer
+        eslint tslint biome oxlint
+        prettier biome dprint
+        webpack vite rollup esbuild parcel
+        nvm fnm volta asdf mise pyenv rbenv rvm
+        mvn maven gradle sbt bazel
+        rspec minitest
+        rubocop standardrb
+        gofmt gofumpt goimports
+        golint staticcheck golangci-lint
+        docker podman
+        minikube k3d k3s microk8s
+        terraform tofu pulumi
+        conan vcpkg
+        flyway liquibase
+        nunit xunit mstest""".splitlines()
+)
+_NEWS = re.compile(
+    r"(?i)\b(?:now|nowadays|these days|any ?more|no longer|moved|renamed|switched|migrated|replaced"
+    r"|deprecated)\b|^\W*(?:update|changed)\W*:"
+)
+
+
+def disagreement(new: Lesson, old: Lesson) -> str:
+    """How `new` contradicts `old`, as the end of a sentence. It is empty if it does not."""
+    if not (new.clauses and old.clauses and same_topic(new, old)):
+        return ""
+    if is_conditional(new, old) or is_conditional(old, new):
+        return ""
+    is_same_question = same_question(new, old)
+    if _warns_against(new, old, is_same_question):
+        return "it warns against what the earlier one recommends"
+    if is_same_question and _warns_against(old, new, True):
+        return "it recommends what the earlier one warns against"
+    is_news = bool(_NEWS.search(new.body)) and not is_about_a_failure(new)
+    if not (is_same_question or is_news) or len(new.words & old.words) < 4:
+        return ""
+    if _changes_a_value(new, old):
+        return "it gives another value"
+    if _swaps_a_tool(new, old, is_news):
+        return "it uses another tool or file for the same job"
+    if has_opposites(new.body, old.body) and len(telling(new.body) ^ telling(old.body)) <= 2:
+        return "it says the opposite"
+    return ""
+
+
+def _warns_against(one: Lesson, other: Lesson, is_same_question: bool) -> bool:
+    """Whether `one` warns against the main thing that `other` recommends."""
+    if any(_is_avoided(remedy, one, other) for remedy in other.steps):
+        return True
+    opening = next((c.sentence for c in other.clauses if c.stance is Stance.DO), "")
+    recommended = set(_terms(opening)) & (other.advice | {"retri"}) - other.warnings
+    for clause in one.clauses:
+        warned = _terms(clause.text) if clause.stance is Stance.AVOID else []
+        # Its first word is the deed or the thing, and the rest may only describe it.
+        common = [term for term in warned if term in recommended | other.situation]
+        is_new = bool(set(warned) & recommended - one.advice)
+        is_enough = is_same_question or not is_about_a_failure(other) or len(common) > 1
+        if is_new and is_enough and warned[0] in common and len(common) * 2 > len(warned):
+            return True
+    return False
+
+
+def _terms(text: str) -> list[str]:
+    """Running a thing again is a remedy of its own, which `content` takes for filler."""
+    return content(re.sub(r"(?i)\bre-?(?:run|try)\w*", "retry", text))
+
+
+def _is_avoided(remedy: Remedy, one: Lesson, other: Lesson) -> bool:
+    if remedy.sort is Sort.VARIABLE and remedy.value:
+        return any(r[:3] == remedy[:3] or r[:3] == (*remedy[:2], "") for r in one.avoided)
+    if is_in(remedy, one.advice) or is_in(remedy, other.warnings):
+        return False
+    return is_in(remedy, one.warnings)
+
+
+def _changes_a_value(new: Lesson, old: Lesson) -> bool:
+    if any(_has_another_value(remedy, old) for remedy in new.steps):
+        return True
+    return changes_a_quantity(new, old) and (not is_about_a_failure(new) or _alike(new, old))
+
+
+def _has_another_value(remedy: Remedy, old: Lesson) -> bool:
+    values = {r.value for r in old.steps if r[:2] == remedy[:2] and r.value}
+    is_setting = remedy.sort in (Sort.VARIABLE, Sort.FLAG)
+    return is_setting and bool(remedy.value and values) and remedy.value not in values
+
+
+def _swaps_a_tool(new: Lesson, old: Lesson, is_news: bool) -> bool:
+    added, dropped = new.advice - old.words, old.advice - new.advice
+    dropped |= old.advice & new.warnings
+    if any(added & rivals and dropped & rivals for rivals in _RIVALS):
+        return not is_about_a_failure(new) or _alike(new, old)
+    own = [[r for r in a.remedies if not is_in(r, b.advice)] for a, b in ((new, old), (old, new))]
+    if is_about_a_failure(new) or not all(own):
+        return False
+    if is_news and same_question(new, old):
+        return True
+    # The same sentence about another thing, such as "The fixtures are in ...".
+    frames = [_frame(lesson) for lesson in (new, old)]
+    shared = len(frames[0] & frames[1])
+    is_one_frame = shared > 0 and len(frames[0] ^ frames[1]) * 2 <= shared + 1
+    sorts = {remedies[0].sort for remedies in own}
+    return is_one_frame and sorts in ({Sort.COMMAND}, {Sort.FILE}, {Sort.NAME})
+
+
+def _frame(lesson: Lesson) -> set[str]:
+    """The terms of a body, less those of its remedies and its trigger."""
+    named = " ".join(word for remedy in lesson.remedies for word in (*remedy.words, remedy.value))
+    return telling(CODE.sub("", lesson.body)) - set(content(named)) - lesson.situation
+
+
+def _alike(new: Lesson, old: Lesson) -> bool:
+    """Whether the two bodies differ in no more than a word or two each."""
+    one, other = set(content(new.body)), set(content(old.body))
+    return len(one ^ other) <= min(4, 2 * len(one & other))

@@ -1,0 +1,170 @@
+"""Whether a proposal holds no lesson. A lesson may be very short, so only clear signs count."""
+
+import re
+from functools import cache
+
+from ..._base.text import visible
+from ..._base.words import terms
+from .lesson import MAX_JUDGED, Lesson, is_in, read_lesson
+from .questions import is_about_a_failure
+from .wording import content
+
+_LABEL = re.compile(
+    r"(?im)^\W*(?:problem|symptom|cause|fix|solution|steps?|lesson|body|trigger|why|how|notes?)"
+    r"\W{0,3}(?::|$)"
+)
+_BLANK = re.compile(
+    r"(?i)<[^<>\n]*>|\{\{[^{}\n]*\}\}|\[(?!REDACTED)[a-z][a-z ,/]*\]"
+    r"|\b(?:(?:todo|tbd|fixme)\b:?(?: (?:add|write|describe|fill)\b.*)?|tba|wip|n/?a|none|null"
+    r"|placeholder(?: text)?|xxx+|nothing|(?:see|same as|as) above|coming soon|lorem ipsum.*"
+    r"|(?:will |to be )?(?:fill|filled|written|added)(?: this| it| me)?(?: in| out)? ?later"
+    r"|to be (?:filled in|written|determined)|(?:your|insert|describe) [\w ]{1,40} here"
+    r"|(?:the )?(?:lesson|body|text|content|description|fix|solution) (?:goes )?here)\b"
+)
+_PLACE = re.compile(r"[\w./-]{1,200}\.[a-z]{1,4}\b|\d+")
+_NOTHING = re.compile(
+    r"(?i)\bnothing\b[^.]{0,40}\b(?:propos|learn|to (?:report|share|save|record|note|add|pass on)"
+    r"|reus|notable|noteworthy|worth|remember|unusual|surpris)"
+    r"|(?:\bno|\bnot|n't) (?:[\w-]+ ){0,4}(?:(?:skill|lesson|insight|learning|takeaway|proposal"
+    r"|surprise|gotcha)s?\b|anything (?:new|worth|reus)|future (?:agent|task|session))"
+    r"|(?:\bnot|n't) learn|\bnot worth (?:sav|record|shar)|^[\W_]*not applicable"
+    r"|(?:\bno|\bnot|n't) [^.]{0,40}\bhelp a future\b|\bhave no additions",
+    re.MULTILINE,
+)
+_DID = "|".join(
+    """implemented added fixed updated refactored created modified bumped completed finished changed
+    removed deleted renamed merged committed resolved addressed reviewed investigated tested checked
+    verified migrated converted cleaned upgraded replaced moved applied deployed documented tracked
+    looked tried opened pushed extracted ported wired executed installed improved simplified edited
+    ran wrote rewrote built made did split done""".split()  # noqa: SIM905
+)
+# In "Renamed files are tracked", the first word is no deed.
+_DEED = re.compile(
+    r"(?i)^\W*(?:[\w ]{1,15}:\s*)?(?:(?:and|then|also|successfully|just|finally) )*"
+    rf"(?:(?:I|we)(?:'ve| have| had)? (?:\w+ly |also )?)?(?:{_DID})\b"
+    r"(?! (?:\w+ ){1,2}(?:is|are|do|does|go|live|stay|keep|need|have|get|can|will|take)\b)"
+)
+_PAST = re.compile(r"^(?:I )?[A-Za-z]{3,}ed (?:the|an?|all|some|\d+|`)|^(?i:what I did)")
+_OUTCOME = re.compile(
+    r"(?i)\b(?:is|are|was|were|been|all|everything) (?:now |all )?"
+    r"(?:green|done|complete|finished|passing|merged|implemented|fixed|resolved)\W*(?:$|and\b)"
+    r"|\b(?:pass(?:es|ed|ing)?|succeed(?:s|ed)|compiles|works|green|now|cleanly)\W*$"
+    r"|^\W*(?:summary|changes|status|results?)\W*$"
+)
+_SIGN_OFF = re.compile(
+    r"(?i)\b\d+ (?:\w+ )?(?:passed|failed|passing|files changed)\b|^\[x\]|\blet me know\b"
+    r"|\bready (?:for review|to merge)|\bas requested\b|^works as expected|\b(?:and|I) pushed\b"
+    r"|\bopened (?:a|the) (?:PR|pull)|^(?:about )?halfway\b|\bran out of time"
+    r"|^\W*(?:I )?will (?:continue|carry on|finish)"
+)
+_ABOUT_THE_WORK = re.compile(
+    rf"(?i)^\W*(?:(?:I|we) )?(?:{_DID})\b|\b(?:done|completed?|finished|summary|status|progress"
+    r"|work|task|ticket|session|changes made|handoff)\b|#\d|^(?:chore|feat|fix)\b"
+)
+_A_SITUATION = re.compile(r"(?i)^(?:when|if|how|where|which|before|after|need|\w+ing)\b|\?$")
+_EXPLAINS = re.compile(
+    r"(?i)\b(?:because|turn(?:ed|s) out|caus\w+|due to|by \w+ing|so|since|instead|otherwise|must"
+    r"|needs?|needed|only|unless|until|never|always|don't|do not|trick|next time|remember|note that"
+    r"|beware|solved|helped|worked|went away|(?:fixed|cured|did|cleared|sorted) (?:it|that|this))\b"
+)
+_VAGUE_DEEDS = """pass green done complete finish successfully resolve ready succeed ran track load
+    tried page"""
+_RESTATING = "lesson situation sometimes happen occur seem appear hit currently noticed"
+# The words of advice that fits any task. A platitude has no others.
+_COMMONPLACES = """able accordingly act address ahead always analyse analyze approach appropriate
+    ask assume assumption attention avoid bad behaviour behavior best better break bug care careful
+    carefully case cause change check choose clarify clarity clean clear clearly code codebase
+    coding comment commit common communicate communication complex concise consider consistent
+    context convention correct correctly cover crucial debug debugging descriptive design detail
+    develop development dive doc document documentation double doubt early easy edge effective
+    efficient engineering ensure error essential every everything expect fail failure familiar
+    feature find fix focus follow function future generally goal good gracefully great guess handle
+    handling help helpful high idea identify implement implementation important improve investigate
+    issue keep key know learn less line little logic look maintain maintainable make manageable
+    matter meaningful message methodical methodically mind mistake modular name naming necessary new
+    often organized patient pay piece plan possible practice prefer principle problem program proper
+    properly quality question read readability readable regularly relevant reliable requirement
+    result review right robust root run rush save sense simple simplicity small smaller software
+    solid solution solve someone something standard start stay step strive stuck style success sure
+    symptom systematic systematically take task team test testing thing think thorough thoroughly
+    time try underlying understand unfamiliar use usually validate variable verify way well whole
+    work write wrong"""
+_PREACHES = re.compile(
+    r"(?i)careful|best practice|clean code|important|thorough|quality|underlying|root cause|simple"
+    r"|readab|maintainab|proper|meaningful|\bgood\b|\bwell\b|understand|think|attention|systematic"
+    r"|methodical|edge case|double.check|make sure|ensure|essential|crucial|\bkey\b|small|always"
+    r"|clear|doubt|appropriate|graceful|descriptive|consistent|wrong"
+)
+
+
+def why_junk(trigger: str, body: str) -> str:
+    """Why a proposal is no lesson, as a sentence. It is empty if it may be one."""
+    body = visible(body).replace("’", "'")
+    if len(body) > MAX_JUDGED:
+        return ""
+    lesson = read_lesson(trigger, body)
+    if _is_blank(body):
+        return "it is a placeholder"
+    if not lesson.steps and _says_nothing(body):
+        return "it says that there is nothing to propose"
+    if _is_report(lesson):
+        return "it reports work that was done, and teaches nothing"
+    if _restates(lesson):
+        return "it only repeats its trigger"
+    if not lesson.remedies and _is_platitude(body):
+        return "it is general advice that fits any task"
+    return ""
+
+
+def _is_blank(body: str) -> bool:
+    """Whether nothing is left without the headings, the labels and the words that hold a place."""
+    rest = _BLANK.sub("", _LABEL.sub("", body))
+    return (rest != body and not re.search(r"[^\W\d_]|`", rest)) or not re.search(r"[\w`]", body)
+
+
+def _says_nothing(body: str) -> bool:
+    """No sentence may go on to give a lesson after all."""
+    found = _NOTHING.search(body)
+    return bool(found) and not re.search(r"(?i)\b(?:but|except|apart from|other than)\b", body)
+
+
+def _is_report(lesson: Lesson) -> bool:
+    if _EXPLAINS.search(lesson.body):
+        return False
+    sentences = list(dict.fromkeys(clause.sentence for clause in lesson.clauses))
+    is_about_the_work = _ABOUT_THE_WORK.search(lesson.trigger)
+    signs = _DEED, _OUTCOME, _SIGN_OFF, *([_PAST] if is_about_the_work else [])
+    reports = sum(any(sign.search(sentence) for sign in signs) for sentence in sentences)
+    signs_off = any(map(_SIGN_OFF.search, sentences))
+    if reports * 2 < len(sentences) + (not signs_off):
+        return False
+    if not is_about_a_failure(lesson):
+        if signs_off or is_about_the_work:
+            return True
+        if not (lesson.steps or _A_SITUATION.search(lesson.trigger)):
+            return any(map(_DEED.search, sentences))
+    # Under a trigger that names a problem, what was done about it is the lesson.
+    said = set(terms(_PLACE.sub("", lesson.body))) - set(terms(f"{lesson.trigger} {_VAGUE_DEEDS}"))
+    return not lesson.steps and said <= _commonplaces()
+
+
+def _restates(lesson: Lesson) -> bool:
+    said = set(content(lesson.body)) - set(content(_RESTATING))
+    is_order = re.search(
+        r"(?i)\b(?:never|don't|do not|first|before|after|again|just)\b", lesson.body
+    )
+    own_steps = [r for r in lesson.steps if not is_in(r, frozenset(lesson.trigger.lower().split()))]
+    return len(said) > 1 and said <= lesson.situation and not (own_steps or is_order)
+
+
+def _is_platitude(body: str) -> bool:
+    said = [term for term in terms(body) if not term.isdigit()]
+    unusual = [term for term in said if term not in _commonplaces()]
+    if len(said) < 2 or len(unusual) * 5 > len(said):
+        return False
+    return _PREACHES.search(body) is not None
+
+
+@cache
+def _commonplaces() -> frozenset[str]:
+    return frozenset(terms(_COMMONPLACES))

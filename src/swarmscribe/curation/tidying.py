@@ -1,0 +1,234 @@
+"""Holding the entries that a library already has to the rules for new ones."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import attrs
+
+from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from ..candidates.kinds import Skill
+from ..entries.changes import ChangeAction, Report
+from ..entries.entry import Entry, Status, bookkeeping, full_text, text_digest, with_bookkeeping
+from ..entries.needs import in_words, needs_of
+from ..library import ledger
+from ..library.lifecycle import quarantined
+from ..library.shelves import Shelved
+from ..library.succession import trigger_of
+from ..store import paths
+from . import relations, rules
+from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
+from .lessons.questions import same_topic
+from .workspace import Workspace
+
+_IN_PLAY = (paths.CANON, paths.AWAITING)
+_JUDGEMENTS = (
+    *(ChangeAction.FOLDED, ChangeAction.REPLACED, ChangeAction.QUARANTINED),
+    *(ChangeAction.AWAITING, ChangeAction.NOTED),
+)
+
+
+@attrs.define
+class Tidying:
+    """One pass over the entries, oldest first."""
+
+    space: Workspace
+
+    _age: dict[str, int] = attrs.field(factory=dict, init=False)
+    """Each entry's place in the order in which they came."""
+    _overruled: set[str] = attrs.field(factory=set, init=False)
+    """The entries, and their candidates, on which a person has reversed a curator's decision."""
+    _approved: set[str] = attrs.field(factory=set, init=False)
+
+    def run(self) -> Report:
+        space = self.space
+        if not space.store.entry_stamps():
+            return Report()
+        with space.editing():
+            self._read_history()
+            for step in (self._note_needs, self._screen, self._compare):
+                self._each(step)
+        if space.curator is not None:
+            for cluster in self._clusters(batch_size(space.curator)):
+                if not self._consult(*cluster):
+                    break
+        return space.report
+
+    def _read_history(self) -> None:
+        store = self.space.store
+        undone, standing = ledger.undone_and_standing(store)
+        self._approved = {r["name"] for r in standing if r["action"] == ChangeAction.APPROVED}
+        self._overruled = {
+            *(r["name"] for r in standing if r["action"] == ChangeAction.RESTORED),
+            *(r["name"] for r in undone if r["action"] in _JUDGEMENTS),
+            *(r["judged"] for r in undone if "judged" in r),
+        }
+        # An entry that a person put in its folder is in no ledger, and goes by its file's time.
+        came = {key.split("/")[1]: at for s in _IN_PLAY for key, at in store.listing(s).items()}
+        for record in reversed(standing):
+            if record["name"] in came:
+                came[record["name"]] = ledger.time_of(record).timestamp()
+        self._age = {name: n for n, name in enumerate(sorted(came, key=lambda k: (came[k], k)))}
+
+    def _each(self, step: Callable[[Shelved], None]) -> None:
+        def take(name: str) -> None:
+            if found := self._open_to_change(name):
+                step(found)
+
+        for name in self._age:
+            self.space.afresh(partial(take, name))
+
+    def _open_to_change(self, name: str) -> Shelved | None:
+        try:
+            found = self.space.current(name)
+        except (FormatError, NotFoundError):  # `status` lists an entry that cannot be read.
+            return None
+        return found if self._is_open(found) else None
+
+    def _is_open(self, found: Shelved) -> bool:
+        return (
+            found.shelf in _IN_PLAY
+            and not relations.is_request(found.entry)
+            and self._overruled.isdisjoint((found.entry.name, *found.entry.candidates[:1]))
+        )
+
+    def _note_needs(self, found: Shelved) -> None:
+        entry, known = found.entry, needs_of(found.entry)
+        if bookkeeping(entry).reviewed == text_digest(entry):
+            return
+        # A skill from elsewhere may name a file that this repository once had by chance.
+        is_ours = bool(entry.candidates) or entry.status is not Status.TRUSTED
+        needs = self.space.repository.needs(rules.recommended(entry), with_history=is_ours)
+        if new := [need for need in needs if need not in known]:
+            why = f"it names {', '.join(map(in_words, new))}"
+            noted = with_bookkeeping(entry, needs=(*known, *new))
+            self.space.rewrite(ChangeAction.NOTED, why, found, noted)
+
+    def _screen(self, found: Shelved) -> None:
+        """Retire junk, and withhold what is risky."""
+        space, entry = self.space, found.entry
+        if entry.name in self._approved or bookkeeping(entry).waits:
+            return
+        if (junk := rules.junk_in(entry)) and not rules.is_established(entry):
+            new = quarantined(entry)
+            space.rewrite(ChangeAction.QUARANTINED, junk, found, new, to=paths.QUARANTINE)
+        elif (risk := rules.risk_in(entry)) and entry.status is Status.TRUSTED:
+            space.note(ChangeAction.SKIPPED, entry.name, f"it is trusted, so it stays, but {risk}")
+        elif risk:
+            self._withhold(found, risk)
+
+    def _withhold(self, found: Shelved, why: str, replaces: tuple[str, ...] = ()) -> None:
+        new = with_bookkeeping(found.entry, waits=why, replaces=replaces)
+        self.space.rewrite(ChangeAction.AWAITING, why, found, new, to=paths.AWAITING)
+
+    def _compare(self, found: Shelved) -> None:
+        """Fold an entry and an earlier one that says the same, or replace those that disagree."""
+        space, entry = self.space, found.entry
+        earlier = [
+            old for old in self._near(entry) if self._age[old.entry.name] < self._age[entry.name]
+        ]
+        if twin := relations.twin(
+            entry, earlier, space.closeness, exactly=space.curator is not None
+        ):
+            return self._fold(found, twin)
+        if space.curator or found.shelf != paths.CANON:
+            return None
+        contradicted = relations.contradicted(entry, earlier)
+        rivals = [old.entry for old, _ in contradicted]
+        waits = "; ".join(filter(None, map(rules.why_it_cannot_replace, rivals)))
+        if waits and (rules.is_established(entry) or entry.name in self._approved):
+            space.note(ChangeAction.SKIPPED, entry.name, f"{waits}; quarantine one of the two")
+        elif waits:
+            self._withhold(found, waits, tuple(rival.name for rival in rivals))
+        else:
+            for old, how in contradicted:
+                space.replace(old, entry.name, how)
+        return None
+
+    def _near(self, entry: Entry) -> list[Shelved]:
+        found = self.space.near(entry)
+        return [n for n in found if n.entry.name in self._age and self._is_open(n)]
+
+    def _fold(self, later: Shelved, earlier: Shelved) -> None:
+        def rank(found: Shelved) -> tuple[bool, bool, bool]:
+            waits = bool(bookkeeping(found.entry).waits)  # A repeat must not release it.
+            is_settled = rules.is_established(found.entry) or found.entry.name in self._approved
+            return is_settled, waits, found.shelf == paths.CANON
+
+        kept, folded = (later, earlier) if rank(later) > rank(earlier) else (earlier, later)
+        if rules.is_established(folded.entry):
+            why = f"it repeats {kept.entry.name}, but only a person folds a {folded.entry.status} entry"
+            self.space.note(ChangeAction.SKIPPED, folded.entry.name, why)
+        else:
+            self.space.fold(folded, kept)
+
+    def _clusters(self, size: int) -> Iterator[tuple[Entry, list[Entry]]]:
+        """Each entry in use that has later ones like it, with as many as a curator takes at once."""
+        seen: set[str] = set()
+        for name in self._age:
+            found = None if name in seen else self._open_to_change(name)
+            seen.add(name)
+            if found and found.shelf == paths.CANON:
+                near = self.space.afresh(partial(self._near, found.entry)) or []
+                alike = [
+                    other
+                    for shelf, other, _ in near
+                    if shelf == paths.CANON and other.name not in seen
+                    if self._are_alike(other, found.entry)
+                ]
+                seen.update(other.name for other in alike)
+                alike.sort(key=lambda other: self._age[other.name])
+                for start in range(0, len(alike), size):
+                    if first := self._open_to_change(name):
+                        yield first.entry, alike[start : start + size]
+
+    def _are_alike(self, one: Entry, other: Entry) -> bool:
+        return rules.same_fields(one, other) and (
+            same_topic(rules.lesson_of(one), rules.lesson_of(other))
+            or relations.repeats(one, other, self.space.closeness)
+            or relations.repeats(other, one, self.space.closeness)
+        )
+
+    def _consult(self, first: Entry, later: list[Entry]) -> bool:
+        """Offer the later entries as candidates beside the first. False if no reply came."""
+        space = self.space
+        candidates = [
+            Skill(proposed_by="".join(e.agents[:1]), trigger=trigger_of(e), body=full_text(e))
+            for e in later
+        ]
+        if (rulings := space.consult(candidates, [first])) is None:
+            return False
+        with space.editing():
+            for entry, candidate in zip(later, candidates, strict=True):
+                try:
+                    for ruling in in_order(rulings, candidate):
+                        self._apply(entry, ruling)
+                except (ConflictError, FormatError, NotFoundError) as error:
+                    space.note(ChangeAction.FAILED, entry.name, describe(error))
+                    space.look_again()
+        return True
+
+    def _apply(self, entry: Entry, ruling: Ruling) -> None:
+        space, found = self.space, self.space.current(entry.name, (paths.CANON,))
+        if text_digest(found.entry) != text_digest(entry):
+            raise ConflictError("it has changed since the curator saw it")
+        if isinstance(ruling, Create):
+            with suppress(rules.UnchangedError):
+                space.patch(entry.name, partial(rules.revised, ruling=ruling), "tidying", [])
+        elif isinstance(ruling, Fold | Patch):
+            with suppress(rules.UnchangedError):
+                change = partial(rules.revised, ruling=ruling)
+                if not space.patch(ruling.name, change, entry.name, []):
+                    return  # The entry stays in use while the text that takes it in waits.
+            if rules.is_established(entry):
+                space.retire(entry.name, f"it repeats {ruling.name}", entry, [], waits=True)
+            else:
+                space.fold(found, space.current(ruling.name, (paths.CANON,)), by_rule=False)
+        else:
+            name = ruling.name if isinstance(ruling, Quarantine) else entry.name
+            old = space.current(name, (paths.CANON,))
+            if name == entry.name or rules.is_established(old.entry):
+                waits = rules.is_established(old.entry)
+                space.retire(name, rules.reason_of(ruling), entry, [], waits=waits)
+            else:
+                space.replace(old, entry.name, rules.reason_of(ruling), by_rule=False)

@@ -1,0 +1,134 @@
+"""What a checkout has of the files and targets that lessons name."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from .._base.failures import FormatError
+from .._base.files import read_text
+from .._base.git import GitError, git, git_bytes, names
+from .._base.text import decode
+from ..entries.needs import named_files, named_targets, targets_in
+
+MAX_NEEDS = 20
+
+_LISTING_SECONDS = 3.0
+_MAX_MANIFESTS = 50
+_MAX_RENAMES = 10
+# Some projects commit what they build. A script in such a folder is still written by hand.
+_BUILT = re.compile(
+    r"(?:^|/)(?:dist|build|out|target|node_modules|__pycache__|coverage)/(?!.*\.(?:sh|ps1|mk)$)"
+)
+_INCLUDE = re.compile(r"(?m)^-?include +([^#$\n]+)$")
+
+
+def missing(top: Path, needs: Iterable[str]) -> list[str]:
+    """Those of an entry's needs that the checkout at `top` lacks. It does not run git."""
+
+    def has(need: str) -> bool:
+        path, _, target = need.partition("#")
+        return target in _targets(top / path) if target else os.path.lexists(top / path)
+
+    return [need for need in needs if not has(need)]
+
+
+def _targets(file: Path, *, with_included: bool = True) -> set[str]:
+    try:
+        found = targets_in(file.name, text := read_text(file))
+        for pattern in " ".join(_INCLUDE.findall(text) if with_included else ()).split():
+            for included in file.parent.glob(pattern.lstrip("/")):
+                found |= _targets(included, with_included=False)
+    except (OSError, FormatError, ValueError):
+        return set()
+    return found
+
+
+def new_name(top: Path, path: str) -> str:
+    """The name under which git now knows a file that is gone, or an empty string."""
+    diff = ("diff", "--find-renames", "--diff-filter=R", "--name-status", "-z")
+    with suppress(GitError):
+        for _ in range(_MAX_RENAMES):
+            last = git(
+                top, "log", "-1", "--format=%H", "--diff-filter=D", "--", f":(literal){path}"
+            )
+            fields = names(git_bytes(top, *diff, "--cached"))
+            fields += names(git_bytes(top, *diff, f"{last}^", last)) if last else []
+            path = dict(zip(fields[1::3], fields[2::3], strict=True)).get(path, "")
+            if not path or os.path.lexists(top / path):
+                return path
+    return ""
+
+
+class Repository:
+    """The files that git tracks in a checkout, listed once. Outside git there are none."""
+
+    def __init__(self, top: Path) -> None:
+        self._top = top
+
+    def needs(self, text: str, *, with_history: bool = False) -> tuple[str, ...]:
+        """The files and targets that a text names and that exist or, `with_history`, once did."""
+        found = []
+        for name in sorted(named_files(text)):
+            if path := _resolved(name, self._tracked):
+                found += [path] * os.path.lexists(self._top / path) or [path] * with_history
+            elif with_history and (path := _resolved(name, self._deleted)):
+                found.append(path)
+        for files, target in dict.fromkeys(named_targets(text)):
+            manifests = self._manifests(files, text, with_history)
+            paths = [path for path in manifests if target in _targets(self._top / path)]
+            if with_history and not paths:
+                paths = [path for path in manifests if self._once_defined(path, target)]
+            found += [f"{path}#{target}" for path in paths[:1]]
+        return tuple(n for n in dict.fromkeys(found) if n.isprintable())[:MAX_NEEDS]
+
+    def _manifests(self, pattern: str, text: str, with_history: bool) -> list[str]:
+        """Those in a folder that the text names come first, and then those nearest the top."""
+        known = (self._tracked, self._deleted) if with_history else (self._tracked,)
+        paths = [p for by in known for name in by if re.fullmatch(pattern, name) for p in by[name]]
+
+        def place(path: str) -> tuple[bool, int]:
+            folder = posixpath.dirname(path)
+            return not (folder and folder in text), path.count("/")
+
+        return sorted(paths, key=place)[:_MAX_MANIFESTS]
+
+    def _once_defined(self, path: str, target: str) -> bool:
+        with suppress(GitError):
+            changes = ("log", f"-{_MAX_RENAMES}", "--format=%H", f"-S{target}")
+            for commit in git(self._top, *changes, "--", f":(literal){path}").split():
+                if target in targets_in(
+                    path, decode(git_bytes(self._top, "show", f"{commit}^:{path}"))
+                ):
+                    return True
+        return False
+
+    @cached_property
+    def _tracked(self) -> dict[str, list[str]]:
+        return self._by_name("ls-files", "-z", timeout=_LISTING_SECONDS)
+
+    @cached_property
+    def _deleted(self) -> dict[str, list[str]]:
+        listing = ("log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D")
+        return self._by_name(*listing, timeout=100 * _LISTING_SECONDS)
+
+    def _by_name(self, *command: str, timeout: float) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._listed(command, timeout):
+            found.setdefault(posixpath.basename(path), []).append(path)
+        return found
+
+    def _listed(self, command: tuple[str, ...], timeout: float) -> Iterator[str]:
+        if os.path.lexists(self._top / ".git"):
+            with suppress(GitError):
+                paths = dict.fromkeys(names(git_bytes(self._top, *command, timeout=timeout)))
+                yield from (path for path in paths if "#" not in path and not _BUILT.search(path))
+
+
+def _resolved(name: str, by_name: dict[str, list[str]]) -> str:
+    """The file that a name means: that very path, or else the only path that ends in it."""
+    paths = [p for p in by_name.get(posixpath.basename(name), ()) if f"/{p}".endswith(f"/{name}")]
+    return name if name in paths else paths[0] if len(paths) == 1 else ""

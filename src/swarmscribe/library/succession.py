@@ -1,0 +1,56 @@
+"""What an entry gains from a repeat, and what is noted of one that gives way. Pure functions."""
+
+from collections.abc import Iterable
+
+import attrs
+
+from .._base.words import terms
+from ..entries.entry import Entry, Status, bookkeeping, with_bookkeeping
+
+MAX_SOURCES = 20
+"""Of each of candidates, agents and runs, an entry names the first and the latest."""
+MAX_TAGS = 10
+
+_MAX_TRIGGERS = 20
+
+
+def trigger_of(entry: Entry) -> str:
+    return bookkeeping(entry).trigger or entry.description
+
+
+def citing(entry: Entry, source: Entry) -> Entry:
+    """`entry`, naming the candidates, agents and runs of `source` too."""
+
+    def joined(known: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
+        every = tuple(dict.fromkeys((*known, *new)))
+        return every[:1] + every[1:][1 - MAX_SOURCES :]
+
+    return attrs.evolve(
+        entry,
+        candidates=joined(entry.candidates, source.candidates),
+        agents=joined(entry.agents, source.agents),
+        runs=joined(entry.runs, source.runs),
+    )
+
+
+def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
+    """`entry`, found by a repeat's triggers too. Its text, and so its evidence, stays."""
+    kept, theirs = bookkeeping(entry), bookkeeping(repeat)
+    if entry.status is not Status.TRUSTED:  # A person chose a trusted entry's tags.
+        merged = tuple(dict.fromkeys((*entry.tags, *tags)))[: max(MAX_TAGS, len(entry.tags))]
+        entry = attrs.evolve(entry, tags=merged)
+    triggers = [trigger_of(entry), *kept.also_for]
+    for trigger in (trigger_of(repeat), *theirs.also_for):
+        if set(terms(trigger)) not in [set(), *(set(terms(known)) for known in triggers)]:
+            triggers.append(" ".join(trigger.split()))
+    count = kept.corroborations + theirs.corroborations + 1
+    also_for = tuple(triggers[1 : _MAX_TRIGGERS + 1])
+    return with_bookkeeping(entry, corroborations=count, also_for=also_for)
+
+
+def successor(entry: Entry) -> str:
+    """What became of a retired entry, in words, or an empty string if nothing took its place."""
+    kept = bookkeeping(entry)
+    if kept.replaced_by:
+        return f"replaced by {kept.replaced_by}"
+    return kept.folded_into and f"folded into {kept.folded_into}"

@@ -1,0 +1,137 @@
+"""What waits for a person's decision, and the decisions that depend on the checkout."""
+
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
+
+import attrs
+
+from .._base.failures import ConflictError, FormatError
+from .._base.redaction import redact
+from .._base.text import shorten
+from ..entries.changes import Change, ChangeAction
+from ..entries.entry import (
+    MAX_DESCRIPTION,
+    Entry,
+    Status,
+    bookkeeping,
+    is_held,
+    text_digest,
+    with_bookkeeping,
+)
+from ..entries.needs import in_words, needs_of
+from ..library import checkout, shelves
+from ..library.ledger import Editor
+from ..recall.cards import Card
+from ..store import paths
+from .parts import Parts
+from .verdicts import from_failed_tasks
+
+_MAX_RENAMES_SOUGHT = 50
+
+
+class Matter(Enum):
+    ENTRY = auto()
+    """A new entry awaits approval."""
+    CHANGE = auto()
+    """A curator's change to an entry awaits approval."""
+    DOUBT = auto()
+    """An entry in canon is stale, is on hold, or came from a failed task."""
+    NOTICE = auto()
+    """There is something to know of an entry, and nothing that `approve` would settle."""
+
+
+class Concern(NamedTuple):
+    """Why one entry needs a person."""
+
+    key: str
+    name: str
+    why: str
+    matter: Matter
+
+
+def awaiting(parts: Parts, cards: Iterable[Card]) -> Iterator[Concern]:
+    for card in cards:
+        if card.key.startswith(f"{paths.AWAITING}/"):
+            try:
+                kept = bookkeeping(shelves.load(parts.store, card.key).entry)
+            except FormatError as error:
+                yield Concern(card.key, card.name, str(error), Matter.NOTICE)
+                continue
+            what = "its quarantine" if kept.retires else "a change to it" if kept.patches else "it"
+            why = f"{what} awaits approval"
+            why += f": {reason}" if (reason := kept.retires or kept.waits) else ""
+            why += f"; approving it retires {', '.join(kept.replaces)}" if kept.replaces else ""
+            yield Concern(card.key, card.name, why, Matter.CHANGE if kept.patches else Matter.ENTRY)
+
+
+class Doubts:
+    """Finds the entries that are stale in this checkout, or that a failed task proposed."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._top = parts.catalog.top
+        self._failed: Container[str] = from_failed_tasks(parts)
+        self._new_names: dict[str, str] = {}
+
+    def of(self, card: Card) -> list[str]:
+        if not card.key.startswith(f"{paths.CANON}/"):
+            return []
+        reasons = []
+        if missing := checkout.missing(self._top, card.needs):
+            lacking = ", ".join(in_words(need) + self._renamed(need) for need in missing)
+            reasons.append(f"it is stale, so no agent here gets it: this checkout lacks {lacking}")
+        if card.origin in self._failed:
+            reasons.append("the task that proposed it was later reported as failed")
+        return reasons
+
+    def _renamed(self, need: str) -> str:
+        known = self._new_names
+        if "#" not in need and need not in known and len(known) < _MAX_RENAMES_SOUGHT:
+            known[need] = checkout.new_name(self._top, need)
+        return f" (renamed to {known[need]})" if known.get(need) else ""
+
+
+def approve(parts: Parts, editor: Editor, name: str, why: str) -> Change:
+    """Approve what waits or, if nothing does, keep an entry that is in doubt as it is."""
+    from ..library import lifecycle
+
+    if shelves.shelf_of(parts.store, name, (paths.AWAITING, paths.CANON)) == paths.CANON:
+        old = shelves.find(parts.store, name, (paths.CANON,))
+        needs, digest = needs_of(old.entry), text_digest(old.entry)
+        missing = checkout.missing(parts.catalog.top, needs)
+        has_failed = not from_failed_tasks(parts).isdisjoint(old.entry.candidates[:1])
+        is_new = has_failed and bookkeeping(old.entry).reviewed != digest
+        if (missing or is_new) and not is_held(old.entry):
+            kept = tuple(need for need in needs if need not in missing)
+            new = with_bookkeeping(old.entry, needs=kept, reviewed=digest)
+            return lifecycle.reshelve(editor, ChangeAction.APPROVED, why, old, new)
+    return lifecycle.approve(editor, name, why)
+
+
+def edit(parts: Parts, editor: Editor, key: str, description: str, body: str) -> Change:
+    """Store a person's new text for an entry. One that awaits approval still does."""
+    from ..curation.rules import recommended
+    from ..entries.skill_file import tidy
+    from ..library import lifecycle
+
+    old = shelves.load(parts.store, key)
+    description, body = shorten(redact(description), MAX_DESCRIPTION), tidy(redact(body))
+    if not (description and body):
+        raise ConflictError("an entry needs a trigger on the first line, and a body below it")
+    new = attrs.evolve(old.entry, description=description, body=body)
+    if new == old.entry:
+        return Change(action=ChangeAction.UNCHANGED, name=new.name, why="its text is the same")
+    status = Status.TRIAL if new.status is Status.PROVEN else new.status
+    new = attrs.evolve(new, version=new.version + 1, status=status)
+    needs = checkout.Repository(parts.catalog.top).needs(recommended(new))
+    # What it still names, and this checkout still lacks, keeps it stale.
+    needs = tuple(dict.fromkeys((*needs_of(new), *needs)))
+    new = with_bookkeeping(new, needs=needs, reviewed=text_digest(new))
+    return lifecycle.reshelve(editor, ChangeAction.EDITED, f"version {new.version}", old, new)
+
+
+def load(parts: Parts, key: str) -> Entry | None:
+    with suppress(FormatError):
+        return shelves.load(parts.store, key).entry
+    return None
