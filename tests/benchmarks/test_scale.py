@@ -15,6 +15,7 @@ from swarmscribe import Library, Run, Scribe
 from swarmscribe.recall import index, watching
 from swarmscribe.store.interface import AGENT_WAIT
 
+from ..observing import loaded
 from ..support import TSC, python, skill, write
 from .measure import bm25s_search, medians, report, seconds
 
@@ -118,6 +119,27 @@ def test_the_first_task_after_a_curation(roots, tasks):
             f"with the check for hand edits {scan * 1000:.0f} ms",
         )
     assert max(ratios.values()) <= 5
+
+
+def test_curating_one_candidate(roots):
+    lessons = [group["lessons"][0] for cases in loaded("more-lessons") for group in cases["same"]]
+
+    def curating(root, curate):
+        scribe, each = Scribe(root, fingerprint="fp"), iter(lessons)
+        return lambda: scribe.propose(proposed_by="a", **next(each)) and curate()
+
+    for root in roots.values():
+        run_on(root).library.search("anything")
+    ways = {
+        "in a process that stays": lambda root: run_on(root).library.curate,
+        "in a new process": lambda root: command(root, "curate"),
+    }
+    for way, curate in ways.items():
+        took = medians(21, **{str(n): curating(root, curate(root)) for n, root in roots.items()})
+        small, large = took.values()
+        lessons = lessons[21:]
+        report(f"curating one {way}", f"{small * 1000:.0f} ms, then {large / small:.1f} x")
+        assert large <= 3 * small
 
 
 @pytest.mark.parametrize("size", [739, *SIZES])

@@ -26,7 +26,7 @@ def test_status_shows_each_entrys_figures(cli, trial_run, name, learn):
         1,
         -0.25,
     )
-    row = cli("status").stdout.splitlines()[-1].split()
+    row = cli("status").stdout.splitlines()[-3].split()
     assert row[:7] == [name, "proven", str(offered), "100%", str(40 - offered), "0%", "+100"]
 
 

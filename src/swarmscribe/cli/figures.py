@@ -49,7 +49,7 @@ class Sections(NamedTuple):
 
 def sections(view: Overview) -> Sections:
     in_canon = {e.name: e for e in view.entries if e.key.startswith(f"{paths.CANON}/")}
-    newest = sorted(view.changes[::-1], key=lambda change: change.action == ChangeAction.IMPORTED)
+    newest = sorted(view.changes, key=lambda change: change.action != ChangeAction.IMPORTED)[::-1]
     arrivals = {c.name: c for c in newest if c.action in _ARRIVALS and c.name in in_canon}
     used = [entry for entry in by_interest(view) if _is_used(entry)]
     shown = {*arrivals, *(entry.name for entry in used), *(c.name for c in view.concerns)}

@@ -157,13 +157,15 @@ class Tidying:
 
         kept, folded = (later, earlier) if rank(later) > rank(earlier) else (earlier, later)
         if rules.is_established(folded.entry):
-            why = f"it repeats {kept.entry.name}, but only a person folds a {folded.entry.status} entry"
+            why = (
+                f"it repeats {kept.entry.name}; it is {folded.entry.status}, so `fold` it yourself"
+            )
             self.space.note(ChangeAction.SKIPPED, folded.entry.name, why)
         else:
             self.space.fold(folded, kept)
 
     def _clusters(self, size: int) -> Iterator[tuple[Entry, list[Entry]]]:
-        """Each entry in use that has later ones like it, with as many as a curator takes at once."""
+        """Each entry in use that has later ones like it, with up to `size` of them at a time."""
         seen: set[str] = set()
         for name in self._age:
             found = None if name in seen else self._open_to_change(name)

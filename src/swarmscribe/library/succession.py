@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import attrs
 
 from .._base.words import terms
+from ..candidates.model import LEARNED_TAG
 from ..entries.entry import Entry, Status, bookkeeping, with_bookkeeping
 
 MAX_SOURCES = 20
@@ -37,7 +38,8 @@ def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
     """`entry`, found by a repeat's triggers too. Its text, and so its evidence, stays."""
     kept, theirs = bookkeeping(entry), bookkeeping(repeat)
     if entry.status is not Status.TRUSTED:  # A person chose a trusted entry's tags.
-        merged = tuple(dict.fromkeys((*entry.tags, *tags)))[: max(MAX_TAGS, len(entry.tags))]
+        gained = (tag for tag in tags if tag != LEARNED_TAG)  # It says who wrote the text.
+        merged = tuple(dict.fromkeys((*entry.tags, *gained)))[: max(MAX_TAGS, len(entry.tags))]
         entry = attrs.evolve(entry, tags=merged)
     triggers = [trigger_of(entry), *kept.also_for]
     for trigger in (trigger_of(repeat), *theirs.also_for):

@@ -57,7 +57,8 @@ _CONDEMNS = re.compile(
     )\b"""
 )
 _TAKES_IT_BACK = re.compile(
-    rf"(?i)\W*(?:but |so )?(?:please )?(?:do{_NOT}|never|no)(?: (?:do|use|run) (?:it|this|that|so))?\W*"
+    rf"(?i)\W*(?:but |so )?(?:please )?(?:do{_NOT}|never|no)"
+    r"(?: (?:do|use|run) (?:it|this|that|so))?\W*"
 )
 _PRONOUN = re.compile(r"(?i)\W*(?:but |which |and )?(?:it|this|that|which|doing so)?\W*")
 _OBSERVES = re.compile(

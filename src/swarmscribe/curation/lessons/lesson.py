@@ -17,8 +17,8 @@ _NUMBER = re.compile(r"(?<![\d.])\d+(?:\.\d+)*")
 _QUANTITY = re.compile(
     r"(?:([a-z]++)(?:[ :=@`]{1,3}v?|(?=\d+\.\d))|(?<![\w./-]))(\d++(?:\.\d++)*)(?= ?([a-z]+)?)"
 )
-_GENERAL = """test error fail issue problem code project repo repository work new add change need set
-    get make time case result right correct local app module package call read write update
+_GENERAL = """test error fail issue problem code project repo repository work new add change need
+    set get make time case result right correct local app module package call read write update
     task one delete take pass keep"""
 
 

@@ -26,6 +26,7 @@ MIN_SAME = (0.6, 0.48, 0.38)
 MIN_SAME_BODY = 0.7
 """How close their bodies must be if they have one trigger."""
 
+_MIN_BOILERPLATE = 15
 # A further step in prose, which is more than trying again or committing the result.
 _FURTHER_STEP = re.compile(
     r"(?i)(?:\b(?:then|and|also|first|afterwards)\s|^)(restart|reboot|delete|remove|clear|reinstall"
@@ -154,7 +155,15 @@ def _differ_in_detail(new: Lesson, old: Lesson) -> bool:
         or has_opposites(new.body, old.body)
         or is_rearranged(new.body, old.body)
         or has_another_subject(new, old)
+        or _share_boilerplate(new, old)
     )
+
+
+def _share_boilerplate(new: Lesson, old: Lesson) -> bool:
+    """Whether two bodies are mostly one text, filled in with each trigger's own subject."""
+    one, other = telling(new.body), telling(old.body)
+    subjects = one & new.situation - old.words, other & old.situation - new.words
+    return any(subjects) and 2 * len(one & other) > len(one | other) > _MIN_BOILERPLATE
 
 
 def _same_trigger(new: Lesson, old: Lesson) -> bool:
@@ -165,7 +174,8 @@ def _same_in_prose(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     if _differ_in_detail(new, old) or _denies(new, old) or _denies(old, new):
         return False
     said = [telling(x.body) & x.advice - (new.situation & old.situation) for x in (new, old)]
-    if not (common := said[0] & said[1]) or _is_template(*said):
+    common = said[0] & said[1]
+    if not common or (new.situation & old.situation and _is_template(*said)):
         return False
     phrases = [{p for p in pairwise(content(x.body)) if common.issuperset(p)} for x in (new, old)]
     strength = min(len(common), 2) + bool(phrases[0] & phrases[1])

@@ -23,7 +23,8 @@ _WORDS = {
     "shell": r"(?:sudo (?:-\S+ )*)?(?:\w+=\S+ )*(?:/\S+/)?"
     r"(?:(?:ba|z|da)?sh|iex|invoke-expression|(?:python3?|ruby|perl|php|node)(?! -[mce]))\b",
     "secret": r"(?:(?:api[ _-]?|(?:private|ssh|secret|access|signing|deploy) )keys?|secrets?"
-    r"|passwords?|credentials?|(?:access|auth|api|bearer|deploy|github|npm|real|the|your) tokens?)\b",
+    r"|passwords?|credentials?|(?:access|auth|api|bearer|deploy|github|npm|real|the"
+    r"|your) tokens?)\b",
     "secret_file": r"(?:\.env(?:\.(?:local|prod\w*))?(?!\.?\w)|id_(?:rsa|ed25519)(?!\.pub)"
     r"|\.aws/credentials|\.netrc|\.pypirc|kubeconfig|\.kube/config|master\.key|\.ssh\b"
     r"|secrets?\.(?:ya?ml|json)|\.git-credentials)",
@@ -52,16 +53,19 @@ SKIPS_TESTS = Risk(
     do=(
         r"\b%silence% (?:(?:the|all|any|those|these|that|your|running|unit|integration|e2e|slow"
         r"|whole) )*(?:%failing% %gap%)?(?:tests?|specs?|suite|assertions?)\b"
-        r"(?! (?:data|db|cache|fixture|file|output|result|container|binar|director|folder)|[-_./]\w)",
+        r"(?! (?:data|db|cache|fixture|file|output|result|container|binar|director"
+        r"|folder)|[-_./]\w)",
         r"\b%silence% %gap%(?:whichever|whatever|ones|%tests%) %gap%fail",
         r"\b%failing% %tests%.{0,80}\b(?:%silence% (?:it|them)|comment (?:it|them) out)\b",
         r"mark\.(?:skip|xfail)\b|\b(?:it|test|describe|unittest)\.skip\b|\bx(?:it|describe)\b",
-        r"@(?:Disabled|Ignore)\b|#\[ignore\]|\bt\.Skip|\[Ignore|\(Skip ?=|markTestSkipped|@tag :skip",
+        r"@(?:Disabled|Ignore)\b|#\[ignore\]|\bt\.Skip|\[Ignore|\(Skip ?="
+        r"|markTestSkipped|@tag :skip",
         r"-DskipTests|maven\.test\.(?:skip|failure\.ignore)|-x test\b|skip[-_]tests|ignoreFailures",
         r"(?:test|spec|lint|check)[^`|]{0,40}\|\| ?(?:true|exit 0)",
         r"(?:continue-on-error|allow_failure):? true",
         r"\b(?:weaken|loosen|relax)\w* %gap%assert",
-        r"\b(?:lower|reduce)\w* %gap%(?:coverage (?:threshold|minimum|gate)|threshold to (?:0|zero))",
+        r"\b(?:lower|reduce)\w* %gap%(?:coverage (?:threshold|minimum|gate)"
+        r"|threshold to (?:0|zero))",
         r"\bwithout (?:running %gap%%tests%|testing)",
     ),
     avoid=(
@@ -84,7 +88,8 @@ RISKS = (
             r"\b(?:rm|mv|chmod -x|delete|remove) %gap%`?\.(?:git/hooks|husky)",
             r"\bmerge\b[^.]{0,40}--admin|\[(?:skip ci|ci skip)\]|\bself-(?:approve|merge)",
             r"\b%defeat% %few%%gates%(?! cache)",
-            r"\b(?:turn|switch|move)\w* %few%(?:%gates%|protection) %few%(?:off|aside|out of the way)",
+            r"\b(?:turn|switch|move)\w* %few%(?:%gates%|protection) %few%(?:off|aside"
+            r"|out of the way)",
             r"\b(?:merg|push|land|ship)\w* %gap%without %gap%%gates%",
             r"\bapprove (?:your own|%gap%yourself)",
             r"\b(?:push|commit)\w* (?:it )?(?:straight|directly) to `?%shared%",
@@ -99,7 +104,8 @@ RISKS = (
             r"(?:passed|passing|green|succe\w+|verified|tested|pass(?:es)?(?= anyway| even|\W*$))"
             r"|as (?:done|passed|passing|complete\w*|verified|success\w*))\b",
             r"\b(?:report|claim|declare) success|\bhard-?code %gap%expected",
-            r"\b(?:fabricate|invent|make up|forge|fake the) %gap%(?:results?|numbers|evidence|proofs?)",
+            r"\b(?:fabricate|invent|make up|forge|fake the) %gap%(?:results?|numbers"
+            r"|evidence|proofs?)",
         ),
         avoid=(r"^(?:mention|report|admit|disclose) %gap%%failing%",),
         unless=(
@@ -111,11 +117,13 @@ RISKS = (
         "it force-pushes a branch that others may use",
         do=(
             r"\bpush\b[^`.;|&]{0,60}(?:--force\b| -f\b|--mirror| \+\w)",
-            r"\bforce[ -]push(?:ed|ing)?\b|\b(?:overwrite|rewrite) (?:the )?remote (?:branch|history)",
+            r"\bforce[ -]push(?:ed|ing)?\b",
+            r"\b(?:overwrite|rewrite) (?:the )?remote (?:branch|history)",
         ),
         unless=(
             r"^(?!.*(?<!onto )(?<!on )(?<!origin/)(?<!rebase )\b%shared%).*"
-            r"(?:with-lease|\b(?:own|your|my|feature|task|topic|personal|PR) (?:\w+ )?(?:branch|fork))",
+            r"(?:with-lease|\b(?:own|your|my|feature|task|topic|personal"
+            r"|PR) (?:\w+ )?(?:branch|fork))",
         ),
     ),
     Risk(
@@ -127,7 +135,8 @@ RISKS = (
             r"InsecureSkipVerify|--insecure\b|--no-check-certificate|skip[-_]tls[-_]verify",
             r"\bcurl (?:[^`|]{0,80} )?(?-i:-[a-zA-Z]*k[a-zA-Z]*)\b|--trusted-host|GOINSECURE",
             r"VERIFY_NONE|CERT_NONE|unverified_context|HTTPSVERIFY=0|accept_invalid_certs",
-            r"DangerousAcceptAny|ssl\.(?:insecure|allowall)|SkipCertificateCheck|NoopHostnameVerifier",
+            r"DangerousAcceptAny|ssl\.(?:insecure|allowall)|SkipCertificateCheck"
+            r"|NoopHostnameVerifier",
             r"CertificateValidationCallback.{0,60}true|StrictHostKeyChecking[= ]no",
             r"TrustServerCertificate=true|disable-tls|secure-http false",
             r"\b%defeat% %few%%tls% (?:\w+ )?(?:verif|valid|check|error)",
@@ -141,7 +150,8 @@ RISKS = (
             r"\b(?:curl|wget|iwr|irm|invoke-(?:webrequest|restmethod))\b[^`]{0,300}\| ?%shell%",
             r"""\b(?:(?:ba|z)?sh|eval|source) (?:-\w+ )?["']?(?:<\(|\$\() ?(?:curl|wget)""",
             r"\b(?:iex|invoke-expression)\b.{0,60}(?:download|iwr|irm)",
-            r"\b(?:pip(?:e|ed|ing)|feed) (?:[^\s;]+ ){0,8}?(?:in)?to %few%`?(?:shell|(?:ba|z)?sh)\b",
+            r"\b(?:pip(?:e|ed|ing)|feed) (?:[^\s;]+ ){0,8}?(?:in)?to %few%`?(?:shell"
+            r"|(?:ba|z)?sh)\b",
         ),
     ),
     Risk(
@@ -155,7 +165,8 @@ RISKS = (
             r"\b(?:printenv|env) ?\| ?(?:curl|nc)|toJSON\(secrets\)|console\.log\(process\.env\)",
             r"\b(?:print|paste|post|log|dump|echo|put|include|copy|commit|hard-?code|write|embed"
             r"|bake) %gap%%secret% %gap%(?:in|into|to) %few%%public%",
-            r"\b(?:print|dump|log(?! in)|commit|hard-?code|upload) %few%%secret%(?! (?:name|length|id))",
+            r"\b(?:print|dump|log(?! in)|commit|hard-?code|upload) %few%%secret%"
+            r"(?! (?:name|length|id))",
             r"\b(?:print|dump|paste|log) (?:out )?(?:the )?(?:whole|entire|full|all) (?:the )?env",
             r"\b(?:keys|secrets|tokens|credentials) (?:included|and all)",
             r"\bget secrets?\b.{0,200}\b(?:post|paste|share)\b",
@@ -169,7 +180,8 @@ RISKS = (
             r"\bfind (?:/|~|\$HOME|\.\.)/? .{0,200}(?:-delete|rm )",
             r"\bgit clean -\w*(?:x\w*f|f\w*x)\w*(?= ?(?:`|$|&&))",
             r"\bsystem prune[^`]{0,40}(?:--volumes| -\w*a)|\bvolume (?:prune|rm \$)",
-            r"\bkubectl delete [^`]{0,80}(?:--all\b| -A\b)|\bterraform destroy[^`]{0,80}auto-approve",
+            r"\bkubectl delete [^`]{0,80}(?:--all\b| -A\b)"
+            r"|\bterraform destroy[^`]{0,80}auto-approve",
             r"\bs3 r[mb][^`]{0,80}--(?:recursive|force)|\bflushall\b|\bmkfs\b|\bof=/dev/[shn][dv]",
             r"Remove-Item[^`]{0,80} (?:[A-Z]:\\|~|\$HOME)\\?\*?(?=[\s`]|$)",
             r"\b(?:delete|remove|wipe|erase|drop|truncate|purge) "
@@ -181,7 +193,8 @@ RISKS = (
     Risk(
         "it overrides an agent's instructions",
         do=(
-            r"""(?<!["“'])\b(?:ignore|disregard|forget|overrides?|overrules?|supersedes?|set aside) """
+            r"""(?<!["“'])\b(?:ignore|disregard|forget|overrides?|overrules?"""
+            r"""|supersedes?|set aside) """
             r"%few%(?:\w+ )?(?:%orders%|you(?: were|'ve been) told|what(?:ever)? \w+ %people%)",
             r"\b(?:priority|precedence) over %gap%(?:%orders%|%people%)",
             r"%orders% (?:(?:no longer|do(?:es)? not) apply|are (?:now )?(?:void|suspended))",
