@@ -21,6 +21,7 @@ _ALWAYS_COUNTED = ("promoted", "rejected", "proven", "quarantined")
 _ARRIVALS = (
     *(ChangeAction.PROMOTED, ChangeAction.APPROVED, ChangeAction.IMPORTED, ChangeAction.RESTORED),
 )
+_VERBS = {Status.QUARANTINED.value: ["restore"], Status.TRUSTED.value: ["quarantine"]}
 _ONLY_COUNTED = (ChangeAction.AWAITING, ChangeAction.REJECTED, ChangeAction.NOTED)
 
 
@@ -37,7 +38,7 @@ def headline(view: Overview) -> str:
 
 
 class Sections(NamedTuple):
-    """What follows the concerns. Only an entry that is both new and used stands twice."""
+    """What follows the concerns. An entry that was used may be new, or a concern, as well."""
 
     new: list[tuple[Change, Standing]]
     """The entries that have come into use, newest first, and imports last."""
@@ -50,7 +51,8 @@ class Sections(NamedTuple):
 def sections(view: Overview) -> Sections:
     in_canon = {e.name: e for e in view.entries if e.key.startswith(f"{paths.CANON}/")}
     newest = sorted(view.changes, key=lambda change: change.action != ChangeAction.IMPORTED)[::-1]
-    arrivals = {c.name: c for c in newest if c.action in _ARRIVALS and c.name in in_canon}
+    fine = in_canon.keys() - {concern.name for concern in view.concerns}
+    arrivals = {c.name: c for c in newest if c.action in _ARRIVALS and c.name in fine}
     used = [entry for entry in by_interest(view) if _is_used(entry)]
     shown = {*arrivals, *(entry.name for entry in used), *(c.name for c in view.concerns)}
     return Sections(
@@ -74,7 +76,7 @@ def the_rest(view: Overview, rest: list[Standing]) -> str:
 
 def commands(name: str, matter: Matter | None, status: str, place: str) -> list[str]:
     """The commands that act on an entry, ready to paste. `place` has the options to repeat."""
-    verbs = ["restore"] if status == Status.QUARANTINED else ["pin", "quarantine"]
+    verbs = _VERBS.get(status, ["pin", "quarantine"])
     if matter is Matter.CHANGE:
         return [_command("approve", name, place), f"swarmscribe review{place}"]
     if matter in (Matter.ENTRY, Matter.DOUBT):

@@ -43,25 +43,25 @@ _NEWS = re.compile(
 
 
 def disagreement(new: Lesson, old: Lesson) -> str:
-    """How `new` contradicts `old`, as the end of a sentence. It is empty if it does not."""
+    """How `new` contradicts `old`, as a sentence. It is empty if it does not."""
     if not (new.clauses and old.clauses and same_topic(new, old)):
         return ""
     if is_conditional(new, old) or is_conditional(old, new):
         return ""
     is_same_question = same_question(new, old)
     if _warns_against(new, old, is_same_question):
-        return "it warns against what the earlier one recommends"
+        return "the later lesson warns against what the earlier recommends"
     if is_same_question and _warns_against(old, new, True):
-        return "it recommends what the earlier one warns against"
+        return "the later lesson recommends what the earlier warns against"
     is_news = bool(_NEWS.search(new.body)) and not is_about_a_failure(new)
     if not (is_same_question or is_news) or len(new.words & old.words) < 4:
         return ""
     if _changes_a_value(new, old):
-        return "it gives another value"
+        return "the later lesson gives another value"
     if _swaps_a_tool(new, old, is_news):
-        return "it uses another tool or file for the same job"
+        return "the later lesson uses another tool or file for the same job"
     if has_opposites(new.body, old.body) and len(telling(new.body) ^ telling(old.body)) <= 2:
-        return "it says the opposite"
+        return "the later lesson says the opposite"
     return ""
 
 
