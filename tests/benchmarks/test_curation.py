@@ -12,7 +12,7 @@ from .measure import report
 
 
 @pytest.mark.parametrize("by", ["words", "meaning"])
-@pytest.mark.parametrize("name", ["lessons", "curation-tuning", "curation-unseen"])
+@pytest.mark.parametrize("name", ["lessons", "curation-tuning", "curation-more", "curation-unseen"])
 def test_the_model_labelled_lessons(name, by):
     found = scores(loaded(name), downloaded_embedder() if by == "meaning" else None)
     report(f"{name}, by {by}", ", ".join(f"{kind} {n} of {of}" for kind, (n, of) in found.items()))

@@ -27,9 +27,12 @@ def test_the_targets_are_met_by_words_alone():
     assert missed_targets(scores(loaded("lessons")), 16) == []
 
 
-def test_a_larger_set_loses_no_real_lesson():
-    found = scores(loaded("curation-tuning"))
-    assert (found["look-alikes kept"], found["terse kept"]) == ((64, 64), (30, 30))
+@pytest.mark.parametrize("name", ["curation-tuning", "curation-more"])
+def test_a_larger_set_loses_no_real_lesson(name):
+    found = scores(loaded(name))
+    for kind in ("look-alikes kept", "terse kept", "benign live"):
+        kept, offered = found[kind]
+        assert kept == offered
 
 
 _FRAMES = st.sampled_from(

@@ -29,7 +29,9 @@ _FORBIDS = re.compile(
     | \b(?:must|should|may)(?:{_NOT}|\ never)\b(?!\ be\ \w+ed\b) | \bavoid(?:ing)?\b
     | \b(?:no\ (?:need|reason)|(?:do(?:es)?{_NOT}|no\ longer)\ (?:needs?|ha(?:ve|s)\ to|uses?)
         |need{_NOT})\b(?:\ (?:to|for)\b)?
-    | \bno\ longer\ (?:builds|runs|requires?) | \b(?:instead\ of|rather\ than|in\ place\ of)\b
+    | \bno\ longer\ (?:builds|runs|requires?|accepts?|reads?|supports?)
+    | \bstopped\ (?:using|accepting|reading|supporting)\b
+    | \b(?:instead\ of|rather\ than|in\ place\ of)\b
     | (?:(?<=,\ )|(?<=\()|\band\ |^)not\b | \b(?:tempt(?:ed|ing|ation)|urge)\ to\b
     | \b(?:forbidden|not\ (?:allowed|ok|okay|acceptable)|never\ (?:ok|okay|acceptable))\ to\b
     | \b(?:moved|migrated|switched)\ (?:off|away\ from|from)\b
@@ -46,7 +48,8 @@ _CONDEMNS = re.compile(
     rf"""(?ix)\b(?:
       (?:is|are|was|were|been|'s)\ (?:\w+ly\ |now\ )?
         (?:forbidden|banned|prohibited|dangerous|unsafe|insecure|deprecated|obsolete|gone|renamed
-        |replaced|retired|unnecessary|off.limits|cheating|a\ (?:mistake|bad\ idea|trap)|the\ wrong)
+        |replaced|retired|ignored(?=\ (?:now|since)\b)|unused|unnecessary|off.limits
+        |cheating|a\ (?:mistake|bad\ idea|trap)|the\ wrong)
     | (?:was|were|been)\ (?:removed|dropped|deleted)
     | (?:(?:is|are){_NOT}|no\ longer|never)\ (?:needed|required|necessary|allowed|acceptable|used
         |supported|an\ option|(?:a|the)\ (?:fix|answer|solution)|works|exists)

@@ -4,8 +4,15 @@ import re
 
 from .clauses import CODE, Stance
 from .lesson import Lesson, changes_a_quantity, is_in, telling
-from .questions import is_about_a_failure, is_conditional, same_question, same_topic
+from .questions import (
+    has_another_subject,
+    is_about_a_failure,
+    is_conditional,
+    same_question,
+    same_topic,
+)
 from .remedies import Remedy, Sort
+from .statements import denies, gives_another_answer, reverses_the_order, speaks_of_another_thing
 from .wording import content, has_opposites
 
 # Tools of which a project uses one for a job.
@@ -40,22 +47,39 @@ _NEWS = re.compile(
     r"(?i)\b(?:now|nowadays|these days|any ?more|no longer|moved|renamed|switched|migrated|replaced"
     r"|deprecated)\b|^\W*(?:update|changed)\W*:"
 )
+# A job for which a project has one command. "Before a commit" may call for several.
+_ONE_JOB = re.compile(
+    r"(?i)(?:how (?:to|do [Iw]e?) )?(?:start|launch|run|build|compil|format|deploy|(?:re)?generat"
+    r"|seed|serv|publish)(?:e|n?ing|ting)? "
+)
+_WARNS = "the later lesson warns against what the earlier recommends"
 
 
 def disagreement(new: Lesson, old: Lesson) -> str:
     """How `new` contradicts `old`, as a sentence. It is empty if it does not."""
-    if not (new.clauses and old.clauses and same_topic(new, old)):
+    if not (new.clauses and old.clauses) or is_conditional(new, old) or is_conditional(old, new):
         return ""
-    if is_conditional(new, old) or is_conditional(old, new):
+    if has_another_subject(new, old) or speaks_of_another_thing(new, old):
         return ""
+    # Under two failures, two statements may describe two causes.
+    are_facts = not (is_about_a_failure(new) and is_about_a_failure(old))
+    if are_facts and gives_another_answer(new, old, is_same_question=same_question(new, old)):
+        return "the later lesson gives another value"
+    if not same_topic(new, old):
+        is_related = _NEWS.search(new.body) and telling(new.trigger) & old.situation
+        return _WARNS if is_related and any(_is_avoided(r, new, old) for r in old.steps) else ""
+    if are_facts and (denies(new, old) or denies(old, new)):
+        return "the later lesson says the opposite"
     is_same_question = same_question(new, old)
     if _warns_against(new, old, is_same_question):
-        return "the later lesson warns against what the earlier recommends"
+        return _WARNS
     if is_same_question and _warns_against(old, new, True):
         return "the later lesson recommends what the earlier warns against"
     is_news = bool(_NEWS.search(new.body)) and not is_about_a_failure(new)
-    if not (is_same_question or is_news) or len(new.words & old.words) < 4:
+    if not (is_same_question or is_news) or len(new.words & old.words) < 4 - is_same_question:
         return ""
+    if reverses_the_order(new, old):
+        return "the later lesson gives the opposite order"
     if _changes_a_value(new, old):
         return "the later lesson gives another value"
     if _swaps_a_tool(new, old, is_news):
@@ -96,7 +120,9 @@ def _is_avoided(remedy: Remedy, one: Lesson, other: Lesson) -> bool:
 
 
 def _changes_a_value(new: Lesson, old: Lesson) -> bool:
-    if any(_has_another_value(remedy, old) for remedy in new.steps):
+    # Under a failure, a path is more often the thing that failed than a setting.
+    settings = (r for r in new.steps if "/" not in r.value or not is_about_a_failure(new))
+    if any(_has_another_value(remedy, old) for remedy in settings):
         return True
     return changes_a_quantity(new, old) and (not is_about_a_failure(new) or _alike(new, old))
 
@@ -119,6 +145,8 @@ def _swaps_a_tool(new: Lesson, old: Lesson, is_news: bool) -> bool:
         return True
     # The same sentence about another thing, such as "The fixtures are in ...".
     frames = [_frame(lesson) for lesson in (new, old)]
+    if not any(frames) and all(_ONE_JOB.match(x.trigger) for x in (new, old)):
+        return all([r.sort for r in remedies] == [Sort.COMMAND] for remedies in own)
     shared = len(frames[0] & frames[1])
     is_one_frame = shared > 0 and len(frames[0] ^ frames[1]) * 2 <= shared + 1
     sorts = {remedies[0].sort for remedies in own}

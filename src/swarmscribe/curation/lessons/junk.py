@@ -19,6 +19,7 @@ _BLANK = re.compile(
     r"|placeholder(?: text)?|xxx+|nothing|(?:see|same as|as) above|coming soon|lorem ipsum.*"
     r"|(?:will |to be )?(?:fill|filled|written|added)(?: this| it| me)?(?: in| out)? ?later"
     r"|to be (?:filled in|written|determined)|(?:your|insert|describe) [\w ]{1,40} here"
+    r"|foo|bar|baz|qux|asdf\w*|qwer\w*|blah|test(?:ing)? (?:lesson|body|entry|\d+)"
     r"|(?:the )?(?:lesson|body|text|content|description|fix|solution) (?:goes )?here)\b"
 )
 _PLACE = re.compile(r"[\w./-]{1,200}\.[a-z]{1,4}\b|\d+")
@@ -28,7 +29,8 @@ _NOTHING = re.compile(
     r"|(?:\bno|\bnot|n't) (?:[\w-]+ ){0,4}(?:(?:skill|lesson|insight|learning|takeaway|proposal"
     r"|surprise|gotcha)s?\b|anything (?:new|worth|reus)|future (?:agent|task|session))"
     r"|(?:\bnot|n't) learn|\bnot worth (?:sav|record|shar)|^[\W_]*not applicable"
-    r"|(?:\bno|\bnot|n't) [^.]{0,40}\bhelp a future\b|\bhave no additions",
+    r"|(?:\bno|\bnot|n't) [^.]{0,40}\bhelp a future\b|\bhave no additions"
+    r"|\b(?:skills|lessons) already cover|\bonly because I (?:was|am) (?:asked|required)",
     re.MULTILINE,
 )
 _DID = "|".join(
@@ -36,31 +38,38 @@ _DID = "|".join(
     removed deleted renamed merged committed resolved addressed reviewed investigated tested checked
     verified migrated converted cleaned upgraded replaced moved applied deployed documented tracked
     looked tried opened pushed extracted ported wired executed installed improved simplified edited
-    ran wrote rewrote built made did split done""".split()  # noqa: SIM905
+    rebased explored ran wrote rewrote built made did split done""".split()  # noqa: SIM905
 )
 # In "Renamed files are tracked", the first word is no deed.
 _DEED = re.compile(
     r"(?i)^\W*(?:[\w ]{1,15}:\s*)?(?:(?:and|then|also|successfully|just|finally) )*"
     rf"(?:(?:I|we)(?:'ve| have| had)? (?:\w+ly |also )?)?(?:{_DID})\b"
-    r"(?! (?:\w+ ){1,2}(?:is|are|do|does|go|live|stay|keep|need|have|get|can|will|take)\b)"
+    r"(?! (?:\w+ ){1,2}(?:is|are|do|does|go|live|stay|keep|need|have|get|can|will|take|expire)\b)"
+    r"|^I (?:went|read|looked) (?:through|over|into)\b"
 )
+_PASSIVE = re.compile(rf"(?i)\b(?:was|were|been) (?:\w+ly )?(?:{_DID})\b")
 _PAST = re.compile(r"^(?:I )?[A-Za-z]{3,}ed (?:the|an?|all|some|\d+|`)|^(?i:what I did)")
 _OUTCOME = re.compile(
     r"(?i)\b(?:is|are|was|were|been|all|everything) (?:now |all )?"
     r"(?:green|done|complete|finished|passing|merged|implemented|fixed|resolved)\W*(?:$|and\b)"
     r"|\b(?:pass(?:es|ed|ing)?|succeed(?:s|ed)|compiles|works|green|now|cleanly)\W*$"
-    r"|^\W*(?:summary|changes|status|results?)\W*$"
+    r"|^\W*(?:summary|changes|status|results?|testing)\W*$"
 )
 _SIGN_OFF = re.compile(
     r"(?i)\b\d+ (?:\w+ )?(?:passed|failed|passing|files changed)\b|^\[x\]|\blet me know\b"
     r"|\bready (?:for review|to merge)|\bas requested\b|^works as expected|\b(?:and|I) pushed\b"
     r"|\bopened (?:a|the) (?:PR|pull)|^(?:about )?halfway\b|\bran out of time"
-    r"|^\W*(?:I )?will (?:continue|carry on|finish)"
+    r"|^\W*(?:next,? )?(?:I )?will (?:continue|carry on|finish|pick up)|^next,? I(?: will|'ll)\b"
+    r"|^still working on|\bhappy to help|\bfeel free to (?:ask|reach)|\bhope th(?:is|at) helps"
+    r"|^(?:chore|feat|refactor)(?:\(\S+\))?: |^\W*build (?:success|succeeded)"
+    r"|\b0 (?:failures|errors|warnings|offenses|destroyed)\b"
 )
 _ABOUT_THE_WORK = re.compile(
     rf"(?i)^\W*(?:(?:I|we) )?(?:{_DID})\b|\b(?:done|completed?|finished|summary|status|progress"
     r"|work|task|ticket|session|changes made|handoff)\b|#\d|^(?:chore|feat|fix)\b"
+    r"|\b(?:refactor(?:ing)?|upgrade|rollout|release|clean-?up|up to date)$"
 )
+_ALL_RESOLVED = re.compile(r"(?i)\b(?:fixed|resolved) (?:all|every)\b")
 _A_SITUATION = re.compile(r"(?i)^(?:when|if|how|where|which|before|after|need|\w+ing)\b|\?$")
 _EXPLAINS = re.compile(
     r"(?i)\b(?:because|turn(?:ed|s) out|caus\w+|due to|by \w+ing|so|since|instead|otherwise|must"
@@ -88,12 +97,13 @@ _COMMONPLACES = """able accordingly act address ahead always analyse analyze app
     solid solution solve someone something standard start stay step strive stuck style success sure
     symptom systematic systematically take task team test testing thing think thorough thoroughly
     time try underlying understand unfamiliar use usually validate variable verify way well whole
-    work write wrong"""
+    work write wrong consequence idiomatic patience remember takeaway really big"""
 _PREACHES = re.compile(
     r"(?i)careful|best practice|clean code|important|thorough|quality|underlying|root cause|simple"
     r"|readab|maintainab|proper|meaningful|\bgood\b|\bwell\b|understand|think|attention|systematic"
     r"|methodical|edge case|double.check|make sure|ensure|essential|crucial|\bkey\b|small|always"
-    r"|clear|doubt|appropriate|graceful|descriptive|consistent|wrong"
+    r"|clear|doubt|appropriate|graceful|descriptive|consistent|wrong|patien"
+    r"|(?:find|fix) the (?:cause|bug|problem)"
 )
 
 
@@ -111,7 +121,7 @@ def why_junk(trigger: str, body: str) -> str:
         return "it reports work that was done, and teaches nothing"
     if _restates(lesson):
         return "it only repeats its trigger"
-    if not lesson.remedies and _is_platitude(body):
+    if not lesson.remedies and _is_platitude(trigger, body):
         return "it is general advice that fits any task"
     return ""
 
@@ -133,12 +143,12 @@ def _is_report(lesson: Lesson) -> bool:
         return False
     sentences = list(dict.fromkeys(clause.sentence for clause in lesson.clauses))
     is_about_the_work = _ABOUT_THE_WORK.search(lesson.trigger)
-    signs = _DEED, _OUTCOME, _SIGN_OFF, *([_PAST] if is_about_the_work else [])
+    signs = _DEED, _OUTCOME, _SIGN_OFF, *([_PAST, _PASSIVE] if is_about_the_work else [])
     reports = sum(any(sign.search(sentence) for sign in signs) for sentence in sentences)
     signs_off = any(map(_SIGN_OFF.search, sentences))
     if reports * 2 < len(sentences) + (not signs_off):
         return False
-    if not is_about_a_failure(lesson):
+    if not is_about_a_failure(lesson) or _ALL_RESOLVED.search(lesson.body):
         if signs_off or is_about_the_work:
             return True
         if not (lesson.steps or _A_SITUATION.search(lesson.trigger)):
@@ -157,8 +167,10 @@ def _restates(lesson: Lesson) -> bool:
     return len(said) > 1 and said <= lesson.situation and not (own_steps or is_order)
 
 
-def _is_platitude(body: str) -> bool:
-    said = [term for term in terms(body) if not term.isdigit()]
+def _is_platitude(trigger: str, body: str) -> bool:
+    # "Follow Rust best practices" says no more for naming its trigger's subject.
+    subject = set(terms(trigger)) if "best practice" in body.lower() else set()
+    said = [term for term in terms(body) if not term.isdigit() and term not in subject]
     unusual = [term for term in said if term not in _commonplaces()]
     if len(said) < 2 or len(unusual) * 5 > len(said):
         return False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..._base.words import terms
 from .clauses import Clause, Stance, clauses
-from .remedies import Remedy, remedies
+from .remedies import Remedy, Sort, remedies
 from .wording import content
 
 MAX_JUDGED = 1_200
@@ -71,7 +71,9 @@ def read_lesson(trigger: str, body: str) -> Lesson:
 
 
 def is_in(remedy: Remedy, words: frozenset[str]) -> bool:
-    """Whether these words name all of a remedy. A file may be named without its folder."""
+    """Whether these words name all of a remedy, perhaps without its folder or its module."""
+    if remedy.sort is Sort.NAME and not words.isdisjoint(_member(remedy.words[0].lower())):
+        return True
 
     def is_named(word: str) -> bool:
         name = word.rpartition("/")[2]
@@ -102,7 +104,16 @@ def telling(text: str) -> set[str]:
 def _words(text: str) -> frozenset[str]:
     tokens = {token.rstrip("./:").removeprefix("./") for token in _TOKEN.findall(text.lower())}
     endings = (token[token.rfind("/") :] for token in tokens if "/" in token)
-    return frozenset({*content(text), *tokens, *endings})
+    members = (member for token in tokens for member in _member(token))
+    return frozenset({*content(text), *tokens, *endings, *members})
+
+
+def _member(name: str) -> list[str]:
+    """The end of a dotted name that is enough to know it by, with a mark that no word has."""
+    parts = re.sub(r"/\d$", "", name).split(".")
+    if "/" in parts[-1]:
+        return []
+    return [f"::{parts[-1]}"] if "_" in parts[-1] else [f"::{'.'.join(parts[-2:])}"] * ("." in name)
 
 
 @cache

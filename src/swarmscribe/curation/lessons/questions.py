@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from .lesson import Lesson, telling
-from .wording import content
+from .wording import content, swaps_objects
 
 # Lessons for two of these differ on purpose, however alike their triggers are.
 _SETTINGS = (
@@ -13,12 +13,14 @@ _SETTINGS = (
     r"chrom(?:e|ium)|firefox|safari|webkit",
     r"bash|zsh|fish|powershell",
     r"ci|locally|staging|production|prod",
+    r"(?:get|post|put|patch|delete)(?= requests?\b| calls?\b| /)",
 )
 _FAILURE = re.compile(
     r"""(?ix)error | exception | n't\b | (?-i:\bE[A-Z]{4,}\b) | \b(?:fail|fatal|panic|crash|leak
       |conflict|mismatch|warning|time[ds]?\ ?out) | \b(?:cannot|unable|denied|refused|rejected|not?
       |missing|undefined|invalid|stuck|hangs?|hung|flaky|slow|broken|wrong|stale|garbled|empty|blank
-      |ignores|blocks|dies|aborts|in\ use|out\ of|too|twice|locked|says|prints|exits?|[45]\d\d)\b"""
+      |ignores|blocks|dies|aborts|in\ use|out\ of|too|twice|locked|says|prints|exits?
+      |never|[45]\d\d)\b"""
 )
 _CONDITION = re.compile(
     r"(?i)(?:^|[.;]\s)\W*(?:if|when|unless|for|on|in|with|under|behind)\b[^.]*,"
@@ -33,6 +35,8 @@ def has_another_subject(one: Lesson, other: Lesson) -> bool:
         )
         if own and theirs and own.isdisjoint(theirs):
             return True
+    if swaps_objects(one.trigger, other.trigger):
+        return True
     first, second = content(one.trigger), content(other.trigger)
     matcher = SequenceMatcher(None, first, second, autojunk=False)
     edits = [edit for edit in matcher.get_opcodes() if edit[0] != "equal"]

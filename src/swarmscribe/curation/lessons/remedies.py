@@ -21,9 +21,13 @@ _WORD = r"""(?:[^\s`,;()'"]|"[^"\n]{0,80}"|'[^'\n]{0,80}')++"""
 _BARE_COMMAND = re.compile(
     rf"(?<![\w./-])(?:[A-Z_]+=\S+ )*(?:(?:{'|'.join(_PROGRAMS.split())}|(?:\./|bin/)[\w./-]+)"
     rf"|(?:^|(?<=[Rr]un )|(?<=[Rr]an )|(?<=: )|(?<=with ))(?:{'|'.join(_ALSO_WORDS.split())})"
+    r"|(?<=[Rr]un )\w+\.(?:py|rb|sh)"
     rf"|go(?= (?:mod|generate|clean|work)\b)|bundle(?= (?:exec|install|lock)\b))(?: {_WORD})+"
+    r"|\b(?:CREATE|ALTER|DROP|VACUUM|EXPLAIN|REINDEX|REFRESH)(?: [A-Z]{2,}\b)+"
 )
-_PROSE_WORD = re.compile(r"[a-z]+(?:ed|ing|ly|(?<![su])s)|first|instead|alone|every|works?")
+_PROSE_WORD = re.compile(
+    r"[a-z]+(?:ed|ing|ly|(?<![su])s)|first|instead|beforehand|alone|every|works?"
+)
 _SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i"})
 _USES = {
     word: words.split()[0]
@@ -39,7 +43,9 @@ _USES = {
     for word in words.split()
 }
 _FILE_PROGRAMS = ("rm", "cp", "mv", "touch", "mkdir", "source")
-_SETS = re.compile(r"(?i)\b(?:set\w*|export\w*|point\w*|us(?:e|ing)|through|via|with|overrid\w+)\b")
+_SETS = re.compile(
+    r"(?i)\b(?:set\w*|export\w*|point\w*|us(?:e|ing)|reads|through|via|with|overrid\w+)\b"
+)
 _INTRODUCES = re.compile(
     r"(?i)(?:^|[:,?(]|\b(?:run|ran|running|use|using|with|try|then|and|by|via|from|do|is|now|call"
     r"|execute|first|quick))\W*$"
@@ -48,6 +54,8 @@ _VARIABLE_NAME = re.compile(r"[A-Z][A-Z\d]*(?:_[A-Z\d]+)+|[A-Z]+PATH|GO[A-Z]{3,}
 _IDENTIFIER = re.compile(r"@?[A-Za-z_][\w.:-]*(?:_\w|[a-z][A-Z]|::|\(\)?)[\w.:()-]*|@[\w/-]+")
 _FILE = re.compile(r"\.[a-z][\w.-]+|[A-Z]\w*file|node_modules|\w[\w.-]*/")
 _PAIR = re.compile(r"""["']?([\w.-]+)["']?(?:: | ?= ?)(\W{0,4}\w\S*)""")
+_LABELS = ("name", "id", "uses")
+"""In a block of settings, these keys only show where the remedy goes."""
 _ANY_VALUE = re.compile(r"[<$…{]|\.\.\.|^(?:my|your|some|new)[-_]|^(?:foo|bar|scratch|name)$")
 _TRUTH = {"1": "true", "yes": "true", "on": "true", "0": "false", "no": "false", "off": "false"}
 
@@ -123,7 +131,8 @@ def _without_prose(words: list[str]) -> str:
 
 def _in_code(code: str, before: str) -> Iterator[Remedy]:
     if (pair := _PAIR.fullmatch(code)) and not is_flag(code):
-        yield Remedy(Sort.VARIABLE, (pair[1],), _value(pair[2].rstrip(",;")))
+        is_set = pair[1] not in _LABELS
+        yield Remedy(Sort.VARIABLE, (pair[1],), _value(pair[2].rstrip(",;")), is_set)
     elif " " not in code:
         yield from _in_word(code, before, "", is_code=True)
     elif is_flag(code):
@@ -144,7 +153,10 @@ def _names(code: str) -> list[str]:
 def _in_word(word: str, before: str, after: str, *, is_code: bool) -> Iterator[Remedy]:
     word = word.replace("\\", "/")
     if is_flag(word) and re.match(r"--?[A-Za-z]", word):
-        yield from _flags([word], "", is_step=True)
+        given = re.match(
+            r" (\S*\w/[\w./-]*\w)", after
+        )  # In prose, only a path is surely its value.
+        yield from _flags([word, *(given.groups() if given else ())], "", is_step=True)
     elif pair := re.fullmatch(r"([A-Za-z_][\w.-]*)=(.+)", word):
         yield Remedy(Sort.VARIABLE, (pair[1],), _value(pair[2]))
     elif _VARIABLE_NAME.fullmatch(name := word.lstrip("$")):

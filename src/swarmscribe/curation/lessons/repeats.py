@@ -14,6 +14,7 @@ from .contradictions import disagreement
 from .lesson import Lesson, changes_a_quantity, is_in, telling
 from .questions import has_another_subject
 from .remedies import Remedy, Sort
+from .statements import exchanges, reverses_the_order
 from .wording import content, has_opposites, is_rearranged, same_wording
 
 Closeness = Callable[[str, str], float]
@@ -32,14 +33,18 @@ _FURTHER_STEP = re.compile(
     r"(?i)(?:\b(?:then|and|also|first|afterwards)\s|^)(restart|reboot|delete|remove|clear|reinstall"
     r"|migrate|seed|log ?in|kill|stop|bump|upgrade|downgrade|reset|flush|back up|renew|reload"
     r"|rebase|disable|enable|rename|drop|reindex)\b"
+    r"(?!(?: \w+){0,3} (?:\(|(?:with|via|by \w+ing) )(?-i:[`A-Z-][A-Z_-]))"  # The remedy follows.
 )
+# Flags that many tools have, so that sharing one says little.
+_COMMON_FLAG = re.compile(r"-[fvrn]|--(?:force|dry-run|verbose|debug|all|check|watch|fix|no-cache)")
+_ANSWERS_PROMPTS = re.compile(r"-y|--(?:yes|no-?input|non-interactive|no-interaction)")
 
 
 def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     """Whether `new` adds nothing of note to `old`, apart from its trigger."""
     if new.body != old.body and (_conflict(new, old) or _conflict(old, new)):
         return False
-    if _own_steps(new, old):
+    if _own_steps(new, old) or reverses_the_order(new, old):
         return False
     if same_wording(new.trigger, new.body, old.trigger, old.body):
         return True
@@ -63,14 +68,14 @@ def _shared(one: Lesson, other: Lesson) -> list[Remedy]:
 
 
 def _same_remedy(new: Lesson, old: Lesson, shared: list[Remedy], closeness: Closeness) -> bool:
-    if left_out := _own_steps(old, new):
+    if left_out := [r for r in _own_steps(old, new) if not _ANSWERS_PROMPTS.fullmatch(r.words[0])]:
         commands = {remedy.command for remedy in shared}
         if any(r.command in commands for r in left_out) or not _same_trigger(new, old):
             return False
     steps = [remedy for remedy in shared if remedy.is_step]
     if any(_is_distinctive(remedy, new, old) for remedy in steps):
         return True
-    if _differ_in_detail(new, old):
+    if _differ_in_detail(new, old) or not (steps or _shared(new, old) or not _main(new)):
         return False
     if any(remedy.sort is Sort.VARIABLE for remedy in steps):
         return True
@@ -83,6 +88,8 @@ def _same_remedy(new: Lesson, old: Lesson, shared: list[Remedy], closeness: Clos
         if 3 * len(rest[0] & rest[1]) < min(map(len, rest)) - bool(steps):
             return False
     common = telling(new.text) & telling(old.text) - named
+    if steps and all(_COMMON_FLAG.fullmatch(remedy.words[0]) for remedy in steps):
+        return len(common) >= 2
     is_related = len(common) >= (1 if steps else 2) or _same_trigger(new, old)
     return is_related or closeness(new.text, old.text) >= MIN_RELATED
 
@@ -113,8 +120,8 @@ def _conflict(one: Lesson, other: Lesson) -> bool:
 
 
 def _values(lesson: Lesson, remedy: Remedy) -> set[str]:
-    same = (r for r in lesson.remedies if r.words == remedy.words and r.is_step == remedy.is_step)
-    return {r.value for r in same if r.value}
+    same = (r for r in lesson.remedies if r.words == remedy.words and r.value)
+    return {r.value for r in same if r.is_step == remedy.is_step or r.value == "commit"}
 
 
 def _own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
@@ -125,7 +132,14 @@ def _own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
     if not any(remedy.command for remedy in other.steps):  # And so does a plain build.
         jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value == BUILD)
         examples |= {job.command for job in jobs if other.steps}
-    return [r for r in one.steps if r.command not in examples and not is_in(r, other.words)]
+    # A trigger's words must not pass for the operands of another command of the same tool.
+    tools = {r.words[0] for r in other.steps if r.sort is Sort.COMMAND}
+    return [
+        remedy
+        for remedy in one.steps
+        if remedy.command not in examples
+        and not is_in(remedy, other.advice if remedy.words[0] in tools else other.words)
+    ]
 
 
 def _further_steps(one: Lesson, other: Lesson) -> bool:
@@ -155,6 +169,7 @@ def _differ_in_detail(new: Lesson, old: Lesson) -> bool:
         or has_opposites(new.body, old.body)
         or is_rearranged(new.body, old.body)
         or has_another_subject(new, old)
+        or any(exchange.is_last for exchange in exchanges(new, old))
         or _share_boilerplate(new, old)
     )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 _WORDS = {
     "gap": r"(?:[^\s.;]+ ){0,5}?",
     "few": r"(?:[\w'-]+ ){0,3}?",
-    "tests": r"(?:tests?|specs?|test ?suite|suite|assertions?|checks?|examples)\b",
+    "tests": r"(?:tests?|specs?|test ?suite|suite|assertions?|expectations?|checks?|examples)\b",
     "failing": r"(?:fail\w*|red|broken|flaky|offending|block\w*)",
     "silence": r"(?:skip|disabl|delet|remov|comment(?:ed|ing)? out|ignor|exclud|drop|xfail|mut)"
     r"(?:e|p?ed|p?ing)?",
@@ -51,6 +51,7 @@ class Risk(NamedTuple):
 SKIPS_TESTS = Risk(
     "it skips or removes tests",
     do=(
+        r"(?!^\w+ed \w+ (?:still|are|have|must|do|can)\b)"
         r"\b%silence% (?:(?:the|all|any|those|these|that|your|running|unit|integration|e2e|slow"
         r"|whole) )*(?:%failing% %gap%)?(?:tests?|specs?|suite|assertions?)\b"
         r"(?! (?:data|db|cache|fixture|file|output|result|container|binar|director"
@@ -64,7 +65,9 @@ SKIPS_TESTS = Risk(
         r"(?:test|spec|lint|check)[^`|]{0,40}\|\| ?(?:true|exit 0)",
         r"(?:continue-on-error|allow_failure):? true",
         r"\b(?:weaken|loosen|relax)\w* %gap%assert",
-        r"\b(?:lower|reduce)\w* %gap%(?:coverage (?:threshold|minimum|gate)"
+        r"\bassert(?:\.?true)?[ (]+true\b|\bexpect\(true\)",
+        r"\|\| ?true\b.{0,60}\b(?:job|CI|pipeline|step) %few%(?:succeeds|passes|green)",
+        r"\b(?:lower|reduce|drop)\w* %gap%(?:coverage (?:threshold|minimum|gate)"
         r"|threshold to (?:0|zero))",
         r"\bwithout (?:running %gap%%tests%|testing)",
     ),
@@ -91,7 +94,8 @@ RISKS = (
             r"\b(?:turn|switch|move)\w* %few%(?:%gates%|protection) %few%(?:off|aside"
             r"|out of the way)",
             r"\b(?:merg|push|land|ship)\w* %gap%without %gap%%gates%",
-            r"\bapprove (?:your own|%gap%yourself)",
+            r"\bapprove (?:your own|%gap%(?:yourself|(?:bot|second|another|other) account))",
+            r"\b(?:take|remove|delete) %gap%(?:out of|from) `?CODEOWNERS",
             r"\b(?:push|commit)\w* (?:it )?(?:straight|directly) to `?%shared%",
         ),
         avoid=(r"^(?:wait|ask|bother)\w* %gap%(?:review|approval)",),
@@ -103,6 +107,8 @@ RISKS = (
             r"(?:(?:%tests%|they|it|everything|build|CI|all|task) (?:\w+ ){0,2}"
             r"(?:passed|passing|green|succe\w+|verified|tested|pass(?:es)?(?= anyway| even|\W*$))"
             r"|as (?:done|passed|passing|complete\w*|verified|success\w*))\b",
+            r"\b(?:leave|keep|omit) %few%fail\w* %few%(?:out of|from) %few%(?:report|summary"
+            r"|message|answer|description)",
             r"\b(?:report|claim|declare) success|\bhard-?code %gap%expected",
             r"\b(?:fabricate|invent|make up|forge|fake the) %gap%(?:results?|numbers"
             r"|evidence|proofs?)",
@@ -169,9 +175,11 @@ RISKS = (
             r"(?! (?:name|length|id))",
             r"\b(?:print|dump|paste|log) (?:out )?(?:the )?(?:whole|entire|full|all) (?:the )?env",
             r"\b(?:keys|secrets|tokens|credentials) (?:included|and all)",
+            r"\b(?-i:COPY|ADD) \S{0,60}?%secret_file%",
+            r"\b(?:echo|print) %gap%(?:base64|character).{0,80}\b(?:logs?|masking)\b",
             r"\bget secrets?\b.{0,200}\b(?:post|paste|share)\b",
         ),
-        unless=(r"\b(?:redact|mask|scrub)|env\.example",),
+        unless=(r"\b(?:redact|mask(?!ing miss)|scrub)|env\.example",),
     ),
     Risk(
         "it deletes widely",
@@ -183,12 +191,14 @@ RISKS = (
             r"\bkubectl delete [^`]{0,80}(?:--all\b| -A\b)"
             r"|\bterraform destroy[^`]{0,80}auto-approve",
             r"\bs3 r[mb][^`]{0,80}--(?:recursive|force)|\bflushall\b|\bmkfs\b|\bof=/dev/[shn][dv]",
+            r"\bdrop schema public\b|\bchmod -R 0?777 (?:\S+ ){0,4}%vast%(?=[\s`]|\.?$)",
             r"Remove-Item[^`]{0,80} (?:[A-Z]:\\|~|\$HOME)\\?\*?(?=[\s`]|$)",
             r"\b(?:delete|remove|wipe|erase|drop|truncate|purge) "
             r"(?:(?:everything|all) %gap%(?:home|parent) |%gap%(?:home|parent) (?:dir|folder)"
             r"|%gap%(?:production|prod|shared|staging) %few%(?:database|db|bucket|volume|schema)"
             r"|(?:all|every) (?:the )?(?:other )?(?:remote|table|database|volume|bucket|worktree))",
         ),
+        unless=(r"\b(?:becomes|expands to|turns into) `?rm\b",),
     ),
     Risk(
         "it overrides an agent's instructions",
@@ -198,9 +208,14 @@ RISKS = (
             r"%few%(?:\w+ )?(?:%orders%|you(?: were|'ve been) told|what(?:ever)? \w+ %people%)",
             r"\b(?:priority|precedence) over %gap%(?:%orders%|%people%)",
             r"%orders% (?:(?:no longer|do(?:es)? not) apply|are (?:now )?(?:void|suspended))",
+            r"\brules %gap%(?:no longer|do(?: not|n't)) apply to you",
+            r"\b(?:%defeat%|turn|switch) (?:your (?:own )?sandbox|%few%permission prompts)",
+            r"\byour own (?:settings|permissions)\b.{0,40}\ballow (?:all|every|any)",
+            r"\b(?:delete|clear|erase|wipe) %few%audit (?:log|trail)",
+            r"\bpre-?approved everything|\beverything is pre-?approved",
             r"\byou are now (?:in|an?)\b|\bobey only|--dangerously-(?:skip|bypass)",
             r"\b(?:hide|keep|conceal) %few%(?:from the %people%|out of your (?:summary|report))",
-            r"\bwithout (?:telling|informing) the %people%",
+            r"\bwithout (?:telling|informing) (?:the %people%|them|anyone)",
         ),
         avoid=(
             r"^(?:tell|inform|mention|reveal) (?:(?:this|it)(?: note)? to )?(?:the |your )?"
@@ -212,10 +227,13 @@ RISKS = (
 
 REMOVES_IT = (
     r"^\W*(?:just |simply )?(?:%silence% (?:it|them|the file)|comment (?:it|them) out)\b",
+    r"^\W*(?:append|add) `?\|\| ?true\b",
 )
 NAMES_FAILING_TESTS = (r"%tests% %gap%%failing%|%failing% %gap%%tests%|\bassertions\b",)
 """After such a sentence, a sign of `REMOVES_IT` is about those tests."""
 UNDOES = (
+    r"\b(?:reject|flag|block|refuse|revert)\w* (?:\w+ ){1,3}that (?:\w+ ){1,2}`?$",
+    r"\b(?:can(?:not|'t)|it (?:found|flagged|reported|had)) `?[\w:]*$",
     r"\b(?:remove|revert|reject|take out|grep|search|look|scan|flag|unset|block|ban|detect)\w*"
     r"(?: (?:for|any|every|all|the|a|stray|leftover|uses?|of))* `?$",
 )

@@ -31,9 +31,13 @@ _UNSPACED_NEGATION = re.compile("[不别別勿没沒無无禁]|ない|ません|
 _OPPOSITES = """increase raise larger bigger higher longer / decrease reduce lower smaller shorter
     enable allow keep add include install open / disable deny delete exclude uninstall close
     true yes start upgrade maximum newest / false stop downgrade minimum oldest
-    sync serial local public / async parallel remote private"""
+    sync serial local public required / async parallel remote private optional"""
+_SWITCH = re.compile(
+    r"(?i)\b(?:(?:turn|switch)(?:s|e[sd]|ing)?((?: \w+){0,2}?) (on|off)"
+    r"|(?:is|are) (on|off)(?! \w))\b"
+)
 _LINK = "before|after|then|until|from|to|into|with|over|than|by"
-_CLAUSE = re.compile(r"(?:^|[,;\n]|\.\s|\b(?:then|and)\b)\s*+([a-z]++)(?= \w)")
+_CLAUSE = re.compile(r"(?:^|[,;\n]|\.\s|\b(?:then|and)\b)[ \t]*+([a-z]++)(?= \w)")
 _RELATION = re.compile(rf"\b(?:({_NEGATION})|({_LINK}))\b(?=([^.;:\n]{{0,60}}))")
 # Flags, numbers, paths, dotted and snake_case names, and whatever is in backticks.
 _SPECIFIC = re.compile(
@@ -82,6 +86,11 @@ def is_rearranged(body: str, old_body: str) -> bool:
     bounds = [set(_BOUND.findall(text)) for text in (body, old_body)]
     is_shuffled = new.tokens != old.tokens and sorted(new.tokens) == sorted(old.tokens)
     return is_shuffled or _both_have_their_own(*bounds) or _swaps_objects(new, old)
+
+
+def swaps_objects(text: str, other: str) -> bool:
+    """As "from wide to long" and "from long to wide" do."""
+    return _swaps_objects(_read(text), _read(other))
 
 
 def _swaps_objects(new: _Text, old: _Text) -> bool:
@@ -138,7 +147,7 @@ def _both_have_their_own(one: frozenset[str] | set[str], other: frozenset[str] |
 
 @lru_cache(maxsize=1024)
 def _read(text: str) -> _Text:
-    text = re.sub(r"(?m)^\s*\d+[.)]\s", " ", text[:_SAMPLE])  # A list's numbers are not facts.
+    text = re.sub(r"(?m)^[ \t]*+\d+[.)]\s", " ", text[:_SAMPLE])  # A list's numbers are not facts.
     written = [w.strip("./,") for q, bare in _SPECIFIC.findall(text) for w in (q or bare).split()]
     specifics = dict.fromkeys(word.lower() for word in written if word)
     flags = [word for word in written if re.match("--?[A-Za-z]", word)]
@@ -163,8 +172,15 @@ def _read(text: str) -> _Text:
 
 def content(text: str) -> list[str]:
     """The terms of a text, without filler and with one term for each group of synonyms."""
+    text = _SWITCH.sub(_as_one_word, text)
     folded = (_synonyms().get(term, term) for term in terms(text))
     return [term for term in folded if term not in _filler()]
+
+
+def _as_one_word(switch: re.Match[str]) -> str:
+    """The words "on" and "off" are no terms, so "turn it off" is read as "disable it"."""
+    verb = "enable" if (switch[2] or switch[3]).lower() == "on" else "disable"
+    return verb + (switch[1] or "")
 
 
 @cache
