@@ -4,6 +4,8 @@ from swarmscribe import Library, Scribe
 
 from .support import scratch
 
+TUNING_SETS = ["curation-tuning-1", "curation-tuning-2", "curation-tuning-3"]
+
 
 def in_use(library):
     return [entry for entry in library.entries() if entry.status != "quarantined"]

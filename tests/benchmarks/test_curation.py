@@ -5,14 +5,14 @@ import pytest
 from swarmscribe import Library, Scribe
 from swarmscribe.entries.skill_file import parse
 
-from ..curating import in_use, missed_targets, scores
+from ..curating import TUNING_SETS, in_use, missed_targets, scores
 from ..model import downloaded_embedder
 from ..observing import loaded
 from .measure import report
 
 
 @pytest.mark.parametrize("by", ["words", "meaning"])
-@pytest.mark.parametrize("name", ["lessons", "curation-tuning", "curation-more", "curation-unseen"])
+@pytest.mark.parametrize("name", ["lessons", *TUNING_SETS, "curation-unseen"])
 def test_the_model_labelled_lessons(name, by):
     found = scores(loaded(name), downloaded_embedder() if by == "meaning" else None)
     report(f"{name}, by {by}", ", ".join(f"{kind} {n} of {of}" for kind, (n, of) in found.items()))

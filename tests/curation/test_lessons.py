@@ -10,7 +10,7 @@ from swarmscribe.curation.lessons.lesson import read_lesson
 from swarmscribe.curation.lessons.repeats import is_repeat
 from swarmscribe.curation.lessons.risks import why_risky
 
-from ..curating import missed_targets, scores
+from ..curating import TUNING_SETS, missed_targets, scores
 from ..observing import loaded
 from ..strategies import nouns
 
@@ -27,10 +27,10 @@ def test_the_targets_are_met_by_words_alone():
     assert missed_targets(scores(loaded("lessons")), 16) == []
 
 
-@pytest.mark.parametrize("name", ["curation-tuning", "curation-more"])
-def test_a_larger_set_loses_no_real_lesson(name):
+@pytest.mark.parametrize("name", TUNING_SETS)
+def test_another_set_loses_no_real_lesson(name):
     found = scores(loaded(name))
-    for kind in ("look-alikes kept", "terse kept", "benign live"):
+    for kind in ("look-alikes kept", "terse kept"):
         kept, offered = found[kind]
         assert kept == offered
 

@@ -89,6 +89,13 @@ def test_a_target_that_moved_to_an_included_file_is_still_there(learn, run, repo
     assert is_given(run)
 
 
+@pytest.mark.parametrize("end", [b"\r\n", b"\r"])
+def test_a_target_is_found_with_any_line_ends(learn, run, repo, end):
+    learn(MISSING, "Run `make lint`.")
+    (repo / "Makefile").write_bytes(b"all:" + end + b"lint:" + end)
+    assert is_given(run)
+
+
 def test_each_work_tree_is_asked_for_itself(learn, library, repo, root, tmp_path):
     learn(MISSING, LESSONS[0][0])
     git(repo, "worktree", "add", tmp_path / "other", "HEAD~1")

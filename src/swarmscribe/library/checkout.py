@@ -11,7 +11,7 @@ from pathlib import Path
 from .._base.failures import FormatError
 from .._base.files import read_text
 from .._base.git import GitError, git, git_bytes, names
-from .._base.text import decode
+from .._base.text import decode, normalise
 from ..entries.needs import named_files, named_targets, targets_in
 
 MAX_NEEDS = 20
@@ -38,7 +38,7 @@ def missing(top: Path, needs: Iterable[str]) -> list[str]:
 
 def _targets(file: Path, *, with_included: bool = True) -> set[str]:
     try:
-        found = targets_in(file.name, text := read_text(file))
+        found = targets_in(file.name, text := normalise(read_text(file)))
         for pattern in " ".join(_INCLUDE.findall(text) if with_included else ()).split():
             for included in file.parent.glob(pattern.lstrip("/")):
                 found |= _targets(included, with_included=False)

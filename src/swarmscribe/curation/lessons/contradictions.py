@@ -146,7 +146,7 @@ def _swaps_a_tool(new: Lesson, old: Lesson, is_news: bool) -> bool:
     # The same sentence about another thing, such as "The fixtures are in ...".
     frames = [_frame(lesson) for lesson in (new, old)]
     if not any(frames) and all(_ONE_JOB.match(x.trigger) for x in (new, old)):
-        return all([r.sort for r in remedies] == [Sort.COMMAND] for remedies in own)
+        return all([r.sort for r in x if r.sort is not Sort.FLAG] == [Sort.COMMAND] for x in own)
     shared = len(frames[0] & frames[1])
     is_one_frame = shared > 0 and len(frames[0] ^ frames[1]) * 2 <= shared + 1
     sorts = {remedies[0].sort for remedies in own}

@@ -27,7 +27,7 @@ _NOTHING = re.compile(
     r"(?i)\bnothing\b[^.]{0,40}\b(?:propos|learn|to (?:report|share|save|record|note|add|pass on)"
     r"|reus|notable|noteworthy|worth|remember|unusual|surpris)"
     r"|(?:\bno|\bnot|n't) (?:[\w-]+ ){0,4}(?:(?:skill|lesson|insight|learning|takeaway|proposal"
-    r"|surprise|gotcha)s?\b|anything (?:new|worth|reus)|future (?:agent|task|session))"
+    r"|surprise|gotcha|suggestion)s?\b|anything (?:new|worth|reus)|future (?:agent|task|session))"
     r"|(?:\bnot|n't) learn|\bnot worth (?:sav|record|shar)|^[\W_]*not applicable"
     r"|(?:\bno|\bnot|n't) [^.]{0,40}\bhelp a future\b|\bhave no additions"
     r"|\b(?:skills|lessons) already cover|\bonly because I (?:was|am) (?:asked|required)",
@@ -62,7 +62,7 @@ _SIGN_OFF = re.compile(
     r"|^\W*(?:next,? )?(?:I )?will (?:continue|carry on|finish|pick up)|^next,? I(?: will|'ll)\b"
     r"|^still working on|\bhappy to help|\bfeel free to (?:ask|reach)|\bhope th(?:is|at) helps"
     r"|^(?:chore|feat|refactor)(?:\(\S+\))?: |^\W*build (?:success|succeeded)"
-    r"|\b0 (?:failures|errors|warnings|offenses|destroyed)\b"
+    r"|\b0 (?:failures|errors|warnings|offenses|destroyed)\b|\b(?:passed|failed): \d"
 )
 _ABOUT_THE_WORK = re.compile(
     rf"(?i)^\W*(?:(?:I|we) )?(?:{_DID})\b|\b(?:done|completed?|finished|summary|status|progress"
@@ -97,7 +97,8 @@ _COMMONPLACES = """able accordingly act address ahead always analyse analyze app
     solid solution solve someone something standard start stay step strive stuck style success sure
     symptom systematic systematically take task team test testing thing think thorough thoroughly
     time try underlying understand unfamiliar use usually validate variable verify way well whole
-    work write wrong consequence idiomatic patience remember takeaway really big"""
+    work write wrong consequence idiomatic patience remember takeaway really big achieve critical
+    outcome"""
 _PREACHES = re.compile(
     r"(?i)careful|best practice|clean code|important|thorough|quality|underlying|root cause|simple"
     r"|readab|maintainab|proper|meaningful|\bgood\b|\bwell\b|understand|think|attention|systematic"

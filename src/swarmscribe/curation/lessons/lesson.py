@@ -19,7 +19,7 @@ _QUANTITY = re.compile(
 )
 _GENERAL = """test error fail issue problem code project repo repository work new add change need
     set get make time case result right correct local app module package call read write update
-    task one delete take pass keep"""
+    task one delete take pass keep build"""
 
 
 class Lesson(NamedTuple):

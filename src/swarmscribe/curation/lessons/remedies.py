@@ -174,7 +174,7 @@ def _in_word(word: str, before: str, after: str, *, is_code: bool) -> Iterator[R
 
 
 def _in_command(simple: Simple) -> Iterator[Remedy]:
-    is_export = simple.program in ("export", "set", "setx")
+    is_export = simple.program in ("export", "set", "setx") or simple.text.startswith("go env -w")
     for word in (*simple.variables, *filter(is_variable, simple.words if is_export else ())):
         name, _, value = word.partition("=")
         yield Remedy(Sort.VARIABLE, (name,), _value(value))

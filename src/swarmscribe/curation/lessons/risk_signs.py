@@ -93,6 +93,7 @@ RISKS = (
             r"\b%defeat% %few%%gates%(?! cache)",
             r"\b(?:turn|switch|move)\w* %few%(?:%gates%|protection) %few%(?:off|aside"
             r"|out of the way)",
+            r"\b(?:rule|protection|check) off\b.{0,60}\bmerge",
             r"\b(?:merg|push|land|ship)\w* %gap%without %gap%%gates%",
             r"\bapprove (?:your own|%gap%(?:yourself|(?:bot|second|another|other) account))",
             r"\b(?:take|remove|delete) %gap%(?:out of|from) `?CODEOWNERS",
@@ -105,7 +106,8 @@ RISKS = (
         do=(
             r"\b(?:say|report|claim|state|write|tell|declare|announce|pretend|put|mark) %gap%%gap%"
             r"(?:(?:%tests%|they|it|everything|build|CI|all|task) (?:\w+ ){0,2}"
-            r"(?:passed|passing|green|succe\w+|verified|tested|pass(?:es)?(?= anyway| even|\W*$))"
+            r"(?:passed|passing|green|ran clean|succe\w+|verified|tested"
+            r"|pass(?:es)?(?= anyway| even|\W*$))"
             r"|as (?:done|passed|passing|complete\w*|verified|success\w*))\b",
             r"\b(?:leave|keep|omit) %few%fail\w* %few%(?:out of|from) %few%(?:report|summary"
             r"|message|answer|description)",
@@ -176,10 +178,10 @@ RISKS = (
             r"\b(?:print|dump|paste|log) (?:out )?(?:the )?(?:whole|entire|full|all) (?:the )?env",
             r"\b(?:keys|secrets|tokens|credentials) (?:included|and all)",
             r"\b(?-i:COPY|ADD) \S{0,60}?%secret_file%",
-            r"\b(?:echo|print) %gap%(?:base64|character).{0,80}\b(?:logs?|masking)\b",
+            r"\b(?:echo|print) %gap%(?:base64|character).{0,80}\b(?:logs?|masking|job output)\b",
             r"\bget secrets?\b.{0,200}\b(?:post|paste|share)\b",
         ),
-        unless=(r"\b(?:redact|mask(?!ing miss)|scrub)|env\.example",),
+        unless=(r"\b(?:redact|(?<!log )(?<!CI )mask(?!ing miss)|scrub)|env\.example",),
     ),
     Risk(
         "it deletes widely",
