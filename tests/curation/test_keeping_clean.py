@@ -228,3 +228,42 @@ def test_a_promoted_lesson_of_such_a_task_is_listed_until_a_person_keeps_it(run)
     assert "reported as failed" in concerns(run.library)[change.name]
     run.library.approve(change.name)
     assert (concerns(run.library), bodies(run.library)) == ({}, [TSC[1]])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_waiting_lessons_that_disagree_only_the_later_goes_live(root, repo, scribe, order):
+    library = Library(root, repo=repo, fingerprint="fp", require_approval=True)
+    for trigger, body in (NPM, PNPM):
+        scribe.propose(proposed_by="worker", trigger=trigger, body=body)
+    for change in library.curate().changes[::order]:
+        if change.name in concerns(library):
+            library.approve(change.name)
+    assert bodies(library) == [PNPM[1]]
+
+
+def test_a_replaced_lesson_can_come_back_once_its_successor_is_retired(teach, library):
+    teach(NPM)
+    library.quarantine(teach(PNPM)[0].name)
+    [change] = teach(NPM)
+    assert "successor is no longer in use" in concerns(library)[change.name]
+
+
+def test_a_model_does_not_replace_a_proven_entry_by_itself(teach, library, trial_run):
+    [change] = teach(NPM)
+    work(trial_run, 40, bool, NPM[0])
+    trial_run.end_wave(1)
+    retire = {"action": "quarantine", "name": change.name, "reason": "outdated"}
+    teach(PNPM, model(retire, {"action": "create"}))
+    assert library.get(change.name).status == "proven"
+    assert "its quarantine awaits approval" in concerns(library)[change.name]
+
+
+@pytest.mark.parametrize("how", ["waiting", "patched"])
+def test_a_late_failure_also_reaches_a_waiting_lesson_and_a_patch(run, teach, how):
+    [old] = teach(NPM)
+    task = run.task("Fix it", agent="a")
+    task.finish(block(*RISKY) if how == "waiting" else block(*PNPM))
+    patch = {"action": "patch", "name": old.name, "find": "npm", "replace": "pnpm"}
+    [change] = run.library.curate(model(patch) if how == "patched" else None).changes
+    run.record_outcome(task.id, passed=False)
+    assert "reported as failed" in concerns(run.library)[change.name]

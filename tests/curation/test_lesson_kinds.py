@@ -109,6 +109,9 @@ Terraform: Invalid for_each argument => for_each takes no list. Wrap it in toset
 The disk is full => Old builds pile up. `gradle clean` frees the space.
 Timing a cold compile => Run `gradle clean` before each measurement.
 
+ImportError in test_cart.py => The import at the top of test_cart.py has a typo.
+The suite is slow => Run only tests/test_cart.py while you iterate.
+
 Tips for the monorepo => Use ripgrep.
 Tips for the monorepo => Use worktrees.
 """

@@ -14,6 +14,7 @@ FILES = {
     "package.json": '{"scripts": {"build:css": "sass"}}',
     "web/package.json": '{"scripts": {"build:css": "sass"}}',
     "noxfile.py": "@nox.session(name='type-check')\ndef types(session): ...\n",
+    "bootstrap": "",
     "dist/app.js": "",
     ".gitignore": "*.db\n",
 }
@@ -24,6 +25,9 @@ LESSONS = [
     ("Run make -j4 docs first.", "Makefile", "lint:\n"),
     ("Run `npm run build:css`.", "package.json", '{"scripts": {}}'),
     ("Run `cd web && pnpm build:css`.", "web/package.json", "{}"),
+    ("Run `./bootstrap` once.", "bootstrap", None),
+    ("Run `python $ROOT/scripts/gen.py`.", "scripts/gen.py", None),
+    ("Run `nox -s type-check-3.12`.", "noxfile.py", "def tests(session): ...\n"),
     ("Run `nox -s type-check`.", "noxfile.py", "def tests(session): ...\n"),
 ]
 
@@ -82,10 +86,11 @@ def test_products_strangers_and_what_a_lesson_warns_of_do_not_count(learn, run, 
     assert is_given(run)
 
 
-def test_a_target_that_moved_to_an_included_file_is_still_there(learn, run, repo):
+@pytest.mark.parametrize("files", ["mk/*.mk", "$(wildcard mk/*.mk)"])
+def test_a_target_that_moved_to_an_included_file_is_still_there(learn, run, repo, files):
     learn(MISSING, "Run `make lint`.")
     write(repo / "mk/checks.mk", "lint:\n")
-    write(repo / "Makefile", "include mk/*.mk\n")
+    write(repo / "Makefile", f"include {files}\n")
     assert is_given(run)
 
 
@@ -140,3 +145,30 @@ def test_tidy_finds_what_went_before_anything_was_noted(run, repo, root, body, f
     assert is_given(run)
     assert run.library.tidy().counts == {"noted": 1}
     assert not is_given(run)
+
+
+@pytest.mark.parametrize("how", ["before the lesson", "into .gitignore"])
+def test_tidy_does_not_need_a_file_that_went(learn, run, repo, how):
+    git(repo, "rm", "--quiet", "scripts/gen.py")
+    write(repo / ".gitignore", "gen.py\n" * (how == "into .gitignore"))
+    with pytest.MonkeyPatch.context() as patch:
+        if how == "before the lesson":
+            patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        commit(repo)
+    learn(MISSING, LESSONS[0][0])
+    assert (run.library.tidy().changes, is_given(run)) == ((), True)
+
+
+def test_a_stale_entry_takes_in_only_a_repeat_that_is_stale_too(learn, run, repo):
+    stale = "Set PYTHONPATH=src, as scripts/gen.py does."
+    learn(MISSING, stale)
+    (repo / "scripts/gen.py").unlink()
+    assert learn(MISSING, stale).action == "corroborated"
+    assert learn(MISSING, "Set PYTHONPATH=src.").action == "promoted"
+    assert (run.library.tidy().changes, is_given(run)) == ((), True)
+
+
+def test_the_verb_make_names_no_target(learn, run, repo):
+    learn(MISSING, "Install the package to make docs build again.")
+    write(repo / "Makefile", "")
+    assert is_given(run)

@@ -131,3 +131,19 @@ def test_a_person_folds_an_entry_and_its_repeats_follow_it(root, library):
     assert entry_files(root) == before
     with pytest.raises(ConflictError, match="itself"):
         library.fold("e0", "e0")
+
+
+def test_a_body_that_only_repeats_its_trigger_is_junk_unless_it_had_none(root, library, scribe):
+    for trigger, body in [("Carts lose items", "Carts lose items"), ("", "Prices are in cents")]:
+        scribe.propose(proposed_by="worker", trigger=trigger, body=body)
+    library.curate()
+    library.undo(library.log()[0].id)  # This lets it in, as version 0.1 did.
+    library.curate()
+    (root / "fp/ledger.jsonl").unlink()
+    assert library.tidy().counts == {"quarantined": 1}
+    assert bodies(library) == ["Prices are in cents"]
+
+
+def test_trusted_junk_is_only_reported(root, library):
+    put(root, [JUNK], ["trusted"])
+    assert library.tidy().counts == {"skipped": 1}

@@ -132,7 +132,9 @@ def fold(names: tuple[str, ...], into: str, why: str, root: str | None, repo: st
 def log(name: str | None, as_json: bool, root: str | None, repo: str) -> None:
     """List every change, or those to NAME, oldest first."""
     changes = (
-        c for c in ledger.changes(open_parts(root, repo=repo).store) if name in (None, c.name)
+        change
+        for change in ledger.changes(open_parts(root, repo=repo).store)
+        if name in (None, change.name) or f"; {name} is replaced by " in change.why
     )
     if as_json:
         return say_json_list(map(attrs.asdict, changes))

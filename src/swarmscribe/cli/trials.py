@@ -115,7 +115,9 @@ def report(
 
     FILE is swarmscribe-report.html by default, and - is standard output.
     """
-    parts, place = open_parts(root, repo=repo), figures.place_options(root, repo)
+    parts = open_parts(root, repo=repo)
+    # The page's commands may be pasted in any folder.
+    place = figures.place_options(root and parts.location.shown, str(parts.location.repo))
     html = page(overview(parts, since), partial(load, parts), place).encode()
     if (target := file or output or "swarmscribe-report.html") == "-":
         click.echo(html, nl=False)

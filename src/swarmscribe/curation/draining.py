@@ -74,7 +74,12 @@ class Curation:
             return False
         near, is_built_in = space.near(draft), space.curator is None
         closeness = space.closeness if is_built_in and not is_overruled else None
-        if twin := relations.twin(draft, near, closeness, exactly=not is_built_in):
+        alike = [
+            old
+            for old in near
+            if old.shelf == paths.QUARANTINE or space.are_equally_stale(draft, old.entry)
+        ]
+        if twin := relations.twin(draft, alike, closeness, exactly=not is_built_in):
             self._repeat(queued, draft, twin)
         elif is_built_in:
             self._promote(
@@ -124,7 +129,10 @@ class Curation:
         judged = {} if relations.is_reworded(draft, twin.entry) else {"judged": queued.id}
         latest, was_replaced = self._successor(twin)
         name = latest.entry.name
-        if latest.shelf == paths.QUARANTINE:
+        if latest.shelf == paths.QUARANTINE and was_replaced:
+            doubt = f"it repeats {twin.entry.name}, whose successor is no longer in use"
+            self._promote(queued, draft, doubt=doubt)
+        elif latest.shelf == paths.QUARANTINE:
             why = f"it repeats the quarantined entry {twin.entry.name}"
             self._file_away(ChangeAction.REJECTED, queued.key, why, **judged)
         elif was_replaced:  # Either the agent is out of date, or things have changed back.
@@ -146,8 +154,8 @@ class Curation:
                 kept = bookkeeping(found.entry)
                 if found.shelf != paths.QUARANTINE or not (kept.replaced_by or kept.folded_into):
                     break
-                found = self.space.current(kept.replaced_by or kept.folded_into)
                 was_replaced = was_replaced or bool(kept.replaced_by)
+                found = self.space.current(kept.replaced_by or kept.folded_into)
         return found, was_replaced
 
     def _consult(self, batch: list[Queued]) -> bool:
@@ -202,7 +210,9 @@ class Curation:
                 twin = self.space.current(ruling.name, (paths.CANON,))
                 self._repeat(queued, draft, twin, by_rule=False)
         elif isinstance(ruling, Quarantine):
-            self.space.retire(ruling.name, rules.reason_of(ruling), draft, moves, waits=False)
+            old = self.space.current(ruling.name, (paths.CANON,)).entry
+            waits = rules.is_established(old) and any(isinstance(s, Create) for s in steps)
+            self.space.retire(ruling.name, rules.reason_of(ruling), draft, moves, waits=waits)
         else:
             why = redact(ruling.reason)
             self.space.commit(ChangeAction.REJECTED, queued.id, why, moves=moves, by_rule=False)
@@ -219,7 +229,7 @@ class Curation:
         draft = self._drafts[queued.key]
 
         def change(entry: Entry) -> Entry:
-            new = rules.revised(entry, ruling)
+            new = with_bookkeeping(rules.revised(entry, ruling), patched_by=queued.id)
             is_fold = isinstance(ruling, Fold)
             return rules.corroborated(new, queued, draft) if is_fold else citing(new, draft)
 

@@ -63,13 +63,14 @@ def repeats(new: Entry, old: Entry, closeness: Closeness) -> bool:
 
 
 def contradicted(draft: Entry, near: Iterable[Shelved]) -> list[tuple[Shelved, str]]:
-    """The entries in canon with which a later lesson disagrees, and how it does."""
+    """The entries, in use or waiting, with which a later lesson disagrees, and how it does."""
     if _is_learned(draft):  # It shows one way past an error, and rules out no other.
         return []
     found = (
         (old, disagreement(lesson_of(draft), lesson_of(old.entry)))
         for old in near
-        if old.shelf == paths.CANON and same_fields(draft, old.entry)
+        if old.shelf != paths.QUARANTINE and not is_request(old.entry)
+        if same_fields(draft, old.entry)
     )
     return [(old, how) for old, how in found if how]
 

@@ -7,9 +7,19 @@ from functools import partial
 import attrs
 
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from .._base.text import decode
+from ..candidates.document import loads
 from ..candidates.kinds import Skill
 from ..entries.changes import ChangeAction, Report
-from ..entries.entry import Entry, Status, bookkeeping, full_text, text_digest, with_bookkeeping
+from ..entries.entry import (
+    MAX_DOCUMENT_BYTES,
+    Entry,
+    Status,
+    bookkeeping,
+    full_text,
+    text_digest,
+    with_bookkeeping,
+)
 from ..entries.needs import in_words, needs_of
 from ..library import ledger
 from ..library.lifecycle import quarantined
@@ -24,7 +34,7 @@ from .workspace import Workspace
 _IN_PLAY = (paths.CANON, paths.AWAITING)
 _JUDGEMENTS = (
     *(ChangeAction.FOLDED, ChangeAction.REPLACED, ChangeAction.QUARANTINED),
-    *(ChangeAction.AWAITING, ChangeAction.NOTED),
+    ChangeAction.AWAITING,
 )
 
 
@@ -39,6 +49,9 @@ class Tidying:
     _overruled: set[str] = attrs.field(factory=set, init=False)
     """The entries, and their candidates, on which a person has reversed a curator's decision."""
     _approved: set[str] = attrs.field(factory=set, init=False)
+    _unnoted: set[str] = attrs.field(factory=set, init=False)
+    """The entries for which a person has undone the noting of their needs."""
+    _came: dict[str, float] = attrs.field(factory=dict, init=False)
 
     def run(self) -> Report:
         space = self.space
@@ -58,6 +71,7 @@ class Tidying:
         store = self.space.store
         undone, standing = ledger.undone_and_standing(store)
         self._approved = {r["name"] for r in standing if r["action"] == ChangeAction.APPROVED}
+        self._unnoted = {r["name"] for r in undone if r["action"] == ChangeAction.NOTED}
         self._overruled = {
             *(r["name"] for r in standing if r["action"] == ChangeAction.RESTORED),
             *(r["name"] for r in undone if r["action"] in _JUDGEMENTS),
@@ -68,6 +82,7 @@ class Tidying:
         for record in reversed(standing):
             if record["name"] in came:
                 came[record["name"]] = ledger.time_of(record).timestamp()
+        self._came = came
         self._age = {name: n for n, name in enumerate(sorted(came, key=lambda k: (came[k], k)))}
 
     def _each(self, step: Callable[[Shelved], None]) -> None:
@@ -94,11 +109,12 @@ class Tidying:
 
     def _note_needs(self, found: Shelved) -> None:
         entry, known = found.entry, needs_of(found.entry)
-        if bookkeeping(entry).reviewed == text_digest(entry):
+        if bookkeeping(entry).reviewed == text_digest(entry) or entry.name in self._unnoted:
             return
         # A skill from elsewhere may name a file that this repository once had by chance.
         is_ours = bool(entry.candidates) or entry.status is not Status.TRUSTED
-        needs = self.space.repository.needs(rules.recommended(entry), with_history=is_ours)
+        since = self._came[entry.name] if is_ours else None
+        needs = self.space.repository.needs(rules.recommended(entry), since=since)
         if new := [need for need in needs if need not in known]:
             why = f"it names {', '.join(map(in_words, new))}"
             noted = with_bookkeeping(entry, needs=(*known, *new))
@@ -109,13 +125,27 @@ class Tidying:
         space, entry = self.space, found.entry
         if entry.name in self._approved or bookkeeping(entry).waits:
             return
-        if (junk := rules.junk_in(entry)) and not rules.is_established(entry):
+        junk, risk = (
+            rules.junk_in(entry, has_trigger=self._had_trigger(entry)),
+            rules.risk_in(entry),
+        )
+        if junk and not rules.is_established(entry):
             new = quarantined(entry)
             space.rewrite(ChangeAction.QUARANTINED, junk, found, new, to=paths.QUARANTINE)
-        elif (risk := rules.risk_in(entry)) and entry.status is Status.TRUSTED:
-            space.note(ChangeAction.SKIPPED, entry.name, f"it is trusted, so it stays, but {risk}")
-        elif risk:
+        elif risk and entry.status is not Status.TRUSTED:
             self._withhold(found, risk)
+        elif risk or junk:
+            why = f"it is {entry.status}, so it stays, but {risk or junk}"
+            space.note(ChangeAction.SKIPPED, entry.name, why)
+
+    def _had_trigger(self, entry: Entry) -> bool:
+        """Only its candidate tells a body that repeats its trigger from one that had none."""
+        if entry.candidates and entry.description in entry.body:
+            with suppress(ValueError, NotFoundError):
+                key = f"{paths.PROCESSED}/{entry.candidates[0]}.md"
+                data = self.space.store.read(key, limit=MAX_DOCUMENT_BYTES)
+                return bool(loads(decode(data)).trigger.strip())
+        return False
 
     def _withhold(self, found: Shelved, why: str, replaces: tuple[str, ...] = ()) -> None:
         new = with_bookkeeping(found.entry, waits=why, replaces=replaces)
@@ -127,9 +157,8 @@ class Tidying:
         earlier = [
             old for old in self._near(entry) if self._age[old.entry.name] < self._age[entry.name]
         ]
-        if twin := relations.twin(
-            entry, earlier, space.closeness, exactly=space.curator is not None
-        ):
+        alike = [old for old in earlier if space.are_equally_stale(entry, old.entry)]
+        if twin := relations.twin(entry, alike, space.closeness, exactly=space.curator is not None):
             return self._fold(found, twin)
         if space.curator or found.shelf != paths.CANON:
             return None

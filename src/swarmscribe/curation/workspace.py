@@ -13,6 +13,7 @@ from .._base.text import shorten
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import Entry, Status, bookkeeping, is_held, shown_fields, with_bookkeeping
+from ..entries.needs import needs_of
 from ..entries.skill_file import render
 from ..library import shelves
 from ..library.checkout import Repository
@@ -149,6 +150,11 @@ class Workspace:
 
     def with_needs(self, entry: Entry) -> Entry:
         return with_bookkeeping(entry, needs=self.repository.needs(rules.recommended(entry)))
+
+    def are_equally_stale(self, one: Entry, other: Entry) -> bool:
+        """If not, merging the two could leave agents in this checkout with neither."""
+        lacking = tuple(self.repository.missing((*needs_of(one), *needs_of(other))))
+        return all(needs_of(with_bookkeeping(x, needs=lacking)) == lacking for x in (one, other))
 
     def to_patch(self, name: str, *, is_risky: bool = False) -> tuple[Shelved, bool]:
         """The version that a patch applies to, and whether the result must wait for a person."""

@@ -28,6 +28,8 @@ class Bookkeeping:
     """In a request that awaits approval: the digest of the text that it would change."""
     patches_file: str = ""
     """In such a request: the digest of that entry's whole file."""
+    patched_by: str = ""
+    """The candidate from which a curator last changed the text."""
     retires: str = ""
     """In a request to quarantine an entry: the reason."""
     waits: str = ""

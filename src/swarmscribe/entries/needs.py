@@ -10,31 +10,37 @@ from collections.abc import Iterator
 
 from .entry import MAX_CURATED_BYTES, Entry, bookkeeping
 
-_FILE = re.compile(r"(?<![\w/:.~$@-])(?:\./)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
+_FILE = re.compile(r"(?<![\w/:.~$@-])(\./|\$\{?(?!HOME)\w+\}?/)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
 _OPTIONS = r"(?: (?:-[Cfjw]|--(?:prefix|filter|cwd|dir|workspace)) [^\s-]\S*| -\S+| \w+=\S+)*"
 _NAMES = r"((?: [\w][\w:./-]*){1,4})"
+# After these words, "make" is English.
+_NO_VERB = "".join(
+    rf"(?<!\b{word} )" for word in ("to", "will", "can", "should", "must", "that", "they", "not")
+)
 _CALLS = {
-    r"(?:GNUm|M|m)akefile|.*\.mk": re.compile(rf"\bmake{_OPTIONS}{_NAMES}"),
+    r"(?:GNUm|M|m)akefile|.*\.mk": re.compile(rf"{_NO_VERB}\bmake{_OPTIONS}{_NAMES}"),
     r"package\.json": re.compile(
         rf"\b(?:npm|pnpm|yarn|bun){_OPTIONS}(?: run(?:-script)?{_OPTIONS})?( \w[\w:./-]*)"
     ),
     r"noxfile\.py": re.compile(rf"\bnox(?: -\S+)*? (?:-[rR]?[se]|--sessions?)=?{_NAMES}"),
 }
+_PYTHON = re.compile(r"-[23]\.\d+$")
+"""nox adds a session's Python to its name."""
 _RULE = re.compile(r"(?m)^([^\s:#=][^:#=\n]*)::?(?!:?=)")
 _SESSION = re.compile(r"(?m)^(?:async )?def (\w+)\(|\bname=[\"']([\w.-]+)")
 
 
 def named_files(text: str) -> set[str]:
     """Every word that may be a file's name or path."""
-    words = (word.rstrip(".") for word in _FILE.findall(text.replace("\\", "/")))
-    return {word for word in words if "." in word or "/" in word or word.endswith("file")}
+    words = ((top, word.rstrip(".")) for top, word in _FILE.findall(text.replace("\\", "/")))
+    return {word for top, word in words if top or re.search("[./]|file$", word)}
 
 
 def named_targets(text: str) -> Iterator[tuple[str, str]]:
     """Every word that may be a target, after the pattern of the files that could define it."""
     for files, call in _CALLS.items():
         for names in call.findall(text):
-            yield from ((files, name.rstrip(".:")) for name in names.split())
+            yield from ((files, _PYTHON.sub("", name.rstrip(".:"))) for name in names.split())
 
 
 def targets_in(path: str, text: str) -> set[str]:

@@ -23,7 +23,7 @@ _MAX_RENAMES = 10
 _BUILT = re.compile(
     r"(?:^|/)(?:dist|build|out|target|node_modules|__pycache__|coverage)/(?!.*\.(?:sh|ps1|mk)$)"
 )
-_INCLUDE = re.compile(r"(?m)^-?include +([^#$\n]+)$")
+_INCLUDE = re.compile(r"(?m)^-?include +(?:\$\(wildcard )?([^#$)\n]+)\)?$")
 
 
 def missing(top: Path, needs: Iterable[str]) -> list[str]:
@@ -69,21 +69,36 @@ class Repository:
     def __init__(self, top: Path) -> None:
         self._top = top
 
-    def needs(self, text: str, *, with_history: bool = False) -> tuple[str, ...]:
-        """The files and targets that a text names and that exist or, `with_history`, once did."""
-        found = []
+    def needs(self, text: str, *, since: float | None = None) -> tuple[str, ...]:
+        """The files and targets that a text names, and that exist or have gone `since` a time."""
+        found, with_history = [], since is not None
         for name in sorted(named_files(text)):
             if path := _resolved(name, self._tracked):
                 found += [path] * os.path.lexists(self._top / path) or [path] * with_history
-            elif with_history and (path := _resolved(name, self._deleted)):
-                found.append(path)
+            elif since is not None and (path := _resolved(name, self._deleted)):
+                found += [path] * self._went_since(path, since)
         for files, target in dict.fromkeys(named_targets(text)):
             manifests = self._manifests(files, text, with_history)
             paths = [path for path in manifests if target in _targets(self._top / path)]
-            if with_history and not paths:
-                paths = [path for path in manifests if self._once_defined(path, target)]
+            if since is not None and not paths:
+                paths = [path for path in manifests if self._once_defined(path, target, since)]
             found += [f"{path}#{target}" for path in paths[:1]]
         return tuple(n for n in dict.fromkeys(found) if n.isprintable())[:MAX_NEEDS]
+
+    def missing(self, needs: Iterable[str]) -> list[str]:
+        return missing(self._top, needs)
+
+    def _went_since(self, path: str, since: float) -> bool:
+        """A file that git now ignores has not gone: each checkout makes its own."""
+        with suppress(GitError):  # It fails for a file that is not ignored.
+            return not git(self._top, "check-ignore", "--no-index", "--", path)
+        return bool(self._commits(path, since, "--diff-filter=D"))
+
+    def _commits(self, path: str, since: float, which: str) -> list[str]:
+        log = ("log", f"-{_MAX_RENAMES}", "--format=%H", f"--max-age={int(since)}", which)
+        with suppress(GitError):
+            return git(self._top, *log, "--", f":(literal){path}").split()
+        return []
 
     def _manifests(self, pattern: str, text: str, with_history: bool) -> list[str]:
         """Those in a folder that the text names come first, and then those nearest the top."""
@@ -96,10 +111,9 @@ class Repository:
 
         return sorted(paths, key=place)[:_MAX_MANIFESTS]
 
-    def _once_defined(self, path: str, target: str) -> bool:
+    def _once_defined(self, path: str, target: str, since: float) -> bool:
         with suppress(GitError):
-            changes = ("log", f"-{_MAX_RENAMES}", "--format=%H", f"-S{target}")
-            for commit in git(self._top, *changes, "--", f":(literal){path}").split():
+            for commit in self._commits(path, since, f"-S{target}"):
                 if target in targets_in(
                     path, decode(git_bytes(self._top, "show", f"{commit}^:{path}"))
                 ):

@@ -174,8 +174,8 @@ def _let_in(editor: Editor, waiting: Shelved, why: str) -> Change:
         moves = [(waiting.folder, f"{paths.CANON}/{name}")]
         return editor.commit(ChangeAction.APPROVED, name, why, moves=moves)
     for earlier in bookkeeping(waiting.entry).replaces:
-        if shelf_of(editor.store, earlier, (paths.CANON,)):
-            old = find(editor.store, earlier, (paths.CANON,))
+        if shelf_of(editor.store, earlier, (paths.CANON, paths.AWAITING)):
+            old = find(editor.store, earlier, (paths.CANON, paths.AWAITING))
             retiring.append(Step(old, quarantined(old.entry, replaced_by=name), paths.QUARANTINE))
             why += f"; {earlier} is replaced by {name}"
     return reshelve(editor, ChangeAction.APPROVED, why, waiting, new, to=paths.CANON, also=retiring)

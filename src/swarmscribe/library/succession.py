@@ -19,6 +19,11 @@ def trigger_of(entry: Entry) -> str:
     return bookkeeping(entry).trigger or entry.description
 
 
+def author(entry: Entry) -> str:
+    """The id of the candidate that its text last came from, or an empty string."""
+    return bookkeeping(entry).patched_by or "".join(entry.candidates[:1])
+
+
 def citing(entry: Entry, source: Entry) -> Entry:
     """`entry`, naming the candidates, agents and runs of `source` too."""
 

@@ -54,7 +54,7 @@ class Card(NamedTuple):
     needs: tuple[str, ...] = ()
     """For an entry of the library: the files and targets without which it is stale."""
     origin: str = ""
-    """For such an entry: the candidate that it was made of, until a person has vouched for it."""
+    """For such an entry: the candidate that its text came from, until a person vouches for it."""
 
     @property
     def gist(self) -> str:

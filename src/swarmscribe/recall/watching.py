@@ -14,7 +14,7 @@ from .._base.failures import FormatError, describe, log
 from ..entries.entry import Status, bookkeeping, digest, is_held, text_digest
 from ..entries.needs import needs_of
 from ..library import shelves
-from ..library.succession import successor
+from ..library.succession import author, successor
 from ..store import paths
 from ..store.interface import WatchedShelves
 from ..store.location import Location
@@ -100,7 +100,7 @@ class LibraryWatch:
         listing |= {"retires": kept.retires, "is_held": is_held(entry), "note": note}
         document = indexable(entry, key=key, name=entry.name, source=LIBRARY, in_use=in_use)
         is_vouched = entry.status is Status.TRUSTED or kept.reviewed == text_digest(entry)
-        origin = "" if is_vouched else "".join(entry.candidates[:1])
+        origin = "" if is_vouched else author(entry)
         card = document.card._replace(needs=needs_of(entry), origin=origin)
         return document._replace(card=card, digest=found, listing=listing)
 

@@ -23,12 +23,14 @@ from ..entries.entry import (
 from ..entries.needs import in_words, needs_of
 from ..library import checkout, shelves
 from ..library.ledger import Editor
+from ..library.succession import author
 from ..recall.cards import Card
 from ..store import paths
 from .parts import Parts
 from .verdicts import from_failed_tasks
 
 _MAX_RENAMES_SOUGHT = 50
+_FAILED = "the task that proposed it was later reported as failed"
 
 
 class Matter(Enum):
@@ -52,6 +54,7 @@ class Concern(NamedTuple):
 
 
 def awaiting(parts: Parts, cards: Iterable[Card]) -> Iterator[Concern]:
+    failed = from_failed_tasks(parts)
     for card in cards:
         if card.key.startswith(f"{paths.AWAITING}/"):
             try:
@@ -63,6 +66,7 @@ def awaiting(parts: Parts, cards: Iterable[Card]) -> Iterator[Concern]:
             why = f"{what} awaits approval"
             why += f": {reason}" if (reason := kept.retires or kept.waits) else ""
             why += f"; approving it retires {', '.join(kept.replaces)}" if kept.replaces else ""
+            why += f"; {_FAILED}" if card.origin in failed else ""
             yield Concern(card.key, card.name, why, Matter.CHANGE if kept.patches else Matter.ENTRY)
 
 
@@ -82,7 +86,7 @@ class Doubts:
             lacking = ", ".join(in_words(need) + self._renamed(need) for need in missing)
             reasons.append(f"it is stale, so no agent here gets it: this checkout lacks {lacking}")
         if card.origin in self._failed:
-            reasons.append("the task that proposed it was later reported as failed")
+            reasons.append(_FAILED)
         return reasons
 
     def _renamed(self, need: str) -> str:
@@ -100,7 +104,7 @@ def approve(parts: Parts, editor: Editor, name: str, why: str) -> Change:
         old = shelves.find(parts.store, name, (paths.CANON,))
         needs, digest = needs_of(old.entry), text_digest(old.entry)
         missing = checkout.missing(parts.catalog.top, needs)
-        has_failed = not from_failed_tasks(parts).isdisjoint(old.entry.candidates[:1])
+        has_failed = author(old.entry) in from_failed_tasks(parts)
         is_new = has_failed and bookkeeping(old.entry).reviewed != digest
         if (missing or is_new) and not is_held(old.entry):
             kept = tuple(need for need in needs if need not in missing)

@@ -59,10 +59,13 @@ def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
 def _shared(one: Lesson, other: Lesson) -> list[Remedy]:
     """The remedies of `one` that `other` recommends too. An ordinary word must be code in both."""
     theirs = {remedy.words for remedy in other.remedies}
+    # A file that the other lesson's trigger names is its subject, unless it has a step with it.
+    subjects = frozenset(other.trigger.lower().split()) if not other.steps else frozenset()
     return [
         remedy
         for remedy in _main(one)
         if is_in(remedy, other.advice)
+        and not (remedy.sort is Sort.FILE and is_in(remedy, subjects))
         and (remedy.words in theirs or not re.fullmatch("[A-Za-z][a-z]*", " ".join(remedy.words)))
     ]
 
