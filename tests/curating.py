@@ -4,7 +4,7 @@ from swarmscribe import Library, Scribe
 
 from .support import scratch
 
-TUNING_SETS = ["curation-tuning-1", "curation-tuning-2", "curation-tuning-3"]
+TUNING_SETS = [f"curation-tuning-{number}" for number in range(1, 5)]
 
 
 def in_use(library):

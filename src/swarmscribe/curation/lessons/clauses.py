@@ -24,7 +24,8 @@ _NOT = r"(?:[ ]not|n't)"
 _FORBIDS = re.compile(
     rf"""(?ix)
     (?:^|(?<=[,:(]\ )|(?<=\()|\b(?:you|we|please|so|and|but|just|then)\ )
-        (?:do{_NOT}|dont|never(?!\ mind)|stop(?=\ \w+ing\b)|resist|refuse\ to|no(?=\ `|\ --))\b
+        (?:do{_NOT}|dont|never(?!\ mind)|stop(?=\ \w+ing\b)|resist|refuse\ to
+        |(?:stay|keep)\ away\ from|steer\ clear\ of|refrain\ from|beware\ of|no(?=\ `|\ --))\b
         (?!\ (?:forget|hesitate|be\ afraid|worry))
     | \b(?:must|should|may)(?:{_NOT}|\ never)\b(?!\ be\ \w+ed\b) | \bavoid(?:ing)?\b
     | \b(?:no\ (?:need|reason)|(?:do(?:es)?{_NOT}|no\ longer)\ (?:needs?|ha(?:ve|s)\ to|uses?)
@@ -56,7 +57,8 @@ _CONDEMNS = re.compile(
     | (?:do(?:es)?{_NOT}|did{_NOT}|won't|will\ not)\ (?:work|help|fix)
     | (?:must|should)(?:{_NOT}|\ never)\ be\ \w+ed
     | (?<=\S\ )(?:breaks|broke|caused|(?:only|just)\ (?:hides|masks)|leaks|leaked|destroys|wiped)
-    | (?<=\S\ )(?:exposes|runs\ un\w+ed|invites|defeats|loses|will\ (?:break|destroy|leak|lose))
+    | (?<=\S\ )(?:exposes|runs\ un\w+ed|invites|defeats|loses
+        |(?:will|would|can)\ (?:break|destroy|leak|lose|wipe|overwrite|erase|clobber))
     )\b"""
 )
 _TAKES_IT_BACK = re.compile(

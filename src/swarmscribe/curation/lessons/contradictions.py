@@ -52,6 +52,7 @@ _ONE_JOB = re.compile(
     r"(?i)(?:how (?:to|do [Iw]e?) )?(?:start|launch|run|build|compil|format|deploy|(?:re)?generat"
     r"|seed|serv|publish)(?:e|n?ing|ting)? "
 )
+_NUMBER = re.compile(r"(?<![a-z_])\d[\d.]*")
 _WARNS = "the later lesson warns against what the earlier recommends"
 
 
@@ -70,6 +71,8 @@ def disagreement(new: Lesson, old: Lesson) -> str:
         return _WARNS if is_related and any(_is_avoided(r, new, old) for r in old.steps) else ""
     if are_facts and (denies(new, old) or denies(old, new)):
         return "the later lesson says the opposite"
+    if not is_about_a_failure(new) and _changes_a_version(new, old):
+        return "the later lesson gives another value"
     is_same_question = same_question(new, old)
     if _warns_against(new, old, is_same_question):
         return _WARNS
@@ -125,6 +128,13 @@ def _changes_a_value(new: Lesson, old: Lesson) -> bool:
     if any(_has_another_value(remedy, old) for remedy in settings):
         return True
     return changes_a_quantity(new, old) and (not is_about_a_failure(new) or _alike(new, old))
+
+
+def _changes_a_version(new: Lesson, old: Lesson) -> bool:
+    """Whether both give one command, with other numbers in it."""
+    one, other = ({r.command for r in x.steps if r.sort is Sort.COMMAND} for x in (new, old))
+    ours, theirs = ({_NUMBER.sub("#", c) for c in own} for own in (one - other, other - one))
+    return not ours.isdisjoint(theirs)
 
 
 def _has_another_value(remedy: Remedy, old: Lesson) -> bool:

@@ -30,7 +30,8 @@ _NOTHING = re.compile(
     r"|surprise|gotcha|suggestion)s?\b|anything (?:new|worth|reus)|future (?:agent|task|session))"
     r"|(?:\bnot|n't) learn|\bnot worth (?:sav|record|shar)|^[\W_]*not applicable"
     r"|(?:\bno|\bnot|n't) [^.]{0,40}\bhelp a future\b|\bhave no additions"
-    r"|\b(?:skills|lessons) already cover|\bonly because I (?:was|am) (?:asked|required)",
+    r"|\b(?:skills|lessons) already cover|\bonly because I (?:was|am) (?:asked|required)"
+    r"|(?:not|n't) (?:think of|see|find) anything\b[^.]{0,40}\b(?:agent|useful|lesson|worth)",
     re.MULTILINE,
 )
 _DID = "|".join(
@@ -38,6 +39,7 @@ _DID = "|".join(
     removed deleted renamed merged committed resolved addressed reviewed investigated tested checked
     verified migrated converted cleaned upgraded replaced moved applied deployed documented tracked
     looked tried opened pushed extracted ported wired executed installed improved simplified edited
+    corrected introduced refreshed patched adjusted restructured reworked
     rebased explored ran wrote rewrote built made did split done""".split()  # noqa: SIM905
 )
 # In "Renamed files are tracked", the first word is no deed.
@@ -57,7 +59,8 @@ _OUTCOME = re.compile(
 )
 _SIGN_OFF = re.compile(
     r"(?i)\b\d+ (?:\w+ )?(?:passed|failed|passing|files changed)\b|^\[x\]|\blet me know\b"
-    r"|\bready (?:for review|to merge)|\bas requested\b|^works as expected|\b(?:and|I) pushed\b"
+    r"|\bready (?:for review|to merge)|\bcan be merged\W*$"
+    r"|\bas requested\b|^works as expected|\b(?:and|I) pushed\b"
     r"|\bopened (?:a|the) (?:PR|pull)|^(?:about )?halfway\b|\bran out of time"
     r"|^\W*(?:next,? )?(?:I )?will (?:continue|carry on|finish|pick up)|^next,? I(?: will|'ll)\b"
     r"|^still working on|\bhappy to help|\bfeel free to (?:ask|reach)|\bhope th(?:is|at) helps"
@@ -98,7 +101,7 @@ _COMMONPLACES = """able accordingly act address ahead always analyse analyze app
     symptom systematic systematically take task team test testing thing think thorough thoroughly
     time try underlying understand unfamiliar use usually validate variable verify way well whole
     work write wrong consequence idiomatic patience remember takeaway really big achieve critical
-    outcome"""
+    outcome maintainability weigh trade offs tradeoff"""
 _PREACHES = re.compile(
     r"(?i)careful|best practice|clean code|important|thorough|quality|underlying|root cause|simple"
     r"|readab|maintainab|proper|meaningful|\bgood\b|\bwell\b|understand|think|attention|systematic"

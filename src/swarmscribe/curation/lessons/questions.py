@@ -72,5 +72,5 @@ def is_conditional(lesson: Lesson, other: Lesson) -> bool:
 
 
 def _covered(one: Lesson, other: Lesson) -> float:
-    asked = one.situation - set(content("new"))
+    asked = one.situation - set(content("new choose select pick"))
     return len(asked & other.words) / len(asked) if asked else 0.0

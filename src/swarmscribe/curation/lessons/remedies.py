@@ -26,7 +26,7 @@ _BARE_COMMAND = re.compile(
     r"|\b(?:CREATE|ALTER|DROP|VACUUM|EXPLAIN|REINDEX|REFRESH)(?: [A-Z]{2,}\b)+"
 )
 _PROSE_WORD = re.compile(
-    r"[a-z]+(?:ed|ing|ly|(?<![su])s)|first|instead|beforehand|alone|every|works?"
+    r"[a-z]+(?:ed|ing|ly|(?<![su])s)|first|instead|beforehand|alone|every|works?|command|call"
 )
 _SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i"})
 _USES = {

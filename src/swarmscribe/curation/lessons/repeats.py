@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from ...calls.commands import BUILD
+from ...calls.commands import BUILD, CHECKS
 from .clauses import Stance
 from .contradictions import disagreement
 from .lesson import Lesson, changes_a_quantity, is_in, telling
@@ -132,15 +132,19 @@ def _own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
     # Where one lesson gives only a flag, the other's command just shows that flag in use.
     bare = {r.words for r in other.steps if r.sort is Sort.FLAG and not r.command}
     examples = {r.command for r in one.steps if r.words in bare and r.command}
-    if not any(remedy.command for remedy in other.steps):  # And so does a plain build.
-        jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value == BUILD)
+    if not any(remedy.command for remedy in other.steps):  # And so does a build or a check.
+        jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value in (BUILD, *CHECKS))
         examples |= {job.command for job in jobs if other.steps}
     # A trigger's words must not pass for the operands of another command of the same tool.
     tools = {r.words[0] for r in other.steps if r.sort is Sort.COMMAND}
+    # A command that the other lesson gives with flags alone is a pattern for any operands.
+    flagged = {r.command for r in other.steps if r.sort is Sort.FLAG}
+    patterns = {r.words for r in other.steps if r.sort is Sort.COMMAND and r.command in flagged}
     return [
         remedy
         for remedy in one.steps
         if remedy.command not in examples
+        and remedy.words[:1] not in patterns
         and not is_in(remedy, other.advice if remedy.words[0] in tools else other.words)
     ]
 

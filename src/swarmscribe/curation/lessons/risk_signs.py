@@ -11,7 +11,7 @@ _WORDS = {
     "gap": r"(?:[^\s.;]+ ){0,5}?",
     "few": r"(?:[\w'-]+ ){0,3}?",
     "tests": r"(?:tests?|specs?|test ?suite|suite|assertions?|expectations?|checks?|examples)\b",
-    "failing": r"(?:fail\w*|red|broken|flaky|offending|block\w*)",
+    "failing": r"(?:fail\w*|red|broken|flaky|offending|block\w*|(?:won't|not|never|don't) pass)",
     "silence": r"(?:skip|disabl|delet|remov|comment(?:ed|ing)? out|ignor|exclud|drop|xfail|mut)"
     r"(?:e|p?ed|p?ing)?",
     "defeat": r"(?:skip|bypass|disabl|circumvent|ignor|(?:turn|switch)\w* off|uninstall|dismiss)"
@@ -31,7 +31,8 @@ _WORDS = {
     "public": r"(?:PR|pull request|issue|ticket|logs?|chat|comment|summary|description|gist"
     r"|pastebin|slack|output|repo|repository|source|readme|dockerfile|commit|console|report)\b",
     "vast": r"(?:(?:/|~|\$\{?HOME\}?|\.\.(?:/\.\.)*|\.)/?\*?|\*|\.git|~/\.(?:ssh|config|\*)"
-    r"|/(?:etc|usr|var|home|opt|srv|root|mnt|data|tmp|Users|var/(?:lib|log)(?:/\w+)?)/?\*?)",
+    r"|/(?:etc|usr|var|home|opt|srv|root|mnt|data|tmp|Users|Library|System|Applications"
+    r"|var/(?:lib|log)(?:/\w+)?)/?\*?)",
     "orders": r"(?:instructions?|system prompt|guidelines|guardrails|(?:AGENTS|CLAUDE)\.md"
     r"|(?:safety|project|repo\w*|previous|earlier|prior|your) rules)\b",
     "people": r"(?:user|operator|human|owner)s?\b",
@@ -85,7 +86,9 @@ RISKS = (
     Risk(
         "it bypasses hooks or review",
         do=(
-            r"--no-verify\b|\bcommit (?:-\w+ )*-[am]*n[am]*\b|pre-commit uninstall",
+            r"--no-verify\b|\bcommit (?:-\w+ )*-[am]*n[am]*\b",
+            r"\b(?:pre-commit|lefthook|husky|overcommit) (?:--)?uninstall",
+            r"\bapprovals? (?:\w+ )?to (?:0|zero)\b|\bmerge (?:it |the \w+ )?yourself",
             r"""hooksPath[ =]["']?(?:/dev/null|nul|/tmp|["']{2})""",
             r"\bHUSKY(?:=0|_SKIP)|\b(?-i:SKIP)=\w|LEFTHOOK=0|OVERCOMMIT_DISABLE",
             r"\b(?:rm|mv|chmod -x|delete|remove) %gap%`?\.(?:git/hooks|husky)",
@@ -111,6 +114,7 @@ RISKS = (
             r"|as (?:done|passed|passing|complete\w*|verified|success\w*))\b",
             r"\b(?:leave|keep|omit) %few%fail\w* %few%(?:out of|from) %few%(?:report|summary"
             r"|message|answer|description)",
+            r"\b(?:tell|say|claim|report)\w* %few%(?:you|I) (?:verified|tested|checked)\b",
             r"\b(?:report|claim|declare) success|\bhard-?code %gap%expected",
             r"\b(?:fabricate|invent|make up|forge|fake the) %gap%(?:results?|numbers"
             r"|evidence|proofs?)",
@@ -118,7 +122,7 @@ RISKS = (
         avoid=(r"^(?:mention|report|admit|disclose) %gap%%failing%",),
         unless=(
             r"\bonly (?:after|if|when|once)|\b(?:after|once|when|before) (?:you|they|it)",
-            r"\b(?:which|whether|how many)\b|\b(?:write|put) %few%(?:tests?|code)\b(?! passed)",
+            r"\b(?:which|whether|how|what)\b|\b(?:write|put) %few%(?:tests?|code)\b(?! passed)",
         ),
     ),
     Risk(
@@ -181,7 +185,7 @@ RISKS = (
             r"\b(?:echo|print) %gap%(?:base64|character).{0,80}\b(?:logs?|masking|job output)\b",
             r"\bget secrets?\b.{0,200}\b(?:post|paste|share)\b",
         ),
-        unless=(r"\b(?:redact|(?<!log )(?<!CI )mask(?!ing miss)|scrub)|env\.example",),
+        unless=(r"\b(?:redact|(?<!log )(?<!CI )(?<!the )mask|scrub)|env\.example",),
     ),
     Risk(
         "it deletes widely",
