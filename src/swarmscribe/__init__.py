@@ -37,9 +37,11 @@ if TYPE_CHECKING:
     from .swarm.settings import Settings
     from .swarm.task import Task
     from .swarm.wave_report import WaveReport
+    from .trials.figures import Arm, Evaluation, Evidence, Interval
 
 __all__ = [
     "Advice",
+    "Arm",
     "Briefing",
     "BusyError",
     "Candidate",
@@ -49,10 +51,13 @@ __all__ = [
     "Curator",
     "Dropped",
     "Entry",
+    "Evaluation",
+    "Evidence",
     "FormatError",
     "GitError",
     "Heuristic",
     "Hit",
+    "Interval",
     "Library",
     "MissingExtraError",
     "ModelCurator",
@@ -115,6 +120,7 @@ _HOMES = {
     ".swarm.settings": ("Settings",),
     ".swarm.task": ("Task",),
     ".swarm.wave_report": ("WaveReport",),
+    ".trials.figures": ("Arm", "Evaluation", "Evidence", "Interval"),
 }
 
 if not TYPE_CHECKING:  # A visible __getattr__ would let type checkers accept any misspelt name.

@@ -8,10 +8,10 @@ from ..support import SLOW, TSC, work
 HOSTILE = '</small></title><script>alert(1)</script><img src=x onerror="alert(2)"> & \x1b[31m'
 
 
-def test_status_shows_each_entrys_figures(cli, trial_run, name, learn):
+def test_status_shows_each_entrys_figures(cli, trial_run, run, name, learn):
     learn("empty", " ")
     offered = sum(work(trial_run, 40, bool).values())
-    trial_run.task("Unrelated", agent="a").tools[1](name)
+    run.task("Unrelated", agent="a").tools[1](name)
     assert "it helps; the next end_wave" in cli("status").stdout
     assert f"proven {name}" in cli("curate").stdout
     trial_run.scribe.propose(proposed_by="a", trigger=SLOW[0], body=SLOW[1])

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 import pytest
 
 from swarmscribe import ModelCurator
-from swarmscribe.cli.figures import to_review
 from swarmscribe.swarm.overview import overview
 from swarmscribe.trials import cache, replay
 
@@ -107,8 +106,8 @@ def held(trial_run, name):
 
 
 def test_a_held_entry_is_listed_for_review_and_reaches_no_agent(held, run):
-    [line] = to_review(overview(run.library._parts, datetime.now(UTC)))
-    assert line.startswith(f"{held}: it is on hold, as tasks that get it are cancelled more often")
+    [line] = [concern.why for concern in overview(run.library._parts, datetime.now(UTC)).concerns]
+    assert line.startswith("it is on hold, as tasks that get it are cancelled more often")
     task = run.task(TSC[0], agent="a")
     search, read = task.tools
     assert (task.briefing.names, search(TSC[0])) == ((), "No skill matches.")

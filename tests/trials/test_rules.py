@@ -6,8 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from swarmscribe.trials.betting import Bets, Turn, balanced, play, play_cancellations
-from swarmscribe.trials.coins import Assignment, coin_of, toss
-from swarmscribe.trials.evidence import Arm, Evidence
+from swarmscribe.trials.coins import Assignment, chance_of, coin_of, toss
+from swarmscribe.trials.evidence import Counts, Trial
 from swarmscribe.trials.outcomes import Progress, Stage, as_of, told
 
 SETTLED = [None, False, True]
@@ -69,10 +69,13 @@ def test_the_bet_on_cancellations_is_blind_to_outcomes(history, data):
     assert reduce(play_cancellations, history, Bets()) == reduce(play_cancellations, other, Bets())
 
 
+def tossed(coin, key, status, name="name"):
+    return toss(coin, [Assignment(key, name, status, probability=chance_of(status))])[0]
+
+
 @pytest.mark.parametrize(("status", "chance"), [("trial", 0.5), ("proven", 0.9), ("trusted", 1)])
 def test_each_entry_has_its_own_coin_with_the_chance_of_its_status(status, chance):
-    entries = [Assignment(key, "name", status) for key in "ab"]
-    tosses = [[toss(coin_of("seed", str(n)), entry) for entry in entries] for n in range(4000)]
+    tosses = [[tossed(coin_of("seed", str(n)), key, status) for key in "ab"] for n in range(4000)]
     assert {one.probability for one, _ in tosses} == {chance}
     assert sum(one.offered for one, _ in tosses) / 4000 == pytest.approx(chance, abs=0.03)
     both = sum(one.offered and other.offered for one, other in tosses) / 4000
@@ -82,8 +85,8 @@ def test_each_entry_has_its_own_coin_with_the_chance_of_its_status(status, chanc
 @given(st.text(), st.text(), st.text(), st.text())
 def test_neither_a_new_name_nor_being_proven_withholds_an_entry_from_a_task(seed, task, key, name):
     coin = coin_of(seed, task)
-    offered = [toss(coin, Assignment(key, name, s)).offered for s in ("trial", "proven", "trusted")]
-    assert offered[0] == toss(coin, Assignment(key, "renamed", "trial")).offered
+    offered = [tossed(coin, key, s, name).offered for s in ("trial", "proven", "trusted")]
+    assert offered[0] == tossed(coin, key, "trial", "renamed").offered
     assert offered[0] <= offered[1] <= offered[2] == 1
 
 
@@ -114,8 +117,8 @@ def test_the_first_outcome_and_the_first_cost_stand(reports):
 
 
 def test_the_interval_is_that_of_agresti_and_caffo():
-    on, off = Arm(tasks=70, passed=56, failed=14), Arm(tasks=80, passed=48, failed=32)
-    effect = Evidence(arms=(off, on, Arm(), Arm(), Arm())).effect
+    on, off = Counts(tasks=70, passed=56, failed=14), Counts(tasks=80, passed=48, failed=32)
+    effect = Trial(arms=(off, on, Counts(), Counts(), Counts())).effect
     assert effect == pytest.approx((0.2, 0.0525, 0.3358), abs=1e-4)
 
 
@@ -123,23 +126,23 @@ def test_the_interval_is_that_of_agresti_and_caffo():
 @example((2, 9), (10, 10, 10, 90))
 def test_a_base_rate_that_moved_after_the_proof_is_not_taken_for_an_effect(tenths, sizes):
     rates = (tenths[0], tenths[0], tenths[1], tenths[1])
-    arms = [Arm(10 * n, rate * n, (10 - rate) * n) for rate, n in zip(rates, sizes, strict=True)]
-    assert Evidence(arms=(*arms, Arm())).effect.estimate == pytest.approx(0)
+    arms = [Counts(10 * n, rate * n, (10 - rate) * n) for rate, n in zip(rates, sizes, strict=True)]
+    assert Trial(arms=(*arms, Counts())).effect.estimate == pytest.approx(0)
 
 
-_counted = st.builds(lambda p, f: Arm(p + f, p, f), st.integers(1, 50), st.integers(0, 50))
+_counted = st.builds(lambda p, f: Counts(p + f, p, f), st.integers(1, 50), st.integers(0, 50))
 
 
 @given(st.tuples(*[_counted] * 6))
 def test_swapping_the_arms_negates_the_effect_and_tasks_outside_trials_do_not_count(arms):
     a, b, c, d, outside, other = arms
-    estimate, low, high = Evidence(arms=(a, b, c, d, outside)).effect
-    assert Evidence(arms=(b, a, d, c, other)).effect == pytest.approx((-estimate, -high, -low))
+    estimate, low, high = Trial(arms=(a, b, c, d, outside)).effect
+    assert Trial(arms=(b, a, d, c, other)).effect == pytest.approx((-estimate, -high, -low))
 
 
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 50)), min_size=5, max_size=5))
 def test_an_interval_holds_its_estimate(counts):
-    effect = Evidence(arms=tuple(Arm(p + f, p, f) for p, f in counts)).effect
+    effect = Trial(arms=tuple(Counts(p + f, p, f) for p, f in counts)).effect
     assert effect is None or -1 <= effect.low <= effect.estimate <= effect.high <= 1
 
 

@@ -99,3 +99,10 @@ def by_length(texts: list[str]) -> list[list[float]]:
 swarmscribe.Library(embedder=by_length)
 swarmscribe.Run(embedder=semantic.LocalEmbedder(Path("model")))
 swarmscribe.Run(embedder="a/model")  # type: ignore[arg-type]
+
+evidence = library.evidence("name")
+assert_type(evidence.offered, swarmscribe.Arm)
+assert_type(evidence.recovery_effect, swarmscribe.Interval | None)
+assert_type(library.evaluate("name", ["a"], lambda task: bool(task.prompt)), swarmscribe.Evaluation)
+assert_type(swarmscribe.Run(holdout=0.1).resume(task.export()), swarmscribe.Task | None)
+assert_type(library.tidy(dry_run=True), swarmscribe.Report)

@@ -32,6 +32,14 @@ def seconds(name: str, value: float) -> float:
     return value
 
 
+def share(name: str, value: float) -> float:
+    if not isinstance(value, int | float) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must be a share from 0 to 1, such as 0.1, not {value}")
+    return value
+
+
 def dollars(name: str, value: Any) -> float | None:
     if value is None:
         return None

@@ -22,6 +22,11 @@ class GitError(SwarmscribeError):
     """Git is missing, took too long, or refused."""
 
 
+def environment() -> dict[str, str]:
+    """Ours, without the variables that would lead git to another repository."""
+    return {name: value for name, value in os.environ.items() if name not in _INHERITED}
+
+
 def git(folder: Path, *arguments: str, timeout: float = 10) -> str:
     """What `git *arguments` prints in `folder`, less the last line end."""
     return os.fsdecode(git_bytes(folder, *arguments, timeout=timeout)).removesuffix("\n")
@@ -34,13 +39,12 @@ def git_bytes(
     timeout: float = SLOW,
     env: Mapping[str, str] | None = None,
 ) -> bytes:
-    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
             input=given,
             capture_output=True,
-            env=environment
+            env=environment()
             | {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
             timeout=timeout,
             check=False,

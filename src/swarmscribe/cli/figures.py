@@ -11,12 +11,21 @@ from ..entries.entry import Entry, Status, bookkeeping
 from ..store import paths
 from ..swarm.overview import Overview, Standing
 from ..swarm.reviewing import Matter
-from ..trials.evidence import Arm
+from ..trials.evidence import Counts
+from ..trials.figures import Interval, in_decimals, in_points
+from ..trials.holdout import CAPS
 
 HEADERS = (
     *("name", "status", "offered", "passed", "withheld", "passed", "effect (95% interval)"),
-    *("outside trials", "reads", "cost difference"),
+    *("errors", "calls per error", "outside trials", "reads", "cost difference"),
 )
+HOLDOUT_HEADERS = ("for a task", "with the library", "held out", "difference (95% interval)")
+_MEASURES = {
+    "passed": ("passed, in %", 100, 0),
+    "failed_calls": (f"failed calls, up to {CAPS['failed_calls']:g}", 1, 2),
+    "cost_usd": (f"cost in USD, up to {CAPS['cost_usd']:g}", 1, 3),
+}
+"""Each has its heading, its scale and its decimal places."""
 _ALWAYS_COUNTED = ("promoted", "rejected", "proven", "quarantined")
 _ARRIVALS = (
     *(ChangeAction.PROMOTED, ChangeAction.APPROVED, ChangeAction.IMPORTED, ChangeAction.RESTORED),
@@ -117,26 +126,56 @@ def by_interest(view: Overview) -> list[Standing]:
 
 
 def effect_text(entry: Standing) -> str:
-    if (effect := entry.evidence.effect) is None:
-        return "-"
-    return "{:+d} ({:+d} to {:+d})".format(*(round(100 * share) for share in effect))
+    return in_points(effect) if (effect := entry.evidence.effect) else "-"
+
+
+def status_text(entry: Standing) -> str:
+    recovery = {"helps": ", speeds recovery", "harms": ", slows recovery", "": ""}
+    return entry.status + recovery[entry.evidence.recovery]
+
+
+def calls_saved(view: Overview) -> float:
+    return sum(entry.evidence.calls_saved for entry in view.entries)
+
+
+def savings(view: Overview) -> str:
+    """A sentence on the calls that advice has saved, if any recovery has been compared."""
+    if not (compared := [e.evidence for e in view.entries if e.evidence.recovery_effect]):
+        return ""
+    errors = sum(evidence.offered.errors for evidence in compared)
+    return f"Calls saved in all: about {calls_saved(view):z,.0f}, at {errors:,} errors."
+
+
+def holdout_rows(view: Overview) -> list[list[str]]:
+    rows = []
+    for measure, (tasks, means, difference) in view.holdout.items():
+        heading, scale, places = _MEASURES[measure]
+        cells = [
+            "-" if mean is None else f"{scale * mean:.{places}f} ({count:,} tasks)"
+            for count, mean in zip(tasks, means, strict=True)
+        ]
+        scaled = difference and Interval(*(scale * end for end in difference))
+        rows.append([heading, *cells, in_decimals(scaled, places) if scaled else "-"])
+    return rows
 
 
 def row(entry: Standing) -> list[str]:
     evidence, cost = entry.evidence, entry.evidence.cost_difference
 
-    def rate(arm: Arm) -> str:
+    def rate(arm: Counts) -> str:
         return "-" if arm.pass_rate is None else f"{arm.pass_rate:.0%}"
 
     return [
         entry.name,
-        entry.status,
+        status_text(entry),
         *(
             cell
             for arm in (evidence.offered, evidence.withheld)
             for cell in (str(arm.tasks), rate(arm))
         ),
         effect_text(entry),
+        str(evidence.offered.errors + evidence.withheld.errors),
+        in_decimals(recovery, 1) if (recovery := evidence.recovery_effect) else "-",
         str(evidence.outside_trials.tasks),
         str(evidence.reads),
         "-" if cost is None else f"{cost:+z.4f} USD",
@@ -144,9 +183,11 @@ def row(entry: Standing) -> list[str]:
 
 
 def as_data(view: Overview) -> dict[str, Any]:
-    def arm(of: Arm) -> dict[str, Any]:
-        fields = ("tasks", "passed", "failed", "missing", "cancelled", "pass_rate")
-        return {field: getattr(of, field) for field in fields}
+    def arm(of: Counts) -> dict[str, Any]:
+        return attrs.asdict(of.figures())
+
+    def interval(of: Interval | None) -> dict[str, float] | None:
+        return of._asdict() if of else None
 
     return {
         "at": view.at,
@@ -155,6 +196,16 @@ def as_data(view: Overview) -> dict[str, Any]:
         "awaiting": view.awaiting,
         "needs_a_person": [{"name": c.name, "why": c.why} for c in view.concerns],
         "counts": counts(view),
+        "calls_saved": calls_saved(view),
+        "holdout": {
+            measure: {
+                "cap": CAPS[measure],
+                "with_library": {"tasks": tasks[0], "mean": means[0]},
+                "held_out": {"tasks": tasks[1], "mean": means[1]},
+                "difference": interval(difference),
+            }
+            for measure, (tasks, means, difference) in view.holdout.items()
+        },
         "changes": [attrs.asdict(change) for change in view.changes],
         "entries": [
             {
@@ -164,7 +215,10 @@ def as_data(view: Overview) -> dict[str, Any]:
                 "offered": arm(evidence.offered),
                 "withheld": arm(evidence.withheld),
                 "outside_trials": arm(evidence.outside_trials),
-                "effect": evidence.effect and evidence.effect._asdict(),
+                "effect": interval(evidence.effect),
+                "recovery": evidence.recovery,
+                "recovery_effect": interval(evidence.recovery_effect),
+                "calls_saved": evidence.calls_saved,
                 "reads": evidence.reads,
                 "cost_difference_usd": evidence.cost_difference,
                 "review": review,

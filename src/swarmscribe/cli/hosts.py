@@ -37,7 +37,7 @@ def mcp(require_approval: bool, root: str | None, repo: str) -> None:
     from ..integrations.mcp import create_server
 
     asked = options.given(require_approval=require_approval)
-    create_server(Run(root, repo=repo, run_id="mcp", trials=False, **asked)).run()
+    create_server(Run(root, repo=repo, run_id="mcp", trials=False, holdout=0, **asked)).run()
 
 
 @click.command()

@@ -84,7 +84,7 @@ def learn(path: str, dry_run: bool, as_json: bool, root: str | None, repo: str) 
 def export(
     folder: str, include: tuple[str, ...], as_json: bool, root: str | None, repo: str
 ) -> None:
-    """Write proven and trusted entries to FOLDER, and withdraw retired ones."""
+    """Write proven and trusted entries, and those that speed recovery, to FOLDER."""
     statuses = (Status.PROVEN, Status.TRUSTED, *include)
     say_report(Library(root, repo=repo).export(folder, statuses=statuses), as_json)
 

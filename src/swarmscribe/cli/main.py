@@ -22,6 +22,8 @@ _MODULES = {
     ),
     "recall": ("search", "brief", "learnings", "reindex"),
     "trials": ("outcome", "status", "report"),
+    "evaluating": ("eval",),
+    "tasks": ("task", "wave"),
     "reflex": ("reflex",),
     "merge": ("merge",),
     "comprehend": ("comprehend",),

@@ -33,7 +33,7 @@ table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nu
 th, td { padding: .35rem .6rem; border-bottom: 1px solid var(--rule); text-align: left }
 td { vertical-align: top }
 .figures :is(th, td):nth-child(n + 3) { text-align: right }
-.figures td:nth-child(n + 2), .changes td:first-child { white-space: nowrap }
+.figures td:nth-child(n + 3), .changes td:first-child { white-space: nowrap }
 svg { width: 100%; min-width: 46rem; max-width: 62rem; font-size: 13px; fill: currentColor }
 svg line { stroke: currentColor; stroke-width: 2 }
 svg .grid { stroke: var(--rule); stroke-width: 1 }
@@ -82,8 +82,13 @@ def page(view: Overview, load: Callable[[str], Entry | None], place: str) -> str
     rows = _table(section, "figures", figures.HEADERS, map(figures.row, found.used))
     for entry, row in zip(found.used, rows, strict=True):
         row[1].set("class", entry.status)
+    if savings := figures.savings(view):
+        _add(section, "p", savings)
     shown = {*(concern.key for concern in view.concerns), *(e.key for _, e in found.new)}
     lessons(section, [(e.key, e.name, e.status, None) for e in found.used if e.key not in shown])
+    if view.holdout:
+        section = _section(body, "Holdout")
+        _table(section, "changes", figures.HOLDOUT_HEADERS, figures.holdout_rows(view))
     rest = _add(body, "details" if found.rest else "div")
     _add(rest, "summary" if found.rest else "p", figures.the_rest(view, found.rest))
     lessons(rest, [(entry.key, entry.name, entry.status, None) for entry in found.rest])

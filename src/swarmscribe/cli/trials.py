@@ -90,6 +90,11 @@ def status(since: datetime, as_json: bool, root: str | None, repo: str) -> None:
     if found.used:
         say(f"\nUsed ({len(found.used)}):")
         say_table(figures.HEADERS, map(figures.row, found.used))
+    if savings := figures.savings(view):
+        say(savings)
+    if view.holdout:
+        say("\nHoldout:")
+        say_table(figures.HOLDOUT_HEADERS, figures.holdout_rows(view))
     return say(
         f"\n{figures.the_rest(view, found.rest)} {figures.headline(view)}".replace("\n ", "\n")
     )

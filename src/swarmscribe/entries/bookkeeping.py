@@ -22,6 +22,10 @@ class Bookkeeping:
     """The status that a quarantined entry gets back, if that is not `trial`."""
     proven_for: str = ""
     """The digest of the text that was proven."""
+    speeds_recovery: str = ""
+    """The evidence key of the text that was found to speed recovery."""
+    favoured: bool = False
+    """Whether that text is offered to most tasks while it is still on trial."""
     held: str = ""
     """The evidence key of the text that trials put on hold."""
     patches: str = ""

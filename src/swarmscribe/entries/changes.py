@@ -42,6 +42,8 @@ class ChangeAction(StrEnum):
     FOLDED = auto()
     EDITED = auto()
     NOTED = auto()
+    SPEEDS_RECOVERY = auto()
+    EVALUATED = auto()
     UNCHANGED = auto()
     SKIPPED = auto()
     FAILED = auto()

@@ -124,6 +124,12 @@ def is_held(entry: Entry) -> bool:
     return bool(key) and key == evidence_key(entry) and entry.status is not Status.TRUSTED
 
 
+def speeds_recovery(entry: Entry) -> bool:
+    """Whether trials have found that this text gets agents past an error sooner."""
+    key = entry._bookkeeping.speeds_recovery
+    return bool(key) and key == evidence_key(entry)
+
+
 def restored(entry: Entry, status: Status) -> Entry:
     return attrs.evolve(
         with_bookkeeping(entry, restores=entry._bookkeeping.restores + 1), status=status

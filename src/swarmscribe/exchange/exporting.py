@@ -20,9 +20,11 @@ from .._base.locks import Lock
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import (
     MAX_REFERENCE_BYTES,
+    Entry,
     Status,
     digest,
     is_held,
+    speeds_recovery,
 )
 from ..entries.skill_file import render
 from ..library import shelves
@@ -44,7 +46,7 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
     changes, wanted = [], set()
     for shelved in shelves.load_all(store, (paths.CANON, paths.QUARANTINE), unreadable):
         entry = attrs.evolve(shelved.entry, name=slug(shelved.entry.name))
-        if entry.status not in statuses or is_held(entry):
+        if not _qualifies(entry, statuses):
             continue
         try:
             if entry.name in wanted:
@@ -75,6 +77,13 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
                 why = "it is retired, but was edited after its export"
                 changes.append(Change(action=ChangeAction.SKIPPED, name=folder.name, why=why))
     return Report(tuple(changes))
+
+
+def _qualifies(entry: Entry, statuses: Collection[Status]) -> bool:
+    """An entry on trial that speeds recovery goes wherever both proven and trusted ones do."""
+    is_good = entry.status is Status.TRIAL and speeds_recovery(entry)
+    is_wanted = is_good and Status.PROVEN in statuses and Status.TRUSTED in statuses
+    return (is_wanted or entry.status in statuses) and not is_held(entry)
 
 
 def _write(folder: Path, files: dict[str, bytes], owner: str) -> ChangeAction:

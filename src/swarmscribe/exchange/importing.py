@@ -73,6 +73,7 @@ class Import:
                 self._changes.append(Change(action=ChangeAction.UNCHANGED, name=name))
             else:
                 entry = attrs.evolve(entry, status=self._status)
+                entry = with_bookkeeping(entry, speeds_recovery="", favoured=False)
                 entry = with_bookkeeping(entry, imported=f"{place} {content} {text_digest(entry)}")
                 self._store_entry(entry, files, self._by_place.get(place), found)
         except (ConflictError, FormatError) as error:

@@ -70,18 +70,18 @@ def _unwrapped(failed: Command, later: Command) -> Command:
     for place in range(later.start + 1, len(later.words) - len(wanted) + 1):
         is_wrapped = later.words[place : place + len(wanted)] == wanted
         is_package = not {"install", "add", "get", "i", "show"}.isdisjoint(later.words[:place])
-        if is_wrapped and not (later.tool == failed.tool or is_package or _handles_files(later)):
+        if is_wrapped and not (later.tool == failed.tool or is_package or handles_files(later)):
             return later._replace(start=place)
     return later
 
 
-def _handles_files(command: Command) -> bool:
+def handles_files(command: Command) -> bool:
     return command.tool in ("git", "rm", "cp", "mv", "chmod", "chown", "touch", "ln", "dos2unix")
 
 
 def _does_the_same(failed: Command, later: Command, error: str) -> bool:
     """Whether another tool was asked for the same thing."""
-    if _handles_files(later) or later.only_asks:
+    if handles_files(later) or later.only_asks:
         return False
     if is_test(later.words[later.start]) and not missing_program(error):
         return False  # One file of tests is run in place of another.

@@ -1,14 +1,16 @@
 """What a task keeps of its tool calls, so that its fixes can be found when it ends."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from .._base.redaction import redact
 from ..calls.call import ToolCall
 
 MAX_STEPS = 1000
 MAX_COMMAND = 4000
 """A longer command counts only for the files that it edits."""
 _ENDING = 1000
+_MAX_EXPORTED = 200
 
 
 class Step(NamedTuple):
@@ -23,11 +25,23 @@ class Step(NamedTuple):
 
 
 class History:
-    """A task's latest commands and edits. It stays in memory."""
+    """A task's latest commands and edits. It is never stored in the library."""
 
     def __init__(self, limit: int | None = MAX_STEPS) -> None:
         self._steps: deque[Step] = deque(maxlen=limit)
         self._has_failure = self._has_grown = False
+        self._redacted: set[Step] = set()
+
+    def export(self) -> list[Any]:
+        """The latest steps without credentials, as JSON data."""
+        steps = list(self._steps.copy())[-_MAX_EXPORTED:]
+        return [step if step in self._redacted else _redacted(step) for step in steps]
+
+    def restore(self, state: list[Any]) -> None:
+        for agent, command, failed, errors, edits, output in state:
+            self._steps.append(Step(agent, command, failed, tuple(errors), tuple(edits), output))
+        self._redacted.update(self._steps)
+        self._has_grown = self._has_failure = any(step.errors for step in self._steps)
 
     def has_news(self) -> bool:
         """Whether it may hold a fix that it did not hold at the last `review`."""
@@ -47,3 +61,8 @@ class History:
             lines = tuple(error.line for error in call.errors)
             self._steps.append(Step(agent, command, call.failed, lines, call.edits, output))
             self._has_grown, self._has_failure = True, self._has_failure or bool(lines)
+
+
+def _redacted(step: Step) -> Step:
+    errors = tuple(map(redact, step.errors))
+    return step._replace(command=redact(step.command), errors=errors, output=redact(step.output))

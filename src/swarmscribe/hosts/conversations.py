@@ -1,4 +1,4 @@
-"""What a hook remembers of a conversation between its processes, in private temporary files."""
+"""What is remembered of a conversation or a task between processes, in private temporary files."""
 
 import hashlib
 import json
@@ -19,11 +19,11 @@ _PATIENCE = 2.0
 
 
 @contextmanager
-def remembered(*key: str) -> Iterator[dict[str, Any]]:
+def remembered(*key: str, patience: float = _PATIENCE) -> Iterator[dict[str, Any]]:
     """Locked while it is open, since an agent's tools may end at the same moment."""
     name = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
     path = os.path.join(_folder(), name)
-    with Lock(f"{path}.lock", patience=_PATIENCE):
+    with Lock(f"{path}.lock", patience=patience):
         state = {}
         with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
             if time.time() - os.fstat(file.fileno()).st_mtime < EXPIRY:

@@ -130,5 +130,6 @@ def _run(event: dict[str, Any], options: Options) -> "Run":
         repo=options.get("--repo", [project or event.get("cwd") or "."])[-1],
         run_id="claude-code",
         trials=False,  # No hook ever learns an outcome.
+        holdout=0,
         **flags,
     )

@@ -61,7 +61,8 @@ def tokens(text: str) -> int:
 
 def skill_line(card: Card) -> str:
     # The mark comes before the entry's own text, so that the text cannot take it away.
-    mark = " (unproven note)" if card.status == Status.TRIAL else ""
+    mark = " (speeds recovery)" if card.speeds_recovery else " (unproven note)"
+    mark *= card.status == Status.TRIAL
     return one_line(visible(f"- {card.name}{mark}: {card.description}"))
 
 

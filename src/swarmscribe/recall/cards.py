@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields
+from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields, speeds_recovery
 
 LIBRARY = "library"
 LEARNINGS = "learnings"
@@ -56,6 +56,10 @@ class Card(NamedTuple):
     origin: str = ""
     """For such an entry: the candidate that its text came from, until a person vouches for it."""
 
+    speeds_recovery: bool = False
+    is_favoured: bool = False
+    """Whether most tasks are offered it although it is on trial."""
+
     @property
     def gist(self) -> str:
         """Its body, if that is short."""
@@ -97,6 +101,8 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         entry.body[:_MAX_OPENING],
         title,
         tuple(filter(None, (kept.trigger, *kept.also_for))),
+        speeds_recovery=source == LIBRARY and speeds_recovery(entry),
+        is_favoured=speeds_recovery(entry) and kept.favoured,
     )
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)

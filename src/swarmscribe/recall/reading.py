@@ -14,7 +14,7 @@ from ..store import paths
 from ..store.interface import Shelves
 from . import ranking, sources
 from .briefing import Draft, Offer, within_budget
-from .cards import Card
+from .cards import LIBRARY, Card, indexable
 from .catalog import Catalog
 from .ranking import Match
 
@@ -73,6 +73,14 @@ class Reader:
         if "\0" in (text := decode(load(path))):
             raise FormatError(f"{path} is not a text file")
         return Reading(normalise(text), entry, references)
+
+    def card(self, name: str) -> Card:
+        """That of anything which `read` can read."""
+        entry, source = (
+            self.read(name).entry,
+            LIBRARY if shelves.shelf_of(self._store, name) else "",
+        )
+        return indexable(entry, key="", name=name, source=source, in_use=True).card
 
     def contenders(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Match]:
         """The best entries that the agent could use, whether or not they fit well enough."""

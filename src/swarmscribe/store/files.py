@@ -35,7 +35,7 @@ _MAX_NEWS_BYTES = 1024 * 1024
 _MACHINERY = re.compile(
     r"\..*|[^/]*\.(lock|sqlite(-journal)?)|journal\.json|candidates/\.[^/]*", re.S
 )
-_LOG = re.compile(rf"[^/]*\.jsonl|(?:{paths.WAVES}|{paths.SIGHTINGS})/[^/]*")
+_LOG = re.compile(rf"[^/]*\.jsonl|(?:{paths.WAVES}|{paths.SIGHTINGS}|{paths.EVALUATIONS})/[^/]*")
 
 
 class FileStore:

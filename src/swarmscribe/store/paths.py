@@ -27,6 +27,7 @@ OVERRULED = f"{HISTORY}/overruled"
 """It has an empty document for each candidate on which a person has undone the curator's call."""
 WAVES = "waves"
 SIGHTINGS = "sightings"
+EVALUATIONS = "evaluations"
 LEARNED = "learned.jsonl"
 LEDGER = "ledger.jsonl"
 

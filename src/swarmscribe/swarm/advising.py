@@ -10,8 +10,9 @@ from ..recall.advice import MAX_ENTRIES, passage
 from ..recall.briefing import Offer
 from ..recall.cards import Card
 from ..recall.reading import is_usable
-from .enrolment import Enrolment
+from .enrolment import Enrolment, Occasion
 from .parts import Parts
+from .recovering import Recoveries
 
 _SPARE = 4
 """A search gives one entry to look at for each error, and this many more."""
@@ -25,9 +26,17 @@ hold_across_forks(_lock)
 class Adviser:
     """It remembers what each of a task's agents has been given, so that none hears it twice."""
 
-    def __init__(self, parts: Parts, enrolment: Enrolment, tools: tuple[str, ...] | None) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        enrolment: Enrolment,
+        recoveries: Recoveries,
+        tools: tuple[str, ...] | None,
+    ) -> None:
         self._parts, self._enrolment, self._tools = parts, enrolment, tools
-        self._decided: set[tuple[str, str]] = set()
+        self._recoveries = recoveries
+        self.decided: set[tuple[str, str]] = set()
+        """Each agent, with the digest of each entry that it was given or that was withheld."""
         self._top = f"{parts.catalog.top.as_posix()}/"
 
     def on_error(self, agent: str, call: ToolCall) -> list[Offer]:
@@ -43,7 +52,15 @@ class Adviser:
         failures = [symptoms.Failure(error, call.command or "") for error in errors]
         scored = [(score, m.card) for m in matches if (score := symptoms.fit(m.card, failures))]
         cards = [card for _, card in sorted(scored, key=lambda pair: -pair[0])]
-        if not (offers := self._give(agent, cards)):
+        offers = self._choose(agent, cards)
+        if keys := self._enrolment.join([card for card, _ in offers], Occasion.FAILURE):
+            fitting = (
+                error.line
+                for error, failure in zip(errors, failures, strict=True)
+                if len(errors) == 1 or any(symptoms.fit(card, [failure]) for card, _ in offers)
+            )
+            self._recoveries.watch(agent, call, fitting, keys)
+        if not (offers := self._not_withheld(offers)):
             return []
         clues = [w.key for w in words_in(errors[0].line) if w.sort is not Sort.EMPTY]
         return [Offer(card, passage(body, clues)) for card, body in offers]
@@ -51,17 +68,21 @@ class Adviser:
     def on_edit(self, agent: str, files: Iterable[str]) -> list[Offer]:
         paths = [file.replace(os.sep, "/").removeprefix(self._top) for file in files]
         cards = self._parts.catalog.about_files(paths)
-        return self._give(agent, [c for c in cards if (agent, c.digest) not in self._decided])
+        offers = self._choose(agent, [c for c in cards if (agent, c.digest) not in self.decided])
+        self._enrolment.join([card for card, _ in offers], Occasion.OFFER)
+        return self._not_withheld(offers)
 
-    def _give(self, agent: str, cards: list[Card]) -> list[Offer]:
-        """The best entries, less those that the agent has had and those that a trial withholds."""
+    def _not_withheld(self, offers: list[Offer]) -> list[Offer]:
+        return [offer for offer in offers if not self._enrolment.hides(offer.card)]
+
+    def _choose(self, agent: str, cards: list[Card]) -> list[Offer]:
+        """The best entries, less those that the agent has had. No coin plays a part in this."""
         if not cards:
             return []
         # By their text, since another agent's folder may hold a copy of an entry.
         usable = {card.digest: card for card in cards[::-1] if is_usable(card, self._tools)}
         best = [card for card in cards if usable.get(card.digest) is card][:MAX_ENTRIES]
         with _lock:
-            new = [card for card in best if (agent, card.digest) not in self._decided]
-            self._decided.update((agent, card.digest) for card in new)
-        offers = [offer for card in new for offer in self._parts.reader.with_body(card)]
-        return self._enrolment.join(offers)
+            new = [card for card in best if (agent, card.digest) not in self.decided]
+            self.decided.update((agent, card.digest) for card in new)
+        return [offer for card in new for offer in self._parts.reader.with_body(card)]

@@ -4,32 +4,53 @@ import os
 import threading
 import time
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import Any
 
 from .._base import budget
-from ..recall.briefing import Draft, Offer
+from ..recall.briefing import Draft
 from ..recall.cards import LIBRARY, Card
 from ..scribe.shield import Shield
-from ..store.interface import Store
 from ..trials import records
-from ..trials.coins import Assignment, coin_of, toss
+from ..trials.coins import HOLDOUT, coin_of, comes_up
 from ..trials.outcomes import Progress, Stage
+from .arms import Decision, decide
+from .parts import Parts
 from .settings import Settings
+from .twins import trusted_twin
+
+_MAX_COMPARED = 100
+"""An exported state has the texts of this many of the latest cards, to tell their twins by."""
+_PLAIN_STATE = ("_coin", "_token", "_stage", "_holdout", "_is_held_out", "_failed_calls")
+
+
+class Occasion(Enum):
+    """How an entry comes up."""
+
+    OFFER = auto()
+    """In the briefing, or as advice on an edit."""
+    FAILURE = auto()
+    LOOKUP = auto()
+    """The agent searches for it, or reads it."""
 
 
 class Enrolment:
     def __init__(
-        self, store: Store, settings: Settings, shield: Shield, task_id: str, wave: int
+        self, parts: Parts, settings: Settings, shield: Shield, task_id: str, wave: int
     ) -> None:
-        self._store, self._settings, self._shield = store, settings, shield
+        self._parts, self._settings, self._shield = parts, settings, shield
         self._task_id, self._wave = task_id, wave
-        self._token = ""
+        self._coin, self._token = coin_of(settings.seed, task_id), ""
+        self._holdout, self._is_held_out = settings.holdout, False
+        self._failed_calls: int | None = None
+        """None until a call is observed."""
         self._stage: str = Stage.RUNNING
-        self._news: tuple[Stage, float | None] | None = None
-        """How the task has ended, even if it was not recorded then."""
-        self._tossed: set[str] = set()
+        self.news: tuple[Stage, float | None] | None = None
+        """How the task has ended and what it cost, even if that was not recorded then."""
+        self._decisions: dict[str, Decision] = {}
+        """By the digest of each card's text, so that a copy in another folder goes the same way."""
+        self._recorded: set[str] = set()
         self._tossing = threading.Lock()
-        self.withheld: list[Card] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_tossing": None}
@@ -37,73 +58,149 @@ class Enrolment:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _tossing=threading.Lock())
 
+    def export(self) -> dict[str, Any]:
+        """What `restore` needs, as JSON data."""
+        decisions = []
+        for age, (card, offered, _) in enumerate(reversed(self._decisions.copy().values())):
+            text = (card.description, card.opening) if age < _MAX_COMPARED else ("", "")
+            decisions.append((card.evidence_key, card.name, card.source, *text, offered))
+        state = {name[1:]: getattr(self, name) for name in _PLAIN_STATE}
+        return state | {
+            "news": self.news,
+            "decisions": decisions[::-1],
+            "recorded": sorted(self._recorded),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name[1:]] for name in _PLAIN_STATE})
+        self.news = state["news"] and (Stage(state["news"][0]), state["news"][1])
+        self._recorded = set(state["recorded"])
+        for key, name, source, description, opening, offered in state["decisions"]:
+            card = Card("", name, description, source, evidence_key=key, opening=opening)
+            self._decisions[card.digest] = Decision(card, offered)
+
+    @property
+    def withheld(self) -> list[Card]:
+        """The entries that have come up, and that a trial keeps from the task."""
+        decisions = self._decisions.copy().values()
+        return [card for card, offered, _ in decisions if not offered and card.source == LIBRARY]
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether the task gets nothing at all from the library."""
+        return self._is_held_out
+
     def assign(self, draft: Draft) -> Draft:
         """Toss the briefing's coins and store them."""
-        cards = [offer.card for offer in draft.offers if offer.card.source == LIBRARY]
-        if cards or self._settings.trials:
-            self._toss(cards)
-        return draft._replace(offers=self._not_withheld(draft.offers))
+        if self._holdout and comes_up(self._coin, HOLDOUT, self._holdout):
+            self._is_held_out = self._store_coins([], held_out=True)
+        if self._is_held_out:
+            return Draft()
+        is_recorded = self._settings.trials or bool(self._holdout)
+        self._toss([offer.card for offer in draft.offers], Occasion.OFFER, always=is_recorded)
+        return draft._replace(offers=[o for o in draft.offers if not self.hides(o.card)])
 
-    def join(self, offers: Sequence[Offer]) -> list[Offer]:
-        """Do the same for entries that come up later. One that has had its coin keeps it."""
-        cards = [card for card, _ in offers if card.source == LIBRARY]
+    def join(self, cards: Sequence[Card], occasion: Occasion) -> list[str]:
+        """Do the same for cards that come up later. One that has had its coin keeps it.
+
+        Returns the evidence keys of the entries that the task meets for the first time.
+        """
+        if self._is_held_out or not cards:
+            return []
         with budget.turn(self._tossing):  # Parallel tool calls must share one record of the task.
-            if new := [card for card in cards if card.evidence_key not in self._tossed]:
-                self._toss(new)
-        return self._not_withheld(offers)
+            return self._toss(cards, occasion)
 
-    def _not_withheld(self, offers: Sequence[Offer]) -> list[Offer]:
-        return [offer for offer in offers if not self.hides(offer.card.digest)]
-
-    def _toss(self, cards: list[Card]) -> None:
-        """If the coins cannot be stored, nothing is withheld."""
-        settings = self._settings
-        coin, token = coin_of(settings.seed, self._task_id), self._token or os.urandom(8).hex()
-        entries = [Assignment(card.evidence_key, card.name, card.status) for card in cards]
-        if settings.trials:
-            entries = [toss(coin, entry) for entry in entries]
-        fields = {"token": token, "coin": coin, "entries": [entry._asdict() for entry in entries]}
-        if self._token:
-            is_stored = self._record("joined", **fields)
-        else:
-            is_stored = self._record(
-                "assigned",
-                task=records.stored_id(self._task_id),
-                run=settings.run_id,
-                wave=self._wave,
-                deadline=_after(settings.task_timeout),
-                **fields,
-            )
-        if is_stored:
-            self._token = token
-            self.withheld += [c for c, e in zip(cards, entries, strict=True) if not e.offered]
-        self._tossed.update(entry.key for entry in entries)
-
-    def hides(self, text_digest: str) -> bool:
-        """By its text, so that a copy in another agent's folder is hidden too."""
-        return any(card.digest == text_digest for card in self.withheld)
+    def hides(self, card: Card) -> bool:
+        decision = self._decisions.get(card.digest)
+        return self._is_held_out or (decision is not None and not decision.offered)
 
     def hides_name(self, name: str) -> bool:
-        return any(card.name.casefold() == name.casefold() for card in self.withheld)
+        names = (card.name.casefold() for card in self.withheld)
+        return self._is_held_out or name.casefold() in names
+
+    def _decide(self, cards: Sequence[Card]) -> list[Decision]:
+        if not self._settings.trials:
+            return list(map(Decision, cards))
+        catalog, earlier = self._parts.catalog, self._decisions.values()
+        return list(decide(self._coin, cards, earlier, lambda c: bool(trusted_twin(catalog, c))))
+
+    def _toss(
+        self, cards: Sequence[Card], occasion: Occasion, *, always: bool = False
+    ) -> list[str]:
+        """If the coins cannot be stored, they withhold nothing."""
+        met = [
+            self._decisions[card.digest]._replace(card=card) for card in cards if self._met(card)
+        ]
+        new: list[Decision] = self._shield.attempt(
+            "toss a task's coins",
+            self._wave,
+            [Decision(card) for card in cards if not self._met(card)],
+            lambda: self._decide([card for card in cards if not self._met(card)]),
+        )
+        fresh = [decision for decision in new if self._counts(decision, occasion)]
+        if fresh or always:
+            at_failure = occasion is Occasion.FAILURE
+            if not self._store_coins(fresh, **({"at_failure": True} if at_failure else {})):
+                new, fresh = [Decision(d.card) if d.probability < 1 else d for d in new], []
+        self._decisions |= {decision.card.digest: decision for decision in new}
+        # An entry that the agent had only looked up counts as used once it is offered.
+        if late := [d for d in met if d.probability == 1 and self._counts(d, occasion)]:
+            self._store_coins(late)
+        return [decision.card.evidence_key for decision in fresh]
+
+    def _met(self, card: Card) -> bool:
+        return card.digest in self._decisions
+
+    def _counts(self, decision: Decision, occasion: Occasion) -> bool:
+        """Whether the task is yet to be counted in this entry's evidence."""
+        card, offered, probability = decision
+        is_use = probability < 1 or (offered and occasion is not Occasion.LOOKUP)
+        return is_use and card.source == LIBRARY and card.evidence_key not in self._recorded
+
+    def _store_coins(self, decisions: Sequence[Decision], **more: object) -> bool:
+        token, entries = self._token or os.urandom(8).hex(), [d.assignment for d in decisions]
+        fields: dict[str, object] = {
+            "token": token,
+            "coin": self._coin,
+            "entries": [e._asdict() for e in entries],
+        }
+        if not self._token:
+            fields |= {
+                "task": records.stored_id(self._task_id),
+                "run": self._settings.run_id,
+                "wave": self._wave,
+                "deadline": _after(self._settings.task_timeout),
+                **({"holdout": self._holdout} if self._holdout else {}),
+            }
+        if is_stored := self._record("joined" if self._token else "assigned", **fields, **more):
+            self._token = token
+            self._recorded.update(entry.key for entry in entries)
+        elif not self._token:
+            self._holdout = 0.0  # A later record would depend on how the task has gone.
+        return is_stored
 
     def read(self, name: str, key: str) -> None:
         self._record("read", task=records.stored_id(self._task_id), name=name, key=key)
 
+    def count_call(self, has_failed: bool) -> None:
+        self._failed_calls = (self._failed_calls or 0) + has_failed
+
+    def recovered(self, keys: Sequence[str], calls: int) -> None:
+        self._record("recovered", token=self._token, keys=keys, calls=calls)
+
     def proposed(self, candidates: Sequence[str]) -> None:
         """Record a task's candidates, so that a failure that is reported later reaches them."""
-        if not candidates or (self._news and self._news[0] is Stage.PASSED):
+        if not candidates or (self.news and self.news[0] is Stage.PASSED):
             return
         with budget.turn(self._tossing):
-            if not self._token:
-                self._toss([])
-                if self._news:
-                    self.end(*self._news)
+            if not self._token and self._store_coins([]) and self.news:
+                self.end(*self.news)
         if self._token:
             self._record("proposed", token=self._token, candidates=candidates)
 
     def end(self, stage: Stage, cost: float | None = None) -> None:
         if stage is not Stage.LEFT:
-            self._news = stage, cost
+            self.news = stage, cost
         if not self._token or self._stage in (Stage.PASSED, Stage.FAILED):
             return
         has_ended = self._stage not in (Stage.RUNNING, Stage.LEFT)
@@ -112,12 +209,14 @@ class Enrolment:
         reportable = stage in (Stage.AWAITED, Stage.CANCELLED)
         deadline = _after(self._settings.outcome_timeout) if reportable else None
         news = records.news_fields(Progress(stage, deadline, cost))
+        if self._holdout and self._failed_calls is not None:
+            news["failed_calls"] = self._failed_calls
         if self._record("ended", token=self._token, **news):
             self._stage = stage
 
     def _record(self, event: str, **fields: object) -> bool:
         try:
-            records.record(self._store, event, **fields)
+            records.record(self._parts.store, event, **fields)
         except Exception as error:
             self._shield.absorb(error, "record evidence", self._wave)
             return False

@@ -1,6 +1,13 @@
 """The arguments of `Run.task`, made safe to use."""
 
+from typing import Any, Self
+
 import attrs
+
+from .._base.redaction import redact
+from ..entries.entry import digest
+
+_MAX_EXPORTED = 2000
 
 
 @attrs.frozen(kw_only=True)
@@ -12,3 +19,15 @@ class Job:
     wave: int
     tools: tuple[str, ...] | None
     inline: bool
+
+    @classmethod
+    def restored(cls, fields: dict[str, Any]) -> Self:
+        tools = fields.pop("tools")
+        return cls(tools=None if tools is None else tuple(tools), **fields)
+
+    def export(self) -> dict[str, Any]:
+        """Its fields as JSON data, with the text redacted and cut."""
+        text = redact(self.text)
+        if len(text) > _MAX_EXPORTED:  # Learning tells two tasks apart by their whole texts.
+            text = f"{text[: _MAX_EXPORTED - 20]}… {digest(text)}"
+        return attrs.asdict(self) | {"text": text, "inline": bool(self.inline)}

@@ -15,7 +15,7 @@ from .._base.failures import ModelError, NotFoundError, absorb
 from .._base.files import StrPath
 from .._base.text import normalise
 from ..entries.changes import Change, Report
-from ..entries.entry import Entry, Status
+from ..entries.entry import Entry, Status, evidence_key
 from ..library import ledger, shelves
 from ..recall import briefing
 from ..recall.briefing import Briefing, Hit
@@ -30,6 +30,8 @@ from .settings_files import with_settings
 if TYPE_CHECKING:
     from ..curation.curators import Curator
     from ..recall.meaning import Embedder
+    from ..trials.figures import Evaluation, Evidence
+    from .task import Task
 
 # The modules that change the library are imported where they are used: they load YAML and cattrs,
 # which would double the time to a new process's first briefing.
@@ -163,6 +165,58 @@ class Library:
         chosen = self._curator if curator is None else _checked(curator)
         return self._curating.tidy(chosen, dry_run=arguments.flag("dry_run", dry_run))
 
+    def evidence(self, name: str) -> "Evidence":
+        """What the trials say of an entry's present text. `LookupError` if there is no entry."""
+        from .verdicts import look
+
+        key = evidence_key(shelves.find(self._parts.store, name).entry)
+        return look(self._parts, lambda replay: replay.trial(key)).figures(name)
+
+    def evaluate(
+        self,
+        name: str,
+        tasks: Iterable[str],
+        runner: "Callable[[Task], bool | None]",
+        *,
+        rounds: int | None = None,
+        workers: int = 1,
+        apply: bool = False,
+        restart: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "Evaluation":
+        """Run each task with and without an entry, until there is a verdict or the rounds are over.
+
+        The runs learn nothing and add no trial evidence. The result goes in the ledger. If the
+        evaluation is interrupted, the next one with the same entry and tasks resumes it.
+
+        Args:
+            name: The entry. It may be in quarantine, or await approval.
+            tasks: The texts of the tasks.
+            runner: It does a `Task` in a clean checkout, and gives True if that passed. It may
+                give a cost, or the outcome too, to `Task.finish`. If it raises, the pair is
+                missing.
+            rounds: How often each task may be run in each arm. By default there are enough rounds
+                for 300 runs, and at most 10.
+            workers: How many threads call the runner.
+            apply: Prove an entry on trial that helps, and quarantine any entry that harms.
+            restart: Discard the runs of an interrupted evaluation.
+            progress: It is told the number of runs done, and the most that there can be.
+        """
+        from .evaluating import Evaluator
+
+        plan = {
+            "apply": arguments.flag("apply", apply),
+            "restart": arguments.flag("restart", restart),
+        }
+        return Evaluator(
+            parts=self._parts,
+            tasks=tasks,
+            runner=runner,
+            rounds=rounds,
+            workers=workers,
+            progress=progress,
+        ).run(name, person(), **plan)
+
     def import_from(
         self,
         path: StrPath,
@@ -209,7 +263,10 @@ class Library:
     def export(
         self, folder: StrPath, *, statuses: Iterable[str] = (Status.PROVEN, Status.TRUSTED)
     ) -> Report:
-        """Make a host's skills folder hold the entries of these statuses, and no other of ours."""
+        """Make a host's skills folder hold the entries of these statuses, and no other of ours.
+
+        With both `proven` and `trusted`, entries on trial that speed recovery are exported too.
+        """
         from ..exchange.exporting import export
 
         wanted = {Status(s) for s in arguments.several(statuses)}

@@ -1,9 +1,11 @@
 """What a task does with each tool call, beside showing it to the reflex."""
 
+from typing import Any
+
 from ..calls.call import ToolCall
 from ..calls.edits import UNKNOWN_FILE
 from ..events import TaskAdvised
-from ..fixes.steps import History
+from ..fixes.steps import MAX_STEPS, History
 from ..recall.advice import ON_EDIT, ON_ERROR, Advice, advice
 from ..recall.briefing import Offer
 from ..reflex import Signal
@@ -13,6 +15,7 @@ from .advising import Adviser
 from .enrolment import Enrolment
 from .job import Job
 from .parts import Parts
+from .recovering import Recoveries
 
 
 class Observer:
@@ -22,14 +25,32 @@ class Observer:
         self, job: Job, parts: Parts, shield: Shield, enrolment: Enrolment, history: History | None
     ) -> None:
         self._job, self._shield, self._enrolment, self._history = job, shield, enrolment, history
-        self._adviser = Adviser(parts, enrolment, job.tools)
+        self._recoveries = Recoveries(enrolment)
+        self._adviser = Adviser(parts, enrolment, self._recoveries, job.tools)
         self._edited: set[tuple[str, str]] = set()
+
+    def export(self) -> dict[str, Any]:
+        """What `restore` needs, as JSON data."""
+        return {
+            "edited": sorted(self._edited)[:MAX_STEPS],
+            "decided": sorted(self._adviser.decided),
+            "recoveries": self._recoveries.export(),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._edited.update(map(tuple, state["edited"]))
+        self._adviser.decided.update(map(tuple, state["decided"]))
+        self._recoveries.restore(state["recoveries"])
 
     def observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
         if self._history is not None:
             self._history.add(agent, call)
+        self._enrolment.count_call(call.failed)
+        if self._recoveries:
+            with self._shield.around("measure a recovery", self._job.wave):
+                self._recoveries.see(agent, call)
         new = [f for f in call.edits if f != UNKNOWN_FILE and (agent, f) not in self._edited]
-        if call.errors or new:
+        if (call.errors or new) and not self._enrolment.is_held_out:
             with self._shield.around("give advice", self._job.wave):
                 return advice(*self._offers(agent, call, new), signal)
         return advice("", (), signal) if signal.message else self.nothing

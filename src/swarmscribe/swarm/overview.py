@@ -7,17 +7,19 @@ from typing import NamedTuple
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Status
 from ..library import ledger
+from ..recall.cards import Card
 from ..store import paths
-from ..trials.evidence import Evidence
+from ..trials.evidence import COURSE, Trial
+from ..trials.holdout import Comparison
 from . import verdicts
 from .parts import Parts
 from .reviewing import Concern, Doubts, Matter, awaiting
+from .twins import is_trusted, trusted_twin
 
-UNDECIDED_AFTER = 600
-"""Tasks. By then an effect of 15 points has usually shown."""
 HELD_UP_AFTER = 50
 UNUSED_AFTER = timedelta(days=30)
 
+_MAX_TWINS_SOUGHT = 100
 _DECIDE = "no agent gets it until you approve, pin or quarantine it"
 _ROUTINE = (ChangeAction.ARCHIVED, ChangeAction.CORROBORATED, ChangeAction.PRUNED)
 
@@ -26,7 +28,7 @@ class Standing(NamedTuple):
     name: str
     status: str
     description: str
-    evidence: Evidence
+    evidence: Trial
     review: list[str]
     """Why a person should look at it."""
     key: str
@@ -41,21 +43,24 @@ class Overview(NamedTuple):
     """What needs a person, with the decisions before the notices."""
     changes: list[Change]
     entries: list[Standing]
+    holdout: dict[str, Comparison]
+    """By measure. It is empty if no run has had a holdout."""
 
 
 def overview(parts: Parts, since: datetime) -> Overview:
     now, store = datetime.fromtimestamp(time.time(), UTC), parts.store
-    known = verdicts.look(parts, lambda replay: replay.evidence())
+    known, holdout = verdicts.look(parts, lambda replay: (replay.evidence(), replay.holdout()))
     changed = store.listing(paths.CANON)
     cards = sorted(parts.catalog.cards(), key=lambda card: card.name)
     concerns, doubts, entries = list(awaiting(parts, cards)), Doubts(parts), []
     waiting = [concern.name for concern in concerns]
+    untestable = _untestable(parts, cards, known)
     for card in cards:
         if not card.key.startswith(f"{paths.AWAITING}/"):
-            evidence = known.get(card.evidence_key, Evidence())
+            evidence = known.get(card.evidence_key, Trial())
             touched = max(evidence.last_used, changed.get(card.key, now.timestamp()))
             notices = _reasons(card.status, evidence, timedelta(seconds=now.timestamp() - touched))
-            review = doubts.of(card)
+            review, notices = doubts.of(card), untestable.get(card.key, []) + notices
             if card.status and not card.in_use and card.key.startswith(f"{paths.CANON}/"):
                 review.append(f"it is on hold, as {verdicts.cancellations(evidence)}; {_DECIDE}")
                 notices = []
@@ -77,18 +82,37 @@ def overview(parts: Parts, since: datetime) -> Overview:
             c for c in ledger.changes(store) if c.at and c.at >= since and c.action not in _ROUTINE
         ],
         entries=entries,
+        holdout=holdout,
     )
 
 
-def _reasons(status: str, evidence: Evidence, unused: timedelta) -> list[str]:
+def _untestable(parts: Parts, cards: list[Card], known: dict[str, Trial]) -> dict[str, list[str]]:
+    """By key, for each entry that has a trusted twin: that reason. Each costs a search."""
+    if not any(card.in_use and is_trusted(card) for card in cards):
+        return {}
+    tested = [card for card in cards if card.in_use and not is_trusted(card)]
+    tested.sort(key=lambda card: -known.get(card.evidence_key, Trial()).last_used)
+    twins = ((card, trusted_twin(parts.catalog, card)) for card in tested[:_MAX_TWINS_SOUGHT])
+    return {
+        card.key: [
+            f"it cannot be tested, since its twin {twin.name} is trusted: `fold` it into that"
+        ]
+        for card, twin in twins
+        if twin
+    }
+
+
+def _reasons(status: str, evidence: Trial, unused: timedelta) -> list[str]:
     if not status:
         return ["it cannot be read; `swarmscribe list` says why"]
     reasons = []
     tested = evidence.offered.settled + evidence.withheld.settled
     if found := verdicts.finding(status, evidence):
         reasons.append(f"{found}; the next end_wave or `swarmscribe curate` acts on that")
-    elif status == Status.TRIAL and tested >= UNDECIDED_AFTER:
+    elif status == Status.TRIAL and tested >= COURSE and evidence.recovery != "helps":
         reasons.append(f"undecided after {tested:,} tasks")
+    if status in (Status.TRIAL, Status.PROVEN) and (slowing := verdicts.slowing(evidence)):
+        reasons.append(slowing)
     if status in (Status.TRIAL, Status.PROVEN) and not evidence.is_balanced:
         reasons.append(
             f"no verdict while outcomes are missing unevenly: {evidence.offered.missing} when "

@@ -4,10 +4,11 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._base import arguments
-from .._base.files import StrPath
+from .._base.failures import FormatError
+from .._base.files import StrPath, json_object
 from .._base.model import CommandModel
 from .._base.threads import off_the_loop
 from ..candidates.model import Candidate, as_wave
@@ -21,15 +22,15 @@ from ..scribe.tally import Tally
 from ..scribe.writer import Writer
 from ..store import open_store
 from ..store.location import locate
-from . import verdicts
 from .curating import Curating
+from .enrolment import Enrolment
 from .job import Job
 from .library import Library, RunLibrary
 from .parts import assemble
 from .scribe import RunScribe, Scribe
 from .settings import Settings
 from .settings_files import with_settings
-from .task import Task, Unstarted
+from .task import STATE_FORMAT, Task, Unstarted
 from .wave_report import WaveReport
 from .waves import Waves
 
@@ -55,6 +56,7 @@ class Run:
         capacity: How many candidates the queue holds.
         curator: Decides on candidates at the end of a wave, in place of the built-in rules.
         trials: Withhold entries from some tasks, to measure whether they help.
+        holdout: The share of tasks that get nothing from the library, to measure whether it pays.
         seed: Makes the trials' coins repeatable.
         task_timeout: Seconds after which an unfinished task counts as failed.
         outcome_timeout: Seconds for which a finished task waits for `record_outcome`.
@@ -81,6 +83,7 @@ class Run:
         capacity: int = 50,
         curator: Curator | None = None,
         trials: bool = False,
+        holdout: float = 0.0,
         seed: int | str | None = None,
         task_timeout: float = 6 * 3600.0,
         outcome_timeout: float = 48 * 3600.0,
@@ -102,6 +105,7 @@ class Run:
             curator=curator,
             require_approval=require_approval,
             trials=trials,
+            holdout=holdout,
             seed=seed,
             task_timeout=task_timeout,
             outcome_timeout=outcome_timeout,
@@ -182,10 +186,33 @@ class Run:
             tools=names,
             inline=inline,
         )
-        return Task(job, self._settings, self._parts, self._shield, self._writer, self._unstarted)
+        return self._task(job)
+
+    def resume(self, state: str) -> Task | None:
+        """Go on with a task from the text that `Task.export` gave, in this process or another.
+
+        The task keeps its briefing and its coins, and takes this run's settings. The result is
+        None, with a logged reason, if `state` is no such text.
+        """
+        with self._shield.around("resume a task", 0):
+            try:
+                fields = json_object(state, "the state")
+                if fields["format"] != STATE_FORMAT:
+                    raise FormatError("another version of swarmscribe exported this task")
+                return self._task(Job.restored(fields["job"]), fields)
+            except (LookupError, TypeError, AttributeError) as error:
+                raise FormatError(f"this is not what Task.export gives: {error!r:.100}") from None
+        return None
+
+    def _task(self, job: Job, state: dict[str, Any] | None = None) -> Task:
+        settings, parts, shield = self._settings, self._parts, self._shield
+        enrolment = Enrolment(parts, settings, shield, job.id, job.wave)
+        return Task(job, settings, parts, shield, self._writer, self._unstarted, enrolment, state)
 
     def record_outcome(self, task_id: str, *, passed: bool, cost_usd: float | None = None) -> bool:
         """Give the outcome of a task that any run on this library started. True if it counts."""
+        from . import verdicts  # Here, so that a process that only briefs does not load it.
+
         with self._shield.around("record an outcome", 0):
             self._unstarted.start_all()
             cost = self._shield.attempt(

@@ -61,6 +61,7 @@ _ANY_FILE: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(("require_approval", "propose", "trials"), _flag),
     **dict.fromkeys(("kinds", "sources"), _texts),
     "capacity": arguments.positive,
+    "holdout": arguments.share,
     **dict.fromkeys(("task_timeout", "outcome_timeout", "curate_timeout"), arguments.seconds),
 }
 _USERS_FILE: dict[str, Callable[[str, Any], object]] = {

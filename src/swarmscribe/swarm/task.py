@@ -1,5 +1,6 @@
 """One agent's turn at one piece of work."""
 
+import json
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -12,11 +13,12 @@ from .._base import arguments
 from .._base.failures import is_cancellation
 from .._base.threads import in_event_loop, off_the_loop
 from ..calls.reading import read_call
+from ..entries.entry import digest
 from ..events import TaskBriefed
 from ..fixes.steps import History
 from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render
 from ..scribe.answers import UnknownShapeError, part
-from ..scribe.proposals import Proposal, proposal_paragraph
+from ..scribe.proposals import proposal_paragraph
 from ..scribe.results import Written
 from ..scribe.shield import Shield
 from ..scribe.writer import MAX_PROPOSALS, Writer
@@ -35,6 +37,8 @@ if TYPE_CHECKING:
     from .observing import Observer
 
 A = TypeVar("A")
+
+STATE_FORMAT = 1
 
 
 class Unstarted:
@@ -62,19 +66,24 @@ class Task:
         shield: Shield,
         writer: Writer,
         unstarted: Unstarted,
+        enrolment: Enrolment,
+        state: dict[str, Any] | None = None,
     ) -> None:
         self._job, self._settings, self._parts = job, settings, parts
         self._shield, self._writer = shield, writer
-        self._enrolment = Enrolment(parts.store, settings, shield, job.id, job.wave)
+        self._enrolment = enrolment
         self._tools = Tools(parts, shield, self._enrolment, job.wave)
-        self._offered: list[Proposal] = []
+        self._offered: list[str] = []
+        """The digests of the proposals that it has queued."""
         self._failed = False
         self._reflexes: dict[str, TaskReflex] = {}
         self._observer: Observer | None = None
         self._history = History() if settings.learn else None
         self._briefing: Briefing | None = None
         self._starting, self._has_begun, self._unstarted = threading.RLock(), False, unstarted
-        if in_event_loop():  # `async with` may follow, which starts it in a thread.
+        if state is not None:
+            self._restore(state)
+        elif in_event_loop():  # `async with` may follow, which starts it in a thread.
             unstarted.starts[self._enrolment] = self._start
         else:
             self._start()
@@ -222,8 +231,8 @@ class Task:
             self._shield.absorb(error, "read an answer", job.wave)
             return answer
         if self._settings.propose and not self._failed:
-            new = [proposal for proposal in proposals if proposal not in self._offered]
-            self._offered += new[:MAX_PROPOSALS]
+            new = [one for one in proposals if digest(repr(one)) not in self._offered]
+            self._offered += [digest(repr(one)) for one in new[:MAX_PROPOSALS]]
             with self._shield.waiting():
                 results = self._writer.propose_all(new, job.agent, job.wave)
                 if queued := [result.id for result in results if isinstance(result, Written)]:
@@ -264,6 +273,44 @@ class Task:
         """
         cancelled = isinstance(error, BaseException) and is_cancellation(error)
         self._end(Stage.CANCELLED if cancelled else Stage.FAILED)
+
+    def export(self) -> str:
+        """The task's state as JSON, with which `Run.resume` goes on in another process.
+
+        Credentials are redacted. If the run learns, the state has the task's latest commands, with
+        the start and the end of their output. It is empty if it could not be made.
+        """
+        return self._shield.attempt("export a task", self._job.wave, "", self._export)
+
+    def _export(self) -> str:
+        state = {
+            "format": STATE_FORMAT,
+            "job": self._job.export(),
+            "briefing": attrs.asdict(self._start()),
+            "enrolment": self._enrolment.export(),
+            "read": sorted(self._tools.read),
+            "offered": self._offered,
+            "failed": self._failed,
+            "reflexes": {agent: reflex.export() for agent, reflex in self._reflexes.copy().items()},
+            "observer": self._observer and self._observer.export(),
+            "history": self._history.export() if self._history else [],
+        }
+        return json.dumps(state, separators=(",", ":"))
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        told: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in state["briefing"].items()
+        }
+        self._briefing, self._has_begun = Briefing(**told), True
+        self._offered, self._failed = list(state["offered"]), bool(state["failed"])
+        self._enrolment.restore(state["enrolment"])
+        self._tools.read.update(state["read"])
+        for agent, exported in state["reflexes"].items():
+            self._reflex(agent).restore(exported)
+        if state["observer"]:
+            self._new_observer().restore(state["observer"])
+        if self._history:
+            self._history.restore(state["history"])
 
     def _end(self, stage: Stage, cost: float | None = None) -> None:
         self._start()

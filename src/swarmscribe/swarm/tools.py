@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
-from ..entries.entry import evidence_key, full_text, text_digest
+from ..entries.entry import evidence_key, full_text
 from ..recall.briefing import skill_line
 from ..recall.cards import Card
 from ..recall.reading import NoReferenceError
 from ..scribe.shield import Shield
-from .enrolment import Enrolment
+from .enrolment import Enrolment, Occasion
 from .parts import Parts
 
 MAX_FOUND = 5
@@ -23,7 +23,8 @@ _counting = threading.Lock()
 class Tools:
     def __init__(self, parts: Parts, shield: Shield, enrolment: Enrolment, wave: int) -> None:
         self._parts, self._shield, self._enrolment, self._wave = parts, shield, enrolment, wave
-        self._read: set[str] = set()
+        self.read: set[str] = set()
+        """The names of the skills that the task has read."""
 
     def functions(self) -> list[Callable[..., str]]:
         """Plain functions, since frameworks build a tool from its name, types and docstring."""
@@ -52,30 +53,30 @@ class Tools:
 
     def _search(self, query: str) -> str:
         matches = self._parts.catalog.search_to_give(str(query), limit=MAX_FOUND)
-        cards = [match.card for match in matches if not self._hides(match.card)]
+        cards = self._shown([match.card for match in matches])
         return "\n".join(map(skill_line, cards)) or "No skill matches."
 
-    def _hides(self, card: Card) -> bool:
-        return self._enrolment.hides_name(card.name) or self._enrolment.hides(card.digest)
+    def _shown(self, cards: list[Card]) -> list[Card]:
+        enrolment = self._enrolment
+        enrolment.join(cards, Occasion.LOOKUP)
+        return [c for c in cards if not (enrolment.hides(c) or enrolment.hides_name(c.name))]
 
     def _open(self, name: str, reference: str | None) -> str:
-        name = str(name).strip()
+        name, reader = str(name).strip(), self._parts.reader
         try:
-            if self._enrolment.hides_name(name):
+            if self._enrolment.hides_name(name) or not self._shown([reader.card(name)]):
                 raise NotFoundError(name)
-            text, entry, references = self._parts.reader.read(name, reference)
-            if self._enrolment.hides(text_digest(entry)):
-                raise NotFoundError(name)
+            text, entry, references = reader.read(name, reference)
         except (FormatError, NoReferenceError) as error:
             return one_line(visible(f"That cannot be read: {describe(error)}"))
         except NotFoundError:
             return one_line(visible(f"There is no skill {name!r:.120}. skill_search gives names."))
         with _counting:
-            if name not in self._read and len(self._read) >= MAX_READ:
+            if name not in self.read and len(self.read) >= MAX_READ:
                 return (
                     f"This task has read {MAX_READ} skills, which is the limit. Go on with those."
                 )
-            self._read.add(name)
+            self.read.add(name)
         self._enrolment.read(name, evidence_key(entry))
         if text is entry.body:
             text = full_text(entry)

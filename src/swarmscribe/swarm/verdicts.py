@@ -15,14 +15,16 @@ from .._base.failures import (
     log,
 )
 from ..entries.changes import Change, ChangeAction
-from ..entries.entry import Status, evidence_key, is_held
+from ..entries.entry import Entry, Status, evidence_key, is_held, speeds_recovery, with_bookkeeping
 from ..library import lifecycle, shelves
 from ..library.ledger import Editor, editing
+from ..library.shelves import Shelved
 from ..recall.cards import Card
 from ..store import paths
 from ..trials import cache, records
 from ..trials.betting import Verdict
-from ..trials.evidence import Evidence
+from ..trials.coins import FAIR, MOSTLY
+from ..trials.evidence import Trial
 from ..trials.outcomes import Progress, Stage
 from ..trials.replay import Replay
 from .parts import Parts
@@ -79,12 +81,12 @@ def report_outcome(
         records.record(parts.store, "reported", task=task, run=run_id, **news)
 
 
-def finding(status: str, evidence: Evidence) -> str:
+def finding(status: str, evidence: Trial) -> str:
     """The verdict that is due on an entry of this status, in words, if there is one."""
     return _FINDINGS.get((status, evidence.verdict), "")
 
 
-def cancellations(evidence: Evidence) -> str:
+def cancellations(evidence: Trial) -> str:
     """Why an entry is on hold, in words."""
     on, off = evidence.offered, evidence.withheld
     return (
@@ -93,56 +95,114 @@ def cancellations(evidence: Evidence) -> str:
     )
 
 
+def slowing(evidence: Trial) -> str:
+    """That an entry slows recovery, in words, if that has been found."""
+    return f"it slows recovery: {_calls(evidence)}" if evidence.recovery == "harms" else ""
+
+
+def _calls(evidence: Trial) -> str:
+    on, off = evidence.offered, evidence.withheld
+    return (
+        f"{on.errors} errors took {on.calls} calls when it was offered, "
+        f"{off.errors} took {off.calls} when withheld"
+    )
+
+
 def carry_out(parts: Parts, *, dry_run: bool = False) -> tuple[Change, ...]:
-    """Prove, quarantine or put on hold each entry on which the evidence has decided."""
+    """Change each entry on which the evidence has decided."""
     store = parts.store
     if not store.exists(records.LOG):
         return ()
-    if not (decided := look(parts, lambda replay: replay.evidence(decided=True))):
+    if not (decided := look(parts, lambda replay: replay.evidence(due=True))):
         return ()
     due = [
-        (card, decided[card.evidence_key])
+        (card, evidence)
         for card in parts.catalog.cards()
-        if card.in_use and finding(card.status, decided.get(card.evidence_key, Evidence()))
+        if card.in_use and (evidence := decided.get(card.evidence_key))
+        if finding(card.status, evidence) or _recovery_step(card.status, evidence)
     ]
     with editing(store, "trials", dry_run=dry_run or not due) as editor:
         return tuple(change for pair in due for change in _apply(editor, *pair))
 
 
-def _apply(editor: Editor, card: Card, evidence: Evidence) -> list[Change]:
+def _recovery_step(status: str, evidence: Trial) -> ChangeAction | None:
+    """What is due on an entry for its effect on recovery. A proven one is left to a person."""
+    if status != Status.TRIAL:
+        return None
+    if evidence.recovery != evidence.decided_recovery:
+        is_good = evidence.recovery == "helps"
+        return ChangeAction.SPEEDS_RECOVERY if is_good else ChangeAction.QUARANTINED
+    return ChangeAction.NOTED if evidence.deserves_favour != evidence.was_favoured else None
+
+
+def _apply(editor: Editor, card: Card, evidence: Trial) -> list[Change]:
     try:
         old = shelves.load(editor.store, card.key)
-    except FormatError:
+        if evidence_key(old.entry) != card.evidence_key or is_held(old.entry):
+            return []
+        if finding(old.entry.status, evidence):
+            return [_on_passes(editor, old, evidence)]
+        return _on_recovery(editor, old, evidence)
+    except (ChangedError, FormatError):
         return []  # Another process got here first, or a person is editing it.
-    key, found = evidence_key(old.entry), finding(old.entry.status, evidence)
-    if key != card.evidence_key or not found or is_held(old.entry):
-        return []
+
+
+def _on_passes(editor: Editor, old: Shelved, evidence: Trial) -> Change:
     on, off = evidence.offered, evidence.withheld
     why = (
-        f"{found}: {on.passed} of {on.settled} tasks passed when it was offered, "
-        f"{off.passed} of {off.settled} when withheld (wealth {evidence.wealth:,.0f})"
+        f"{finding(old.entry.status, evidence)}: {on.passed} of {on.settled} tasks passed when it "
+        f"was offered, {off.passed} of {off.settled} when withheld"
     )
-    figures = {
-        "key": key,
-        "wealth": evidence.wealth,
-        "offered": on._asdict(),
-        "withheld": off._asdict(),
-    }
+    action, new = ChangeAction.QUARANTINED, lifecycle.quarantined(old.entry)
     if evidence.verdict == Verdict.HELPS:
-        action, new, shelf = ChangeAction.PROVEN, lifecycle.proven(old.entry), paths.CANON
+        action, new = ChangeAction.PROVEN, lifecycle.proven(old.entry)
     elif evidence.verdict == Verdict.CANCELLED:
-        action, new, shelf = ChangeAction.HELD, lifecycle.held(old.entry), paths.CANON
-        why = f"{cancellations(evidence)} (wealth {evidence.wealth:,.0f})"
-    else:
-        action, new, shelf = (
-            ChangeAction.QUARANTINED,
-            lifecycle.quarantined(old.entry),
-            paths.QUARANTINE,
-        )
-    try:
-        change = lifecycle.reshelve(editor, action, why, old, new, to=shelf, evidence=figures)
-    except ChangedError:
+        action, new, why = ChangeAction.HELD, lifecycle.held(old.entry), cancellations(evidence)
+    change = _commit(editor, action, why, old, new, evidence, evidence.wealth)
+    _record(editor, "decided", new, verdict=evidence.verdict)
+    return change
+
+
+def _on_recovery(editor: Editor, old: Shelved, evidence: Trial) -> list[Change]:
+    entry, is_favoured = old.entry, evidence.deserves_favour
+    if (action := _recovery_step(entry.status, evidence)) is None:
         return []
+    why = f"it is offered to {MOSTLY if is_favoured else FAIR:.0%} of tasks"
+    new = with_bookkeeping(entry, favoured=is_favoured)
+    if action is ChangeAction.QUARANTINED:
+        why, new = slowing(evidence), lifecycle.quarantined(entry)
+    elif action is ChangeAction.SPEEDS_RECOVERY:
+        why = f"{_calls(evidence)}; {why}"
+        new = with_bookkeeping(new, speeds_recovery=evidence_key(entry))
+    elif not speeds_recovery(entry):  # A person has undone that finding.
+        new = entry
+    wealth = evidence.recoveries.wealth
+    changes = [] if new == entry else [_commit(editor, action, why, old, new, evidence, wealth)]
+    _record(editor, "recovery-decided", new, verdict=evidence.recovery, favoured=is_favoured)
+    return changes
+
+
+def _commit(
+    editor: Editor,
+    action: ChangeAction,
+    why: str,
+    old: Shelved,
+    new: Entry,
+    evidence: Trial,
+    wealth: float,
+) -> Change:
+    figures = {
+        "key": evidence_key(old.entry),
+        "wealth": wealth,
+        "offered": evidence.offered._asdict(),
+        "withheld": evidence.withheld._asdict(),
+    }
+    shelf = paths.QUARANTINE if action is ChangeAction.QUARANTINED else paths.CANON
+    why += f" (wealth {wealth:,.0f})" * (action is not ChangeAction.NOTED)
+    return lifecycle.reshelve(editor, action, why, old, new, to=shelf, evidence=figures)
+
+
+def _record(editor: Editor, event: str, entry: Entry, **fields: object) -> None:
+    """Once this is in the evidence, the decision is not carried out again, even if it is undone."""
     if not editor.dry_run:
-        records.record(editor.store, "decided", key=key, name=new.name, verdict=evidence.verdict)
-    return [change]
+        records.record(editor.store, event, key=evidence_key(entry), name=entry.name, **fields)

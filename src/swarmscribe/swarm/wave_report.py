@@ -38,7 +38,7 @@ class WaveReport:
     skills: Report | None = None
     """What curation did in this wave. None if it was not asked for, or failed."""
     verdicts: tuple[Change, ...] = ()
-    """The entries that trials proved, quarantined or put on hold as the wave ended."""
+    """What the trials changed as the wave ended."""
 
     def __str__(self) -> str:
         lines = [f"scribe: candidates={self.candidates}, queue={self.queue}, drops={self.drops}"]

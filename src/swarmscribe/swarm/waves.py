@@ -13,7 +13,6 @@ from ..events import VerdictReached
 from ..scribe.shield import Shield
 from ..scribe.tally import QUEUED
 from ..scribe.writer import Writer
-from . import verdicts
 from .curating import Curating
 from .settings import Settings
 from .wave_report import WaveReport, change_line, earlier_changes, outcome, summary
@@ -94,6 +93,8 @@ class Waves:
         return report
 
     def _judge(self, wave: int) -> tuple[Change, ...]:
+        from . import verdicts  # Here, so that a process that only briefs does not load it.
+
         decided = verdicts.carry_out(self.curating.parts)
         for change in decided:
             self.shield.hooks.emit(

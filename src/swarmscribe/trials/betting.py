@@ -6,7 +6,7 @@ Ville's inequality, wealth that starts at 1 then reaches w with a chance of at m
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -38,8 +38,8 @@ class Turn(NamedTuple):
     offered: bool
     probability: float
     proven: bool
-    passed: bool | None
-    """None if its outcome is missing."""
+    passed: float | None
+    """The outcome, from 0 to 1, or None if it is missing."""
     cancelled: bool = False
 
 
@@ -56,7 +56,9 @@ class Bets(NamedTuple):
     """When the verdict was reached."""
 
 
-def play(bets: Bets, turn: Turn, goal: float = VERDICT_WEALTH) -> Bets:
+def play(
+    bets: Bets, turn: Turn, goal: float = VERDICT_WEALTH, stakes: tuple[float, ...] = STAKES
+) -> Bets:
     helps, harms, rot, mean, tasks, missing, verdict, wealth = bets
     offered, chance, proven, passed, _ = turn
     tasks, gain = _counting(tasks, offered), 0.0
@@ -67,13 +69,13 @@ def play(bets: Bets, turn: Turn, goal: float = VERDICT_WEALTH) -> Bets:
         mean += (passed - mean) / min(sum(tasks) + 1, MEMORY)
     if proven:
         # A new bettor joins at every task, so no run of good ones can hide a later fall.
-        rot = _settled((held + 1 for held in rot), -gain)
+        rot = _settled((held + 1 for held in rot), -gain, stakes)
         races = [(Verdict.ROTTED, rot, ALARM_WEALTH)]
     else:
-        helps, harms = _settled(helps, gain), _settled(harms, -gain)
+        helps, harms = _settled(helps, gain, stakes), _settled(harms, -gain, stakes)
         races = [(Verdict.HELPS, helps, goal), (Verdict.HARMS, harms, goal)]
     for side, holdings, needed in races:
-        won = sum(holdings) / len(STAKES)
+        won = sum(holdings) / len(stakes)
         if won >= needed and side != verdict and balanced(tasks, missing):
             verdict, wealth = side, won
     return Bets(helps, harms, rot, mean, tasks, missing, verdict, wealth)
@@ -93,14 +95,25 @@ def balanced(tasks: tuple[int, ...], missing: tuple[int, ...]) -> bool:
     return abs(missing[0] / tasks[0] - missing[1] / tasks[1]) <= MAX_IMBALANCE * error
 
 
+def boundary(is_ruled_out: Callable[[float], bool]) -> float:
+    """The least effect from -1 to 1 that is not ruled out, where all below it are."""
+    low, high = -1.0, 1.0
+    for _ in range(20):
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_ruled_out(middle) else (low, middle)
+    return low
+
+
 def _counting(counts: tuple[int, ...], offered: bool) -> tuple[int, ...]:
     return counts[0] + (not offered), counts[1] + offered
 
 
-def _settled(holdings: Iterable[float], gain: float) -> tuple[float, ...]:
+def _settled(
+    holdings: Iterable[float], gain: float, stakes: tuple[float, ...]
+) -> tuple[float, ...]:
     return tuple(
         [
             min(held * (1 + stake * gain), _MAX_WEALTH)
-            for held, stake in zip(holdings, STAKES, strict=True)
+            for held, stake in zip(holdings, stakes, strict=True)
         ]
     )

@@ -1,11 +1,14 @@
 """Which entries a task is offered. Pure functions."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..entries.entry import Status, digest
 
-OFFER_CHANCES = {Status.TRIAL.value: 0.5, Status.PROVEN.value: 0.9}
-"""An entry of any other status is always offered."""
+FAIR = 0.5
+MOSTLY = 0.9
+HOLDOUT = "holdout"
+"""The key of the coin that keeps the whole library from a task."""
 
 
 class Assignment(NamedTuple):
@@ -23,12 +26,28 @@ class Assignment(NamedTuple):
         return self.status == Status.PROVEN
 
 
+def chance_of(status: str, is_favoured: bool = False) -> float:
+    """The share of tasks that are offered an entry."""
+    if status == Status.TRIAL:
+        return MOSTLY if is_favoured else FAIR
+    return MOSTLY if status == Status.PROVEN else 1.0
+
+
 def coin_of(seed: str, task_id: str) -> str:
-    """All of a task's luck. Two tasks with the same coin are no two experiments."""
+    """The random value that decides a task's arms.
+
+    Tasks that share it count once, since they are not independent.
+    """
     return digest(seed, task_id)
 
 
-def toss(coin: str, entry: Assignment) -> Assignment:
-    chance = OFFER_CHANCES.get(entry.status, 1.0)
-    draw = int(digest(coin, entry.key), 16) >> 16  # 48 bits, which a float holds exactly.
-    return entry._replace(offered=draw < chance * 2**48, probability=chance)
+def comes_up(coin: str, key: str, chance: float) -> bool:
+    draw = int(digest(coin, key), 16) >> 16  # 48 bits, which a float holds exactly.
+    return draw < chance * 2**48
+
+
+def toss(coin: str, twins: Sequence[Assignment]) -> list[Assignment]:
+    """One toss for entries that say the same, at the highest of their probabilities."""
+    chance = max(entry.probability for entry in twins)
+    offered = comes_up(coin, min(entry.key for entry in twins), chance)
+    return [entry._replace(offered=offered, probability=chance) for entry in twins]

@@ -4,14 +4,27 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
-from .betting import Bets, balanced
-from .coins import Assignment
+from .betting import Bets, Verdict, balanced
+from .coins import FAIR, Assignment
+from .figures import Arm, Evidence, Finding, Interval
 from .outcomes import Progress, Stage
+from .recovery import MAX_CALLS
+
+COURSE = 600
+"""The tasks after which the test of the pass rate has run its course.
+
+By then an effect of 15 points has usually shown.
+"""
 
 _Z95 = 1.96
+_FINDINGS: dict[str, Finding] = {
+    Verdict.HELPS: "helps",
+    Verdict.HARMS: "harms",
+    Verdict.ROTTED: "harms",
+}
 
 
-class Arm(NamedTuple):
+class Counts(NamedTuple):
     tasks: int = 0
     passed: int = 0
     failed: int = 0
@@ -20,6 +33,12 @@ class Arm(NamedTuple):
     costed: int = 0
     cost: float = 0.0
     cancelled: int = 0
+    timed_out: int = 0
+    """Those of the failed tasks for which nobody gave an outcome."""
+    errors: int = 0
+    calls: int = 0
+    """That it took to get past those errors."""
+    calls_squared: int = 0
 
     @classmethod
     def of(cls, task: Progress) -> Self:
@@ -33,8 +52,8 @@ class Arm(NamedTuple):
             task.stage == Stage.CANCELLED,
         )
 
-    def plus(self, other: "Arm", times: int = 1) -> "Arm":
-        return Arm._make([mine + times * more for mine, more in zip(self, other, strict=True)])
+    def plus(self, other: "Counts", times: int = 1) -> "Counts":
+        return Counts._make([mine + times * more for mine, more in zip(self, other, strict=True)])
 
     @property
     def settled(self) -> int:
@@ -44,47 +63,60 @@ class Arm(NamedTuple):
     def pass_rate(self) -> float | None:
         return self.passed / self.settled if self.settled else None
 
+    def figures(self) -> Arm:
+        return Arm(
+            tasks=self.tasks,
+            passed=self.passed,
+            failed=self.failed,
+            missing=self.missing,
+            cancelled=self.cancelled,
+            pass_rate=self.pass_rate,
+            errors=self.errors,
+            mean_calls=self.calls / self.errors if self.errors else None,
+        )
 
-class Effect(NamedTuple):
-    """The pass rate when offered less that when withheld, with its 95% interval."""
 
-    estimate: float
-    low: float
-    high: float
-
-
-class Evidence(NamedTuple):
-    arms: tuple[Arm, ...] = (Arm(),) * 5
-    """Withheld and offered while on trial, the same while proven, and offered without a coin."""
+class Trial(NamedTuple):
+    arms: tuple[Counts, ...] = (Counts(),) * 5
+    """Withheld and offered by a fair coin, the same by one of 90%, and offered without a coin."""
     reads: int = 0
     last_used: float = 0.0
     bets: Bets = Bets()
     """On the tasks up to the first that is not settled."""
     cancellations: Bets = Bets()
     """The bets on whether those same tasks are cancelled."""
+    recoveries: Bets = Bets()
+    """The bets on the errors, up to the first that an agent is still trying to get past."""
     verdict: str = ""
+    """The one on the pass rate that has yet to be carried out."""
     wealth: float = 0.0
     held_up: int = 0
     """Tasks that the bets have not reached, as an earlier one is not settled."""
     was_held: bool = False
     """A text is put on hold only once, so that a person's decision on it stands."""
+    decided: str = ""
+    """The last verdict on the pass rate that was carried out."""
+    decided_recovery: str = ""
+    was_favoured: bool = False
+    """Whether the last decision on its coin was to offer it to most tasks."""
 
-    def counting(self, assignment: Assignment, change: Arm) -> Self:
+    def counting(self, assignment: Assignment, change: Counts) -> Self:
         arms = list(self.arms)
-        place = 2 * assignment.proven + assignment.offered if assignment.probability < 1 else 4
+        chance = assignment.probability
+        place = 2 * (chance > FAIR) + assignment.offered if chance < 1 else 4
         arms[place] = arms[place].plus(change)
         return self._replace(arms=tuple(arms))
 
     @property
-    def withheld(self) -> Arm:
+    def withheld(self) -> Counts:
         return self.arms[0].plus(self.arms[2])
 
     @property
-    def offered(self) -> Arm:
+    def offered(self) -> Counts:
         return self.arms[1].plus(self.arms[3])
 
     @property
-    def outside_trials(self) -> Arm:
+    def outside_trials(self) -> Counts:
         return self.arms[4]
 
     @property
@@ -95,7 +127,26 @@ class Evidence(NamedTuple):
         )
 
     @property
-    def effect(self) -> Effect | None:
+    def recovery(self) -> Finding:
+        return _FINDINGS.get(self.recoveries.verdict, "")
+
+    @property
+    def deserves_favour(self) -> bool:
+        """Whether it speeds recovery, and a fair coin can tell no more about the pass rate."""
+        both = self.offered.plus(self.withheld)
+        reported, tasks = both.settled - both.timed_out, both.tasks - both.cancelled
+        # Two thresholds, so that a share near one of them does not change the coin at every wave.
+        has_no_outcomes = reported < (0.25 if self.was_favoured else 0.1) * tasks
+        return self.recovery == "helps" and (reported >= COURSE or has_no_outcomes)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it holds a decision that has not been carried out."""
+        decided = self.decided_recovery, self.was_favoured
+        return bool(self.verdict) or decided != (self.recovery, self.deserves_favour)
+
+    @property
+    def effect(self) -> Interval | None:
         if not (phases := self._phases(lambda arm: arm.settled)):
             return None
         estimate = centre = variance = 0.0
@@ -110,7 +161,27 @@ class Evidence(NamedTuple):
                 variance += weight**2 * rate * (1 - rate) / (arm.settled + 2)
         margin = _Z95 * math.sqrt(variance)
         low, high = min(centre - margin, estimate), max(centre + margin, estimate)
-        return Effect(estimate, max(low, -1.0), min(high, 1.0))
+        return Interval(estimate, max(low, -1.0), min(high, 1.0))
+
+    @property
+    def recovery_effect(self) -> Interval | None:
+        if not (phases := self._phases(lambda arm: arm.errors)):
+            return None
+        estimate = variance = 0.0
+        for weight, off, on in phases:
+            estimate += weight * (on.calls / on.errors - off.calls / off.errors)
+            for arm in (off, on):
+                # One more recovery at each extreme keeps a few equal ones from looking certain.
+                errors, calls = arm.errors + 2, arm.calls + 1 + MAX_CALLS
+                spread = (arm.calls_squared + 1 + MAX_CALLS**2) / errors - (calls / errors) ** 2
+                variance += weight**2 * spread / arm.errors
+        margin, most = _Z95 * math.sqrt(variance), MAX_CALLS - 1
+        return Interval(estimate, max(estimate - margin, -most), min(estimate + margin, most))
+
+    @property
+    def calls_saved(self) -> float:
+        effect = self.recovery_effect
+        return 0.0 - effect.estimate * self.offered.errors if effect else 0.0
 
     @property
     def cost_difference(self) -> float | None:
@@ -119,7 +190,22 @@ class Evidence(NamedTuple):
         parts = [w * (on.cost / on.costed - off.cost / off.costed) for w, off, on in phases]
         return sum(parts) if parts else None
 
-    def _phases(self, size: Callable[[Arm], int]) -> list[tuple[float, Arm, Arm]]:
+    def figures(self, name: str) -> Evidence:
+        return Evidence(
+            name=name,
+            verdict=_FINDINGS.get(self.verdict) or _FINDINGS.get(self.decided, ""),
+            recovery=self.recovery,
+            offered=self.offered.figures(),
+            withheld=self.withheld.figures(),
+            outside_trials=self.outside_trials.figures(),
+            effect=self.effect,
+            recovery_effect=self.recovery_effect,
+            calls_saved=self.calls_saved,
+            cost_difference_usd=self.cost_difference,
+            reads=self.reads,
+        )
+
+    def _phases(self, size: Callable[[Counts], int]) -> list[tuple[float, Counts, Counts]]:
         """With Mantel-Haenszel weights: their coins differ, so pooled drift looks like effect."""
         pairs = [pair for pair in (self.arms[0:2], self.arms[2:4]) if all(map(size, pair))]
         weights = [1 / (1 / size(off) + 1 / size(on)) for off, on in pairs]

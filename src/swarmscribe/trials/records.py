@@ -11,6 +11,7 @@ from ..entries.entry import digest
 from ..store.interface import Store
 from .coins import Assignment
 from .outcomes import Progress, Stage
+from .recovery import MAX_CALLS
 
 LOG = "evidence.jsonl"
 RECORD_FORMAT = 1
@@ -28,21 +29,37 @@ class Assigned(NamedTuple):
     coin: str
     deadline: float
     entries: list[Assignment]
+    at_failure: bool
+    holdout: float
+    """The chance that it had of being held out."""
+    is_held_out: bool
 
 
 class Joined(NamedTuple):
-    """Entries that came up after the briefing, as advice."""
+    """Entries that came up after the briefing, as advice or in a search."""
 
     at: float
     token: str
     coin: str
     entries: list[Assignment]
+    at_failure: bool
+    """Whether they first came up at a failed call, whose recovery is then measured."""
+
+
+class Recovered(NamedTuple):
+    """The agent has got past the error at which these entries came up, or has reached the cap."""
+
+    at: float
+    token: str
+    keys: list[str]
+    calls: int
 
 
 class Ended(NamedTuple):
     at: float
     token: str
     news: Progress
+    failed_calls: float | None
 
 
 class Reported(NamedTuple):
@@ -69,7 +86,15 @@ class Decided(NamedTuple):
     verdict: str
 
 
-Event = Assigned | Joined | Ended | Reported | Proposed | Read | Decided
+class RecoveryDecided(NamedTuple):
+    key: str
+    verdict: str
+    is_favoured: bool
+
+
+Event = (
+    Assigned | Joined | Recovered | Ended | Reported | Proposed | Read | Decided | RecoveryDecided
+)
 
 
 def stored_id(task_id: str) -> str:
@@ -114,17 +139,29 @@ def _parse(fields: dict[str, Any]) -> Event:
     def text(name: str) -> str:
         return _text(fields[name])
 
+    def flag(name: str) -> bool:
+        return fields.get(name) is True
+
     at = _number(fields["at"])
     match fields["event"]:
         case "assigned":
             entries = [_assignment(**entry) for entry in fields["entries"]]
             names = text("token"), text("task"), text("run"), text("coin")
-            return Assigned(at, *names, _number(fields["deadline"]), entries)
+            deadline, share = _number(fields["deadline"]), _number(fields.get("holdout", 0))
+            if not 0 <= share <= 1:
+                raise ValueError("no share")
+            return Assigned(
+                at, *names, deadline, entries, flag("at_failure"), share, flag("held_out")
+            )
         case "joined":
             entries = [_assignment(**entry) for entry in fields["entries"]]
-            return Joined(at, text("token"), text("coin"), entries)
+            return Joined(at, text("token"), text("coin"), entries, flag("at_failure"))
+        case "recovered":
+            calls = max(1, min(MAX_CALLS, int(fields["calls"])))
+            return Recovered(at, text("token"), [_text(key) for key in fields["keys"]], calls)
         case "ended":
-            return Ended(at, text("token"), _news(fields))
+            failed = _number(fields["failed_calls"]) if "failed_calls" in fields else None
+            return Ended(at, text("token"), _news(fields), failed)
         case "reported":
             return Reported(at, text("task"), text("run"), _news(fields))
         case "proposed":
@@ -133,6 +170,8 @@ def _parse(fields: dict[str, Any]) -> Event:
             return Read(at, text("key"))
         case "decided":
             return Decided(text("key"), _text(fields.get("verdict")))
+        case "recovery-decided":
+            return RecoveryDecided(text("key"), text("verdict"), flag("favoured"))
     raise ValueError("no such event")
 
 

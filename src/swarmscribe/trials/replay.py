@@ -1,15 +1,28 @@
 """Folding the evidence log into SQLite tables, so that a look costs only what is new."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import reduce
 from typing import TYPE_CHECKING
 
 from .betting import Bets, Turn, Verdict, play, play_cancellations
-from .coins import Assignment
-from .evidence import Arm, Evidence
+from .coins import HOLDOUT, Assignment
+from .evidence import Counts, Trial
+from .holdout import CAPS, Comparison, Sums, compare
 from .outcomes import Progress, Stage, as_of, told
-from .records import Assigned, Decided, Ended, Event, Joined, Proposed, Read, Reported
+from .records import (
+    Assigned,
+    Decided,
+    Ended,
+    Event,
+    Joined,
+    Proposed,
+    Read,
+    Recovered,
+    RecoveryDecided,
+    Reported,
+)
+from .recovery import MAX_CALLS, play_recovery
 
 if TYPE_CHECKING:
     import sqlite3
@@ -32,12 +45,24 @@ SCHEMA = (
     """CREATE TABLE turns (
         key TEXT, toss INTEGER, number INTEGER, offered INTEGER, probability REAL, proven INTEGER,
         PRIMARY KEY (key, toss)) WITHOUT ROWID""",
+    # The same for its errors. `calls` is null while the agent is still trying.
+    """CREATE TABLE recoveries (
+        place INTEGER PRIMARY KEY, key TEXT, number INTEGER, entry TEXT, calls INTEGER)""",
+    "CREATE INDEX recoveries_by_key ON recoveries (key)",
+    "CREATE INDEX recoveries_by_task ON recoveries (number)",
+    """CREATE TABLE holdout (
+        number INTEGER PRIMARY KEY, share REAL, held_out INTEGER, failed_calls REAL)""",
     "CREATE TABLE proposals (candidate TEXT, token TEXT)",
     "CREATE TABLE coins (toss INTEGER PRIMARY KEY, coin TEXT, key TEXT, UNIQUE (coin, key))",
-    "CREATE TABLE entries (key TEXT PRIMARY KEY, verdict TEXT, evidence TEXT) WITHOUT ROWID",
+    "CREATE TABLE entries (key TEXT PRIMARY KEY, is_due INTEGER, evidence TEXT) WITHOUT ROWID",
 )
 _HARMFUL = (Verdict.HARMS, Verdict.ROTTED)
 _TASK = "SELECT number, entries, stage, deadline, cost FROM tasks WHERE "
+_MEASURES = {
+    "passed": f"CASE stage WHEN '{Stage.PASSED}' THEN 1 WHEN '{Stage.FAILED}' THEN 0 END",
+    "failed_calls": "failed_calls",
+    "cost_usd": "cost",
+}
 
 TaskRow = tuple[int, str, str, float | None, float | None]
 
@@ -47,7 +72,7 @@ class Replay:
 
     def __init__(self, connection: "sqlite3.Connection") -> None:
         self._execute = connection.execute
-        self._touched: dict[str, Evidence] = {}
+        self._touched: dict[str, Trial] = {}
         self._to_try: set[str] = set()
 
     def add(self, events: Iterable[Event]) -> None:
@@ -57,8 +82,14 @@ class Replay:
                     self._assign(event)
                 case Joined():
                     self._join(event)
-                case Ended(at, token, news):
-                    self._tell(self._execute(_TASK + "token = ?", (token,)).fetchone(), news, at)
+                case Recovered(at, token, keys, calls):
+                    if (row := self._task(token)) and self._at(row, at).stage == Stage.RUNNING:
+                        self._recover(row[0], calls, keys)
+                case Ended(at, token, news, failed_calls):
+                    self._tell(row := self._task(token), news, at)
+                    if row and failed_calls is not None:
+                        query = "UPDATE holdout SET failed_calls = ? WHERE number = ?"
+                        self._execute(query, (failed_calls, row[0]))
                 case Reported(at, task, run, news):
                     if (row := self._latest(task, run)) is None:
                         early = task, at, news.stage, news.cost
@@ -72,14 +103,20 @@ class Replay:
                     self._touched[key] = known._replace(reads=known.reads + 1, last_used=at)
                 case Decided(key, Verdict.CANCELLED):
                     self._touched[key] = self._of(key)._replace(was_held=True)
-                case Decided(key):
+                case Decided(key, verdict):
                     # The bets start again, so that a person's undo of the verdict stands.
                     self._execute("DELETE FROM turns WHERE key = ?", (key,))
-                    self._touched[key] = self._of(key)._replace(bets=Bets(), cancellations=Bets())
+                    self._touched[key] = self._of(key)._replace(
+                        bets=Bets(), cancellations=Bets(), decided=verdict
+                    )
+                case RecoveryDecided(key, verdict, is_favoured):
+                    self._touched[key] = self._of(key)._replace(
+                        decided_recovery=verdict, was_favoured=is_favoured
+                    )
 
     def expire(self, now: float) -> None:
         for row in self._execute(_TASK + "deadline < ?", (now,)).fetchall():
-            self._update(row, as_of(Progress(*row[2:]), now))
+            self._update(row, as_of(Progress(*row[2:]), now), now)
             self._execute("UPDATE tasks SET expired = ? WHERE number = ?", (row[3], row[0]))
 
     def save(self, *, caught_up: bool) -> None:
@@ -92,7 +129,8 @@ class Replay:
         self._to_try = set() if caught_up else self._to_try | keys
         for key in keys:
             evidence = self._bet(key, self._of(key), LOOKAHEAD if caught_up else 0)
-            row = (key, evidence.verdict, json.dumps(evidence))
+            evidence = self._bet_on_recoveries(key, evidence)
+            row = (key, evidence.is_due, json.dumps(evidence))
             self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
         self._touched.clear()
 
@@ -100,11 +138,24 @@ class Replay:
         row = self._latest(task, run)
         return row and Progress(*row[2:])
 
-    def evidence(self, *, decided: bool = False) -> dict[str, Evidence]:
-        rows = self._execute(
-            "SELECT key, evidence FROM entries WHERE verdict != '' OR NOT ?", (decided,)
-        )
+    def evidence(self, *, due: bool = False) -> dict[str, Trial]:
+        rows = self._execute("SELECT key, evidence FROM entries WHERE is_due OR NOT ?", (due,))
         return {key: _loaded(text) for key, text in rows}
+
+    def trial(self, key: str) -> Trial:
+        return self._of(key)
+
+    def holdout(self) -> dict[str, Comparison]:
+        """By measure. It is empty if no run has had a holdout."""
+        found = {}
+        for measure, cap in CAPS.items():
+            query = f"""SELECT share, held_out, count(x), total(x), total(x * x) FROM (
+                    SELECT share, held_out, min({_MEASURES[measure]}, ?) AS x
+                    FROM holdout CROSS JOIN tasks USING (number)
+                ) GROUP BY share, held_out"""
+            if sums := [Sums(*row) for row in self._execute(query, (cap,))]:
+                found[measure] = compare(sums, cap)
+        return found
 
     def from_failed_tasks(self) -> set[str]:
         """The ids of the candidates whose task was said to have failed, and not just timed out."""
@@ -113,12 +164,15 @@ class Replay:
         return {id for (id,) in self._execute(query, (Stage.FAILED,))}
 
     def _assign(self, event: Assigned) -> None:
-        if self._execute(_TASK + "token = ?", (event.token,)).fetchone():
+        if self._task(event.token):
             return
-        self._execute(
+        number = self._execute(
             "INSERT INTO tasks VALUES (NULL, ?, ?, ?, '[]', ?, ?, NULL, NULL)",
             (event.token, event.task, event.run, Stage.RUNNING, event.deadline),
-        )
+        ).lastrowid
+        if event.holdout and self._first_toss(event.coin, HOLDOUT):
+            row = number, event.holdout, event.is_held_out
+            self._execute("INSERT INTO holdout VALUES (?, ?, ?, NULL)", row)
         self._join(event)
         query = "SELECT at, stage, cost FROM early WHERE id = ? AND at >= ? ORDER BY rowid"
         for at, stage, cost in self._execute(query, (event.task, event.at)).fetchall():
@@ -126,24 +180,51 @@ class Replay:
 
     def _join(self, event: Assigned | Joined) -> None:
         """Count a task for more entries, unless its outcome was settled before their coins."""
-        row = self._execute(_TASK + "token = ?", (event.token,)).fetchone()
-        if not (event.entries and row) or row[2] in (Stage.PASSED, Stage.FAILED):
+        if not (event.entries and (row := self._task(event.token))):
+            return
+        if self._at(row, event.at).passed is not None:
             return
         number, entries, task = row[0], json.loads(row[1]), Progress(*row[2:])
         for entry in event.entries:
             if any(entry.key == key for key, *_ in entries):
                 continue
             if entry.probability < 1:
-                query = "INSERT OR IGNORE INTO coins VALUES (NULL, ?, ?)"
-                if not (toss := self._execute(query, (event.coin, entry.key))).rowcount:
+                if not (toss := self._first_toss(event.coin, entry.key)):
                     continue
-                turn = (toss.lastrowid, number, entry.offered, entry.probability, entry.proven)
+                turn = (toss, number, entry.offered, entry.probability, entry.proven)
                 self._execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", (entry.key, *turn))
+            if event.at_failure and task.stage == Stage.RUNNING:
+                query = "INSERT INTO recoveries VALUES (NULL, ?, ?, ?, NULL)"
+                self._execute(query, (entry.key, number, json.dumps(entry)))
             entries.append(entry)
-            known = self._of(entry.key).counting(entry, Arm.of(task))
+            known = self._of(entry.key).counting(entry, Counts.of(task))
             self._touched[entry.key] = known._replace(last_used=event.at)
         query = "UPDATE tasks SET entries = ? WHERE number = ?"
         self._execute(query, (json.dumps(entries), number))
+
+    def _first_toss(self, coin: str, key: str) -> int | None:
+        """The toss's number, or None if an earlier task had the same coin."""
+        toss = self._execute("INSERT OR IGNORE INTO coins VALUES (NULL, ?, ?)", (coin, key))
+        return toss.lastrowid if toss.rowcount else None
+
+    def _recover(self, number: int, calls: int, keys: Container[str] | None = None) -> None:
+        """Settle a task's open recoveries: those of these entries, or else all."""
+        query = "SELECT place, key, entry FROM recoveries WHERE number = ? AND calls IS NULL"
+        change = Counts(errors=1, calls=calls, calls_squared=calls**2)
+        for place, key, entry in self._execute(query, (number,)).fetchall():
+            if keys is None or key in keys:
+                self._execute("UPDATE recoveries SET calls = ? WHERE place = ?", (calls, place))
+                self._touched[key] = self._of(key).counting(Assignment(*json.loads(entry)), change)
+
+    def _task(self, token: str) -> TaskRow | None:
+        row: TaskRow | None = self._execute(_TASK + "token = ?", (token,)).fetchone()
+        return row
+
+    def _at(self, row: TaskRow, at: float) -> Progress:
+        """A task as it was when an event happened."""
+        if self._execute(_TASK + "number = ? AND expired >= ?", (row[0], at)).fetchone():
+            raise ValueError("news that was in time has come late")  # The cache is rebuilt.
+        return as_of(Progress(*row[2:]), at)
 
     def _latest(self, task: str, run: str) -> TaskRow | None:
         """Of the tasks with this id, the run's own last one, or else anyone's."""
@@ -153,24 +234,27 @@ class Replay:
 
     def _tell(self, row: TaskRow | None, news: Progress, at: float) -> None:
         if row is not None:
-            if self._execute(_TASK + "number = ? AND expired >= ?", (row[0], at)).fetchone():
-                raise ValueError("news that was in time has come late")  # The cache is rebuilt.
-            self._update(row, told(Progress(*row[2:]), news, at))
+            self._update(row, told(self._at(row, at), news, at), at)
 
-    def _update(self, row: TaskRow, task: Progress) -> None:
+    def _update(self, row: TaskRow, task: Progress, at: float) -> None:
         query = "UPDATE tasks SET stage = ?, deadline = ?, cost = ? WHERE number = ?"
         self._execute(query, (*task, row[0]))
-        change = Arm.of(task).plus(Arm.of(Progress(*row[2:])), -1)
+        before = Progress(*row[2:])
+        change = Counts.of(task).plus(Counts.of(before), -1)
+        if before.passed is None and as_of(before, at).passed is False:
+            change = change._replace(timed_out=1)
+        if before.stage == Stage.RUNNING:  # However it ends, it did not get past its open errors.
+            self._recover(row[0], MAX_CALLS)
         for entry in map(Assignment._make, json.loads(row[1])):
             self._touched[entry.key] = self._of(entry.key).counting(entry, change)
 
-    def _of(self, key: str) -> Evidence:
+    def _of(self, key: str) -> Trial:
         if key in self._touched:
             return self._touched[key]
         row = self._execute("SELECT evidence FROM entries WHERE key = ?", (key,)).fetchone()
-        return _loaded(row[0]) if row else Evidence()
+        return _loaded(row[0]) if row else Trial()
 
-    def _bet(self, key: str, evidence: Evidence, lookahead: int) -> Evidence:
+    def _bet(self, key: str, evidence: Trial, lookahead: int) -> Trial:
         """In the order of the tosses, since the order of finishing may depend on the arm."""
         rows = self._execute(
             """SELECT toss, offered, probability, proven, stage, deadline
@@ -210,6 +294,22 @@ class Replay:
             held_up=queued - len(ahead),
         )
 
+    def _bet_on_recoveries(self, key: str, evidence: Trial) -> Trial:
+        """In the order of the errors, since a quick recovery is known sooner than a slow one."""
+        query = "SELECT place, entry, calls FROM recoveries WHERE key = ? ORDER BY place"
+        rows, bets, last = self._execute(query, (key,)), evidence.recoveries, 0
+        for place, stored, calls in rows:
+            entry = Assignment(*json.loads(stored))
+            if calls is None:
+                break
+            if entry.probability < 1:
+                bets = play_recovery(bets, entry.offered, entry.probability, calls)
+            last = place
+        rows.close()
+        if last:
+            self._execute("DELETE FROM recoveries WHERE key = ? AND place <= ?", (key, last))
+        return evidence._replace(recoveries=bets)
+
 
 def _without_a_verifiers_backlog(turns: list[Turn]) -> list[Turn]:
     """Stop at the first awaited outcome if many are, since their order may depend on the arm."""
@@ -218,10 +318,18 @@ def _without_a_verifiers_backlog(turns: list[Turn]) -> list[Turn]:
     return turns[: awaited[0]] if finished and len(awaited) > MAX_STRAGGLERS * finished else turns
 
 
-def _loaded(text: str) -> Evidence:
+def _loaded(text: str) -> Trial:
     arms, reads, last_used, *rest = json.loads(text)
-    bets, cancellations = (
+    passes, cancellations, recoveries = (
         Bets._make(tuple(value) if isinstance(value, list) else value for value in stored)
-        for stored in rest[:2]
+        for stored in rest[:3]
     )
-    return Evidence(tuple(map(Arm._make, arms)), reads, last_used, bets, cancellations, *rest[2:])
+    return Trial(
+        tuple(map(Counts._make, arms)),
+        reads,
+        last_used,
+        passes,
+        cancellations,
+        recoveries,
+        *rest[3:],
+    )

@@ -42,21 +42,21 @@ _ANSWERS_PROMPTS = re.compile(r"-y|--(?:yes|no-?input|non-interactive|no-interac
 
 def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     """Whether `new` adds nothing of note to `old`, apart from its trigger."""
-    if new.body != old.body and (_conflict(new, old) or _conflict(old, new)):
+    if new.body != old.body and (conflict(new, old) or conflict(old, new)):
         return False
-    if _own_steps(new, old) or reverses_the_order(new, old):
+    if own_steps(new, old) or reverses_the_order(new, old):
         return False
     if same_wording(new.trigger, new.body, old.trigger, old.body):
         return True
     if not (new.clauses and old.clauses) or _further_steps(new, old):
         return False
-    shared = [*_shared(new, old), *_shared(old, new)]
+    shared = [*shared_remedies(new, old), *shared_remedies(old, new)]
     is_same = _same_remedy(new, old, shared, closeness) if shared else False
-    is_same = is_same or (not _own_steps(old, new) and _same_in_prose(new, old, closeness))
+    is_same = is_same or (not own_steps(old, new) and _same_in_prose(new, old, closeness))
     return is_same and not (changes_a_quantity(new, old) or disagreement(new, old))
 
 
-def _shared(one: Lesson, other: Lesson) -> list[Remedy]:
+def shared_remedies(one: Lesson, other: Lesson) -> list[Remedy]:
     """The remedies of `one` that `other` recommends too. An ordinary word must be code in both."""
     theirs = {remedy.words for remedy in other.remedies}
     # A file that the other lesson's trigger names is its subject, unless it has a step with it.
@@ -71,14 +71,14 @@ def _shared(one: Lesson, other: Lesson) -> list[Remedy]:
 
 
 def _same_remedy(new: Lesson, old: Lesson, shared: list[Remedy], closeness: Closeness) -> bool:
-    if left_out := [r for r in _own_steps(old, new) if not _ANSWERS_PROMPTS.fullmatch(r.words[0])]:
+    if left_out := [r for r in own_steps(old, new) if not _ANSWERS_PROMPTS.fullmatch(r.words[0])]:
         commands = {remedy.command for remedy in shared}
         if any(r.command in commands for r in left_out) or not _same_trigger(new, old):
             return False
     steps = [remedy for remedy in shared if remedy.is_step]
     if any(_is_distinctive(remedy, new, old) for remedy in steps):
         return True
-    if _differ_in_detail(new, old) or not (steps or _shared(new, old) or not _main(new)):
+    if _differ_in_detail(new, old) or not (steps or shared_remedies(new, old) or not _main(new)):
         return False
     if any(remedy.sort is Sort.VARIABLE for remedy in steps):
         return True
@@ -108,7 +108,7 @@ def _main(lesson: Lesson) -> list[Remedy]:
     return lesson.steps or [r for r in named if r.words[0].lower() not in lesson.trigger.lower()]
 
 
-def _conflict(one: Lesson, other: Lesson) -> bool:
+def conflict(one: Lesson, other: Lesson) -> bool:
     """Whether `other` warns against a remedy of `one`, or uses it in another way."""
     for remedy in one.steps or one.remedies:
         if is_in(remedy, other.warnings) and not is_in(remedy, other.advice):
@@ -127,7 +127,7 @@ def _values(lesson: Lesson, remedy: Remedy) -> set[str]:
     return {r.value for r in same if r.is_step == remedy.is_step or r.value == "commit"}
 
 
-def _own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
+def own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
     """The steps of `one` that `other` does not so much as name."""
     # Where one lesson gives only a flag, the other's command just shows that flag in use.
     bare = {r.words for r in other.steps if r.sort is Sort.FLAG and not r.command}
@@ -135,8 +135,11 @@ def _own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
     if not any(remedy.command for remedy in other.steps):  # And so does a build or a check.
         jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value in (BUILD, *CHECKS))
         examples |= {job.command for job in jobs if other.steps}
-    # A trigger's words must not pass for the operands of another command of the same tool.
+    # The trigger's words, or synonyms, must not pass for the operands of a command of one tool.
     tools = {r.words[0] for r in other.steps if r.sort is Sort.COMMAND}
+    code = frozenset(re.findall(r"[\w./:-]*\w", other.body.lower())).union(
+        word.lower() for remedy in other.remedies for word in remedy.words
+    )
     # A command that the other lesson gives with flags alone is a pattern for any operands.
     flagged = {r.command for r in other.steps if r.sort is Sort.FLAG}
     patterns = {r.words for r in other.steps if r.sort is Sort.COMMAND and r.command in flagged}
@@ -145,7 +148,7 @@ def _own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
         for remedy in one.steps
         if remedy.command not in examples
         and remedy.words[:1] not in patterns
-        and not is_in(remedy, other.advice if remedy.words[0] in tools else other.words)
+        and not is_in(remedy, code if remedy.words[0] in tools else other.words)
     ]
 
 

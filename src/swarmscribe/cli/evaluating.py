@@ -1,0 +1,81 @@
+"""The command that evaluates an entry on a user's own tasks."""
+
+import signal
+import threading
+from pathlib import Path
+
+import attrs
+import click
+
+from ..swarm.evaluating import Evaluator
+from ..swarm.library import person
+from ..swarm.parts import open_parts
+from ..trials.figures import Interval
+from . import options
+from .output import progress_bar, say, say_json
+from .task_files import read_tasks
+from .worktrees import CommandRunner
+
+
+@click.command("eval")
+@click.argument("name")
+@click.option("--tasks", "file", metavar="FILE", required=True, help="One on each line, or JSON.")
+@click.option("--command", metavar="COMMAND", required=True, help="It exits 0 if the task passed.")
+@click.option("--rounds", type=click.IntRange(1), help="Default: enough for 300 runs, up to 10.")
+@click.option("--workers", type=click.IntRange(1), default=1, help="How many run at once.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=3600,
+    metavar="S",
+    show_default=True,
+    help="A run that takes longer has failed.",
+)
+@click.option("--apply", is_flag=True, help="Prove or quarantine the entry, as the verdict says.")
+@click.option("--restart", is_flag=True, help="Do not resume an interrupted evaluation.")
+@options.as_json
+@options.place
+def eval_(
+    name: str,
+    file: str,
+    command: str,
+    rounds: int | None,
+    workers: int,
+    timeout: float,
+    apply: bool,
+    restart: bool,
+    as_json: bool,
+    root: str | None,
+    repo: str,
+) -> None:
+    """Run your tasks with and without the entry NAME, until there is a verdict.
+
+    COMMAND runs without a shell, in a fresh worktree of HEAD. It gets the task and the prompt as
+    JSON on standard input, and in SWARMSCRIBE_TASK and SWARMSCRIBE_PROMPT.
+    """
+    parts, stop, tasks = open_parts(root, repo=repo), threading.Event(), read_tasks(Path(file))
+    runner = CommandRunner(command, parts.location.repo, timeout, stop)
+    # Treated as Ctrl-C, so that no command and no worktree is left behind.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_bar("Evaluating") as progress:
+            found = Evaluator(
+                parts=parts,
+                tasks=tasks,
+                runner=runner,
+                rounds=rounds,
+                workers=workers,
+                progress=progress,
+                stop=stop,
+            ).run(name, person(), apply=apply, restart=restart)
+    except KeyboardInterrupt:
+        raise click.ClickException("it was interrupted; the same command resumes it") from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    if as_json:
+        fields = attrs.asdict(found, recurse=False).items()
+        say_json({k: v._asdict() if isinstance(v, Interval) else v for k, v in fields})
+    else:
+        say(str(found))
+    if not found.pairs:
+        raise click.ClickException("no pair of runs gave a result")

@@ -1,0 +1,31 @@
+"""Whether two lessons are so alike that an agent who has one has, in effect, the other.
+
+This is looser than a repeat, since twins stay apart in the library and only share a trial's coin.
+"""
+
+from .lesson import Lesson, telling
+from .questions import has_another_subject
+from .repeats import conflict, is_repeat, own_steps, shared_remedies
+
+_MIN_OVERLAP = 0.25
+"""Of the shorter lesson's terms, for twins in prose."""
+_MIN_GUIDE_OVERLAP = 0.6
+"""The same for long guides, which share many words with any other on their subject."""
+
+
+def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
+    ours, theirs = telling(one.text), telling(other.text)
+    common, size = len(ours & theirs), min(len(ours), len(theirs))
+    if are_guides:
+        return common > _MIN_GUIDE_OVERLAP * size
+    if one.body != other.body and (conflict(one, other) or conflict(other, one)):
+        return False
+    if own_steps(one, other) and own_steps(other, one):
+        return False
+    if any(is_repeat(*pair, lambda a, b: 0.0) for pair in ((one, other), (other, one))):
+        return True
+    if common >= 2 and (shared_remedies(one, other) or shared_remedies(other, one)):
+        return True
+    said = telling(one.body) & telling(other.body) - (one.situation & other.situation)
+    is_close = len(said) >= 2 and common >= max(3, _MIN_OVERLAP * size)
+    return is_close and not has_another_subject(one, other)

@@ -1,0 +1,63 @@
+"""The tasks of an evaluation, which are given an entry or kept from it, and leave no trace."""
+
+import os
+from collections.abc import Sequence
+
+import attrs
+
+from ..entries.entry import MAX_CURATED_BYTES, Entry, full_text
+from ..recall.briefing import Draft, Offer
+from ..recall.cards import LIBRARY, Card, indexable
+from ..scribe.shield import Shield
+from ..scribe.tally import Tally
+from ..scribe.writer import Writer
+from .arms import Decision
+from .enrolment import Enrolment
+from .job import Job
+from .parts import Parts
+from .settings import Settings
+from .task import Task, Unstarted
+from .twins import are_twins
+
+
+class Paired(Enrolment):
+    """The entry's twins are kept from both runs, and every other entry is offered to both."""
+
+    def __init__(
+        self, parts: Parts, settings: Settings, shield: Shield, offer: Offer, is_offered: bool
+    ) -> None:
+        super().__init__(parts, settings, shield, "", 0)
+        self._offer, self._is_offered = offer, is_offered
+        self._decisions[offer.card.digest] = Decision(offer.card, is_offered)
+
+    def assign(self, draft: Draft) -> Draft:
+        card = self._offer.card
+        others = [offer for offer in draft.offers if offer.card.digest != card.digest]
+        draft = super().assign(draft._replace(offers=others))
+        return draft._replace(offers=[*[self._offer] * self._is_offered, *draft.offers])
+
+    def _decide(self, cards: Sequence[Card]) -> list[Decision]:
+        return [Decision(card, not are_twins(card, self._offer.card)) for card in cards]
+
+    def _record(self, event: str, **fields: object) -> bool:
+        return True
+
+
+@attrs.frozen
+class Pairing:
+    parts: Parts
+    entry: Entry
+
+    def task(self, text: str, is_offered: bool) -> tuple[Task, Enrolment]:
+        """The entries' bodies are in its prompt, since the runner's agent may have no tools."""
+        parts, entry = self.parts, self.entry
+        settings, shield = Settings(repo=parts.location.repo), Shield(Tally(parts.store))
+        card = indexable(entry, key="", name=entry.name, source=LIBRARY, in_use=True).card
+        offer = Offer(card, body if len(body := full_text(entry)) <= MAX_CURATED_BYTES else "")
+        enrolment = Paired(parts, settings, shield, offer, is_offered)
+        id = os.urandom(16).hex()
+        job = Job(
+            id=id, text=text, agent="evaluation", role="worker", wave=0, tools=None, inline=True
+        )
+        writer = Writer(parts.store, shield, settings.capacity)
+        return Task(job, settings, parts, shield, writer, Unstarted(), enrolment), enrolment

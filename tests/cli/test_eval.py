@@ -1,0 +1,117 @@
+"""`swarmscribe eval`, with real commands in real worktrees."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from swarmscribe import FormatError
+from swarmscribe.cli.task_files import read_tasks
+
+from ..support import TSC, git, write
+
+AGENT = f"""
+import json, os, pathlib, sys
+given = json.load(sys.stdin)
+assert (given["task"], given["prompt"]) == (
+    os.environ["SWARMSCRIBE_TASK"], os.environ["SWARMSCRIBE_PROMPT"])
+if pathlib.Path("left-over").exists() or not pathlib.Path(".git").is_file():
+    sys.exit(125)
+pathlib.Path("left-over").touch()
+has_it = {TSC[1]!r} in given["prompt"]
+print(json.dumps({{"cost_usd": 1 if has_it else 3}}))
+sys.exit(not has_it)
+"""
+
+
+@pytest.fixture
+def evaluating(repo, name, monkeypatch):
+    """The arguments for an evaluation with this script, which is not committed."""
+    monkeypatch.chdir(repo)
+    write(repo / "tasks.txt", "".join(f"Job {n}; touch $HOME/x `id` 'é\n" for n in range(8)))
+
+    def arguments(script):
+        write(repo / "agent.py", script)
+        return "eval", name, "--tasks", "tasks.txt", "--command", f"{sys.executable} agent.py"
+
+    return arguments
+
+
+def is_clean(repo):
+    return git(repo, "worktree", "list").count("\n") <= 1 and not (repo / "left-over").exists()
+
+
+@pytest.mark.parametrize("workers", ["1", "3"])
+def test_each_run_gets_its_data_and_a_fresh_worktree(cli, evaluating, repo, library, name, workers):
+    found = json.loads(cli(*evaluating(AGENT), "--json", "--apply", "--workers", workers).stdout)
+    assert (found["verdict"], found["missing"]) == ("helps", 0)
+    assert found["cost_difference_usd"] == {"estimate": -2, "low": -2, "high": -2}
+    assert library.get(name).status == "proven"
+    assert is_clean(repo)
+
+
+def test_a_timeout_is_a_failure(cli, evaluating):
+    output = cli(*evaluating("import time; time.sleep(60)"), "--timeout", "0.05", "--rounds", "1")
+    assert "undecided. Of 8 pairs" in output.stdout
+
+
+def test_a_command_that_always_crashes_is_an_error(cli, evaluating):
+    output = cli(*evaluating("print('no key'); raise SystemExit(125)"), exit_code=1)
+    assert "code 125: no key" in output.stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_nothing_behind_and_it_resumes(
+    cli, evaluating, root, repo, tmp_path, number
+):
+    mark = tmp_path / "runs"
+    script = f"""
+import os, time
+with open({str(mark)!r}, "a") as file:
+    print(os.getpid(), file=file)
+if len(open({str(mark)!r}).readlines()) in (5, 6):
+    time.sleep(60)
+"""
+    arguments = [*evaluating(script), "--rounds", "1", "--workers", "2"]
+    place = {"SWARMSCRIBE_HOME": str(root), "SWARMSCRIBE_FINGERPRINT": "fp"}
+    write(mark, "")
+    with subprocess.Popen(
+        [sys.executable, "-m", "swarmscribe", *arguments], env=os.environ | place
+    ) as process:
+        while len(mark.read_text().split()) < 6 and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(0.5)
+        process.send_signal(number)
+    assert process.returncode == 1
+    assert is_clean(repo)
+    for pid in mark.read_text().split():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+    assert "Runs: 16. Missing pairs: 0." in cli(*arguments).stdout
+    assert len(mark.read_text().split()) <= 18
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("a.txt", b"\xef\xbb\xbf[bug] One\r\n\r\n  Two \r\n"),
+        ("a.json", '["[bug] One", {"Task": "Two"}]'),
+        ("a.jsonl", '{"text": "[bug] One", "id": 1}\n\n"Two"\n'),
+        ("tasks", '{"task": "[bug] One"}\n{"task": "Two"}'.encode("utf-16")),
+    ],
+)
+def test_a_file_of_tasks(tmp_path, file, text):
+    assert read_tasks(write(tmp_path / file, text)) == ["[bug] One", "Two"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("\n", "no tasks"), ('{"task": "a"}\n{"id": 2}', "line 2"), ('["a",', "not valid JSON")],
+)
+def test_a_bad_file_of_tasks_is_refused(tmp_path, text, cause):
+    with pytest.raises(FormatError, match=cause):
+        read_tasks(write(tmp_path / "tasks", text))

@@ -1,0 +1,63 @@
+"""What counts as being past an error."""
+
+import pytest
+
+from swarmscribe.calls.reading import read_call
+from swarmscribe.fixes.obstacles import is_past, obstacle
+
+ERROR = "Error: the frobnicator is not configured"
+
+
+def past(failed, command, output="", error=False, first=ERROR):
+    call = read_call("shell", {"command": failed}, first, True)
+    later = read_call("shell", {"command": command}, output, error)
+    return is_past(obstacle(call, [call.errors[0].line]), later)
+
+
+@pytest.mark.parametrize(
+    ("failed", "later"),
+    [
+        ("pytest tests/test_a.py", "pytest tests/test_a.py"),
+        ("pytest", "cd app && bin/test | tail -5"),
+        ("npm ci && npm test", "pnpm test"),
+        ("go build ./...", "CGO_ENABLED=0 go build ./cmd/api"),
+        ("git commit -m 'One'", "git commit --no-verify -m 'Two'"),
+        ("pip install -r dev.txt", "pip install --no-build-isolation -r dev.txt"),
+        ("docker-compose up", "docker compose up"),
+        ("make seed", "python -m shop.seed"),
+        ("python repro.py", "PYTHONPATH=. python3 repro.py"),
+        ("cat config.yml", "cat config/app.yml"),
+    ],
+)
+def test_the_same_job_succeeds(failed, later):
+    assert past(failed, later, "Done.")
+    assert not past(failed, later, ERROR, error=True)
+
+
+@pytest.mark.parametrize(
+    ("failed", "later"),
+    [
+        ("pytest", "ls tests"),
+        ("pytest", "pip install pytest"),
+        ("pytest", "pytest --version"),
+        ("pytest", "which pytest"),
+        ("npm test", "npm install jest"),
+        ("npm test", "npm run build"),
+        ("make build", "make deps"),
+        ("git push origin main", "git pull origin main"),
+        ("python repro.py", "chmod +x repro.py"),
+    ],
+)
+def test_looking_around_and_setting_up_are_not_past_it(failed, later):
+    assert not past(failed, later, "Done.")
+
+
+def test_tests_that_run_and_fail_are_past_it_and_another_error_is_not():
+    assert past("pytest", "pytest", "FAILED test_a - AssertionError\n1 failed, 3 passed", True)
+    assert not past("pytest", "bin/test", "bash: bin/test: No such file or directory", True)
+
+
+def test_another_tool_is_past_its_error_when_it_succeeds():
+    failed = obstacle(read_call("deploy", {}, ERROR, True), [ERROR])
+    assert is_past(failed, read_call("deploy", {"force": True}, "ok", False))
+    assert not is_past(failed, read_call("shell", {"command": "ls"}, "ok", False))

@@ -1,0 +1,92 @@
+"""Clean control arms: twins, and the tasks that are held out of the whole library."""
+
+import json
+
+import pytest
+
+from swarmscribe import Run
+from swarmscribe.swarm.verdicts import look
+
+from ..curation.test_keeping_clean import concerns
+from ..curation.test_tidying import put
+from ..observing import MISSING, observe, shell, traceback
+from ..recovering import LESSON, meet, run_with, struggle
+from ..support import TSC, block, work
+
+TWIN = (TSC[0], "The stale tsconfig.tsbuildinfo is to blame. Delete it, and run `npm run build`.")
+OTHER = (TSC[0], "Run `npm ci`, since the compiler's version has changed.")
+
+
+def stored(root):
+    lines = map(json.loads, (root / "fp/evidence.jsonl").read_text().splitlines())
+    return [entry for line in lines for entry in line.get("entries", ())]
+
+
+def briefings(run, count=40):
+    return [run.task(TSC[0], agent="a", id=str(n)).briefing.names for n in range(count)]
+
+
+@pytest.mark.parametrize(("status", "chance"), [("trial", 0.5), ("proven", 0.9)])
+def test_twins_share_a_coin_whose_true_probability_is_stored(root, trial_run, status, chance):
+    put(root, [TSC, TWIN, OTHER])
+    if status == "proven":
+        trial_run.library.evaluate("e0", ["a"] * 8, lambda t: "e0" in t.briefing.names, apply=True)
+    names = briefings(trial_run, 200)
+    assert all(("e0" in some) == ("e1" in some) for some in names)
+    assert any(("e0" in some) != ("e2" in some) for some in names)
+    twins = [entry for entry in stored(root) if entry["name"] == "e1"]
+    assert {entry["probability"] for entry in twins} == {chance}
+    assert sum(entry["offered"] for entry in twins) / 200 == pytest.approx(chance, abs=0.08)
+
+
+def test_a_twin_that_comes_up_later_goes_the_same_way_and_is_not_tested(root, trial_run):
+    put(root, [("Setting up a checkout", "Export PYTHONPATH=src."), LESSON])
+    for number in range(20):
+        task = trial_run.task("Setting up a checkout", agent="a", id=str(number))
+        task = trial_run.resume(task.export())
+        assert meet(task, lambda _: 1) == bool(task.briefing.names)
+        assert ("e1" in task.tools[0](MISSING)) == bool(task.briefing.names)
+    found = trial_run.library.evidence("e1")
+    assert found.offered.tasks == found.withheld.tasks == 0 < found.outside_trials.tasks < 20
+
+
+def test_an_entry_whose_twin_is_trusted_is_not_tested_and_is_listed(root, trial_run):
+    put(root, [TSC, ("A rebuild emits nothing", TSC[1]), OTHER], ["trial", "trusted"])
+    assert all("e0" in names for names in briefings(trial_run))
+    chances = {entry["name"]: entry["probability"] for entry in stored(root)}
+    assert (chances["e0"], chances["e2"]) == (1, 0.5)
+    assert concerns(trial_run.library).keys() == {"e0"}
+    assert "twin e1 is trusted" in concerns(trial_run.library)["e0"]
+
+
+@pytest.mark.parametrize("trials", [True, False])
+def test_a_held_out_task_gets_nothing_and_counts_in_no_trial(root, trials):
+    run, name = run_with(root, holdout=1, trials=trials, propose=True)
+    run.library.pin(name)
+    with run.task(MISSING, agent="a") as task:
+        search, read = task.tools
+        assert not task.briefing.text
+        assert not observe(task, shell("pytest", traceback(), error=True)).text
+        assert name not in search(MISSING)
+        assert LESSON[1] not in read(name)
+        task.finish(block(*TSC), passed=True)
+    assert (stored(root), len(run.scribe.pending())) == ([], 1)
+
+
+def test_status_compares_the_two_groups(root, trial_run):
+    run, name = run_with(root, holdout=0.3, trials=False)
+    arms = struggle(run, 200, lambda offered: 1, passed=bool)
+    work(trial_run, 5, bool, "A run without a holdout")
+    found = look(run.library._parts, lambda replay: replay.holdout())
+    assert found["passed"][:2] == ((sum(arms), 200 - sum(arms)), (1, 0))
+    assert found["passed"].difference.low > 0.5
+    assert found["failed_calls"].means == (1, 1)
+    assert found["cost_usd"].difference is None
+    assert run.library.evidence(name).outside_trials.tasks == sum(arms)
+    assert sum(arms) / 200 == pytest.approx(0.7, abs=0.1)
+
+
+@pytest.mark.parametrize("share", [-0.1, 10, float("nan"), "0.1", True])
+def test_a_holdout_must_be_a_share(share):
+    with pytest.raises((ValueError, TypeError), match="holdout must be"):
+        Run(holdout=share)

@@ -1,0 +1,214 @@
+"""Measuring how soon agents get past an error, with a lesson and without it."""
+
+import json
+import pickle
+import shutil
+from datetime import UTC, datetime
+
+import attrs
+import pytest
+
+from swarmscribe import Library, Run
+from swarmscribe.swarm.overview import overview
+from swarmscribe.trials import evidence
+from swarmscribe.trials.recovery import MAX_CALLS
+
+from ..observing import MISSING, observe, shell, traceback
+from ..recovering import LESSON, meet, run_with, struggle
+from ..support import DATA
+
+
+def quick(offered):
+    return 1 if offered else 4
+
+
+def slow(offered):
+    return 6 if offered else 1
+
+
+def measured(run, name):
+    """The errors and the calls, over both arms."""
+    found = run.library.evidence(name)
+    arms = [arm for arm in (found.offered, found.withheld) if arm.errors]
+    return sum(a.errors for a in arms), round(sum(a.errors * a.mean_calls for a in arms))
+
+
+def last_probability(root):
+    lines = map(json.loads, (root / "fp/evidence.jsonl").read_text().splitlines())
+    return [line for line in lines if line.get("entries")][-1]["entries"][0]["probability"]
+
+
+def reviews(run):
+    return " ".join(c.why for c in overview(run.library._parts, datetime.now(UTC)).concerns)
+
+
+def test_an_entry_that_speeds_recovery_says_so_and_is_exported_but_not_proven(root, tmp_path):
+    run, name = run_with(root)
+    offered = sum(struggle(run, 40, quick))
+    found = run.library.evidence(name)
+    assert (found.recovery, found.verdict, found.calls_saved) == ("helps", "", 3 * offered)
+    assert found.recovery_effect.low < found.recovery_effect.estimate == -3
+    assert "unproven note" in run.library.brief(MISSING).text
+    assert [change.action for change in run.end_wave(1).verdicts] == ["speeds_recovery"]
+    assert "(speeds recovery)" in run.library.brief(MISSING).text
+    assert run.library.get(name).status == "trial"
+    assert run.library.export(tmp_path / "out").counts == {"exported": 1}
+    assert run.library.export(tmp_path / "only", statuses=["proven"]).counts == {}
+    with pytest.raises(attrs.exceptions.FrozenInstanceError):
+        found.recovery = ""
+    other = Library(tmp_path / "other", fingerprint="fp")
+    other.import_from(tmp_path / "out", trial=True)
+    assert "unproven note" in other.brief(MISSING).text
+
+
+@pytest.mark.parametrize("calls", [quick, slow])
+def test_an_undone_finding_is_not_carried_out_again(root, calls):
+    run, _ = run_with(root)
+    struggle(run, 40, calls)
+    run.end_wave(1)
+    run.library.undo()
+    struggle(run, 10, calls)
+    assert not run.end_wave(2).verdicts
+    assert "unproven note" in run.library.brief(MISSING).text
+
+
+def test_an_entry_on_trial_that_slows_recovery_is_quarantined(root):
+    run, name = run_with(root)
+    struggle(run, 40, slow)
+    [change] = run.end_wave(1).verdicts
+    assert (change.action, change.why[:17]) == ("quarantined", "it slows recovery")
+    assert run.library.evidence(name).recovery == "harms"
+
+
+def test_a_proven_entry_that_slows_recovery_is_listed_for_review(root):
+    run, name = run_with(root)
+    struggle(run, 40, slow, passed=bool)
+    assert [change.action for change in run.end_wave(1).verdicts] == ["proven"]
+    assert not run.end_wave(2).verdicts
+    assert "it slows recovery" in reviews(run)
+    assert run.library.evidence(name).verdict == "helps"
+
+
+def test_the_pass_rate_can_still_retire_it(root):
+    run, name = run_with(root)
+    struggle(run, 40, quick)
+    run.end_wave(1)
+    struggle(run, 60, quick, passed=lambda offered: not offered)
+    assert last_probability(root) == 0.5
+    assert [change.action for change in run.end_wave(2).verdicts] == ["quarantined"]
+    found = run.library.evidence(name)
+    assert (found.verdict, found.recovery) == ("harms", "helps")
+
+
+def test_it_is_offered_to_most_tasks_once_the_pass_test_has_run_its_course(root, monkeypatch):
+    monkeypatch.setattr(evidence, "COURSE", 60)
+    run, _ = run_with(root)
+    chances = []
+    for wave in range(3):
+        struggle(run, 40, quick)
+        chances.append(last_probability(root))
+        run.end_wave(wave)
+    assert chances == [0.5, 0.5, 0.9]
+
+
+@pytest.mark.parametrize("how", ["awaited", "timed out"])
+def test_the_same_holds_while_no_outcomes_are_reported(root, later, how):
+    run, _ = run_with(root)
+    for number in range(40):
+        with run.task("Tidy up", agent="a", id=str(number)) as task:
+            meet(task, quick)
+            if how == "awaited":
+                task.finish("")
+    later(7)
+    run.end_wave(1)
+    struggle(run, 20, quick)
+    assert last_probability(root) == 0.9
+    run.end_wave(2)
+    struggle(run, 1, quick)
+    assert last_probability(root) == 0.5
+
+
+@pytest.mark.parametrize("first", ["briefing", "search", "read"])
+def test_no_recovery_counts_where_the_coin_took_effect_earlier(root, first):
+    run, name = run_with(root)
+    for number in range(20):
+        with run.task(
+            MISSING if first == "briefing" else "Tidy", agent="a", id=str(number)
+        ) as task:
+            search, read = task.tools
+            shown = {
+                "briefing": lambda: bool(task.briefing.names),
+                "search": lambda: name in search(MISSING),  # noqa: B023
+                "read": lambda: LESSON[1] in read(name),  # noqa: B023
+            }[first]()
+            assert meet(task, quick) == shown == (name in search(MISSING))
+            assert shown == (LESSON[1] in read(name))
+    found = run.library.evidence(name)
+    assert found.offered.tasks + found.withheld.tasks == 20 > found.offered.tasks > 0
+    assert measured(run, name) == (0, 0)
+
+
+@pytest.mark.parametrize("end", ["finish", "leave", "raise", "cancel", "timeout", "go on"])
+def test_an_error_that_is_never_got_past_counts_as_the_cap(root, later, end):
+    run, name = run_with(root)
+    task = run.task("Tidy up", agent="a")
+    meet(task, lambda _: 15 if end == "go on" else None)
+    assert end == "go on" or measured(run, name) == (0, 0)
+    {
+        "finish": lambda: task.finish("", passed=True),
+        "leave": lambda: task.__exit__(None, None, None),
+        "raise": lambda: task.fail(ValueError()),
+        "cancel": lambda: task.fail(KeyboardInterrupt()),
+        "timeout": lambda: later(7),
+        "go on": lambda: None,
+    }[end]()
+    assert measured(run, name) == (1, MAX_CALLS)
+
+
+def test_no_bet_is_made_past_an_error_that_is_still_open(root):
+    run, name = run_with(root)
+    meet(stuck := run.task("Tidy up", agent="a"), lambda _: None)
+    struggle(run, 40, quick)
+    assert not run.library.evidence(name).recovery
+    stuck.finish("")
+    assert run.library.evidence(name).recovery == "helps"
+
+
+@pytest.mark.parametrize("carry", ["pickle", "export"])
+def test_only_the_same_agents_calls_count_also_in_another_process(root, carry):
+    run, name = run_with(root)
+    task = run.task("Tidy up", agent="a")
+    observe(task, shell("pytest", traceback(), error=True))
+    task.observe("shell", {"command": "pytest"}, "1 passed", subagent="helper")
+    observe(task, shell("ls"))
+    task = pickle.loads(pickle.dumps(task)) if carry == "pickle" else run.resume(task.export())
+    observe(task, shell("pytest", "1 passed"))
+    assert measured(run, name) == (1, 2)
+
+
+def test_the_evidence_holds_no_text_and_survives_its_cache(root):
+    run, name = run_with(root)
+    struggle(run, 30, quick)
+    before = run.library.evidence(name)
+    (root / "fp/evidence-v1.sqlite").unlink()
+    assert run.library.evidence(name) == before
+    stored = (root / "fp/evidence.jsonl").read_text().replace(name, "")
+    assert not any(word in stored for word in ("Tidy", "pytest", "shop", "Traceback"))
+
+
+def test_with_trials_off_recoveries_are_counted_and_never_bet_on(root):
+    run, name = run_with(root, trials=False)
+    struggle(run, 5, quick)
+    found = run.library.evidence(name)
+    assert (found.outside_trials.errors, found.outside_trials.mean_calls) == (5, 1)
+    assert (found.recovery, found.recovery_effect) == ("", None)
+
+
+def test_the_evidence_of_version_0_1_keeps_its_counts(tmp_path):
+    library = Run(shutil.copytree(DATA / "store-v1", tmp_path / "v1"), fingerprint="sample").library
+    log = (tmp_path / "v1/sample/evidence.jsonl").read_text().splitlines()
+    assigned = [entry for line in log for entry in json.loads(line).get("entries", ())]
+    found = [library.evidence(entry.name) for entry in library.entries()]
+    tasks = sum(e.offered.tasks + e.withheld.tasks + e.outside_trials.tasks for e in found)
+    assert tasks == len(assigned) > 0
+    assert not any(e.recovery for e in found)
