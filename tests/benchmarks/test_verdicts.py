@@ -4,15 +4,19 @@ import math
 import random
 import statistics
 from collections import Counter
+from itertools import combinations
 
 import pytest
 
 from swarmscribe import Library
+from swarmscribe.curation.lessons.lesson import read_lesson
+from swarmscribe.curation.lessons.twins import are_twins
 from swarmscribe.trials.betting import Bets, Verdict
 from swarmscribe.trials.holdout import Sums, compare
 from swarmscribe.trials.recovery import MAX_CALLS, play_recovery
 
-from ..observing import MISSING
+from ..curating import TUNING_SETS
+from ..observing import MISSING, loaded
 from ..recovering import advised, meet, run_with, struggle, unaided
 from .measure import report
 
@@ -222,3 +226,19 @@ def test_the_holdouts_interval_under_repeated_looks(gain):
     spans = {tasks: round(100 * statistics.median(some)) for tasks, some in widths.items()}
     report(f"simulated holdout, {gain:+}", f"ever wrong {missed / 200:.1%}, ± points {spans}")
     assert missed <= 10
+
+
+@pytest.mark.parametrize("names", [["lessons", *TUNING_SETS], ["curation-unseen"]])
+def test_twins_among_the_model_labelled_lessons(names):
+    found = {"same": [], "different": [], "contradicting": []}
+    for cases in map(loaded, names):
+        groups = {
+            kind: [group["lessons"] for group in cases[kind]] for kind in ("same", "different")
+        }
+        groups["contradicting"] = [(pair["old"], pair["new"]) for pair in cases["contradicting"]]
+        for kind, some in groups.items():
+            read = [[read_lesson(x["trigger"], x["body"]) for x in group] for group in some]
+            found[kind] += [are_twins(*pair) for group in read for pair in combinations(group, 2)]
+    report(f"twins in {names}", {kind: f"{sum(x)} of {len(x)}" for kind, x in found.items()})
+    assert statistics.fmean(found["same"]) > 0.7
+    assert statistics.fmean(found["different"] + found["contradicting"]) < 0.2

@@ -15,13 +15,15 @@ from swarmscribe.cli.task_files import read_tasks
 from ..support import TSC, git, write
 
 AGENT = f"""
-import json, os, pathlib, sys
+import json, os, pathlib, subprocess, sys
 given = json.load(sys.stdin)
 assert (given["task"], given["prompt"]) == (
     os.environ["SWARMSCRIBE_TASK"], os.environ["SWARMSCRIBE_PROMPT"])
 if pathlib.Path("left-over").exists() or not pathlib.Path(".git").is_file():
     sys.exit(125)
 pathlib.Path("left-over").touch()
+if subprocess.call(["git", "switch", "-qc", given["task"][4]]):
+    sys.exit(125)
 has_it = {TSC[1]!r} in given["prompt"]
 print(json.dumps({{"cost_usd": 1 if has_it else 3}}))
 sys.exit(not has_it)
@@ -51,6 +53,27 @@ def test_each_run_gets_its_data_and_a_fresh_worktree(cli, evaluating, repo, libr
     assert (found["verdict"], found["missing"]) == ("helps", 0)
     assert found["cost_difference_usd"] == {"estimate": -2, "low": -2, "high": -2}
     assert library.get(name).status == "proven"
+    assert len(git(repo, "branch").splitlines()) == 1
+    assert is_clean(repo)
+
+
+def test_a_shell_operator_is_refused(cli, evaluating):
+    arguments = [*evaluating("")[:-1], "true && false"]
+    assert "no shell is used" in cli(*arguments, exit_code=1).stderr
+
+
+def test_a_committed_export_of_the_entry_is_in_neither_arm(cli, evaluating, library, repo, name):
+    library.export(repo / ".claude/skills", statuses=["trial"])
+    git(repo, "add", ".claude")
+    git(repo, "commit", "--message", "Export")
+    script = f"import os; raise SystemExit(125 * os.path.exists('.claude/skills/{name}'))"
+    assert "Missing pairs: 0" in cli(*evaluating(script), "--rounds", "1").stdout
+
+
+def test_the_worktree_of_a_killed_evaluation_is_removed(cli, evaluating, repo, tmp_path):
+    git(repo, "worktree", "add", "--detach", tmp_path / "swarmscribe-eval-old/tree")
+    write(tmp_path / "swarmscribe-eval-old/lock", "")
+    cli(*evaluating(""), "--rounds", "1")
     assert is_clean(repo)
 
 
@@ -64,7 +87,7 @@ def test_a_command_that_always_crashes_is_an_error(cli, evaluating):
     assert "code 125: no key" in output.stdout
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_leaves_nothing_behind_and_it_resumes(
     cli, evaluating, root, repo, tmp_path, number
 ):
@@ -99,6 +122,7 @@ if len(open({str(mark)!r}).readlines()) in (5, 6):
     ("file", "text"),
     [
         ("a.txt", b"\xef\xbb\xbf[bug] One\r\n\r\n  Two \r\n"),
+        ("tasks", '[ "[bug] One", "Two" ]'),
         ("a.json", '["[bug] One", {"Task": "Two"}]'),
         ("a.jsonl", '{"text": "[bug] One", "id": 1}\n\n"Two"\n'),
         ("tasks", '{"task": "[bug] One"}\n{"task": "Two"}'.encode("utf-16")),

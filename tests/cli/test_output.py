@@ -67,3 +67,14 @@ def test_a_keyword_index_that_cannot_be_read_is_named(cli, repo):
     write(repo / "docs/solutions/.index/b.json", '{"version": "1", "entries": {"till": "a.md"}}')
     said = cli("learnings", "till")
     assert ("a.md" in said.stdout, said.stderr.count("bad.json")) == (True, 1)
+
+
+def test_a_table_that_is_too_wide_can_become_paragraphs(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    output.say_table(
+        ["name", "offered", "the effect"], [["a-long-name", 12, "+1 (0 to 2)"]], or_paragraphs=True
+    )
+    assert (
+        capsys.readouterr().out == "  a-long-name\n    offered: 12,\n    the effect: +1 (0 to 2)\n"
+    )

@@ -36,7 +36,7 @@ def test_two_tasks_teach_a_fix_and_the_third_is_advised(ask):
         for call in fixing(name):
             assert ask("task observe", id=id, **call)["text"] == ""
         ask("task finish", id=id, passed=True)
-    report = ask("wave end", wave=1)
+    report = ask("wave end", wave=1.0)
     assert [change["action"] for change in report["skills"]] == ["promoted", "archived"]
     id = ask("task start", text="Another job")["id"]
     assert "PYTHONPATH=src" in ask("task observe", id=id, **FAILURE)["text"]

@@ -3,15 +3,19 @@
 import pytest
 
 from swarmscribe.calls.reading import read_call
-from swarmscribe.fixes.obstacles import is_past, obstacle
+from swarmscribe.fixes.obstacles import Headway, headway, obstacle
 
 ERROR = "Error: the frobnicator is not configured"
+
+
+def is_past(failed, call):
+    return headway(failed, call) is Headway.PAST
 
 
 def past(failed, command, output="", error=False, first=ERROR):
     call = read_call("shell", {"command": failed}, first, True)
     later = read_call("shell", {"command": command}, output, error)
-    return is_past(obstacle(call, [call.errors[0].line]), later)
+    return is_past(obstacle(call, [first]), later)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +30,14 @@ def past(failed, command, output="", error=False, first=ERROR):
         ("docker-compose up", "docker compose up"),
         ("make seed", "python -m shop.seed"),
         ("python repro.py", "PYTHONPATH=. python3 repro.py"),
-        ("cat config.yml", "cat config/app.yml"),
+        ("cat app.yml", "cat config/app.yml"),
+        ("rg cart src", "grep -rn cart src"),
+        ("npm install", "npm ci"),
+        ("pip install -r dev.txt", "uv sync"),
+        ("pytest", "make check"),
+        ("npx tsc --noEmit", "npm run type-check"),
+        ("git checkout main", "git switch -c fix origin/main"),
+        ("git pull", "git fetch && git rebase"),
     ],
 )
 def test_the_same_job_succeeds(failed, later):
@@ -44,6 +55,10 @@ def test_the_same_job_succeeds(failed, later):
         ("npm test", "npm install jest"),
         ("npm test", "npm run build"),
         ("make build", "make deps"),
+        ("npm run build", "npm run build:proto"),
+        ("python seed.py", "ruff check seed.py"),
+        ("cat app.yml", "cat README.md"),
+        ("cat app.yml", "ls app.yml"),
         ("git push origin main", "git pull origin main"),
         ("python repro.py", "chmod +x repro.py"),
     ],
@@ -61,3 +76,9 @@ def test_another_tool_is_past_its_error_when_it_succeeds():
     failed = obstacle(read_call("deploy", {}, ERROR, True), [ERROR])
     assert is_past(failed, read_call("deploy", {"force": True}, "ok", False))
     assert not is_past(failed, read_call("shell", {"command": "ls"}, "ok", False))
+
+
+def test_a_tool_that_failed_on_a_file_must_succeed_on_that_file():
+    failed = obstacle(read_call("Edit", {"file_path": "src/a.py"}, ERROR, True), [ERROR])
+    assert is_past(failed, read_call("Edit", {"file_path": "/repo/src/a.py"}, "ok", False))
+    assert not is_past(failed, read_call("Edit", {"file_path": "src/b.py"}, "ok", False))

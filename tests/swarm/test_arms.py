@@ -90,3 +90,16 @@ def test_status_compares_the_two_groups(root, trial_run):
 def test_a_holdout_must_be_a_share(share):
     with pytest.raises((ValueError, TypeError), match="holdout must be"):
         Run(holdout=share)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "are_twins"),
+    [
+        ("Run `pip install -e .`.", "Run `python -m pip install --editable .`.", True),
+        ("The dev server listens on port 8000.", "The dev server listens on port 8080.", False),
+        ("Keep pydantic below version 2 here.", "Keep SQLAlchemy below version 2 here.", False),
+    ],
+)
+def test_what_makes_twins(root, trial_run, one, other, are_twins):
+    put(root, [(TSC[0], one), (TSC[0], other)])
+    assert (1 in map(len, briefings(trial_run))) != are_twins

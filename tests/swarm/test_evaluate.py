@@ -109,10 +109,10 @@ def test_an_interrupted_one_resumes_and_a_finished_one_starts_afresh(library, na
     with pytest.raises(KeyboardInterrupt):
         library.evaluate(name, TASKS, lambda task: runner(task, 25), rounds=1, workers=workers)
     assert len(library.log()) == 1
-    assert library.evaluate(name, TASKS, runner, rounds=1, workers=workers).pairs == 30
-    assert len(runs) == len(set(runs)) == 60
-    library.evaluate(name, TASKS, runner, rounds=1)
-    assert len(runs) == 120
+    found = library.evaluate(name, TASKS, runner, rounds=1, workers=workers)
+    assert (found.pairs, len(set(runs))) == (30, 60)
+    assert 25 - workers < found.resumed == 60 - len(runs[25:])
+    assert library.evaluate(name, TASKS, runner, rounds=1).resumed == 0
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_crashes_give_missing_pairs_and_block_a_verdict_on_one_arm(library, name
     assert ("blocks a verdict" in found.why) == (not verdict)
 
 
-@pytest.mark.parametrize("answer", [None, "false"])
+@pytest.mark.parametrize("answer", [None, "false", 0])
 def test_a_runner_that_never_gives_an_outcome_ends_it_early(library, name, answer):
     found = library.evaluate(name, TASKS, lambda task: answer)
     assert (found.verdict, found.runs, found.effect) == ("", 10, None)

@@ -212,3 +212,24 @@ def test_the_evidence_of_version_0_1_keeps_its_counts(tmp_path):
     tasks = sum(e.offered.tasks + e.withheld.tasks + e.outside_trials.tasks for e in found)
     assert tasks == len(assigned) > 0
     assert not any(e.recovery for e in found)
+
+
+@pytest.mark.parametrize("retries", [False, True])
+def test_a_way_round_that_is_not_recognised_is_listed_and_not_quarantined(root, retries):
+    run, name = run_with(root)
+    for number in range(40):
+        with run.task("Tidy up", agent="a", id=str(number)) as task:
+            if meet(task, lambda offered: None if offered else 2):
+                observe(task, shell("./do everything", "Done."))
+                observe(task, shell("pytest", traceback(), error=True) if retries else shell("ls"))
+            task.finish("", passed=True)
+    run.end_wave(1)
+    assert run.library.get(name).status == ("quarantined" if retries else "trial")
+    assert ("never tried the failed job again" in reviews(run)) == (not retries)
+
+
+def test_a_lesson_about_a_file_does_not_replace_a_withheld_one(root):
+    run, name, _ = run_with(root, LESSON, ("Totals", "Keep src/cart.py free of floats."))
+    call = shell("sed -i s/a/b/ src/cart.py && pytest", traceback(), error=True)
+    given = {observe(run.task("Tidy", agent="a", id=str(n)), call).names for n in range(20)}
+    assert given == {(), (name,)}

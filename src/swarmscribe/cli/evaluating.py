@@ -7,14 +7,18 @@ from pathlib import Path
 import attrs
 import click
 
+from .._base.failures import FormatError
+from ..entries.entry import full_text
+from ..library import shelves
 from ..swarm.evaluating import Evaluator
 from ..swarm.library import person
+from ..swarm.pairing import MAX_INLINED
 from ..swarm.parts import open_parts
 from ..trials.figures import Interval
 from . import options
+from .command_runner import CommandRunner
 from .output import progress_bar, say, say_json
 from .task_files import read_tasks
-from .worktrees import CommandRunner
 
 
 @click.command("eval")
@@ -54,9 +58,16 @@ def eval_(
     JSON on standard input, and in SWARMSCRIBE_TASK and SWARMSCRIBE_PROMPT.
     """
     parts, stop, tasks = open_parts(root, repo=repo), threading.Event(), read_tasks(Path(file))
-    runner = CommandRunner(command, parts.location.repo, timeout, stop)
-    # Treated as Ctrl-C, so that no command and no worktree is left behind.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if len(full_text(shelves.find(parts.store, name).entry).encode()) > MAX_INLINED:
+        raise FormatError(
+            f"{name} is past the limit of {MAX_INLINED:,} bytes for a command's prompt"
+        )
+    runner = CommandRunner(command, name, parts.location.repo, timeout, stop)
+    # These count as Ctrl-C, so that no command and no worktree is left behind. `nohup` still holds.
+    endings = (n for n in signal.Signals if n.name in ("SIGTERM", "SIGHUP"))
+    before = [n for n in endings if signal.getsignal(n) is signal.SIG_DFL]
+    for number in before:
+        signal.signal(number, signal.default_int_handler)
     try:
         with progress_bar("Evaluating") as progress:
             found = Evaluator(
@@ -66,12 +77,14 @@ def eval_(
                 rounds=rounds,
                 workers=workers,
                 progress=progress,
+                command=command,
                 stop=stop,
             ).run(name, person(), apply=apply, restart=restart)
     except KeyboardInterrupt:
         raise click.ClickException("it was interrupted; the same command resumes it") from None
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number in before:
+            signal.signal(number, signal.SIG_DFL)
     if as_json:
         fields = attrs.asdict(found, recurse=False).items()
         say_json({k: v._asdict() if isinstance(v, Interval) else v for k, v in fields})

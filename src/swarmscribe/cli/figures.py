@@ -15,9 +15,9 @@ from ..trials.evidence import Counts
 from ..trials.figures import Interval, in_decimals, in_points
 from ..trials.holdout import CAPS
 
-HEADERS = (
+_HEADERS = (
     *("name", "status", "offered", "passed", "withheld", "passed", "effect (95% interval)"),
-    *("errors", "calls per error", "outside trials", "reads", "cost difference"),
+    *("errors", "effect on calls", "outside trials", "reads", "cost difference"),
 )
 HOLDOUT_HEADERS = ("for a task", "with the library", "held out", "difference (95% interval)")
 _MEASURES = {
@@ -115,7 +115,7 @@ def origin(entry: Entry) -> str:
 
 
 def by_interest(view: Overview) -> list[Standing]:
-    """Those with an effect, best first; then the others, most used first."""
+    """Those with an effect on passes, best first; then the others, most used first."""
 
     def place(entry: Standing) -> tuple[bool, float]:
         if effect := entry.evidence.effect:
@@ -159,7 +159,15 @@ def holdout_rows(view: Overview) -> list[list[str]]:
     return rows
 
 
-def row(entry: Standing) -> list[str]:
+def table(entries: list[Standing]) -> tuple[list[str], list[list[str]]]:
+    """The headers and the rows, without the columns in which no entry has anything."""
+    columns = zip(_HEADERS, *map(_row, entries), strict=True)
+    kept = [column for column in columns if not {"0", "-"}.issuperset(column[1:])]
+    headers, *rows = map(list, zip(*kept, strict=True)) if kept else [[]]
+    return headers, rows
+
+
+def _row(entry: Standing) -> list[str]:
     evidence, cost = entry.evidence, entry.evidence.cost_difference
 
     def rate(arm: Counts) -> str:

@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -64,11 +65,18 @@ def say_json_list(items: Iterable[object]) -> None:
     click.echo("[]" if start == "[" else "\n]")
 
 
-def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: str = "") -> None:
+def say_table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    empty: str = "",
+    *,
+    or_paragraphs: bool = False,
+) -> None:
     """A table whose cells wrap on a terminal, and that has one row a line anywhere else.
 
     It is printed a page at a time, so a later page may have wider columns. With no rows, the text
-    `empty` is printed in its place, if there is one.
+    `empty` is printed in its place, if there is one. With `or_paragraphs`, each row of a table that
+    is too wide becomes a paragraph.
     """
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
     pages = _pages([line(str(cell)) for cell in row] for row in rows)
@@ -79,7 +87,14 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]], empty: s
         sizes = [[_width(cell) for cell in row] for row in page]
         widths = [max(column) for column in zip(widths, *sizes, strict=True)]
         if sum(widths) + len(_GAP) * (len(widths) - 1) > room:
-            say(_wrapped(page, has_header=page[0] is header))
+            if or_paragraphs:
+                say(
+                    "\n".join(
+                        _paragraph(header, row, int(room)) for row in page if row is not header
+                    )
+                )
+            else:
+                say(_wrapped(page, has_header=page[0] is header))
             continue
         padded = (
             _GAP.join([cell + " " * (w - n) for cell, n, w in zip(row, size, widths, strict=True)])
@@ -101,6 +116,15 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+def _paragraph(header: list[str], row: list[str], width: int) -> str:
+    """The first cell on a line of its own, and then each other one after its header."""
+    cells = zip(header[1:], row[1:], strict=True)
+    # A no-break space keeps each figure on one line with its header.
+    text = ", ".join(f"{name}: {cell}".replace(" ", "\xa0") for name, cell in cells)
+    lines = textwrap.fill(text, width, initial_indent="    ", subsequent_indent="    ")
+    return f"  {row[0]}\n" + lines.replace("\xa0", " ")
 
 
 def _wrapped(rows: list[list[str]], *, has_header: bool) -> str:

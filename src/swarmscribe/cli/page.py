@@ -79,7 +79,7 @@ def page(view: Overview, load: Callable[[str], Entry | None], place: str) -> str
         _table(section, "changes", ("at (UTC)", "action", "name", "why"), cells)
     section = _section(body, f"Used ({len(found.used)})")
     _forest(section, [entry for entry in found.used if entry.evidence.effect])
-    rows = _table(section, "figures", figures.HEADERS, map(figures.row, found.used))
+    rows = _table(section, "figures", *figures.table(found.used))
     for entry, row in zip(found.used, rows, strict=True):
         row[1].set("class", entry.status)
     if savings := figures.savings(view):

@@ -49,6 +49,8 @@ def _request(required: Mapping[str, type], **optional: type) -> dict[str, Any]:
         raise FormatError(f"the field {key} is missing")
     for key, value in fields.items():
         sort = sorts[key]
+        if sort is int and type(value) is float and value.is_integer():
+            value = fields[key] = int(value)  # Some languages have only one sort of number.
         fits = type(value) is sort or sort is object or (sort is float and type(value) is int)
         if not fits or (sort is list and not all(isinstance(item, str) for item in value)):
             raise FormatError(f"{key} must be {_SORTS[sort]}")

@@ -89,7 +89,7 @@ def status(since: datetime, as_json: bool, root: str | None, repo: str) -> None:
         _say_list("Changed", list(map(str, found.other_changes)), "log")
     if found.used:
         say(f"\nUsed ({len(found.used)}):")
-        say_table(figures.HEADERS, map(figures.row, found.used))
+        say_table(*figures.table(found.used), or_paragraphs=True)
     if savings := figures.savings(view):
         say(savings)
     if view.holdout:

@@ -1,8 +1,5 @@
-"""Running a user's command for one task of an evaluation, in a fresh git worktree."""
+"""Fresh git worktrees for the runs of an evaluation, which leave nothing behind."""
 
-import json
-import os
-import shlex
 import shutil
 import tempfile
 import threading
@@ -10,78 +7,58 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .._base import processes
-from .._base.failures import FormatError, SwarmscribeError
-from .._base.files import json_object
-from .._base.git import SLOW, GitError, commit_id, environment, git, top_level
-from ..store.location import ROOT_VARIABLE
-from ..swarm.task import Task
+from .._base.failures import BusyError
+from .._base.git import SLOW, GitError, commit_id, git, git_bytes, names
+from .._base.locks import Lock
+from ..library.discovery import EXPORT_MARKER
 
-_FIRST_CRASH_CODE = 125
-"""As for `git bisect run`. A shell gives a higher code for a missing program, or for a signal."""
+_PREFIX = "swarmscribe-eval-"
+_IN_USE = "lock"
 
 
-class CommandRunner:
-    """The command gets the task and the prompt as data. No shell is used."""
+class Worktrees:
+    """Each is of the commit that is now HEAD, less any exported copy of the entry `name`."""
 
-    def __init__(self, command: str, repo: Path, timeout: float, stop: threading.Event) -> None:
-        self._words = shlex.split(command, posix=os.name != "nt")
-        if not self._words:
-            raise FormatError("the command is empty")
-        if not (shutil.which(self._words[0]) or os.sep in self._words[0]):
-            raise FormatError(f"there is no program {self._words[0]!r}; no shell is used")
-        self._top = top_level(repo)
-        self._commit = commit_id(self._top, "HEAD")
-        self._timeout, self._stop = timeout, stop
+    def __init__(self, top: Path, name: str) -> None:
+        self._top, self._commit = top, commit_id(top, "HEAD")
         self._lock = threading.Lock()  # Git cannot add one worktree while it removes another.
-
-    def __call__(self, task: Task) -> bool:
-        given = {"id": task.id, "task": task.text, "prompt": task.prompt}
-        with self._scratch() as scratch:
-            variables = {
-                "SWARMSCRIBE_TASK": task.text,
-                "SWARMSCRIBE_PROMPT": task.prompt,
-                # So that the agent's own hooks neither give it the entry nor learn from the run.
-                ROOT_VARIABLE: str(scratch / "root"),
-                "PWD": str(tree := scratch / "tree"),
-            }
-            try:
-                code, output = processes.run(
-                    self._located(tree),
-                    cwd=tree,
-                    timeout=self._timeout,
-                    given=json.dumps(given).encode() + b"\n",
-                    env=environment() | variables,
-                    stop=self._stop,
-                )
-            except processes.LateError:
-                return False
-        if not 0 <= code < _FIRST_CRASH_CODE:
-            raise SwarmscribeError(f"the command ended with code {code}: {output[-200:]}")
-        with suppress(ValueError, LookupError):
-            last = json_object(output.rstrip().rpartition("\n")[2], "the last line")
-            task.finish(None, cost_usd=last["cost_usd"])
-        return code == 0
-
-    def _located(self, tree: Path) -> list[str]:
-        """A program or a script that is not committed is taken from the current folder."""
-        start = [
-            os.path.abspath(word)
-            if os.path.isfile(word) and not (tree / word).exists() and (place or os.sep in word)
-            else word
-            for place, word in enumerate(self._words[:2])
-        ]
-        return start + self._words[2:]
+        files = map(Path, names(git_bytes(top, "ls-tree", "-rz", "--name-only", self._commit)))
+        self._exports = [file.parent for file in files if file.parts[-2:] == (name, EXPORT_MARKER)]
+        self._remove_abandoned()
 
     @contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        scratch = Path(tempfile.mkdtemp(prefix="swarmscribe-eval-"))
-        tree = str(scratch / "tree")
-        try:
-            with self._lock:
-                git(self._top, "worktree", "add", "--detach", tree, self._commit, timeout=SLOW)
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-            with self._lock, suppress(GitError):
-                git(self._top, "worktree", "remove", "--force", "--force", tree, timeout=SLOW)
+    def fresh(self) -> Iterator[Path]:
+        """The folder above the worktree is temporary too."""
+        tree, branches = Path(tempfile.mkdtemp(prefix=_PREFIX)) / "tree", None
+        with Lock(str(tree.parent / _IN_USE), patience=1):
+            try:
+                with self._lock:
+                    add = "worktree", "add", "--detach", str(tree), self._commit
+                    git(self._top, *add, timeout=SLOW)
+                    branches = git(self._top, "branch", "--format=%(refname:lstrip=2)").split()
+                for export in self._exports:
+                    shutil.rmtree(tree / export, ignore_errors=True)
+                yield tree
+            finally:
+                self._remove(tree, branches)
+
+    def _remove(self, tree: Path, branches: list[str] | None) -> None:
+        """A branch that the run has made, and is on, would be in the way of the next run."""
+        own = ""
+        with suppress(GitError):
+            own = git(tree, "branch", "--show-current") if (tree / ".git").is_file() else ""
+        shutil.rmtree(tree.parent, ignore_errors=True)
+        with self._lock, suppress(GitError):
+            git(self._top, "worktree", "remove", "--force", "--force", str(tree), timeout=SLOW)
+            if own and branches is not None and own not in branches:
+                git(self._top, "branch", "--delete", "--force", "--", own)
+
+    def _remove_abandoned(self) -> None:
+        """Remove the worktrees of evaluations that were killed."""
+        for line in git(self._top, "worktree", "list", "--porcelain").splitlines():
+            tree = Path(line.removeprefix("worktree "))
+            if line.startswith("worktree ") and tree.parent.name.startswith(_PREFIX):
+                lock = tree.parent / _IN_USE
+                if tree.name == "tree" and lock.exists():
+                    with suppress(BusyError, OSError), Lock(str(lock), patience=0):
+                        self._remove(tree, None)

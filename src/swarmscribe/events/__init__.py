@@ -96,7 +96,7 @@ class CandidateCurated(Event):
 
 @attrs.frozen(kw_only=True)
 class VerdictReached(Event):
-    """Trials have proved an entry, quarantined it or put it on hold."""
+    """Trials have changed an entry, as by proving it or finding that it speeds recovery."""
 
     name = "verdict"
 

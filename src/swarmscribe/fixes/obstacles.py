@@ -4,18 +4,32 @@ Only the calls decide, and never any advice, so that both arms of a trial are me
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
 from typing import NamedTuple
 
 from ..calls.call import ToolCall
-from ..calls.commands import TEST, Command, is_path, read_command, stem
+from ..calls.commands import BUILD, TEST, Command, is_path, plain, read_command, stem
 from ..calls.errors import shows_success
-from ..calls.shell import simple_commands
+from ..calls.shell import Simple, simple_commands
 from ..calls.signatures import missing_program, signature, steady
 from .differences import difference, handles_files
 from .steps import MAX_COMMAND
 
 _MANAGES_PACKAGES = frozenset({"install", "add", "get", "i", "require", "uninstall", "remove"})
+# The ways of doing one job that share no word, each as a pattern for a tool and its operands.
+_JOBS = {
+    "dependencies": r"yarn$|(?:npm|pnpm|yarn|bun|pip|uv|poetry|pipenv|pdm|bundle|composer)"
+    r"(?: pip)? (?:install|ci|i|sync)(?: \.\S*| \S+\.txt)?$",
+    TEST: r"(?:make|just) check$|mvn (?:\S+ )*verify$",
+    BUILD: r"(?:make|ninja)(?: all)?$",
+    "types": r".* type-?check$",
+    "switch": r"git (?:checkout|switch)\b",
+    "update": r"git (?:pull|rebase|merge)\b",
+}
+_LOOKS_UP = ("ls", "wc", "which", "stat", "file", "echo")
+"""These only tell of a thing, and do not read it."""
+_PLACES = ("path", "file_path", "filePath", "file", "url")
 
 
 class Obstacle(NamedTuple):
@@ -24,28 +38,59 @@ class Obstacle(NamedTuple):
     tool: str
     command: str
     """It is empty for another tool than a shell."""
+    place: str
+    """The file that such a tool was used on, if any."""
     errors: tuple[str, ...]
 
 
+class Headway(Enum):
+    """What a later call says of an obstacle."""
+
+    NONE = auto()
+    OTHER_WORK = auto()
+    """Something else has succeeded, which may be a way round that is not recognised."""
+    RETRY = auto()
+    PAST = auto()
+
+
 def obstacle(call: ToolCall, errors: Iterable[str]) -> Obstacle:
-    return Obstacle(call.tool, (call.command or "")[:MAX_COMMAND], tuple(errors))
+    return Obstacle(call.tool, (call.command or "")[:MAX_COMMAND], _place(call), tuple(errors))
 
 
-def is_past(failed: Obstacle, call: ToolCall) -> bool:
-    """Whether `call` does the job that failed, and succeeds or at least gets its tests to run."""
-    if call.blocked or {*map(_key, failed.errors)} & {_key(error.line) for error in call.errors}:
-        return False
-    if not failed.command:
-        return call.tool == failed.tool and not call.failed
+def headway(failed: Obstacle, call: ToolCall) -> Headway:
+    """An agent is past an error when the job that failed succeeds, or gets its tests to run."""
     parts, later = simple_commands(failed.command), simple_commands(call.command or "")
-    if not (jobs := [read_command(p) for p in parts if p.does_work and p.joiner != "||"]):
-        readers = {part.program for part in parts if part.only_reads}
-        return not call.failed and any(part.program in readers for part in later)
-    error = "".join(failed.errors[:1])
-    job = max(jobs[::-1], key=lambda job: (job.tool == missing_program(error), bool(_purpose(job))))
-    if call.failed and not (_purpose(job) == TEST and shows_success(call.output)):
-        return False
-    return any(_is_same_job(job, read_command(part), error) for part in later if part.does_work)
+    jobs = [read_command(part) for part in parts if part.does_work and part.joiner != "||"]
+    is_work, has_worked = True, not (call.failed or call.blocked)
+    if jobs:
+        error = "".join(failed.errors[:1])
+        job = max(jobs[::-1], key=lambda j: (j.tool == missing_program(error), bool(_purpose(j))))
+        others = [read_command(part) for part in later if part.does_work]
+        is_same = any(_is_same_job(job, other, error) for other in others)
+        is_work = any(not other.only_asks for other in others)
+        has_worked |= _purpose(job) == TEST and shows_success(call.output)
+    elif parts:  # It only read something, and any program may read that in its place.
+        is_same = bool(_read(parts) & _read(later)) or (
+            not _read(parts) and any(part.program == parts[-1].program for part in later)
+        )
+    else:
+        is_same = call.tool == failed.tool and stem(_place(call)) == stem(failed.place)
+    if {*map(_key, failed.errors)} & {_key(error.line) for error in call.errors}:
+        return Headway.RETRY
+    if is_same:
+        return Headway.PAST if has_worked else Headway.RETRY
+    return Headway.OTHER_WORK if has_worked and is_work else Headway.NONE
+
+
+def _place(call: ToolCall) -> str:
+    args = call.args if isinstance(call.args, Mapping) and not call.command else {}
+    return next((str(args[key])[-500:] for key in _PLACES if key in args), "")
+
+
+def _read(parts: Iterable[Simple]) -> set[str]:
+    """The name of the last thing that each reading program is given."""
+    readers = (part for part in parts if part.only_reads and part.joiner != "|")
+    return {stem(plain(part.words[-1])) for part in readers if part.program not in _LOOKS_UP}
 
 
 def _key(line: str) -> str:
@@ -56,10 +101,15 @@ def _is_same_job(failed: Command, later: Command, error: str) -> bool:
     if later.only_asks and not failed.only_asks:
         return False
     if _purpose(failed) and _purpose(later):
-        return _purpose(failed) == _purpose(later)
+        verbs = [[word for word in c.operands if not is_path(word)] for c in (failed, later)]
+        # As in `npm run build` and `npm run build:proto`.
+        is_a_part = failed.tool == later.tool and verbs[0] != verbs[1] and _purpose(later) == BUILD
+        return _purpose(failed) == _purpose(later) and not is_a_part
     if later.tool == failed.tool and later.operands == failed.operands:
         return True
     if _manages_packages(later) and not _manages_packages(failed):
+        return False
+    if later.tool != failed.tool and later.purpose:  # It only checks the script that failed.
         return False
     if difference(failed, later, error) is not None:
         return True
@@ -69,8 +119,10 @@ def _is_same_job(failed: Command, later: Command, error: str) -> bool:
 
 
 def _purpose(command: Command) -> str:
-    """`pip install pytest` runs no tests."""
-    return "" if _manages_packages(command) else command.purpose
+    line = " ".join((command.tool, *command.operands))
+    named = (job for job, pattern in _JOBS.items() if re.match(pattern, line))
+    # `pip install pytest` runs no tests.
+    return next(named, "" if _manages_packages(command) else command.purpose)
 
 
 def _manages_packages(command: Command) -> bool:

@@ -185,8 +185,8 @@ class Enrolment:
     def count_call(self, has_failed: bool) -> None:
         self._failed_calls = (self._failed_calls or 0) + has_failed
 
-    def recovered(self, keys: Sequence[str], calls: int) -> None:
-        self._record("recovered", token=self._token, keys=keys, calls=calls)
+    def recovered(self, keys: Sequence[str], calls: int, *, has_moved_on: bool) -> None:
+        self._record("recovered", token=self._token, keys=keys, calls=calls, moved_on=has_moved_on)
 
     def proposed(self, candidates: Sequence[str]) -> None:
         """Record a task's candidates, so that a failure that is reported later reaches them."""

@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -33,6 +34,8 @@ DEFAULT_RUNS = 300
 """By default there are as many rounds as make this many runs."""
 MAX_DEFAULT_ROUNDS = 10
 
+_GRACE = 0.1
+
 Runner = Callable[[Task], bool | None]
 
 
@@ -61,6 +64,8 @@ class Evaluator:
     rounds: int | None
     workers: int
     progress: Callable[[int, int], None] | None
+    command: str = ""
+    """What the runner runs, if that is known. Another command does not resume this one's runs."""
     stop: threading.Event = attrs.field(factory=threading.Event)
     """It is set when no more results are wanted. A runner may watch it, and end early."""
 
@@ -72,7 +77,8 @@ class Evaluator:
         arguments.positive("workers", self.workers)
         store, size = self.parts.store, len(self.tasks)
         entry = shelves.find(store, name).entry
-        session = Session(store, evidence_key(entry), self.tasks, restart=restart)
+        session = Session(store, evidence_key(entry) + self.command, self.tasks, restart=restart)
+        resumed = len(session.results)
         done, score = list[tuple[Result, Result]](), Score()
         with closing(self._results(Pairing(self.parts, entry), session, rounds)) as results:
             for pair in results:
@@ -85,6 +91,7 @@ class Evaluator:
                 if (may_stop and pairs.verdict(score)) or score.is_hopeless:
                     break
         found = pairs.summary(name, done, size, len(session.results), self._crash)
+        found = attrs.evolve(found, resumed=resumed)
         with editing(store, who) as editor:
             _write_down(editor, entry, found, apply)
             store.delete([session.log])
@@ -100,8 +107,10 @@ class Evaluator:
             for offered in pair.arms:
                 result = session.results.get((pair.number, offered))
                 if result is None and not self.stop.is_set():
-                    result = self._attempt(pairing, pair.task, offered)
-                    if result.passed is not None or not self.stop.is_set():
+                    started, result = time.monotonic(), self._attempt(pairing, pair.task, offered)
+                    # Ctrl-C kills a runner's processes too, and may reach them before it stops us.
+                    is_suspect = self.workers > 1 and time.monotonic() - started > _GRACE
+                    if not self.stop.wait(_GRACE * (is_suspect and not result.passed)):
                         session.add(pair.number, offered, result)
                 results[offered] = result or Result(None)
             return results[True], results[False]
@@ -129,7 +138,7 @@ class Evaluator:
             answer = self.runner(task)
             stage, cost = enrolment.news or ("", None)
             passed = Progress(stage, None).passed if answer is None else answer
-            if passed not in (True, False):
+            if type(passed) in (int, float) or passed not in (True, False):  # An exit code, say.
                 raise TypeError(f"the runner gave {answer!r:.40}, and not True or False")
         except Exception as error:
             if not self.stop.is_set():

@@ -42,6 +42,9 @@ class Observer:
         self._adviser.decided.update(map(tuple, state["decided"]))
         self._recoveries.restore(state["recoveries"])
 
+    def end(self) -> None:
+        self._recoveries.end()
+
     def observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
         if self._history is not None:
             self._history.add(agent, call)
@@ -57,9 +60,9 @@ class Observer:
 
     def _offers(self, agent: str, call: ToolCall, files: list[str]) -> tuple[str, list[Offer]]:
         """The lessons for a call, with their heading. Those for its error come before any other."""
-        already = len(self._enrolment.withheld)
+        already, decided = len(self._enrolment.withheld), len(self._adviser.decided)
         heading, offers = ON_ERROR, self._adviser.on_error(agent, call) if call.errors else []
-        if files and not offers:
+        if files and len(self._adviser.decided) == decided:  # Nothing replaces a withheld lesson.
             self._edited.update((agent, file) for file in files)
             heading, offers = ON_EDIT, self._adviser.on_edit(agent, files)
         if (withheld := self._enrolment.withheld[already:]) or offers:

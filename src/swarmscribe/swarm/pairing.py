@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from ..entries.entry import MAX_CURATED_BYTES, Entry, full_text
+from ..entries.entry import Entry, full_text
 from ..recall.briefing import Draft, Offer
 from ..recall.cards import LIBRARY, Card, indexable
 from ..scribe.shield import Shield
@@ -18,6 +18,9 @@ from .parts import Parts
 from .settings import Settings
 from .task import Task, Unstarted
 from .twins import are_twins
+
+MAX_INLINED = 100_000
+"""Bytes. A prompt with such a body still fits in an environment variable."""
 
 
 class Paired(Enrolment):
@@ -53,7 +56,7 @@ class Pairing:
         parts, entry = self.parts, self.entry
         settings, shield = Settings(repo=parts.location.repo), Shield(Tally(parts.store))
         card = indexable(entry, key="", name=entry.name, source=LIBRARY, in_use=True).card
-        offer = Offer(card, body if len(body := full_text(entry)) <= MAX_CURATED_BYTES else "")
+        offer = Offer(card, body if len((body := full_text(entry)).encode()) <= MAX_INLINED else "")
         enrolment = Paired(parts, settings, shield, offer, is_offered)
         id = os.urandom(16).hex()
         job = Job(

@@ -1,7 +1,7 @@
 """Counting the calls that a task's agents need to get past the errors that had a lesson."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._base.forks import hold_across_forks
@@ -24,12 +24,15 @@ hold_across_forks(_lock)
 class _Open(NamedTuple):
     agent: str
     obstacle: "Obstacle"
-    keys: Sequence[str]
+    keys: tuple[str, ...]
     calls: int = 0
+    has_retried: bool = False
+    has_worked: bool = False
+    """Whether other work has succeeded since."""
 
 
 class Recoveries:
-    """An error that is still open when its task ends counts as the cap, with no record here."""
+    """An error that is still open when its task ends counts as the cap."""
 
     def __init__(self, enrolment: Enrolment) -> None:
         self._enrolment = enrolment
@@ -40,32 +43,50 @@ class Recoveries:
         from ..fixes.obstacles import obstacle
 
         with _lock:
-            self._open.append(_Open(agent, obstacle(call, errors), keys))
+            self._open.append(_Open(agent, obstacle(call, errors), tuple(keys)))
 
     def see(self, agent: str, call: ToolCall) -> None:
-        from ..fixes.obstacles import is_past
+        from ..fixes.obstacles import Headway, headway
 
-        past = [
-            one.keys for one in self._open if one.agent == agent and is_past(one.obstacle, call)
-        ]
+        made = {one.keys: headway(one.obstacle, call) for one in self._open if one.agent == agent}
         with _lock:
-            counted = [one._replace(calls=one.calls + (one.agent == agent)) for one in self._open]
-            done = [one for one in counted if one.keys in past or one.calls >= MAX_CALLS]
-            self._open = [one for one in counted if one not in done]
-        for one in done:
-            self._enrolment.recovered(one.keys, one.calls)
+            counted = [
+                one._replace(
+                    calls=one.calls + (one.keys in made),
+                    has_retried=one.has_retried or made.get(one.keys) is Headway.RETRY,
+                    has_worked=one.has_worked or made.get(one.keys) is Headway.OTHER_WORK,
+                )
+                for one in self._open
+            ]
+            past = [one for one in counted if made.get(one.keys) is Headway.PAST]
+            capped = [one for one in counted if one.calls >= MAX_CALLS and one not in past]
+            self._open = [one for one in counted if one not in past and one not in capped]
+        for one in past:
+            self._enrolment.recovered(one.keys, one.calls, has_moved_on=False)
+        self._give_up(capped)
+
+    def end(self) -> None:
+        with _lock:
+            left, self._open = self._open, []
+        self._give_up(left)
+
+    def _give_up(self, left: list[_Open]) -> None:
+        for one in left:
+            has_moved_on = one.has_worked and not one.has_retried
+            self._enrolment.recovered(one.keys, MAX_CALLS, has_moved_on=has_moved_on)
 
     def __bool__(self) -> bool:
         return bool(self._open)
 
     def export(self) -> list[Any]:
         return [
-            (agent, tool, redact(command), list(map(redact, errors)), keys, calls)
-            for agent, (tool, command, errors), keys, calls in self._open
+            (agent, [tool, *map(redact, (command, place, *errors))], *rest)
+            for agent, (tool, command, place, errors), *rest in self._open
         ]
 
     def restore(self, state: list[Any]) -> None:
-        for agent, tool, command, errors, keys, calls in state:
+        for agent, (tool, command, place, *errors), keys, *rest in state:
             from ..fixes.obstacles import Obstacle
 
-            self._open.append(_Open(agent, Obstacle(tool, command, tuple(errors)), keys, calls))
+            failed = Obstacle(tool, command, place, tuple(errors))
+            self._open.append(_Open(agent, failed, tuple(keys), *rest))

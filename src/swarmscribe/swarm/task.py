@@ -315,6 +315,8 @@ class Task:
     def _end(self, stage: Stage, cost: float | None = None) -> None:
         self._start()
         with self._shield.waiting():
+            if self._observer is not None:
+                self._observer.end()
             self._enrolment.end(stage, cost)
             if self._history is not None and self._history.has_news():
                 with self._shield.around("learn from a task", self._job.wave):

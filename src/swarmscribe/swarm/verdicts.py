@@ -96,7 +96,12 @@ def cancellations(evidence: Trial) -> str:
 
 
 def slowing(evidence: Trial) -> str:
-    """That an entry slows recovery, in words, if that has been found."""
+    """That an entry slows recovery, or seems to, in words. It is empty if it does not."""
+    if evidence.is_unclear:
+        return (
+            f"after {evidence.offered.moved_on} of {evidence.offered.errors} errors with its "
+            "advice, the agent never tried the failed job again: pin it if its way round is good"
+        )
     return f"it slows recovery: {_calls(evidence)}" if evidence.recovery == "harms" else ""
 
 
@@ -129,7 +134,7 @@ def _recovery_step(status: str, evidence: Trial) -> ChangeAction | None:
     """What is due on an entry for its effect on recovery. A proven one is left to a person."""
     if status != Status.TRIAL:
         return None
-    if evidence.recovery != evidence.decided_recovery:
+    if evidence.recovery and evidence.recovery != evidence.decided_recovery:
         is_good = evidence.recovery == "helps"
         return ChangeAction.SPEEDS_RECOVERY if is_good else ChangeAction.QUARANTINED
     return ChangeAction.NOTED if evidence.deserves_favour != evidence.was_favoured else None

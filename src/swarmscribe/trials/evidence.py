@@ -17,6 +17,8 @@ By then an effect of 15 points has usually shown.
 """
 
 _Z95 = 1.96
+_LEAST_SPREAD = 9.0
+"""It is added to an arm's squared deviations, so that a few equal recoveries look uncertain."""
 _FINDINGS: dict[str, Finding] = {
     Verdict.HELPS: "helps",
     Verdict.HARMS: "harms",
@@ -39,6 +41,8 @@ class Counts(NamedTuple):
     calls: int = 0
     """That it took to get past those errors."""
     calls_squared: int = 0
+    moved_on: int = 0
+    """The errors after which the agent did other work, and never tried the failed job again."""
 
     @classmethod
     def of(cls, task: Progress) -> Self:
@@ -128,7 +132,14 @@ class Trial(NamedTuple):
 
     @property
     def recovery(self) -> Finding:
-        return _FINDINGS.get(self.recoveries.verdict, "")
+        return "" if self.is_unclear else _FINDINGS.get(self.recoveries.verdict, "")
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether it seems to slow recovery, but may teach a way round that is not recognised."""
+        on, off = (arm.moved_on / max(arm.errors, 1) for arm in (self.offered, self.withheld))
+        is_open = self.decided_recovery != "harms"
+        return is_open and _FINDINGS.get(self.recoveries.verdict) == "harms" and on - off > 0.25
 
     @property
     def deserves_favour(self) -> bool:
@@ -171,10 +182,8 @@ class Trial(NamedTuple):
         for weight, off, on in phases:
             estimate += weight * (on.calls / on.errors - off.calls / off.errors)
             for arm in (off, on):
-                # One more recovery at each extreme keeps a few equal ones from looking certain.
-                errors, calls = arm.errors + 2, arm.calls + 1 + MAX_CALLS
-                spread = (arm.calls_squared + 1 + MAX_CALLS**2) / errors - (calls / errors) ** 2
-                variance += weight**2 * spread / arm.errors
+                spread = arm.calls_squared - arm.calls**2 / arm.errors + _LEAST_SPREAD
+                variance += weight**2 * spread / arm.errors**2
         margin, most = _Z95 * math.sqrt(variance), MAX_CALLS - 1
         return Interval(estimate, max(estimate - margin, -most), min(estimate + margin, most))
 

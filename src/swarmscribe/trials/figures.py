@@ -66,6 +66,8 @@ class Evaluation:
     rounds: int
     """How many were begun."""
     runs: int
+    resumed: int = 0
+    """How many of those were taken over from an interrupted evaluation."""
     pairs: int
     """Those in which both runs gave a result."""
     better: int
@@ -86,6 +88,7 @@ class Evaluation:
         if self.cost_difference_usd:
             lines.append(f"Cost: {in_decimals(self.cost_difference_usd, 4)} USD a task.")
         counts = f"Rounds: {self.rounds}. Runs: {self.runs}. Missing pairs: {self.missing}."
+        counts += f" It was resumed after {self.resumed} runs." * bool(self.resumed)
         return "\n".join([*lines, counts])
 
 

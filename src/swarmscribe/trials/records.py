@@ -53,6 +53,8 @@ class Recovered(NamedTuple):
     token: str
     keys: list[str]
     calls: int
+    has_moved_on: bool
+    """It reached the cap, did other work, and never tried the failed job again."""
 
 
 class Ended(NamedTuple):
@@ -158,7 +160,8 @@ def _parse(fields: dict[str, Any]) -> Event:
             return Joined(at, text("token"), text("coin"), entries, flag("at_failure"))
         case "recovered":
             calls = max(1, min(MAX_CALLS, int(fields["calls"])))
-            return Recovered(at, text("token"), [_text(key) for key in fields["keys"]], calls)
+            keys = [_text(key) for key in fields["keys"]]
+            return Recovered(at, text("token"), keys, calls, flag("moved_on"))
         case "ended":
             failed = _number(fields["failed_calls"]) if "failed_calls" in fields else None
             return Ended(at, text("token"), _news(fields), failed)

@@ -82,9 +82,9 @@ class Replay:
                     self._assign(event)
                 case Joined():
                     self._join(event)
-                case Recovered(at, token, keys, calls):
+                case Recovered(at, token, keys, calls, has_moved_on):
                     if (row := self._task(token)) and self._at(row, at).stage == Stage.RUNNING:
-                        self._recover(row[0], calls, keys)
+                        self._recover(row[0], calls, keys, has_moved_on)
                 case Ended(at, token, news, failed_calls):
                     self._tell(row := self._task(token), news, at)
                     if row and failed_calls is not None:
@@ -207,10 +207,12 @@ class Replay:
         toss = self._execute("INSERT OR IGNORE INTO coins VALUES (NULL, ?, ?)", (coin, key))
         return toss.lastrowid if toss.rowcount else None
 
-    def _recover(self, number: int, calls: int, keys: Container[str] | None = None) -> None:
+    def _recover(
+        self, number: int, calls: int, keys: Container[str] | None = None, moved_on: bool = False
+    ) -> None:
         """Settle a task's open recoveries: those of these entries, or else all."""
         query = "SELECT place, key, entry FROM recoveries WHERE number = ? AND calls IS NULL"
-        change = Counts(errors=1, calls=calls, calls_squared=calls**2)
+        change = Counts(errors=1, calls=calls, calls_squared=calls**2, moved_on=moved_on)
         for place, key, entry in self._execute(query, (number,)).fetchall():
             if keys is None or key in keys:
                 self._execute("UPDATE recoveries SET calls = ? WHERE place = ?", (calls, place))

@@ -78,7 +78,7 @@ def _same_remedy(new: Lesson, old: Lesson, shared: list[Remedy], closeness: Clos
     steps = [remedy for remedy in shared if remedy.is_step]
     if any(_is_distinctive(remedy, new, old) for remedy in steps):
         return True
-    if _differ_in_detail(new, old) or not (steps or shared_remedies(new, old) or not _main(new)):
+    if differ_in_detail(new, old) or not (steps or shared_remedies(new, old) or not _main(new)):
         return False
     if any(remedy.sort is Sort.VARIABLE for remedy in steps):
         return True
@@ -167,7 +167,7 @@ def _is_distinctive(remedy: Remedy, new: Lesson, old: Lesson) -> bool:
     return remedy.sort is Sort.FILE and remedy.value in ("run", "copy")
 
 
-def _differ_in_detail(new: Lesson, old: Lesson) -> bool:
+def differ_in_detail(new: Lesson, old: Lesson) -> bool:
     """Whether each has a number or a name that the other lacks, or they say opposite things."""
 
     def has_its_own(one: Lesson, other: Lesson) -> bool:
@@ -196,7 +196,7 @@ def _same_trigger(new: Lesson, old: Lesson) -> bool:
 
 
 def _same_in_prose(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
-    if _differ_in_detail(new, old) or _denies(new, old) or _denies(old, new):
+    if differ_in_detail(new, old) or _denies(new, old) or _denies(old, new):
         return False
     said = [telling(x.body) & x.advice - (new.situation & old.situation) for x in (new, old)]
     common = said[0] & said[1]

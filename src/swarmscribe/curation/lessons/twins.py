@@ -3,9 +3,10 @@
 This is looser than a repeat, since twins stay apart in the library and only share a trial's coin.
 """
 
-from .lesson import Lesson, telling
-from .questions import has_another_subject
-from .repeats import conflict, is_repeat, own_steps, shared_remedies
+from .contradictions import disagreement
+from .lesson import Lesson, changes_a_quantity, telling
+from .remedies import Sort
+from .repeats import conflict, differ_in_detail, is_repeat, own_steps, shared_remedies
 
 _MIN_OVERLAP = 0.25
 """Of the shorter lesson's terms, for twins in prose."""
@@ -20,7 +21,9 @@ def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
         return common > _MIN_GUIDE_OVERLAP * size
     if one.body != other.body and (conflict(one, other) or conflict(other, one)):
         return False
-    if own_steps(one, other) and own_steps(other, one):
+    if _has_own_steps(one, other) and _has_own_steps(other, one):
+        return False
+    if changes_a_quantity(one, other) or disagreement(one, other) or disagreement(other, one):
         return False
     if any(is_repeat(*pair, lambda a, b: 0.0) for pair in ((one, other), (other, one))):
         return True
@@ -28,4 +31,12 @@ def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
         return True
     said = telling(one.body) & telling(other.body) - (one.situation & other.situation)
     is_close = len(said) >= 2 and common >= max(3, _MIN_OVERLAP * size)
-    return is_close and not has_another_subject(one, other)
+    return is_close and not differ_in_detail(one, other)
+
+
+def _has_own_steps(one: Lesson, other: Lesson) -> bool:
+    """`-e` is taken for `--editable`, and the other way round."""
+    flags = [step.words[0] for step in other.steps if step.sort is Sort.FLAG]
+
+    own = (step.words[0] for step in own_steps(one, other))
+    return not all(any(word == flag[1:3] or flag == word[1:3] for flag in flags) for word in own)
