@@ -4,12 +4,13 @@ from itertools import count
 
 import pytest
 
-from swarmscribe import Run, Skill
+from swarmscribe import Run
 from swarmscribe.calls.reading import read_call
 from swarmscribe.calls.signatures import missing_program
 from swarmscribe.reflex import Reflex
 from swarmscribe.traces import read_trace
 
+from ..curation.test_tidying import put
 from ..observing import advice_counts, loaded, taught, traceback
 from .conftest import CORPUS
 from .measure import medians, report
@@ -97,14 +98,15 @@ def test_real_runs_in_order(recorded, fresh):
 @pytest.fixture(scope="module")
 def thousand(tmp_path_factory):
     folder = tmp_path_factory.mktemp("thousand")
-    run = Run(folder / "root", repo=folder, learn=True, capacity=1000)
+    run = Run(folder / "root", repo=folder, fingerprint="fp", learn=True)
     lessons = [group["lessons"][0] for cases in loaded("more-lessons") for group in cases["same"]]
+    entries = []
     for number in range(1000):
         lesson = lessons[number % len(lessons)]
         trigger = f"{lesson['trigger']} in service_{number}"
         body = f"{lesson['body']} See services/s{number}/setup.py."
-        run.scribe.write(Skill(proposed_by="worker", trigger=trigger, body=body))
-    run.library.curate()
+        entries.append((trigger, body))
+    put(folder / "root", entries)  # Curation would merge those that have one remedy.
     assert len(run.library.entries()) == 1000
     return run
 

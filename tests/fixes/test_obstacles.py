@@ -31,7 +31,6 @@ def past(failed, command, output="", error=False, first=ERROR):
         ("make seed", "python -m shop.seed"),
         ("python repro.py", "PYTHONPATH=. python3 repro.py"),
         ("cat app.yml", "cat config/app.yml"),
-        ("rg cart src", "grep -rn cart src"),
         ("npm install", "npm ci"),
         ("pip install -r dev.txt", "uv sync"),
         ("pytest", "make check"),
@@ -70,6 +69,10 @@ def test_looking_around_and_setting_up_are_not_past_it(failed, later):
 def test_tests_that_run_and_fail_are_past_it_and_another_error_is_not():
     assert past("pytest", "pytest", "FAILED test_a - AssertionError\n1 failed, 3 passed", True)
     assert not past("pytest", "bin/test", "bash: bin/test: No such file or directory", True)
+
+
+def test_another_program_may_read_the_same_thing():
+    assert past("rg cart src", "grep -rn cart src", "a.py:1:cart", first="rg: command not found")
 
 
 def test_another_tool_is_past_its_error_when_it_succeeds():

@@ -50,8 +50,11 @@ def test_a_twin_that_comes_up_later_goes_the_same_way_and_is_not_tested(root, tr
     assert found.offered.tasks == found.withheld.tasks == 0 < found.outside_trials.tasks < 20
 
 
-def test_an_entry_whose_twin_is_trusted_is_not_tested_and_is_listed(root, trial_run):
+@pytest.mark.parametrize("few", [100, 0])
+def test_an_entry_whose_twin_is_trusted_is_untested_and_listed(root, trial_run, monkeypatch, few):
+    monkeypatch.setattr("swarmscribe.swarm.overview._FEW", few)
     put(root, [TSC, ("A rebuild emits nothing", TSC[1]), OTHER], ["trial", "trusted"])
+    assert bool(concerns(trial_run.library)) == bool(few)
     assert all("e0" in names for names in briefings(trial_run))
     chances = {entry["name"]: entry["probability"] for entry in stored(root)}
     assert (chances["e0"], chances["e2"]) == (1, 0.5)

@@ -13,11 +13,12 @@ class Decision(NamedTuple):
     offered: bool = True
     probability: float = 1.0
     """It is 1 if no coin of its own decided."""
+    has_trusted_twin: bool = False
 
     @property
     def assignment(self) -> Assignment:
         card = self.card
-        return Assignment(card.evidence_key, card.name, card.status, self.offered, self.probability)
+        return Assignment(card.evidence_key, card.name, card.status, *self[1:])
 
 
 def decide(
@@ -36,8 +37,10 @@ def decide(
         entries = [card for card in group if card.source == LIBRARY]
         if before := [d.offered for d in earlier if any(are_twins(d.card, c) for c in group)]:
             yield from (Decision(card, all(before) or is_trusted(card)) for card in group)
-        elif not entries or any(map(is_trusted, entries)) or any(map(has_trusted_twin, entries)):
+        elif all(map(is_trusted, entries)):
             yield from map(Decision, group)
+        elif any(map(is_trusted, entries)) or any(map(has_trusted_twin, entries)):
+            yield from (Decision(card, has_trusted_twin=not is_trusted(card)) for card in group)
         else:
             chances = (Decision(c, True, chance_of(c.status, c.is_favoured)) for c in entries)
             tossed = toss(coin, [chance.assignment for chance in chances])[0]

@@ -61,7 +61,7 @@ class Enrolment:
     def export(self) -> dict[str, Any]:
         """What `restore` needs, as JSON data."""
         decisions = []
-        for age, (card, offered, _) in enumerate(reversed(self._decisions.copy().values())):
+        for age, (card, offered, *_) in enumerate(reversed(self._decisions.copy().values())):
             text = (card.description, card.opening) if age < _MAX_COMPARED else ("", "")
             decisions.append((card.evidence_key, card.name, card.source, *text, offered))
         state = {name[1:]: getattr(self, name) for name in _PLAIN_STATE}
@@ -83,7 +83,7 @@ class Enrolment:
     def withheld(self) -> list[Card]:
         """The entries that have come up, and that a trial keeps from the task."""
         decisions = self._decisions.copy().values()
-        return [card for card, offered, _ in decisions if not offered and card.source == LIBRARY]
+        return [card for card, offered, *_ in decisions if not offered and card.source == LIBRARY]
 
     @property
     def is_held_out(self) -> bool:
@@ -153,7 +153,7 @@ class Enrolment:
 
     def _counts(self, decision: Decision, occasion: Occasion) -> bool:
         """Whether the task is yet to be counted in this entry's evidence."""
-        card, offered, probability = decision
+        card, offered, probability, _ = decision
         is_use = probability < 1 or (offered and occasion is not Occasion.LOOKUP)
         return is_use and card.source == LIBRARY and card.evidence_key not in self._recorded
 
@@ -162,7 +162,7 @@ class Enrolment:
         fields: dict[str, object] = {
             "token": token,
             "coin": self._coin,
-            "entries": [e._asdict() for e in entries],
+            "entries": list(map(records.entry_fields, entries)),
         }
         if not self._token:
             fields |= {

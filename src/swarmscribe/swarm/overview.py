@@ -19,7 +19,7 @@ from .twins import is_trusted, trusted_twin
 HELD_UP_AFTER = 50
 UNUSED_AFTER = timedelta(days=30)
 
-_MAX_TWINS_SOUGHT = 100
+_FEW = 100
 _DECIDE = "no agent gets it until you approve, pin or quarantine it"
 _ROUTINE = (ChangeAction.ARCHIVED, ChangeAction.CORROBORATED, ChangeAction.PRUNED)
 
@@ -87,12 +87,16 @@ def overview(parts: Parts, since: datetime) -> Overview:
 
 
 def _untestable(parts: Parts, cards: list[Card], known: dict[str, Trial]) -> dict[str, list[str]]:
-    """By key, for each entry that has a trusted twin: that reason. Each costs a search."""
+    """By key, for each entry that has a trusted twin: that reason.
+
+    Each costs a search, so in a large library only those for which a task has met one are checked.
+    """
     if not any(card.in_use and is_trusted(card) for card in cards):
         return {}
     tested = [card for card in cards if card.in_use and not is_trusted(card)]
-    tested.sort(key=lambda card: -known.get(card.evidence_key, Trial()).last_used)
-    twins = ((card, trusted_twin(parts.catalog, card)) for card in tested[:_MAX_TWINS_SOUGHT])
+    if len(cards) > _FEW:
+        tested = [card for card in tested if known.get(card.evidence_key, Trial()).has_trusted_twin]
+    twins = ((card, trusted_twin(parts.catalog, card)) for card in tested)
     return {
         card.key: [
             f"it cannot be tested, since its twin {twin.name} is trusted: `fold` it into that"

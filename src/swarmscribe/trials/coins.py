@@ -20,6 +20,7 @@ class Assignment(NamedTuple):
     offered: bool = True
     probability: float = 1.0
     """The chance that it had of being offered."""
+    has_trusted_twin: bool = False
 
     @property
     def proven(self) -> bool:

@@ -103,6 +103,8 @@ class Trial(NamedTuple):
     decided_recovery: str = ""
     was_favoured: bool = False
     """Whether the last decision on its coin was to offer it to most tasks."""
+    has_trusted_twin: bool = False
+    """Whether that kept it out of the trial for the last task."""
 
     def counting(self, assignment: Assignment, change: Counts) -> Self:
         arms = list(self.arms)

@@ -109,6 +109,10 @@ def record(store: Store, event: str, **fields: object) -> None:
     store.append(LOG, json.dumps(line, separators=(",", ":")))
 
 
+def entry_fields(entry: Assignment) -> dict[str, object]:
+    return {k: v for k, v in entry._asdict().items() if v or k != "has_trusted_twin"}
+
+
 def news_fields(news: Progress) -> dict[str, object]:
     fields: dict[str, object] = {
         "stage": news.stage,
@@ -179,11 +183,12 @@ def _parse(fields: dict[str, Any]) -> Event:
 
 
 def _assignment(
-    key: str, name: str, status: str, offered: bool, probability: float, **_: object
+    key: str, name: str, status: str, offered: bool, probability: float, **more: object
 ) -> Assignment:
     if not 0 < probability <= 1:
         raise ValueError("no probability")
-    return Assignment(_text(key), _text(name), _text(status), bool(offered), probability)
+    has_twin = more.get("has_trusted_twin") is True
+    return Assignment(_text(key), _text(name), _text(status), bool(offered), probability, has_twin)
 
 
 def _news(fields: dict[str, Any]) -> Progress:

@@ -198,7 +198,9 @@ class Replay:
                 self._execute(query, (entry.key, number, json.dumps(entry)))
             entries.append(entry)
             known = self._of(entry.key).counting(entry, Counts.of(task))
-            self._touched[entry.key] = known._replace(last_used=event.at)
+            self._touched[entry.key] = known._replace(
+                last_used=event.at, has_trusted_twin=entry.has_trusted_twin
+            )
         query = "UPDATE tasks SET entries = ? WHERE number = ?"
         self._execute(query, (json.dumps(entries), number))
 
