@@ -57,7 +57,7 @@ def test_one_machines_lesson_is_briefed_tried_and_retired_on_another(machine, ur
         "scribe: candidates=2, queue=2, drops=0\nskills: promoted=1"
     )
     [name] = other.library.brief(TSC[0]).names
-    assert other.task("Other", agent="b").tools[1](name) == TSC[1]
+    assert machine(2).task("Other", agent="b").tools[1](name) == TSC[1]
     work(other, 40, lambda offered: not offered)
     assert [change.action for change in one.end_wave(1).verdicts] == ["quarantined"]
     assert other.library.brief(TSC[0]).text == ""
