@@ -106,8 +106,9 @@ def held(trial_run, name):
 
 
 def test_a_held_entry_is_listed_for_review_and_reaches_no_agent(held, run):
-    [line] = [concern.why for concern in overview(run.library._parts, datetime.now(UTC)).concerns]
-    assert line.startswith("it is on hold, as tasks that get it are cancelled more often")
+    [concern] = overview(run.library._parts, datetime.now(UTC)).concerns
+    assert concern.name == held
+    assert concern.why.startswith("it is on hold, as tasks that get it are cancelled more often")
     task = run.task(TSC[0], agent="a")
     search, read = task.tools
     assert (task.briefing.names, search(TSC[0])) == ((), "No skill matches.")

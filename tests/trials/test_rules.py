@@ -5,8 +5,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from swarmscribe.recall.cards import Card
+from swarmscribe.swarm.arms import decide
 from swarmscribe.trials.betting import Bets, Turn, balanced, play, play_cancellations
-from swarmscribe.trials.coins import Assignment, chance_of, coin_of, toss
+from swarmscribe.trials.coins import coin_of
 from swarmscribe.trials.evidence import Counts, Trial
 from swarmscribe.trials.outcomes import Progress, Stage, as_of, told
 
@@ -70,7 +72,9 @@ def test_the_bet_on_cancellations_is_blind_to_outcomes(history, data):
 
 
 def tossed(coin, key, status, name="name"):
-    return toss(coin, [Assignment(key, name, status, probability=chance_of(status))])[0]
+    card = Card("", name, status=status, evidence_key=key)
+    [decision] = decide(coin, [card], [], has_trusted_twin=lambda card: False)
+    return decision
 
 
 @pytest.mark.parametrize(("status", "chance"), [("trial", 0.5), ("proven", 0.9), ("trusted", 1)])

@@ -8,11 +8,10 @@ import attrs
 import click
 
 from .._base.failures import FormatError
-from ..entries.entry import full_text
 from ..library import shelves
 from ..swarm.evaluating import Evaluator
 from ..swarm.library import person
-from ..swarm.pairing import MAX_INLINED
+from ..swarm.pairing import MAX_INLINED, fits_a_prompt
 from ..swarm.parts import open_parts
 from ..trials.figures import Interval
 from . import options
@@ -58,7 +57,7 @@ def eval_(
     JSON on standard input, and in SWARMSCRIBE_TASK and SWARMSCRIBE_PROMPT.
     """
     parts, stop, tasks = open_parts(root, repo=repo), threading.Event(), read_tasks(Path(file))
-    if len(full_text(shelves.find(parts.store, name).entry).encode()) > MAX_INLINED:
+    if not fits_a_prompt(shelves.find(parts.store, name).entry):
         raise FormatError(
             f"{name} is past the limit of {MAX_INLINED:,} bytes for a command's prompt"
         )

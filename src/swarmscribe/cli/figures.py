@@ -154,8 +154,8 @@ def holdout_rows(view: Overview) -> list[list[str]]:
             "-" if mean is None else f"{scale * mean:.{places}f} ({count:,} tasks)"
             for count, mean in zip(tasks, means, strict=True)
         ]
-        scaled = difference and Interval(*(scale * end for end in difference))
-        rows.append([heading, *cells, in_decimals(scaled, places) if scaled else "-"])
+        cells.append(in_decimals(difference, places, scale=scale) if difference else "-")
+        rows.append([heading, *cells])
     return rows
 
 

@@ -38,10 +38,8 @@ def _request(required: Mapping[str, type], **optional: type) -> dict[str, Any]:
     """The JSON object on standard input. A null counts as left out, and `object` is any value."""
     if len(data := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise FormatError(f"standard input is past the limit of {MAX_BYTES:,} bytes")
-    given, sorts = (
-        json_object(decode(data).strip() or "{}", "standard input"),
-        {**required, **optional},
-    )
+    given = json_object(decode(data).strip() or "{}", "standard input")
+    sorts = {**required, **optional}
     for key in sorted(given.keys() - sorts.keys()):
         raise FormatError(f"{key!r:.40} is no field here; the fields are {', '.join(sorts)}")
     fields = {key: value for key, value in given.items() if value is not None}

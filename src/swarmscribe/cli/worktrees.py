@@ -57,8 +57,8 @@ class Worktrees:
         """Remove the worktrees of evaluations that were killed."""
         for line in git(self._top, "worktree", "list", "--porcelain").splitlines():
             tree = Path(line.removeprefix("worktree "))
-            if line.startswith("worktree ") and tree.parent.name.startswith(_PREFIX):
-                lock = tree.parent / _IN_USE
-                if tree.name == "tree" and lock.exists():
-                    with suppress(BusyError, OSError), Lock(str(lock), patience=0):
-                        self._remove(tree, None)
+            is_ours = tree.name == "tree" and tree.parent.name.startswith(_PREFIX)
+            lock = tree.parent / _IN_USE
+            if line.startswith("worktree ") and is_ours and lock.exists():
+                with suppress(BusyError, OSError), Lock(str(lock), patience=0):
+                    self._remove(tree, None)

@@ -79,8 +79,8 @@ class Curation:
             for old in near
             if old.shelf == paths.QUARANTINE or space.are_equally_stale(draft, old.entry)
         ]
-        if twin := relations.twin(draft, alike, closeness, exactly=not is_built_in):
-            self._repeat(queued, draft, twin)
+        if original := relations.find_original(draft, alike, closeness, exactly=not is_built_in):
+            self._repeat(queued, draft, original)
         elif is_built_in:
             self._promote(
                 queued, draft, [] if is_overruled else relations.contradicted(draft, near)
@@ -124,19 +124,21 @@ class Curation:
             except ChangedError:  # The candidate has left the queue, so this cannot start again.
                 space.note(ChangeAction.SKIPPED, old.entry.name, "a person is editing it")
 
-    def _repeat(self, queued: Queued, draft: Entry, twin: Shelved, *, by_rule: bool = True) -> None:
+    def _repeat(
+        self, queued: Queued, draft: Entry, original: Shelved, *, by_rule: bool = True
+    ) -> None:
         # Only what may be a wrong guess is open to a person's second thought.
-        judged = {} if relations.is_reworded(draft, twin.entry) else {"judged": queued.id}
-        latest, was_replaced = self._successor(twin)
+        judged = {} if relations.is_reworded(draft, original.entry) else {"judged": queued.id}
+        latest, was_replaced = self._successor(original)
         name = latest.entry.name
         if latest.shelf == paths.QUARANTINE and was_replaced:
-            doubt = f"it repeats {twin.entry.name}, whose successor is no longer in use"
+            doubt = f"it repeats {original.entry.name}, whose successor is no longer in use"
             self._promote(queued, draft, doubt=doubt)
         elif latest.shelf == paths.QUARANTINE:
-            why = f"it repeats the quarantined entry {twin.entry.name}"
+            why = f"it repeats the quarantined entry {original.entry.name}"
             self._file_away(ChangeAction.REJECTED, queued.key, why, **judged)
         elif was_replaced:  # Either the agent is out of date, or things have changed back.
-            doubt = f"it repeats {twin.entry.name}, which {name} has replaced"
+            doubt = f"it repeats {original.entry.name}, which {name} has replaced"
             self._promote(queued, draft, [(latest, "")], doubt)
         else:
             why = f"repeated by {queued.candidate.proposed_by} as {queued.id}"
@@ -207,8 +209,8 @@ class Curation:
             try:
                 self._patch(queued, ruling, moves)
             except rules.UnchangedError:  # A fold without a new body.
-                twin = self.space.current(ruling.name, (paths.CANON,))
-                self._repeat(queued, draft, twin, by_rule=False)
+                original = self.space.current(ruling.name, (paths.CANON,))
+                self._repeat(queued, draft, original, by_rule=False)
         elif isinstance(ruling, Quarantine):
             old = self.space.current(ruling.name, (paths.CANON,)).entry
             waits = rules.is_established(old) and any(isinstance(s, Create) for s in steps)
@@ -221,8 +223,10 @@ class Curation:
         own = self._drafts[queued.key]
         draft = rules.rewritten(own, ruling)
         for text in (own, draft):
-            if twin := relations.twin(text, self.space.near(text), None, replacing=replacing):
-                return self._repeat(queued, own, twin)
+            if original := relations.find_original(
+                text, self.space.near(text), None, replacing=replacing
+            ):
+                return self._repeat(queued, own, original)
         return self._promote(queued, draft)
 
     def _patch(self, queued: Queued, ruling: Patch | Fold, moves: Moves) -> None:

@@ -15,7 +15,7 @@ from .rules import lesson_of, risk_in, same_fields
 _PREFERRED = (paths.CANON, paths.AWAITING, paths.QUARANTINE)
 
 
-def twin(
+def find_original(
     draft: Entry,
     near: Iterable[Shelved],
     closeness: Closeness | None,
@@ -33,7 +33,7 @@ def twin(
         replacing: The quarantined entries that this lesson corrects.
     """
 
-    def is_twin(shelf: str, old: Entry) -> bool:
+    def is_original(shelf: str, old: Entry) -> bool:
         # No change of a field brings a quarantined text back, unless it corrects that one.
         is_banned = shelf == paths.QUARANTINE and old.name not in replacing and not successor(old)
         if not (is_banned or same_fields(draft, old)):
@@ -43,9 +43,9 @@ def twin(
             return is_reworded(draft, old) and (is_banned or same_text(draft.body, old.body))
         return is_reworded(draft, old) if closeness is None else repeats(draft, old, closeness)
 
-    twins = [found for found in near if is_twin(found.shelf, found.entry)]
+    originals = [found for found in near if is_original(found.shelf, found.entry)]
     return min(
-        twins,
+        originals,
         key=lambda found: (_PREFERRED.index(found.shelf), bool(successor(found.entry))),
         default=None,
     )

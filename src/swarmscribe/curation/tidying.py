@@ -33,7 +33,9 @@ from .workspace import Workspace
 
 _IN_PLAY = (paths.CANON, paths.AWAITING)
 _JUDGEMENTS = (
-    *(ChangeAction.FOLDED, ChangeAction.REPLACED, ChangeAction.QUARANTINED),
+    ChangeAction.FOLDED,
+    ChangeAction.REPLACED,
+    ChangeAction.QUARANTINED,
     ChangeAction.AWAITING,
 )
 
@@ -44,14 +46,13 @@ class Tidying:
 
     space: Workspace
 
-    _age: dict[str, int] = attrs.field(factory=dict, init=False)
-    """Each entry's place in the order in which they came."""
+    _came: dict[str, float] = attrs.field(factory=dict, init=False)
+    """When each entry came into the library, oldest first."""
     _overruled: set[str] = attrs.field(factory=set, init=False)
     """The entries, and their candidates, on which a person has reversed a curator's decision."""
     _approved: set[str] = attrs.field(factory=set, init=False)
     _unnoted: set[str] = attrs.field(factory=set, init=False)
     """The entries for which a person has undone the noting of their needs."""
-    _came: dict[str, float] = attrs.field(factory=dict, init=False)
 
     def run(self) -> Report:
         space = self.space
@@ -82,15 +83,17 @@ class Tidying:
         for record in reversed(standing):
             if record["name"] in came:
                 came[record["name"]] = ledger.time_of(record).timestamp()
-        self._came = came
-        self._age = {name: n for n, name in enumerate(sorted(came, key=lambda k: (came[k], k)))}
+        self._came = dict(sorted(came.items(), key=lambda item: (item[1], item[0])))
+
+    def _order(self, entry: Entry) -> tuple[float, str]:
+        return self._came[entry.name], entry.name
 
     def _each(self, step: Callable[[Shelved], None]) -> None:
         def take(name: str) -> None:
             if found := self._open_to_change(name):
                 step(found)
 
-        for name in self._age:
+        for name in self._came:
             self.space.afresh(partial(take, name))
 
     def _open_to_change(self, name: str) -> Shelved | None:
@@ -125,10 +128,8 @@ class Tidying:
         space, entry = self.space, found.entry
         if entry.name in self._approved or bookkeeping(entry).waits:
             return
-        junk, risk = (
-            rules.junk_in(entry, has_trigger=self._had_trigger(entry)),
-            rules.risk_in(entry),
-        )
+        junk = rules.junk_in(entry, has_trigger=self._had_trigger(entry))
+        risk = rules.risk_in(entry)
         if junk and not rules.is_established(entry):
             new = quarantined(entry)
             space.rewrite(ChangeAction.QUARANTINED, junk, found, new, to=paths.QUARANTINE)
@@ -154,12 +155,12 @@ class Tidying:
     def _compare(self, found: Shelved) -> None:
         """Fold an entry and an earlier one that says the same, or replace those that disagree."""
         space, entry = self.space, found.entry
-        earlier = [
-            old for old in self._near(entry) if self._age[old.entry.name] < self._age[entry.name]
-        ]
+        earlier = [old for old in self._near(entry) if self._order(old.entry) < self._order(entry)]
         alike = [old for old in earlier if space.are_equally_stale(entry, old.entry)]
-        if twin := relations.twin(entry, alike, space.closeness, exactly=space.curator is not None):
-            return self._fold(found, twin)
+        if original := relations.find_original(
+            entry, alike, space.closeness, exactly=space.curator is not None
+        ):
+            return self._fold(found, original)
         if space.curator or found.shelf != paths.CANON:
             return None
         contradicted = relations.contradicted(entry, earlier)
@@ -176,7 +177,7 @@ class Tidying:
 
     def _near(self, entry: Entry) -> list[Shelved]:
         found = self.space.near(entry)
-        return [n for n in found if n.entry.name in self._age and self._is_open(n)]
+        return [n for n in found if n.entry.name in self._came and self._is_open(n)]
 
     def _fold(self, later: Shelved, earlier: Shelved) -> None:
         def rank(found: Shelved) -> tuple[bool, bool, bool]:
@@ -196,7 +197,7 @@ class Tidying:
     def _clusters(self, size: int) -> Iterator[tuple[Entry, list[Entry]]]:
         """Each entry in use that has later ones like it, with up to `size` of them at a time."""
         seen: set[str] = set()
-        for name in self._age:
+        for name in self._came:
             found = None if name in seen else self._open_to_change(name)
             seen.add(name)
             if found and found.shelf == paths.CANON:
@@ -208,7 +209,7 @@ class Tidying:
                     if self._are_alike(other, found.entry)
                 ]
                 seen.update(other.name for other in alike)
-                alike.sort(key=lambda other: self._age[other.name])
+                alike.sort(key=self._order)
                 for start in range(0, len(alike), size):
                     if first := self._open_to_change(name):
                         yield first.entry, alike[start : start + size]

@@ -91,7 +91,8 @@ class Repository:
     def _went_since(self, path: str, since: float) -> bool:
         """A file that git now ignores has not gone: each checkout makes its own."""
         with suppress(GitError):  # It fails for a file that is not ignored.
-            return not git(self._top, "check-ignore", "--no-index", "--", path)
+            git(self._top, "check-ignore", "--no-index", "--", path)
+            return False
         return bool(self._commits(path, since, "--diff-filter=D"))
 
     def _commits(self, path: str, since: float, which: str) -> list[str]:

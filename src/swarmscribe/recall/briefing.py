@@ -61,8 +61,9 @@ def tokens(text: str) -> int:
 
 def skill_line(card: Card) -> str:
     # The mark comes before the entry's own text, so that the text cannot take it away.
-    mark = " (speeds recovery)" if card.speeds_recovery else " (unproven note)"
-    mark *= card.status == Status.TRIAL
+    mark = ""
+    if card.status == Status.TRIAL:
+        mark = " (speeds recovery)" if card.speeds_recovery else " (unproven note)"
     return one_line(visible(f"- {card.name}{mark}: {card.description}"))
 
 

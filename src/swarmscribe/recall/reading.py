@@ -14,7 +14,7 @@ from ..store import paths
 from ..store.interface import Shelves
 from . import ranking, sources
 from .briefing import Draft, Offer, within_budget
-from .cards import LIBRARY, Card, indexable
+from .cards import LIBRARY, Card
 from .catalog import Catalog
 from .ranking import Match
 
@@ -27,6 +27,8 @@ class Reading(NamedTuple):
     text: str
     entry: Entry
     references: list[str]
+    source: str
+    """`LIBRARY` for one of its entries, and an empty string for anything else."""
 
 
 def tool_names(tools: Iterable[object]) -> tuple[str, ...]:
@@ -45,7 +47,8 @@ class Reader:
         self._store, self._catalog = store, catalog
 
     def read(self, name: str, reference: str | None = None) -> Reading:
-        if shelves.shelf_of(self._store, name):
+        source = LIBRARY if shelves.shelf_of(self._store, name) else ""
+        if source:
             shelved = shelves.find(self._store, name, (paths.CANON,))
             if is_held(shelved.entry):
                 raise NotFoundError(f"{name!r} is on hold until a person decides on it")
@@ -65,22 +68,14 @@ class Reader:
         # Only a name from the listing is ever opened, so no reference leads out of its skill.
         wanted = str(reference or paths.SKILL_FILE).replace("\\", "/").removeprefix("./")
         if wanted == paths.SKILL_FILE:
-            return Reading(entry.body, entry, references)
+            return Reading(entry.body, entry, references, source)
         path = next((p for p in (wanted, f"references/{wanted}") if p in references), None)
         if path is None:
             others = ", ".join(references[:20]) or "none"
             raise NoReferenceError(f"{name} has no file {wanted!r:.120}; its files are: {others}")
         if "\0" in (text := decode(load(path))):
             raise FormatError(f"{path} is not a text file")
-        return Reading(normalise(text), entry, references)
-
-    def card(self, name: str) -> Card:
-        """That of anything which `read` can read."""
-        entry, source = (
-            self.read(name).entry,
-            LIBRARY if shelves.shelf_of(self._store, name) else "",
-        )
-        return indexable(entry, key="", name=name, source=source, in_use=True).card
+        return Reading(normalise(text), entry, references, source)
 
     def contenders(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Match]:
         """The best entries that the agent could use, whether or not they fit well enough."""

@@ -11,6 +11,7 @@ from .._base.text import shorten
 from ..candidates.converter import choices, field_type, is_list, without_none
 from ..candidates.model import MAX_TRIGGER, NOT_FOR_AGENTS, Candidate, Field, own_fields
 from ..candidates.registry import known_kind
+from ..entries.entry import digest
 
 PROPOSAL_PARAGRAPH = f"""\
 Only if this task gave you a strong signal of a non-obvious workflow or a quirk of this repository \
@@ -36,6 +37,11 @@ class Proposal:
     kind: str = "skill"
     fields: tuple[tuple[str, Any], ...] = ()
     """The kind's own, as the agent gave them."""
+
+    @property
+    def key(self) -> str:
+        """A short digest, by which a proposal that has been queued already is recognised."""
+        return digest(repr(self))
 
 
 def chosen_kinds(kinds: Iterable[type[Candidate] | str]) -> tuple[type[Candidate], ...]:

@@ -42,6 +42,6 @@ def decide(
         elif any(map(is_trusted, entries)) or any(map(has_trusted_twin, entries)):
             yield from (Decision(card, has_trusted_twin=not is_trusted(card)) for card in group)
         else:
-            chances = (Decision(c, True, chance_of(c.status, c.is_favoured)) for c in entries)
-            tossed = toss(coin, [chance.assignment for chance in chances])[0]
+            chances = {c.evidence_key: chance_of(c.status, c.is_favoured) for c in entries}
+            tossed = toss(coin, chances)
             yield from (Decision(card, tossed.offered, tossed.probability) for card in group)

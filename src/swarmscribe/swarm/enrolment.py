@@ -128,14 +128,12 @@ class Enrolment:
         self, cards: Sequence[Card], occasion: Occasion, *, always: bool = False
     ) -> list[str]:
         """If the coins cannot be stored, they withhold nothing."""
-        met = [
-            self._decisions[card.digest]._replace(card=card) for card in cards if self._met(card)
-        ]
-        new: list[Decision] = self._shield.attempt(
-            "toss a task's coins",
-            self._wave,
-            [Decision(card) for card in cards if not self._met(card)],
-            lambda: self._decide([card for card in cards if not self._met(card)]),
+        known = self._decisions
+        met = [known[card.digest]._replace(card=card) for card in cards if card.digest in known]
+        unmet = [card for card in cards if card.digest not in known]
+        all_offered = list(map(Decision, unmet))
+        new = self._shield.attempt(
+            "toss a task's coins", self._wave, all_offered, lambda: self._decide(unmet)
         )
         fresh = [decision for decision in new if self._counts(decision, occasion)]
         if fresh or always:
@@ -147,9 +145,6 @@ class Enrolment:
         if late := [d for d in met if d.probability == 1 and self._counts(d, occasion)]:
             self._store_coins(late)
         return [decision.card.evidence_key for decision in fresh]
-
-    def _met(self, card: Card) -> bool:
-        return card.digest in self._decisions
 
     def _counts(self, decision: Decision, occasion: Occasion) -> bool:
         """Whether the task is yet to be counted in this entry's evidence."""

@@ -107,10 +107,14 @@ class Evaluator:
             for offered in pair.arms:
                 result = session.results.get((pair.number, offered))
                 if result is None and not self.stop.is_set():
-                    started, result = time.monotonic(), self._attempt(pairing, pair.task, offered)
-                    # Ctrl-C kills a runner's processes too, and may reach them before it stops us.
-                    is_suspect = self.workers > 1 and time.monotonic() - started > _GRACE
-                    if not self.stop.wait(_GRACE * (is_suspect and not result.passed)):
+                    started = time.monotonic()
+                    result = self._attempt(pairing, pair.task, offered)
+                    took = time.monotonic() - started
+                    # Ctrl-C also kills a runner's processes, and a worker may see that failure
+                    # before the main thread sets `stop`. Such a result must not be stored.
+                    if self.workers > 1 and took > _GRACE and not result.passed:
+                        self.stop.wait(_GRACE)
+                    if not self.stop.is_set():
                         session.add(pair.number, offered, result)
                 results[offered] = result or Result(None)
             return results[True], results[False]

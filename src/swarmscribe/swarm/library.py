@@ -204,10 +204,8 @@ class Library:
         """
         from .evaluating import Evaluator
 
-        plan = {
-            "apply": arguments.flag("apply", apply),
-            "restart": arguments.flag("restart", restart),
-        }
+        arguments.flag("apply", apply)
+        arguments.flag("restart", restart)
         return Evaluator(
             parts=self._parts,
             tasks=tasks,
@@ -215,7 +213,7 @@ class Library:
             rounds=rounds,
             workers=workers,
             progress=progress,
-        ).run(name, person(), **plan)
+        ).run(name, person(), apply=apply, restart=restart)
 
     def import_from(
         self,

@@ -49,10 +49,12 @@ class Overview(NamedTuple):
 
 def overview(parts: Parts, since: datetime) -> Overview:
     now, store = datetime.fromtimestamp(time.time(), UTC), parts.store
-    known, holdout = verdicts.look(parts, lambda replay: (replay.evidence(), replay.holdout()))
+    known, holdout, failed = verdicts.look(
+        parts, lambda replay: (replay.evidence(), replay.holdout(), replay.from_failed_tasks())
+    )
     changed = store.listing(paths.CANON)
     cards = sorted(parts.catalog.cards(), key=lambda card: card.name)
-    concerns, doubts, entries = list(awaiting(parts, cards)), Doubts(parts), []
+    concerns, doubts, entries = list(awaiting(parts, cards, failed)), Doubts(parts, failed), []
     waiting = [concern.name for concern in concerns]
     untestable = _untestable(parts, cards, known)
     for card in cards:

@@ -1,7 +1,9 @@
 """The tasks of an evaluation, which are given an entry or kept from it, and leave no trace."""
 
+import math
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import attrs
 
@@ -23,6 +25,10 @@ MAX_INLINED = 100_000
 """Bytes. A prompt with such a body still fits in an environment variable."""
 
 
+def fits_a_prompt(entry: Entry) -> bool:
+    return len(full_text(entry).encode()) <= MAX_INLINED
+
+
 class Paired(Enrolment):
     """The entry's twins are kept from both runs, and every other entry is offered to both."""
 
@@ -37,7 +43,7 @@ class Paired(Enrolment):
         card = self._offer.card
         others = [offer for offer in draft.offers if offer.card.digest != card.digest]
         draft = super().assign(draft._replace(offers=others))
-        return draft._replace(offers=[*[self._offer] * self._is_offered, *draft.offers])
+        return draft._replace(offers=[self._offer, *draft.offers]) if self._is_offered else draft
 
     def _decide(self, cards: Sequence[Card]) -> list[Decision]:
         return [Decision(card, not are_twins(card, self._offer.card)) for card in cards]
@@ -54,9 +60,9 @@ class Pairing:
     def task(self, text: str, is_offered: bool) -> tuple[Task, Enrolment]:
         """The entries' bodies are in its prompt, since the runner's agent may have no tools."""
         parts, entry = self.parts, self.entry
-        settings, shield = Settings(repo=parts.location.repo), Shield(Tally(parts.store))
+        settings, shield = _settings(parts.location.repo), Shield(Tally(parts.store))
         card = indexable(entry, key="", name=entry.name, source=LIBRARY, in_use=True).card
-        offer = Offer(card, body if len((body := full_text(entry)).encode()) <= MAX_INLINED else "")
+        offer = Offer(card, full_text(entry) if fits_a_prompt(entry) else "")
         enrolment = Paired(parts, settings, shield, offer, is_offered)
         id = os.urandom(16).hex()
         job = Job(
@@ -64,3 +70,25 @@ class Pairing:
         )
         writer = Writer(parts.store, shield, settings.capacity)
         return Task(job, settings, parts, shield, writer, Unstarted(), enrolment), enrolment
+
+
+def _settings(repo: Path) -> Settings:
+    """Those of a run that proposes, learns and tests nothing, whatever the settings files say."""
+    return Settings(
+        repo=repo,
+        run_id=None,
+        propose=False,
+        learn=False,
+        kinds=(),
+        capacity=1,
+        curator=None,
+        require_approval=False,
+        trials=False,
+        holdout=0.0,
+        seed=None,
+        task_timeout=math.inf,
+        outcome_timeout=math.inf,
+        curate_timeout=math.inf,
+        reflex=None,
+        hooks=(),
+    )

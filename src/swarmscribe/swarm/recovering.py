@@ -49,18 +49,22 @@ class Recoveries:
         from ..fixes.obstacles import Headway, headway
 
         made = {one.keys: headway(one.obstacle, call) for one in self._open if one.agent == agent}
+        past, capped, still_open = list[_Open](), list[_Open](), list[_Open]()
         with _lock:
-            counted = [
-                one._replace(
-                    calls=one.calls + (one.keys in made),
-                    has_retried=one.has_retried or made.get(one.keys) is Headway.RETRY,
-                    has_worked=one.has_worked or made.get(one.keys) is Headway.OTHER_WORK,
-                )
-                for one in self._open
-            ]
-            past = [one for one in counted if made.get(one.keys) is Headway.PAST]
-            capped = [one for one in counted if one.calls >= MAX_CALLS and one not in past]
-            self._open = [one for one in counted if one not in past and one not in capped]
+            for one in self._open:
+                if (step := made.get(one.keys)) is not None:
+                    one = one._replace(
+                        calls=one.calls + 1,
+                        has_retried=one.has_retried or step is Headway.RETRY,
+                        has_worked=one.has_worked or step is Headway.OTHER_WORK,
+                    )
+                if step is Headway.PAST:
+                    past.append(one)
+                elif one.calls >= MAX_CALLS:
+                    capped.append(one)
+                else:
+                    still_open.append(one)
+            self._open = still_open
         for one in past:
             self._enrolment.recovered(one.keys, one.calls, has_moved_on=False)
         self._give_up(capped)

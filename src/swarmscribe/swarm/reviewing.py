@@ -53,8 +53,8 @@ class Concern(NamedTuple):
     matter: Matter
 
 
-def awaiting(parts: Parts, cards: Iterable[Card]) -> Iterator[Concern]:
-    failed = from_failed_tasks(parts)
+def awaiting(parts: Parts, cards: Iterable[Card], failed: Container[str]) -> Iterator[Concern]:
+    """`failed` has the ids of the candidates whose task was reported as failed."""
     for card in cards:
         if card.key.startswith(f"{paths.AWAITING}/"):
             try:
@@ -73,9 +73,8 @@ def awaiting(parts: Parts, cards: Iterable[Card]) -> Iterator[Concern]:
 class Doubts:
     """Finds the entries that are stale in this checkout, or that a failed task proposed."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._top = parts.catalog.top
-        self._failed: Container[str] = from_failed_tasks(parts)
+    def __init__(self, parts: Parts, failed: Container[str]) -> None:
+        self._top, self._failed = parts.catalog.top, failed
         self._new_names: dict[str, str] = {}
 
     def of(self, card: Card) -> list[str]:

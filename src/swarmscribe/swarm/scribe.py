@@ -6,7 +6,6 @@ from .._base import arguments
 from .._base.failures import log
 from .._base.files import StrPath
 from ..candidates.model import Candidate
-from ..entries.entry import digest
 from ..scribe.answers import part
 from ..scribe.results import Dropped, Written
 from ..scribe.shield import Shield
@@ -85,7 +84,7 @@ class Scribe:
             proposals = part(answer).proposals
             if seen is None:
                 return self._writer.propose_all(proposals, proposed_by, wave, run_id)
-            new = {key: p for p in proposals if (key := digest(repr(p))) not in seen}
+            new = {key: p for p in proposals if (key := p.key) not in seen}
             results = self._writer.propose_all(list(new.values()), proposed_by, wave, run_id)
             for key, result in zip(new, results, strict=False):
                 if result:

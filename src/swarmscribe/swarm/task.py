@@ -13,7 +13,6 @@ from .._base import arguments
 from .._base.failures import is_cancellation
 from .._base.threads import in_event_loop, off_the_loop
 from ..calls.reading import read_call
-from ..entries.entry import digest
 from ..events import TaskBriefed
 from ..fixes.steps import History
 from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render
@@ -231,8 +230,8 @@ class Task:
             self._shield.absorb(error, "read an answer", job.wave)
             return answer
         if self._settings.propose and not self._failed:
-            new = [one for one in proposals if digest(repr(one)) not in self._offered]
-            self._offered += [digest(repr(one)) for one in new[:MAX_PROPOSALS]]
+            new = [one for one in proposals if one.key not in self._offered]
+            self._offered += [one.key for one in new[:MAX_PROPOSALS]]
             with self._shield.waiting():
                 results = self._writer.propose_all(new, job.agent, job.wave)
                 if queued := [result.id for result in results if isinstance(result, Written)]:

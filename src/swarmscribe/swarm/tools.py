@@ -7,7 +7,7 @@ from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
 from ..entries.entry import evidence_key, full_text
 from ..recall.briefing import skill_line
-from ..recall.cards import Card
+from ..recall.cards import Card, indexable
 from ..recall.reading import NoReferenceError
 from ..scribe.shield import Shield
 from .enrolment import Enrolment, Occasion
@@ -64,9 +64,14 @@ class Tools:
     def _open(self, name: str, reference: str | None) -> str:
         name, reader = str(name).strip(), self._parts.reader
         try:
-            if self._enrolment.hides_name(name) or not self._shown([reader.card(name)]):
+            if self._enrolment.hides_name(name):
                 raise NotFoundError(name)
-            text, entry, references = reader.read(name, reference)
+            text, entry, references, source = reader.read(name)
+            card = indexable(entry, key="", name=name, source=source, in_use=True).card
+            if not self._shown([card]):
+                raise NotFoundError(name)
+            if reference:  # Only now, since an error about it would reveal a withheld entry.
+                text, entry, references, _ = reader.read(name, reference)
         except (FormatError, NoReferenceError) as error:
             return one_line(visible(f"That cannot be read: {describe(error)}"))
         except NotFoundError:

@@ -203,7 +203,8 @@ def _commit(
         "withheld": evidence.withheld._asdict(),
     }
     shelf = paths.QUARANTINE if action is ChangeAction.QUARANTINED else paths.CANON
-    why += f" (wealth {wealth:,.0f})" * (action is not ChangeAction.NOTED)
+    if action is not ChangeAction.NOTED:
+        why += f" (wealth {wealth:,.0f})"
     return lifecycle.reshelve(editor, action, why, old, new, to=shelf, evidence=figures)
 
 

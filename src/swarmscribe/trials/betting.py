@@ -6,7 +6,7 @@ Ville's inequality, wealth that starts at 1 then reaches w with a chance of at m
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -93,6 +93,11 @@ def balanced(tasks: tuple[int, ...], missing: tuple[int, ...]) -> bool:
     share = sum(missing) / sum(tasks)
     error = math.sqrt(share * (1 - share) * (1 / tasks[0] + 1 / tasks[1]))
     return abs(missing[0] / tasks[0] - missing[1] / tasks[1]) <= MAX_IMBALANCE * error
+
+
+def have_reached(log_wealths: Sequence[float], goal: float) -> bool:
+    """Whether the mean wealth of some bettors, given as its logarithm for each, is at the goal."""
+    return sum(math.exp(min(log, 50)) for log in log_wealths) >= goal * len(log_wealths)
 
 
 def boundary(is_ruled_out: Callable[[float], bool]) -> float:

@@ -1,6 +1,6 @@
 """Which entries a task is offered. Pure functions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..entries.entry import Status, digest
@@ -27,6 +27,11 @@ class Assignment(NamedTuple):
         return self.status == Status.PROVEN
 
 
+class Toss(NamedTuple):
+    offered: bool
+    probability: float
+
+
 def chance_of(status: str, is_favoured: bool = False) -> float:
     """The share of tasks that are offered an entry."""
     if status == Status.TRIAL:
@@ -47,8 +52,7 @@ def comes_up(coin: str, key: str, chance: float) -> bool:
     return draw < chance * 2**48
 
 
-def toss(coin: str, twins: Sequence[Assignment]) -> list[Assignment]:
-    """One toss for entries that say the same, at the highest of their probabilities."""
-    chance = max(entry.probability for entry in twins)
-    offered = comes_up(coin, min(entry.key for entry in twins), chance)
-    return [entry._replace(offered=offered, probability=chance) for entry in twins]
+def toss(coin: str, chances: Mapping[str, float]) -> Toss:
+    """One toss for a group of twins, at the highest of their chances, which are by evidence key."""
+    chance = max(chances.values())
+    return Toss(comes_up(coin, min(chances), chance), chance)

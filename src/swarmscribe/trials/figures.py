@@ -88,13 +88,14 @@ class Evaluation:
         if self.cost_difference_usd:
             lines.append(f"Cost: {in_decimals(self.cost_difference_usd, 4)} USD a task.")
         counts = f"Rounds: {self.rounds}. Runs: {self.runs}. Missing pairs: {self.missing}."
-        counts += f" It was resumed after {self.resumed} runs." * bool(self.resumed)
+        if self.resumed:
+            counts += f" It was resumed after {self.resumed} runs."
         return "\n".join([*lines, counts])
 
 
 def in_points(shares: Interval) -> str:
-    return in_decimals(Interval(*(100 * share for share in shares)), 0)
+    return in_decimals(shares, 0, scale=100)
 
 
-def in_decimals(interval: Interval, places: int) -> str:
-    return "{} ({} to {})".format(*(f"{end:+z.{places}f}" for end in interval))
+def in_decimals(interval: Interval, places: int, *, scale: float = 1) -> str:
+    return "{} ({} to {})".format(*(f"{scale * end:+z.{places}f}" for end in interval))

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from .betting import boundary
+from .betting import boundary, have_reached
 from .figures import Interval
 
 CAPS = {"passed": 1.0, "failed_calls": 20.0, "cost_usd": 10.0}
@@ -85,7 +85,7 @@ def _lowest(sums: Sequence[Sums], cap: float, sign: int) -> float:
             bettors.append((stake / reach, total, penalty))
 
     def is_ruled_out(value: float) -> bool:
-        logs = (rate * (total - tasks * value) - penalty for rate, total, penalty in bettors)
-        return sum(math.exp(min(log, 50)) for log in logs) >= _WEALTH * len(bettors)
+        logs = [rate * (total - tasks * value) - penalty for rate, total, penalty in bettors]
+        return have_reached(logs, _WEALTH)
 
     return boundary(is_ruled_out)

@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .betting import MAX_IMBALANCE, VERDICT_WEALTH, boundary
+from .betting import MAX_IMBALANCE, VERDICT_WEALTH, boundary, have_reached
 from .figures import Evaluation, Finding, Interval
 
 STAKES = (0.35, 0.5, 0.65, 0.8)
@@ -79,11 +79,11 @@ def verdict(score: Score) -> Finding:
 def _has_won(wins: int, losses: int, ties: int, effect: float) -> bool:
     """Whether a bettor who says that the effect is more than `effect` has reached the goal."""
     counts = {1: wins, -1: losses, 0: ties}
-    logs = (
+    logs = [
         sum(n * math.log1p(stake * (d - effect) / (1 + abs(effect))) for d, n in counts.items())
         for stake in STAKES
-    )
-    return sum(math.exp(min(log, 50)) for log in logs) >= VERDICT_WEALTH * len(STAKES)
+    ]
+    return have_reached(logs, VERDICT_WEALTH)
 
 
 def summary(
@@ -115,7 +115,9 @@ def _why(score: Score, has_a_pass: bool, problem: str) -> str:
         f"{score.worse} only without it."
     )
     if score.missing:
-        with_it, without = (score.crashed_both + n for n in score[3:5])
+        with_it, without = (
+            score.crashed_both + n for n in (score.crashed_with, score.crashed_without)
+        )
         why += f" The runner crashed {with_it} times with it and {without} times without it"
         why += "." if score.is_balanced else ", which blocks a verdict."
         why += problem and f" The last crash was: {problem}"

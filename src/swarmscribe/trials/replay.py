@@ -99,18 +99,18 @@ class Replay:
                     for candidate in candidates:
                         self._execute("INSERT INTO proposals VALUES (?, ?)", (candidate, token))
                 case Read(at, key):
-                    known = self._of(key)
+                    known = self.trial(key)
                     self._touched[key] = known._replace(reads=known.reads + 1, last_used=at)
                 case Decided(key, Verdict.CANCELLED):
-                    self._touched[key] = self._of(key)._replace(was_held=True)
+                    self._touched[key] = self.trial(key)._replace(was_held=True)
                 case Decided(key, verdict):
                     # The bets start again, so that a person's undo of the verdict stands.
                     self._execute("DELETE FROM turns WHERE key = ?", (key,))
-                    self._touched[key] = self._of(key)._replace(
+                    self._touched[key] = self.trial(key)._replace(
                         bets=Bets(), cancellations=Bets(), decided=verdict
                     )
                 case RecoveryDecided(key, verdict, is_favoured):
-                    self._touched[key] = self._of(key)._replace(
+                    self._touched[key] = self.trial(key)._replace(
                         decided_recovery=verdict, was_favoured=is_favoured
                     )
 
@@ -128,7 +128,7 @@ class Replay:
         keys = self._touched.keys() | (self._to_try if caught_up else set())
         self._to_try = set() if caught_up else self._to_try | keys
         for key in keys:
-            evidence = self._bet(key, self._of(key), LOOKAHEAD if caught_up else 0)
+            evidence = self._bet(key, self.trial(key), LOOKAHEAD if caught_up else 0)
             evidence = self._bet_on_recoveries(key, evidence)
             row = (key, evidence.is_due, json.dumps(evidence))
             self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
@@ -141,9 +141,6 @@ class Replay:
     def evidence(self, *, due: bool = False) -> dict[str, Trial]:
         rows = self._execute("SELECT key, evidence FROM entries WHERE is_due OR NOT ?", (due,))
         return {key: _loaded(text) for key, text in rows}
-
-    def trial(self, key: str) -> Trial:
-        return self._of(key)
 
     def holdout(self) -> dict[str, Comparison]:
         """By measure. It is empty if no run has had a holdout."""
@@ -197,7 +194,7 @@ class Replay:
                 query = "INSERT INTO recoveries VALUES (NULL, ?, ?, ?, NULL)"
                 self._execute(query, (entry.key, number, json.dumps(entry)))
             entries.append(entry)
-            known = self._of(entry.key).counting(entry, Counts.of(task))
+            known = self.trial(entry.key).counting(entry, Counts.of(task))
             self._touched[entry.key] = known._replace(
                 last_used=event.at, has_trusted_twin=entry.has_trusted_twin
             )
@@ -218,7 +215,9 @@ class Replay:
         for place, key, entry in self._execute(query, (number,)).fetchall():
             if keys is None or key in keys:
                 self._execute("UPDATE recoveries SET calls = ? WHERE place = ?", (calls, place))
-                self._touched[key] = self._of(key).counting(Assignment(*json.loads(entry)), change)
+                self._touched[key] = self.trial(key).counting(
+                    Assignment(*json.loads(entry)), change
+                )
 
     def _task(self, token: str) -> TaskRow | None:
         row: TaskRow | None = self._execute(_TASK + "token = ?", (token,)).fetchone()
@@ -250,9 +249,9 @@ class Replay:
         if before.stage == Stage.RUNNING:  # However it ends, it did not get past its open errors.
             self._recover(row[0], MAX_CALLS)
         for entry in map(Assignment._make, json.loads(row[1])):
-            self._touched[entry.key] = self._of(entry.key).counting(entry, change)
+            self._touched[entry.key] = self.trial(entry.key).counting(entry, change)
 
-    def _of(self, key: str) -> Trial:
+    def trial(self, key: str) -> Trial:
         if key in self._touched:
             return self._touched[key]
         row = self._execute("SELECT evidence FROM entries WHERE key = ?", (key,)).fetchone()

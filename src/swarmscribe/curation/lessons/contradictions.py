@@ -53,6 +53,8 @@ _ONE_JOB = re.compile(
     r"|seed|serv|publish)(?:e|n?ing|ting)? "
 )
 _NUMBER = re.compile(r"(?<![a-z_])\d[\d.]*")
+_ANOTHER_VALUE = "the later lesson gives another value"
+_OPPOSITE = "the later lesson says the opposite"
 _WARNS = "the later lesson warns against what the earlier recommends"
 
 
@@ -64,31 +66,32 @@ def disagreement(new: Lesson, old: Lesson) -> str:
         return ""
     # Under two failures, two statements may describe two causes.
     are_facts = not (is_about_a_failure(new) and is_about_a_failure(old))
-    if are_facts and gives_another_answer(new, old, is_same_question=same_question(new, old)):
-        return "the later lesson gives another value"
+    is_same_question = same_question(new, old)
+    if are_facts and gives_another_answer(new, old, is_same_question=is_same_question):
+        return _ANOTHER_VALUE
     if not same_topic(new, old):
         is_related = _NEWS.search(new.body) and telling(new.trigger) & old.situation
         return _WARNS if is_related and any(_is_avoided(r, new, old) for r in old.steps) else ""
     if are_facts and (denies(new, old) or denies(old, new)):
-        return "the later lesson says the opposite"
+        return _OPPOSITE
     if not is_about_a_failure(new) and _changes_a_version(new, old):
-        return "the later lesson gives another value"
-    is_same_question = same_question(new, old)
+        return _ANOTHER_VALUE
     if _warns_against(new, old, is_same_question):
         return _WARNS
     if is_same_question and _warns_against(old, new, True):
         return "the later lesson recommends what the earlier warns against"
     is_news = bool(_NEWS.search(new.body)) and not is_about_a_failure(new)
-    if not (is_same_question or is_news) or len(new.words & old.words) < 4 - is_same_question:
+    words_needed = 3 if is_same_question else 4
+    if not (is_same_question or is_news) or len(new.words & old.words) < words_needed:
         return ""
     if reverses_the_order(new, old):
         return "the later lesson gives the opposite order"
     if _changes_a_value(new, old):
-        return "the later lesson gives another value"
+        return _ANOTHER_VALUE
     if _swaps_a_tool(new, old, is_news):
         return "the later lesson uses another tool or file for the same job"
     if has_opposites(new.body, old.body) and len(telling(new.body) ^ telling(old.body)) <= 2:
-        return "the later lesson says the opposite"
+        return _OPPOSITE
     return ""
 
 

@@ -113,7 +113,9 @@ def _member(name: str) -> list[str]:
     parts = re.sub(r"/\d$", "", name).split(".")
     if "/" in parts[-1]:
         return []
-    return [f"::{parts[-1]}"] if "_" in parts[-1] else [f"::{'.'.join(parts[-2:])}"] * ("." in name)
+    if "_" in parts[-1]:
+        return [f"::{parts[-1]}"]
+    return [f"::{'.'.join(parts[-2:])}"] if "." in name else []
 
 
 @cache

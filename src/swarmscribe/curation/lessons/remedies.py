@@ -153,9 +153,8 @@ def _names(code: str) -> list[str]:
 def _in_word(word: str, before: str, after: str, *, is_code: bool) -> Iterator[Remedy]:
     word = word.replace("\\", "/")
     if is_flag(word) and re.match(r"--?[A-Za-z]", word):
-        given = re.match(
-            r" (\S*\w/[\w./-]*\w)", after
-        )  # In prose, only a path is surely its value.
+        # In prose, the word after a flag is taken for its value only if it is a path.
+        given = re.match(r" (\S*\w/[\w./-]*\w)", after)
         yield from _flags([word, *(given.groups() if given else ())], "", is_step=True)
     elif pair := re.fullmatch(r"([A-Za-z_][\w.-]*)=(.+)", word):
         yield Remedy(Sort.VARIABLE, (pair[1],), _value(pair[2]))

@@ -42,7 +42,7 @@ _ANSWERS_PROMPTS = re.compile(r"-y|--(?:yes|no-?input|non-interactive|no-interac
 
 def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     """Whether `new` adds nothing of note to `old`, apart from its trigger."""
-    if new.body != old.body and (conflict(new, old) or conflict(old, new)):
+    if conflict(new, old):
         return False
     if own_steps(new, old) or reverses_the_order(new, old):
         return False
@@ -109,6 +109,11 @@ def _main(lesson: Lesson) -> list[Remedy]:
 
 
 def conflict(one: Lesson, other: Lesson) -> bool:
+    """Whether either lesson warns against a remedy of the other, or uses it in another way."""
+    return one.body != other.body and (_is_opposed(one, other) or _is_opposed(other, one))
+
+
+def _is_opposed(one: Lesson, other: Lesson) -> bool:
     """Whether `other` warns against a remedy of `one`, or uses it in another way."""
     for remedy in one.steps or one.remedies:
         if is_in(remedy, other.warnings) and not is_in(remedy, other.advice):

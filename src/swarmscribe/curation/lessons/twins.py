@@ -19,7 +19,7 @@ def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
     common, size = len(ours & theirs), min(len(ours), len(theirs))
     if are_guides:
         return common > _MIN_GUIDE_OVERLAP * size
-    if one.body != other.body and (conflict(one, other) or conflict(other, one)):
+    if conflict(one, other):
         return False
     if _has_own_steps(one, other) and _has_own_steps(other, one):
         return False
