@@ -23,7 +23,7 @@ class GitError(SwarmscribeError):
 
 
 def environment() -> dict[str, str]:
-    """Ours, without the variables that would lead git to another repository."""
+    """This process's environment, less the variables that would lead git to another repository."""
     return {name: value for name, value in os.environ.items() if name not in _INHERITED}
 
 

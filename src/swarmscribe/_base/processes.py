@@ -39,7 +39,8 @@ def run(
         timeout: Seconds after which it is killed, and `LateError` is raised.
         given: Its standard input.
         env: Its environment, in place of ours.
-        stop: It is killed when this is set. Whatever it has started is then killed at its end too.
+        stop: The command is killed when this event is set. If there is such an event, the
+            processes that the command has started are killed even when it ends by itself.
     """
     import subprocess
     import tempfile

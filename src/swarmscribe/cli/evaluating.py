@@ -62,7 +62,8 @@ def eval_(
             f"{name} is past the limit of {MAX_INLINED:,} bytes for a command's prompt"
         )
     runner = CommandRunner(command, name, parts.location.repo, timeout, stop)
-    # These count as Ctrl-C, so that no command and no worktree is left behind. `nohup` still holds.
+    # These signals are treated as Ctrl-C, so that no command and no worktree is left behind.
+    # A signal that is being ignored, as under `nohup`, stays ignored.
     endings = (n for n in signal.Signals if n.name in ("SIGTERM", "SIGHUP"))
     before = [n for n in endings if signal.getsignal(n) is signal.SIG_DFL]
     for number in before:

@@ -63,7 +63,7 @@ def _reply(**fields: object) -> None:
 
 @contextmanager
 def _state(id: str, root: str | None, repo: str) -> Iterator[dict[str, Any]]:
-    """Two libraries may have tasks with the same id."""
+    """Open a task's state. Its key names the library, since two libraries may share task ids."""
     place = resolve(repo, options.given(root=root), ("root", "fingerprint"))
     location = locate(place.get("root"), repo, place.get("fingerprint"))
     key = "task", str(location.shown), location.fingerprint, id

@@ -17,7 +17,7 @@ _IN_USE = "lock"
 
 
 class Worktrees:
-    """Each is of the commit that is now HEAD, less any exported copy of the entry `name`."""
+    """Makes worktrees of the present HEAD, without any exported copy of the entry `name`."""
 
     def __init__(self, top: Path, name: str) -> None:
         self._top, self._commit = top, commit_id(top, "HEAD")
@@ -28,7 +28,7 @@ class Worktrees:
 
     @contextmanager
     def fresh(self) -> Iterator[Path]:
-        """The folder above the worktree is temporary too."""
+        """Give a new worktree for a `with` block. It and its parent folder are then removed."""
         tree, branches = Path(tempfile.mkdtemp(prefix=_PREFIX)) / "tree", None
         with Lock(str(tree.parent / _IN_USE), patience=1):
             try:
@@ -43,7 +43,10 @@ class Worktrees:
                 self._remove(tree, branches)
 
     def _remove(self, tree: Path, branches: list[str] | None) -> None:
-        """A branch that the run has made, and is on, would be in the way of the next run."""
+        """Remove a worktree, and the branch that it is on unless that is one of `branches`.
+
+        A branch that one run has made would be in the way of the next. With None, none is removed.
+        """
         own = ""
         with suppress(GitError):
             own = git(tree, "branch", "--show-current") if (tree / ".git").is_file() else ""

@@ -140,7 +140,11 @@ class Tidying:
             space.note(ChangeAction.SKIPPED, entry.name, why)
 
     def _had_trigger(self, entry: Entry) -> bool:
-        """Only its candidate tells a body that repeats its trigger from one that had none."""
+        """Whether the entry's candidate had a trigger, where the entry itself does not show that.
+
+        A description that is part of the body may be a trigger that the body only repeats, or it
+        may have been taken from the body because there was no trigger.
+        """
         if entry.candidates and entry.description in entry.body:
             with suppress(ValueError, NotFoundError):
                 key = f"{paths.PROCESSED}/{entry.candidates[0]}.md"

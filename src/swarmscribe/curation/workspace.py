@@ -152,7 +152,10 @@ class Workspace:
         return with_bookkeeping(entry, needs=self.repository.needs(rules.recommended(entry)))
 
     def are_equally_stale(self, one: Entry, other: Entry) -> bool:
-        """If not, merging the two could leave agents in this checkout with neither."""
+        """Whether both entries name every file and target that either of them lacks here.
+
+        Otherwise, merging a working lesson into a stale one would hide both from agents.
+        """
         lacking = tuple(self.repository.missing((*needs_of(one), *needs_of(other))))
         return all(needs_of(with_bookkeeping(x, needs=lacking)) == lacking for x in (one, other))
 

@@ -28,7 +28,7 @@ _JOBS = {
     "update": r"git (?:pull|rebase|merge)\b",
 }
 _LOOKS_UP = ("ls", "wc", "which", "stat", "file", "echo")
-"""These only tell of a thing, and do not read it."""
+"""These programs tell of a file without reading its content."""
 _PLACES = ("path", "file_path", "filePath", "file", "url")
 
 
@@ -58,7 +58,7 @@ def obstacle(call: ToolCall, errors: Iterable[str]) -> Obstacle:
 
 
 def headway(failed: Obstacle, call: ToolCall) -> Headway:
-    """An agent is past an error when the job that failed succeeds, or gets its tests to run."""
+    """What a later call shows. It is `PAST` if the failed job succeeds, or some tests pass."""
     parts, later = simple_commands(failed.command), simple_commands(call.command or "")
     jobs = [read_command(part) for part in parts if part.does_work and part.joiner != "||"]
     is_work, has_worked = True, not (call.failed or call.blocked)

@@ -12,7 +12,7 @@ class Decision(NamedTuple):
     card: Card
     offered: bool = True
     probability: float = 1.0
-    """It is 1 if no coin of its own decided."""
+    """The chance that the card had of being offered. It is 1 if no coin was tossed for it."""
     has_trusted_twin: bool = False
 
     @property

@@ -127,7 +127,11 @@ class Enrolment:
     def _toss(
         self, cards: Sequence[Card], occasion: Occasion, *, always: bool = False
     ) -> list[str]:
-        """If the coins cannot be stored, they withhold nothing."""
+        """Decide on the cards that the task has not met, and store that. Returns what `join` does.
+
+        If the coins cannot be stored, they withhold nothing. With `always`, the task is recorded
+        even if no entry has come up.
+        """
         known = self._decisions
         met = [known[card.digest]._replace(card=card) for card in cards if card.digest in known]
         unmet = [card for card in cards if card.digest not in known]
@@ -171,7 +175,8 @@ class Enrolment:
             self._token = token
             self._recorded.update(entry.key for entry in entries)
         elif not self._token:
-            self._holdout = 0.0  # A later record would depend on how the task has gone.
+            # Whether it is recorded later depends on how it goes, which would bias the holdout.
+            self._holdout = 0.0
         return is_stored
 
     def read(self, name: str, key: str) -> None:

@@ -100,7 +100,10 @@ class Evaluator:
     def _results(
         self, pairing: Pairing, session: Session, rounds: int
     ) -> Generator[tuple[Result, Result], None, None]:
-        """In the planned order, since the order of finishing may depend on the result."""
+        """Run the pairs, and give the results of each with the entry and without it.
+
+        They come in the planned order, since the order of finishing may depend on the result.
+        """
 
         def play(pair: Pair) -> tuple[Result, Result]:
             results = {}
@@ -153,7 +156,10 @@ class Evaluator:
 
 
 def _write_down(editor: Editor, entry: Entry, found: Evaluation, apply: bool) -> None:
-    """The ledger gets the figures, and not the last crash, which may quote a task."""
+    """Put the result in the ledger and, with `apply`, change the entry's status.
+
+    The last crash is left out, since its message may quote a task.
+    """
     figures = attrs.asdict(found, filter=lambda field, _: field.name not in ("name", "why"))
     why = (
         f"{found.verdict or 'undecided'}: of {found.pairs} pairs, {found.better} passed only with "

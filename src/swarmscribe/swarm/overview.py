@@ -89,9 +89,10 @@ def overview(parts: Parts, since: datetime) -> Overview:
 
 
 def _untestable(parts: Parts, cards: list[Card], known: dict[str, Trial]) -> dict[str, list[str]]:
-    """By key, for each entry that has a trusted twin: that reason.
+    """The reason for review of each entry that has a trusted twin, by the entry's key.
 
-    Each costs a search, so in a large library only those for which a task has met one are checked.
+    Checking an entry costs a search. So in a large library, only the entries for which a task has
+    already found such a twin are checked.
     """
     if not any(card.in_use and is_trusted(card) for card in cards):
         return {}

@@ -277,7 +277,8 @@ class Task:
         """The task's state as JSON, with which `Run.resume` goes on in another process.
 
         Credentials are redacted. If the run learns, the state has the task's latest commands, with
-        the start and the end of their output. It is empty if it could not be made.
+        the start and the end of their output. If the state cannot be made, the reason is logged
+        and the result is an empty string.
         """
         return self._shield.attempt("export a task", self._job.wave, "", self._export)
 

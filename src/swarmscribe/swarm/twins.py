@@ -39,7 +39,10 @@ def in_groups(cards: Sequence[Card]) -> list[list[Card]]:
 
 
 def trusted_twin(catalog: Catalog, card: Card) -> Card | None:
-    """Every task may be given such an entry, so a trial of this one would compare nothing."""
+    """A trusted entry that says the same as `card`, if there is one.
+
+    No task is denied a trusted entry, so a trial of `card` would have no control arm.
+    """
     query = f"{card.description}\n{card.gist}"
     matches = catalog.search_to_give(query, limit=_COMPARED, with_learnings=False, by_meaning=False)
     trusted = (match.card for match in matches if is_trusted(match.card))

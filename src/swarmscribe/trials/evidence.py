@@ -39,7 +39,7 @@ class Counts(NamedTuple):
     """Those of the failed tasks for which nobody gave an outcome."""
     errors: int = 0
     calls: int = 0
-    """That it took to get past those errors."""
+    """The calls that it took to get past those errors, in all."""
     calls_squared: int = 0
     moved_on: int = 0
     """The errors after which the agent did other work, and never tried the failed job again."""
@@ -92,7 +92,7 @@ class Trial(NamedTuple):
     recoveries: Bets = Bets()
     """The bets on the errors, up to the first that an agent is still trying to get past."""
     verdict: str = ""
-    """The one on the pass rate that has yet to be carried out."""
+    """The verdict on the pass rate that has yet to be carried out."""
     wealth: float = 0.0
     held_up: int = 0
     """Tasks that the bets have not reached, as an earlier one is not settled."""
@@ -104,7 +104,7 @@ class Trial(NamedTuple):
     was_favoured: bool = False
     """Whether the last decision on its coin was to offer it to most tasks."""
     has_trusted_twin: bool = False
-    """Whether that kept it out of the trial for the last task."""
+    """Whether a trusted twin kept the entry out of the trial for its last task."""
 
     def counting(self, assignment: Assignment, change: Counts) -> Self:
         arms = list(self.arms)

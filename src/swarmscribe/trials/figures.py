@@ -8,7 +8,7 @@ Finding: TypeAlias = Literal["helps", "harms", ""]
 
 
 class Interval(NamedTuple):
-    """A difference, with the entry less without it, and the ends of its interval."""
+    """An estimated difference, with an entry minus without it, and the ends of its interval."""
 
     estimate: float
     low: float
@@ -29,7 +29,7 @@ class Arm:
     errors: int
     """The errors at which a recovery was measured."""
     mean_calls: float | None
-    """The calls that it took to get past those errors."""
+    """The mean number of calls that it took to get past one of those errors."""
 
 
 @attrs.frozen(kw_only=True)
@@ -46,11 +46,11 @@ class Evidence:
     outside_trials: Arm
     """The tasks that were offered it without a coin."""
     effect: Interval | None
-    """On the pass rate, from -1 to 1. It is None until both arms have an outcome."""
+    """The difference in pass rate, from -1 to 1. It is None until both arms have an outcome."""
     recovery_effect: Interval | None
-    """On the calls for each error, so a helpful entry has a negative one."""
+    """The difference in calls for each error. It is negative for an entry that helps."""
     calls_saved: float
-    """An estimate, over all the errors at which a coin offered it."""
+    """An estimate of the calls saved, over all the errors at which a coin offered the entry."""
     cost_difference_usd: float | None
     reads: int
 
@@ -77,9 +77,12 @@ class Evaluation:
     missing: int
     """The pairs in which a run crashed."""
     effect: Interval | None
-    """On the pass rate, from -1 to 1. Like the verdict, each end holds with 95% confidence."""
+    """The difference in pass rate, from -1 to 1. Each end holds with 95% confidence."""
     cost_difference_usd: Interval | None
-    """With an ordinary 95% interval. It is None unless two pairs have both of their costs."""
+    """The difference in a task's cost, with an ordinary 95% interval.
+
+    It is None unless at least two pairs have a cost for both runs.
+    """
 
     def __str__(self) -> str:
         lines = [f"{self.name}: {self.verdict or 'undecided'}. {self.why}"]

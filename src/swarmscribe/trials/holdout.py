@@ -22,7 +22,7 @@ _CENTRES = (0.01, 0.03, 0.08, 0.2, 0.35, 0.5, 0.7, 0.9)
 
 
 class Sums(NamedTuple):
-    """Of one measure, over the tasks that had the same coin and the same side of it."""
+    """The sums of one measure, over the tasks with one holdout share that are in one group."""
 
     share: float
     is_held_out: bool

@@ -14,7 +14,7 @@ from .figures import Evaluation, Finding, Interval
 
 STAKES = (0.35, 0.5, 0.65, 0.8)
 HOPELESS = 5
-"""An evaluation stops if this many of its first pairs are all missing."""
+"""An evaluation stops if both runs have crashed in each of its first pairs, up to this many."""
 
 
 class Result(NamedTuple):

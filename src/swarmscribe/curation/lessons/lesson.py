@@ -109,7 +109,10 @@ def _words(text: str) -> frozenset[str]:
 
 
 def _member(name: str) -> list[str]:
-    """The end of a dotted name that is enough to know it by, with a mark that no word has."""
+    """The end by which a dotted name is known, as `::on_commit` for `transaction.on_commit`.
+
+    The `::` keeps it from matching an ordinary word. The list is empty if there is no such end.
+    """
     parts = re.sub(r"/\d$", "", name).split(".")
     if "/" in parts[-1]:
         return []

@@ -140,7 +140,7 @@ def own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
     if not any(remedy.command for remedy in other.steps):  # And so does a build or a check.
         jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value in (BUILD, *CHECKS))
         examples |= {job.command for job in jobs if other.steps}
-    # The trigger's words, or synonyms, must not pass for the operands of a command of one tool.
+    # Where both run one tool, an operand counts as named only if the other body has that very word.
     tools = {r.words[0] for r in other.steps if r.sort is Sort.COMMAND}
     code = frozenset(re.findall(r"[\w./:-]*\w", other.body.lower())).union(
         word.lower() for remedy in other.remedies for word in remedy.words

@@ -1,4 +1,4 @@
-"""Whether two lessons make one statement, with another answer, order or sign."""
+"""Whether two lessons make the same statement, apart from an answer, an order or a negation."""
 
 import re
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ class Exchange(NamedTuple):
     new: str
     old: str
     is_last: bool
-    """Whether either sentence ends there."""
+    """Whether both sentences end there."""
 
 
 def exchanges(new: Lesson, old: Lesson) -> list[Exchange]:
@@ -48,13 +48,17 @@ def exchanges(new: Lesson, old: Lesson) -> list[Exchange]:
 
 
 def speaks_of_another_thing(new: Lesson, old: Lesson) -> bool:
-    """As "The Android module needs JDK 17" and "The server module needs JDK 21" do."""
+    """Whether the subjects differ, as in "The SDK needs Go 1" and "The CLI needs Go 2"."""
     found = exchanges(new, old)
     return len(found) > 1 and found[0].lead == "the"
 
 
 def gives_another_answer(new: Lesson, old: Lesson, *, is_same_question: bool) -> bool:
-    """A statement that names its own subject, as "Sizes are in bytes" does, needs no trigger."""
+    """Whether the two make one statement that ends in another word.
+
+    Their triggers must ask the same question, unless the statement names its own subject, as
+    "Sizes are in bytes" does.
+    """
     match exchanges(new, old):
         case [Exchange(lead, one, other, True)] if " " not in one + other:
             if is_same_question:

@@ -9,7 +9,7 @@ from .remedies import Sort
 from .repeats import conflict, differ_in_detail, is_repeat, own_steps, shared_remedies
 
 _MIN_OVERLAP = 0.25
-"""Of the shorter lesson's terms, for twins in prose."""
+"""The share of the shorter lesson's terms that two lessons in prose must have in common."""
 _MIN_GUIDE_OVERLAP = 0.6
 """The same for long guides, which share many words with any other on their subject."""
 
@@ -35,7 +35,7 @@ def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
 
 
 def _has_own_steps(one: Lesson, other: Lesson) -> bool:
-    """`-e` is taken for `--editable`, and the other way round."""
+    """Whether `one` has a step that `other` lacks. `-e` and `--editable` count as one flag."""
     flags = [step.words[0] for step in other.steps if step.sort is Sort.FLAG]
 
     own = (step.words[0] for step in own_steps(one, other))

@@ -89,7 +89,7 @@ def is_rearranged(body: str, old_body: str) -> bool:
 
 
 def swaps_objects(text: str, other: str) -> bool:
-    """As "from wide to long" and "from long to wide" do."""
+    """Whether two texts swap their objects, as "from wide to long" and "from long to wide" do."""
     return _swaps_objects(_read(text), _read(other))
 
 
