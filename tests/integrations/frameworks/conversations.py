@@ -1,16 +1,15 @@
 """Each `with_` function runs a real agent whose model sends a list of commands to one shell tool.
 
 The tool gives `outputs[command]`. It reports an exception as a failure, in its framework's way.
+For the Claude Agent SDK, the hook events of such a run are fired instead.
 """
 
 import asyncio
 import base64
 import json
 from dataclasses import dataclass
-from itertools import pairwise
 
 import agents
-import claude_agent_sdk as sdk
 import pydantic_ai
 from langchain_core.tools import ToolException
 from langgraph.checkpoint.memory import InMemorySaver
@@ -110,39 +109,21 @@ def openai_conversation(run, agent, text, **options):
 
 
 def with_claude_agent_sdk(run, text, commands, outputs):
-    @sdk.tool("shell", "Run a command.", {"command": str})
-    async def shell(args):
-        output = outputs[args["command"]]
+    """No agent runs here, so the conversation is each result and the context that a hook added."""
+    options, results = claude_agent_sdk.attach(run, text), []
+    claude.fire(options, "UserPromptSubmit", prompt=text)
+    for command in commands:
+        output = outputs[command]
         said = json.dumps(output) if isinstance(output, dict) else getattr(output, "text", output)
-        content = [{"type": "text", "text": str(said)}]
+        blocks = [{"type": "text", "text": str(said)}]
         if isinstance(output, Picture):
-            content.append({"type": "image", "data": PNG, "mimeType": "image/png"})
-        return {"content": content, "is_error": isinstance(output, Exception)}
-
-    servers, tool = {"own": sdk.create_sdk_mcp_server("own", tools=[shell])}, "mcp__own__shell"
-    own = sdk.ClaudeAgentOptions(tools=[], mcp_servers=servers, allowed_tools=[tool])
-    return claude_conversation(run, own, text, script_of(commands, tool))
-
-
-def claude_conversation(run, options, text, script):
-    """Claude Code returns no history, so a second prompt shows what it has kept."""
-    options = claude_agent_sdk.attach(run, text, options)
-    sent = claude.requests_of(options, [text, "Thanks."], [*script, "Bye."])
-    *requests, history = ([b for message in one for b in _blocks(message)] for one in sent)
-    # Claude Code chooses whether a hook's text goes into the result or right after it.
-    results = [_joined(*new[len(old) + 1 :]) for old, new in pairwise(requests)]
-    return Conversation(requests, history, results)
-
-
-def _joined(result, *after):
-    """A result's content and the blocks after it, as one text if they are all text."""
-    blocks = [*_blocks(result), *after]
-    is_text = all(block["type"] == "text" for block in blocks)
-    return "\n".join(block["text"] for block in blocks) if is_text else blocks
-
-
-def _blocks(message):
-    """A message's blocks, without the cache marker, which moves to the end of each request."""
-    content = message["content"]
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    return [{key: block[key] for key in block if key != "cache_control"} for block in blocks]
+            source = {"type": "base64", "media_type": "image/png", "data": PNG}
+            blocks.append({"type": "image", "source": source})
+        response = output if isinstance(output, Exception) else blocks
+        if added := claude.call(options, "mcp__own__shell", {"command": command}, response):
+            blocks = [*blocks, {"type": "text", "text": added}]
+        is_text = not isinstance(output, Picture)
+        results.append("\n".join(block["text"] for block in blocks) if is_text else blocks)
+    claude.fire(options, "Stop", last_assistant_message="Done.")
+    requests = [[text, *results[:count]] for count in range(len(results) + 1)]
+    return Conversation(requests, [*requests[-1], "Done."], results)

@@ -8,7 +8,6 @@ from itertools import pairwise
 import agents
 import pytest
 from agents.testing import ScriptedModel, assistant_message
-from claude_agent_sdk import ClaudeAgentOptions
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
@@ -317,12 +316,3 @@ def test_an_openai_result_with_a_schema_still_parses(run):
     agent = drivers.openai_agent(script_of(["pytest"]), shell, output_type=Result)
     [result] = conversations.openai_conversation(run, agent, "Job").results
     assert json.loads(result) == {"stderr": traceback()}
-
-
-def test_claude_codes_own_shell_is_advised_when_it_fails(run):
-    options = ClaudeAgentOptions(tools=["Bash"], allowed_tools=["Bash"])
-    printing = f"echo {json.dumps(MISSING)}"
-    script = script_of([printing, f"{printing} >&2; false"], "Bash")
-    conversation = conversations.claude_conversation(run, options, "Job", script)
-    assert lessons(conversation.results) == [0, 1]
-    assert only_grows(conversation)

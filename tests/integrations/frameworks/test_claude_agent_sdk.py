@@ -7,13 +7,11 @@ from mcp import Client
 
 from swarmscribe.integrations.claude_agent_sdk import attach
 
+from ...observing import MISSING
 from ...support import TSC, block, write
+from .claude import call, fire
 
-
-def fire(options, event, **fields):
-    [callback] = options.hooks[event][-1].hooks
-    output = asyncio.run(callback({"hook_event_name": event, **fields}, None, {"signal": None}))
-    return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+MAKE = "Bash", {"command": "make"}
 
 
 def test_what_one_agent_proposes_the_next_is_briefed_on_and_reads(run):
@@ -46,11 +44,8 @@ def test_what_one_agent_proposes_the_next_is_briefed_on_and_reads(run):
 
 
 def test_each_subagent_has_its_own_reflex_and_a_bad_event_fails_nothing(run):
-    options, call = (
-        attach(run, "Try"),
-        {"tool_name": "Bash", "tool_input": {"command": "make"}, "error": "no"},
-    )
-    said = [fire(options, "PostToolUseFailure", **call, agent_id=who) for who in ("", "a", "", "")]
+    options = attach(run, "Try")
+    said = [call(options, *MAKE, OSError("no"), agent_id=who) for who in ("", "a", "", "")]
     assert [bool(text) for text in said] == [False, False, True, True]
     assert fire(options, "PostToolUse") == ""
 
@@ -63,8 +58,8 @@ def test_each_subagent_has_its_own_reflex_and_a_bad_event_fails_nothing(run):
     ],
 )
 def test_a_call_that_a_person_stopped_is_no_failure(run, fields):
-    options, call = attach(run, "Try"), {"tool_name": "Bash", "tool_input": {"command": "make"}}
-    assert [fire(options, "PostToolUseFailure", **call, **fields) for _ in range(3)] == [""] * 3
+    options, made = attach(run, "Try"), {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    assert [fire(options, "PostToolUseFailure", **made, **fields) for _ in range(3)] == [""] * 3
 
 
 @pytest.mark.parametrize(
@@ -75,3 +70,11 @@ def test_any_kind_of_system_prompt_gets_the_briefing_once(run, name, system, tmp
     options = attach(run, TSC[0], ClaudeAgentOptions(system_prompt=system, mcp_servers=servers))
     said = [options.system_prompt, *(fire(options, "UserPromptSubmit") for _ in range(2))]
     assert (str(said).count(name), list(options.mcp_servers)) == (1, ["own", "swarmscribe"])
+
+
+def test_claude_codes_own_shell_is_advised_only_when_it_fails(run, learn):
+    learn(MISSING, "Set PYTHONPATH=src.")
+    options = attach(run, "Job")
+    printed = {"stdout": MISSING, "stderr": "", "interrupted": False, "isImage": False}
+    assert call(options, *MAKE, printed) == ""
+    assert "Set PYTHONPATH=src." in call(options, *MAKE, OSError(f"Exit code 1\n{MISSING}"))
