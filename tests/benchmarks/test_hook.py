@@ -5,31 +5,92 @@ import sys
 from itertools import count
 from pathlib import Path
 
+import pytest
+
+from swarmscribe import Library, repo_fingerprint
+
+from ..curation.test_tidying import put
+from ..observing import loaded, traceback
+from ..support import make_repo
 from .measure import medians, report
 
+ERROR = "ModuleNotFoundError: No module named 'shop'"
+FAILURE = {"tool_input": {"command": "pytest"}, "error": f"Exit code 1\n{traceback(ERROR)}"}
 
-def test_a_tool_event_costs_little_more_than_importing_the_dependencies(tmp_path):
+
+def success(number):
+    return {
+        "tool_input": {"command": f"make target{number}"},
+        "tool_response": {"stdout": "text " * 200},
+    }
+
+
+def edit(number):
+    return {"tool_name": "Edit", "tool_input": {"file_path": f"{number}.py"}, "tool_response": {}}
+
+
+# For each: the calls that come before it in its task, the call that is timed, and the bound.
+CASES = {
+    "a success": ([], success, 1.5),
+    "a success that is kept for learning": ([FAILURE], success, 1.5),
+    "a failure that has a lesson": ([], lambda _: FAILURE, 3),
+    "a failure that has none": ([], lambda _: FAILURE | {"error": "fatal: bad object 1f"}, 3),
+    "the first edit of a file": ([], edit, 3),
+}
+
+
+@pytest.fixture(scope="module")
+def place(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hook")
+    lessons = [group["lessons"][0] for cases in loaded("more-lessons") for group in cases["same"]]
+    entries = [
+        (f"{lesson['trigger']} in service_{n}", f"{lesson['body']} See services/s{n}/setup.py.")
+        for n, lesson in zip(range(999), lessons * 999, strict=False)
+    ]
+    put(folder / "root", [(ERROR, "Run the tests with PYTHONPATH=src."), *entries], ["trusted"])
+    repo = make_repo(folder / "repo", "https://example.com/shop.git")
+    (folder / "root/fp").rename(folder / "root" / repo_fingerprint(repo))
+    assert len(Library(folder / "root", repo=repo).search(ERROR)) > 1
+    return folder
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_tool_event_costs_little_more_than_importing_the_dependencies(place, case):
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     # Both run from cached bytecode, as an installed package does.
-    env |= {"TMPDIR": str(tmp_path), "PYTHONPYCACHEPREFIX": str(tmp_path / "cache")}
-    numbers = count()
+    env |= {"TMPDIR": str(place), "PYTHONPYCACHEPREFIX": str(place / "cache")}
+    before, timed, bound = CASES[case]
+    rounds, numbers = 31, count()
 
-    def hook():
-        call = {
-            "tool_input": {"command": f"cat {next(numbers)}"},
-            "tool_response": {"stdout": "text " * 200},
-        }
-        event = json.dumps({"hook_event_name": "PostToolUse", "tool_name": "Bash"} | call).encode()
-        program = Path(sys.executable).with_name("swarmscribe")
+    def send(session, name, **fields):
+        event = {"hook_event_name": name, "session_id": f"{case} {session}", "tool_name": "Bash"}
         done = subprocess.run(
-            [program, "hook"], input=event, env=env, capture_output=True, check=True
+            [Path(sys.executable).with_name("swarmscribe"), "hook", "--learn", "--trials"],
+            input=json.dumps(event | fields).encode(),
+            env=env | {"SWARMSCRIBE_HOME": str(place / "root")},
+            cwd=place / "repo",
+            capture_output=True,
+            check=True,
         )
         assert done.stderr == b""
+        return done.stdout
+
+    def call(session, fields):
+        return send(session, "PostToolUseFailure" if "error" in fields else "PostToolUse", **fields)
+
+    for session in range(rounds):  # A lesson is given once in a task, so each round has its own.
+        send(session, "UserPromptSubmit", prompt="Round the taxes")
+        for fields in before:
+            call(session, fields)
+
+    def hook():
+        said = call(number := next(numbers), timed(number))
+        assert (b"PYTHONPATH=src" in said) == (case == "a failure that has a lesson")
 
     def imports():
         subprocess.run([sys.executable, "-c", "import attrs, cattrs"], env=env, check=True)
 
-    times = medians(41, hook=hook, imports=imports)
+    times = medians(rounds, hook=hook, imports=imports)
     ratio = times["hook"] / times["imports"]
-    report("a PostToolUse process", f"{times['hook'] * 1000:.0f} ms, {ratio:.2f} times the imports")
-    assert ratio <= 1.5
+    report(f"the hook on {case}", f"{times['hook'] * 1000:.0f} ms, {ratio:.2f} times the imports")
+    assert ratio <= bound

@@ -36,6 +36,12 @@ def is_edit_tool(tool: str) -> bool:
     return _EDIT_TOOL.search(tool) is not None
 
 
+def place_of(args: object) -> str:
+    """The file or URL that a tool other than a shell is used on, if its arguments name one."""
+    given = args if isinstance(args, Mapping) else {}
+    return next((str(given[key])[-500:] for key in (*_PATH_KEYS, "url") if key in given), "")
+
+
 def edited_files(tool: str, args: object, command: str | None) -> tuple[str, ...]:
     """The paths as the call gives them."""
     if command is not None and not is_edit_tool(tool):

@@ -14,7 +14,9 @@ _READ_TOOL = re.compile(
 _CANNOT_READ = re.compile(
     r"(?i)no such file|not found|not exist|permission denied|is a directory|cannot (?:open|access)"
 )
-_OPENS_WITH_ERROR = re.compile(r"(?i)\W*(?:tool_use_)?(?:\w*error|fatal|failed|no replacement)\b")
+_OPENS_WITH_ERROR = re.compile(
+    r"(?i)\W*(?:tool_use_)?(?:\w*error|fatal|failed|no replacement|string to replace not found)\b"
+)
 _STATED_CODE = re.compile(
     r"(?im)^\W{0,2}(?:(?:process|command) )?(?:exit(?:ed with)?[ _](?:code|status)|returncode)"
     r"[>:= ]+(-?\d+)(?:</\w+>|\W{0,2})$"

@@ -1,10 +1,10 @@
 """The command that checks an installation, and changes nothing."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,10 +13,10 @@ import click
 
 from .._base import disk
 from .._base.failures import SwarmscribeError, describe
-from .._base.files import json_object, read_text, work_tree
+from .._base.files import work_tree
 from .._base.git import git, top_level
-from ..hosts import hook, install
-from ..hosts.claude_code import EVENTS
+from .._base.redaction import redact
+from ..hosts import install, installed
 from ..library import shelves
 from ..store import paths
 from ..swarm.parts import Parts, open_parts
@@ -38,6 +38,10 @@ _EXTRAS = {
 }
 
 
+_Library = tuple[str | None, str | None]
+"""The root and the repository that a hook names."""
+
+
 class Finding(NamedTuple):
     check: str
     state: Literal["ok", "absent", "problem"]
@@ -51,28 +55,47 @@ class Finding(NamedTuple):
 def doctor(as_json: bool, root: str | None, repo: str) -> None:
     """Check the root, the index, git, the extras and the hooks. Exits with 1 on a problem."""
     top = work_tree(Path(os.path.abspath(repo)))
-    if root is None:
-        with suppress(Exception):  # If they cannot be read, the default root is checked.
-            root = _root_of_hooks(top)
-    checks: dict[str, tuple[Callable[[], Iterator[Finding]], str]] = {
-        "root": (lambda: _root(open_parts(root, repo=repo)), "mend that, or set SWARMSCRIBE_HOME"),
-        "index": (lambda: _index(open_parts(root, repo=repo)), "run `swarmscribe reindex`"),
-        "embedder": (lambda: _embedder(open_parts(root, repo=repo)), "mend it, or unset it"),
-        "git": (lambda: _git(top), "install git, and put it on PATH"),
-        "extras": (_extras, ""),
-        "hooks": (lambda: _hooks(top), "mend the file, then run `swarmscribe install claude-code`"),
-    }
     findings: list[Finding] = []
-    for name, (check, mend) in checks.items():
+
+    def check(name: str, job: Callable[[], Iterator[Finding]], mend: str) -> None:
         try:
-            findings += check()
+            findings.extend(job())
         except Exception as error:
             findings.append(Finding(name, "problem", describe(error), mend))
+
+    check("git", partial(_git, top), "install git, and put it on PATH")
+    check("extras", _extras, "")
+    libraries: list[_Library | None] = []
+    for host in install.HOSTS:
+        mend = f"mend the file, then run `swarmscribe install {host}`"
+        check("hooks", partial(_hooks, host, top, libraries), mend)
+    if not libraries:
+        mend = "if you use one, run `swarmscribe install`"
+        findings.append(Finding("hooks", "absent", "no coding client has them", mend))
+    if root is not None or not libraries:
+        libraries = [(root, None)]
+    for library in dict.fromkeys(libraries):
+        if library is None:
+            why = "it is not known which root a hook uses, so that root was not checked"
+            findings.append(Finding("root", "problem", why, "give it as --root"))
+            continue
+        for name, job, mend in (
+            ("root", _root, "mend that, or set SWARMSCRIBE_HOME"),
+            ("index", _index, "run `swarmscribe reindex`"),
+            ("embedder", _embedder, "mend it, or unset it"),
+        ):
+            check(name, partial(_in_library, job, library[0], library[1] or repo), mend)
     if as_json:
         say_json([finding._asdict() for finding in findings])
     else:
         say_table(("check", "state", "detail", "to mend it"), findings)
     click.get_current_context().exit(any(finding.state == "problem" for finding in findings))
+
+
+def _in_library(
+    job: Callable[[Parts], Iterator[Finding]], root: str | None, repo: str
+) -> Iterator[Finding]:
+    return job(open_parts(root, repo=repo))
 
 
 def _root(parts: Parts) -> Iterator[Finding]:
@@ -132,37 +155,34 @@ def _extras() -> Iterator[Finding]:
         )
 
 
-def _hook_commands(top: Path) -> dict[str, list[str]]:
-    project, user = install.claude_folder(top), install.claude_folder(None)
-    files = [project / "settings.json", project / "settings.local.json", user / "settings.json"]
-    found: dict[str, list[str]] = {event: [] for event in EVENTS}
-    for path in filter(Path.exists, dict.fromkeys(files)):
-        hooks = json_object(read_text(path).strip() or "{}", path).get("hooks") or {}
-        for event, commands in found.items():
-            commands += install.hook_commands(hooks.get(event))
-    return found
-
-
-def _root_of_hooks(top: Path) -> str | None:
-    for commands in _hook_commands(top).values():
-        for words in map(shlex.split, commands):
-            if roots := hook.parse_options(words[words.index("hook") + 1 :]).get("--root"):
-                return os.path.expandvars(roots[-1])
-    return None
-
-
-def _hooks(top: Path) -> Iterator[Finding]:
-    mend, found = "run `swarmscribe install claude-code`", _hook_commands(top)
-    if not (every := {command for commands in found.values() for command in commands}):
-        yield Finding(
-            "hooks", "absent", "none is installed for Claude Code", f"if you use it, {mend}"
-        )
-        return
-    problems = [f"{event} has no hook" for event, commands in found.items() if not commands]
-    problems += ["they are installed twice, in different ways: uninstall one"] * (len(every) > 1)
-    for command in every:
-        program = next(word for word in shlex.split(command) if "=" not in word)
-        problems += [f"{program} cannot be run"] * (shutil.which(program) is None)
-    yield from [Finding("hooks", "problem", why, mend) for why in problems] or [
-        Finding("hooks", "ok", every.pop())
-    ]
+def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[Finding]:
+    """Adds to `libraries` the one that each hook uses, or None where that cannot be told."""
+    mend = f"run `swarmscribe install {host}`"
+    try:
+        found = installed.commands(host, top)
+    except Exception:
+        libraries.append(None)
+        raise
+    every = dict.fromkeys(line for lines in found.values() for line in lines)
+    lacking = [event for event, lines in found.items() if every and not lines]
+    problems = [f"{event} has no hook" for event in lacking if event in install.HOSTS[host].events]
+    # Only Codex runs the same command twice, and of two OpenCode plugins only one acts.
+    counts = [len(lines if host == "codex" else set(lines)) for lines in found.values()]
+    if host != "opencode" and max(counts) > 1:
+        problems.append("they are installed twice: uninstall one")
+    for line in every:
+        try:
+            program, *library = installed.read(line, top)
+        except ValueError as error:
+            libraries.append(None)
+            why = f"{host}: `{redact(line)}` cannot be checked, as {describe(error)}"
+            yield Finding("hooks", "absent", why, "simplify the command, or run it to test it")
+            continue
+        libraries.append((library[0], library[1]))
+        if program and shutil.which(top / program if os.sep in program else program) is None:
+            problems.append(f"{program} cannot be run")
+        elif not problems:
+            yield Finding("hooks", "ok", f"{host}: {redact(line)}")
+    yield from (Finding("hooks", "problem", f"{host}: {why}", mend) for why in problems)
+    if lacking and not problems:
+        yield Finding("hooks", "absent", f"{host}: none for {', '.join(lacking)}", mend)

@@ -1,6 +1,7 @@
 """Commands that connect a coding agent."""
 
 import os
+import re
 import shlex
 import sys
 from importlib.util import find_spec
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from .._base.failures import SwarmscribeError, describe
 from .._base.files import work_tree
 from ..hosts import install as installing
 from ..hosts.hook import main as serve_hook
@@ -15,7 +17,7 @@ from ..store.location import locate
 from . import options
 from .output import say, warn
 
-_host = click.argument("host", type=click.Choice(installing.HOSTS))
+_HOSTS = click.Choice(list(installing.HOSTS))
 _user = click.option("--user", is_flag=True, help="In your own configuration, not the project's.")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and change nothing.")
 _approval = click.option("--require-approval", is_flag=True, help="Hold new lessons for `approve`.")
@@ -24,71 +26,126 @@ _approval = click.option("--require-approval", is_flag=True, help="Hold new less
 @click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def hook(arguments: tuple[str, ...]) -> None:
-    """Serve one of Claude Code's hook events."""
+    """Serve one of a coding client's hook events."""
     serve_hook(arguments)
 
 
 @click.command()
 @_approval
+@click.option("--trials", is_flag=True, help="Leave entries on trial out of searches.")
 @options.place
-def mcp(require_approval: bool, root: str | None, repo: str) -> None:
+def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> None:
     """Serve the skill tools and the comprehension steps over MCP, on standard input and output."""
     from .. import Run
     from ..integrations.mcp import create_server
 
     asked = options.given(require_approval=require_approval)
-    create_server(Run(root, repo=repo, run_id="mcp", trials=False, holdout=0, **asked)).run()
+    run = Run(root, repo=repo, run_id="mcp", trials=False, holdout=0, **asked)
+    create_server(run, hide_unproven=trials).run()
 
 
 @click.command()
-@_host
+@click.argument("host", type=_HOSTS, required=False)
 @click.option("--propose", is_flag=True, help="Ask the agent to propose what it learns.")
+@click.option("--learn", is_flag=True, help="Learn how the agent gets past errors.")
+@click.option("--trials", is_flag=True, help="Withhold entries from some tasks, to test them.")
 @_approval
 @click.option("--program", metavar="COMMAND", help="What starts swarmscribe. Default: this Python.")
 @_user
 @_dry_run
 @options.place
 def install(
-    host: str,
-    propose: bool,
-    require_approval: bool,
+    host: str | None,
     program: str | None,
     user: bool,
     dry_run: bool,
     root: str | None,
     repo: str,
+    **flags: bool,
 ) -> None:
-    """Add the hooks, the MCP server, our skills and instructions to HOST's configuration."""
-    passed = ["--require-approval"] * require_approval
+    """Add the hooks, the MCP server and our skills to HOST's configuration.
+
+    With no HOST, say which hosts are found and what would be done, and change nothing.
+    """
+    top, place = _top(repo), list[str]()
     if root is not None:
         if "://" in root:
             raise click.UsageError("a URL may hold a password: set SWARMSCRIBE_HOME for the host")
-        passed += ["--root", str(locate(root, repo, None).usable_root)]
+        place = ["--root", str(locate(root, repo, None).usable_root)]
     # With -P, no file of the project can stand in for a module.
-    words = shlex.split(program) if program else [sys.executable, "-P", "-m", "swarmscribe"]
-    if not any("swarmscribe" in word for word in words[-1:]):
-        raise click.UsageError("--program must end in swarmscribe, as `uv run swarmscribe` does")
-    _carry_out(host, installing.Wanted(words, passed, propose), user, dry_run, repo)
+    words = _words(program) if program else [sys.executable, "-P", "-m", "swarmscribe"]
+
+    def command(name: str, *takes: str) -> list[str]:
+        return [*words, name, *place, *(f"--{f.replace('_', '-')}" for f in takes if flags[f])]
+
+    wanted = installing.Wanted(
+        command("hook", "require_approval", "propose", "learn", "trials"),
+        command("mcp", "require_approval", "trials"),
+        has_launcher=bool(program) and len(words) > 1,
+    )
+    if host is None:
+        return _survey(top, wanted, user)
+    if (
+        _carry_out(host, None if user else top, wanted, dry_run)
+        and installing.HOSTS[host].next_step
+    ):
+        say(installing.HOSTS[host].next_step)
     if find_spec("mcp") is None:
         warn("The MCP server will not start until swarmscribe is installed with its extra [mcp].")
+    return None
 
 
 @click.command()
-@_host
+@click.argument("host", type=_HOSTS)
 @_user
 @_dry_run
 @options.repo
 def uninstall(host: str, user: bool, dry_run: bool, repo: str) -> None:
     """Take away what `install` added. The library stays, as does any file that you edited."""
-    _carry_out(host, None, user, dry_run, repo)
+    _carry_out(host, None if user else _top(repo), None, dry_run)
+
+
+def _top(repo: str) -> Path:
+    if not os.path.isdir(repo):
+        raise click.UsageError(f"--repo {repo} is not a folder")
+    return work_tree(Path(os.path.abspath(repo)))
+
+
+def _words(program: str) -> list[str]:
+    """A backslash stays, as in a Windows path, unless it comes before a space."""
+    lexer = shlex.shlex(re.sub(r"\\ ", "\0", program), posix=True)
+    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    try:
+        words = [program] if os.path.isfile(program) else [w.replace("\0", " ") for w in lexer]
+    except ValueError:
+        raise click.UsageError("--program has a quote that is not closed") from None
+    if not any("swarmscribe" in word for word in words[-1:]):
+        raise click.UsageError("--program must end in swarmscribe, as `uv run swarmscribe` does")
+    return words
+
+
+def _survey(top: Path, wanted: installing.Wanted, user: bool) -> None:
+    found = {host: signs for host in installing.HOSTS if (signs := installing.signs_of(host, top))}
+    for host, signs in found.items():
+        say(f"Found {host}: {', '.join(signs)}")
+        try:
+            edits = installing.plan(host, None if user else top, wanted)
+        except (SwarmscribeError, OSError) as error:
+            say(f"  `swarmscribe install {host}` would stop: {describe(error)}")
+            continue
+        say(f"  `swarmscribe install {host}` would change {len(edits)} files.")
+        for edit in edits:
+            verb = "add" if edit.before is None else "remove" if edit.after is None else "edit"
+            say(f"    {verb} {edit.path}")
+    if others := [host for host in installing.HOSTS if host not in found]:
+        say(f"Not found: {', '.join(others)}.")
+    say("Nothing was changed. To install, name a host.")
 
 
 def _carry_out(
-    host: str, wanted: installing.Wanted | None, user: bool, dry_run: bool, repo: str
-) -> None:
-    if not os.path.isdir(repo):
-        raise click.UsageError(f"--repo {repo} is not a folder")
-    top = None if user else work_tree(Path(os.path.abspath(repo)))
+    host: str, top: Path | None, wanted: installing.Wanted | None, dry_run: bool
+) -> bool:
+    """Returns whether any file was changed."""
     edits = installing.plan(host, top, wanted)
     for edit in edits:
         say(edit.diff())
@@ -96,3 +153,4 @@ def _carry_out(
             edit.apply(top or Path.home())
     done = "would change; this was a dry run" if dry_run else "changed"
     say(f"{len(edits)} files {done}." if edits else "Nothing to change.")
+    return bool(edits) and not dry_run

@@ -13,7 +13,7 @@ import click
 from .._base.failures import FormatError, NotFoundError
 from .._base.files import json_object
 from .._base.text import decode
-from ..hosts import conversations
+from ..hosts import state_files
 from ..store.location import locate
 from ..swarm.run import Run
 from ..swarm.settings_files import resolve
@@ -67,7 +67,7 @@ def _state(id: str, root: str | None, repo: str) -> Iterator[dict[str, Any]]:
     place = resolve(repo, options.given(root=root), ("root", "fingerprint"))
     location = locate(place.get("root"), repo, place.get("fingerprint"))
     key = "task", str(location.shown), location.fingerprint, id
-    with conversations.remembered(*key, patience=_PATIENCE) as state:
+    with state_files.remembered(*key, patience=_PATIENCE) as state:
         yield state
 
 
@@ -109,7 +109,7 @@ def start(root: str | None, repo: str, **asked: Any) -> None:
     """
     fields = _request({"text": str}, agent=str, id=str, wave=int, role=str, tools=list, inline=bool)
     flags = options.given(**asked)
-    conversations.forget_expired()
+    state_files.forget_expired()
     started = Run(root, repo=repo, **flags).task(agent=fields.pop("agent", "agent"), **fields)
     with _state(started.id, root, repo) as state:
         state.update(run=flags, task=started.export())

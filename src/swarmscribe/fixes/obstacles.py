@@ -4,12 +4,13 @@ Only the calls decide, and never any advice, so that both arms of a trial are me
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ..calls.call import ToolCall
 from ..calls.commands import BUILD, TEST, Command, is_path, plain, read_command, stem
+from ..calls.edits import place_of
 from ..calls.errors import shows_success
 from ..calls.shell import Simple, simple_commands
 from ..calls.signatures import missing_program, signature, steady
@@ -29,7 +30,6 @@ _JOBS = {
 }
 _LOOKS_UP = ("ls", "wc", "which", "stat", "file", "echo")
 """These programs tell of a file without reading its content."""
-_PLACES = ("path", "file_path", "filePath", "file", "url")
 
 
 class Obstacle(NamedTuple):
@@ -83,8 +83,7 @@ def headway(failed: Obstacle, call: ToolCall) -> Headway:
 
 
 def _place(call: ToolCall) -> str:
-    args = call.args if isinstance(call.args, Mapping) and not call.command else {}
-    return next((str(args[key])[-500:] for key in _PLACES if key in args), "")
+    return "" if call.command else place_of(call.args)
 
 
 def _read(parts: Iterable[Simple]) -> set[str]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from .._base.redaction import redact
 from ..calls.call import ToolCall
+from ..calls.shell import simple_commands
 
 MAX_STEPS = 1000
 MAX_COMMAND = 4000
@@ -35,7 +36,7 @@ class History:
     def export(self) -> list[Any]:
         """The latest steps without credentials, as JSON data."""
         steps = list(self._steps.copy())[-_MAX_EXPORTED:]
-        return [step if step in self._redacted else _redacted(step) for step in steps]
+        return [step if step in self._redacted else redacted(step) for step in steps]
 
     def restore(self, state: list[Any]) -> None:
         for agent, command, failed, errors, edits, output in state:
@@ -52,17 +53,25 @@ class History:
         return list(self._steps.copy())
 
     def add(self, agent: str, call: ToolCall) -> None:
-        command, output = call.command or "", call.output
-        if len(command) > MAX_COMMAND:
-            command = ""
-        if len(output) > 2 * _ENDING:
-            output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
-        if (command or call.edits) and not call.blocked:
-            lines = tuple(error.line for error in call.errors)
-            self._steps.append(Step(agent, command, call.failed, lines, call.edits, output))
-            self._has_grown, self._has_failure = True, self._has_failure or bool(lines)
+        step = step_of(agent, call)
+        if (step.command or step.edits) and not call.blocked:
+            self._steps.append(step)
+            self._has_grown, self._has_failure = True, self._has_failure or bool(step.errors)
 
 
-def _redacted(step: Step) -> Step:
+def step_of(agent: str, call: ToolCall) -> Step:
+    command, output = call.command or "", call.output
+    if len(command) > MAX_COMMAND:
+        command = ""
+    if len(output) > 2 * _ENDING:
+        output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
+    lines = tuple(error.line for error in call.errors)
+    return Step(agent, command, call.failed, lines, call.edits, output)
+
+
+def redacted(step: Step) -> Step:
+    """A step as it may be written down: without credentials, or the text of files that it read."""
+    if not any(part.does_work for part in simple_commands(step.command)):
+        step = step._replace(output="")
     errors = tuple(map(redact, step.errors))
     return step._replace(command=redact(step.command), errors=errors, output=redact(step.output))

@@ -2,45 +2,101 @@
 
 import json
 import os
-from collections.abc import Mapping
+import re
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from ..reflex import Reflex
+from ..calls.results import printed
+from . import events
+from .events import Call, Event, Fields, Kind, required
 
+NAME = "claude-code"
 TOOL_EVENTS = ("PostToolUse", "PostToolUseFailure")
 STOP_EVENTS = ("Stop", "SubagentStop")
-EVENTS = ("UserPromptSubmit", *TOOL_EVENTS, *STOP_EVENTS)
 MAX_CONTEXT = 9_999
 
 _TRANSCRIPT_END = 16 * 1024 * 1024
+_NOTIFICATION = r"\s*<(task.notification|subagent.notification|agent-message|teammate-message)\b"
 
 
-def reply(event: Mapping[str, Any], text: str) -> dict[str, Any]:
+def translate(fields: Fields) -> Event | None:
+    """None for an event that needs nothing done."""
+    fields = {**fields, "cwd": os.environ.get("CLAUDE_PROJECT_DIR") or fields.get("cwd")}
+    is_batch = fields["hook_event_name"] == "PostToolBatch"
+    if is_batch or fields["hook_event_name"] in TOOL_EVENTS:
+        return events.event(Kind.CALLS, NAME, fields, calls=calls_in(fields), is_recap=is_batch)
+    return translate_others(NAME, fields)
+
+
+def translate_others(host: str, fields: Fields) -> Event | None:
+    """Translate an event that is not about a tool. Codex sends these in the same shape."""
+    match fields["hook_event_name"]:
+        case "UserPromptSubmit":
+            prompt = required(fields, "prompt", str)
+            if fields.get("source") in ("system", "poll_event") or re.match(_NOTIFICATION, prompt):
+                return None  # The host reports on background work, such as a subagent's.
+            kind = Kind.SUBAGENT if fields.get("agent_id") else Kind.PROMPT
+            return events.event(kind, host, fields, text=prompt)
+        case "SubagentStart":
+            return events.event(Kind.SUBAGENT, host, fields)
+        case "SessionStart" if fields.get("source") == "compact":
+            return events.event(Kind.COMPACTION, host, fields)
+        case "Stop" if not _waits_for_subagents(fields):
+            return events.event(Kind.END, host, fields, text=last_answer(fields))
+        case "Stop" | "SubagentStop":
+            return events.event(Kind.ANSWER, host, fields, text=last_answer(fields))
+        case "SessionEnd":
+            return events.event(Kind.END, host, fields)
+    return None
+
+
+def reply(event: Fields, text: str) -> dict[str, Any]:
+    """The reply that gives a text to the model. Every host takes it in this form."""
     if not text:
         return {}
     output = {"hookEventName": event["hook_event_name"], "additionalContext": text[:MAX_CONTEXT]}
     return {"hookSpecificOutput": output}
 
 
-def observe(reflex: "Reflex", event: Mapping[str, Any]) -> str:
-    """The reflex's message, if it has one."""
-    if event.get("is_interrupt"):
-        return ""
-    tool, args, result = event["tool_name"], event.get("tool_input"), event.get("tool_response")
-    if event["hook_event_name"] == "PostToolUseFailure":
-        from ..traces.refusals import was_declined, was_refused
+def calls_in(fields: Fields) -> tuple[Call, ...]:
+    """The calls in a tool event, without those that a person declined or interrupted."""
+    found: list[Call | None] = []
+    if fields["hook_event_name"] == "PostToolBatch":
+        found += map(_from_batch, required(fields, "tool_calls", list))
+    elif fields["hook_event_name"] == "PostToolUse":
+        result, error = required(fields, "tool_response", object), None
+        if isinstance(result, dict) and "stdout" in result:  # The shell's command exited with 0.
+            result, error = "\n".join(filter(None, (result["stdout"], result.get("stderr")))), False
+        found.append(events.call(fields, result, error))
+    elif not fields.get("is_interrupt"):
+        found.append(_from_text(fields, required(fields, "error", str), True))
+    return tuple(filter(None, found))
 
-        if was_declined(error := str(event.get("error"))):
-            return ""
-        return reflex.observe(tool, args, error, error=True, blocked=was_refused(error)).message
-    if isinstance(result, dict) and "stdout" in result:
-        result = f"{result['stdout']}{result.get('stderr') or ''}"
-    return reflex.observe(tool, args, result).message
+
+def _from_batch(fields: object) -> Call | None:
+    """A batch also has the calls that were rejected before they ran, which no other event has."""
+    required(fields, "tool_use_id", str)
+    text = printed(fields.get("tool_response")) if isinstance(fields, dict) else ""
+    return _from_text(fields, text, text.startswith("<tool_use_error>") or None)
 
 
-def last_answer(event: Mapping[str, Any]) -> str:
+def _from_text(fields: object, text: str, error: bool | None) -> Call | None:
+    from ..traces.refusals import was_declined, was_refused, without_envelope
+
+    if was_declined(text):
+        return None
+    is_refused = was_refused(text)
+    return events.call(fields, without_envelope(text), is_refused or error, is_refused)
+
+
+def _waits_for_subagents(fields: Fields) -> bool:
+    tasks = fields.get("background_tasks")
+    return isinstance(tasks, list) and any(
+        isinstance(task, dict) and task.get("type") in ("subagent", "workflow") for task in tasks
+    )
+
+
+def last_answer(event: Fields) -> str:
     if isinstance(given := event.get("last_assistant_message"), str) and given:
         return given
     own = event["hook_event_name"] == "SubagentStop"

@@ -15,8 +15,9 @@ from .._base.disk import write_file
 from .._base.failures import ConflictError
 from .._base.files import MAX_BYTES
 from .._base.redaction import redact
+from . import jsonc
 
-_STAMP = re.compile(r"\n<!-- swarmscribe install ([0-9a-f]{12}) -->\n\Z")
+_STAMP = re.compile(r"\n(?:<!--|/\*) swarmscribe install ([0-9a-f]{12}) (?:-->|\*/)\n*\Z")
 
 
 class Edit(NamedTuple):
@@ -46,39 +47,66 @@ def own_file(path: Path, text: str | None) -> Edit:
     """Put one of our files in place or, with None, take it away. Its stamp shows any edit."""
     before = _read(path)
     if before is not None:
-        stamp = _STAMP.search(plain := before.replace("\r\n", "\n"))
+        stamp = _STAMP.search(plain := before.removeprefix("\ufeff").replace("\r\n", "\n"))
         if not stamp or stamp[1] != _digest(plain[: stamp.start()]):
             if text is None:
                 return Edit(path, before, before)
             raise ConflictError(f"{path} is not ours, or has been edited: move it away first")
         if plain[: stamp.start()] == text:
             return Edit(path, before, before)
-    return Edit(path, before, text and f"{text}\n<!-- swarmscribe install {_digest(text)} -->\n")
+    start, end = ("/*", "*/") if path.suffix == ".js" else ("<!--", "-->")
+    return Edit(
+        path, before, text and f"{text}\n{start} swarmscribe install {_digest(text)} {end}\n"
+    )
 
 
-def json_file(path: Path, change: Callable[[dict[str, Any]], None]) -> Edit:
-    """`change` works in place, and raises `TypeError` where the file has another shape."""
+def text_file(path: Path, change: Callable[[str], str]) -> Edit:
+    """`change` raises `ValueError` or `TypeError` where it cannot keep all that the file has.
+
+    A file that it leaves empty is removed.
+    """
     before = _read(path)
     text = (before or "").removeprefix("\ufeff")
     try:
-        old, new = (json.loads(text.strip() or "{}", **_STRICT) for _ in range(2))
-        if not isinstance(new, dict):
-            raise TypeError("it is not a JSON object")
-        change(new)
+        after = change(text)
     except (ValueError, TypeError, RecursionError) as error:
-        raise ConflictError(
-            f"{path} cannot be rewritten safely ({error}); it must be plain JSON, without comments"
-        ) from None
-    if new == old:
+        raise ConflictError(f"{path} cannot be rewritten safely: {error}") from None
+    if after == text:
         return Edit(path, before, before)
-    if not new and not path.is_symlink():
+    if after.strip() in ("", "{}") and not path.is_symlink():
         return Edit(path, before, None)
     if before is not None and not path.stat().st_mode & 0o200:
         raise ConflictError(f"{path} is read-only")
-    indent = re.search(r"\n([ \t]+)\S", text)
-    after = json.dumps(new, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-    after = after.replace("\n", "\r\n") if "\r\n" in text else after
     return Edit(path, before, "\ufeff" * (text != (before or "")) + after)
+
+
+def json_file(
+    path: Path, change: Callable[[dict[str, Any]], None], *, has_comments: bool = False
+) -> Edit:
+    """`change` works in place, and raises `TypeError` where the file has another shape.
+
+    `has_comments` says that the host allows comments in the file.
+    """
+
+    def rewritten(text: str) -> str:
+        plain = jsonc.plain(text) if has_comments else text
+        try:
+            old, new = (json.loads(plain.strip() or "{}", **_STRICT) for _ in range(2))
+        except json.JSONDecodeError as error:
+            form = "JSON" if has_comments else "plain JSON, without comments"
+            raise ValueError(f"it must be {form} ({error})") from None
+        if not isinstance(new, dict):
+            raise TypeError("it is not a JSON object")
+        change(new)
+        if new == old:
+            return text
+        if plain != text:
+            return jsonc.changed(text if plain.strip() else text + "\n{\n}\n", new)
+        indent = re.search(r"\n([ \t]+)\S", text)
+        after = json.dumps(new, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
+        return after.replace("\n", "\r\n") if "\r\n" in text else after
+
+    return text_file(path, rewritten)
 
 
 def _read(path: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""`swarmscribe hook`: a process for each of Claude Code's events, which imports what it uses."""
+"""`swarmscribe hook`: a process for each of a host's events, which imports only what it uses."""
 
 import json
 import logging
@@ -6,24 +6,27 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._base.failures import StorageError, describe, log
-from . import claude_code, conversations
+from . import claude_code, codex, gemini, opencode, state_files
+from .conversation import Conversation
+from .events import Event, Fields, Kind
+from .state import state_of
 
 if TYPE_CHECKING:
     from .. import Run
 
 USAGE = """\
-Usage: swarmscribe hook [--propose] [--require-approval] [--root ROOT] [--repo FOLDER]
-                        [--polling NAME]...
+Usage: swarmscribe hook [--propose] [--learn] [--trials] [--require-approval] [--root ROOT]
+                        [--repo FOLDER] [--polling NAME]...
 
-Serve one of Claude Code's hook events, given as JSON on standard input. It always exits 0."""
+Serve one event of Claude Code, Codex, Gemini CLI or our OpenCode plugin, given as JSON on standard
+input. It always exits 0."""
 MAX_EVENT_BYTES = 64 * 1024 * 1024
 
-_FLAGS = {"--propose": "propose", "--require-approval": "require_approval"}
-_POLLING = ("BashOutput", "TaskOutput")
-_MAX_CAPTURED = 200
+_FLAGS = ("--propose", "--learn", "--trials", "--require-approval")
 
 Options = dict[str, list[str]]
 
@@ -37,8 +40,12 @@ def main(arguments: Sequence[str]) -> None:
     try:
         if "--help" in arguments:
             sys.stdout.write(USAGE + "\n")
-        elif output := _serve(parse_options(arguments)):
-            os.write(sys.stdout.fileno(), json.dumps(output).encode() + b"\n")
+            return
+        options, fields = parse_options(arguments), _read()
+        host = next((h for h in (gemini, opencode, codex) if h.is_sender(fields)), claude_code)
+        if (event := host.translate(fields)) and (text := _serve(event, options)):
+            reply = claude_code.reply(fields, text)
+            os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
     except BaseException as error:
         with suppress(Exception):
             sys.stderr.write(f"swarmscribe hook: {describe(error)}\n")
@@ -61,75 +68,40 @@ def parse_options(arguments: Sequence[str]) -> Options:
     return options
 
 
-def _serve(options: Options) -> dict[str, Any]:
+def _read() -> Fields:
     if len(data := sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)) > MAX_EVENT_BYTES:
         raise ValueError(f"the event is past the limit of {MAX_EVENT_BYTES:,} bytes")
-    try:
-        event = json.loads(data.decode("utf-8-sig", "replace"))
-        name, session = event["hook_event_name"], str(event.get("session_id") or "")
-    except (ValueError, LookupError, TypeError):
-        raise ValueError("standard input is not a JSON object with a hook_event_name") from None
-    if name in claude_code.TOOL_EVENTS:
-        return claude_code.reply(event, _watch(event, session, options))
-    if name == "UserPromptSubmit":
-        return claude_code.reply(event, _brief(event, session, options))
-    if name in claude_code.STOP_EVENTS:
-        _capture(event, session, options)
-    return {}
+    with suppress(ValueError):
+        fields = json.loads(data.decode("utf-8-sig", "replace"))
+        if isinstance(fields, dict) and isinstance(fields.get("hook_event_name"), str):
+            return fields
+    raise ValueError("standard input is not a JSON object with a hook_event_name")
 
 
-def _watch(event: dict[str, Any], session: str, options: Options) -> str:
-    from ..reflex import Reflex
-
-    reflex = Reflex(polling=[*_POLLING, *options.get("--polling", ())])
-    with conversations.remembered("reflex", session, str(event.get("agent_id") or "")) as state:
-        with suppress(ValueError, KeyError):
-            reflex.restore(state["reflex"])
-        message = claude_code.observe(reflex, event)
-        state["reflex"] = reflex.export()
-    return message
-
-
-def _brief(event: dict[str, Any], session: str, options: Options) -> str:
-    run = _run(event, options)
-    task = run.task(event.get("prompt") or "", agent="claude-code")
-    task.finish(None)  # No hook ever learns how it went.
-    text = task.briefing.text
-    with suppress(OSError, StorageError):  # A briefing needs no memory.
-        conversations.forget_expired()
-        with conversations.remembered("reflex", session, "") as state:
-            state.clear()  # A call that the user asks for again is no loop.
-        if run.settings.propose:
-            with conversations.remembered("conversation", session) as state:
-                text = text if state.get("asked") else task.prompt
-                state["asked"] = True
+def _serve(event: Event, options: Options) -> str:
+    if event.kind in (Kind.PROMPT, Kind.END):
+        with suppress(OSError, StorageError):  # Opening the state reports the cause.
+            state_files.forget_expired()
+    root = options.get("--root", [os.environ.get("SWARMSCRIBE_HOME", "")])[-1]
+    open_run = partial(_open_run, event.host, options)
+    with state_of(event.session, root) as state:
+        conversation = Conversation(event, state, open_run, options.get("--polling", ()))
+        text = conversation.serve()
+    run = conversation.run
+    # A curator's command may be the very agent whose hook this is, and would then call itself.
+    if event.kind in (Kind.ANSWER, Kind.END) and run and run.settings.curator is None:
+        run.curate()
     return text
 
 
-def _capture(event: dict[str, Any], session: str, options: Options) -> None:
-    run = _run(event, options)
-    if answer := claude_code.last_answer(event):
-        agent = str(event.get("agent_type") or "claude-code")
-        # By conversation, as an agent often repeats its subagent's last words.
-        with conversations.remembered("conversation", session) as state:
-            seen = set(before := state.get("captured", []))
-            run.scribe.capture(answer, proposed_by=agent, seen=seen)
-            state["captured"] = [*before, *seen.difference(before)][-_MAX_CAPTURED:]
-    # A model's command may be the very agent whose hook this is, and would then call itself.
-    if run.settings.curator is None:
-        run.curate()
-
-
-def _run(event: dict[str, Any], options: Options) -> "Run":
+def _open_run(host: str, options: Options, folder: str, **more: Any) -> "Run":
     from .. import Run
 
-    project = os.environ.get("CLAUDE_PROJECT_DIR")
-    flags: dict[str, Any] = {name: True for flag, name in _FLAGS.items() if flag in options}
+    flags: dict[str, Any] = {flag[2:].replace("-", "_"): True for flag in _FLAGS if flag in options}
     return Run(
         options.get("--root", [None])[-1],
-        repo=options.get("--repo", [project or event.get("cwd") or "."])[-1],
-        run_id="claude-code",
-        trials=False,  # No hook ever learns an outcome.
-        holdout=0,
-        **flags,
+        repo=options.get("--repo", [folder or "."])[-1],
+        run_id=host,
+        holdout=0,  # The MCP server would give a held-out task the library all the same.
+        **flags | more,
     )

@@ -1,141 +1,214 @@
 """What `install` puts into each coding agent's configuration."""
 
+import json
 import os
-import re
-import shlex
-from collections.abc import Callable, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._base.failures import NotFoundError
 from ..recall.sources import PACKAGED, PACKAGED_NAMES
-from .claude_code import EVENTS
-from .edits import Edit, json_file, own_file
+from . import codex_config, hook_entries
+from .edits import Edit, json_file, own_file, text_file
 
 NAME = "swarmscribe"
-HOSTS = ("claude-code", "opencode")
+INSTRUCTIONS = Path(__file__).with_name("instructions.md")
+PLUGIN = "plugins/swarmscribe.js"
+PLUGIN_COMMANDS = "const COMMANDS = "
+"""The start of the plugin's line that says how to run swarmscribe."""
 
-_INSTRUCTIONS = Path(__file__).with_name("instructions.md")
-_CALLS_OUR_HOOK = re.compile(r"swarmscribe[^\s/\\]* hook( |$)")
-_HOOK_SECONDS = 30
-_ASK_FOR_LESSONS = """\
-- Only if a task taught you something that was not obvious, and that will come up again, keep it
-  with `skill_propose`.
-"""
+
+class Host(NamedTuple):
+    program: str
+    folder: str
+    """Its configuration's folder in a project."""
+    variable: str
+    """The variable that moves the user's own folder."""
+    hook_file: str = ""
+    events: tuple[str, ...] = ()
+    """The events that the loop needs."""
+    more_events: tuple[str, ...] = ()
+    """Those that cover subagents, compaction, rejected calls and a conversation that is closed."""
+    next_step: str = ""
+
+
+_TURN, _SUBAGENTS = ("UserPromptSubmit", "PostToolUse", "Stop"), ("SubagentStart", "SubagentStop")
+HOSTS = {
+    "claude-code": Host(
+        "claude",
+        ".claude",
+        "CLAUDE_CONFIG_DIR",
+        "settings.json",
+        (*_TURN, "PostToolUseFailure"),
+        (*_SUBAGENTS, "PostToolBatch", "SessionStart", "SessionEnd"),
+    ),
+    "codex": Host(
+        "codex",
+        ".codex",
+        "CODEX_HOME",
+        "hooks.json",
+        _TURN,
+        (*_SUBAGENTS, "SessionStart", "SessionEnd"),
+        "Codex runs a new or changed hook only after you trust it: start Codex, and enter /hooks.",
+    ),
+    "gemini": Host(
+        "gemini",
+        ".gemini",
+        "GEMINI_CLI_HOME",
+        "settings.json",
+        ("BeforeAgent", "AfterTool", "AfterAgent"),
+        ("SessionEnd",),
+        "Gemini CLI runs a project's hooks only in a folder that you trust.",
+    ),
+    "opencode": Host("opencode", ".opencode", "XDG_CONFIG_HOME"),
+}
 
 
 class Wanted(NamedTuple):
-    program: Sequence[str]
-    """The words that start `swarmscribe`."""
-    options: Sequence[str]
-    propose: bool
+    hook: Sequence[str]
+    """The words of the command that serves an event."""
+    mcp: Sequence[str]
+    has_launcher: bool
+    """Whether another program, such as `uv`, starts ours."""
 
 
-def claude_folder(top: Path | None) -> Path:
-    """A project's or, with None, the user's."""
-    return (
-        top / ".claude"
-        if top
-        else Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
-    )
+def folder_of(name: str, top: Path | None) -> Path:
+    """A host's folder in a project or, with None, the user's own."""
+    host = HOSTS[name]
+    if top:
+        return top / host.folder
+    moved = os.environ.get(host.variable)
+    if name == "opencode":
+        return Path(moved or "~/.config", name).expanduser()
+    if moved and name != "gemini":
+        return Path(moved).expanduser()
+    return Path(moved or "~", host.folder).expanduser()
 
 
-def plan(host: str, top: Path | None, wanted: Wanted | None) -> list[Edit]:
+def signs_of(name: str, top: Path) -> list[str]:
+    """What shows that a host is in use: its program, and its folders."""
+    folders = [str(path) for place in (top, None) if (path := folder_of(name, place)).is_dir()]
+    return list(filter(None, (shutil.which(HOSTS[name].program), *folders)))
+
+
+def plan(name: str, top: Path | None, wanted: Wanted | None) -> list[Edit]:
     """The edits that install or, with no `wanted`, uninstall. None is made yet."""
-    edits = (_claude_code if host == "claude-code" else _opencode)(top, wanted)
+    folder = folder_of(name, top)
+    edits = [*_PLANS[name](folder, top, wanted), *_skills(folder / "skills", wanted)]
     return [edit for edit in edits if edit.before != edit.after]
 
 
-def hook_commands(groups: object) -> list[str]:
-    """Ours, among one event's."""
-    return [
-        hook["command"] for group in _list(groups) for hook in _hooks_of(group) if _calls_ours(hook)
-    ]
+def _claude_code(folder: Path, top: Path | None, wanted: Wanted | None) -> Iterator[Edit]:
+    yield json_file(folder / "settings.json", partial(_hooks, "claude-code", wanted))
+    home = folder if os.environ.get("CLAUDE_CONFIG_DIR") else folder.parent
+    servers = top / ".mcp.json" if top else home / ".claude.json"
+    yield json_file(servers, partial(_server, wanted, type="stdio"))
+    yield own_file(folder / "rules" / f"{NAME}.md", _packaged(INSTRUCTIONS, wanted))
 
 
-def _claude_code(top: Path | None, wanted: Wanted | None) -> list[Edit]:
-    folder = claude_folder(top)
-    user_servers = (
-        folder if os.environ.get("CLAUDE_CONFIG_DIR") else folder.parent
-    ) / ".claude.json"
-    words = wanted and [*wanted.program, "mcp", *wanted.options]
-    server = words and {"type": "stdio", "command": words[0], "args": words[1:]}
+def _codex(folder: Path, top: Path | None, wanted: Wanted | None) -> Iterator[Edit]:
+    def server(text: str) -> str:
+        if _is_taken(codex_config.servers(text).get(NAME), wanted):
+            return text
+        return codex_config.with_server(text, wanted and wanted.mcp)
 
-    def hooks(settings: dict[str, Any]) -> None:
-        command = wanted and shlex.join(
-            [*wanted.program, "hook", *wanted.options, *["--propose"] * wanted.propose]
-        )
-        for event in EVENTS:
-            _at(settings, ("hooks", event), lambda groups: _with_hook(groups, command or None))
-
-    return [
-        json_file(folder / "settings.json", hooks),
-        json_file(
-            top / ".mcp.json" if top else user_servers, lambda c: _server(c, "mcpServers", server)
-        ),
-        *_texts(folder / "skills", folder / "rules" / f"{NAME}.md", wanted, ask=False),
-    ]
+    yield json_file(folder / "hooks.json", partial(_hooks, "codex", wanted))
+    yield text_file(folder / "config.toml", server)
 
 
-def _opencode(top: Path | None, wanted: Wanted | None) -> list[Edit]:
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser() / "opencode"
-    ours = (top / ".opencode" if top else home) / NAME
-    named = ours.relative_to(top).as_posix() if top else ours.as_posix()
-    files = [(top or home) / f"opencode.{suffix}" for suffix in ("json", "jsonc")]
-    words = wanted and [*wanted.program, "mcp", *wanted.options]
+def _gemini(folder: Path, top: Path | None, wanted: Wanted | None) -> Iterator[Edit]:
+    def change(settings: dict[str, Any]) -> None:
+        _hooks("gemini", wanted, settings)
+        _server(wanted, settings)
 
-    def listing(item: str) -> Callable[[Any], list[Any]]:
-        def change(items: Any) -> list[Any]:
-            others = [other for other in _list(items) if other != item]
-            return (
-                others if not wanted else _list(items) if item in _list(items) else [*others, item]
-            )
+    yield json_file(folder / "settings.json", change, has_comments=True)
 
-        return change
+
+def _opencode(folder: Path, top: Path | None, wanted: Wanted | None) -> Iterator[Edit]:
+    plugin = _packaged(Path(__file__).with_name("opencode.js"), wanted)
+    if plugin and wanted:
+        commands = json.dumps({"hook": wanted.hook, "mcp": wanted.mcp})
+        plugin = plugin.replace(PLUGIN_COMMANDS + "{}", PLUGIN_COMMANDS + commands)
+    yield own_file(folder / PLUGIN, plugin)
+    yield own_file(folder / NAME / "instructions.md", _packaged(INSTRUCTIONS, wanted))
+
+    # Version 0.1 listed its server and its files in the configuration. The plugin adds them now.
+    named = (folder.relative_to(top) if top else folder).as_posix() + f"/{NAME}"
+
+    def unlisted(item: str) -> Callable[[Any], Any]:
+        return lambda items: [i for i in items if i != item] if isinstance(items, list) else items
+
+    def server(old: Any) -> Any:
+        if _is_taken(old, wanted):
+            return old
+        has_additions = old and old.keys() - {"type", "command"}
+        return old | {"command": list(wanted.mcp)} if wanted and has_additions else None
 
     def change(config: dict[str, Any]) -> None:
-        _server(config, "mcp", words and {"type": "local", "command": words})
-        _at(config, ("skills", "paths"), listing(f"{named}/skills"))
-        _at(config, ("instructions",), listing(f"{named}/instructions.md"))
+        _at(config, ("mcp", NAME), server)
+        if isinstance(config.get("skills"), dict):
+            _at(config, ("skills", "paths"), unlisted(f"{named}/skills"))
+        _at(config, ("instructions",), unlisted(f"{named}/instructions.md"))
 
-    return [
-        json_file(next(filter(Path.exists, files), files[0]), change),
-        *_texts(
-            ours / "skills", ours / "instructions.md", wanted, ask=bool(wanted and wanted.propose)
-        ),
-    ]
-
-
-def _texts(skills: Path, instructions: Path, wanted: Wanted | None, *, ask: bool) -> list[Edit]:
-    def packaged(path: Path) -> str | None:
-        try:
-            return path.read_text(encoding="utf-8") if wanted else None
-        except FileNotFoundError:
-            raise NotFoundError(
-                f"the packaged file {path} is missing: reinstall swarmscribe"
-            ) from None
-
-    text = packaged(_INSTRUCTIONS)
-    return [
-        own_file(instructions, text and text + _ASK_FOR_LESSONS * ask),
-        *(
-            own_file(skills / name / "SKILL.md", packaged(PACKAGED / name / "SKILL.md"))
-            for name in PACKAGED_NAMES
-        ),
-    ]
+    for suffix in ("json", "jsonc"):
+        path = (top or folder) / f"opencode.{suffix}"
+        if path.is_file() and NAME.encode() in path.read_bytes():
+            yield json_file(path, change, has_comments=True)
+    yield from _skills(folder / NAME / "skills", None)
 
 
-def _server(config: dict[str, Any], key: str, server: Any) -> None:
+_PLANS = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
+
+
+def _skills(folder: Path, wanted: Wanted | None) -> Iterator[Edit]:
+    for name in PACKAGED_NAMES:
+        yield own_file(folder / name / "SKILL.md", _packaged(PACKAGED / name / "SKILL.md", wanted))
+
+
+def _packaged(path: Path, wanted: Wanted | None) -> str | None:
+    try:
+        return path.read_text(encoding="utf-8") if wanted else None
+    except FileNotFoundError:
+        raise NotFoundError(f"the packaged file {path} is missing: reinstall swarmscribe") from None
+
+
+def _hooks(name: str, wanted: Wanted | None, settings: dict[str, Any]) -> None:
+    def change(event: str, groups: object) -> list[Any]:
+        if wanted is None:
+            return hook_entries.without_ours(groups)
+        # Gemini CLI blocks the prompt on any exit code above 1, such as that of a missing program.
+        # The others block on 2, with which a launcher reports its own errors.
+        guard = hook_entries.GUARD if name == "gemini" or wanted.has_launcher else ""
+        seconds = 3 if (name, event) == ("codex", "SessionEnd") else 30  # Codex allows no more.
+        timeout = seconds * 1000 if name == "gemini" else seconds
+        only = {"matcher": "compact"} if event == "SessionStart" else {}
+        return hook_entries.with_ours(groups, wanted.hook, guard, timeout=timeout, **only)
+
+    for event in (*HOSTS[name].events, *HOSTS[name].more_events):
+        _at(settings, ("hooks", event), partial(change, event))
+
+
+def _server(wanted: Wanted | None, config: dict[str, Any], **more: str) -> None:
     def change(old: Any) -> Any:
-        if old is not None and not (
-            isinstance(old, dict) and f"{NAME}" in str(old) and "'mcp'" in str(old)
-        ):
-            if server:
-                raise TypeError(f"another MCP server has the name {NAME}")
+        if _is_taken(old, wanted):
             return old
-        return server and (old or {}) | server  # The user may have added an `env`.
+        own = wanted and {**more, "command": wanted.mcp[0], "args": list(wanted.mcp[1:])}
+        return own and (old or {}) | own  # The user may have added an `env`.
 
-    _at(config, (key, NAME), change)
+    _at(config, ("mcpServers", NAME), change)
+
+
+def _is_taken(server: object, wanted: Wanted | None) -> bool:
+    """Whether another MCP server has our name. That stops an installation."""
+    if server is None or (
+        isinstance(server, dict) and NAME in str(server) and "'mcp'" in str(server)
+    ):
+        return False
+    if wanted:
+        raise TypeError(f"another MCP server has the name {NAME}")
+    return True
 
 
 def _at(config: Any, path: Sequence[str], change: Callable[[Any], Any]) -> None:
@@ -152,36 +225,3 @@ def _at(config: Any, path: Sequence[str], change: Callable[[Any], Any]) -> None:
         config[path[0]] = new
     elif had:
         del config[path[0]]
-
-
-def _with_hook(groups: Any, command: str | None) -> list[Any]:
-    if hook_commands(groups) == [command]:
-        return _list(groups)
-    kept = []
-    for group in _list(groups):
-        others = [hook for hook in _hooks_of(group) if not _is_ours(hook)]
-        if len(others) == len(_hooks_of(group)):
-            kept.append(group)
-        elif others:
-            kept.append(group | {"hooks": others})
-    ours = {"hooks": [{"type": "command", "command": command, "timeout": _HOOK_SECONDS}]}
-    return [*kept, ours] if command and not hook_commands(kept) else kept
-
-
-def _hooks_of(group: object) -> list[Any]:
-    return _list(group.get("hooks")) if isinstance(group, dict) else []
-
-
-def _is_ours(hook: Any) -> bool:
-    """A line that runs something else as well is the user's."""
-    return _calls_ours(hook) and not re.search("[;&|<>`]", re.sub("'[^']*'", "", hook["command"]))
-
-
-def _calls_ours(hook: object) -> bool:
-    return isinstance(hook, dict) and _CALLS_OUR_HOOK.search(str(hook.get("command"))) is not None
-
-
-def _list(value: object) -> list[Any]:
-    if not isinstance(value, list | None):
-        raise TypeError(f"{value!r:.40} stands where an array should")
-    return value or []

@@ -15,6 +15,7 @@ from ..trials import records
 from ..trials.coins import HOLDOUT, coin_of, comes_up
 from ..trials.outcomes import Progress, Stage
 from .arms import Decision, decide
+from .job import Job
 from .parts import Parts
 from .settings import Settings
 from .twins import trusted_twin
@@ -35,12 +36,10 @@ class Occasion(Enum):
 
 
 class Enrolment:
-    def __init__(
-        self, parts: Parts, settings: Settings, shield: Shield, task_id: str, wave: int
-    ) -> None:
+    def __init__(self, parts: Parts, settings: Settings, shield: Shield, job: Job) -> None:
         self._parts, self._settings, self._shield = parts, settings, shield
-        self._task_id, self._wave = task_id, wave
-        self._coin, self._token = coin_of(settings.seed, task_id), ""
+        self._task_id, self._wave, self._timeout_fails = job.id, job.wave, job.timeout_fails
+        self._coin, self._token = coin_of(settings.seed, job.id), ""
         self._holdout, self._is_held_out = settings.holdout, False
         self._failed_calls: int | None = None
         """None until a call is observed."""
@@ -170,6 +169,7 @@ class Enrolment:
                 "wave": self._wave,
                 "deadline": _after(self._settings.task_timeout),
                 **({"holdout": self._holdout} if self._holdout else {}),
+                **({} if self._timeout_fails else {"watched": True}),
             }
         if is_stored := self._record("joined" if self._token else "assigned", **fields, **more):
             self._token = token

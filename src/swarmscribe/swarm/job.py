@@ -19,6 +19,7 @@ class Job:
     wave: int
     tools: tuple[str, ...] | None
     inline: bool
+    timeout_fails: bool = attrs.field(default=True, converter=bool)
 
     @classmethod
     def restored(cls, fields: dict[str, Any]) -> Self:

@@ -42,6 +42,10 @@ class Observer:
         self._adviser.decided.update(map(tuple, state["decided"]))
         self._recoveries.restore(state["recoveries"])
 
+    def advise_again(self, agent: str) -> None:
+        for told in (self._edited, self._adviser.decided):
+            told.difference_update([pair for pair in told.copy() if pair[0] == agent])
+
     def end(self) -> None:
         self._recoveries.end()
 

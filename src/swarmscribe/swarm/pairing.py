@@ -33,9 +33,15 @@ class Paired(Enrolment):
     """The entry's twins are kept from both runs, and every other entry is offered to both."""
 
     def __init__(
-        self, parts: Parts, settings: Settings, shield: Shield, offer: Offer, is_offered: bool
+        self,
+        parts: Parts,
+        settings: Settings,
+        shield: Shield,
+        job: Job,
+        offer: Offer,
+        is_offered: bool,
     ) -> None:
-        super().__init__(parts, settings, shield, "", 0)
+        super().__init__(parts, settings, shield, job)
         self._offer, self._is_offered = offer, is_offered
         self._decisions[offer.card.digest] = Decision(offer.card, is_offered)
 
@@ -63,11 +69,11 @@ class Pairing:
         settings, shield = _settings(parts.location.repo), Shield(Tally(parts.store))
         card = indexable(entry, key="", name=entry.name, source=LIBRARY, in_use=True).card
         offer = Offer(card, full_text(entry) if fits_a_prompt(entry) else "")
-        enrolment = Paired(parts, settings, shield, offer, is_offered)
         id = os.urandom(16).hex()
         job = Job(
             id=id, text=text, agent="evaluation", role="worker", wave=0, tools=None, inline=True
         )
+        enrolment = Paired(parts, settings, shield, job, offer, is_offered)
         writer = Writer(parts.store, shield, settings.capacity)
         return Task(job, settings, parts, shield, writer, Unstarted(), enrolment), enrolment
 

@@ -158,11 +158,15 @@ class Run:
         id: str | None = None,
         tools: Iterable[str] | None = None,
         inline: bool = False,
+        timeout_fails: bool = True,
     ) -> Task:
         """Start a task and brief it, as `Library.brief` does. Use it in `with` or `async with`.
 
         Inside an asyncio loop, the task starts when it is first used, so that `async with` can
         start it in a thread. At the latest, it starts at the next `record_outcome` or `end_wave`.
+
+        A task that is not finished within `task_timeout` counts as failed. With
+        `timeout_fails=False` its outcome is missing, which suits a host that a person can close.
         """
         attempt = self._shield.attempt
         number = attempt("read a task's wave", 0, 0, lambda: as_wave(wave))
@@ -185,6 +189,7 @@ class Run:
             wave=number,
             tools=names,
             inline=inline,
+            timeout_fails=timeout_fails,
         )
         return self._task(job)
 
@@ -206,7 +211,7 @@ class Run:
 
     def _task(self, job: Job, state: dict[str, Any] | None = None) -> Task:
         settings, parts, shield = self._settings, self._parts, self._shield
-        enrolment = Enrolment(parts, settings, shield, job.id, job.wave)
+        enrolment = Enrolment(parts, settings, shield, job)
         return Task(job, settings, parts, shield, self._writer, self._unstarted, enrolment, state)
 
     def record_outcome(self, task_id: str, *, passed: bool, cost_usd: float | None = None) -> bool:
@@ -254,7 +259,10 @@ class Run:
         )
 
     def curate(self) -> Report | None:
-        """Curate the queue for up to 5 seconds, in a host without waves. None if that failed."""
+        """Act on the trials and curate for up to 5 seconds, in a host without waves.
+
+        The result is None if curation failed.
+        """
         return self._shield.attempt("curate", 0, None, self._waves.curate_quickly)
 
     def shield(self, doing: str, *, wave: int = 0) -> AbstractContextManager[None]:

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, MutableSet
 from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -196,6 +196,14 @@ class Task:
             self._shield.absorb(problem, "observe a tool call", self._job.wave)
             return observer.nothing
 
+    def advise_again(self, subagent: str = "") -> None:
+        """Let `observe` repeat the lessons that it has given to the agent or to this subagent.
+
+        Call it when the conversation has been compacted, since the model no longer sees them.
+        """
+        if self._observer is not None:
+            self._observer.advise_again(str(subagent))
+
     def _new_observer(self) -> "Observer":
         from .observing import Observer  # So that a run that observes nothing does not load it.
 
@@ -215,11 +223,12 @@ class Task:
             self._reflexes.setdefault(key, reflex)  # Atomic, for parallel tool calls.
         return self._reflexes[key]
 
-    def capture(self, answer: A) -> A:
+    def capture(self, answer: A, *, seen: MutableSet[str] | None = None) -> A:
         """Queue the proposals in an answer that does not end the task, such as a subagent's.
 
         Returns the answer without them. As with `finish`, nothing is queued if the run did not opt
-        in or the task has been finished as failed, and nothing twice.
+        in or the task has been finished as failed, and nothing twice. To queue a proposal only once
+        across several tasks, give each the same set as `seen`, as for `Scribe.capture`.
         """
         job = self._job
         try:
@@ -230,10 +239,13 @@ class Task:
             self._shield.absorb(error, "read an answer", job.wave)
             return answer
         if self._settings.propose and not self._failed:
-            new = [one for one in proposals if one.key not in self._offered]
+            known = {*self._offered, *(seen or ())}
+            new = [one for one in proposals if one.key not in known]
             self._offered += [one.key for one in new[:MAX_PROPOSALS]]
             with self._shield.waiting():
                 results = self._writer.propose_all(new, job.agent, job.wave)
+                if seen is not None:
+                    seen |= {one.key for one, kept in zip(new, results, strict=False) if kept}
                 if queued := [result.id for result in results if isinstance(result, Written)]:
                     self._start()
                     with self._shield.around("record evidence", job.wave):

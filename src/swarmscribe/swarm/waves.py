@@ -42,7 +42,9 @@ class Waves:
         return not is_stuck or self.curating.parts.catalog.is_building
 
     def curate_quickly(self) -> Report:
-        return self._curate(0, self._quick) if self.curating.parts.store.queued() else Report()
+        decided = self._judge(0) if self.settings.trials else ()
+        has_queue = self.curating.parts.store.queued()
+        return Report(decided + (self._curate(0, self._quick).changes if has_queue else ()))
 
     def end(
         self,
@@ -72,9 +74,7 @@ class Waves:
             ),
         )
         queue = attempt("count the queue", number, 0, lambda: len(writer.store.queued()))
-        decided: tuple[Change, ...] = attempt(
-            "judge the trials", number, (), lambda: self._judge(number)
-        )
+        decided = self._judge(number)
         skills = None
         if curate:
             with self.shield.around("curate", number):
@@ -95,7 +95,9 @@ class Waves:
     def _judge(self, wave: int) -> tuple[Change, ...]:
         from . import verdicts  # Here, so that a process that only briefs does not load it.
 
-        decided = verdicts.carry_out(self.curating.parts)
+        decided: tuple[Change, ...] = self.shield.attempt(
+            "judge the trials", wave, (), lambda: verdicts.carry_out(self.curating.parts)
+        )
         for change in decided:
             self.shield.hooks.emit(
                 VerdictReached(

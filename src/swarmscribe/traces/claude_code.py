@@ -1,15 +1,13 @@
 """Claude Code's transcripts and its stream-json output."""
 
-import re
 from collections.abc import Container
 
 from .outputs import plain
 from .recorder import Recorder
 from .records import RecordedRun
-from .refusals import was_declined, was_refused
+from .refusals import was_declined, was_refused, without_envelope
 from .values import Object, Placed, at, listed, name_in
 
-_ERROR_ENVELOPE = re.compile(r"\AExit code -?\d+(\n|\Z)|\A<tool_use_error>|</tool_use_error>\Z")
 _NOT_SPOKEN = ("isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage")
 
 
@@ -86,4 +84,4 @@ def read_result(
         recorder.drop(id)
     else:
         blocked = denied or was_refused(text)
-        recorder.end(place, id, _ERROR_ENVELOPE.sub("", text), True, blocked=blocked)
+        recorder.end(place, id, without_envelope(text), True, blocked=blocked)

@@ -34,3 +34,8 @@ def was_refused(text: str) -> bool:
 def was_declined(text: str) -> bool:
     """Whether a call's error says that a person rejected or interrupted it."""
     return re.match(_DECLINED, text) is not None
+
+
+def without_envelope(text: str) -> str:
+    """A call's error without the exit code or the tags that Claude Code puts around it."""
+    return re.sub(r"\AExit code -?\d+(\n|\Z)|\A<tool_use_error>|</tool_use_error>\Z", "", text)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 class Stage(StrEnum):
     RUNNING = "running"
+    WATCHED = "watched"
+    """Running in a host that may never say that it has ended. A timeout is then no failure."""
     LEFT = "left"
     """Its `with` block ended without `finish`."""
     AWAITED = "awaited"
@@ -29,7 +31,12 @@ class Progress(NamedTuple):
 
 
 _RESULTS: dict[str, bool] = {Stage.PASSED: True, Stage.FAILED: False}
-_EXPIRED: dict[str, str] = {Stage.AWAITED: Stage.MISSING, Stage.CANCELLED: Stage.CANCELLED}
+_EXPIRED: dict[str, str] = {
+    Stage.WATCHED: Stage.MISSING,
+    Stage.AWAITED: Stage.MISSING,
+    Stage.CANCELLED: Stage.CANCELLED,
+}
+UNDER_WAY = (Stage.RUNNING, Stage.WATCHED)
 
 
 def as_of(task: Progress, now: float) -> Progress:
@@ -49,4 +56,8 @@ def told(task: Progress, news: Progress, at: float) -> Progress:
         or (task.stage, news.stage) == (Stage.CANCELLED, Stage.LEFT)
     ):
         return task._replace(cost=cost)
-    return Progress(news.stage, task.deadline if news.stage == Stage.LEFT else news.deadline, cost)
+    if news.stage == Stage.LEFT:
+        return Progress(
+            Stage.AWAITED if task.stage == Stage.WATCHED else Stage.LEFT, task.deadline, cost
+        )
+    return Progress(news.stage, news.deadline, cost)

@@ -10,7 +10,7 @@ from .._base.text import encodable
 from ..entries.entry import digest
 from ..store.interface import Store
 from .coins import Assignment
-from .outcomes import Progress, Stage
+from .outcomes import UNDER_WAY, Progress, Stage
 from .recovery import MAX_CALLS
 
 LOG = "evidence.jsonl"
@@ -33,6 +33,7 @@ class Assigned(NamedTuple):
     holdout: float
     """The chance that it had of being held out."""
     is_held_out: bool
+    stage: Stage
 
 
 class Joined(NamedTuple):
@@ -156,8 +157,9 @@ def _parse(fields: dict[str, Any]) -> Event:
             deadline, share = _number(fields["deadline"]), _number(fields.get("holdout", 0))
             if not 0 <= share <= 1:
                 raise ValueError("no share")
+            stage = Stage.WATCHED if flag("watched") else Stage.RUNNING
             return Assigned(
-                at, *names, deadline, entries, flag("at_failure"), share, flag("held_out")
+                at, *names, deadline, entries, flag("at_failure"), share, flag("held_out"), stage
             )
         case "joined":
             entries = [_assignment(**entry) for entry in fields["entries"]]
@@ -193,7 +195,7 @@ def _assignment(
 
 def _news(fields: dict[str, Any]) -> Progress:
     stage, cost = Stage(fields["stage"]), fields.get("cost_usd")
-    if stage is Stage.RUNNING:
+    if stage in UNDER_WAY:
         raise ValueError("a task never goes back to running")
     deadline = _number(fields["deadline"]) if stage is Stage.AWAITED else None
     if stage is Stage.AWAITED and fields.get("cancelled"):

@@ -9,7 +9,7 @@ from .betting import Bets, Turn, Verdict, play, play_cancellations
 from .coins import HOLDOUT, Assignment
 from .evidence import Counts, Trial
 from .holdout import CAPS, Comparison, Sums, compare
-from .outcomes import Progress, Stage, as_of, told
+from .outcomes import UNDER_WAY, Progress, Stage, as_of, told
 from .records import (
     Assigned,
     Decided,
@@ -83,7 +83,7 @@ class Replay:
                 case Joined():
                     self._join(event)
                 case Recovered(at, token, keys, calls, has_moved_on):
-                    if (row := self._task(token)) and self._at(row, at).stage == Stage.RUNNING:
+                    if (row := self._task(token)) and self._at(row, at).stage in UNDER_WAY:
                         self._recover(row[0], calls, keys, has_moved_on)
                 case Ended(at, token, news, failed_calls):
                     self._tell(row := self._task(token), news, at)
@@ -165,7 +165,7 @@ class Replay:
             return
         number = self._execute(
             "INSERT INTO tasks VALUES (NULL, ?, ?, ?, '[]', ?, ?, NULL, NULL)",
-            (event.token, event.task, event.run, Stage.RUNNING, event.deadline),
+            (event.token, event.task, event.run, event.stage, event.deadline),
         ).lastrowid
         if event.holdout and self._first_toss(event.coin, HOLDOUT):
             row = number, event.holdout, event.is_held_out
@@ -190,7 +190,7 @@ class Replay:
                     continue
                 turn = (toss, number, entry.offered, entry.probability, entry.proven)
                 self._execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", (entry.key, *turn))
-            if event.at_failure and task.stage == Stage.RUNNING:
+            if event.at_failure and task.stage in UNDER_WAY:
                 query = "INSERT INTO recoveries VALUES (NULL, ?, ?, ?, NULL)"
                 self._execute(query, (entry.key, number, json.dumps(entry)))
             entries.append(entry)
@@ -246,7 +246,7 @@ class Replay:
         change = Counts.of(task).plus(Counts.of(before), -1)
         if before.passed is None and as_of(before, at).passed is False:
             change = change._replace(timed_out=1)
-        if before.stage == Stage.RUNNING:  # However it ends, it did not get past its open errors.
+        if before.stage in UNDER_WAY:  # However it ends, it did not get past its open errors.
             self._recover(row[0], MAX_CALLS)
         for entry in map(Assignment._make, json.loads(row[1])):
             self._touched[entry.key] = self.trial(entry.key).counting(entry, change)
@@ -271,7 +271,7 @@ class Replay:
             # Most cancelled tasks never get an outcome, so they set no limit to what is tried.
             tried += bool(tried) or stage == Stage.AWAITED
             unsettled = bool(ahead) or deadline is not None
-            if stage in (Stage.RUNNING, Stage.LEFT) or (unsettled and tried >= lookahead):
+            if stage in (*UNDER_WAY, Stage.LEFT) or (unsettled and tried >= lookahead):
                 break
             passed = Progress(stage, deadline).passed
             turn = Turn(bool(offered), probability, proven, passed, stage == Stage.CANCELLED)

@@ -21,8 +21,7 @@ _PATIENCE = 2.0
 @contextmanager
 def remembered(*key: str, patience: float = _PATIENCE) -> Iterator[dict[str, Any]]:
     """Locked while it is open, since an agent's tools may end at the same moment."""
-    name = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
-    path = os.path.join(_folder(), name)
+    path = os.path.join(_folder(), digest(*key))
     with Lock(f"{path}.lock", patience=patience):
         state = {}
         with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
@@ -32,6 +31,10 @@ def remembered(*key: str, patience: float = _PATIENCE) -> Iterator[dict[str, Any
         with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
             out.write(json.dumps(state))
         os.utime(f"{path}.lock")
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:24]
 
 
 def forget_expired() -> None:

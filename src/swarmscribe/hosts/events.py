@@ -1,0 +1,79 @@
+"""What happens in a conversation, in terms that are the same for every host."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+Fields = Mapping[str, Any]
+"""An event as its host sends it."""
+
+
+class Kind(Enum):
+    PROMPT = auto()
+    SUBAGENT = auto()
+    """A subagent starts."""
+    CALLS = auto()
+    COMPACTION = auto()
+    """The conversation has been replaced by a summary."""
+    ANSWER = auto()
+    """An agent has answered, and the task goes on."""
+    END = auto()
+    """The task is over, with or without an answer."""
+
+
+class Call(NamedTuple):
+    """The arguments of `Task.observe`, and the host's id for the call if it has one."""
+
+    tool: str
+    args: object
+    result: object
+    error: bool | None = None
+    blocked: bool = False
+    id: str = ""
+
+
+class Event(NamedTuple):
+    kind: Kind
+    host: str
+    session: str
+    folder: str
+    subagent: str
+    """Its id. It is empty for the conversation's main agent."""
+    role: str
+    """The agent's type, such as `code-reviewer`, if the host gives it."""
+    text: str = ""
+    """The prompt or the answer."""
+    calls: tuple[Call, ...] = ()
+    is_recap: bool = False
+    """Whether some of the calls may have come in earlier events."""
+    is_heard: bool = True
+    """False if the host would not show a reply to the model."""
+    may_have_forgotten: bool = False
+    """Whether the conversation may have been compacted without an event that says so."""
+
+
+class UnknownShapeError(ValueError):
+    """An event has a known name and other fields, as when another client runs a host's hooks."""
+
+
+def event(kind: Kind, host: str, fields: Fields, **more: Any) -> Event:
+    """An event with the fields that all hosts name alike."""
+    names = ("session_id", "cwd", "agent_id", "agent_type")
+    session, folder, subagent, role = (str(fields.get(name) or "") for name in names)
+    return Event(kind, host, session, folder, subagent[:200], role, **more)
+
+
+def required(fields: object, name: str, sort: type[T]) -> T:
+    if not (isinstance(fields, Mapping) and name in fields):
+        raise UnknownShapeError(f"the event is of an unknown shape: it has no {name}")
+    if not isinstance(value := fields[name], sort):
+        raise UnknownShapeError(f"the event is of an unknown shape: {name} is no {sort.__name__}")
+    return value
+
+
+def call(fields: object, result: object, error: bool | None = None, blocked: bool = False) -> Call:
+    tool, args = required(fields, "tool_name", str), required(fields, "tool_input", object)
+    id = fields.get("tool_use_id") if isinstance(fields, Mapping) else None
+    return Call(tool, args, result, error, blocked, str(id or ""))

@@ -1,0 +1,49 @@
+"""Gemini CLI's hook events."""
+
+import re
+
+from ..calls.results import printed
+from . import events
+from .events import Event, Fields, Kind, required
+
+NAME = "gemini"
+
+_UNTRUSTED = r"\A<untrusted_context[^>\n]*>\n|\n</untrusted_context>\Z"
+_STATUS = r"(?:\n(?:Exit Code|Signal|Background PIDs|Process Group PGID): [^\n]*)*\Z"
+_STATUS_LENGTH = 2000
+
+
+def is_sender(fields: Fields) -> bool:
+    return fields["hook_event_name"] in ("BeforeAgent", "AfterTool", "AfterAgent")
+
+
+def translate(fields: Fields) -> Event | None:
+    match fields["hook_event_name"]:
+        case "BeforeAgent":
+            # Another hook's context may come before the user's words.
+            prompt = required(fields, "prompt", str).rpartition("</hook_context>")[2].strip()
+            return events.event(Kind.PROMPT, NAME, fields, text=prompt, may_have_forgotten=True)
+        case "AfterAgent":
+            answer = required(fields, "prompt_response", str)
+            return events.event(Kind.END, NAME, fields, text=answer)
+    response = required(fields, "tool_response", dict)
+    output = re.sub(_UNTRUSTED, "", printed(required(response, "llmContent", object)))
+    error: bool | None = None
+    if fields.get("tool_name") == "run_shell_command":
+        if output.startswith("Command was cancelled by user"):
+            return None
+        output, error = _from_shell(output)
+    # If the tool itself fails, the model is shown that error and no hook's context.
+    problem = response.get("error")
+    call = events.call(fields, output or printed(problem), bool(problem) or error)
+    return events.event(Kind.CALLS, NAME, fields, calls=(call,), is_heard=not problem)
+
+
+def _from_shell(report: str) -> tuple[str, bool | None]:
+    """The command's own output, and whether it failed. The process ids differ in every report."""
+    found = re.search(_STATUS, report[-_STATUS_LENGTH:])
+    if not (found and found[0] and report.startswith("Output: ")):
+        return report, None
+    output = report.removesuffix(found[0]).removeprefix("Output: ")
+    has_failed = re.search(r"(?:Exit Code|Signal): -?(?:[1-9]|SIG)", found[0]) is not None
+    return "" if output == "(empty)" else output, has_failed

@@ -1,0 +1,75 @@
+"""What the hook remembers of one conversation from one event to the next. All of it is bounded."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from .._base.failures import BusyError, StorageError, describe, log
+from . import state_files
+
+MAX_AGENTS = 50
+MAX_DIGESTS = 500
+MAX_TASK_CHARACTERS = 4_000_000
+"""A task whose export is longer is ended, and the next event starts another."""
+
+
+class State:
+    """Where a dictionary is by agent, the main agent's key is an empty string."""
+
+    def __init__(self) -> None:
+        self.tasks = 0
+        """How many tasks the conversation has started."""
+        self.prompt = ""
+        """The latest task's briefing, and the request for proposals."""
+        self.told: list[str] = []
+        """The agents that have been given `prompt`."""
+        self.reflexes: dict[str, str] = {}
+        self.unheard: dict[str, str] = {}
+        """By agent, the text that waits for an event at which the model can be shown it."""
+        self.calls: list[str] = []
+        """The digests of the latest calls' ids, by which a recap of them is recognised."""
+        self.captured: list[str] = []
+        """The digests of the proposals that are queued. An agent often repeats its subagent's."""
+        self.close_task()
+
+    def close_task(self) -> None:
+        self.is_open = False
+        """Whether a task is under way. It is started in the library only when that is needed."""
+        self.task = ""
+        """The task's export, once it has been started."""
+        self.repo = ""
+        self.edited: list[str] = []
+        """The digest of each agent with each file whose lessons have been looked up for it."""
+        self.wanted: dict[str, int] = {}
+        """By agent, how many more calls the task needs to see, even if they succeed."""
+        self.backlog: list[list[Any]] = []
+        """Such calls, redacted, until the task is next resumed."""
+
+    def bound(self) -> None:
+        for by_agent in (self.reflexes, self.unheard, self.wanted):
+            for agent in [agent for agent in by_agent if agent][:-MAX_AGENTS]:
+                del by_agent[agent]
+        for digests in (self.told, self.calls, self.captured, self.edited):
+            del digests[:-MAX_DIGESTS]
+
+
+@contextmanager
+def state_of(*key: str) -> Iterator[State]:
+    """A conversation's state, locked. If it cannot be kept, each event starts from a new one."""
+    with ExitStack() as stack:
+        try:
+            stored = stack.enter_context(state_files.remembered("conversation", *key))
+        except BusyError:
+            raise
+        except (OSError, StorageError) as error:
+            log.warning("could not remember the conversation: %s", describe(error))
+            stored = {}
+        fields = vars(state := State())
+        if {k: type(v) for k, v in stored.items()} == {k: type(v) for k, v in fields.items()}:
+            fields.update(stored)
+        yield state
+        state.bound()
+        stored.clear()
+        stored.update(fields)
+        with suppress(OSError):  # A full disk must not cost the model its reply.
+            stack.close()
