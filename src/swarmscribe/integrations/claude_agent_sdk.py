@@ -3,7 +3,6 @@
 import asyncio
 import dataclasses
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +20,7 @@ with needing("claude-agent-sdk"):
 __all__ = ["attach"]
 
 _SERVER = "swarmscribe"
+_RESUMING_FLAGS = {"resume", "continue", "from-pr", "teleport"}
 
 
 def attach(
@@ -36,8 +36,13 @@ def attach(
     options = options or ClaudeAgentOptions()
     servers = _servers(options)
     turn = Setup(run, agent, wave, verify).start(prompt, None, wave)
-    system = _extended(options.system_prompt, turn.task.prompt)
-    unsaid = [turn.task.prompt] if system is options.system_prompt else []
+    system = options.system_prompt
+    if not _is_resumed(options):
+        system = _extended(system, turn.task.prompt)
+    briefer = _Briefer(turn.task.prompt, in_system_prompt=system is not options.system_prompt)
+
+    def on_tool(event: dict[str, Any]) -> str:
+        return "\n\n".join(filter(None, (_advice(turn, event), briefer.due(event))))
 
     def on_stop(event: dict[str, Any]) -> str:
         answer = ""
@@ -47,8 +52,10 @@ def attach(
         return ""
 
     handlers: dict[Any, Callable[[dict[str, Any]], str]] = {
-        "UserPromptSubmit": lambda event: unsaid.pop() if unsaid else "",
-        **dict.fromkeys(claude_code.TOOL_EVENTS, partial(_advice, turn)),
+        "UserPromptSubmit": briefer.due,
+        "SubagentStart": lambda event: turn.task.prompt,
+        "PreCompact": briefer.forgotten,
+        **dict.fromkeys(claude_code.TOOL_EVENTS, on_tool),
         **dict.fromkeys(claude_code.STOP_EVENTS, on_stop),
     }
     hooks = dict(options.hooks or {})
@@ -62,6 +69,30 @@ def attach(
         allowed_tools=[*options.allowed_tools, *(f"mcp__{_SERVER}__{t.name}" for t in tools)],
         hooks=hooks,
     )
+
+
+class _Briefer:
+    """Gives a task's prompt through hooks, to the agents whose system prompt does not have it."""
+
+    def __init__(self, prompt: str, *, in_system_prompt: bool) -> None:
+        self._prompt, self._in_system_prompt = prompt, in_system_prompt
+        # By the id of a subagent, or by "" for the main agent.
+        self._unsaid = {} if in_system_prompt else {"": prompt}
+
+    def due(self, event: dict[str, Any]) -> str:
+        return self._unsaid.pop(event.get("agent_id") or "", "")
+
+    def forgotten(self, event: dict[str, Any]) -> str:
+        """Compaction drops what a hook added, so the agent's next event gives the prompt again."""
+        if (subagent := event.get("agent_id") or "") or not self._in_system_prompt:
+            self._unsaid[subagent] = self._prompt
+        return ""
+
+
+def _is_resumed(options: ClaudeAgentOptions) -> bool:
+    """A resumed conversation keeps its first system prompt, and so does a fork of it."""
+    by_flag = not _RESUMING_FLAGS.isdisjoint(options.extra_args)
+    return bool(options.resume) or options.continue_conversation or by_flag
 
 
 def _advice(turn: Turn, event: dict[str, Any]) -> str:

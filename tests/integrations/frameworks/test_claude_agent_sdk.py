@@ -12,6 +12,7 @@ from ...support import TSC, block, write
 from .claude import call, fire
 
 MAKE = "Bash", {"command": "make"}
+REQUEST = "### SKILL CANDIDATE"
 
 
 def test_what_one_agent_proposes_the_next_is_briefed_on_and_reads(run):
@@ -78,3 +79,50 @@ def test_claude_codes_own_shell_is_advised_only_when_it_fails(run, learn):
     printed = {"stdout": MISSING, "stderr": "", "interrupted": False, "isImage": False}
     assert call(options, *MAKE, printed) == ""
     assert "Set PYTHONPATH=src." in call(options, *MAKE, OSError(f"Exit code 1\n{MISSING}"))
+
+
+@pytest.mark.parametrize(
+    "resuming",
+    [
+        {"resume": "one"},
+        {"continue_conversation": True},
+        {"resume": "one", "fork_session": True},
+        {"extra_args": {"resume": "one"}},
+        {"extra_args": {"continue": None}},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("system", [None, "Own.", {"type": "preset", "preset": "claude_code"}])
+def test_a_resumed_conversation_is_briefed_once_by_a_hook(run, name, resuming, system):
+    options = attach(run, TSC[0], ClaudeAgentOptions(system_prompt=system, **resuming))
+    first, second = (fire(options, "UserPromptSubmit", prompt=TSC[0]) for _ in range(2))
+    assert (options.system_prompt, second) == (system, "")
+    assert name in first
+    assert REQUEST in first
+
+
+def test_a_conversation_that_resumes_with_a_tool_call_is_briefed_beside_its_result(run, name):
+    options = attach(run, TSC[0], ClaudeAgentOptions(resume="one"))
+    said = [call(options, "Read", {"file_path": path}, "text") for path in "ab"]
+    assert [name in text for text in said] == [True, False]
+
+
+def test_each_subagent_is_briefed_and_asked_for_proposals(run, name):
+    options = attach(run, TSC[0], ClaudeAgentOptions(resume="one"))
+    for who in "ab":
+        said = fire(options, "SubagentStart", agent_id=who, agent_type="Explore")
+        assert (name in said, REQUEST in said) == (True, True)
+        assert call(options, *MAKE, "built", agent_id=who) == ""
+    assert name in fire(options, "UserPromptSubmit", prompt=TSC[0])
+
+
+@pytest.mark.parametrize(
+    ("resume", "who", "again"),
+    [(None, {}, False), ("one", {}, True), (None, {"agent_id": "a"}, True)],
+)
+def test_a_briefing_that_a_hook_gave_is_given_again_after_compaction(run, name, resume, who, again):
+    options = attach(run, TSC[0], ClaudeAgentOptions(resume=resume))
+    fire(options, "UserPromptSubmit", prompt=TSC[0])
+    assert fire(options, "PreCompact", trigger="auto", custom_instructions=None, **who) == ""
+    said = [call(options, "Read", {"file_path": path}, "text", **who) for path in "ab"]
+    assert [name in text for text in said] == [again, False]
