@@ -76,10 +76,19 @@ class Turn:
                 passed = self._verify(self.task, answer)
         with self._shield("finish a task"):
             rest = self.task.finish(answer, passed=passed)
-            fields = answer if isinstance(answer, Mapping) else getattr(answer, "__dict__", {})
-            for text in (beside, *(value for value in fields.values() if isinstance(value, str))):
-                self.task.capture(text)
+            self._capture_parts(answer, beside)
         return rest
+
+    def capture(self, answer: object) -> None:
+        """Queue the proposals in a subagent's answer, which does not end the task."""
+        with self._shield("read an answer"):
+            self.task.capture(answer)
+            self._capture_parts(answer, None)
+
+    def _capture_parts(self, answer: object, beside: object) -> None:
+        fields = answer if isinstance(answer, Mapping) else getattr(answer, "__dict__", {})
+        for text in (beside, *(value for value in fields.values() if isinstance(value, str))):
+            self.task.capture(text)
 
     def fail(self, error: BaseException) -> None:
         self.ended = True

@@ -15,7 +15,8 @@ from typing import Any, Self
 from .. import Run
 from .._base.extras import needing
 from .._base.threads import off_the_loop
-from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
+from ._openai_equipment import Link, equip, has_own_hooks
+from ._turn import Setup, Turn, Verify
 
 with needing("openai-agents"):
     from agents import (
@@ -30,14 +31,12 @@ with needing("openai-agents"):
         ToolGuardrailFunctionOutput,
         ToolOutputGuardrail,
         ToolOutputGuardrailData,
-        function_tool,
     )
     from agents.run import CallModelData, ModelInputData
     from agents.tool_context import ToolContext
 
 __all__ = ["attach"]
 
-_NOT_ATTACHED = "The skill library is unavailable. Go on without it."
 # The SDK gives a hook no sign of a tool's failure but the words that it gives the model.
 _FAILED = re.compile(r"An error occurred while running the tool|Tool '.*' timed out after")
 _BUILT_IN_CALLS = ("shell_call", "local_shell_call", "apply_patch_call")
@@ -80,13 +79,14 @@ def attach(
 ) -> _Arguments:
     """The arguments for one `Runner.run`, `run_sync` or `run_streamed`.
 
-    The agent, and those that it hands off to, get the two skill tools and keep them. A function
-    tool that is called keeps an output guardrail, which does nothing in a run that is not attached.
+    The agent, and those that it hands off to or calls as tools, get the two skill tools and keep
+    them. A function tool that is called keeps an output guardrail, which does nothing in a run that
+    is not attached.
     """
     config = run_config if isinstance(run_config, RunConfig) else RunConfig(**run_config or {})
     asked = getattr(input, "_original_input", input)
     ours = _Hooks(Setup(run, agent, wave, verify), asked, starting_agent.name, hooks or RunHooks())
-    _equip(starting_agent, set())
+    equip(starting_agent)
     brief = _Filter(ours, config.call_model_input_filter)
     arguments = _Arguments(
         starting_agent=starting_agent,
@@ -98,30 +98,11 @@ def attach(
     return arguments
 
 
-def _equip(agent: Agent[Any], seen: set[int]) -> None:
-    """In place: a saved `RunState`, and a handoff back, know an agent by its identity."""
-    seen.add(id(agent))
-    taken = {tool.name for tool in agent.tools}
-    if lacking := [tool for tool in (_skill_search, _skill_read) if tool.name not in taken]:
-        agent.tools = [*agent.tools, *lacking]
-    for other in agent.handoffs:
-        if isinstance(other, Agent) and id(other) not in seen:
-            _equip(other, seen)
-
-
-def _hooks_of(context: ToolContext[Any]) -> "_Hooks | None":
-    brief = context.run_config and context.run_config.call_model_input_filter
-    return brief.hooks if isinstance(brief, _Filter) else None
-
-
-def _turn_of(context: ToolContext[Any]) -> Turn | None:
-    return hooks.turn() if (hooks := _hooks_of(context)) else None
-
-
 async def _guard(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
     """A guardrail is the SDK's one way to change a result before it enters the history."""
-    hooks = _hooks_of(data.context)
-    advised = hooks and await hooks.advised(data.context, data.output)
+    config = data.context.run_config
+    brief = config and config.call_model_input_filter
+    advised = isinstance(brief, _Filter) and await brief.hooks.advised(data.context, data.output)
     if advised:
         return ToolGuardrailFunctionOutput.reject_content(advised)
     return ToolGuardrailFunctionOutput.allow()
@@ -130,18 +111,9 @@ async def _guard(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
 _GUARDRAIL: ToolOutputGuardrail[Any] = ToolOutputGuardrail(_guard, name="swarmscribe")
 
 
-@function_tool(name_override="skill_search", description_override=SEARCH_HELP)
-def _skill_search(context: ToolContext[Any], query: str) -> str:
-    return turn.search(query) if (turn := _turn_of(context)) else _NOT_ATTACHED
-
-
-@function_tool(name_override="skill_read", description_override=READ_HELP)
-def _skill_read(context: ToolContext[Any], name: str, reference: str | None = None) -> str:
-    return turn.read(name, reference) if (turn := _turn_of(context)) else _NOT_ATTACHED
-
-
-class _Filter:
+class _Filter(Link):
     def __init__(self, hooks: "_Hooks", own: Callable[[CallModelData[Any]], Any] | None) -> None:
+        super().__init__(hooks.turn)
         self.hooks, self._own = hooks, own
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
@@ -196,6 +168,10 @@ class _Hooks(RunHooks[Any]):
                     self._built_in.pop(fields.get("call_id"), None)
         await self._own.on_llm_end(context, agent, response)
 
+    async def on_handoff(self, context: Any, from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
+        equip(to_agent)  # `attach` cannot see the target of a `Handoff` that was built by hand.
+        await self._own.on_handoff(context=context, from_agent=from_agent, to_agent=to_agent)
+
     async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
         # It is added here because an MCP server's tools exist only during the run.
         if isinstance(tool, FunctionTool) and not _may_be_final(agent, tool):
@@ -209,7 +185,7 @@ class _Hooks(RunHooks[Any]):
         tool, call = self._guarded.get(context.tool_call_id), context.tool_call
         if tool is None or call is None or _must_parse(context, tool):
             return None
-        is_read = tool.custom_data_extractor or getattr(context.agent, "hooks", None)
+        is_read = tool.custom_data_extractor or has_own_hooks(context.agent)
         if is_read and not isinstance(result, str):  # The user's code expects its own type.
             return None
         self._originals[call.call_id] = result
