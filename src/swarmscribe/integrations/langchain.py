@@ -140,6 +140,12 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
         if turn.pending:
             with self._setup.run.shield("advise on a tool call", wave=self.wave):
                 _deliver(turn, request)
+        # An outer middleware may have added a tool that has the name of one of ours.
+        taken = {_get(one, "name") for one in request.tools if not self._owns(one)}
+        tools = [
+            one for one in request.tools if not (self._owns(one) and _get(one, "name") in taken)
+        ]
+        request = request.override(tools=tools)
         if prompt := turn.task.prompt:
             own = request.system_message or SystemMessage("")
             content: Any = own.content
@@ -149,6 +155,9 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
                 content = [*content, {"type": "text", "text": prompt}]
             request = request.override(system_message=own.model_copy(update={"content": content}))
         return request
+
+    def _owns(self, tool: object) -> bool:
+        return any(tool is ours for ours in self.tools)
 
     @contextmanager
     def _cancellable(self, state: Mapping[str, Any]) -> Iterator[None]:
@@ -202,9 +211,9 @@ def _deliver(turn: Turn, request: ModelRequest[Any]) -> None:
             message.content = _appended(message, text).content
 
 
-def _get(message: object, field: str) -> Any:
-    """A `Command` may hold a message as a plain dict."""
-    return message.get(field) if isinstance(message, dict) else getattr(message, field, None)
+def _get(record: object, field: str) -> Any:
+    """A request may hold a tool, and a `Command` a message, as a plain dict."""
+    return record.get(field) if isinstance(record, dict) else getattr(record, field, None)
 
 
 def _answer_in(result: object, call_id: str | None) -> object:

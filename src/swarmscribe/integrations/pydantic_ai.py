@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import dataclasses
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
@@ -13,8 +14,14 @@ from .._base.threads import off_the_loop
 from ._turn import Setup, Turn, Verify
 
 with needing("pydantic-ai"):
-    from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext
-    from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
+    from pydantic_ai import (
+        AgentRunResult,
+        DeferredToolRequests,
+        RunContext,
+        ToolDefinition,
+        UserError,
+    )
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, WrapRunHandler
     from pydantic_ai.messages import (
         ModelMessage,
         ModelResponse,
@@ -23,7 +30,7 @@ with needing("pydantic-ai"):
         UserPromptPart,
     )
     from pydantic_ai.models import ModelRequestContext
-    from pydantic_ai.toolsets import FunctionToolset
+    from pydantic_ai.toolsets import AbstractToolset, FunctionToolset, ToolsetTool, WrapperToolset
 
 __all__ = ["Swarmscribe"]
 
@@ -71,11 +78,13 @@ class Swarmscribe(AbstractCapability[Any]):
         self._turn = (not ctx.prompt and resumed) or await asyncio.to_thread(
             self._setup.start, self._prompt, ctx.agent.name if ctx.agent else None, self.wave
         )
-        toolsets = ctx.agent.toolsets if ctx.agent else ()
-        taken = {name for s in toolsets if isinstance(s, FunctionToolset) for name in s.tools}
-        for tool in self._turn.task.tools:
-            if self._toolset is not None and tool.__name__ not in taken:
+        if self._toolset is not None:
+            for tool in self._turn.task.tools:
                 self._toolset.add_function(tool)
+
+    def get_ordering(self) -> CapabilityOrdering:
+        # So that `_Yielding` also sees the tools that other capabilities' wrappers add.
+        return CapabilityOrdering(position="outermost")
 
     def get_instructions(self) -> Any:
         # A function, so that no entry's text is ever taken for a template.
@@ -83,6 +92,17 @@ class Swarmscribe(AbstractCapability[Any]):
 
     def get_toolset(self) -> FunctionToolset[Any] | None:
         return self._toolset
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
+        return None if self._toolset is None else _Yielding(toolset, self._toolset)
+
+    async def prepare_output_tools(
+        self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
+    ) -> list[ToolDefinition]:
+        if self._toolset is not None:
+            for definition in tool_defs:  # No wrapper sees the output tools.
+                self._toolset.tools.pop(definition.name, None)
+        return tool_defs
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -141,6 +161,27 @@ class Swarmscribe(AbstractCapability[Any]):
                 with self._setup.run.shield("advise on a tool call", wave=self.wave):
                     for result in (part, *copies):
                         _append(result, text)
+
+
+@dataclasses.dataclass
+class _Yielding(WrapperToolset[Any]):
+    """Withdraws a skill tool for the rest of a run, once a tool of the user's has its name.
+
+    A dynamic or MCP toolset has no names until it is listed, so this waits for pydantic-ai to
+    report the conflict. The skill tools stay an ordinary toolset, which the user's filters can see.
+    """
+
+    ours: FunctionToolset[Any]
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        while True:
+            try:
+                return await self.wrapped.get_tools(ctx)
+            except UserError as error:
+                taken = next((name for name in self.ours.tools if repr(name) in str(error)), None)
+                if taken is None:
+                    raise
+                del self.ours.tools[taken]
 
 
 def _key(part: ToolReturnPart) -> tuple[str, datetime]:

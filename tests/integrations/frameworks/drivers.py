@@ -36,7 +36,7 @@ def probe_raising(error):
     return probe
 
 
-def pydantic_agent(capability, script_of, seen, probe=None, requests=None):
+def pydantic_model(script_of, seen, requests=None):
     def model(messages, info):
         if requests is not None:
             requests.append(copy.deepcopy(messages))
@@ -46,10 +46,13 @@ def pydantic_agent(capability, script_of, seen, probe=None, requests=None):
             raise step
         return ModelResponse([TextPart(step) if isinstance(step, str) else ToolCallPart(*step)])
 
+    return FunctionModel(model)
+
+
+def pydantic_agent(capability, script_of, seen, probe=None, requests=None):
+    model = pydantic_model(script_of, seen, requests)
     tools = [pydantic_ai.Tool(probe or probe_raising(pydantic_ai.ModelRetry), max_retries=9)]
-    return pydantic_ai.Agent(
-        FunctionModel(model), instructions=OWN, tools=tools, capabilities=[capability]
-    )
+    return pydantic_ai.Agent(model, instructions=OWN, tools=tools, capabilities=[capability])
 
 
 def with_pydantic_ai(run, text, script, *, sync, **options):
@@ -59,9 +62,11 @@ def with_pydantic_ai(run, text, script, *, sync, **options):
     return result.output, seen
 
 
-def langchain_agent(middleware, script, seen, probe=None, requests=None, outer=(), **options):
+def langchain_model(script, seen, requests=None, offered=None):
     class Model(GenericFakeChatModel):
         def bind_tools(self, tools, **_):
+            if offered is not None:
+                offered.append([tool.name for tool in tools])
             return self
 
         def _generate(self, messages, *args, **more):
@@ -79,11 +84,15 @@ def langchain_agent(middleware, script, seen, probe=None, requests=None, outer=(
             )
             yield AIMessage("" if calls else step, tool_calls=calls)
 
+    return Model(messages=replies())
+
+
+def langchain_agent(middleware, script, seen, probe=None, requests=None, outer=(), **options):
     tool = probe or probe_raising(ToolException)
     if not isinstance(tool, StructuredTool):
         kind = "coroutine" if inspect.iscoroutinefunction(tool) else "func"
         tool = StructuredTool.from_function(**{kind: tool}, handle_tool_error=True)
-    model = Model(messages=replies())
+    model = langchain_model(script, seen, requests)
     return create_agent(
         model, [tool], system_prompt=OWN, middleware=[*outer, middleware], **options
     )

@@ -124,7 +124,7 @@ def test_with_a_broken_root_the_reflex_still_speaks(converse, tmp_path, repo):
 def test_a_pydantic_request_that_another_capability_copied_has_the_advice(run):
     class Copying(AbstractCapability):
         def get_ordering(self):
-            return CapabilityOrdering(position="outermost")
+            return CapabilityOrdering(position="outermost", wraps=[pydantic_ai.Swarmscribe])
 
         async def before_model_request(self, ctx, request_context):
             request_context.messages = copy.deepcopy(list(request_context.messages))
