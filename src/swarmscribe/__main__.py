@@ -1,13 +1,16 @@
 """The `swarmscribe` program."""
 
+import gc
 import sys
 
 
 def main() -> None:
     if sys.argv[1:2] == ["hook"]:  # It runs after every tool call, so it loads no other command.
+        gc.disable()  # The process is too short to need collections, which take a tenth of it.
         from .hosts.hook import main as hook
 
         hook(sys.argv[2:])
+        gc.freeze()  # Python would otherwise collect as it exits.
     else:
         from .cli.main import cli
 

@@ -3,10 +3,12 @@
 import re
 from urllib.parse import unquote
 
+from .patterns import lazy
+
 _HOST = r"(?P<host>\[[^\]/]+\]|[^/:@\[]+)"
 _USER = r"(?:[^/:@]*:(?!\d*/).*@|[^/]*@)?"  # People leave '/' and '@' unescaped in passwords.
-_URL = re.compile(rf"(?i)[a-z][a-z0-9+.-]*://{_USER}{_HOST}(?::\d*)?[/:](?P<path>.*)")
-_SCP = re.compile(rf"(?![A-Za-z]:[/\\])(?:[^/]*@)?{_HOST}:(?P<path>.*)")
+_URL = lazy(rf"(?i)[a-z][a-z0-9+.-]*://{_USER}{_HOST}(?::\d*)?[/:](?P<path>.*)")
+_SCP = lazy(rf"(?![A-Za-z]:[/\\])(?:[^/]*@)?{_HOST}:(?P<path>.*)")
 _SSH_HOSTS = {
     "ssh.github.com": "github.com",
     "altssh.gitlab.com": "gitlab.com",

@@ -1,17 +1,17 @@
 """Decoding and normalising text that people and models wrote."""
 
-import re
+from .patterns import lazy
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = lazy("[\ud800-\udfff]")
 # Controls, bidirectional overrides, zero-width characters and the Unicode tag block. The joiners
 # U+200C and U+200D stay, since Persian, Indic scripts and emoji need them.
-_INVISIBLE = re.compile(
+_INVISIBLE = lazy(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e"
     "\u2060-\u206f\ufeff\ufff9-\ufffb\U000e0000-\U000e01ef\u034f\u115f\u1160\u3164\uffa0"
     "\ufe00-\ufe0e]|(?<![^\x00-\x7f\ufe0f])\ufe0f"
 )
-_COLOUR = re.compile("\x1b\\[[0-9;]{0,40}[mK]")
-_ODD_BREAK = re.compile("[\x0b\x0c\x1c-\x1f\x85\u2028\u2029]")
+_COLOUR = lazy("\x1b\\[[0-9;]{0,40}[mK]")
+_ODD_BREAK = lazy("[\x0b\x0c\x1c-\x1f\x85\u2028\u2029]")
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),

@@ -1,12 +1,12 @@
 """Turning text into the terms by which it is compared and found."""
 
-import re
 import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
 from .forks import hold_across_forks
+from .patterns import lazy
 
 STOP_WORDS = frozenset(
     """a about above after again all also am an and any are as at be because been before being
@@ -22,12 +22,12 @@ STOP_WORDS = frozenset(
 # Scripts written without spaces: Thai to Myanmar, Khmer, kana, ideographs, and Hangul, whose
 # particles attach to its words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]+(?:\+\+|#(?![A-Za-z0-9]))?")
-_WORD = re.compile(rf"(?:[^\W_]|[\u0900-\u0dff{_UNSPACED}])+(?:\+\+|#(?!\w))?")
-_ACCENT = re.compile("[\u0300-\u036f]")
-_HIRAGANA = re.compile("[\u3040-\u309f]+")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_UNSPACED_RUN = lazy(f"([{_UNSPACED}]+)")
+_ASCII_WORD = lazy(r"[A-Za-z0-9]+(?:\+\+|#(?![A-Za-z0-9]))?")
+_WORD = lazy(rf"(?:[^\W_]|[\u0900-\u0dff{_UNSPACED}])+(?:\+\+|#(?!\w))?")
+_ACCENT = lazy("[\u0300-\u036f]")
+_HIRAGANA = lazy("[\u3040-\u309f]+")
+_HUMP = lazy(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _LONGEST_WORD = 80
 _SHORTEST_STEMMED = 3
 """Shorter words stay whole, or `js` and `os` would be taken for plurals."""

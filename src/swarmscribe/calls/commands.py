@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .._base.patterns import lazy
 from .shell import Simple, is_variable, program_name, unquoted
 from .signatures import FILE
 
@@ -12,7 +13,7 @@ TEST, FORMAT, BUILD = "test", "format", "build"
 CHECKS = (TEST, "lint", "types")
 
 # What starts another program, with the flags that it takes first.
-_LAUNCHER = re.compile(
+_LAUNCHER = lazy(
     r"""(?x)(?:
       (?:sudo|xvfb-run|npx|bunx|uvx|pnpx|nice|winpty)(?:\ -\S+)*
     | (?:uv|poetry|pipenv|pdm|hatch|pipx|rye|pixi)\ run(?:\ --with\ \S+|\ -\S+)*
@@ -46,27 +47,25 @@ _PURPOSES = {
     }.items()
     for word in words.split()
 }
-_PREPARES = re.compile(
+_PREPARES = lazy(
     r"[-_:](?:prepare|set-?up|init|seed|migrate|reset)$|^(?:build|prepare|setup)[-_:]test"
 )
-_ASKING = re.compile(
+_ASKING = lazy(
     r"(?:--?(?:help|version|status|dry-run)|-[hV]|help|version|list|ls|show|info|status|ps|freeze|inspect|view"
     r"|why|outdated|search|images|tasks|tree|doctor|get(?= \w+s\b)|--list\S*|--get\S*"
     r"|ping|env$|audit(?! fix)|checks|stats|top)(?: |$)"
 )
-_QUERY = re.compile(
-    r"(?i)(?:select|show|explain|describe|ping|info|keys|--version|-l)\b|\\[dl]|\.[ts]"
-)
-_COSMETIC = re.compile(
+_QUERY = lazy(r"(?i)(?:select|show|explain|describe|ping|info|keys|--version|-l)\b|\\[dl]|\.[ts]")
+_COSMETIC = lazy(
     r"-(?:v+|q+|s|x|[xsvq]{2,4}|r[aAfE]+)$|--(?:no-)?(?:verbose|verbosity|quiet|silent|colou?rs?|tb"
     r"|durations|header|summary|progress|exitfirst|maxfail|bail|nocapture|capture|failfast|info"
     r"|debug|stacktrace|console|reporter|disable-warnings)(?:=|$)|--$"
 )
-_SOURCE = re.compile(
+_SOURCE = lazy(
     r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|rb|php|[cf]s|swift|exs?|erl|hs"
     r"|c|cc|[ch]pp|cxx|h|m|dart|lua|zig|clj|ml|r|jl|pl|tf|sql|proto|sh)(?:$|:)"
 )
-_A_TEST = re.compile(
+_A_TEST = lazy(
     r"(?:^|/)test_[^/]+$|[_.-](?:test|spec)s?\.\w+(?:$|:)|[a-z](?:Tests?|Spec)(?:\.\w+)?$"
 )
 

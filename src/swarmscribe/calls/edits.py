@@ -4,32 +4,33 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 
+from .._base.patterns import lazy
 from .shell import Simple, simple_commands, unquoted
 
 UNKNOWN_FILE = "?"
 """Stands for the files of an edit that does not name them, such as `git stash`."""
 
-_EDIT_TOOL = re.compile(
+_EDIT_TOOL = lazy(
     r"(?i)(?<!todo)(?<!todo_)write(?!_stdin|_todo)|edit|replace|patch|insert|append"
     r"|(?:create|save|update|modify|delete|move)_?file"
 )
 _PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path", "target_file")
-_IN_PATCH = re.compile(r"(?m)^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)")
-_MAY_EDIT = re.compile(
+_IN_PATCH = lazy(r"(?m)^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)")
+_MAY_EDIT = lazy(
     r">(?!&| ?/dev/null)|(?:sed|sd|perl|tee|patch|git|edit|create|insert|str_replace_editor)\b"
     r"|[wW]rite|put_contents"
 )
-_IN_PLACE = re.compile(r"-[0-9Enrsuzplaw]*i|--in-place")
+_IN_PLACE = lazy(r"-[0-9Enrsuzplaw]*i|--in-place")
 _GIT_EDITS = frozenset({"apply", "restore", "revert", "stash", "reset", "rm", "mv", "am"})
 _GIT_MOVES = frozenset({"checkout", "switch", "merge", "rebase", "cherry-pick"})
 _CONTENT_KEYS = frozenset(
     {"content", "contents", "new_content", "code", "diff", "edits", "changes"}
 )
-_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|php")
-_WRITES = re.compile(
+_INTERPRETER = lazy(r"python[\d.]*|node|ruby|php")
+_WRITES = lazy(
     r"""open\([^\n]*["'][wa]b?\+?["']|write_(?:text|bytes)\(|writeFile|File\.write|put_contents"""
 )
-_FILE_NAME = re.compile(r"[\w./@+-]*\w\.[A-Za-z]\w*")
+_FILE_NAME = lazy(r"[\w./@+-]*\w\.[A-Za-z]\w*")
 
 
 def is_edit_tool(tool: str) -> bool:

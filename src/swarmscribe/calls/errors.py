@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
+from .._base.patterns import lazy
 from .._base.text import one_line, visible
 from .call import ALARMS, Error
 
@@ -27,36 +28,36 @@ class _Sign(IntEnum):
     """It says that something failed, and not why."""
 
 
-_ALARM = re.compile("|".join(map(re.escape, ALARMS)) + r"|\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]")
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*+[A-Za-z]")
+_ALARM = lazy("|".join(map(re.escape, ALARMS)) + r"|\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]")
+_ESCAPE = lazy(r"\x1b\[[0-9;?]*+[A-Za-z]")
 # What a CI service, a container or a workspace runner puts before each line of another program.
-_MARGIN = re.compile(
+_MARGIN = lazy(
     r"(?:#\d+ [\d.]+ |[\w.-]+ ++\| (?! )|remote: |# (?=\w*Error)|[│╷] ?|<output>"
     r"|[@\w/-]+:(?:build|test|lint): "
     r"|\d{4}-\d\d-\d\dT[\d:.]++Z (?!\[?[A-Z]{4}))?"
 )
-_LOG_PREFIX = re.compile(
+_LOG_PREFIX = lazy(
     r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d[\d.,:+Z]*+\]? ++|(?=ERROR:\w[\w.]*:\S)"
 )
-_LABEL = re.compile(
+_LABEL = lazy(
     r"(?:E {2,}|npm (?:ERR!|error) ?|\[(?:ERROR|FATAL|error)\] *|(?:ERROR|FATAL)\b:? *(?=\S)"
     r"|[Ee]rror(?::| (?=[A-Z]|response))|(?:fatal|[Ff]atal error|panic|E|e): |(?=ERR_[A-Z_]+ )"
     r"|(?=error(?:\[\w+\]| [A-Z]+\d+):|Error from server)|==\d+==ERROR: |\*\* (?=\([A-Z])"
     r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] ) *"
 )
-_PLACE = re.compile(
+_PLACE = lazy(
     r"(?:(?:\S*/|-)?(?:ba|z|da)?sh: (?:line )?(?:\d+: )?|psql:(?=\S)|\S+\.sh: (?:line )?\d+: "
     r"|(?:[A-Z]:)?[^\s:()'\"]++(?::\[?\d+[\d:,\]]*+|\([\d,]++\))(?:in [`'][^']*+':|:| -)? ++"
     r"|\d+:\d+ +(?=error)|[^\s:]++:\(\.[\w.+]++\): |\S*/[\w.+-]++: (?!No such|Permission|not f)"
     r"|[\w./+-]++(?<!Error) ?: (?=(?:fatal )?error\b|can't open file|No module named)"
     r"|g?make(?:\[\d+\])?: |Failed to execute goal .*?on project [\w.-]+: )"
 )
-_EXCEPTION = re.compile(
+_EXCEPTION = lazy(
     r"(?:Uncaught |Unhandled exception\. |Exception in thread \"[^\"]*\" |Caused by: )?"
     r"((?:[\w$]++(?:\.|::|\\))*+[\w$]*(?:Error|Exception)(?: \[\w+\]| \(\w+\))?(?::.*|$))"
     r"|(.+ \([A-Z][\w:]*(?:Error|Exception|NotFound|Errno::\w+)\)$)"
 )
-_PLAIN_REPORT = re.compile(
+_PLAIN_REPORT = lazy(
     r"(?i)command not found|: not found$|no such file or directory|permission denied|no module n"
     r"|connection refused|segmentation fault|undefined reference|is not recognized as|^conflict \("
     r"|^\*\*\* (?!\[)|^cmake error|^error while loading|: error while loading|^can't locate "
@@ -65,13 +66,13 @@ _PLAIN_REPORT = re.compile(
     r"|^curl: \(\d+\)|^assertion .*failed|assertion `.*failed|^! \[(?:remote )?rejected\]"
     r"|^expect\(.*\)\.|address already in use|^the connection to .* refused|^unable to "
 )
-_COMPLAINT = re.compile(
+_COMPLAINT = lazy(
     r"(?i)\b(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid|unknown"
     r"|unrecogni[sz]ed|undefined|missing|unexpected|unsupported|timed out|aborted|killed|illegal"
     r"|forbidden|unauthori[sz]ed|already|requires?|required|must|expected"
     r"|mismatch)\b"
 )
-_SUMMARY = re.compile(
+_SUMMARY = lazy(
     r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?|exceptions?)\b"
     r"(?!:|[\w ]*(?:expected|handled|ignored|fixed))|\b(?:Failures|Errors|Failed): +[1-9]"
     r"|^(?:--- )?FAIL(?:ED|URES?)?\b|\bFAILED$|BUILD FAIL|^Build FAILED|^not ok \d|^Traceback \("
@@ -80,7 +81,7 @@ _SUMMARY = re.compile(
     r"|^# fail [1-9]|\bfailed=[1-9]|returned (?:exit )?status [1-9]|^(?:ERRORS|FAILURES)!"
 )
 # A tool's closing words, which are labelled as an error and are the same whatever went wrong.
-_CLOSING = re.compile(
+_CLOSING = lazy(
     r"(?i)could not compile|aborting due to|ld returned|linker command failed|test failed, to rerun"
     r"|command failed|failed with exit code|^(?:code|errno|syscall|path|command) "
     r"|^(?:workspace|location) "
@@ -90,7 +91,7 @@ _CLOSING = re.compile(
     r"|there (?:are|were) test failures|^please refer to"
     r"|^execution failed for task|subprocess-exited|^failed to push some|^build failed|<<< "
 )
-_HARMLESS = re.compile(
+_HARMLESS = lazy(
     r"(?i)warn(?:ing)?\b|^(?:hint|note|help|info|debug|usage)\b|^\[(?:info|debug)|deprecat"
     r"|^at \S|^File \"|^from \S+:\d|\b(?:passed|ok|skipped|xfail)\b(?: +\[ *\d+%\])?$|^[✓✔√]"
     r"|\b(?:0|no) (?:errors?|fail\w+|issues|problems)|^(?:=== RUN|--- PASS|PASS|ok)\b"
@@ -98,26 +99,26 @@ _HARMLESS = re.compile(
     r"|^\[[\w/.-]+ (?:\(root-commit\) )?[0-9a-f]{7,}\] |^[_=!⎯-]{3,} .* [_=!⎯-]{3,}$"
     r"|^for more information|^to see "
 )
-_SUCCESS = re.compile(
+_SUCCESS = lazy(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
     r"|\b0 (?:failures|failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded|^Passed!"
     r"|(?i:successfully|all tests passed)"
 )
-_FRAME = re.compile(r'\s+File ".*", line \d+')
-_INTRODUCES = re.compile(r"thread '.*panicked at \S+:$|\* What went wrong:|CMake Error.*:$|● \S")
-_DETAIL = re.compile(r"(?i)(?:expected|received|actual|got|want|left|right)\b[\w ]{0,9}:")
-_WRAPS = re.compile(
+_FRAME = lazy(r'\s+File ".*", line \d+')
+_INTRODUCES = lazy(r"thread '.*panicked at \S+:$|\* What went wrong:|CMake Error.*:$|● \S")
+_DETAIL = lazy(r"(?i)(?:expected|received|actual|got|want|left|right)\b[\w ]{0,9}:")
+_WRAPS = lazy(
     r"Failed to import test module|failed to run custom build|An error occurred while loading"
     r"|Error initializing|Failed to load ApplicationContext$"
 )
 """An error that only passes on another one, which is printed too."""
 # Go's compiler, the shell and Python's JSON reader give a place, and no label.
-_UNLABELLED = re.compile(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
-_NEVER_RAN = re.compile(r"(?i)(?:setup|build) failed")
+_UNLABELLED = lazy(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
+_NEVER_RAN = lazy(r"(?i)(?:setup|build) failed")
 """A summary that blames no test, so the words before it are the cause."""
-_ROWS = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
-_NODE_CODE = re.compile(r"code: '(ERR_\w+)',?")
-_PASSED_TEST = re.compile(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
+_ROWS = lazy(r"\(\d+ rows?\)|\d+ rows? in set.*")
+_NODE_CODE = lazy(r"code: '(ERR_\w+)',?")
+_PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
 
 
 def find_errors(output: str) -> tuple[Error, ...]:

@@ -2,22 +2,23 @@
 
 import re
 
+from .._base.patterns import lazy
 from .call import ToolCall
 from .edits import is_edit_tool
 from .errors import shows_failure
 from .shell import Simple, simple_commands, unquoted
 
-_READ_TOOL = re.compile(
+_READ_TOOL = lazy(
     r"(?i)read|view|open|grep|glob|search|find|list|fetch|show|diff|blame|todo|think|skill"
     r"|(?:^|_)(?:ls|cat|logs?|tail|head)(?:_|$)|file_?content|get_?file"
 )
-_CANNOT_READ = re.compile(
+_CANNOT_READ = lazy(
     r"(?i)no such file|not found|not exist|permission denied|is a directory|cannot (?:open|access)"
 )
-_OPENS_WITH_ERROR = re.compile(
+_OPENS_WITH_ERROR = lazy(
     r"(?i)\W*(?:tool_use_)?(?:\w*error|fatal|failed|no replacement|string to replace not found)\b"
 )
-_STATED_CODE = re.compile(
+_STATED_CODE = lazy(
     r"(?im)^\W{0,2}(?:(?:process|command) )?(?:exit(?:ed with)?[ _](?:code|status)|returncode)"
     r"[>:= ]+(-?\d+)(?:</\w+>|\W{0,2})$"
 )

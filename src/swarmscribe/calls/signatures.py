@@ -5,16 +5,17 @@ from enum import IntEnum, auto
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from .._base.patterns import lazy
 from .._base.words import STOP_WORDS, terms
 
 FILE = "<file>"
 """Stands for a file that one task happened to work on."""
 
-_ABSOLUTE = re.compile(
+_ABSOLUTE = lazy(
     r"(?<![\w.<>/@…-])(?:file://)?(?:[A-Z]:(?=[\\/])|~|(?<!:)(?=/))(?:[\\/]++[\w.@+~-]++)++/?"
 )
-_SYSTEM = re.compile(r"/(?:etc|dev|run|proc|usr|var/(?!tmp|folders))")
-_RANDOM = re.compile(r"(?i)\.?te?mp|.*\d.*\d|.*[-_.]\d+$|(?-i:cc\w{6}\.)")
+_SYSTEM = lazy(r"/(?:etc|dev|run|proc|usr|var/(?!tmp|folders))")
+_RANDOM = lazy(r"(?i)\.?te?mp|.*\d.*\d|.*[-_.]\d+$|(?-i:cc\w{6}\.)")
 _CHANGING = tuple(
     (re.compile(pattern), placeholder)
     for pattern, placeholder in (
@@ -28,18 +29,16 @@ _CHANGING = tuple(
         (r"(?i)\b(line|column|char|position|pid|process) \d+", r"\1 <number>"),
     )
 )
-_TOKEN = re.compile(
-    r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/"
-)
-_QUOTED = re.compile(r"(?<!\w)['\"`‘“](?:\.{0,2}/|…/)*([^\s'\"`‘’“”]+)['\"`’”]")
-_NUMBER = re.compile(r"v?\d[\d.,_/+-]*[a-z]{0,2}")
-_CLASS = re.compile(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))")
-_CODE = re.compile(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
-_NAME = re.compile(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d")
-_QUALIFIED = re.compile(r"^((?:\w+(?:\.|::))+)(?=[A-Z]\w+: )")
-_PORT = re.compile(r"(?i)(?:port |[\w>:\]]:| :)([1-9]\d{1,3}|[12]\d{4})\b")
-_ABOUT_A_SERVICE = re.compile(r"(?i)conn|refus|dial|\bbind\b|in ?use\b")
-_MISSING_PROGRAM = re.compile(
+_TOKEN = lazy(r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/")
+_QUOTED = lazy(r"(?<!\w)['\"`‘“](?:\.{0,2}/|…/)*([^\s'\"`‘’“”]+)['\"`’”]")
+_NUMBER = lazy(r"v?\d[\d.,_/+-]*[a-z]{0,2}")
+_CLASS = lazy(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))")
+_CODE = lazy(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
+_NAME = lazy(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d")
+_QUALIFIED = lazy(r"^((?:\w+(?:\.|::))+)(?=[A-Z]\w+: )")
+_PORT = lazy(r"(?i)(?:port |[\w>:\]]:| :)([1-9]\d{1,3}|[12]\d{4})\b")
+_ABOUT_A_SERVICE = lazy(r"(?i)conn|refus|dial|\bbind\b|in ?use\b")
+_MISSING_PROGRAM = lazy(
     r"(?:^|[\s'\"`/])([\w.+-]+)['\"`]?(?:: (?:[Cc]ommand )?not found$| command not found"
     r"| is not recognized as)|command not found: ([\w.+-]+)|^No module named ([\w-]+)$"
 )

@@ -5,7 +5,6 @@ import re
 from collections.abc import (
     Callable,
     Collection,
-    Mapping,
     MutableSequence,
     MutableSet,
     Sequence,
@@ -19,8 +18,9 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 from uuid import UUID
 
-import attrs
 import cattrs
+
+from .annotations import is_list, without_none
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _UNSET = re.compile(r"(?i)|none|null|n/a|unknown|[-~]")
@@ -84,19 +84,6 @@ def _choose(value: Any, annotation: Any) -> Any:
     if len(others) != 1:
         raise ValueError(f"expected {annotation}")
     return converter.structure(value, others[0])
-
-
-def is_list(annotation: Any) -> bool:
-    """Whether a field holds any number of values: a list, a set, a sequence or an open tuple."""
-    origin = get_origin(annotation) or annotation
-    if origin is tuple:
-        return get_args(annotation)[1:] == (...,) or not get_args(annotation)
-    return (
-        isinstance(origin, type)
-        and origin.__module__ in ("builtins", "collections", "collections.abc")
-        and issubclass(origin, Collection)
-        and not issubclass(origin, str | bytes | bytearray | Mapping)
-    )
 
 
 def _items(value: Any) -> list[Any]:
@@ -184,17 +171,3 @@ def holds_only_text(annotation: Any) -> bool:
     if parts := get_args(annotation):
         return all(part is ... or holds_only_text(part) for part in parts)
     return annotation in (str, NoneType, datetime, date)
-
-
-def without_none(annotation: Any) -> Any:
-    """The type that an optional field holds when it is set."""
-    members = [member for member in get_args(annotation) if member is not NoneType]
-    is_optional = get_origin(annotation) in (Union, UnionType) and len(members) == 1
-    return members[0] if is_optional else annotation
-
-
-def field_type(cls: type, name: str) -> Any:
-    """A field's type, even where its annotation is a string."""
-    if isinstance(getattr(attrs.fields(cls), name).type, str):
-        attrs.resolve_types(cls)
-    return getattr(attrs.fields(cls), name).type or Any

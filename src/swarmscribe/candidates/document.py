@@ -12,7 +12,8 @@ from .._base.failures import FormatError, describe
 from .._base.nodes import Node, Pairs, Plain, is_null, to_data, to_node
 from .._base.text import spelling
 from .._base.yaml_events import emit
-from .converter import assume_utc, converter, field_type, holds_only_text, is_unset, iso, respelled
+from .annotations import field_type
+from .converter import assume_utc, converter, holds_only_text, is_unset, iso, respelled
 from .model import Candidate, Field, UnknownKind, own_fields
 from .registry import find_kind
 

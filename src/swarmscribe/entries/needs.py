@@ -8,9 +8,10 @@ import json
 import re
 from collections.abc import Iterator
 
+from .._base.patterns import lazy
 from .entry import MAX_CURATED_BYTES, Entry, bookkeeping
 
-_FILE = re.compile(r"(?<![\w/:.~$@-])(\./|\$\{?(?!HOME)\w+\}?/)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
+_FILE = lazy(r"(?<![\w/:.~$@-])(\./|\$\{?(?!HOME)\w+\}?/)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
 _OPTIONS = r"(?: (?:-[Cfjw]|--(?:prefix|filter|cwd|dir|workspace)) [^\s-]\S*| -\S+| \w+=\S+)*"
 _NAMES = r"((?: [\w][\w:./-]*){1,4})"
 # After these words, "make" is English.
@@ -18,16 +19,16 @@ _NO_VERB = "".join(
     rf"(?<!\b{word} )" for word in ("to", "will", "can", "should", "must", "that", "they", "not")
 )
 _CALLS = {
-    r"(?:GNUm|M|m)akefile|.*\.mk": re.compile(rf"{_NO_VERB}\bmake{_OPTIONS}{_NAMES}"),
-    r"package\.json": re.compile(
+    r"(?:GNUm|M|m)akefile|.*\.mk": lazy(rf"{_NO_VERB}\bmake{_OPTIONS}{_NAMES}"),
+    r"package\.json": lazy(
         rf"\b(?:npm|pnpm|yarn|bun){_OPTIONS}(?: run(?:-script)?{_OPTIONS})?( \w[\w:./-]*)"
     ),
-    r"noxfile\.py": re.compile(rf"\bnox(?: -\S+)*? (?:-[rR]?[se]|--sessions?)=?{_NAMES}"),
+    r"noxfile\.py": lazy(rf"\bnox(?: -\S+)*? (?:-[rR]?[se]|--sessions?)=?{_NAMES}"),
 }
-_PYTHON = re.compile(r"-[23]\.\d+$")
+_PYTHON = lazy(r"-[23]\.\d+$")
 """nox adds a session's Python to its name."""
-_RULE = re.compile(r"(?m)^([^\s:#=][^:#=\n]*)::?(?!:?=)")
-_SESSION = re.compile(r"(?m)^(?:async )?def (\w+)\(|\bname=[\"']([\w.-]+)")
+_RULE = lazy(r"(?m)^([^\s:#=][^:#=\n]*)::?(?!:?=)")
+_SESSION = lazy(r"(?m)^(?:async )?def (\w+)\(|\bname=[\"']([\w.-]+)")
 
 
 def named_files(text: str) -> set[str]:

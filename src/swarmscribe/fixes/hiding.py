@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from .._base.patterns import lazy
 from ..calls.commands import TEST, Command, is_cosmetic, is_flag
 from ..calls.errors import shows_success
 from ..calls.shell import Simple
 
-_SKIPS = re.compile(
+_SKIPS = lazy(
     r"(?i)-.*(?:skip|exclude|deselect|ignore(?!-(?:engines|platform))|insecure|suppress|lenient)"
     r"|--(?:no-(?:verify|fail|error|strict|check|cov|lint|test)|pass-?with-?no|exit-?zero|dry-run"
     r"|help|version|force$|force-with|collect-?only|co$|continue-on|keep-going|allow-(?:fail|no-t)"
@@ -17,7 +18,7 @@ _SKIPS = re.compile(
     r"|-h$|-Wno-|-Wignore|-fpermissive|(?-i:-w$)|-D\S*fail\S*=false"
     r"|(?:\w+_)?(?:SKIP|IGNORE|NO_VERIFY|INSECURE)\w*=(?!0|false)|HUSKY=0|\w*REJECT_UNAUTHORIZED=0"
 )
-_SELECTS = re.compile(
+_SELECTS = lazy(
     r"(?:-[kmtgeu]|--?(?:run|short|grep|filter|tests?|test-?name\S*|testPath\S*|only\S*|tags?|lf"
     r"|last-failed|example|name|group|package|lib|retries|retry|reruns|update\S*|snapshot-update"
     r"|list|doc|bins?|shard|fgrep|only-?changed|changed\S*|find-?related\S*|focus)"
@@ -36,13 +37,13 @@ _SKIPS_IN = {
     "mocha": ("-f", "-i"),
 }
 # Nearly every other flag of a linter or a type checker turns a rule off.
-_SETS_UP_A_CHECK = re.compile(
+_SETS_UP_A_CHECK = lazy(
     r"(?i)-[bcp]$|-.*(?:config|rcfile|project|build|path|dir|root|parser|ext|version|target|fix|lib"
     r"|module|package|types|plugin|env|cache|feature|tags|memory|jsx|time|offline|workspace)"
 )
-_STRICT = re.compile(r"(?i)-.*(?:strict|error|race|check|warn|frozen|locked|cov|deny|sanitize)|-D$")
-_HEAD_LIMIT = re.compile(r" -(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
-_NOTHING_RAN = re.compile(
+_STRICT = lazy(r"(?i)-.*(?:strict|error|race|check|warn|frozen|locked|cov|deny|sanitize)|-D$")
+_HEAD_LIMIT = lazy(r" -(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
+_NOTHING_RAN = lazy(
     r"(?i)\bran 0 tests|no tests? (?:ran|found|to run|were|executed)|\b0 examples|collected 0 items"
     r"|tests run: 0,|\b0 passing|finished: 0 passed, in"
 )

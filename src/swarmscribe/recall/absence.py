@@ -1,11 +1,11 @@
 """The ways in which tools and people say that something is not there. Pure functions."""
 
-import re
 from functools import lru_cache
 
+from .._base.patterns import lazy
 from ..calls.signatures import Sort, missing_program, words_in
 
-_IN_ERROR = re.compile(
+_IN_ERROR = lazy(
     r"(?i)no module named|^KeyError|no such (?:file|table|column|module)|not (?:be )?found|missing"
     r"|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:find|load|resolve|locate|open)"
     r"|(?:not|n't) (?:set|defined|exist|installed)|unresolved import|must be set|is required"
@@ -22,12 +22,12 @@ _AFTER = (
     r"|(?:not|isn't|can't be|cannot be) "
     r"(?:set|found|installed|defined|available|import\w+|on PATH))"
 )
-_NAMED = re.compile(r"(?<!\w)\0([a-z]*)")
+_NAMED = lazy(r"(?<!\w)\0([a-z]*)")
 _NAME = r"""(?<![\w./-])[`'"]?\0[`'"]?(?![\w/-]|\.\w)"""
 # An ordinary word must end its phrase: "cannot find pytest fixtures" is not about pytest.
 _END = r"(?! (?!(?:in|on|when|from|after|under|during|because|package|module|and|so)\b)\w)"
-_NAME_IS_MISSING = re.compile(rf"(?i)\b{_BEFORE}{_NAME}|{_NAME}{_AFTER}")
-_WORD_IS_MISSING = re.compile(rf"(?i)\b{_BEFORE}{_NAME}{_END}|{_NAME}{_AFTER}")
+_NAME_IS_MISSING = lazy(rf"(?i)\b{_BEFORE}{_NAME}|{_NAME}{_AFTER}")
+_WORD_IS_MISSING = lazy(rf"(?i)\b{_BEFORE}{_NAME}{_END}|{_NAME}{_AFTER}")
 
 
 @lru_cache(maxsize=256)

@@ -59,6 +59,10 @@ class Card(NamedTuple):
     speeds_recovery: bool = False
     is_favoured: bool = False
     """Whether most tasks are offered it although it is on trial."""
+    file_digest: str = ""
+    """For an entry of the library whose whole body is in `opening`: the digest of its file."""
+    ending: str = ""
+    """For such an entry: what an agent reads after the body."""
 
     @property
     def gist(self) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._base import disk
 from .._base.failures import FormatError, NotFoundError
 from .._base.text import decode, normalise
-from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, full_text, is_held
+from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, digest, full_text, is_held
 from ..library import shelves
 from ..library.discovery import attachments
 from ..store import paths
@@ -102,6 +102,11 @@ class Reader:
     def with_body(self, card: Card) -> list[Offer]:
         """One offer, or none if the entry can no longer be read."""
         try:
+            # Loading the parser would take a third of the time of a process that advises once.
+            if card.file_digest and card.file_digest == digest(
+                shelves.document(self._store, card.key)
+            ):
+                return [Offer(card, card.opening + card.ending)]
             return [Offer(card, full_text(self.read(card.name).entry))]
         except (NotFoundError, FormatError):
             return []  # Removed or broken by hand since the index last looked.

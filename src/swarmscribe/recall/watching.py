@@ -11,7 +11,7 @@ import attrs
 
 from .._base import budget, disk
 from .._base.failures import FormatError, describe, log
-from ..entries.entry import Status, bookkeeping, digest, is_held, text_digest
+from ..entries.entry import Status, bookkeeping, digest, full_text, is_held, text_digest
 from ..entries.needs import needs_of
 from ..library import shelves
 from ..library.succession import author, successor
@@ -102,6 +102,8 @@ class LibraryWatch:
         is_vouched = entry.status is Status.TRUSTED or kept.reviewed == text_digest(entry)
         origin = "" if is_vouched else author(entry)
         card = document.card._replace(needs=needs_of(entry), origin=origin)
+        if card.opening == entry.body:
+            card = card._replace(file_digest=found, ending=full_text(entry)[len(entry.body) :])
         return document._replace(card=card, digest=found, listing=listing)
 
 

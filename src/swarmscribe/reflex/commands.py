@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
+from .._base.patterns import lazy
 from ..calls.shell import Simple, program_name
 from .records import Capability
 
@@ -14,11 +15,11 @@ _WRAPPERS = frozenset(
     {"sudo", "doas", "env", "time", "timeout", "nice", "nohup", "command", "exec", "xargs"}
     | {"do", "then", "else", "!", "{"}
 )
-_NOT_A_VERB = re.compile(r"-.*|\d[\w.]*|\w+=.*|\{\}")
-_SEPARATOR = re.compile(r"[;&|\n()]+")
+_NOT_A_VERB = lazy(r"-.*|\d[\w.]*|\w+=.*|\{\}")
+_SEPARATOR = lazy(r"[;&|\n()]+")
 _MAX_READ = 20_000
 
-_DESTRUCTIVE = re.compile(
+_DESTRUCTIVE = lazy(
     r"rm|rmdir|rd|del|erase|unlink|shred|truncate|dd|mkfs.*|fdisk|wipefs|format|mv|move|rename"
     r"|chmod|chown|chgrp|kill|pkill|killall|taskkill|shutdown|reboot|halt|poweroff|dropdb|drop"
     r"|delete|destroy|userdel|(remove|move|rename|clear|stop|restart|format|uninstall)-\w+"
@@ -28,7 +29,7 @@ _DESTRUCTIVE_WORDS = frozenset(
     | {"uninstall", "truncate", "flushall", "flushdb", "push"}
 )
 _DESTRUCTIVE_GIT = frozenset({"reset", "clean", "checkout", "restore", "rebase", "-D", "--delete"})
-_DESTRUCTIVE_SQL = re.compile(r"(?i)\b(drop\s+(table|database|schema)|delete\s+from|truncate\s)")
+_DESTRUCTIVE_SQL = lazy(r"(?i)\b(drop\s+(table|database|schema)|delete\s+from|truncate\s)")
 _READERS = frozenset({"rg", "grep", "ls", "cat", "head", "tail", "wc", "stat", "echo", "man"})
 
 # These manage files, packages or jobs, or check a build, so their output rightly stays the same.

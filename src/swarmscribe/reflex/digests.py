@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
+from .._base.patterns import lazy
 from ..calls.call import COMMAND_KEYS, command_of
 from ..calls.results import as_text
 from .commands import words_of
@@ -20,7 +21,7 @@ _UNIT = (
     r"(?![A-Za-z])"
 )
 # Every branch starts after one digit, which lets the engine skip from number to number.
-_TIMES = re.compile(
+_TIMES = lazy(
     r"[0-9](?<![0-9A-Za-z_.].)(?=[0-9.,]*+ ?+[-/:TZnµumshd]|[0-9.]{4})(?:"
     rf"\d\d\d[-/]\d\d[-/]\d\d(?:[T _]\d\d(?:{_CLOCK}|(?:[-_]\d++){{2,3}}Z?))?"
     r"|\d?[/.]\d\d?[/.]20\d\d\b"

@@ -6,6 +6,7 @@ Import this module only when it is needed, since the patterns for errors are slo
 import re
 from collections.abc import Mapping
 
+from .._base.patterns import lazy
 from ..calls.call import ToolCall
 from ..calls.errors import shows_success
 from ..calls.shell import Simple, unquoted
@@ -15,30 +16,30 @@ _MAX_NAMES = 40
 _MAX_NAME = 200
 _END = 2000
 
-_SEARCH_TOOL = re.compile(r"(?i)grep|glob|search(?!_?(?:and_?)?replace)|find|^rg$")
+_SEARCH_TOOL = lazy(r"(?i)grep|glob|search(?!_?(?:and_?)?replace)|find|^rg$")
 _SEARCHES = frozenset(
     {"grep", "egrep", "rg", "ag", "ack", "findstr", "select-string", "locate", "pgrep", "which"}
 )
-_NO_MATCH = re.compile(
+_NO_MATCH = lazy(
     r"(?i)\W*(?:$|(?:found )?(?:no|0) (?:match(?:es|ing \w+)?|results?|files?|hits?)\b(?! or))"
 )
-_TALLY = re.compile(
+_TALLY = lazy(
     r"(?i)\b\d+ (?:tests? )?(?:fail|pass|error|problem|offen[cs]e)|(?:fail|pass|error)\w*[:= ] *\d+"
 )
 # The name of a test that failed, or a file's name before a line number.
-_WHERE = re.compile(
+_WHERE = lazy(
     r"(?m)^\W*(?:FAIL(?:ED)?:?|[✕●]|not ok \d+) +(\S.{0,200}?)(?= - | \(|$)"
     r"|(?<![\w.-])([\w-]++\.[a-z]{1,5})[:(]\d"
 )
-_LINE_NUMBER = re.compile(r"(?<=\w)(?::\d+)+|(?<=\w)\(\d+,\d+\)|\bline \d+")
-_ALL_WELL = re.compile(
+_LINE_NUMBER = lazy(r"(?<=\w)(?::\d+)+|(?<=\w)\(\d+,\d+\)|\bline \d+")
+_ALL_WELL = lazy(
     r"(?i)\b(?:ok(?:ay)?|pass(?:ed|es|ing)?|succe(?:ss\w*|eded)|done|complete[d]?|finished|valid"
     r"|clean|good|healthy|ready|built|compiled|generated|applied|patched|updated|modified|replaced"
     r"|written|wrote|saved|created|(?:re)?started|(?:re)?loaded|(?:re)?formatted|unchanged"
     r"|up.to.date|nothing to \w+|(?:no|0) (?:\w+ )?(?:errors?|issues?|problems?|warnings?"
     r"|offen[cs]es|failures?|changes))\b|[✓✔√✅]|\[100%\]"
 )
-_AMISS = re.compile(r"(?i)\b(?:nan|undefined|wrong|incorrect|mismatch|not ok)\b")
+_AMISS = lazy(r"(?i)\b(?:nan|undefined|wrong|incorrect|mismatch|not ok)\b")
 
 
 def found_nothing(call: ToolCall, parts: tuple[Simple, ...]) -> bool:

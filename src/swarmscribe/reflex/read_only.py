@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from .._base.extras import needing
+from .._base.patterns import lazy
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -18,26 +19,26 @@ _JOINERS = frozenset({"&&", "||", "|", "|&", ";", "comment"})
 _LITERALS = frozenset(
     {"word", "number", "raw_string", "string", "string_content", "concatenation", '"'}
 )
-_ODD_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
-_HARMLESS_SETTING = re.compile(r"(LC_[A-Z]+|LANG|TZ|NO_COLOR)=[\w./-]*")
-_VARIABLE = re.compile(r"\$\w+|\$\{\w+\}")
-_QUOTED = re.compile(r"\\.|'[^']*'|\"(?:\\.|[^\"\\])*\"")
-_EXPANDS = re.compile(r".*(?:[*?\[]|\{(?!\}$))")
-_EXPANDS_TO_FLAG = re.compile(r"(?:[-_].*?)?\{.*(?:,|\.\.)|-[^=]*[*?\[]")
-_FILES_IN_FOLDER = re.compile(r"[\w./][\w./-]*[*?][\w./*?-]*")
-_FILE_TEST = re.compile(r"\[ (! )?-[defLrswx] [\w./-]+ \]")
+_ODD_CHARACTER = lazy("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+_HARMLESS_SETTING = lazy(r"(LC_[A-Z]+|LANG|TZ|NO_COLOR)=[\w./-]*")
+_VARIABLE = lazy(r"\$\w+|\$\{\w+\}")
+_QUOTED = lazy(r"\\.|'[^']*'|\"(?:\\.|[^\"\\])*\"")
+_EXPANDS = lazy(r".*(?:[*?\[]|\{(?!\}$))")
+_EXPANDS_TO_FLAG = lazy(r"(?:[-_].*?)?\{.*(?:,|\.\.)|-[^=]*[*?\[]")
+_FILES_IN_FOLDER = lazy(r"[\w./][\w./-]*[*?][\w./*?-]*")
+_FILE_TEST = lazy(r"\[ (! )?-[defLrswx] [\w./-]+ \]")
 
 # To bash, `test-all` is some program, so in lower case only the common cmdlets are known.
-_CMDLET = re.compile(
+_CMDLET = lazy(
     r"(?:Get|Test|GET|TEST)-[A-Za-z0-9]+|(?i:select-string|test-path|get-(?:childitem|content|date"
     r"|item|itemproperty|location|process|service|command|filehash))"
 )
 # In PowerShell these run code, and neither a backslash nor a typographic quote is what bash sees.
-_POWERSHELL_CODE = re.compile(r"[(){}@]")
+_POWERSHELL_CODE = lazy(r"[(){}@]")
 # PowerShell has aliases such as `sort` and `cat`, which run a script block that they are given.
-_SCRIPT_BLOCK = re.compile(r"[\s:,]\{(?!\}|[\w./-]+,)")
-_POWERSHELL_DIFFERS = re.compile("\\\\[;|&<>\"'#$`\n]|[`\u2018-\u201e]|<#")
-_POWERSHELL_EFFECTS = re.compile(
+_SCRIPT_BLOCK = lazy(r"[\s:,]\{(?!\}|[\w./-]+,)")
+_POWERSHELL_DIFFERS = lazy("\\\\[;|&<>\"'#$`\n]|[`\u2018-\u201e]|<#")
+_POWERSHELL_EFFECTS = lazy(
     r"(?i)-(rep(a|ai|air)?|onl\w*|asj\w*|wa|wait?|inst(a|al|all)?|download|showw\w*)(:.*)?"
 )
 

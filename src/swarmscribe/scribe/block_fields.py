@@ -6,7 +6,7 @@ import textwrap
 from typing import Any
 
 from .._base.text import spelling
-from ..candidates.converter import field_type, is_list, without_none
+from ..candidates.annotations import field_type, is_list, without_none
 from ..candidates.model import own_fields
 from ..candidates.registry import find_kind
 

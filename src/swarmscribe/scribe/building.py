@@ -8,15 +8,8 @@ import attrs
 from .._base.nodes import Node, Plain, to_node
 from .._base.redaction import redact
 from .._base.text import spelling
-from ..candidates.converter import (
-    choices,
-    converter,
-    field_type,
-    holds_only_text,
-    is_list,
-    is_unset,
-    without_none,
-)
+from ..candidates.annotations import field_type, is_list, without_none
+from ..candidates.converter import choices, converter, holds_only_text, is_unset
 from ..candidates.document import structure
 from ..candidates.model import (
     COMMON_FIELDS,

@@ -8,7 +8,7 @@ from typing import Any, Union, get_args, get_origin
 import attrs
 
 from .._base.text import shorten
-from ..candidates.converter import choices, field_type, is_list, without_none
+from ..candidates.annotations import field_type, is_list, without_none
 from ..candidates.model import MAX_TRIGGER, NOT_FOR_AGENTS, Candidate, Field, own_fields
 from ..candidates.registry import known_kind
 from ..entries.entry import digest
@@ -113,6 +113,8 @@ def _fields(kind: type[Candidate]) -> Iterator[tuple[Field, dict[str, Any]]]:
 
 
 def _schema_of(annotation: Any, depth: int = 0) -> dict[str, Any]:
+    from ..candidates.converter import choices  # It loads cattrs, which few runs need to start.
+
     def inner(part: Any) -> dict[str, Any]:
         return _schema_of(part, depth + 1)
 

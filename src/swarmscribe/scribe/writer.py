@@ -8,13 +8,11 @@ import attrs
 
 from .._base.budget import MAX_WAIT, Patience
 from .._base.failures import Reason, describe, log
-from ..candidates.document import dumps
 from ..candidates.model import Candidate
 from ..candidates.registry import find_kind, known_kind
 from ..events import CandidateDropped, CandidateQueued
 from ..store.interface import Spooled, Store
 from ..store.paths import candidate_ids
-from .building import from_proposal
 from .limits import fit
 from .proposals import Proposal
 from .results import Dropped, Written
@@ -77,6 +75,8 @@ class Writer:
         self, proposals: Sequence[Proposal], proposed_by: str, wave: int, run_id: str = ""
     ) -> tuple[Written | Dropped, ...]:
         def build(proposal: Proposal) -> Candidate:
+            from .building import from_proposal  # A process that queues nothing loads no cattrs.
+
             return from_proposal(proposal, proposed_by, wave, self._run(run_id))
 
         with self.shield.waiting():
@@ -100,6 +100,8 @@ class Writer:
         return self.shield.run_id if run_id == "" else run_id
 
     def _enqueue(self, candidate: Candidate) -> str | None:
+        from ..candidates.document import dumps  # A process that queues nothing loads no YAML.
+
         text = dumps(candidate)
 
         def attempt() -> str | None:

@@ -6,14 +6,12 @@ from .._base import arguments
 from .._base.failures import log
 from .._base.files import StrPath
 from ..candidates.model import Candidate
-from ..scribe.answers import part
 from ..scribe.results import Dropped, Written
 from ..scribe.shield import Shield
 from ..scribe.tally import Tally
 from ..scribe.writer import Writer
 from ..store import open_store
 from ..store.location import Location, locate
-from ..store.queue import read_queue
 from .settings_files import with_settings
 
 
@@ -81,6 +79,8 @@ class Scribe:
         short digest of each proposal that is queued, and a proposal that it has is passed over.
         """
         try:
+            from ..scribe.answers import part  # So that a process that only briefs loads no parser.
+
             proposals = part(answer).proposals
             if seen is None:
                 return self._writer.propose_all(proposals, proposed_by, wave, run_id)
@@ -95,6 +95,8 @@ class Scribe:
 
     def pending(self) -> list[Candidate]:
         """The queue, oldest first. A file that holds no candidate is logged by name and skipped."""
+        from ..store.queue import read_queue
+
         queued, unreadable = read_queue(self._writer.store)
         for file in unreadable:
             log.warning("skipped %s: %s", file.key, file.problem)

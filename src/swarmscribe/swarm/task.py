@@ -16,7 +16,6 @@ from ..calls.reading import read_call
 from ..events import TaskBriefed
 from ..fixes.steps import History
 from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render
-from ..scribe.answers import UnknownShapeError, part
 from ..scribe.proposals import proposal_paragraph
 from ..scribe.results import Written
 from ..scribe.shield import Shield
@@ -230,6 +229,8 @@ class Task:
         in or the task has been finished as failed, and nothing twice. To queue a proposal only once
         across several tasks, give each the same set as `seen`, as for `Scribe.capture`.
         """
+        from ..scribe.answers import UnknownShapeError, part  # Its patterns are slow to compile.
+
         job = self._job
         try:
             proposals, rest = part(answer)

@@ -13,7 +13,7 @@ import attrs
 
 from .. import Change, ChangeAction, Library, Scribe
 from .._base.words import terms
-from ..candidates.converter import field_type
+from ..candidates.annotations import field_type
 from ..candidates.document import dumps, loads
 from ..candidates.model import Candidate, Field, own_fields
 from ..candidates.registry import all_kinds, find_kind

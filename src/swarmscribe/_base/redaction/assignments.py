@@ -4,34 +4,31 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..patterns import lazy
 from .values import PLACEHOLDER, is_hash, is_secret, looks_random, pieces
 
 _STEMS = (b"pass", b"pw", b"secret", b"token", b"key", b"credential", b"auth")
-_PASSWORD = re.compile(r".*pass(?:w(?:or)?d|phrase)|(?:db|key|require|ssh|store)?(?:pass|pwd?)")
+_PASSWORD = lazy(r".*pass(?:w(?:or)?d|phrase)|(?:db|key|require|ssh|store)?(?:pass|pwd?)")
 _SECRET_KEYS = """access account admin api app auth client consumer deploy encryption hmac jwt
     license master private secret service session shared signing storage subscription
     write""".split()  # noqa: SIM905
-_SECRET = re.compile(rf".*(?:secret|token)|credentials?|.*(?:{'|'.join(_SECRET_KEYS)})key")
+_SECRET = lazy(rf".*(?:secret|token)|credentials?|.*(?:{'|'.join(_SECRET_KEYS)})key")
 # An upper-case NAME_KEY is taken for a service's key, unless NAME ends in one of these.
-_OTHER_KEYS = re.compile(
+_OTHER_KEYS = lazy(
     "cache|foreign|gpg|hash|host|idempotency|issue|lock|object|partition|primary|project|pub"
     "|public|publishable|range|routing|s3|3|sort|unique"
 )
 # A name that goes on with one of these still holds the secret, as DB_PASSWORD_PROD does.
-_VARIANT = re.compile(r"\d+|b|base|dev|hex|key|live|new|old|prod(?:uction)?|staging|test|value")
+_VARIANT = lazy(r"\d+|b|base|dev|hex|key|live|new|old|prod(?:uction)?|staging|test|value")
 # One that goes on with one of these only says something about it.
-_ABOUT = re.compile(
-    "arn|commit|dir|endpoint|file|fingerprint|id|name|path|ref|rev|sha|ur[il]|version"
-)
-_NO_CREDENTIAL = re.compile(r"(?:cache|cancellation|continuation|idempotency|next|page)_?[tT]oken$")
-_PARSER_ERROR = re.compile(r"(?i)(?:expected|unrecognized) $")
+_ABOUT = lazy("arn|commit|dir|endpoint|file|fingerprint|id|name|path|ref|rev|sha|ur[il]|version")
+_NO_CREDENTIAL = lazy(r"(?:cache|cancellation|continuation|idempotency|next|page)_?[tT]oken$")
+_PARSER_ERROR = lazy(r"(?i)(?:expected|unrecognized) $")
 
 # Most names are followed by ordinary words, and passing over those keeps a write quick.
-_IN_PROSE = re.compile(
-    r"[a-z]{2,40}+(?=(?: is| was| to)?+ (?!string |or )[a-z]{1,11}(?:[ ,]|\.\s))"
-)
-_NAME_START = re.compile(r"(?<![\w-])(?:(?i:api|access|private|secret)[. ]|[\w-]*+)\Z", re.ASCII)
-_NAME_END = re.compile(r"[\w-]{0,40}+", re.ASCII)
+_IN_PROSE = lazy(r"[a-z]{2,40}+(?=(?: is| was| to)?+ (?!string |or )[a-z]{1,11}(?:[ ,]|\.\s))")
+_NAME_START = lazy(r"(?<![\w-])(?:(?i:api|access|private|secret)[. ]|[\w-]*+)\Z", re.ASCII)
+_NAME_END = lazy(r"[\w-]{0,40}+", re.ASCII)
 _CLOSED = r"(?:\\{0,7}[\"'`]|[*_]{1,2})?(?:\]|\[\d{0,4}\])?[?!]?"
 _TYPE = r"(?:&(?:'static )?)?[\w.?]++(?:[\[<][\w.,| \[\]<>]{0,40}[\]>])?(?: ?\| ?\w++){0,3}"
 _ASSIGNED = (
@@ -64,13 +61,13 @@ _COMMANDS = {
     b"identified ": r"(?i:identified (?:with \w{1,40} )?by) (?=[\"'])",
 }
 
-_OPENING = re.compile(r"[bBrRuU@]?(\"{3}|'{3}|\\{0,7}[\"'`]|[“‘])")
+_OPENING = lazy(r"[bBrRuU@]?(\"{3}|'{3}|\\{0,7}[\"'`]|[“‘])")
 _CLOSERS = {"“": "”", "‘": "’"}
 _AFTER_A_BARE_VALUE = r"[\s\"'`\\]|[,;.)\]}&]++(?:[\s\"'`]|$|[\w ]++=)"
 _BARE_CHARACTER = r"[^\s\"'`&,;\\<\u2e80-\U0010ffff]"
 _BARE = rf"(?:{_BARE_CHARACTER}|<(?!/))"
 _BARE_PASSWORD = rf"(?:{_BARE}|[&,;](?![A-Za-z][\w -]{{1,30}}=|& )|\\(?![nrt\"']))"
-_ONLY_WORDS = re.compile(r"[A-Za-z_./:()-]+|\w+(?:\.\w+){2,}")
+_ONLY_WORDS = lazy(r"[A-Za-z_./:()-]+|\w+(?:\.\w+){2,}")
 _SAMPLE = 300
 """A value is judged by this many characters, so that the time stays linear in the text's length."""
 

@@ -2,6 +2,8 @@
 
 import re
 
+from ..patterns import lazy
+
 # What stands for a secret in instructions: $TOKEN, ${TOKEN}, %TOKEN%, <token>, {token}, ***.
 PLACEHOLDER = (
     r"(?:\$?\{+[\w. ]*\}+|[$#]\{+ ?[\w.]{2,}[^\n{}]{0,80}\}+|\{\{ [^\n{}]{1,80}\}\}"
@@ -10,22 +12,22 @@ PLACEHOLDER = (
     r"|\[REDACTED\]|\*+|[xX]{3,}|\.{3})"
 )
 
-_HASH = re.compile(r"(?i)(?:0x)?[0-9a-f]{16,}|\{?[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}\}?")
-_VARIED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w.+/=:~-]{12,}|[A-Za-z\d]{20,}")
+_HASH = lazy(r"(?i)(?:0x)?[0-9a-f]{16,}|\{?[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}\}?")
+_VARIED = lazy(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w.+/=:~-]{12,}|[A-Za-z\d]{20,}")
 # Paths, URLs, versions and qualified names.
-_PLACE = re.compile(
+_PLACE = lazy(
     r"(?:~|\.{1,2})?/[a-z.][a-z\d._-]*(?:/[a-z\d._-]*)*$|(?:~|\.{1,2}|/[a-z]{3,}|/Users)/[\w./-]*$"
     r"|[A-Z]:\\[\w .\\-]*$|[a-z][a-z\d+]+://|arn:aws|[~^v]?\d+\.\d+\.\d|\w{3,}(?:::[A-Za-z]\w{2,})+$"
 )
-_EXAMPLE = re.compile(r"(?i)(?:your|example|insert|replace)[ _-]")
-_ABOUT_A_PASSWORD = re.compile(
+_EXAMPLE = lazy(r"(?i)(?:your|example|insert|replace)[ _-]")
+_ABOUT_A_PASSWORD = lazy(
     r"(?i)\b(?:password|passphrase|required|must|enter|invalid|incorrect|is|not|the|min:\d+)\b"
 )
-_CALL = re.compile(r"[&*$@]?([A-Za-z_][\w.:>-]*)[(\[<{]")
-_SEPARATORS = re.compile(r"->|[./\\_:|=?-]")
+_CALL = lazy(r"[&*$@]?([A-Za-z_][\w.:>-]*)[(\[<{]")
+_SEPARATORS = lazy(r"->|[./\\_:|=?-]")
 _MAX_PARTS = 10
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_WORD = re.compile(r"(?i)(?!.*[^aeiouy]{6})(?:[a-z]{3}|(?=.*[aeiouy])[a-z]{4,})")
+_PIECE = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORD = lazy(r"(?i)(?!.*[^aeiouy]{6})(?:[a-z]{3}|(?=.*[aeiouy])[a-z]{4,})")
 # A name with a digit in it, such as OAuth2Token, is known by having one of these words.
 _CODE_WORDS = frozenset(
     """access api array auth base buffer byte bytes claims client config credential credentials data
@@ -34,10 +36,10 @@ _CODE_WORDS = frozenset(
     vec""".split()  # noqa: SIM905
 )
 # A count, a year, a number between words, a digit for a letter, or several groups with digits.
-_CHOSEN_DIGITS = re.compile(
+_CHOSEN_DIGITS = lazy(
     r"123|(?<!\d)(?:19|20)\d\d(?!\d)|-\d+-|^[^\W_]*\d[a-z]{2}[^\W_]*$|\d[^-]*-.*\d[^-]*-|-\w*\d\w*-\w*\d"
 )
-_NUMBERED_TERM = re.compile(
+_NUMBERED_TERM = lazy(
     r"(?:V|[_.-]v)\d$|(?i:base|bytes|int|sha|utf|aes|oauth|argon|pkcs)(?:2|8|16|32|64|128|256|512)$"
 )
 
