@@ -18,6 +18,7 @@ PYTHONS = nox.project.python_versions(PROJECT)
 RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
 CORE = ".[comprehension,github,reflex,testing]"
 EVERYTHING = f".[{','.join(PROJECT['project']['optional-dependencies'])}]"
+CLIENTS = ("@openai/codex@0.177.3", "@google/gemini-cli@0.72.0", "opencode-ai@1.19.5")
 
 
 def installed(version: str) -> str | None:
@@ -90,6 +91,27 @@ def frameworks(session: nox.Session) -> None:
     install(session, "tests", EVERYTHING)
     download_the_model(session)
     session.run("pytest", "tests/integrations/frameworks", *session.posargs)
+
+
+@nox.session(default=False)
+def clients(session: nox.Session) -> None:
+    """The real Codex, Gemini CLI and OpenCode, with a scripted model and no other network.
+
+    It needs Linux, iproute2, and Node.js 20 or later.
+    """
+    install(session, "tests", ".[mcp]")
+    with tempfile.TemporaryDirectory() as folder:
+        options = ("--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
+        session.run("npm", "install", *options, *CLIENTS, external=True)
+        # This links the program for this platform. The other packages' scripts are not needed.
+        session.run("node", f"{folder}/node_modules/opencode-ai/postinstall.mjs", external=True)
+        session.run(
+            *("unshare", "--net", *(["--map-root-user"] if os.getuid() else [])),
+            *("sh", "-c", 'ip link set lo up && exec "$@"', "sh"),
+            *("pytest", "-n", "auto", "tests/clients", *session.posargs),
+            env={"CLIENTS": f"{folder}/node_modules/.bin"},
+            external=True,
+        )
 
 
 @nox.session(default=False)

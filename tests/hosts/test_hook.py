@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,40 +9,13 @@ import pytest
 from swarmscribe import Library
 
 from ..support import SLOW, TSC, block, write
+from .hooks import process
 
 BASH = {
     "tool_name": "Bash",
     "tool_input": {"command": "ls"},
     "tool_response": {"stdout": "a", "stderr": ""},
 }
-
-
-@pytest.fixture(autouse=True)
-def temporary(tmp_path, root, monkeypatch):
-    (tmp_path / "tmp").mkdir()
-    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-    monkeypatch.setenv("SWARMSCRIBE_HOME", str(root))
-    return tmp_path / "tmp"
-
-
-def process(data, *arguments):
-    command = [sys.executable, "-m", "swarmscribe", "hook", *arguments]
-    done = subprocess.run(command, input=data, capture_output=True)
-    assert done.returncode == 0
-    return done
-
-
-@pytest.fixture
-def hook(repo):
-    def send(name, *arguments, **fields):
-        event = {"hook_event_name": name, "session_id": "one", "cwd": str(repo)} | fields
-        if not (printed := process(json.dumps(event).encode(), *arguments).stdout):
-            return None
-        output = json.loads(printed)["hookSpecificOutput"]
-        assert output["hookEventName"] == name
-        return output["additionalContext"]
-
-    return send
 
 
 def test_a_lesson_from_one_conversation_is_in_the_next_ones_briefing(hook, repo):
@@ -108,6 +79,9 @@ def test_parallel_calls_all_count_and_a_refusal_triggers_at_once(hook):
     [
         *((data, []) for data in (b"", b"\xff{", b"[]", b'{"hook_event_name": "PostToolUse"}')),
         (b"{}", ["--wrong"]),
+        (b'{"hook_event_name": "UserPromptSubmit", "prompt": ["a"]}', []),
+        (b'{"hook_event_name": "AfterTool", "tool_response": "text"}', []),
+        (b'{"hook_event_name": "PostToolBatch", "tool_calls": [1]}', []),
         (b"{}", ["--root"]),
         (b'{"hook_event_name": "Stop"}', ["--repo", "/no/such/folder"]),
     ],

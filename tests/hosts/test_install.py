@@ -1,18 +1,20 @@
 """On temporary folders. No coding client is launched."""
 
 import json
+import shlex
 import shutil
 import subprocess
+import sys
+import tomllib
+from itertools import chain
 from pathlib import Path
 
 import pytest
 import skills_ref
-from click.testing import CliRunner
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from swarmscribe.cli.main import cli
-from swarmscribe.hosts import install
+from swarmscribe.hosts import install, installed, jsonc
 from swarmscribe.recall.sources import PACKAGED, PACKAGED_NAMES
 
 from ..strategies import fewer, json_values, line_ends, nouns
@@ -22,20 +24,10 @@ OWN_HOOK = {"matcher": "Edit", "hooks": [{"type": "command", "command": "fmt é"
 OWN = {
     ".claude/settings.json": {"env": {"KEY": TOKEN}, "hooks": {"Stop": [OWN_HOOK]}},
     ".mcp.json": {"mcpServers": {"own": {"command": "x"}}},
+    ".codex/hooks.json": {"hooks": {"Stop": [OWN_HOOK]}},
+    ".gemini/settings.json": {"hooks": {"AfterTool": [OWN_HOOK]}, "mcpServers": {"own": {}}},
     "opencode.json": {"instructions": ["RULES.md"], "skills": {"paths": ["mine"]}, "model": "m"},
 }
-
-
-@pytest.fixture
-def command(repo):
-    def invoke(*arguments, exit_code=0):
-        result = CliRunner().invoke(
-            cli, [*map(str, arguments), "--repo", str(repo)], catch_exceptions=False
-        )
-        assert result.exit_code == exit_code, result.output
-        return result.output
-
-    return invoke
 
 
 @pytest.mark.parametrize("host", install.HOSTS)
@@ -51,7 +43,8 @@ def command(repo):
 def test_install_repeats_without_change_and_uninstall_gives_back_what_was_there(
     command, repo, host, existing, more, indent, mark, end
 ):
-    shutil.rmtree(repo / ".claude", ignore_errors=True)
+    for each in install.HOSTS.values():
+        shutil.rmtree(repo / each.folder, ignore_errors=True)
     for name in OWN:
         (repo / name).unlink(missing_ok=True)
     for name in existing:
@@ -63,7 +56,7 @@ def test_install_repeats_without_change_and_uninstall_gives_back_what_was_there(
     assert files_under(repo) == before
     command("install", host)
     assert "Nothing to change." in command("install", host)
-    command("install", host, "--propose")
+    command("install", host, "--propose", "--learn", "--trials")
     command("uninstall", host)
     assert files_under(repo) == before
     assert existing or [path.name for path in repo.iterdir()] == [".git"]
@@ -79,20 +72,150 @@ def test_the_installed_hook_runs_and_canon_is_not_copied(command, repo, root, na
     line = hooks["UserPromptSubmit"][0]["hooks"][0]["command"]
     assert name in subprocess.check_output(line, shell=True, cwd=repo, input=event, text=True)
     assert (len(hooks), sorted(p.name for p in (repo / ".claude/skills").iterdir())) == (
-        5,
+        9,
         list(PACKAGED_NAMES),
     )
 
 
-@pytest.mark.parametrize("user", [[], ["--user"]])
-def test_opencode_is_pointed_at_files_that_exist(command, repo, user):
-    command("install", "opencode", *user)
-    config = json.loads(
-        ((Path.home() / ".config/opencode" if user else repo) / "opencode.json").read_text()
+@pytest.mark.parametrize(
+    ("host", "variable", "folder"),
+    [
+        ("claude-code", "CLAUDE_CONFIG_DIR", ""),
+        ("codex", "CODEX_HOME", ""),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini"),
+        ("opencode", "XDG_CONFIG_HOME", "opencode"),
+    ],
+)
+def test_the_users_own_folder_may_be_moved(command, tmp_path, monkeypatch, host, variable, folder):
+    monkeypatch.setenv(variable, str(tmp_path / "moved"))
+    command("install", host, "--user")
+    assert skills_ref.validate(tmp_path / "moved" / folder / "skills/precise-edits") == []
+    assert f"{host}: " in command("doctor", "--json")
+    command("uninstall", host, "--user")
+    assert files_under(tmp_path / "moved") == files_under(Path.home()) == {}
+
+
+def test_with_no_host_it_says_what_it_finds_and_changes_nothing(
+    command, repo, tmp_path, monkeypatch
+):
+    write(tmp_path / "bin/codex", "").chmod(0o755)
+    write(repo / ".claude/settings.json", "[]")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    before, said = files_under(repo), command("install")
+    for text in ("Found codex", ".codex/hooks.json", "would stop", "Not found: gemini, opencode."):
+        assert text in said
+    assert files_under(repo) == before
+
+
+COMMENTED = """// Mine.
+{
+  "theme": "a // b", /* The best. */
+  "hooks": {
+    "AfterTool": [
+      {"hooks": [{"type": "command", "command": "fmt"}]} // Formats.
+    ],
+  },
+}
+"""
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_geminis_comments_are_kept(command, repo, end):
+    path = write(repo / ".gemini/settings.json", COMMENTED.replace("\n", end))
+    before = path.read_bytes()
+    command("install", "gemini")
+    assert "gemini: " in command("doctor", "--json")
+    settings = json.loads(jsonc.plain(path.read_text()))
+    assert [hook["timeout"] for hook in settings["hooks"]["BeforeAgent"][0]["hooks"]] == [30_000]
+    command("uninstall", "gemini")
+    assert path.read_bytes() == before
+
+
+@given(json_values, json_values, st.sampled_from([None, 2]))
+def test_json_with_comments_can_be_changed_to_any_value(old, new, indent):
+    text = f"// Kept.\n{json.dumps({'a': old, 'b': [old, 1]}, indent=indent)[:-1]}, /* Too. */}}"
+    wanted = {"b": [new], "a": new, "c": old}
+    changed = jsonc.changed(text, wanted)
+    assert json.loads(jsonc.plain(changed)) == wanted
+    assert changed.startswith("// Kept.")
+    assert "/* Too. */" in changed
+
+
+@pytest.mark.parametrize("text", [COMMENTED, "{ broken", '{"skills": ["mine"]}'])
+def test_opencodes_configuration_is_left_alone(command, repo, text):
+    path = write(repo / "opencode.jsonc", text)
+    command("install", "opencode")
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_codexs_configuration_keeps_its_text_and_what_the_user_adds_to_our_server(
+    command, repo, end
+):
+    own = f'# Mine.{end}model = "m"{end}{end}[mcp_servers.own]{end}command = "x"{end}'
+    path = write(repo / ".codex/config.toml", own)
+    assert "/hooks" in command("install", "codex")
+    added = f"required = true{end}[mcp_servers.swarmscribe.env]{end}A = '1'{end}"
+    later = f"# About it.{end}[tui]{end}theme = 'dark'{end}"
+    write(path, path.read_bytes().decode() + added + later)
+    command("install", "codex", "--trials")
+    server = tomllib.loads(path.read_text())["mcp_servers"]["swarmscribe"]
+    assert (server["args"][-1], server["required"], server["env"]) == ("--trials", True, {"A": "1"})
+    command("uninstall", "codex")
+    assert path.read_bytes().decode() == own + end + later
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["broken = ", "mcp_servers = { own = {} }", '[mcp_servers.swarmscribe]\ncommand = "other"'],
+)
+def test_a_codex_configuration_that_cannot_take_our_server_stops_all_of_it(command, repo, text):
+    write(repo / ".codex/config.toml", text)
+    assert "config.toml" in command("install", "codex", exit_code=1)
+    assert list(files_under(repo / ".codex")) == ["config.toml"]
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        (r"C:\Users\me\Scripts\swarmscribe.exe", [r"C:\Users\me\Scripts\swarmscribe.exe"]),
+        (r'"C:\A b\python.exe" -m swarmscribe', [r"C:\A b\python.exe", "-m", "swarmscribe"]),
+        (r"\\host\share\swarmscribe", [r"\\host\share\swarmscribe"]),
+        (r"/my\ tools/#1/swarmscribe", ["/my tools/#1/swarmscribe"]),
+    ],
+)
+def test_a_program_keeps_its_backslashes_and_is_known_again(command, repo, program, words):
+    command("install", "claude-code", "--program", program)
+    server = json.loads((repo / ".mcp.json").read_text())["mcpServers"]["swarmscribe"]
+    assert [server["command"], *server["args"]] == [*words, "mcp"]
+    hooks = json.loads((repo / ".claude/settings.json").read_text())["hooks"]
+    assert shlex.split(hooks["Stop"][0]["hooks"][0]["command"])[: len(words)] == words
+    assert "Nothing to change." in command("install", "claude-code", "--program", program)
+    command("uninstall", "claude-code")
+    assert [path.name for path in repo.iterdir()] == [".git"]
+
+
+@pytest.mark.parametrize(
+    ("host", "program"), [("gemini", "/gone/swarmscribe"), ("codex", "ls /gone/swarmscribe")]
+)
+def test_a_program_that_cannot_start_blocks_no_prompt(command, repo, host, program):
+    command("install", host, "--program", program)
+    for line in chain(*installed.commands(host, repo).values()):
+        assert subprocess.run(line, shell=True, capture_output=True).returncode == 0
+
+
+def test_a_hook_that_is_a_command_with_args_is_ours_too(command, repo, tmp_path):
+    root = write(tmp_path / "our root/format.json", '{"format": 99}').parent
+    hook = {"command": sys.executable, "args": ["-m", "swarmscribe", "hook", "--root", str(root)]}
+    path = write(
+        repo / ".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}})
     )
-    assert skills_ref.validate(repo / config["skills"]["paths"][0] / "precise-edits") == []
-    assert (repo / config["instructions"][0]).is_file()
-    assert config["mcp"]["swarmscribe"]["command"][-1] == "mcp"
+    assert "format version 99" in command("doctor", "--json", exit_code=1)
+    command("install", "claude-code", "--learn")
+    [[hook]] = [group["hooks"] for group in json.loads(path.read_text())["hooks"]["Stop"]]
+    assert hook["args"][-2:] == ["hook", "--learn"]
+    command("uninstall", "claude-code")
+    assert not path.exists()
 
 
 @pytest.mark.parametrize(
@@ -147,29 +270,6 @@ def test_our_skills_are_valid_and_found_by_search_but_in_no_briefing(library, qu
     assert (library.brief(query).text, library.search(TSC[0])) == ("", [])
 
 
-def test_doctor_says_how_to_mend_each_problem(command, repo, root, name, monkeypatch):
-    def problems(exit_code, root=root):
-        found = json.loads(command("doctor", "--json", "--root", root, exit_code=exit_code))
-        assert all(item["mend"] for item in found if item["state"] != "ok")
-        return {item["check"] for item in found if item["state"] == "problem"}
-
-    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "fp")
-    command("install", "claude-code")
-    assert problems(0) == set()
-    command("install", "claude-code", "--program", "/gone/swarmscribe")
-    write(root / "fp/index-v1.sqlite", "junk" * 99)
-    assert problems(1) == {"hooks", "index"}
-    monkeypatch.setenv("PATH", "")
-    assert {"root", "git"} <= problems(1, root / "format.json")
-
-
-def test_doctor_checks_the_root_that_the_hooks_use(command, tmp_path):
-    command("install", "claude-code", "--root", tmp_path / "our root")
-    write(tmp_path / "our root/format.json", '{"format": 99}')
-    assert "format version 99" in command("doctor", "--json", exit_code=1)
-    assert "format version" not in command("doctor", "--json", "--root", tmp_path / "other")
-
-
 def test_a_pinned_program_is_known_again_and_a_users_own_line_is_kept(command, repo):
     own = {
         "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make && swarmscribe hook"}]}]}
@@ -177,6 +277,6 @@ def test_a_pinned_program_is_known_again_and_a_users_own_line_is_kept(command, r
     path = write(repo / ".claude/settings.json", json.dumps(own))
     for _ in range(2):
         command("install", "claude-code", "--program", "uvx swarmscribe@0.1.0")
-    assert path.read_text().count(" hook") == 5
+    assert path.read_text().count(" hook") == 9
     command("uninstall", "claude-code")
     assert json.loads(path.read_text()) == own

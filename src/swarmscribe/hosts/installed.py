@@ -43,6 +43,10 @@ def commands(name: str, top: Path) -> dict[str, list[str]]:
 
 def read(line: str, top: Path) -> Reading:
     """Raises `ValueError` if it cannot be told, without running the line, which library it uses."""
+    try:
+        shlex.split(line)
+    except ValueError:
+        raise ValueError("a quote is not closed") from None
     parts = simple_commands(line)
     lists = [list(map(unquoted, part.words)) for part in parts]
     place = next((n for n, words in enumerate(lists) if _arguments(words) is not None), None)

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from swarmscribe.hosts import install
+
+from ..support import write
+
+
+def test_doctor_says_how_to_mend_each_problem(command, repo, root, name, monkeypatch):
+    def problems(exit_code, root=root):
+        found = json.loads(command("doctor", "--json", "--root", root, exit_code=exit_code))
+        assert all(item["mend"] for item in found if item["state"] != "ok")
+        return {item["check"] for item in found if item["state"] == "problem"}
+
+    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "fp")
+    command("install", "claude-code")
+    assert problems(0) == set()
+    command("install", "claude-code", "--program", "/gone/swarmscribe")
+    write(root / "fp/index-v1.sqlite", "junk" * 99)
+    assert problems(1) == {"hooks", "index"}
+    monkeypatch.setenv("PATH", "")
+    assert {"root", "git"} <= problems(1, root / "format.json")
+
+
+@pytest.mark.parametrize("host", install.HOSTS)
+def test_doctor_checks_the_root_that_the_hooks_use(command, tmp_path, host):
+    command("install", host, "--root", tmp_path / "our root")
+    write(tmp_path / "our root/format.json", '{"format": 99}')
+    assert "format version 99" in command("doctor", "--json", exit_code=1)
+    assert "format version" not in command("doctor", "--json", "--root", tmp_path / "other")
+
+
+def with_hook(repo, line):
+    groups = [{"hooks": [{"type": "command", "command": line}]}]
+    hooks = dict.fromkeys(install.HOSTS["claude-code"].events, groups)
+    write(repo / ".claude/settings.json", json.dumps({"hooks": hooks}))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "swarmscribe hook --root lessons 2>>hook.log || true",
+        'SWARMSCRIBE_HOME="$CLAUDE_PROJECT_DIR/lessons" swarmscribe hook',
+        "export SWARMSCRIBE_HOME=lessons; uv run swarmscribe hook --propose",
+        "cd /tmp && swarmscribe hook --root=${CLAUDE_PROJECT_DIR}/lessons",
+        "bash -c 'swarmscribe hook --root lessons'",
+    ],
+)
+def test_doctor_finds_the_root_in_a_line_of_the_users(command, repo, line):
+    with_hook(repo, line)
+    write(repo / "lessons/format.json", '{"format": 99}')
+    assert "format version 99" in command("doctor", "--json", exit_code=1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'swarmscribe hook --root "$(cat where)"',
+        "swarmscribe hook --root $NOT_SET/lessons",
+        "swarmscribe hook --roots lessons",
+        "swarmscribe hook --root 'lessons",
+        "cd sub && swarmscribe hook --root lessons",
+        ". ./env.sh && swarmscribe hook",
+        "ssh box 'swarmscribe hook'",
+    ],
+)
+def test_doctor_says_when_it_cannot_tell_the_root(command, repo, root, line):
+    def roots(*arguments, exit_code):
+        found = json.loads(command("doctor", "--json", *arguments, exit_code=exit_code))
+        assert any("cannot be checked" in item["detail"] for item in found)
+        return [item["state"] for item in found if item["check"] == "root"]
+
+    with_hook(repo, line)
+    assert roots(exit_code=1) == ["problem"]
+    assert roots("--root", root, exit_code=0) == ["ok"]
+
+
+def test_doctor_names_hooks_that_codex_would_run_twice(command):
+    command("install", "codex")
+    command("install", "codex", "--user")
+    assert "installed twice" in command("doctor", "--json", exit_code=1)
