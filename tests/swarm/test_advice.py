@@ -226,3 +226,23 @@ def test_the_reflex_still_speaks_when_the_store_is_broken(root, repo):
     *_, last = play(Run(root, repo=repo, learn=True), [FAILURE] * 3)
     assert (last.names, last.signal.level) == ((), Level.TRIGGER)
     assert last.signal.message in last.text
+
+
+def test_a_short_entry_is_advised_as_it_is_read_and_as_it_stands_now(run, root):
+    error = "ModuleNotFoundError: No module named 'shop'"
+    body = "Set the path.\n\n```sh\nPYTHONPATH=src pytest\n```"
+    run.scribe.propose(kind="tool-recipe", proposed_by="a", trigger=error, body=body, language="sh")
+    [change] = run.library.curate().changes
+    path = root / "fp/canon" / change.name / "SKILL.md"
+
+    def advised():
+        task = run.task("Round the taxes", agent="b")
+        text = task.observe("shell", {"command": "pytest"}, error, error=True).text
+        assert [line[4:] for line in text.splitlines()[4:]] == task.tools[1](
+            change.name
+        ).splitlines()
+        return text
+
+    assert "language: sh" in advised()
+    path.write_text(path.read_text().replace("=src", "=lib"))
+    assert "=lib" in advised()

@@ -6,15 +6,19 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
+from swarmscribe import Library
+
 from ...support import TSC, write
 
 
-def converse(root, repo, talk):
-    arguments = ["-m", "swarmscribe", "mcp", "--root", str(root), "--repo", str(repo)]
+def converse(root, repo, talk, *options):
+    arguments = ["-m", "swarmscribe", "mcp", "--root", str(root), "--repo", str(repo), *options]
 
     async def conversation():
         server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         async with Client(server) as client:
+
+            assert "skill_search" in client.instructions
 
             async def call(tool, fails=False, **given):
                 result = await client.call_tool(tool, given)
@@ -40,6 +44,23 @@ def test_a_lesson_from_one_conversation_is_in_the_next_ones_briefing(root, repo)
         assert "recover-from-a-loop" in await call("skill_search", query="stuck in a loop")
 
     converse(root, repo, second)
+
+
+def test_beside_trials_a_search_cannot_find_an_entry_that_may_be_withheld(root, repo):
+    async def talk(call):
+        name = (await call("skill_propose", trigger=TSC[0], body=TSC[1])).split()[1].rstrip(":")
+
+        async def found():
+            said = await call("skill_search", query=TSC[0]), await call("skill_brief", task=TSC[0])
+            return [name in text for text in said]
+
+        assert await found() == [False, False]
+        assert await call("skill_read", name=name) == TSC[1]
+        assert "recover-from-a-loop" in await call("skill_search", query="stuck in a loop")
+        Library(root, repo=repo).pin(name)
+        assert await found() == [True, True]
+
+    converse(root, repo, talk, "--trials")
 
 
 def test_a_broken_root_is_said_in_words(tmp_path, repo):
