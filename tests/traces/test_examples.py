@@ -6,8 +6,7 @@ import pytest
 
 from swarmscribe import FormatError, traces
 from swarmscribe.calls.reading import read_call
-from swarmscribe.hosts.claude_code import observe
-from swarmscribe.reflex import Reflex
+from swarmscribe.hosts.claude_code import calls_in
 from swarmscribe.traces import read_trace
 
 from .writers import atif, chat, codex, headed, lines, mini, result, said, tagged, text, use
@@ -262,8 +261,7 @@ def test_a_message_with_an_unknown_role_is_named():
 def test_the_hook_tells_the_reflex_nothing_of_a_persons_no():
     no = "The user doesn't want to proceed with this tool use."
     event = {"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "error": no}
-    reflex = Reflex()
-    assert [observe(reflex, event) for _ in range(4)] == [""] * 4
+    assert calls_in(event) == ()
 
 
 @pytest.mark.parametrize(

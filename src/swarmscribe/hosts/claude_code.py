@@ -73,14 +73,14 @@ def calls_in(fields: Fields) -> tuple[Call, ...]:
     return tuple(filter(None, found))
 
 
-def _from_batch(fields: object) -> Call | None:
+def _from_batch(fields: Fields) -> Call | None:
     """A batch also has the calls that were rejected before they ran, which no other event has."""
     required(fields, "tool_use_id", str)
-    text = printed(fields.get("tool_response")) if isinstance(fields, dict) else ""
+    text = printed(fields.get("tool_response"))
     return _from_text(fields, text, text.startswith("<tool_use_error>") or None)
 
 
-def _from_text(fields: object, text: str, error: bool | None) -> Call | None:
+def _from_text(fields: Fields, text: str, error: bool | None) -> Call | None:
     from ..traces.refusals import was_declined, was_refused, without_envelope
 
     if was_declined(text):

@@ -73,7 +73,6 @@ def required(fields: object, name: str, sort: type[T]) -> T:
     return value
 
 
-def call(fields: object, result: object, error: bool | None = None, blocked: bool = False) -> Call:
-    tool, args = required(fields, "tool_name", str), required(fields, "tool_input", object)
-    id = fields.get("tool_use_id") if isinstance(fields, Mapping) else None
-    return Call(tool, args, result, error, blocked, str(id or ""))
+def call(fields: Fields, result: object, error: bool | None = None, blocked: bool = False) -> Call:
+    tool, id = required(fields, "tool_name", str), str(fields.get("tool_use_id") or "")
+    return Call(tool, fields.get("tool_input"), result, error, blocked, id)

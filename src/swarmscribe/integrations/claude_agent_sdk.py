@@ -11,7 +11,6 @@ from .._base.extras import needing
 from .._base.files import json_object, read_text
 from .._base.threads import off_the_loop
 from ..hosts import claude_code
-from ..traces.refusals import was_declined, was_refused
 from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("claude-agent-sdk"):
@@ -44,6 +43,11 @@ def attach(
     def on_tool(event: dict[str, Any]) -> str:
         return "\n\n".join(filter(None, (_advice(turn, event), briefer.due(event))))
 
+    def on_compaction(event: dict[str, Any]) -> str:
+        turn.task.advise_again(event.get("agent_id") or "")
+        briefer.forgotten(event)
+        return ""
+
     def on_stop(event: dict[str, Any]) -> str:
         answer = ""
         with run.shield("read a transcript", wave=wave):
@@ -54,7 +58,7 @@ def attach(
     handlers: dict[Any, Callable[[dict[str, Any]], str]] = {
         "UserPromptSubmit": briefer.due,
         "SubagentStart": lambda event: turn.task.prompt,
-        "PreCompact": briefer.forgotten,
+        "PreCompact": on_compaction,
         **dict.fromkeys(claude_code.TOOL_EVENTS, on_tool),
         **dict.fromkeys(claude_code.STOP_EVENTS, on_stop),
     }
@@ -82,11 +86,10 @@ class _Briefer:
     def due(self, event: dict[str, Any]) -> str:
         return self._unsaid.pop(event.get("agent_id") or "", "")
 
-    def forgotten(self, event: dict[str, Any]) -> str:
+    def forgotten(self, event: dict[str, Any]) -> None:
         """Compaction drops what a hook added, so the agent's next event gives the prompt again."""
         if (subagent := event.get("agent_id") or "") or not self._in_system_prompt:
             self._unsaid[subagent] = self._prompt
-        return ""
 
 
 def _is_resumed(options: ClaudeAgentOptions) -> bool:
@@ -101,17 +104,11 @@ def _advice(turn: Turn, event: dict[str, Any]) -> str:
     The output itself is left alone. A hook cannot replace the output of a failed call, and
     replacing any other output could undo a change that another hook made to it.
     """
-    result, error, blocked = event.get("tool_response"), None, False
-    if event["hook_event_name"] == "PostToolUseFailure":
-        result, error = str(event.get("error")), True
-        if event.get("is_interrupt") or was_declined(result):  # A person stopped the call.
-            return ""
-        blocked = was_refused(result)
-    elif isinstance(result, dict) and "stdout" in result:  # The shell's command exited with 0.
-        result, error = "\n".join(filter(None, (result["stdout"], result.get("stderr")))), False
-    name, args, subagent = event["tool_name"], event.get("tool_input"), event.get("agent_id") or ""
-    advice = turn.task.observe(name, args, result, error=error, blocked=blocked, subagent=subagent)
-    return advice.text.lstrip()
+    subagent = event.get("agent_id") or ""
+    return "".join(
+        turn.task.observe(*call[:3], error=call.error, blocked=call.blocked, subagent=subagent).text
+        for call in claude_code.calls_in(event)
+    ).lstrip()
 
 
 def _extended(system: Any, prompt: str) -> Any:
