@@ -1,6 +1,7 @@
 """The whole loop in each real client, from our `install` alone."""
 
 import json
+import re
 
 import pytest
 
@@ -141,3 +142,41 @@ def test_opencode_keeps_the_users_skills_and_works_in_a_subfolder(client, swarms
     [request] = client.converse(TSC[0], ["Done."], folder=repo / "src")
     for text in (name, "bake-bread", "precise-edits", "This repository keeps", "skill_search"):
         assert text in request.text
+
+
+@only(Codex)
+def test_codex_counts_a_call_once_although_two_hooks_get_it(client, swarmscribe):
+    swarmscribe("install", "codex")
+    swarmscribe("install", "codex", "--user")
+    requests = client.converse("Check it", [*[client.shell(FAILS)] * 3, "Stuck."])
+    assert [request.text.count(LOOP) for request in requests] == [0, 0, 0, 1]
+
+
+@only(Codex)
+def test_codex_is_advised_on_an_error_that_a_long_command_printed_early(client, swarmscribe, teach):
+    def poll(request):
+        process = re.findall(r"running with session ID (\d+)", json.dumps(request))[-1]
+        (client.repo / "go-on").touch()
+        return "write_stdin", {"session_id": int(process), "yield_time_ms": 30_000}
+
+    teach("ModuleNotFoundError: No module named 'shop'", "Run it with PYTHONPATH=src.")
+    swarmscribe("install", "codex")
+    tool, args = client.shell(f"{FAILS}; until [ -e go-on ]; do sleep 0.1; done")
+    script = [(tool, args | {"yield_time_ms": 3000}), poll, "Done."]
+    assert ADVICE in client.converse("Check it", script)[-1].text
+
+
+@only(Gemini)
+def test_geminis_subagent_does_not_use_up_the_main_agents_advice(client, swarmscribe, teach):
+    teach("ModuleNotFoundError: No module named 'shop'", "Run it with PYTHONPATH=src.")
+    swarmscribe("install", "gemini")
+    script = [
+        client.shell(FAILS),
+        ("invoke_agent", {"agent_name": "generalist", "prompt": "Go and see"}),
+        client.shell(FAILS),
+        ("complete_task", {"result": {"response": "It fails."}}),
+        client.shell(FAILS),
+        "Done.",
+    ]
+    for request in client.converse("Check it", script)[1::2]:
+        assert (ADVICE in request.messages[-1], "You have made" in request.text) == (True, False)

@@ -14,7 +14,7 @@ from swarmscribe.trials.recovery import MAX_CALLS
 
 from ..observing import traceback
 from ..strategies import fewer
-from ..support import SLOW, TOKEN, TSC, block, files_under, write
+from ..support import SLOW, TOKEN, TSC, block, files_under, git, write
 from .hooks import SHELLS, claude_code, process
 
 ERROR = "ModuleNotFoundError: No module named 'shop'"
@@ -294,3 +294,46 @@ def test_the_backlog_changes_nothing_that_a_task_would_record(
             return [task.observe(*call[:3], error=call.error).text.strip() for call in calls]
 
     assert recorded(in_hooks) == recorded(in_one_task)
+
+
+def changed(event, **fields):
+    return event[0], event[1] | fields
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        changed(claude_code(FIX, ""), tool_response={"stdout": "", "backgroundTaskId": "b1"}),
+        changed(claude_code(FIX, ""), tool_response={"stdout": "", "interrupted": True}),
+        changed(SHELLS[2](FIX, ""), tool_response={"llmContent": "Command moved to background"}),
+        changed(
+            SHELLS[2](FIX, ""), tool_response={"llmContent": "Command was automatically cancelled"}
+        ),
+        SHELLS[3](FIX, "", None),
+    ],
+)
+def test_a_command_that_did_not_finish_is_no_fix(hook, library, event):
+    for session in ("one", "two"):
+        hook(claude_code(*FAILS), "--learn", session_id=session)
+        hook(event, "--learn", session_id=session)
+        hook("Stop", "--learn", session_id=session)
+    assert library.entries() == []
+
+
+def test_work_that_follows_the_same_short_reply_is_no_retry(serve, library):
+    for session in ("Round the taxes", "Add a discount"):
+        task = {"session": session, "flags": ["learn"]}
+        serve(Kind.PROMPT, **task, text=session)
+        serve(Kind.PROMPT, **task, text="Go ahead")
+        serve(Kind.CALLS, **task, **shell(*FAILS))
+        serve(Kind.CALLS, **task, **shell(FIX, "4 passed"))
+        serve(Kind.END, **task)
+    assert len(library.entries()) == 1
+
+
+def test_a_proposal_outlives_its_tasks_work_tree(hook, library, repo, tmp_path):
+    git(repo, "worktree", "add", "--detach", tmp_path / "tree")
+    hook("UserPromptSubmit", prompt="Fix it", cwd=str(tmp_path / "tree"))
+    git(repo, "worktree", "remove", tmp_path / "tree")
+    hook("Stop", last_assistant_message=block(*TSC))
+    assert len(library.entries()) == 1

@@ -62,6 +62,7 @@ def test_doctor_finds_the_root_in_a_line_of_the_users(command, repo, line):
         "swarmscribe hook --root 'lessons",
         "cd sub && swarmscribe hook --root lessons",
         ". ./env.sh && swarmscribe hook",
+        "'$HOME/bin/swarmscribe' hook",
         "ssh box 'swarmscribe hook'",
     ],
 )
@@ -76,7 +77,37 @@ def test_doctor_says_when_it_cannot_tell_the_root(command, repo, root, line):
     assert roots("--root", root, exit_code=0) == ["ok"]
 
 
-def test_doctor_names_hooks_that_codex_would_run_twice(command):
+def test_hooks_that_are_installed_twice_in_different_ways_are_named(command, repo):
     command("install", "codex")
     command("install", "codex", "--user")
-    assert "installed twice" in command("doctor", "--json", exit_code=1)
+    command("doctor")
+    own = '[[hooks.Stop]]\nhooks = [{type = "command", command = "swarmscribe hook --learn"}]\n'
+    path = repo / ".codex/config.toml"
+    path.write_text(path.read_text() + own)
+    assert "config.toml calls the hook in its own way" in command("install", "codex")
+    found = json.loads(command("doctor", "--json", exit_code=1))
+    assert [str(path) in item["mend"] for item in found if "twice" in item["detail"]] == [True]
+
+
+@pytest.mark.parametrize(
+    ("host", "name", "text"),
+    [
+        ("claude-code", ".claude/settings.local.json", '{"disableAllHooks": true}'),
+        ("codex", ".codex/config.toml", "[features]\nhooks = false\n"),
+        ("gemini", ".gemini/settings.json", '{"hooksConfig": {"enabled": false}}'),
+    ],
+)
+def test_doctor_names_the_setting_that_turns_hooks_off(command, repo, host, name, text):
+    write(repo / name, text)
+    command("install", host)
+    assert name in command("doctor", "--json", exit_code=1)
+
+
+def test_a_placeholder_in_args_is_filled_in(command, repo):
+    write(repo / "bin/swarmscribe", "").chmod(0o755)
+    write(repo / "lessons/format.json", '{"format": 99}')
+    args = ["hook", "--root", "${CLAUDE_PROJECT_DIR}/lessons"]
+    hook = {"command": "${CLAUDE_PROJECT_DIR}/bin/swarmscribe", "args": args}
+    write(repo / ".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    said = command("doctor", "--json", exit_code=1)
+    assert ("format version 99" in said, "cannot be" in said) == (True, False)

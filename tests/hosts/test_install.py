@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -200,8 +199,8 @@ def test_a_program_keeps_its_backslashes_and_is_known_again(command, repo, progr
 )
 def test_a_program_that_cannot_start_blocks_no_prompt(command, repo, host, program):
     command("install", host, "--program", program)
-    for line in chain(*installed.commands(host, repo).values()):
-        assert subprocess.run(line, shell=True, capture_output=True).returncode == 0
+    [line] = {hook.line for hook in installed.hooks(host, repo)}
+    assert subprocess.run(line, shell=True, capture_output=True).returncode == 0
 
 
 def test_a_hook_that_is_a_command_with_args_is_ours_too(command, repo, tmp_path):
@@ -280,3 +279,32 @@ def test_a_pinned_program_is_known_again_and_a_users_own_line_is_kept(command, r
     assert path.read_text().count(" hook") == 9
     command("uninstall", "claude-code")
     assert json.loads(path.read_text()) == own
+
+
+def test_a_programs_home_is_expanded_and_a_variable_is_refused(command, repo):
+    assert "variable" in command("install", "codex", "--program", "$BIN/swarmscribe", exit_code=2)
+    command("install", "codex", "--program", "~/bin/swarmscribe")
+    assert installed.hooks("codex", repo)[0].line == f"{Path.home()}/bin/swarmscribe hook"
+
+
+def test_an_upgrade_keeps_the_variables_before_the_hook(command, repo):
+    own = {"Stop": [{"hooks": [{"command": "A=1 SWARMSCRIBE_HOME='/a b' swarmscribe hook"}]}]}
+    write(repo / ".claude/settings.json", json.dumps({"hooks": own}))
+    said = command("install", "claude-code", "--program", "swarmscribe", "--polling", "gh run")
+    line = "A=1 SWARMSCRIBE_HOME='/a b' swarmscribe hook '--polling=gh run'"
+    assert installed.hooks("claude-code", repo)[0].line == line
+    assert f"Check it: {line}" in said
+
+
+def test_comments_beside_our_own_settings_stay(command, repo):
+    table = (
+        '[mcp_servers.swarmscribe]\ncommand = "swarmscribe" # pipx\nargs = [\n"mcp",\n] # Keep.\n'
+    )
+    codex = write(repo / ".codex/config.toml", table)
+    command("install", "codex", "--program", "swarmscribe", "--trials")
+    assert codex.read_text() == table.replace('[\n"mcp",\n]', '["mcp", "--trials"]')
+    gemini = write(repo / ".gemini/settings.json", '{"mcpServers": {\n// "x": {}\n}}')
+    command("install", "gemini")
+    command("uninstall", "gemini")
+    assert '// "x": {}' in gemini.read_text()
+    assert json.loads(jsonc.plain(gemini.read_text())) == {}

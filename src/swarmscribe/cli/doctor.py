@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
+from itertools import combinations
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -69,7 +70,7 @@ def doctor(as_json: bool, root: str | None, repo: str) -> None:
     for host in install.HOSTS:
         mend = f"mend the file, then run `swarmscribe install {host}`"
         check("hooks", partial(_hooks, host, top, libraries), mend)
-    if not libraries:
+    if all(finding.check != "hooks" for finding in findings):
         mend = "if you use one, run `swarmscribe install`"
         findings.append(Finding("hooks", "absent", "no coding client has them", mend))
     if root is not None or not libraries:
@@ -157,32 +158,38 @@ def _extras() -> Iterator[Finding]:
 
 def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[Finding]:
     """Adds to `libraries` the one that each hook uses, or None where that cannot be told."""
-    mend = f"run `swarmscribe install {host}`"
+    again = f"run `swarmscribe install {host}` again, with your options"
     try:
-        found = installed.commands(host, top)
+        hooks = installed.hooks(host, top)
     except Exception:
         libraries.append(None)
         raise
-    every = dict.fromkeys(line for lines in found.values() for line in lines)
-    lacking = [event for event, lines in found.items() if every and not lines]
-    problems = [f"{event} has no hook" for event in lacking if event in install.HOSTS[host].events]
-    # Only Codex runs the same command twice, and of two OpenCode plugins only one acts.
-    counts = [len(lines if host == "codex" else set(lines)) for lines in found.values()]
-    if host != "opencode" and max(counts) > 1:
-        problems.append("they are installed twice: uninstall one")
-    for line in every:
+    if not hooks:
+        if any(install.folder_of(host, at).joinpath(install.NAME).exists() for at in (top, None)):
+            yield Finding("hooks", "absent", f"{host}: an earlier version installed none", again)
+        return
+    for line in dict.fromkeys(hook.line for hook in hooks):
         try:
-            program, *library = installed.read(line, top)
+            program, root, repo = installed.read(line, top)
         except ValueError as error:
             libraries.append(None)
             why = f"{host}: `{redact(line)}` cannot be checked, as {describe(error)}"
             yield Finding("hooks", "absent", why, "simplify the command, or run it to test it")
             continue
-        libraries.append((library[0], library[1]))
+        libraries.append((root, repo))
         if program and shutil.which(top / program if os.sep in program else program) is None:
-            problems.append(f"{program} cannot be run")
-        elif not problems:
+            why = f"{host}: {program} cannot be run"
+            yield Finding("hooks", "problem", why, f"install that program, or {again}")
+        else:
             yield Finding("hooks", "ok", f"{host}: {redact(line)}")
-    yield from (Finding("hooks", "problem", f"{host}: {why}", mend) for why in problems)
-    if lacking and not problems:
-        yield Finding("hooks", "absent", f"{host}: none for {', '.join(lacking)}", mend)
+    if switch := installed.switched_off(host, top):
+        yield Finding("hooks", "problem", f"{host}: they are off", f"change {switch}")
+    rivals = [(a, b) for a, b in combinations(hooks, 2) if a.event == b.event and a.line != b.line]
+    if rivals and host != "opencode":  # Of two plugins, only the project's acts.
+        why = f"{host}: they are installed twice, in different ways, and either may serve an event"
+        mend = f"remove those in {rivals[0][0].path} or those in {rivals[0][1].path}"
+        yield Finding("hooks", "problem", why, mend)
+    needed, more = install.HOSTS[host].events, install.HOSTS[host].more_events
+    if lacking := [e for e in (*needed, *more) if all(hook.event != e for hook in hooks)]:
+        why = f"{host}: there is none for {', '.join(lacking)}"
+        yield Finding("hooks", "problem" if lacking[0] in needed else "absent", why, again)

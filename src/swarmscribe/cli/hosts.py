@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,8 +12,11 @@ import click
 
 from .._base.failures import SwarmscribeError, describe
 from .._base.files import work_tree
+from .._base.redaction import redact
 from ..hosts import install as installing
+from ..hosts import installed
 from ..hosts.hook import main as serve_hook
+from ..hosts.hook_entries import GUARD
 from ..store.location import locate
 from . import options
 from .output import say, warn
@@ -50,12 +54,14 @@ def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> No
 @click.option("--learn", is_flag=True, help="Learn how the agent gets past errors.")
 @click.option("--trials", is_flag=True, help="Withhold entries from some tasks, to test them.")
 @_approval
+@click.option("--polling", metavar="NAME", multiple=True, help="A tool or command that may repeat.")
 @click.option("--program", metavar="COMMAND", help="What starts swarmscribe. Default: this Python.")
 @_user
 @_dry_run
 @options.place
 def install(
     host: str | None,
+    polling: tuple[str, ...],
     program: str | None,
     user: bool,
     dry_run: bool,
@@ -79,17 +85,18 @@ def install(
         return [*words, name, *place, *(f"--{f.replace('_', '-')}" for f in takes if flags[f])]
 
     wanted = installing.Wanted(
-        command("hook", "require_approval", "propose", "learn", "trials"),
+        command("hook", "require_approval", "propose", "learn", "trials")
+        + [f"--polling={name}" for name in polling],
         command("mcp", "require_approval", "trials"),
         has_launcher=bool(program) and len(words) > 1,
     )
     if host is None:
         return _survey(top, wanted, user)
-    if (
-        _carry_out(host, None if user else top, wanted, dry_run)
-        and installing.HOSTS[host].next_step
-    ):
-        say(installing.HOSTS[host].next_step)
+    has_changed = _carry_out(host, None if user else top, wanted, dry_run)
+    if not dry_run:
+        _name_other_hooks(host, top, wanted)
+    if has_changed and (next_step := installing.HOSTS[host].next_step):
+        say(next_step)
     if find_spec("mcp") is None:
         warn("The MCP server will not start until swarmscribe is installed with its extra [mcp].")
     return None
@@ -113,6 +120,8 @@ def _top(repo: str) -> Path:
 
 def _words(program: str) -> list[str]:
     """A backslash stays, as in a Windows path, unless it comes before a space."""
+    if re.search(r"\$[\w{]", program):
+        raise click.UsageError("--program cannot have a variable: give a path, or a name on PATH")
     lexer = shlex.shlex(re.sub(r"\\ ", "\0", program), posix=True)
     lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
     try:
@@ -121,7 +130,16 @@ def _words(program: str) -> list[str]:
         raise click.UsageError("--program has a quote that is not closed") from None
     if not any("swarmscribe" in word for word in words[-1:]):
         raise click.UsageError("--program must end in swarmscribe, as `uv run swarmscribe` does")
-    return words
+    return [os.path.expanduser(word) for word in words]
+
+
+def _name_other_hooks(host: str, top: Path, wanted: installing.Wanted) -> None:
+    """Warn of the entries that `install` left alone, since their options are not those given."""
+    own = shlex.join(wanted.hook)
+    with suppress(SwarmscribeError, OSError, ValueError, AttributeError):  # `doctor` reports these.
+        for path, line in dict.fromkeys((h.path, h.line) for h in installed.hooks(host, top)):
+            if line.removesuffix(GUARD) != own:
+                warn(f"{path} calls the hook in its own way. Check it: {redact(line)}")
 
 
 def _survey(top: Path, wanted: installing.Wanted, user: bool) -> None:

@@ -64,13 +64,20 @@ def calls_in(fields: Fields) -> tuple[Call, ...]:
     if fields["hook_event_name"] == "PostToolBatch":
         found += map(_from_batch, required(fields, "tool_calls", list))
     elif fields["hook_event_name"] == "PostToolUse":
-        result, error = required(fields, "tool_response", object), None
-        if isinstance(result, dict) and "stdout" in result:  # The shell's command exited with 0.
-            result, error = "\n".join(filter(None, (result["stdout"], result.get("stderr")))), False
-        found.append(events.call(fields, result, error))
+        found.append(_from_result(fields, required(fields, "tool_response", object)))
     elif not fields.get("is_interrupt"):
         found.append(_from_text(fields, required(fields, "error", str), True))
     return tuple(filter(None, found))
+
+
+def _from_result(fields: Fields, result: object) -> Call | None:
+    if not (isinstance(result, dict) and "stdout" in result):
+        return events.call(fields, result)
+    output = "\n".join(filter(None, (result["stdout"], result.get("stderr"))))
+    if result.get("backgroundTaskId") or result.get("timedOutAfterMs"):
+        return events.call(fields, output)._replace(is_running=True)
+    # Otherwise the shell's command exited with 0.
+    return None if result.get("interrupted") else events.call(fields, output, False)
 
 
 def _from_batch(fields: Fields) -> Call | None:
@@ -96,18 +103,21 @@ def _waits_for_subagents(fields: Fields) -> bool:
     )
 
 
+def end_of_transcript(path: object, size: int) -> bytes:
+    """The last `size` bytes. They are empty if there is no such file."""
+    if not os.path.isfile(name := os.path.expanduser(str(path or ""))):
+        return b""
+    with open(name, "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read()
+
+
 def last_answer(event: Fields) -> str:
     if isinstance(given := event.get("last_assistant_message"), str) and given:
         return given
     own = event["hook_event_name"] == "SubagentStop"
-    path = os.path.expanduser(
-        event.get("agent_transcript_path" if own else "transcript_path") or ""
-    )
-    if not os.path.isfile(path):
-        return ""
-    with open(path, "rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TRANSCRIPT_END))
-        lines = file.read().splitlines()
+    path = event.get("agent_transcript_path" if own else "transcript_path")
+    lines = end_of_transcript(path, _TRANSCRIPT_END).splitlines()
     texts: list[str] = []
     for line in reversed(lines):  # One answer is written as a record for each of its blocks.
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):

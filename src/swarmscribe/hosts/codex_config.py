@@ -10,7 +10,10 @@ _TABLE = re.compile(
     r"""(?m)^[ \t]*\[[ \t]*mcp_servers\.["']?swarmscribe["']?(\.[^\]\n]+)?[ \t]*\][^\n]*(?:\n|\Z)"""
     r"""(?:(?:[ \t]*(?:#.*)?\r?\n)*[ \t]*[^\s#\[].*(?:\n|\Z))*"""
 )
-_OWN_KEYS = re.compile(r"(?m)^[ \t]*(?:command[ \t]*=.*|args[ \t]*=[ \t]*\[(?s:.*?)\][ \t\r]*$)\n?")
+_STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'[^'\n]*'"
+_OWN_VALUE = re.compile(
+    rf"(?m)^([ \t]*(command|args)[ \t]*=[ \t]*)(?:{_STRING}|\[(?:{_STRING}|#.*|[^\]\"'#])*\])"
+)
 # Codex starts a server with few variables, and these say where the library is.
 _VARIABLES = [f"SWARMSCRIBE_{name}" for name in ("HOME", "FINGERPRINT", "LOCAL", "SETTINGS")]
 
@@ -30,11 +33,12 @@ def with_server(text: str, words: Sequence[str] | None) -> str:
         return text
 
     def lines(values: dict[str, Any]) -> str:
-        return "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}{end}" for k, v in values.items())
+        return "".join(f"{key} = {_toml(value)}{end}" for key, value in values.items())
 
     def updated(table: re.Match[str]) -> str:
-        header, _, body = table[0].partition("\n")
-        return table[0] if table[1] else f"{header}\n{lines(own)}{_OWN_KEYS.sub('', body)}"
+        if table[1]:  # A table inside ours, such as `env`.
+            return table[0]
+        return _OWN_VALUE.sub(lambda line: line[1] + _toml(own[line[2]]), table[0])
 
     if wanted is None:
         new = _TABLE.sub("", text)
@@ -47,6 +51,10 @@ def with_server(text: str, words: Sequence[str] | None) -> str:
     if servers(new).get("swarmscribe") != wanted or _rest(new) != _rest(text):
         raise ValueError("write mcp_servers.swarmscribe as a table of its own, or remove it")
     return new
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _rest(text: str) -> dict[str, Any]:

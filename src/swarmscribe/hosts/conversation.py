@@ -5,8 +5,10 @@ succeeded, so such a call only feeds the reflex. If the task needs to see it too
 a backlog until another event resumes the task.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._base.failures import absorb
@@ -46,7 +48,11 @@ class Conversation:
             case Kind.SUBAGENT if event.subagent not in state.told:
                 texts.append(self._attempt("brief a subagent", self._tell))
             case Kind.COMPACTION:
-                texts.append(self._attempt("repeat the briefing", self._remind))
+                self._attempt("allow advice again", self._forget)
+                texts.append(self._attempt("repeat the briefing", self._tell))
+            case Kind.HANDOVER:
+                state.reflexes.pop("", None)
+                self._attempt("start a subagent afresh", self._forget)
             case Kind.CALLS:
                 texts += (text for call in event.calls for text in self._observe(call))
             case Kind.ANSWER | Kind.END:
@@ -69,7 +75,9 @@ class Conversation:
         if state.unheard.pop("", "") or event.may_have_forgotten:
             state.told.clear()
         state.prompt = ""
-        task = self._current(event.text)
+        # Tasks with one text are taken for retries, but "yes" in two conversations is no retry.
+        is_a_reply = state.tasks and len(event.text.split(maxsplit=2)) <= 2
+        task = self._current("" if is_a_reply else event.text)
         return task.briefing.text if "" in state.told else self._tell()
 
     def _tell(self) -> str:
@@ -79,11 +87,11 @@ class Conversation:
             self._state.told.append(self._event.subagent)
         return self._state.prompt
 
-    def _remind(self) -> str:
+    def _forget(self) -> str:
         if self._state.task:
             self._current().advise_again(self._event.subagent)
             self._state.edited.clear()
-        return self._tell()
+        return ""
 
     def _observe(self, call: Call) -> list[str]:
         state, agent = self._state, self._event.subagent
@@ -101,7 +109,9 @@ class Conversation:
             reflex.restore(state.reflexes.pop(agent))
         signal = reflex.observe(*call[:3], error=call.error, blocked=call.blocked)
         state.reflexes[agent] = reflex.export()
-        lessons = self._attempt("give advice", lambda: self._advise(read_call(*call[:5])))
+        # To the task, a command that has not ended is like a refused one: it shows nothing.
+        read = partial(read_call, *call[:4], call.blocked or call.is_running)
+        lessons = self._attempt("give advice", lambda: self._advise(read()))
         return [lessons, signal.message and f"[swarmscribe] {signal.message}"]
 
     def _advise(self, call: "ToolCall") -> str:
@@ -168,7 +178,9 @@ class Conversation:
 
             # A proposal is kept even if the agent was not asked for one.
             more = {"propose": True} if self._event.kind in (Kind.ANSWER, Kind.END) else {}
-            self.run = self._open_run(self._state.repo or self._event.folder, hooks=[note], **more)
+            # The task's folder may have been a work tree that is gone.
+            folder = self._state.repo if os.path.isdir(self._state.repo) else self._event.folder
+            self.run = self._open_run(folder, hooks=[note], **more)
         return self.run
 
     @staticmethod

@@ -17,6 +17,8 @@ class Kind(Enum):
     CALLS = auto()
     COMPACTION = auto()
     """The conversation has been replaced by a summary."""
+    HANDOVER = auto()
+    """Another agent makes the next calls, in a host that does not say which agent makes a call."""
     ANSWER = auto()
     """An agent has answered, and the task goes on."""
     END = auto()
@@ -24,7 +26,7 @@ class Kind(Enum):
 
 
 class Call(NamedTuple):
-    """The arguments of `Task.observe`, and the host's id for the call if it has one."""
+    """The first five fields are the arguments of `Task.observe`."""
 
     tool: str
     args: object
@@ -32,6 +34,8 @@ class Call(NamedTuple):
     error: bool | None = None
     blocked: bool = False
     id: str = ""
+    is_running: bool = False
+    """Whether the command goes on in the background, so that its outcome is not known."""
 
 
 class Event(NamedTuple):

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -14,6 +15,7 @@ from . import claude_code, codex, gemini, opencode, state_files
 from .conversation import Conversation
 from .events import Event, Fields, Kind
 from .state import state_of
+from .state_files import digest
 
 if TYPE_CHECKING:
     from .. import Run
@@ -41,9 +43,9 @@ def main(arguments: Sequence[str]) -> None:
         if "--help" in arguments:
             sys.stdout.write(USAGE + "\n")
             return
-        options, fields = parse_options(arguments), _read()
+        started, options, fields = time.time(), parse_options(arguments), _read()
         host = next((h for h in (gemini, opencode, codex) if h.is_sender(fields)), claude_code)
-        if (event := host.translate(fields)) and (text := _serve(event, options)):
+        if (event := host.translate(fields)) and (text := _serve(event, options, fields, started)):
             reply = claude_code.reply(fields, text)
             os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
     except BaseException as error:
@@ -78,15 +80,22 @@ def _read() -> Fields:
     raise ValueError("standard input is not a JSON object with a hook_event_name")
 
 
-def _serve(event: Event, options: Options) -> str:
+def _serve(event: Event, options: Options, fields: Fields, started: float) -> str:
     if event.kind in (Kind.PROMPT, Kind.END):
         with suppress(OSError, StorageError):  # Opening the state reports the cause.
             state_files.forget_expired()
     root = options.get("--root", [os.environ.get("SWARMSCRIBE_HOME", "")])[-1]
     open_run = partial(_open_run, event.host, options)
     with state_of(event.session, root) as state:
+        # If the hook is installed twice, two processes get each event at the same moment. Only
+        # Codex runs the very same command twice.
+        id, command = digest(repr(fields)), digest(sys.executable, *sys.argv)
+        others = (by for known, by, ended in state.served if known == id and ended > started)
+        if any(by != command or event.host == codex.NAME for by in others):
+            return ""
         conversation = Conversation(event, state, open_run, options.get("--polling", ()))
         text = conversation.serve()
+        state.served.append([id, command, time.time()])
     run = conversation.run
     # A curator's command may be the very agent whose hook this is, and would then call itself.
     if event.kind in (Kind.ANSWER, Kind.END) and run and run.settings.curator is None:

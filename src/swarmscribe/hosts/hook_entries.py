@@ -9,6 +9,8 @@ GUARD = " || exit 0"
 """Ends a command whose failure to start would otherwise block the user's prompt."""
 
 _CALLS_OUR_HOOK = re.compile(r"""swarmscribe[^\s/\\]*\s+["']?hook(?![\w./-])""")
+_VARIABLES = re.compile(r"""\A\s*((?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*)""")
+_PLACEHOLDER = re.compile(r"\$\{\w+\}")
 
 
 def commands(groups: object) -> list[str]:
@@ -37,6 +39,8 @@ def with_ours(groups: object, words: Sequence[str], guard: str, **defaults: Any)
     if commands(others := without_ours(groups)):  # A line of the user's own calls it already.
         return others
     line = shlex.join(words) + guard
+    if own and "args" not in own:  # The variables that the user sets for it stay.
+        line = "".join(_VARIABLES.findall(own["command"])) + line
     if own is None:
         hook = {"type": "command", "command": line, "timeout": defaults.pop("timeout")}
         return [*others, {**defaults, "hooks": [hook]}]
@@ -59,7 +63,10 @@ def _line(hook: object) -> str:
     if not isinstance(hook, dict):
         return ""
     command, args = str(hook.get("command")), hook.get("args")
-    return shlex.join([command, *map(str, args)]) if isinstance(args, list) else command
+    if not isinstance(args, list):
+        return command
+    # The host fills in its placeholders, which a shell would not do between single quotes.
+    return _PLACEHOLDER.sub(r"""'"\g<0>"'""", shlex.join([command, *map(str, args)]))
 
 
 def _is_only_ours(hook: object) -> bool:

@@ -12,6 +12,7 @@ from .._base.failures import NotFoundError
 from ..recall.sources import PACKAGED, PACKAGED_NAMES
 from . import codex_config, hook_entries
 from .edits import Edit, json_file, own_file, text_file
+from .gemini import SUBAGENT_TOOL
 
 NAME = "swarmscribe"
 INSTRUCTIONS = Path(__file__).with_name("instructions.md")
@@ -35,6 +36,7 @@ class Host(NamedTuple):
 
 
 _TURN, _SUBAGENTS = ("UserPromptSubmit", "PostToolUse", "Stop"), ("SubagentStart", "SubagentStop")
+_MATCHERS = {"SessionStart": "compact", "BeforeTool": SUBAGENT_TOOL}
 HOSTS = {
     "claude-code": Host(
         "claude",
@@ -59,7 +61,7 @@ HOSTS = {
         "GEMINI_CLI_HOME",
         "settings.json",
         ("BeforeAgent", "AfterTool", "AfterAgent"),
-        ("SessionEnd",),
+        ("BeforeTool", "SessionEnd"),
         "Gemini CLI runs a project's hooks only in a folder that you trust.",
     ),
     "opencode": Host("opencode", ".opencode", "XDG_CONFIG_HOME"),
@@ -183,7 +185,7 @@ def _hooks(name: str, wanted: Wanted | None, settings: dict[str, Any]) -> None:
         guard = hook_entries.GUARD if name == "gemini" or wanted.has_launcher else ""
         seconds = 3 if (name, event) == ("codex", "SessionEnd") else 30  # Codex allows no more.
         timeout = seconds * 1000 if name == "gemini" else seconds
-        only = {"matcher": "compact"} if event == "SessionStart" else {}
+        only = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
         return hook_entries.with_ours(groups, wanted.hook, guard, timeout=timeout, **only)
 
     for event in (*HOSTS[name].events, *HOSTS[name].more_events):

@@ -3,9 +3,13 @@
 import os
 import re
 import shlex
+import tomllib
+from contextlib import suppress
+from functools import reduce
 from itertools import pairwise
+from operator import getitem
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._base.files import json_object, read_text
 from ..calls.shell import simple_commands, unquoted
@@ -14,6 +18,12 @@ from . import hook_entries, install, jsonc
 from .hook import parse_options
 
 _PROJECT = re.compile(r"\$(\{)?(?:CLAUDE|GEMINI)_PROJECT_DIR(?(1)\}|\b)")
+_OTHER_FILES = {"claude-code": ["settings.local.json"], "codex": ["config.toml"]}
+_SWITCHES = {
+    "claude-code": ("disableAllHooks", True),
+    "codex": ("features.hooks", False),
+    "gemini": ("hooksConfig.enabled", False),
+}
 
 
 class Reading(NamedTuple):
@@ -23,22 +33,52 @@ class Reading(NamedTuple):
     repo: str | None
 
 
-def commands(name: str, top: Path) -> dict[str, list[str]]:
-    """By event, the command lines that call our hook, in the project's files and the user's."""
-    host = install.HOSTS[name]
-    folders = dict.fromkeys(install.folder_of(name, place) for place in (top, None))
-    if not host.hook_file:
-        plugins = filter(Path.exists, (folder / install.PLUGIN for folder in folders))
-        return {"the plugin": list(map(_in_plugin, plugins))}
-    files = [folder / host.hook_file for folder in folders]
-    files += [top / host.folder / "settings.local.json"] * (name == "claude-code")
-    found: dict[str, list[str]] = {event: [] for event in (*host.events, *host.more_events)}
-    for path in filter(Path.exists, files):
-        if install.NAME in (text := read_text(path)):
-            hooks = json_object(jsonc.plain(text), path).get("hooks") or {}
-            for event, lines in found.items():
-                lines += hook_entries.commands(hooks.get(event))
+class Hook(NamedTuple):
+    path: Path
+    event: str
+    line: str
+
+
+def hooks(name: str, top: Path) -> list[Hook]:
+    """The entries that call our hook, in the project's files and the user's."""
+    if not install.HOSTS[name].hook_file:
+        plugins = filter(Path.exists, (folder / install.PLUGIN for folder in _folders(name, top)))
+        return [Hook(path, "", _in_plugin(path)) for path in plugins]
+    found = []
+    for path in _files(name, top):
+        if install.NAME in read_text(path):
+            for event, groups in (_settings(path).get("hooks") or {}).items():
+                if isinstance(groups, list):  # The hosts keep other settings there too.
+                    found += [Hook(path, event, line) for line in hook_entries.commands(groups)]
     return found
+
+
+def switched_off(name: str, top: Path) -> str | None:
+    """The setting that turns all of a host's hooks off, and its file, if there is one."""
+    if name not in _SWITCHES:
+        return None
+    keys, off = _SWITCHES[name]
+    for path in _files(name, top):
+        value: Any = None
+        with suppress(ValueError, LookupError, TypeError, OSError):
+            value = reduce(getitem, keys.split("."), _settings(path))
+        if isinstance(value, bool):  # The first file that has it wins.
+            return f"{keys} in {path}" if value is off else None
+    return None
+
+
+def _folders(name: str, top: Path) -> list[Path]:
+    return list(dict.fromkeys(install.folder_of(name, place) for place in (top, None)))
+
+
+def _files(name: str, top: Path) -> list[Path]:
+    names = [*_OTHER_FILES.get(name, ()), install.HOSTS[name].hook_file]
+    return [path for f in _folders(name, top) for n in names if (path := f / n).exists()]
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    return tomllib.loads(text) if path.suffix == ".toml" else json_object(jsonc.plain(text), path)
 
 
 def read(line: str, top: Path) -> Reading:
@@ -48,6 +88,8 @@ def read(line: str, top: Path) -> Reading:
     except ValueError:
         raise ValueError("a quote is not closed") from None
     parts = simple_commands(line)
+    if any(re.search(r"^'(~|[^']*\$[\w{])", word) for p in parts for word in p.words[:1]):
+        raise ValueError("its program has ~ or a variable in single quotes, which no shell expands")
     lists = [list(map(unquoted, part.words)) for part in parts]
     place = next((n for n, words in enumerate(lists) if _arguments(words) is not None), None)
     if place is None:

@@ -37,6 +37,10 @@ def changed(text: str, new: object) -> str:
         text = _one_change(text, bare, _Member(0, old, start, start, end), new)
 
 
+def _line_end(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
 
@@ -81,6 +85,9 @@ def _without(text: str, member: _Member) -> str:
         after = after[: comma.end() - 1] + after[comma.end() :]
     elif (earlier := _blanked(_COMMENT, before).rstrip()).endswith(","):
         before = before[: len(earlier) - 1] + before[len(earlier) :]
+    inside = text[member.start : member.end]
+    if comments := [found[0] for found in _COMMENT.finditer(inside) if not found[1]]:
+        return before + "".join(comment + _line_end(text) for comment in comments) + after
     if re.match(r"[ \t]*\r?\n", after):  # Its line would be left empty.
         before = re.sub(r"\r?\n[ \t]*\Z", "", before)
     return before + after
@@ -88,13 +95,12 @@ def _without(text: str, member: _Member) -> str:
 
 def _with(text: str, holder: _Member, members: list[_Member], item: str) -> str:
     """Add an item as the last member, on lines of its own."""
-    end_of_line = "\r\n" if "\r\n" in text else "\n"
     last = members[-1].end if members else holder.value_start + 1
     between = text[last : holder.end - 1]
     comments = between.rstrip()
     own_line = text[: members[-1].start if members else last].rpartition("\n")[2]
     indent = own_line[: len(own_line) - len(own_line.lstrip())] + "  " * (not members)
-    item = "".join(end_of_line + indent + line for line in item.split("\n"))
+    item = "".join(_line_end(text) + indent + line for line in item.split("\n"))
     has_comma = "," in _blanked(_COMMENT, between)
     added = comments + item + "," if has_comma else "," * bool(members) + comments + item
     return text[:last] + added + text[last + len(comments) :]

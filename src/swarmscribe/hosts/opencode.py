@@ -34,6 +34,8 @@ def translate(fields: Fields) -> Event | None:
         call = events.call(fields, error, True, error.startswith(_REFUSED))
     else:
         output, code = required(fields, "output", object), fields.get("exit")
-        failed = code != 0 if isinstance(code, int) else None
+        failed = code != 0 if "exit" in fields else None  # A command that was killed has null.
+        if failed and "User aborted the command" in str(output)[-200:]:
+            return None
         call = events.call(fields, "" if output == "(no output)" else output, failed)
     return events.event(kind, NAME, fields, calls=(call,))

@@ -30,6 +30,8 @@ class State:
         """The digests of the latest calls' ids, by which a recap of them is recognised."""
         self.captured: list[str] = []
         """The digests of the proposals that are queued. An agent often repeats its subagent's."""
+        self.served: list[list[Any]] = []
+        """For the latest events: their digest, that of the hook's command, and when it ended."""
         self.close_task()
 
     def close_task(self) -> None:
@@ -49,6 +51,7 @@ class State:
         for by_agent in (self.reflexes, self.unheard, self.wanted):
             for agent in [agent for agent in by_agent if agent][:-MAX_AGENTS]:
                 del by_agent[agent]
+        del self.served[:-MAX_AGENTS]
         for digests in (self.told, self.calls, self.captured, self.edited):
             del digests[:-MAX_DIGESTS]
 

@@ -108,6 +108,7 @@ def _advice(turn: Turn, event: dict[str, Any]) -> str:
     return "".join(
         turn.task.observe(*call[:3], error=call.error, blocked=call.blocked, subagent=subagent).text
         for call in claude_code.calls_in(event)
+        if not call.is_running
     ).lstrip()
 
 

@@ -17,7 +17,6 @@ def converse(root, repo, talk, *options):
     async def conversation():
         server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         async with Client(server) as client:
-
             assert "skill_search" in client.instructions
 
             async def call(tool, fails=False, **given):
