@@ -86,6 +86,18 @@ def learn(scribe, library):
 
 
 @pytest.fixture
+def teach(root, repo):
+    """Like `learn`, but under the repository's own fingerprint. It gives the entry's name."""
+
+    def teach(trigger, body):
+        run = Run(root, repo=repo)
+        run.scribe.propose(proposed_by="worker", trigger=trigger, body=body)
+        return run.curate().changes[0].name
+
+    return teach
+
+
+@pytest.fixture
 def run(root, repo):
     return Run(root, repo=repo, fingerprint="fp", propose=True)
 

@@ -47,7 +47,8 @@ def place(tmp_path_factory):
         (f"{lesson['trigger']} in service_{n}", f"{lesson['body']} See services/s{n}/setup.py.")
         for n, lesson in zip(range(999), lessons * 999, strict=False)
     ]
-    put(folder / "root", [(ERROR, "Run the tests with PYTHONPATH=src."), *entries], ["trusted"])
+    body = "Run the tests with PYTHONPATH=src." + "\n\nThe package is not installed." * 100
+    put(folder / "root", [(ERROR, body), *entries], ["trusted"])
     repo = make_repo(folder / "repo", "https://example.com/shop.git")
     (folder / "root/fp").rename(folder / "root" / repo_fingerprint(repo))
     assert len(Library(folder / "root", repo=repo).search(ERROR)) > 1

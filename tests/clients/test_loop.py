@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from swarmscribe import Library, Run
+from swarmscribe import Library
 
 from ..support import TSC, block, files_under, skill_file, write
 from .clients import Codex, Gemini, OpenCode
@@ -27,16 +27,6 @@ def root(client):
 @pytest.fixture
 def library(root, repo):
     return Library(root, repo=repo)
-
-
-@pytest.fixture
-def teach(root, repo):
-    def teach(trigger, body):
-        run = Run(root, repo=repo)
-        run.scribe.propose(proposed_by="worker", trigger=trigger, body=body)
-        return run.curate().changes[0].name
-
-    return teach
 
 
 def test_a_third_conversation_is_told_how_two_got_past_an_error(client, swarmscribe, library):

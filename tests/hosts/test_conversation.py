@@ -29,16 +29,6 @@ def library(root, repo):
 
 
 @pytest.fixture
-def teach(root, repo):
-    def teach(trigger, body):
-        run = Run(root, repo=repo)
-        run.scribe.propose(proposed_by="worker", trigger=trigger, body=body)
-        return run.curate().changes[0].name
-
-    return teach
-
-
-@pytest.fixture
 def serve(root, repo):
     """Serves events in this process, for tests that need many. The state goes through JSON."""
     states = {}

@@ -228,7 +228,7 @@ def test_the_reflex_still_speaks_when_the_store_is_broken(root, repo):
     assert last.signal.message in last.text
 
 
-def test_a_short_entry_is_advised_as_it_is_read_and_as_it_stands_now(run, root):
+def test_an_entry_is_advised_as_it_is_read_and_as_it_stands_now(run, root):
     error = "ModuleNotFoundError: No module named 'shop'"
     body = "Set the path.\n\n```sh\nPYTHONPATH=src pytest\n```"
     run.scribe.propose(kind="tool-recipe", proposed_by="a", trigger=error, body=body, language="sh")

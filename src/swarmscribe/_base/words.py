@@ -94,7 +94,7 @@ def _stems(words: set[str]) -> dict[str, str]:
 
 def _parts(word: str) -> list[str]:
     parts = []
-    for index, piece in enumerate(_UNSPACED_RUN.split(word)):
+    for index, piece in enumerate([word] if word.isascii() else _UNSPACED_RUN.split(word)):
         if index % 2:
             # In Japanese, hiragana between other characters is grammar.
             for run in [r for r in _HIRAGANA.split(piece) if r] or [piece]:

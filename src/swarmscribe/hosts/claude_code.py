@@ -90,6 +90,8 @@ def _from_batch(fields: Fields) -> Call | None:
 def _from_text(fields: Fields, text: str, error: bool | None) -> Call | None:
     from ..traces.refusals import was_declined, was_refused, without_envelope
 
+    if text.startswith("Exit code ") and "interrupted" not in text[-100:]:
+        return events.call(fields, without_envelope(text), True)  # The command ran, and failed.
     if was_declined(text):
         return None
     is_refused = was_refused(text)

@@ -60,7 +60,9 @@ class Card(NamedTuple):
     is_favoured: bool = False
     """Whether most tasks are offered it although it is on trial."""
     file_digest: str = ""
-    """For an entry of the library whose whole body is in `opening`: the digest of its file."""
+    """For an entry of the library whose file has its body unchanged: the digest of that file."""
+    body_span: tuple[int, int] = (0, 0)
+    """For such an entry: where in the file's bytes the body starts and ends."""
     ending: str = ""
     """For such an entry: what an agent reads after the body."""
 

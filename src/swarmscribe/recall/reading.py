@@ -103,10 +103,10 @@ class Reader:
         """One offer, or none if the entry can no longer be read."""
         try:
             # Loading the parser would take a third of the time of a process that advises once.
-            if card.file_digest and card.file_digest == digest(
-                shelves.document(self._store, card.key)
-            ):
-                return [Offer(card, card.opening + card.ending)]
+            if card.file_digest:
+                data = shelves.document(self._store, card.key)
+                if digest(data) == card.file_digest:
+                    return [Offer(card, data[slice(*card.body_span)].decode() + card.ending)]
             return [Offer(card, full_text(self.read(card.name).entry))]
         except (NotFoundError, FormatError):
             return []  # Removed or broken by hand since the index last looked.

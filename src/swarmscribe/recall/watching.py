@@ -102,8 +102,9 @@ class LibraryWatch:
         is_vouched = entry.status is Status.TRUSTED or kept.reviewed == text_digest(entry)
         origin = "" if is_vouched else author(entry)
         card = document.card._replace(needs=needs_of(entry), origin=origin)
-        if card.opening == entry.body:
-            card = card._replace(file_digest=found, ending=full_text(entry)[len(entry.body) :])
+        if (start := data.rfind(body := entry.body.encode(errors="replace"))) >= 0:
+            span, ending = (start, start + len(body)), full_text(entry)[len(entry.body) :]
+            card = card._replace(file_digest=found, body_span=span, ending=ending)
         return document._replace(card=card, digest=found, listing=listing)
 
 

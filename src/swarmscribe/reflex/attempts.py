@@ -1,15 +1,17 @@
 """What a reflex remembers of one conversation: digests and counts, within fixed bounds."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._base.failures import FormatError, NewerFormatError
 from .detection import Call, Recent
 from .digests import recovery_digest
-from .records import Cycle, Outcome
 from .reverts import MAX_FILES, Change
-from .rules import History
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from .records import Cycle
+    from .rules import History
 
 STATE_FORMAT = 2
 """Format 1 lacks each call's errors, check and change."""
@@ -25,13 +27,17 @@ class Attempts:
         """1 for one that failed, 0 for one that was only tried."""
         self._patterns: dict[str, int] = {}
 
-    def begin(self) -> History:
+    def begin(self) -> "History":
+        from .rules import History
+
         self.cycles += 1
         failed = frozenset(key for key, has in self._recoveries.items() if has)
         return History(self.cycles, self.cap, failed, frozenset(self._recoveries))
 
-    def end(self, cycle: Cycle) -> int:
+    def end(self, cycle: "Cycle") -> int:
         """Gives how often the cycle's pattern has now been seen."""
+        from .records import Outcome
+
         if cycle.attempt is not None and (action := cycle.decision.action):
             failed = cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED)
             _keep(self._recoveries, recovery_digest(action.tool, action.args), int(failed))

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from .._base.patterns import lazy
 from ..calls.shell import Simple, program_name
-from .records import Capability
+from .capabilities import Capability
 
 _SHELLS = frozenset({"sh", "bash", "zsh"})
 _WRAPPERS = frozenset(

@@ -7,8 +7,9 @@ import attrs
 
 from .._base.failures import describe
 from . import rules
+from .capabilities import ALLOWLIST
 from .diagnosis import diagnose
-from .records import ALLOWLIST, Action, Attempt, Choice, Cycle, Diagnosis, Outcome, Verification
+from .records import Action, Attempt, Choice, Cycle, Diagnosis, Outcome, Verification
 from .settings import SKILL_TOOLS, Settings
 from .signals import Signal
 

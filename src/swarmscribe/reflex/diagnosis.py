@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .records import Action, Capability, Diagnosis, Failure, Label
+from .capabilities import Capability
+from .records import Action, Diagnosis, Failure, Label
 from .signals import Signal, Trigger
 
 

@@ -1,14 +1,15 @@
 """A reflex that belongs to a task, so that it can use the library and add to it."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ..calls.call import ToolCall
-from . import wording
 from .guard import Reflex
-from .records import Cycle
 from .settings import SKILL_TOOLS
 from .signals import Signal
+
+if TYPE_CHECKING:
+    from .records import Cycle
 
 
 class Surroundings(Protocol):
@@ -33,7 +34,9 @@ class TaskReflex(Reflex):
     def _skill_tools(self) -> dict[str, Callable[..., str]]:
         return {tool.__name__: tool for tool in self._surroundings.functions()}
 
-    def _crystallize(self, cycle: Cycle) -> None:
+    def _crystallize(self, cycle: "Cycle") -> None:
+        from . import wording
+
         self._surroundings.keep(*wording.heuristic(cycle, self._objective))
 
     def _absorb(self, error: Exception, doing: str) -> None:

@@ -6,7 +6,7 @@ import inspect
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
@@ -17,15 +17,19 @@ from .._base.forks import hold_across_forks
 from .._base.text import one_line, visible
 from ..calls.call import ToolCall
 from ..calls.reading import read_call
-from . import commands, signals, wording
+from . import commands, signals
 from .attempts import Attempts
-from .cycle import Host, Steps, steps
+from .capabilities import Capability
 from .detection import Finding
-from .records import Action, Attempt, Capability, Cycle, Diagnosis
+from .excerpts import call_text, excerpt
 from .settings import DEFAULT_TOOLS, Settings
 from .signals import Level, Loop, Signal, Trigger
 from .summary import looks_wrong, summarize
-from .verifier import CommandVerifier
+
+# What a recovery needs is imported where it is used, since a hook's process only observes.
+if TYPE_CHECKING:
+    from .cycle import Steps
+    from .records import Action, Attempt, Cycle, Diagnosis
 
 Verified: TypeAlias = bool | str | None
 
@@ -100,7 +104,7 @@ class Reflex:
             level=Level.TRIGGER,
             trigger=Trigger.REQUESTED,
             message=signals.message(Loop.REQUESTED, Level.TRIGGER, "", 0),
-            result=wording.excerpt(reason),
+            result=excerpt(reason),
         )
 
     def recover(
@@ -116,7 +120,7 @@ class Reflex:
 
         `approved` is an action that a person agreed to, to take in place of the diagnosis's.
         """
-        machine = self._begin(signal, Host(diagnose, act, verify, self._skill_tools()), approved)
+        machine = self._begin(signal, approved, diagnose, act, verify)
         try:
             function, argument = next(machine)
             while True:
@@ -144,7 +148,9 @@ class Reflex:
         """`recover`, for functions of which any may be async."""
         import asyncio
 
-        machine = self._begin(signal, Host(diagnose, act, verify, self._skill_tools()), approved)
+        from .verifier import CommandVerifier
+
+        machine = self._begin(signal, approved, diagnose, act, verify)
         try:
             function, argument = next(machine)
             while True:
@@ -193,12 +199,18 @@ class Reflex:
             trigger=loop.trigger,
             message=signals.message(loop, level, one_line(visible(group or call.tool), 60), count),
             count=count,
-            call=wording.call_text(call.tool, call.args),
-            result=wording.excerpt(call.text),
+            call=call_text(call.tool, call.args),
+            result=excerpt(call.text),
             error=summary.failed,
         )
 
-    def _begin(self, signal: Signal, host: Host, approved: Action | None) -> Steps:
+    def _begin(self, signal: Signal, approved: Action | None, *functions: Any) -> Steps:
+        """`functions` are the host's `diagnose`, `act` and `verify`."""
+        from .cycle import Host, steps
+        from .records import Action
+
+        diagnose, act, verify = functions
+        host = Host(diagnose, act, verify, self._skill_tools())
         if not isinstance(signal, Signal) or signal.level is not Level.TRIGGER:
             raise ValueError("a cycle starts from a Signal whose level is trigger")
         if not isinstance(approved, Action | None):
@@ -207,9 +219,11 @@ class Reflex:
             return steps(signal, host, self._settings, self._attempts.begin(), approved)
 
     def _end(self, cycle: Cycle) -> Cycle:
+        from . import wording
+
         with _lock:
             times = self._attempts.end(cycle)
-        detail = wording.excerpt(cycle.verification.detail if cycle.verification else "")
+        detail = excerpt(cycle.verification.detail if cycle.verification else "")
         log.info("reflex cycle %d: %s. %s", cycle.number, cycle.outcome, detail)
         if times == 2 and self._settings.lessons_file:
             try:

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from .._base.arguments import several
+from .capabilities import Capability
 from .signals import Signal
 
 
@@ -28,27 +29,6 @@ class Label(StrEnum):
     STALE_DIFF = "stale_diff"
     PATH_DRIFT = "path_drift"
     QUALITY_GATE_FAILURE = "quality_gate_failure"
-
-
-class Capability(StrEnum):
-    """What a tool does. The first five are the allowlist, in order of preference."""
-
-    SKILLS = "skills"
-    SHELL = "shell"
-    FILES = "files"
-    GIT = "git"
-    WEB = "web"
-    EDIT = "edit"
-    MOVE = "move"
-    DELETE = "delete"
-    INDEX = "index"
-    PUSH = "push"
-    INSTALL = "install"
-    BACKGROUND = "background"
-    OTHER = "other"
-
-
-ALLOWLIST = tuple(Capability)[:5]
 
 
 class Choice(StrEnum):

@@ -6,20 +6,11 @@ from typing import NamedTuple
 
 from .._base.extras import MissingExtraError
 from ..calls.call import COMMAND_KEYS, as_line
+from .capabilities import ALLOWLIST, Capability
 from .commands import capability_of
 from .digests import recovery_digest
 from .read_only import is_read_only
-from .records import (
-    ALLOWLIST,
-    Action,
-    Capability,
-    Choice,
-    Comparison,
-    Decision,
-    Diagnosis,
-    Outcome,
-    Verification,
-)
+from .records import Action, Choice, Comparison, Decision, Diagnosis, Outcome, Verification
 from .settings import Settings
 
 _BACKGROUND_KEYS = ("run_in_background", "background", "is_background", "detach")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from .records import Capability
+from .capabilities import Capability
 
 SKILL_TOOLS = {"skill_search": Capability.SKILLS, "skill_read": Capability.SKILLS}
 DEFAULT_TOOLS = {

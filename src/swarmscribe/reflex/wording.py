@@ -1,27 +1,9 @@
 """A cycle in words: for the model, for a person, and for the next agent. Pure functions."""
 
 from .._base.markdown import code, prose
-from .._base.redaction import redact, redact_cut
-from .._base.text import one_line, shorten, visible
-from ..calls.call import command_of
-from ..calls.results import as_text
+from .._base.text import shorten
+from .excerpts import END_LENGTH, call_text, excerpt
 from .records import Action, Cycle, Outcome
-
-_END = 300
-
-
-def excerpt(value: object) -> str:
-    """One line with both ends of a text: an error may open a result, or close it."""
-    text = as_text(value).strip()
-    if len(text) > 2 * _END + 4000:
-        text = f"{redact_cut(text[: _END + 2000])} {text[-_END - 2000 :]}"
-    text = visible(one_line(redact(text)))
-    return text if len(text) <= 2 * _END else f"{text[:_END]} … {text[-_END:]}"
-
-
-def call_text(tool: str, args: object) -> str:
-    command = command_of(tool, args)
-    return shorten(excerpt(f"{tool} {as_text(args)}" if command is None else command), 200)
 
 
 def message(cycle: Cycle, objective: str) -> str:
@@ -123,7 +105,7 @@ def _action(action: Action | None) -> str:
 
 
 def _goal(objective: str) -> str:
-    return shorten(excerpt(objective), _END)
+    return shorten(excerpt(objective), END_LENGTH)
 
 
 def _prose(text: str) -> str:

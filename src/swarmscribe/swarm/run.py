@@ -12,7 +12,6 @@ from .._base.files import StrPath, json_object
 from .._base.model import CommandModel
 from .._base.threads import off_the_loop
 from ..candidates.model import Candidate, as_wave
-from ..curation.curators import Curator
 from ..entries.changes import Report
 from ..events import Event
 from ..events.hooks import Hooks
@@ -35,6 +34,7 @@ from .wave_report import WaveReport
 from .waves import Waves
 
 if TYPE_CHECKING:
+    from ..curation.curators import Curator
     from ..recall.meaning import Embedder
     from ..reflex import Reflex
 
@@ -81,7 +81,7 @@ class Run:
         learn: bool = False,
         kinds: Iterable[type[Candidate] | str] = (),
         capacity: int = 50,
-        curator: Curator | None = None,
+        curator: "Curator | None" = None,
         trials: bool = False,
         holdout: float = 0.0,
         seed: int | str | None = None,

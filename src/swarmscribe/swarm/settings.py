@@ -12,11 +12,11 @@ import attrs
 from .._base import arguments
 from .._base.text import normalise
 from ..candidates.model import Candidate
-from ..curation.curators import Curator, check_curator
 from ..events import Event
 from ..scribe.proposals import chosen_kinds
 
 if TYPE_CHECKING:
+    from ..curation.curators import Curator
     from ..recall.meaning import Embedder
     from ..reflex import Reflex
 
@@ -50,6 +50,13 @@ def _hooks(value: Iterable[Callable[[Event], object]]) -> tuple[Callable[[Event]
     return hooks
 
 
+def _curator(name: str, value: "Curator | None") -> None:
+    if value is not None:
+        from ..curation.curators import check_curator  # So that a run without one does not load it.
+
+        check_curator(value)
+
+
 def _reflex(name: str, value: object) -> None:
     if value is not None:
         from ..reflex import Reflex  # Here, so that a run that uses none does not load it.
@@ -71,7 +78,7 @@ class Settings:
     learn: bool = attrs.field(validator=_checked(arguments.flag))
     kinds: tuple[type[Candidate], ...] = attrs.field(converter=chosen_kinds)
     capacity: int = attrs.field(validator=_checked(arguments.positive))
-    curator: Curator | None = attrs.field(converter=check_curator)
+    curator: "Curator | None" = attrs.field(validator=_checked(_curator))
     require_approval: bool = attrs.field(validator=_checked(arguments.flag))
     trials: bool = attrs.field(validator=_checked(arguments.flag))
     holdout: float = attrs.field(validator=_checked(arguments.share))

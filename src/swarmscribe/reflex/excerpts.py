@@ -1,0 +1,23 @@
+"""A call or a result as one short line without credentials. Pure functions."""
+
+from .._base.redaction import redact, redact_cut
+from .._base.text import one_line, shorten, visible
+from ..calls.call import command_of
+from ..calls.results import as_text
+
+END_LENGTH = 300
+"""How much of each end of a long text is kept."""
+
+
+def excerpt(value: object) -> str:
+    """One line with both ends of a text: an error may open a result, or close it."""
+    text = as_text(value).strip()
+    if len(text) > 2 * END_LENGTH + 4000:
+        text = f"{redact_cut(text[: END_LENGTH + 2000])} {text[-END_LENGTH - 2000 :]}"
+    text = visible(one_line(redact(text)))
+    return text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]} … {text[-END_LENGTH:]}"
+
+
+def call_text(tool: str, args: object) -> str:
+    command = command_of(tool, args)
+    return shorten(excerpt(f"{tool} {as_text(args)}" if command is None else command), 200)
