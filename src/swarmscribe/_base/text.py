@@ -50,6 +50,11 @@ def spelling(name: str) -> str:
     return "-".join(name.lower().replace("_", " ").replace("-", " ").split())
 
 
+def line_end(text: str) -> str:
+    """The line end to use when adding to a text that a person wrote."""
+    return "\r\n" if "\r\n" in text else "\n"
+
+
 def visible(text: str) -> str:
     """`text` without the characters that steer a terminal or hide from a reader."""
     if type(text) is str and text.isascii() and text.isprintable():

@@ -166,7 +166,8 @@ def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[F
         raise
     if not hooks:
         if any(install.folder_of(host, at).joinpath(install.NAME).exists() for at in (top, None)):
-            yield Finding("hooks", "absent", f"{host}: an earlier version installed none", again)
+            why = f"{host}: an earlier version of swarmscribe set it up, without hooks"
+            yield Finding("hooks", "absent", why, again)
         return
     for line in dict.fromkeys(hook.line for hook in hooks):
         try:

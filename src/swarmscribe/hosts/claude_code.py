@@ -81,17 +81,18 @@ def _from_result(fields: Fields, result: object) -> Call | None:
 
 
 def _from_batch(fields: Fields) -> Call | None:
-    """A batch also has the calls that were rejected before they ran, which no other event has."""
+    """Read one call of a batch, whose result is the text that the model gets.
+
+    A batch also has the calls that were rejected before they ran, which no other event has.
+    """
     required(fields, "tool_use_id", str)
     text = printed(fields.get("tool_response"))
-    return _from_text(fields, text, text.startswith("<tool_use_error>") or None)
+    return _from_text(fields, text, text.startswith(("<tool_use_error>", "Exit code ")) or None)
 
 
 def _from_text(fields: Fields, text: str, error: bool | None) -> Call | None:
     from ..traces.refusals import was_declined, was_refused, without_envelope
 
-    if text.startswith("Exit code ") and "interrupted" not in text[-100:]:
-        return events.call(fields, without_envelope(text), True)  # The command ran, and failed.
     if was_declined(text):
         return None
     is_refused = was_refused(text)

@@ -1,7 +1,8 @@
-"""Codex's hook events. They have Claude Code's names and, but for a tool's result, its shapes."""
+"""Codex's hook events. They are like Claude Code's, except for how a tool's result is given."""
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from . import claude_code, events
@@ -28,15 +29,29 @@ def translate(fields: Fields) -> Event | None:
 
 
 def _earlier_output(fields: Fields) -> str:
-    """What a long command printed before the model last polled it. The event has only the rest."""
+    """What a long command printed before the model last polled it. The event has only the rest.
+
+    The first output is recorded under the call's id and names a process. Each poll is another call,
+    whose output names the same process.
+    """
     process, parts = "", list[str]()
     with suppress(OSError, ValueError, LookupError, TypeError):
-        end = claude_code.end_of_transcript(fields.get("transcript_path"), _TRANSCRIPT_END)
-        for line in end.split(b"\n")[1:-1] if _RUNNING in end else ():
-            item = json.loads(line)["payload"] if _RUNNING in line else {}
+        for call_id, named, output in _outputs_of_running_commands(fields.get("transcript_path")):
+            if call_id == fields["tool_use_id"]:
+                process, parts = named, []
+            if named == process:
+                parts.append(output)
+    return "".join(parts)
+
+
+def _outputs_of_running_commands(transcript: object) -> Iterator[tuple[str, str, str]]:
+    """The call's id, the process and the text of each such output near the transcript's end."""
+    end = claude_code.end_of_transcript(transcript, _TRANSCRIPT_END)
+    if _RUNNING not in end:
+        return
+    for line in end.split(b"\n")[1:-1]:  # The first and the last line may be incomplete.
+        if _RUNNING in line:
+            item = json.loads(line)["payload"]
             header, _, output = str(item.get("output")).partition("\nOutput:\n")
             if found := re.search(rf"{_RUNNING.decode()}(\d+)", header):
-                if item["call_id"] == fields["tool_use_id"]:
-                    process, parts = found[1], []
-                parts += [output] * (found[1] == process)
-    return "".join(parts)
+                yield item["call_id"], found[1], output

@@ -6,11 +6,15 @@ import tomllib
 from collections.abc import Sequence
 from typing import Any
 
+from .._base.text import line_end
+
+# Our table, or one inside it, with its settings. Comments after them belong to the next table.
 _TABLE = re.compile(
     r"""(?m)^[ \t]*\[[ \t]*mcp_servers\.["']?swarmscribe["']?(\.[^\]\n]+)?[ \t]*\][^\n]*(?:\n|\Z)"""
     r"""(?:(?:[ \t]*(?:#.*)?\r?\n)*[ \t]*[^\s#\[].*(?:\n|\Z))*"""
 )
 _STRING = r'"(?:\\.|[^"\\\n])*"' + r"|'[^'\n]*'"
+# The start of the line that sets `command` or `args`, and then its value without any comment.
 _OWN_VALUE = re.compile(
     rf"(?m)^([ \t]*(command|args)[ \t]*=[ \t]*)(?:{_STRING}|\[(?:{_STRING}|#.*|[^\]\"'#])*\])"
 )
@@ -26,7 +30,7 @@ def servers(text: str) -> dict[str, Any]:
 
 def with_server(text: str, words: Sequence[str] | None) -> str:
     """Add, update or, with None, remove the table. Raises `ValueError` if that is not safe."""
-    old, end = servers(text).get("swarmscribe"), "\r\n" if "\r\n" in text else "\n"
+    old, end = servers(text).get("swarmscribe"), line_end(text)
     own = {"command": words[0], "args": list(words[1:])} if words else {}
     wanted = (old or {"env_vars": [*_VARIABLES, "XDG_CONFIG_HOME"]}) | own if words else None
     if wanted == old:
@@ -58,5 +62,6 @@ def _toml(value: object) -> str:
 
 
 def _rest(text: str) -> dict[str, Any]:
+    """All the settings but our server."""
     others = {name: server for name, server in servers(text).items() if name != "swarmscribe"}
     return tomllib.loads(text) | {"mcp_servers": others}

@@ -8,7 +8,6 @@ a backlog until another event resumes the task.
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._base.failures import absorb
@@ -25,6 +24,7 @@ _MAX_UNHEARD = 8000
 _CALLS_TO_RECOVER = 10
 """A recovery is followed for this many calls."""
 _ALL_CALLS = 10**9
+"""After an error, a task that learns needs to see every call until it ends."""
 
 
 class Conversation:
@@ -48,11 +48,11 @@ class Conversation:
             case Kind.SUBAGENT if event.subagent not in state.told:
                 texts.append(self._attempt("brief a subagent", self._tell))
             case Kind.COMPACTION:
-                self._attempt("allow advice again", self._forget)
+                self._attempt("allow advice again", self._advise_again)
                 texts.append(self._attempt("repeat the briefing", self._tell))
             case Kind.HANDOVER:
                 state.reflexes.pop("", None)
-                self._attempt("start a subagent afresh", self._forget)
+                self._attempt("start a subagent afresh", self._advise_again)
             case Kind.CALLS:
                 texts += (text for call in event.calls for text in self._observe(call))
             case Kind.ANSWER | Kind.END:
@@ -75,19 +75,20 @@ class Conversation:
         if state.unheard.pop("", "") or event.may_have_forgotten:
             state.told.clear()
         state.prompt = ""
-        # Tasks with one text are taken for retries, but "yes" in two conversations is no retry.
+        # Learning counts two tasks with the same text as one, so a reply such as "yes" gets none.
         is_a_reply = state.tasks and len(event.text.split(maxsplit=2)) <= 2
         task = self._current("" if is_a_reply else event.text)
         return task.briefing.text if "" in state.told else self._tell()
 
     def _tell(self) -> str:
+        """Give the briefing and the request for proposals, and note that this agent has them."""
         if not self._state.tasks:
             self._current()
         if self._state.prompt:
             self._state.told.append(self._event.subagent)
         return self._state.prompt
 
-    def _forget(self) -> str:
+    def _advise_again(self) -> str:
         if self._state.task:
             self._current().advise_again(self._event.subagent)
             self._state.edited.clear()
@@ -109,12 +110,13 @@ class Conversation:
             reflex.restore(state.reflexes.pop(agent))
         signal = reflex.observe(*call[:3], error=call.error, blocked=call.blocked)
         state.reflexes[agent] = reflex.export()
-        # To the task, a command that has not ended is like a refused one: it shows nothing.
-        read = partial(read_call, *call[:4], call.blocked or call.is_running)
-        lessons = self._attempt("give advice", lambda: self._advise(read()))
+        # The task is told that a running command was blocked, so that it is no fix or recovery.
+        given = *call[:4], call.blocked or call.is_running
+        lessons = self._attempt("give advice", lambda: self._advise(read_call(*given)))
         return [lessons, signal.message and f"[swarmscribe] {signal.message}"]
 
     def _advise(self, call: "ToolCall") -> str:
+        """Give the lessons for a call. Only an error, or a file's first edit, can have any."""
         state, agent = self._state, self._event.subagent
         if is_wanted := state.wanted.get(agent, 0) > 0:
             state.wanted[agent] -= 1

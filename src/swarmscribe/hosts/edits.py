@@ -15,6 +15,7 @@ from .._base.disk import write_file
 from .._base.failures import ConflictError
 from .._base.files import MAX_BYTES
 from .._base.redaction import redact
+from .._base.text import line_end
 from . import jsonc
 
 _STAMP = re.compile(r"\n(?:<!--|/\*) swarmscribe install ([0-9a-f]{12}) (?:-->|\*/)\n*\Z")
@@ -104,7 +105,7 @@ def json_file(
             return jsonc.changed(text if plain.strip() else text + "\n{\n}\n", new)
         indent = re.search(r"\n([ \t]+)\S", text)
         after = json.dumps(new, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n"
-        return after.replace("\n", "\r\n") if "\r\n" in text else after
+        return after.replace("\n", line_end(text))
 
     return text_file(path, rewritten)
 

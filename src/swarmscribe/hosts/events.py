@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeVar
 
+from .._base.failures import FormatError
+
 T = TypeVar("T")
 
 Fields = Mapping[str, Any]
@@ -51,15 +53,11 @@ class Event(NamedTuple):
     """The prompt or the answer."""
     calls: tuple[Call, ...] = ()
     is_recap: bool = False
-    """Whether some of the calls may have come in earlier events."""
+    """Whether the event lists a batch of calls, some of which earlier events have reported."""
     is_heard: bool = True
     """False if the host would not show a reply to the model."""
     may_have_forgotten: bool = False
     """Whether the conversation may have been compacted without an event that says so."""
-
-
-class UnknownShapeError(ValueError):
-    """An event has a known name and other fields, as when another client runs a host's hooks."""
 
 
 def event(kind: Kind, host: str, fields: Fields, **more: Any) -> Event:
@@ -70,13 +68,15 @@ def event(kind: Kind, host: str, fields: Fields, **more: Any) -> Event:
 
 
 def required(fields: object, name: str, sort: type[T]) -> T:
+    """The value of a field. Another client that runs a host's hooks may send other fields."""
     if not (isinstance(fields, Mapping) and name in fields):
-        raise UnknownShapeError(f"the event is of an unknown shape: it has no {name}")
+        raise FormatError(f"the event is of an unknown shape: it has no {name}")
     if not isinstance(value := fields[name], sort):
-        raise UnknownShapeError(f"the event is of an unknown shape: {name} is no {sort.__name__}")
+        raise FormatError(f"the event is of an unknown shape: {name} is no {sort.__name__}")
     return value
 
 
 def call(fields: Fields, result: object, error: bool | None = None, blocked: bool = False) -> Call:
+    """The call that an event is about, with the result that its host's module has read."""
     tool, id = required(fields, "tool_name", str), str(fields.get("tool_use_id") or "")
     return Call(tool, fields.get("tool_input"), result, error, blocked, id)

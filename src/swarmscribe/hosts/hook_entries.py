@@ -39,12 +39,13 @@ def with_ours(groups: object, words: Sequence[str], guard: str, **defaults: Any)
     if commands(others := without_ours(groups)):  # A line of the user's own calls it already.
         return others
     line = shlex.join(words) + guard
-    if own and "args" not in own:  # The variables that the user sets for it stay.
-        line = "".join(_VARIABLES.findall(own["command"])) + line
     if own is None:
         hook = {"type": "command", "command": line, "timeout": defaults.pop("timeout")}
         return [*others, {**defaults, "hooks": [hook]}]
-    own |= {"command": words[0], "args": list(words[1:])} if "args" in own else {"command": line}
+    if "args" in own:
+        own |= {"command": words[0], "args": list(words[1:])}
+    else:  # The variables that the user sets before the command stay.
+        own["command"] = "".join(_VARIABLES.findall(own["command"])) + line
     return without_ours(groups, own)
 
 

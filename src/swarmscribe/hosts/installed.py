@@ -19,6 +19,7 @@ from .hook import parse_options
 
 _PROJECT = re.compile(r"\$(\{)?(?:CLAUDE|GEMINI)_PROJECT_DIR(?(1)\}|\b)")
 _OTHER_FILES = {"claude-code": ["settings.local.json"], "codex": ["config.toml"]}
+# For each host: the setting that can turn its hooks off, and the value that does so.
 _SWITCHES = {
     "claude-code": ("disableAllHooks", True),
     "codex": ("features.hooks", False),
@@ -27,6 +28,8 @@ _SWITCHES = {
 
 
 class Reading(NamedTuple):
+    """What a hook's command line names. A root or a repository is None if it names none."""
+
     program: str | None
     """None if the line does something before it, which may change where programs are found."""
     root: str | None
@@ -46,8 +49,8 @@ def hooks(name: str, top: Path) -> list[Hook]:
         return [Hook(path, "", _in_plugin(path)) for path in plugins]
     found = []
     for path in _files(name, top):
-        if install.NAME in read_text(path):
-            for event, groups in (_settings(path).get("hooks") or {}).items():
+        if install.NAME in (text := read_text(path)):
+            for event, groups in (_settings(path, text).get("hooks") or {}).items():
                 if isinstance(groups, list):  # The hosts keep other settings there too.
                     found += [Hook(path, event, line) for line in hook_entries.commands(groups)]
     return found
@@ -61,7 +64,7 @@ def switched_off(name: str, top: Path) -> str | None:
     for path in _files(name, top):
         value: Any = None
         with suppress(ValueError, LookupError, TypeError, OSError):
-            value = reduce(getitem, keys.split("."), _settings(path))
+            value = reduce(getitem, keys.split("."), _settings(path, read_text(path)))
         if isinstance(value, bool):  # The first file that has it wins.
             return f"{keys} in {path}" if value is off else None
     return None
@@ -76,8 +79,7 @@ def _files(name: str, top: Path) -> list[Path]:
     return [path for f in _folders(name, top) for n in names if (path := f / n).exists()]
 
 
-def _settings(path: Path) -> dict[str, Any]:
-    text = read_text(path)
+def _settings(path: Path, text: str) -> dict[str, Any]:
     return tomllib.loads(text) if path.suffix == ".toml" else json_object(jsonc.plain(text), path)
 
 

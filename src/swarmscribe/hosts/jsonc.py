@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from .._base.text import line_end
+
 _STRING = r'("(?:\\.|[^"\\])*+")'
 _COMMENT = re.compile(_STRING + r"|//[^\r\n]*|/\*.*?\*/", re.S)
 _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])", re.S)
@@ -35,10 +37,6 @@ def changed(text: str, new: object) -> str:
         if old == new:
             return text
         text = _one_change(text, bare, _Member(0, old, start, start, end), new)
-
-
-def _line_end(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
@@ -87,7 +85,7 @@ def _without(text: str, member: _Member) -> str:
         before = before[: len(earlier) - 1] + before[len(earlier) :]
     inside = text[member.start : member.end]
     if comments := [found[0] for found in _COMMENT.finditer(inside) if not found[1]]:
-        return before + "".join(comment + _line_end(text) for comment in comments) + after
+        return before + "".join(comment + line_end(text) for comment in comments) + after
     if re.match(r"[ \t]*\r?\n", after):  # Its line would be left empty.
         before = re.sub(r"\r?\n[ \t]*\Z", "", before)
     return before + after
@@ -100,7 +98,7 @@ def _with(text: str, holder: _Member, members: list[_Member], item: str) -> str:
     comments = between.rstrip()
     own_line = text[: members[-1].start if members else last].rpartition("\n")[2]
     indent = own_line[: len(own_line) - len(own_line.lstrip())] + "  " * (not members)
-    item = "".join(_line_end(text) + indent + line for line in item.split("\n"))
+    item = "".join(line_end(text) + indent + line for line in item.split("\n"))
     has_comma = "," in _blanked(_COMMENT, between)
     added = comments + item + "," if has_comma else "," * bool(members) + comments + item
     return text[:last] + added + text[last + len(comments) :]

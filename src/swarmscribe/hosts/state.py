@@ -9,12 +9,13 @@ from . import state_files
 
 MAX_AGENTS = 50
 MAX_DIGESTS = 500
+MAX_SERVED = 50
 MAX_TASK_CHARACTERS = 4_000_000
 """A task whose export is longer is ended, and the next event starts another."""
 
 
 class State:
-    """Where a dictionary is by agent, the main agent's key is an empty string."""
+    """The fields are stored as JSON. Agents go by their ids, and the main agent's id is empty."""
 
     def __init__(self) -> None:
         self.tasks = 0
@@ -27,11 +28,12 @@ class State:
         self.unheard: dict[str, str] = {}
         """By agent, the text that waits for an event at which the model can be shown it."""
         self.calls: list[str] = []
-        """The digests of the latest calls' ids, by which a recap of them is recognised."""
+        """The digests of the latest calls' ids, so that a later batch does not count them again."""
         self.captured: list[str] = []
         """The digests of the proposals that are queued. An agent often repeats its subagent's."""
         self.served: list[list[Any]] = []
-        """For the latest events: their digest, that of the hook's command, and when it ended."""
+        """For each of the latest events: its digest, a digest of the command that served it, and
+        the time at which that was done. A second hook that gets the same event looks here."""
         self.close_task()
 
     def close_task(self) -> None:
@@ -41,7 +43,7 @@ class State:
         """The task's export, once it has been started."""
         self.repo = ""
         self.edited: list[str] = []
-        """The digest of each agent with each file whose lessons have been looked up for it."""
+        """A digest of each pair of an agent and a file for which lessons have been looked up."""
         self.wanted: dict[str, int] = {}
         """By agent, how many more calls the task needs to see, even if they succeed."""
         self.backlog: list[list[Any]] = []
@@ -51,7 +53,7 @@ class State:
         for by_agent in (self.reflexes, self.unheard, self.wanted):
             for agent in [agent for agent in by_agent if agent][:-MAX_AGENTS]:
                 del by_agent[agent]
-        del self.served[:-MAX_AGENTS]
+        del self.served[:-MAX_SERVED]
         for digests in (self.told, self.calls, self.captured, self.edited):
             del digests[:-MAX_DIGESTS]
 
@@ -68,6 +70,7 @@ def state_of(*key: str) -> Iterator[State]:
             log.warning("could not remember the conversation: %s", describe(error))
             stored = {}
         fields = vars(state := State())
+        # A state that is damaged, or that another version wrote, has other fields or types.
         if {k: type(v) for k, v in stored.items()} == {k: type(v) for k, v in fields.items()}:
             fields.update(stored)
         yield state

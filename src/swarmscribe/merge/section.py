@@ -8,7 +8,7 @@ import attrs
 
 from .._base.arguments import several
 from .._base.failures import FormatError
-from .._base.text import one_line, visible
+from .._base.text import line_end, one_line, visible
 
 CI, THREADS, THERMO = "CI", "Threads", "Thermo"
 IMPLEMENTER, TESTER = "E2E (implementer)", "E2E (tester)"
@@ -77,7 +77,7 @@ def read_verification(body: str) -> dict[str, Line]:
 def update_verification(body: str, line: Line) -> str:
     """`body` with this one line set, and every other byte as it was."""
     lines, section, spans = _layout(body)
-    end = "\r\n" if "\r\n" in body else "\n"
+    end = line_end(body)
     new = str(line).replace("\n", end)
     if span := spans.get(line.label):
         last = lines[span[-1]]

@@ -60,11 +60,12 @@ class Card(NamedTuple):
     is_favoured: bool = False
     """Whether most tasks are offered it although it is on trial."""
     file_digest: str = ""
-    """For an entry of the library whose file has its body unchanged: the digest of that file."""
+    """The digest of a library entry's file. While it matches, the entry's text can be taken from
+    the file without parsing it. It is empty if the file's bytes do not hold the body as it is."""
     body_span: tuple[int, int] = (0, 0)
-    """For such an entry: where in the file's bytes the body starts and ends."""
+    """Where in those bytes the body starts and ends."""
     ending: str = ""
-    """For such an entry: what an agent reads after the body."""
+    """The lines for the entry's fields, which an agent reads after the body."""
 
     @property
     def gist(self) -> str:

@@ -5,6 +5,10 @@ Each pattern matches from the start of the message, because a command's own outp
 
 import re
 
+_RAN = "Exit code "
+"""The start of the error of a command that did run. The patterns are slow to compile, and such an
+error, which is the usual one, seldom needs them."""
+
 _REFUSED = (
     r"(?is)\s*(<tool_use_error>|error: )?("
     r"permission (to use .+ (has been|was) denied|for this .{1,40} (has been|was) denied)"
@@ -28,11 +32,15 @@ _DECLINED = (
 
 def was_refused(text: str) -> bool:
     """Whether a call's error says that a policy or a permission rule denied it."""
+    if text.startswith(_RAN):
+        return False
     return re.match(_REFUSED, text) is not None and not was_declined(text)
 
 
 def was_declined(text: str) -> bool:
     """Whether a call's error says that a person rejected or interrupted it."""
+    if text.startswith(_RAN) and "[Request interrupted" not in text:
+        return False
     return re.match(_DECLINED, text) is not None
 
 
