@@ -19,7 +19,7 @@ from ..support import TSC, files_under, in_child, scratch, skill_file, write
 def target(library, learn, tmp_path):
     learn(*TSC)
     skill_file(tmp_path / "source", "deploy")
-    write(tmp_path / "source/deploy/scripts/run.sh", "#!/bin/sh\n")
+    write(tmp_path / "source/deploy/scripts/run.sh", "#!/bin/sh\n").chmod(0o755)
     library.import_from(tmp_path / "source")
     return tmp_path / ".claude/skills"
 

@@ -167,6 +167,13 @@ def write_file(
         raise
 
 
+def set_executable(path: StrPath, is_executable: bool) -> None:
+    """Let everyone who may read a file run it, or no one."""
+    mode = stat.S_IMODE(os.stat(path).st_mode)
+    if bool(mode & stat.S_IXUSR) != is_executable:
+        os.chmod(path, mode | (mode & 0o444) >> 2 if is_executable else mode & ~0o111)
+
+
 def exchange(one: str, other: str) -> bool:
     """Swap two files in one step. Returns False if that was not done, as only Linux can do it."""
     if sys.platform != "linux":

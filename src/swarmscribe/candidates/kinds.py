@@ -18,6 +18,8 @@ _SAME_LANGUAGE = (
     {"powershell", "pwsh", "ps1"},
     {"yaml", "yml"},
 )
+# claude-overnight queues this after each wave, with no mark to tell it from a lesson.
+_OVERNIGHT_SUMMARY = r"(wave-\d+ \S+)\n(?:# \1\s+)?wave \d+: \S+, \d+ files? changed\.?"
 
 
 def _one_or_several(value: str | Sequence[str] | None) -> str | tuple[str, ...] | None:
@@ -77,4 +79,5 @@ class Heuristic(Candidate):
     )
 
     def holds_a_lesson(self) -> bool:
-        return not self.provenance
+        is_summary = re.fullmatch(_OVERNIGHT_SUMMARY, f"{self.trigger}\n{self.body.strip()}")
+        return not (self.provenance or is_summary)

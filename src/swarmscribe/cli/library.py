@@ -50,13 +50,28 @@ def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> Non
 @click.command("import")
 @click.argument("path")
 @click.option("--trial", is_flag=True, help="Import as unproven, not as trusted.")
+@click.option(
+    "--split/--whole",
+    default=None,
+    help="Make an entry of each section of a file such as AGENTS.md, or keep every file whole. "
+    "By default, only a journal of separate lessons is split.",
+)
 @options.as_json
 @options.place
-def import_(path: str, trial: bool, as_json: bool, root: str | None, repo: str) -> None:
+def import_(
+    path: str, trial: bool, split: bool | None, as_json: bool, root: str | None, repo: str
+) -> None:
     """Copy in the skills under PATH."""
+    from ..exchange.importing import OFFER
+
     with progress_bar("Importing") as progress:
-        report = Library(root, repo=repo).import_from(path, trial=trial, progress=progress)
+        report = Library(root, repo=repo).import_from(
+            path, trial=trial, split=split, progress=progress
+        )
     say_report(report, as_json, whole=False)
+    for change in report.changes:
+        if change.why.endswith(OFFER):
+            warn(f"{change.name} is one entry; {OFFER}.")
 
 
 @click.command()

@@ -52,6 +52,18 @@ class Bookkeeping:
     """The digests of the place that it came from, of what was there, and of its text."""
     fields_in_body: bool = False
     """Whether its kind wrote the body, so that the fields are not listed again after it."""
+    host_keys: tuple[str, ...] = ()
+    """The keys for a coding client that its file had at the top of the frontmatter."""
+    manual_only: bool = False
+    """Whether one of its other files says that only a person may call for it."""
+    executable: tuple[str, ...] = ()
+    """Its files that are executable although they do not begin with `#!`."""
+    inert: tuple[str, ...] = ()
+    """Its files that are not executable although they begin with `#!`."""
+    harms: bool = False
+    """In a retired entry: whether a trial or an evaluation is the reason."""
+    synced: bool = False
+    """Whether its text came from a folder that a team shares."""
 
 
 _FIELDS = {

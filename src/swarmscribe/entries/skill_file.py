@@ -4,19 +4,22 @@ import json
 import re
 from typing import Any
 
+import attrs
+
 from .._base import frontmatter
 from .._base.failures import FormatError
-from .._base.nodes import Node, Pairs, Plain, to_data
+from .._base.nodes import Node, Pairs, Plain, to_data, to_node
 from .._base.prose import first_paragraph, title
 from .._base.text import decode, encodable, normalise, one_line, shorten, spelling
 from .._base.yaml_events import emit
 from .bookkeeping import PREFIX, from_metadata, to_metadata, whole_number
 from .entry import MAX_DESCRIPTION, MAX_ENTRY_BODY_BYTES, Entry, Status
+from .host_keys import host_keys, is_host_key, to_note
 
 # Each of our lists, and the keys under which other tools keep the like.
 _LISTS = {
     "tags": ("tags", "triggers", "keywords"),
-    "paths": ("paths", "globs"),
+    "paths": ("paths", "globs", "applyto", "apply-to", "filematchpattern"),
     "required-tools": ("required-tools", "requires-tools"),
     "candidates": (),
     "agents": (),
@@ -26,18 +29,31 @@ _STANDARD = ("license", "compatibility", "allowed-tools")
 _FIELD = f"{PREFIX}field-"
 _MAX_COMPATIBILITY = 500
 _SIMPLE_KEY = re.compile(r"[a-z]+(?:[-_][a-z]+)+|[a-z]{6,}")
+_ITEM = re.compile(r"(?:\{[^{}]*\}|[^,])+")
+"""In `*.{ts,tsx}`, the comma is a part of one pattern."""
 
 
-def render(entry: Entry) -> bytes:
+def render(entry: Entry, *, for_host: bool = False, for_team: bool = False) -> bytes:
+    """An entry's file.
+
+    Args:
+        entry: The entry.
+        for_host: Put the keys that a coding client reads at the top of the frontmatter.
+        for_team: Leave out the version, which is a counter, and the lists that are empty.
+    """
     ours = {"kind": entry.kind, "version": str(entry.version), "status": entry.status.value}
     ours |= {key: _joined(getattr(entry, key.replace("-", "_"))) for key in _LISTS}
+    if for_team:
+        ours = {key: value for key, value in ours.items() if value and key != "version"}
     metadata = {PREFIX + key: value for key, value in ours.items()} | dict(entry._metadata)
+    lifted = {name: metadata.pop(key) for name, key in host_keys(entry).items() if for_host}
     metadata |= {_FIELD + name: _field_as_text(value) for name, value in entry.fields.items()}
     metadata |= to_metadata(entry._bookkeeping)
     fields: tuple[tuple[Node, Node], ...] = (
         (Plain("name"), entry.name),
         (Plain("description"), entry.description),
         *((Plain(key), value) for key, value in entry._standard),
+        *((Plain(name), to_node(_field_value(text))) for name, text in lifted.items()),
         (Plain("metadata"), Pairs(tuple((_key(key), value) for key, value in metadata.items()))),
     )
     # Hosts, like the reference validator, end the frontmatter at any three hyphens.
@@ -49,10 +65,14 @@ def _key(key: str) -> str:
     return Plain(key) if _SIMPLE_KEY.fullmatch(key) else key
 
 
-def parse(data: bytes, name: str, *, stored: bool = False) -> Entry:
-    """The entry in a file. `name` serves if it has none. With no status, it is a person's.
+def parse(data: bytes, name: str, *, stored: bool = False, status: str = Status.TRUSTED) -> Entry:
+    """The entry in a file.
 
-    `stored` says that the file is one of the store's own.
+    Args:
+        data: The file's bytes.
+        name: The name for a file that has none.
+        stored: Whether the file is one of the store's own.
+        status: The status for a file that has none.
     """
     text = decode(data, stored=stored)
     if "\0" in text[:8000] and not text.lstrip().startswith("---"):
@@ -80,6 +100,10 @@ def parse(data: bytes, name: str, *, stored: bool = False) -> Entry:
     standard = {key: _prose(top.pop(key)) for key in _STANDARD if key in top}
     if len(standard.get("compatibility", "")) > _MAX_COMPATIBILITY:
         metadata["compatibility"] = standard.pop("compatibility")
+    noted = to_note(map(str, written), metadata if "status" not in ours else ())
+    if fields and noted:  # A client tells `true` from "true", so these keep their types.
+        typed = {spelling(str(key)): value for key, value in to_data(fields).items()}
+        top |= {key: _field_as_text(typed[key]) for key in top if is_host_key(key)}
     # The format allows no other top-level key, so other tools' keys move under `metadata`.
     for key, value in top.items():
         taken = key in metadata or key.startswith(PREFIX) or not key
@@ -87,10 +111,10 @@ def parse(data: bytes, name: str, *, stored: bool = False) -> Entry:
     lists: dict[str, Any] = {
         key.replace("-", "_"): _split(ours[key])
         if key in ours
-        else tuple(item for other in others for item in _split(metadata.get(other, "")))
+        else _gathered(others, metadata, nested)
         for key, others in _LISTS.items()
     }
-    status = ours.get("status", Status.TRUSTED).strip().lower()
+    status = ours.get("status", status).strip().lower()
     kept, metadata = from_metadata(metadata)
     own = {key: metadata.pop(key) for key in list(metadata) if key.startswith(_FIELD)}
     return Entry(
@@ -102,10 +126,19 @@ def parse(data: bytes, name: str, *, stored: bool = False) -> Entry:
         kind=ours.get("kind") or ("tool-recipe" if "recipe-language" in top else "skill"),
         **lists,
         fields={key.removeprefix(_FIELD): _field_value(text) for key, text in own.items()},
-        _bookkeeping=kept,
+        _bookkeeping=attrs.evolve(kept, host_keys=noted) if noted else kept,
         _standard=tuple((key, value) for key, value in standard.items() if value),
         _metadata=tuple(metadata.items()),
     )
+
+
+def _gathered(
+    keys: tuple[str, ...], metadata: dict[str, str], nested: dict[Any, Any]
+) -> tuple[str, ...]:
+    """The items under other tools' keys, some of which have a table of their own in `metadata`."""
+    tables = [table for table in nested.values() if isinstance(table, dict)]
+    texts = (_flat(table.get(key)) for table in (metadata, *tables) for key in keys)
+    return tuple(item for text in texts for item in _split(text))
 
 
 def _split_as_saved(text: str) -> frontmatter.Document:
@@ -180,4 +213,4 @@ def _split(text: str) -> tuple[str, ...]:
             return tuple(encodable(_flat(item)) for item in json.loads(text))
         except (ValueError, RecursionError):
             text = text.strip("[]")
-    return tuple(item.strip() for item in text.split(",") if item.strip())
+    return tuple(item.strip() for item in _ITEM.findall(text) if item.strip())

@@ -1,1 +1,1 @@
-"""Moving entries into and out of a library: import, export and copy."""
+"""Moving entries into and out of a library: import, export, sync and copy."""

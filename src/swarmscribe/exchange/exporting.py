@@ -28,6 +28,7 @@ from ..entries.entry import (
 )
 from ..entries.skill_file import render
 from ..library import shelves
+from ..library.attachments import File, Files, stored_files
 from ..library.discovery import EXPORT_MARKER
 from ..library.ledger import PATIENCE
 from ..library.names import slug
@@ -52,12 +53,8 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
             if entry.name in wanted:
                 raise FormatError("another entry is exported under this name")
             wanted.add(entry.name)
-            files = {
-                name: store.read(f"{shelved.folder}/{name}", limit=MAX_REFERENCE_BYTES)
-                for name in shelves.references(store, shelved.folder)
-                if name != EXPORT_MARKER
-            }
-            files[paths.SKILL_FILE] = render(entry)
+            files = stored_files(store, shelved)
+            files[paths.SKILL_FILE] = File(render(entry, for_host=True))
             changes.append(
                 Change(action=_write(target / entry.name, files, owner), name=entry.name)
             )
@@ -86,8 +83,8 @@ def _qualifies(entry: Entry, statuses: Collection[Status]) -> bool:
     return (is_wanted or entry.status in statuses) and not is_held(entry)
 
 
-def _write(folder: Path, files: dict[str, bytes], owner: str) -> ChangeAction:
-    digests = {name: digest(data) for name, data in files.items()}
+def _write(folder: Path, files: Files, owner: str) -> ChangeAction:
+    digests = {name: digest(file.data) for name, file in files.items()}
     if os.path.lexists(folder):
         if (marked := _marked(folder, owner)) is None:
             raise FormatError(f"{folder} was not written by this library")
@@ -96,18 +93,17 @@ def _write(folder: Path, files: dict[str, bytes], owner: str) -> ChangeAction:
         if marked == digests:
             return ChangeAction.UNCHANGED
     marker = {"format": 1, "owner": owner, "name": folder.name, "files": digests}
-    _swap(folder, files | {EXPORT_MARKER: json.dumps(marker, indent=1).encode() + b"\n"})
+    _swap(folder, files | {EXPORT_MARKER: File(json.dumps(marker, indent=1).encode() + b"\n")})
     return ChangeAction.EXPORTED
 
 
-def _swap(folder: Path, files: dict[str, bytes] | None) -> None:
+def _swap(folder: Path, files: Files | None) -> None:
     """Replace or remove a folder so that no host sees half of it."""
     with _scratch(folder.parent) as scratch:
-        for name, data in (files or {}).items():
+        for name, file in (files or {}).items():
             (path := scratch / "new" / name).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-            if data.startswith(b"#!"):
-                path.chmod(path.stat().st_mode | 0o100)
+            path.write_bytes(file.data)
+            disk.set_executable(path, file.is_executable)
         if folder.exists():
             folder.rename(scratch / "old")
         if files:

@@ -19,7 +19,18 @@ _NEVER_CONTENT = frozenset(
     {".git", ".hg", ".index", ".venv", "__pycache__", "__MACOSX", "node_modules", ".DS_Store"}
     | {"Thumbs.db", EXPORT_MARKER}
 )
-_ABOUT_THE_FOLDER = re.compile(r"(?i)readme|index|changelog|licen[cs]e|contributing|librarian")
+_ABOUT_THE_FOLDER = re.compile(
+    r"(?i)_?(?:readme(?:\.[\w-]+)?|index|changelog|licen[cs]e|contributing|librarian|description"
+    r"|category)_?"
+)
+# Tools put old and rejected copies in hidden folders, so only those that hold live skills are read.
+_PUT_AWAY = re.compile(
+    r"(?i)_(?:archived?|deprecated|disabled|old|quarantined?|trash|backups?)_?"
+    r"|\.(?!(?:agents?|ai|amazonq|augment|claude|cline|clinerules|codex|config|continue|copilot"
+    r"|curated|cursor|experimental|factory|gemini|github|goose|hermes|junie|kilocode|kiro|learnings"
+    r"|openclaw|opencode|pi|qwen|roo|skills|swarmscribe|system|trae|windsurf)$).*"
+)
+_SORT_OF_FILE = re.compile(r"(?i)(?<=.)\.(?:instructions|prompt|chatmode|agent)$")
 # In a skill, these hold its own files: a SKILL.md among them is a template or a sample.
 _RESOURCES = frozenset({"references", "scripts", "assets", "templates", "examples"})
 # Beside `canon/`, these hold what a curator has not accepted, or has retired.
@@ -31,7 +42,7 @@ class Found(NamedTuple):
     name: str
     """The name that the file's place gives it."""
     folder: Path | None = None
-    """The folder of an Agent Skill, whose other files belong to it."""
+    """The folder whose files belong to the skill, if it has one."""
 
 
 class Passed(NamedTuple):
@@ -73,8 +84,14 @@ def _walk(folder: Path, seen: set[str], *, in_skill: bool) -> Iterator[Found | P
                 yield _loose(path, named=False)
         elif "canon" in names and name in (*_NOT_CANON, "corroborations"):
             yield from (Passed(path / file, f"it is in {name}") for file, _ in disk.walk(str(path)))
-        elif not (in_skill and (path.is_symlink() or name.lower() in _RESOURCES)):
-            yield from _walk(path, seen, in_skill=in_skill)
+        elif _PUT_AWAY.fullmatch(name):
+            if not in_skill:
+                yield Passed(path, "it is hidden or archived; name the folder itself to import it")
+        elif in_skill:
+            if not (path.is_symlink() or name.lower() in _RESOURCES):
+                yield from _walk(path, seen, in_skill=True)
+        elif not (os.path.isfile(f"{path}.md") and _holds_only_resources(path)):
+            yield from _walk(path, seen, in_skill=False)
 
 
 def _loose(file: Path, *, named: bool) -> Found | Passed:
@@ -82,7 +99,18 @@ def _loose(file: Path, *, named: bool) -> Found | Passed:
         return Passed(file, "it is not markdown")
     if _ABOUT_THE_FOLDER.fullmatch(file.stem) and not named:
         return Passed(file, "it describes the folder; name the file itself to import it")
-    return Found(file, file.stem)
+    beside = file.with_suffix("")
+    folder = beside if file.suffix == ".md" and _holds_only_resources(beside) else None
+    return Found(file, _SORT_OF_FILE.sub("", file.stem), folder)
+
+
+def _holds_only_resources(folder: Path) -> bool:
+    """claude-overnight keeps a skill as `name.md`, and its other files in `name/references/`."""
+    try:
+        names = [name.lower() for name in os.listdir(folder) if _is_content(name)]
+    except OSError:
+        return False
+    return bool(names) and _RESOURCES.issuperset(names) and not folder.is_symlink()
 
 
 def _is_content(name: str) -> bool:
@@ -114,10 +142,10 @@ def attachments(found: Found) -> Iterator[str | Passed]:
 
 
 def retired(entry: Entry) -> str | None:
-    """Why the file's own frontmatter says that it is out of use."""
+    """Why another tool's keys in a file say that it is out of use."""
     metadata = {key: value.strip().lower() for key, value in carried(entry).items()}
     if metadata.get("status") == "superseded":
         return "its status is superseded"
-    if metadata.get("quarantined") in ("true", "yes") or entry.status == "quarantined":
+    if metadata.get("quarantined") in ("true", "yes"):
         return "it is marked as quarantined"
     return None

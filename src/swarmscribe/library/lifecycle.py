@@ -9,6 +9,7 @@ import attrs
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import (
+    MAX_REFERENCE_BYTES,
     Entry,
     Status,
     bookkeeping,
@@ -21,6 +22,7 @@ from ..entries.entry import (
 )
 from ..entries.skill_file import render
 from ..store import paths
+from .attachments import Files, documents
 from .ledger import Editor, Put
 from .shelves import Shelved, find, shelf_of
 from .succession import citing, repeated
@@ -50,12 +52,40 @@ def reshelve(
     moves, retire, puts = list(moves), [], []
     for before, after, shelf in (Step(old, new, to or old.shelf), *also):
         if before.shelf == paths.CANON != shelf and (request := _request(editor, after.name)):
-            retire.append(request.key)
+            retire.append(request.folder)
         if shelf != before.shelf:
             moves.append((before.folder, target := f"{shelf}/{after.name}"))
             retire += [target] if editor.store.exists(target) else []
         puts.append(Put(paths.entry_key(shelf, after.name), render(after), before.data))
     return editor.commit(action, new.name, why, retire=retire, moves=moves, puts=puts, **more)
+
+
+def put(
+    editor: Editor,
+    action: ChangeAction,
+    why: str,
+    entry: Entry,
+    files: Files,
+    shelf: str,
+    old: Shelved | None,
+) -> Change:
+    """Store an entry with all its files, in place of `old` and its files."""
+    store, folder = editor.store, f"{shelf}/{entry.name}"
+    new, before, retire, moves = documents(folder, render(entry), files), {}, [], []
+    if old is not None:
+        for key in store.listing(old.folder):
+            if (moved := folder + key.removeprefix(old.folder)) in new:
+                before[moved] = store.read(key, limit=MAX_REFERENCE_BYTES)
+            else:
+                retire.append(key)
+        before[paths.entry_key(shelf, entry.name)] = old.data
+        if old.shelf != shelf:
+            moves.append((old.folder, folder))
+            retire += [folder] if store.exists(folder) else []
+            request = _request(editor, entry.name) if old.shelf == paths.CANON else None
+            retire += [request.folder] if request and shelf != paths.AWAITING else []
+    puts = [Put(key, data, before.get(key)) for key, data in new.items() if data != before.get(key)]
+    return editor.commit(action, entry.name, why, retire=retire, moves=moves, puts=puts)
 
 
 def proven(entry: Entry) -> Entry:
@@ -73,11 +103,12 @@ def held(entry: Entry) -> Entry:
     return with_bookkeeping(entry, held=evidence_key(entry))
 
 
-def quarantined(entry: Entry, *, replaced_by: str = "", folded_into: str = "") -> Entry:
+def quarantined(
+    entry: Entry, *, replaced_by: str = "", folded_into: str = "", harms: bool = False
+) -> Entry:
     was = "trusted" if entry.status is Status.TRUSTED else ""
-    entry = with_bookkeeping(
-        _decided(entry), was=was, held="", replaced_by=replaced_by, folded_into=folded_into
-    )
+    entry = with_bookkeeping(_decided(entry), was=was, held="", harms=harms)
+    entry = with_bookkeeping(entry, replaced_by=replaced_by, folded_into=folded_into)
     return attrs.evolve(entry, status=Status.QUARANTINED)
 
 
@@ -85,9 +116,9 @@ def _decided(entry: Entry) -> Entry:
     return with_bookkeeping(entry, waits="", replaces=())
 
 
-def quarantine(editor: Editor, name: str, why: str) -> Change:
+def quarantine(editor: Editor, name: str, why: str, *, harms: bool = False) -> Change:
     old = find(editor.store, name, (paths.CANON, paths.AWAITING))
-    new = quarantined(old.entry)
+    new = quarantined(old.entry, harms=harms)
     return reshelve(editor, ChangeAction.QUARANTINED, why, old, new, to=paths.QUARANTINE)
 
 
@@ -113,7 +144,7 @@ def decline(editor: Editor, name: str, why: str) -> Change:
     """Drop the change to an entry that awaits approval, and leave the entry as it is."""
     if not (request := _request(editor, name)):
         raise NotFoundError(f"no change to {name!r} awaits approval")
-    return editor.commit(ChangeAction.DECLINED, name, why, retire=[request.key])
+    return editor.commit(ChangeAction.DECLINED, name, why, retire=[request.folder])
 
 
 def restore(editor: Editor, name: str, why: str) -> Change:
@@ -125,7 +156,9 @@ def restore(editor: Editor, name: str, why: str) -> Change:
     if shelf_of(editor.store, name, (paths.CANON,)):
         raise ConflictError(f"canon already has an entry {name!r}: rename one of the two folders")
     status = Status.TRUSTED if bookkeeping(old.entry).was == "trusted" else Status.TRIAL
-    new = restored(with_bookkeeping(old.entry, was="", replaced_by="", folded_into=""), status)
+    new = restored(
+        with_bookkeeping(old.entry, was="", replaced_by="", folded_into="", harms=False), status
+    )
     return reshelve(editor, ChangeAction.RESTORED, why, old, new, to=paths.CANON)
 
 

@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields, speeds_recovery
+from ..entries.host_keys import is_manual
 
 LIBRARY = "library"
 LEARNINGS = "learnings"
@@ -66,6 +67,8 @@ class Card(NamedTuple):
     """Where in those bytes the body starts and ends."""
     ending: str = ""
     """The lines for the entry's fields, which an agent reads after the body."""
+    is_manual: bool = False
+    """Whether only a person may call for it. People find it, and agents do not."""
 
     @property
     def gist(self) -> str:
@@ -110,6 +113,7 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         tuple(filter(None, (kept.trigger, *kept.also_for))),
         speeds_recovery=source == LIBRARY and speeds_recovery(entry),
         is_favoured=speeds_recovery(entry) and kept.favoured,
+        is_manual=is_manual(entry),
     )
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)

@@ -81,17 +81,17 @@ class Catalog:
         return _retried(search)
 
     def search_to_give(self, query: str, **options: Any) -> list[Match]:
-        """`search`, without the entries that are stale in this checkout."""
+        """`search`, without the entries that are stale in this checkout or are only for people."""
         matches = self.search(query, **options)
-        if all(self.is_current(match.card) for match in matches):
+        if all(self.may_give(match.card) for match in matches):
             return matches
         keep = options.pop("keep", None) or (lambda card: True)
-        return self.search(query, keep=lambda card: keep(card) and self.is_current(card), **options)
+        return self.search(query, keep=lambda card: keep(card) and self.may_give(card), **options)
 
-    def is_current(self, card: Card) -> bool:
-        """Whether this checkout has every file and target that an entry needs."""
-        if not card.needs:
-            return True
+    def may_give(self, card: Card) -> bool:
+        """Whether a skill is for agents, and this checkout has each file and target it needs."""
+        if card.is_manual or not card.needs:
+            return not card.is_manual
         from ..library.checkout import missing  # It loads subprocess, which few briefings need.
 
         return not missing(self.top, card.needs)
@@ -104,7 +104,7 @@ class Catalog:
             with LOCK:
                 return [card for table in tables for f in files for card in table.about_file(f)]
 
-        return list(filter(self.is_current, _retried(find)))
+        return list(filter(self.may_give, _retried(find)))
 
     def learnings(self, task: str, without: Container[str] = ()) -> list[Learning]:
         """Those that fit a task, less any whose text has one of the digests in `without`."""

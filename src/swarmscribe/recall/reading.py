@@ -58,12 +58,14 @@ class Reader:
                 return self._store.read(f"{shelved.folder}/{path}", limit=MAX_ENTRY_BODY_BYTES)
         else:
             found = self._catalog.in_place(name).found
-            if (in_place := sources.read(found.file, found.name)) is None:
+            if (in_place := sources.read(found)) is None:
                 raise NotFoundError(f"{name!r} is unreadable or out of use")
             entry, references = in_place, [n for n in attachments(found) if isinstance(n, str)]
 
             def load(path: str) -> bytes:
-                return disk.read_file(str(found.file.parent / path), MAX_ENTRY_BODY_BYTES)
+                return disk.read_file(
+                    str((found.folder or found.file.parent) / path), MAX_ENTRY_BODY_BYTES
+                )
 
         # Only a name from the listing is ever opened, so no reference leads out of its skill.
         wanted = str(reference or paths.SKILL_FILE).replace("\\", "/").removeprefix("./")

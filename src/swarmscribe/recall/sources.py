@@ -9,7 +9,8 @@ from typing import NamedTuple
 from .._base import disk
 from .._base.failures import FormatError, describe, log
 from .._base.files import StrPath, is_inside
-from ..entries.entry import MAX_DOCUMENT_BYTES, Entry
+from ..entries.entry import MAX_DOCUMENT_BYTES, Entry, Status
+from ..library.attachments import may_be_manual, read_files, with_files
 from ..library.discovery import EXPORT_MARKER, Found, discover, retired
 from .cards import LEARNINGS
 
@@ -125,9 +126,9 @@ def _shown(file: Path, top: Path) -> str:
     return file.as_posix()
 
 
-def read(file: Path, name: str) -> Entry | None:
+def read(found: Found) -> Entry | None:
     """None if the file is unreadable, which is logged, or says that it is out of use."""
-    return None if (data := contents(file)) is None else parsed(data, file, name)
+    return None if (data := contents(found.file)) is None else parsed(data, found)
 
 
 def contents(file: Path) -> bytes | None:
@@ -138,12 +139,13 @@ def contents(file: Path) -> bytes | None:
         return None
 
 
-def parsed(data: bytes, file: Path, name: str) -> Entry | None:
+def parsed(data: bytes, found: Found) -> Entry | None:
     from ..entries.skill_file import parse  # Loads YAML, which most searches never need.
 
     try:
-        entry = parse(data, name)
+        entry = parse(data, found.name)
+        entry = with_files(entry, read_files(found)) if may_be_manual(found) else entry
     except FormatError as error:
-        log.warning("skipped %s: %s", file, describe(error))
+        log.warning("skipped %s: %s", found.file, describe(error))
         return None
-    return None if retired(entry) else entry
+    return None if retired(entry) or entry.status is Status.QUARANTINED else entry

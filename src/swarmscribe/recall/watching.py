@@ -170,7 +170,7 @@ def _read_in_place(documents: dict[str, sources.Document], id: str, known: str) 
         return Indexable(Card(id, id))
     if (found := digest(data)) == known:
         return None
-    if (entry := sources.parsed(data, place.file, place.name)) is None:
+    if (entry := sources.parsed(data, place)) is None:
         return Indexable(Card(id, id), digest=found)
     card, fields, *_ = indexable(entry, key=id, name=id, source=source, in_use=True)
     summary = learnings.summary(entry, place.file) if source == LEARNINGS else ()

@@ -173,8 +173,8 @@ def _write_down(editor: Editor, entry: Entry, found: Evaluation, apply: bool) ->
         old = shelves.find(editor.store, entry.name, (paths.CANON,))
         if evidence_key(old.entry) != evidence_key(entry):
             return
+        why = f"an evaluation found that it {why}"
         if found.verdict == "harms":
-            lifecycle.quarantine(editor, entry.name, f"an evaluation found that it {why}")
+            lifecycle.quarantine(editor, entry.name, why, harms=True)
         elif found.verdict == "helps" and old.entry.status is Status.TRIAL:
-            why = f"an evaluation found that it {why}"
             lifecycle.reshelve(editor, ChangeAction.PROVEN, why, old, lifecycle.proven(old.entry))

@@ -220,17 +220,25 @@ class Library:
         path: StrPath,
         *,
         trial: bool = False,
+        split: bool | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> Report:
-        """Copy in the skills under `path`, as trusted entries or, with `trial`, unproven ones.
+        """Copy in the skills under `path`. They are trusted, but our own exports keep their status.
 
-        `progress` is told the number of files done, and of all.
+        Args:
+            path: A file, or a folder of skills and markdown files.
+            trial: Put every entry on trial.
+            split: With True, make an entry of each section of a loose file, such as an
+                `AGENTS.md`. With False, keep every file whole. By default, only a file whose
+                sections are separate lessons is split.
+            progress: It is told the number of files done, and of all.
         """
         from ..exchange.importing import Import
 
         source = _existing(path, "import")
-        status = Status.TRIAL if trial else Status.TRUSTED
-        report = Import(ledger.Editor(self._parts.store, person()), source, status).run(progress)
+        split = None if split is None else arguments.flag("split", split)
+        editor = ledger.Editor(self._parts.store, person())
+        report = Import(editor, source, trial=trial, split=split).run(progress)
         try:
             self._parts.catalog.prepare()
         except ModelError as error:

@@ -68,7 +68,7 @@ class Tools:
                 raise NotFoundError(name)
             text, entry, references, source = reader.read(name)
             card = indexable(entry, key="", name=name, source=source, in_use=True).card
-            if not self._shown([card]):
+            if card.is_manual or not self._shown([card]):
                 raise NotFoundError(name)
             if reference:  # Only now, since an error about it would reveal a withheld entry.
                 text, entry, references, _ = reader.read(name, reference)

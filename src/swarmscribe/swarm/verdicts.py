@@ -158,7 +158,7 @@ def _on_passes(editor: Editor, old: Shelved, evidence: Trial) -> Change:
         f"{finding(old.entry.status, evidence)}: {on.passed} of {on.settled} tasks passed when it "
         f"was offered, {off.passed} of {off.settled} when withheld"
     )
-    action, new = ChangeAction.QUARANTINED, lifecycle.quarantined(old.entry)
+    action, new = ChangeAction.QUARANTINED, lifecycle.quarantined(old.entry, harms=True)
     if evidence.verdict == Verdict.HELPS:
         action, new = ChangeAction.PROVEN, lifecycle.proven(old.entry)
     elif evidence.verdict == Verdict.CANCELLED:
@@ -175,7 +175,7 @@ def _on_recovery(editor: Editor, old: Shelved, evidence: Trial) -> list[Change]:
     why = f"it is offered to {MOSTLY if is_favoured else FAIR:.0%} of tasks"
     new = with_bookkeeping(entry, favoured=is_favoured)
     if action is ChangeAction.QUARANTINED:
-        why, new = slowing(evidence), lifecycle.quarantined(entry)
+        why, new = slowing(evidence), lifecycle.quarantined(entry, harms=True)
     elif action is ChangeAction.SPEEDS_RECOVERY:
         why = f"{_calls(evidence)}; {why}"
         new = with_bookkeeping(new, speeds_recovery=evidence_key(entry))

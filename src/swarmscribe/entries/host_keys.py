@@ -1,0 +1,49 @@
+"""The keys that change how a coding client treats a skill, and that the Agent Skills format lacks.
+
+An entry keeps them under `metadata`, so that it stays a valid skill. A client reads them only at
+the top of the frontmatter, which is where an export puts them back.
+"""
+
+from collections.abc import Iterable
+
+from .._base.text import spelling
+from .entry import Entry, bookkeeping, carried
+
+HOOKS = "hooks"
+MANUAL_ONLY = "disable-model-invocation"
+
+# Version 0.1 did not note which keys it had moved. These are hardly ever meant as plain metadata.
+_UNMISTAKABLE = (MANUAL_ONLY, HOOKS, "user-invocable", "argument-hint")
+_ALL = frozenset(
+    {*_UNMISTAKABLE, "arguments", "when-to-use", "paths", "disallowed-tools", "shell"}
+    | {"model", "effort", "context", "agent", "background"}
+)
+_NONE = "none"
+
+
+def is_host_key(key: str) -> bool:
+    return spelling(key) in _ALL
+
+
+def to_note(at_the_top: Iterable[str], in_metadata: Iterable[str]) -> tuple[str, ...]:
+    """What an entry notes of another tool's file that has these keys."""
+    is_mistakable = not set(in_metadata).isdisjoint(_UNMISTAKABLE)
+    return tuple(filter(is_host_key, at_the_top)) or (_NONE,) * is_mistakable
+
+
+def host_keys(entry: Entry) -> dict[str, str]:
+    """For each of an entry's host keys, as its file spelled it, the key under `metadata`."""
+    metadata = carried(entry)
+    return {
+        name: key
+        for name in bookkeeping(entry).host_keys or _UNMISTAKABLE
+        for key in (spelling(name), f"top-level-{spelling(name)}")
+        if is_host_key(name) and key in metadata
+    }
+
+
+def is_manual(entry: Entry) -> bool:
+    """Whether only a person may call for this skill, so that no agent is offered it."""
+    metadata = carried(entry)
+    value = metadata.get(f"top-level-{MANUAL_ONLY}", metadata.get(MANUAL_ONLY, ""))
+    return bookkeeping(entry).manual_only or value.strip().lower() in ("true", "yes", "on", "1")

@@ -1,0 +1,158 @@
+"""Telling a file of many lessons from one write-up, and splitting it. Pure functions."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import attrs
+
+from .._base.fences import fences
+from .._base.prose import first_paragraph, title
+from .._base.text import one_line, shorten
+from ..entries.entry import Entry
+from ..entries.skill_file import tidy
+from ..library.names import name_for
+
+_MAX_DESCRIPTION = 300
+_MAX_HEADING = 300
+
+_HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})[ \t]+(\S.*)$")
+_COMMENT = re.compile(r"(?ms)^ {0,3}<!--.*?(?:-->|\Z)")
+_LABEL = re.compile(
+    r"(?m)^(?:[-*+] )?(?:\*\*|__)?([^\W\d_][\w ]{1,24})(?:\*\*|__)?[:：](?:\*\*|__)?"
+)
+# A date or a serial number with which a journal marks each of its lessons.
+_MARK = re.compile(
+    r"(?i)^\W{0,3}(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?"
+    r"|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    r"|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\.? \d\d?,? \d{4}"
+    r"|(?:lesson|learning|gotcha|pitfall|tip|til|entry|mistake|rule|issue) ?#?\d+"
+    r"|(?-i:[A-Z]{1,5}-\d[\w-]*|L\d+)|#\d+)(?!\w)[\])*:.,|·–— -]*"
+    r"|[ (\[–—-]{1,4}\d{4}-\d\d-\d\d[)\]]?$"
+)
+_NUMBER = re.compile(r"^\d{1,3}[.)] +")
+_COLLECTION = re.compile(
+    r"(?i)(?<![a-z])(?:learnings|lessons|gotchas|pitfalls|tips|mistakes|errors|fixes|quirks|faq|til"
+    r"|troubleshooting|journal|memory|memories|notes|known.issues|napkin|insights)(?:.learn(?:ed|t)|.log)?\W*$"
+)
+# The sections that make sense only together: those of one write-up, and the steps of one procedure.
+_PART = re.compile(
+    r"(?i)\W*(?:(?:step|phase|stage|part|option|attempt|day) ?\d.*"
+    r"|when to use.*|what (?:happened|went \w+|we \w+|worked|did.*)|why (?:it|this) \w+|how (?:it|we|to fix).*"
+    r"|(?:the )?(?:problem|symptoms?|(?:root )?cause|solution|fix|resolution|prevention|workaround"
+    r"|context|background|summary|overview|introduction|decision|consequences|alternatives|impact"
+    r"|timeline|investigation|diagnosis|verification|results?|outcome|conclusion|action items"
+    r"|(?:next )?steps|prerequisites|usage|examples?|references|related|see also|details"
+    r"|lessons?(?: learned)?|takeaways?|suggested action|metadata)\W*)"
+)
+_BOOKKEEPING = re.compile(
+    r"(?i)logged|date|added|updated|priority|severity|status|area|category|tags?|source|author|id"
+)
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str
+    """All of it, with its heading."""
+    outline: frozenset[str]
+    """Its subheadings, and the labels with which its lines begin."""
+
+
+class Journal(NamedTuple):
+    preamble: str
+    """The text that is in no section, less the headings that only group sections."""
+    sections: list[Section]
+
+
+def read_journal(body: str) -> Journal:
+    """A text by the sections that could each be a lesson. It has none if there are not two."""
+    masked = _masked(body)
+    headings = [(len(m[1]), m.start(), m[2][:_MAX_HEADING]) for m in _HEADING.finditer(masked)]
+    found = _sections(body, masked, headings, len(body), is_top=True)
+    outside = zip(
+        [0, *(end for _, end, _ in found)], [*(s for s, _, _ in found), None], strict=True
+    )
+    preamble = "\n\n".join(
+        text for start, end in outside if _HEADING.sub("", text := tidy(body[start:end])).strip()
+    )
+    return Journal(preamble, [section for _, _, section in found] if len(found) > 1 else [])
+
+
+def _masked(body: str) -> str:
+    """A text of the same length, with its fenced blocks and comments blanked out."""
+    kept, position = [], 0
+    for fence in fences(body):
+        kept += [body[position : fence.start], " " * (fence.end - fence.start)]
+        position = fence.end
+    return _COMMENT.sub(lambda comment: " " * len(comment[0]), "".join(kept) + body[position:])
+
+
+def _sections(
+    body: str, masked: str, headings: list[tuple[int, int, str]], end: int, *, is_top: bool = False
+) -> list[tuple[int, int, Section]]:
+    """Each section with its offsets. A title, a day or a topic gives way to the sections in it."""
+    highest, tops = 7, []
+    for place, (level, _, _) in enumerate(headings):
+        if level <= highest:
+            highest = level
+            tops.append(place)
+    found = []
+    for place, following in pairwise([*tops, len(headings)]):
+        (_, start, heading), inner = headings[place], headings[place + 1 : following]
+        stop = headings[following][1] if following < len(headings) else end
+        first = masked[start : inner[0][1] if inner else stop].strip().partition("\n")[2]
+        names = [text for level, _, text in inner if level == inner[0][0]]
+        is_title = is_top and len(tops) == 1
+        is_group = not any(map(_PART.fullmatch, names)) and (
+            (not first.strip() and len(_topic(heading).split()) < 3) or _are_marked(names)
+        )
+        if inner and (is_title or is_group):
+            found += _sections(body, masked, inner, stop)
+        elif body[start:stop].strip().partition("\n")[2].strip():
+            outline = [*(text for *_, text in inner), *_LABEL.findall(masked[start:stop])]
+            text = re.sub(r"\n\n(?:-{3,}|\*{3,})\Z", "", tidy(body[start:stop]))
+            found.append((start, stop, Section(heading, text, frozenset(outline))))
+    return found
+
+
+def _are_marked(headings: Sequence[str]) -> bool:
+    return 2 * sum(bool(_MARK.search(heading)) for heading in headings) > len(headings)
+
+
+def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
+    """Whether each section is a lesson of its own, and not a part of one write-up."""
+    headings = [_NUMBER.sub("", section.heading) for section in sections]
+    parts = sum(bool(_PART.fullmatch(heading)) for heading in headings)
+    if not sections or (parts > 1 and 4 * parts >= len(headings)) or 2 * parts >= len(headings):
+        return False
+    if _are_marked(headings):
+        return True
+    recurring = Counter(label for section in sections for label in section.outline)
+    has_one_form = sum(2 * n > len(sections) and n > 1 for n in recurring.values()) > 1
+    is_named_so = _COLLECTION.search(whole.name) or _COLLECTION.search(title(whole.body)[:200])
+    # A rule says which files it is for, and is meant to be read as a whole.
+    return bool(has_one_form or is_named_so) and not whole.paths
+
+
+def _topic(heading: str) -> str:
+    return one_line(_NUMBER.sub("", _MARK.sub("", heading.rstrip(" \t#")))).strip("*_: ")
+
+
+def as_entry(whole: Entry, section: Section) -> Entry:
+    """One section as an entry, with the tags and the other keys of the whole file."""
+    topic = _topic(section.heading)
+    # A journal's date and priority come first, and say nothing of the lesson.
+    lines = (
+        line
+        for line in section.text.split("\n")
+        if not ((label := _LABEL.match(line)) and _BOOKKEEPING.fullmatch(label[1].strip()))
+    )
+    prose = "\n".join(re.sub(r"^(?:[-*+]|\d+\.) +", "", line) for line in lines)
+    said = first_paragraph(prose)
+    is_repeated = said.lower().startswith(topic.lower())
+    description = said if is_repeated else ": ".join(filter(None, (topic, said)))
+    description = shorten(description or section.heading, _MAX_DESCRIPTION)
+    name = name_for(topic if len(topic.split()) > 1 else description)
+    return attrs.evolve(whole, name=name, description=description, body=section.text)

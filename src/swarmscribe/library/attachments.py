@@ -1,0 +1,96 @@
+"""The files that come with a skill, and whether each of them is executable."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from .._base import disk
+from .._base.failures import FormatError, describe
+from .._base.text import decode
+from ..entries.entry import MAX_REFERENCE_BYTES, Entry, bookkeeping, with_bookkeeping
+from ..store import paths
+from ..store.interface import Shelves
+from . import shelves
+from .discovery import EXPORT_MARKER, Found, Passed, attachments
+
+MAX_ATTACHMENTS = 1000
+MAX_SKILL_BYTES = 64 * 1024 * 1024
+
+_CODEX_POLICY = "agents/openai.yaml"
+_NOT_IMPLICIT = re.compile(r"(?im)^[^#\n]*\ballow_implicit_invocation:\s*[\"']?(?:false|no)\b")
+
+
+class File(NamedTuple):
+    data: bytes
+    is_executable: bool = False
+
+
+Files = dict[str, File]
+"""By their paths inside the skill."""
+
+
+def read_files(found: Found, skip: Callable[[Path, str], object] = lambda file, why: None) -> Files:
+    """The other files of a skill on disk. `skip` is told of each one that is left out."""
+    files: Files = {}
+    size = 0
+    for item in attachments(found):
+        if isinstance(item, Passed):
+            skip(*item)
+            continue
+        assert found.folder is not None
+        path = found.folder / item
+        try:
+            data = disk.read_file(str(path), MAX_REFERENCE_BYTES)
+            # Windows has no such bit.
+            runs = _has_shebang(data) if os.name == "nt" else path.stat().st_mode & stat.S_IXUSR
+        except (FormatError, OSError) as error:
+            skip(path, describe(error))
+            continue
+        files[item], size = File(data, bool(runs)), size + len(data)
+        if len(files) > MAX_ATTACHMENTS or size > MAX_SKILL_BYTES:
+            raise FormatError(
+                f"its folder is past the limit of {MAX_ATTACHMENTS:,} files or "
+                f"{MAX_SKILL_BYTES:,} bytes"
+            )
+    return files
+
+
+def stored_files(store: Shelves, shelved: shelves.Shelved) -> Files:
+    """The other files of an entry."""
+    kept, files = bookkeeping(shelved.entry), {}
+    for name in shelves.references(store, shelved.folder):
+        if name != EXPORT_MARKER:
+            data = store.read(f"{shelved.folder}/{name}", limit=MAX_REFERENCE_BYTES)
+            runs = name in kept.executable or (_has_shebang(data) and name not in kept.inert)
+            files[name] = File(data, runs)
+    return files
+
+
+def with_files(entry: Entry, files: Mapping[str, File]) -> Entry:
+    """An entry that notes what the store does not keep of its files, or is slow to look up."""
+    odd = sorted(name for name, (data, runs) in files.items() if runs != _has_shebang(data))
+    policy = files.get(_CODEX_POLICY)
+    return with_bookkeeping(
+        entry,
+        executable=tuple(name for name in odd if files[name].is_executable),
+        inert=tuple(name for name in odd if not files[name].is_executable),
+        manual_only=bool(policy and _NOT_IMPLICIT.search(decode(policy.data))),
+    )
+
+
+def may_be_manual(found: Found) -> bool:
+    """Whether the skill has the file in which Codex says that only a person may call for it."""
+    return found.folder is not None and os.path.exists(found.folder / _CODEX_POLICY)
+
+
+def documents(folder: str, document: bytes, files: Mapping[str, File]) -> dict[str, bytes]:
+    """All of an entry, by its keys in the store. Its SKILL.md is last, since that makes it one."""
+    others = {f"{folder}/{name}": file.data for name, file in files.items()}
+    return others | {f"{folder}/{paths.SKILL_FILE}": document}
+
+
+def _has_shebang(data: bytes) -> bool:
+    return data.startswith(b"#!")

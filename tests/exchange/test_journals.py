@@ -1,0 +1,114 @@
+"""Files of many lessons are split, and single write-ups stay whole."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe import Library
+
+from ..strategies import encodings, fewer, line_ends, nouns, phrases
+from ..support import DATA, scratch, skill_file, write
+
+SAMPLE = DATA / "cases/field/many-lessons-one-file/LEARNINGS.md"
+AGENTS = (
+    "# Shop\n\nNever push to main.\n\n## Build\n\n- Run `make all`.\n\n"
+    "## Testing\n\nRun `pytest -x`.\n\n```sh\n# only one\npytest -k name\n```\n"
+)
+
+
+def two(first, second, level="##", form="{}"):
+    bodies = form.format("Key on the delivery id."), form.format("Prune snapshots first.")
+    return f"{level} {first}\n\n{bodies[0]}\n\n---\n\n{level} {second}\n\n{bodies[1]}\n"
+
+
+PLAIN = "Webhook arrives twice", "Backup fills the disk"
+
+
+def test_each_lesson_of_the_sample_is_briefed_by_its_own_words(library):
+    assert library.import_from(SAMPLE).counts == {"imported": 6}
+    [line] = library.brief("the courier webhook arrives twice").text.split("\n- ")[1:]
+    assert line.startswith(
+        "courier-webhook-arrives-twice: Courier webhook arrives twice. Key on the delivery id.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("log.md", two("2026-01-02: Webhook kommt doppelt", "2026-01-03 — Platte voll")),
+        ("log.md", two("Webhook twice (2026-01-02)", "Full disk (2026-01-05)", "#")),
+        ("log.md", two("[LRN-20260102-001] correction", "[LRN-20260103-002] correction")),
+        ("log.md", two("Lesson 1: Webhooks", "Lesson 2: Backups", "###")),
+        ("log.md", two("2026-01-02", "2026-01-02")),
+        ("log.md", two("钩子重复", "磁盘满了", form="**问题**: 失败\n\n**解决**: {}")),
+        ("log.md", two(*PLAIN, form="### Problem\n\nIt fails.\n\n### Fix\n\n{}")),
+        ("gotchas.md", "# Shop\n\n" + two(*PLAIN)),
+        ("x.md", "# Lessons learned\n\n## 2026-01-02\n\n" + two(*PLAIN, "###")),
+        ("LEARNINGS.md", "## Courier\n\n### {}\n\nKey on the delivery id.\n\n## Disk\n\n### {}\n\nPrune snapshots first.".format(*PLAIN)),  # noqa: E501
+        ("tips.md", "<!--\n## Title\nText\n-->\n```\n## Not one\nx\n```\n" + two(*PLAIN)),
+    ],
+)  # fmt: skip
+def test_journals_in_other_forms_are_split(library, tmp_path, name, text):
+    library.import_from(write(tmp_path / name, text))
+    bodies = [entry.body.split(" ")[-1] for entry in library.entries()]
+    assert sorted(bodies) == ["first.", "id."]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("lessons.md", "# Webhook\n\n" + two("Problem", "Solution")),
+        ("notes.md", two("What happened", "Root cause") + two("Fix", "Why backups matter")),
+        ("deploy-notes.md", two("Step 1: Build", "Step 2: Ship", form="**Run**: a\n**Check**: {}")),
+        ("outage.md", "## Summary\n\nDown.\n\n## Timeline\n\n" + two("2026-01-02", "2026-01-03", "###") + "## Fix\n\nUp."),  # noqa: E501
+        ("guide.md", "# Deploying\n\n" + two("Build the image first", "Roll it out slowly")),
+        ("x.md", "---\nname: pitfalls\ndescription: Pitfalls\n---\n# Pitfalls\n\n" + two(*PLAIN)),
+        ("tips.md", "---\nname: tips\ndescription: Use for tips\n---\n" + two(*PLAIN)),
+        ("tips/SKILL.md", two("2026-01-02", "2026-01-03")),
+        ("AGENTS.md", AGENTS),
+    ],
+)  # fmt: skip
+def test_a_skill_or_one_write_up_stays_whole(library, tmp_path, name, text):
+    assert library.import_from(write(tmp_path / name, text)).counts == {"imported": 1}
+
+
+def test_an_instructions_file_is_split_on_request_and_then_replaces_the_whole(library, tmp_path):
+    [change] = library.import_from(path := write(tmp_path / "CLAUDE.md", AGENTS)).changes
+    assert "--split" in change.why
+    assert library.import_from(path, split=True).counts == {"imported": 3, "replaced": 1}
+    assert {e.description for e in library.entries() if e.status == "trusted"} == {
+        "Never push to main.",
+        "Build: Run `make all`.",
+        "Testing: Run `pytest -x`.",
+    }
+    for split in (True, None):
+        assert library.import_from(path, split=split).counts.keys() == {"unchanged"}
+
+
+def test_a_journal_can_be_kept_whole_and_a_skill_is_never_split(library, tmp_path):
+    assert library.import_from(SAMPLE, split=False).counts == {"imported": 1}
+    assert library.import_from(SAMPLE).counts == {"unchanged": 1}
+    skill_file(tmp_path / "in", "a", body=two(*PLAIN))
+    assert library.import_from(tmp_path / "in", split=True).counts == {"imported": 1}
+
+
+def test_an_edited_section_updates_its_entry(library, tmp_path):
+    library.import_from(path := write(tmp_path / "gotchas.md", two(*PLAIN)))
+    write(path, two(*PLAIN).replace("first", "nightly"))
+    assert library.import_from(path).counts == {"unchanged": 1, "updated": 1}
+
+
+@fewer(6)
+@given(
+    st.lists(st.tuples(nouns, phrases), min_size=3, max_size=6, unique_by=lambda pair: pair[1]),
+    encodings,
+    line_ends,
+)
+def test_a_growing_journal_has_each_lesson_once(lessons, encoding, end):
+    sections = [f"## 2026-01-02 {topic}\n\nMind the {body}." for topic, body in lessons]
+    with scratch() as folder:
+        library = Library(folder / "root", repo=folder, fingerprint="fp")
+        for written in (sections[1:], sections):
+            text = "\n\n".join(["# Journal", *written]).replace("\n", end)
+            library.import_from(write(folder / "log.md", text.encode(encoding)))
+            assert sorted(entry.body for entry in library.entries()) == sorted(written)
