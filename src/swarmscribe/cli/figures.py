@@ -105,6 +105,8 @@ def place_options(root: str | None, repo: str) -> str:
 
 def origin(entry: Entry) -> str:
     """Where an entry came from, as a sentence."""
+    if bookkeeping(entry).synced:
+        return "It came from the team's shared folder."
     if not entry.candidates:
         return "It was imported." if bookkeeping(entry).imported else "A person added it."
     first = f"Proposed by {', '.join(entry.agents[:1]) or 'an agent'} as {entry.candidates[0]}"

@@ -1,22 +1,28 @@
 """Commands that change the library, and that list what it holds."""
 
+import os
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import attrs
 import click
 
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from .._base.files import work_tree
 from ..entries.changes import Change
 from ..entries.entry import Status
 from ..library import ledger
 from ..store import paths
 from ..swarm.library import Library
 from ..swarm.parts import open_parts
+from ..swarm.settings_files import resolve
 from . import options
 from .output import line, progress_bar, say, say_change, say_json_list, say_report, say_table, warn
+
+_SHARED_FOLDER = ".swarmscribe/lessons"
 
 
 def _listed(key: str, listing: dict[str, Any]) -> dict[str, Any]:
@@ -102,6 +108,25 @@ def export(
     """Write proven and trusted entries, and those that speed recovery, to FOLDER."""
     statuses = (Status.PROVEN, Status.TRUSTED, *include)
     say_report(Library(root, repo=repo).export(folder, statuses=statuses), as_json)
+
+
+@click.command()
+@click.argument("folder", required=False)
+@click.option("--require-approval", is_flag=True, help="Hold what comes in for `approve`.")
+@options.as_json
+@options.place
+def sync(
+    folder: str | None, require_approval: bool, as_json: bool, root: str | None, repo: str
+) -> None:
+    """Reconcile the library with FOLDER, which a team shares through git.
+
+    The default is the setting shared-folder, or else .swarmscribe/lessons at the top of the
+    repository. No commit is made.
+    """
+    default = work_tree(Path(os.path.abspath(repo))) / _SHARED_FOLDER
+    shared = folder or resolve(repo, {}, ("shared_folder",)).get("shared_folder", default)
+    library = Library(root, repo=repo, **options.given(require_approval=require_approval))
+    say_report(library.sync(shared), as_json)
 
 
 _why = click.option("--why", "--reason", default="", help="The reason, for the ledger.")

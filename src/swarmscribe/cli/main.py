@@ -17,7 +17,7 @@ _MODULES = {
     "curating": ("curate", "tidy"),
     "review": ("review",),
     "library": (
-        *("fold", "list", "import", "export", "approve", "pin", "quarantine", "restore"),
+        *("fold", "list", "import", "export", "sync", "approve", "pin", "quarantine", "restore"),
         *("learn", "log", "undo", "prune"),
     ),
     "recall": ("search", "brief", "learnings", "reindex"),

@@ -32,6 +32,8 @@ class Bookkeeping:
     """In a request that awaits approval: the digest of the text that it would change."""
     patches_file: str = ""
     """In such a request: the digest of that entry's whole file."""
+    is_whole: bool = False
+    """In such a request: whether it is a whole entry from a sync, with its own files and status."""
     patched_by: str = ""
     """The candidate from which a curator last changed the text."""
     retires: str = ""

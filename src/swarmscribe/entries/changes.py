@@ -44,6 +44,7 @@ class ChangeAction(StrEnum):
     NOTED = auto()
     SPEEDS_RECOVERY = auto()
     EVALUATED = auto()
+    CONFLICT = auto()
     UNCHANGED = auto()
     SKIPPED = auto()
     FAILED = auto()
@@ -65,6 +66,7 @@ class ChangeAction(StrEnum):
 
 # These say that something did not go in, so their reasons are part of a report's text.
 _EXPLAINED = (
+    ChangeAction.CONFLICT,
     ChangeAction.SKIPPED,
     ChangeAction.REJECTED,
     ChangeAction.SET_ASIDE,
@@ -95,7 +97,7 @@ class Change:
 
 @attrs.frozen
 class Report:
-    """The result of `curate`, `tidy`, `learn`, `import_from`, `export` or `prune`."""
+    """The result of `curate`, `tidy`, `learn`, `import_from`, `export`, `sync` or `prune`."""
 
     changes: tuple[Change, ...] = ()
 

@@ -70,6 +70,15 @@ def carried(entry: Entry) -> dict[str, str]:
     return dict(entry._metadata)
 
 
+def with_carried(entry: Entry, keys: Mapping[str, str]) -> Entry:
+    return attrs.evolve(entry, _metadata=tuple(keys.items()))
+
+
+def standard_keys(entry: Entry) -> dict[str, str]:
+    """The Agent Skills keys of an entry's file other than its name, description and metadata."""
+    return dict(entry._standard)
+
+
 def field_text(value: object) -> str:
     """A field's value as one would write it in a sentence."""
     if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):

@@ -40,7 +40,8 @@ _COLLECTION = re.compile(
 # The sections that make sense only together: those of one write-up, and the steps of one procedure.
 _PART = re.compile(
     r"(?i)\W*(?:(?:step|phase|stage|part|option|attempt|day) ?\d.*"
-    r"|when to use.*|what (?:happened|went \w+|we \w+|worked|did.*)|why (?:it|this) \w+|how (?:it|we|to fix).*"
+    r"|when to use.*"
+    r"|what (?:happened|went \w+|we \w+|worked|did.*)|why (?:it|this) \w+|how (?:it|we|to fix).*"
     r"|(?:the )?(?:problem|symptoms?|(?:root )?cause|solution|fix|resolution|prevention|workaround"
     r"|context|background|summary|overview|introduction|decision|consequences|alternatives|impact"
     r"|timeline|investigation|diagnosis|verification|results?|outcome|conclusion|action items"

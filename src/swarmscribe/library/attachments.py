@@ -27,6 +27,11 @@ class File(NamedTuple):
     data: bytes
     is_executable: bool = False
 
+    @property
+    def text(self) -> str:
+        """It is empty if the file is not text."""
+        return "" if "\0" in (text := decode(self.data)) else text
+
 
 Files = dict[str, File]
 """By their paths inside the skill."""
@@ -77,7 +82,7 @@ def with_files(entry: Entry, files: Mapping[str, File]) -> Entry:
         entry,
         executable=tuple(name for name in odd if files[name].is_executable),
         inert=tuple(name for name in odd if not files[name].is_executable),
-        manual_only=bool(policy and _NOT_IMPLICIT.search(decode(policy.data))),
+        manual_only=bool(policy and _NOT_IMPLICIT.search(policy.text)),
     )
 
 

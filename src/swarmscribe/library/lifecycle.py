@@ -25,7 +25,7 @@ from ..store import paths
 from .attachments import Files, documents
 from .ledger import Editor, Put
 from .shelves import Shelved, find, shelf_of
-from .succession import citing, repeated
+from .succession import citing, repeated, superseding
 
 
 class Step(NamedTuple):
@@ -82,8 +82,8 @@ def put(
         if old.shelf != shelf:
             moves.append((old.folder, folder))
             retire += [folder] if store.exists(folder) else []
-            request = _request(editor, entry.name) if old.shelf == paths.CANON else None
-            retire += [request.folder] if request and shelf != paths.AWAITING else []
+            if old.shelf == paths.CANON and (request := _request(editor, entry.name)):
+                retire.append(request.folder)
     puts = [Put(key, data, before.get(key)) for key, data in new.items() if data != before.get(key)]
     return editor.commit(action, entry.name, why, retire=retire, moves=moves, puts=puts)
 
@@ -113,7 +113,9 @@ def quarantined(
 
 
 def _decided(entry: Entry) -> Entry:
-    return with_bookkeeping(entry, waits="", replaces=())
+    return with_bookkeeping(
+        entry, waits="", replaces=(), patches="", patches_file="", is_whole=False
+    )
 
 
 def quarantine(editor: Editor, name: str, why: str, *, harms: bool = False) -> Change:
@@ -182,6 +184,8 @@ def approve(editor: Editor, name: str, why: str) -> Change:
         if other := shelf_of(editor.store, name, (paths.CANON, paths.QUARANTINE)):
             raise ConflictError(f"{other} already has an entry {name!r}: rename one of the two")
         return _let_in(editor, waiting, why)
+    if bookkeeping(waiting.entry).is_whole:
+        return _swap_in(editor, waiting, why)
     old = find(editor.store, name, (paths.CANON,))
     if text_digest(old.entry) != base:
         raise ConflictError(
@@ -194,10 +198,25 @@ def approve(editor: Editor, name: str, why: str) -> Change:
         # Its text is the same, but it has gained something else, such as a tag or a repeat.
         patched = attrs.evolve(old.entry, description=new.description, body=new.body)
         new = attrs.evolve(patched, version=new.version, status=new.status)
-    put = Put(
-        old.key, render(with_bookkeeping(_decided(new), patches="", patches_file="")), old.data
+    puts = [Put(old.key, render(_decided(new)), old.data)]
+    return editor.commit(ChangeAction.APPROVED, name, why, retire=[waiting.key], puts=puts)
+
+
+def _swap_in(editor: Editor, waiting: Shelved, why: str) -> Change:
+    """Put a team's version, with its files, in the place of the library's own."""
+    name = waiting.entry.name
+    old = find(editor.store, name, (paths.CANON, paths.QUARANTINE))
+    if text_digest(old.entry) != bookkeeping(waiting.entry).patches:
+        raise ConflictError(f"{name!r} has changed since this version came: sync again")
+    new = superseding(old.entry, _decided(waiting.entry))
+    return editor.commit(
+        ChangeAction.APPROVED,
+        name,
+        why,
+        retire=[old.folder],
+        moves=[(waiting.folder, f"{paths.CANON}/{name}")],
+        puts=[Put(paths.entry_key(paths.CANON, name), render(new), waiting.data)],
     )
-    return editor.commit(ChangeAction.APPROVED, name, why, retire=[waiting.key], puts=[put])
 
 
 def _let_in(editor: Editor, waiting: Shelved, why: str) -> Change:
@@ -215,7 +234,7 @@ def _let_in(editor: Editor, waiting: Shelved, why: str) -> Change:
 
 
 def _request(editor: Editor, name: str) -> Shelved | None:
-    """The change to an existing entry that a model has asked for, if one awaits approval."""
+    """The change to an existing entry that awaits approval, from a model or a sync."""
     with suppress(FormatError, NotFoundError):
         waiting = find(editor.store, name, (paths.AWAITING,))
         return waiting if bookkeeping(waiting.entry).patches else None

@@ -6,7 +6,18 @@ import attrs
 
 from .._base.words import terms
 from ..candidates.model import LEARNED_TAG
-from ..entries.entry import Entry, Status, bookkeeping, with_bookkeeping
+from ..entries.entry import (
+    Entry,
+    Status,
+    bookkeeping,
+    carried,
+    evidence_key,
+    speeds_recovery,
+    text_digest,
+    with_bookkeeping,
+    with_carried,
+)
+from ..entries.host_keys import MANUAL_ONLY, host_keys
 
 MAX_SOURCES = 20
 """Of each of candidates, agents and runs, an entry names the first and the latest."""
@@ -53,6 +64,30 @@ def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
     count = kept.corroborations + theirs.corroborations + 1
     also_for = tuple(triggers[1 : _MAX_TRIGGERS + 1])
     return with_bookkeeping(entry, corroborations=count, also_for=also_for)
+
+
+def superseding(old: Entry, new: Entry) -> Entry:
+    """A team's version of an entry, with what only this library knows of its own version."""
+    kept, theirs = bookkeeping(old), bookkeeping(new)
+    is_same = text_digest(old) == text_digest(new)
+    theirs_to_set = (MANUAL_ONLY, *host_keys(old).values())
+    metadata = {k: v for k, v in carried(old).items() if k not in theirs_to_set} | carried(new)
+    entry = attrs.evolve(
+        with_carried(citing(new, old), metadata),
+        version=old.version + (not is_same),
+        tags=tuple(dict.fromkeys((*new.tags, *old.tags))),
+    )
+    entry = with_bookkeeping(
+        entry,
+        also_for=tuple(dict.fromkeys((*kept.also_for, *theirs.also_for)))[:_MAX_TRIGGERS],
+        corroborations=kept.corroborations,
+        restores=kept.restores + (old.status is Status.QUARANTINED is not new.status),
+        imported=kept.imported,
+        reviewed=kept.reviewed,
+        held="",
+        was=kept.was if is_same and new.status is Status.QUARANTINED else "",
+    )
+    return with_bookkeeping(entry, speeds_recovery=evidence_key(entry) * speeds_recovery(new))
 
 
 def successor(entry: Entry) -> str:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._base.failures import NotFoundError
 from .._base.files import work_tree
+from ..entries.entry import Entry
+from ..library.discovery import Found
 from ..store.interface import WatchedShelves
 from ..store.location import Location
 from . import learnings, ranking, sources
@@ -40,12 +42,13 @@ class Catalog:
         location: Location,
         places: tuple[sources.Folder, ...],
         meaning: "Meaning | None" = None,
+        gate: sources.Gate | None = None,
     ) -> None:
-        self._arguments, self.meaning = (store, location, places, meaning), meaning
+        self._arguments, self.meaning = (store, location, places, meaning, gate), meaning
         self.top = top = work_tree(location.repo)
         self._solutions = sources.Folder(LEARNINGS, "learning", top / sources.SOLUTIONS)
         self._library = LibraryWatch(store, location)
-        self._others = FolderWatch(places, top, location)
+        self._others = FolderWatch(places, top, location, gate)
         self._learnings = FolderWatch((self._solutions,), top, location)
         self._ours = FolderWatch(_PACKAGED, top, None)
 
@@ -179,10 +182,12 @@ class Catalog:
 
         _retried(complete)
 
-    def in_place(self, id: str) -> sources.Document:
+    def in_place(self, id: str) -> tuple[Entry, Found]:
         for watch in (self._others, self._learnings, self._ours):
             if document := watch.documents().get(id):
-                return document
+                if entry := watch.entry(document, sources.contents(document.found.file)):
+                    return entry, document.found
+                raise NotFoundError(f"{id!r} is unreadable or out of use")
         raise NotFoundError(f"there is no skill {id!r:.120}")
 
     def _of_library(self, question: Callable[[Table], T]) -> T:

@@ -12,7 +12,7 @@ from ..library import shelves
 from ..library.discovery import attachments
 from ..store import paths
 from ..store.interface import Shelves
-from . import ranking, sources
+from . import ranking
 from .briefing import Draft, Offer, within_budget
 from .cards import LIBRARY, Card
 from .catalog import Catalog
@@ -57,10 +57,8 @@ class Reader:
             def load(path: str) -> bytes:
                 return self._store.read(f"{shelved.folder}/{path}", limit=MAX_ENTRY_BODY_BYTES)
         else:
-            found = self._catalog.in_place(name).found
-            if (in_place := sources.read(found)) is None:
-                raise NotFoundError(f"{name!r} is unreadable or out of use")
-            entry, references = in_place, [n for n in attachments(found) if isinstance(n, str)]
+            entry, found = self._catalog.in_place(name)
+            references = [path for path in attachments(found) if isinstance(path, str)]
 
             def load(path: str) -> bytes:
                 return disk.read_file(

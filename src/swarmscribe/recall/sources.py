@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from .._base import disk
 from .._base.failures import FormatError, describe, log
 from .._base.files import StrPath, is_inside
+from ..entries.bookkeeping import PREFIX
 from ..entries.entry import MAX_DOCUMENT_BYTES, Entry, Status
 from ..library.attachments import may_be_manual, read_files, with_files
 from ..library.discovery import EXPORT_MARKER, Found, discover, retired
@@ -48,13 +49,15 @@ class Folder(NamedTuple):
     path: Path
     within: Path | None = None
     """If a repository chose it: the folder out of which no link in it may lead."""
+    is_shared: bool = False
 
 
 class Confined(NamedTuple):
-    """A source that a repository's own settings name."""
+    """A source that a repository's own settings name, or the folder that a team shares."""
 
     path: Path
     within: Path
+    is_shared: bool = False
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -65,6 +68,24 @@ class Document(NamedTuple):
     source: str
     kind: str
     found: Found
+    is_shared: bool = False
+    """Whether a sync or an export put it there, so that it must pass the gate."""
+
+
+class Gate(Protocol):
+    """Decides which shared entries agents get from their folder."""
+
+    def revision(self) -> int:
+        """A number that changes when the result of `unknown` may have."""
+        ...
+
+    def unknown(self, documents: list[Document]) -> list[Document]:
+        """Those on which the library has not decided, and need not."""
+        ...
+
+    def admit(self, found: Found) -> Entry | None:
+        """The entry, if it passes screening."""
+        ...
 
 
 def folders(sources: Iterable[StrPath], top: Path) -> tuple[Folder, ...]:
@@ -78,8 +99,8 @@ def folders(sources: Iterable[StrPath], top: Path) -> tuple[Folder, ...]:
             for base in (top / in_repo, _absolute(os.environ.get(variable) or default)):
                 found += [Folder(source, kind, base / name) for name, kind in _KINDS.items()]
         elif isinstance(source, str | os.PathLike) and source and os.path.isdir(_absolute(source)):
-            within = source.within if isinstance(source, Confined) else None
-            found.append(Folder(LOCAL, "skill", _absolute(source), within))
+            limits = source[1:] if isinstance(source, Confined) else ()
+            found.append(Folder(LOCAL, "skill", _absolute(source), *limits))
         else:
             raise ValueError(f"source {source!r} is neither a folder nor one of {', '.join(HOSTS)}")
     return tuple(dict.fromkeys(found))
@@ -90,7 +111,7 @@ def _absolute(path: StrPath) -> Path:
 
 
 def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
-    for source, kind, path, within in places:
+    for source, kind, path, within, is_shared in places:
         try:
             found = (
                 [f for f in discover(path) if isinstance(f, Found)] if os.path.isdir(path) else []
@@ -101,15 +122,25 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
         # A repository's link must not put any file in a prompt.
         if limit := path if source == LEARNINGS else within:
             found = _inside(found, limit)
+        exports = {f for f in found if f.folder and os.path.exists(f.folder / EXPORT_MARKER)}
+        # A sync leaves no file of its own, and a lesson may be forged without our keys.
+        if source == LOCAL and not is_shared:
+            others = (str(f.file) for f in found if f not in exports)
+            is_shared = any(_has_our_status(file, disk.stamp(file)) for file in others)
         for item in found:
             if source == LEARNINGS:
                 id = str(item.file)[len(str(path)) + 1 :].replace(os.sep, "/")
                 yield Document(id, source, kind, item)
             elif source == OURS:
                 yield Document(f"{source}:{kind}:{item.name}", source, kind, item)
-            # Our exports are in the library already, which alone knows if they are still in use.
-            elif not (item.folder and os.path.exists(item.folder / EXPORT_MARKER)):
-                yield Document(f"{source}:{kind}:{_shown(item.file, top)}", source, kind, item)
+            else:
+                id = f"{source}:{kind}:{_shown(item.file, top)}"
+                yield Document(id, source, kind, item, is_shared or item in exports)
+
+
+@lru_cache(maxsize=20_000)
+def _has_our_status(file: str, stamp: str) -> bool:
+    return f"\n  {PREFIX}status:".encode() in (contents(Path(file)) or b"")
 
 
 def _inside(found: list[Found], limit: Path) -> list[Found]:
@@ -126,11 +157,6 @@ def _shown(file: Path, top: Path) -> str:
     return file.as_posix()
 
 
-def read(found: Found) -> Entry | None:
-    """None if the file is unreadable, which is logged, or says that it is out of use."""
-    return None if (data := contents(found.file)) is None else parsed(data, found)
-
-
 def contents(file: Path) -> bytes | None:
     try:
         return disk.read_file(str(file), MAX_DOCUMENT_BYTES)
@@ -140,6 +166,7 @@ def contents(file: Path) -> bytes | None:
 
 
 def parsed(data: bytes, found: Found) -> Entry | None:
+    """None if the file cannot be parsed, which is logged, or says that it is out of use."""
     from ..entries.skill_file import parse  # Loads YAML, which most searches never need.
 
     try:

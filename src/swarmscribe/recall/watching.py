@@ -11,7 +11,16 @@ import attrs
 
 from .._base import budget, disk
 from .._base.failures import FormatError, describe, log
-from ..entries.entry import Status, bookkeeping, digest, full_text, is_held, text_digest
+from ..entries.entry import (
+    Entry,
+    Status,
+    bookkeeping,
+    digest,
+    full_text,
+    is_held,
+    speeds_recovery,
+    text_digest,
+)
 from ..entries.needs import needs_of
 from ..library import shelves
 from ..library.succession import author, successor
@@ -115,16 +124,25 @@ class FolderWatch:
         places: The folders.
         top: The top of the work tree.
         location: Where the index is cached. With None, it is kept in memory.
+        gate: Decides on shared entries. With None, they are left out.
     """
 
     def __init__(
-        self, places: tuple[sources.Folder, ...], top: Path, location: Location | None
+        self,
+        places: tuple[sources.Folder, ...],
+        top: Path,
+        location: Location | None,
+        gate: sources.Gate | None = None,
     ) -> None:
-        self._places, self._top, self._location = places, top, location
+        self._places, self._top, self._location, self._gate = places, top, location, gate
+        self._revision: int | None = None
+        """The gate's, at the last scan that found a shared entry."""
         self._documents: dict[str, sources.Document] = {}
         self._index, self._scanned = _NOTHING, -math.inf
 
     def documents(self, *, rescan: bool = False) -> dict[str, sources.Document]:
+        if self._gate and self._revision is not None:  # A quarantine must count at once.
+            rescan = rescan or self._gate.revision() != self._revision
         if self._places and (rescan or _is_due(self._scanned)):
             with budget.spending(), LOCK:
                 if rescan or _is_due(self._scanned):  # Another thread may have just looked.
@@ -135,18 +153,30 @@ class FolderWatch:
         self.documents(rescan=rescan)
         return self._index.update()
 
+    def entry(self, document: sources.Document, data: bytes | None) -> Entry | None:
+        """What agents get of a document that holds `data`, if anything."""
+        if document.is_shared:
+            return self._gate.admit(document.found) if self._gate else None
+        return None if data is None else sources.parsed(data, document.found)
+
     def discard(self) -> None:
         if self.documents(rescan=True):
             with LOCK:
                 self._index.discard()
 
     def _scan(self) -> None:
-        found, index = {d.id: d for d in sources.documents(self._places, self._top)}, _NOTHING
+        every = list(sources.documents(self._places, self._top))
+        found, index = {d.id: d for d in every if not d.is_shared}, _NOTHING
+        if self._gate and (shared := [d for d in every if d.is_shared]):
+            self._revision = self._gate.revision()
+            found |= {d.id: d for d in self._gate.unknown(shared)}
         if found:
             path = self._path()
             index = shared_index((self._places, self._top, path), path, slack=_OF_OTHER_TREES)
-            stamps = {id: disk.stamp(str(d.found.file)) for id, d in found.items()}
-            index.expect_all(stamps, partial(_read_in_place, found))
+            stamps = {
+                id: disk.stamp(str(d.found.file)) + "+" * d.is_shared for id, d in found.items()
+            }
+            index.expect_all(stamps, partial(self._read, found))
         self._documents, self._index, self._scanned = found, index, time.monotonic()
 
     def _path(self) -> Path | None:
@@ -155,26 +185,31 @@ class FolderWatch:
             return None
         folders = (
             os.path.relpath(path, self._top) if path.is_relative_to(self._top) else str(path)
-            for _, _, path, _ in self._places
+            for _, _, path, *_ in self._places
         )
         name = f"{self._places[0].source}-{digest(*folders)[:8]}"
         return paths.in_place_index(self._location.root, self._location.fingerprint, name)
 
+    def _read(
+        self, documents: dict[str, sources.Document], id: str, known: str
+    ) -> Indexable | None:
+        _, source, kind, place, is_shared = document = documents[id]
+        if (data := sources.contents(place.file)) is None:
+            return Indexable(Card(id, id))
+        if (found := digest(data) + "+" * is_shared) == known:
+            return None
+        if (entry := self.entry(document, data)) is None:
+            return Indexable(Card(id, id), digest=found)
+        card, fields, *_ = indexable(entry, key=id, name=id, source=source, in_use=True)
+        if is_shared:
+            card = card._replace(needs=needs_of(entry), speeds_recovery=speeds_recovery(entry))
+        else:
+            card = card._replace(kind=kind, status="")
+        summary = learnings.summary(entry, place.file) if source == LEARNINGS else ()
+        return Indexable(card._replace(summary=summary), fields, found)
+
 
 _NOTHING = Index(None)
-
-
-def _read_in_place(documents: dict[str, sources.Document], id: str, known: str) -> Indexable | None:
-    _, source, kind, place = documents[id]
-    if (data := sources.contents(place.file)) is None:
-        return Indexable(Card(id, id))
-    if (found := digest(data)) == known:
-        return None
-    if (entry := sources.parsed(data, place)) is None:
-        return Indexable(Card(id, id), digest=found)
-    card, fields, *_ = indexable(entry, key=id, name=id, source=source, in_use=True)
-    summary = learnings.summary(entry, place.file) if source == LEARNINGS else ()
-    return Indexable(card._replace(kind=kind, status="", summary=summary), fields, found)
 
 
 def _is_due(scanned: float) -> bool:

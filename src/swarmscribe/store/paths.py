@@ -29,6 +29,7 @@ WAVES = "waves"
 SIGHTINGS = "sightings"
 EVALUATIONS = "evaluations"
 LEARNED = "learned.jsonl"
+SYNCED = "synced.jsonl"
 LEDGER = "ledger.jsonl"
 
 _MAX_AGENT_BYTES = 64

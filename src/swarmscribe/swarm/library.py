@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from .._base import arguments
 from .._base.budget import Budget
 from .._base.failures import ModelError, NotFoundError, absorb
-from .._base.files import StrPath
+from .._base.files import StrPath, is_inside
 from .._base.text import normalise
 from ..entries.changes import Change, Report
 from ..entries.entry import Entry, Status, evidence_key
@@ -67,7 +67,8 @@ class Library:
         curator: "Curator | None" = None,
         embedder: "Embedder | None" = None,
     ) -> None:
-        self._parts = assemble(locate(root, repo, fingerprint), sources, embedder)
+        location = locate(root, repo, fingerprint)
+        self._parts = assemble(location, sources, embedder, require_approval=require_approval)
         self._curating = Curating(self._parts, arguments.flag("require_approval", require_approval))
         self._curator = _checked(curator)
 
@@ -239,11 +240,46 @@ class Library:
         split = None if split is None else arguments.flag("split", split)
         editor = ledger.Editor(self._parts.store, person())
         report = Import(editor, source, trial=trial, split=split).run(progress)
+        self._prepare()
+        return report
+
+    def sync(self, folder: StrPath) -> Report:
+        """Reconcile the library with a folder that a team shares through git, both ways.
+
+        Every text that comes in is screened, and waits for `approve` if the library requires that.
+        What goes out is redacted. The call makes no commit, and repeating it changes nothing.
+
+        Args:
+            folder: The shared folder. A relative path starts at the library's `repo`.
+
+        Returns:
+            What was done. An entry that both sides have changed has the action `conflict`.
+
+        Raises:
+            SwarmscribeError: If git cannot read the folder's repository.
+            ValueError: If `folder` is a file, or is in the repository by a link that leads out.
+        """
+        from .sharing import sync
+
+        parts, top = self._parts, self._parts.catalog.top
+        path = Path(
+            os.path.abspath(parts.location.repo / os.path.expanduser(not_a_url(folder, "folder")))
+        )
+        if path.is_relative_to(top) and not is_inside(path, top):
+            raise ValueError(f"{path} is a link that leads out of the repository")
+        if path.exists() and not path.is_dir():
+            raise ValueError(f"{path} is a file: name the folder that the team shares")
+        approval = self._curating.require_approval
+        report = sync(parts.store, parts.catalog, path.resolve(), person(), approval)
+        if any(change.id for change in report.changes):
+            self._prepare()
+        return report
+
+    def _prepare(self) -> None:
         try:
             self._parts.catalog.prepare()
         except ModelError as error:
-            absorb(error, "embed the imported entries")
-        return report
+            absorb(error, "embed the new entries")
 
     def learn(
         self,

@@ -7,11 +7,14 @@ import attrs
 
 from .._base.failures import absorb
 from .._base.files import StrPath, work_tree
+from ..entries.entry import Entry
+from ..library.discovery import Found
+from ..library.names import slug
 from ..recall.catalog import Catalog
 from ..recall.reading import Reader
-from ..recall.sources import folders
+from ..recall.sources import Document, folders
 from ..store import open_store, paths
-from ..store.interface import Store
+from ..store.interface import Shelves, Store
 from ..store.location import Location, locate
 from .settings_files import with_settings
 
@@ -27,12 +30,36 @@ class Parts:
     reader: Reader
 
 
+@attrs.frozen
+class _Gate:
+    """Implements `sources.Gate`. The library alone decides on an entry that it has."""
+
+    entries: Shelves
+    require_approval: bool
+
+    def revision(self) -> int:
+        return self.entries.revision()
+
+    def unknown(self, documents: list[Document]) -> list[Document]:
+        if self.require_approval:
+            return []
+        known = {slug(key.split("/")[1]) for key in self.entries.entry_stamps()}
+        return [document for document in documents if slug(document.found.name) not in known]
+
+    def admit(self, found: Found) -> Entry | None:
+        from .sharing import admitted  # It loads curation, which a warm index never needs.
+
+        return admitted(found)
+
+
 def assemble(
     location: Location,
     sources: Iterable[StrPath],
     embedder: "Embedder | None",
     store: Store | None = None,
     report: Callable[[Exception, str], object] = absorb,
+    *,
+    require_approval: bool,
 ) -> Parts:
     """Build the parts, which touches no storage. `report` is told if the embedder fails."""
     store, meaning = store or open_store(location), None
@@ -42,7 +69,8 @@ def assemble(
         path = location.root and paths.vector_cache(location.root, location.fingerprint)
         meaning = Meaning(embedder, path, report)
     entries = store.shelves()
-    catalog = Catalog(entries, location, folders(sources, work_tree(location.repo)), meaning)
+    places, gate = folders(sources, work_tree(location.repo)), _Gate(entries, require_approval)
+    catalog = Catalog(entries, location, places, meaning, gate)
     return Parts(location, store, catalog, Reader(entries, catalog))
 
 
@@ -52,8 +80,11 @@ def open_parts(
     *,
     repo: StrPath = ".",
     fingerprint: str | None = None,
+    require_approval: bool = False,
     sources: Iterable[StrPath] = (),
     embedder: "Embedder | None" = None,
 ) -> Parts:
     """The parts of the `Library` that the same arguments would give."""
-    return assemble(locate(root, repo, fingerprint), sources, embedder)
+    return assemble(
+        locate(root, repo, fingerprint), sources, embedder, require_approval=require_approval
+    )

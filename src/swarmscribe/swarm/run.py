@@ -116,7 +116,9 @@ class Run:
         )
         self._shield = Shield(Tally(store), settings.run_id, Hooks(settings.hooks))
         report = partial(self._shield.report, wave=0)
-        parts = self._parts = assemble(location, sources, embedder, store, report)
+        parts = self._parts = assemble(
+            location, sources, embedder, store, report, require_approval=require_approval
+        )
         curating = Curating(parts, settings.require_approval, self._shield)
         self._waves = Waves(settings, curating, self._shield)
         # A curator may be a model, which is too slow and too costly to call on an agent's path.

@@ -60,6 +60,7 @@ def _model(name: str, value: object) -> object:
 _ANY_FILE: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(("require_approval", "propose", "trials"), _flag),
     **dict.fromkeys(("kinds", "sources"), _texts),
+    "shared_folder": _filled,
     "capacity": arguments.positive,
     "holdout": arguments.share,
     **dict.fromkeys(("task_timeout", "outcome_timeout", "curate_timeout"), arguments.seconds),
@@ -96,6 +97,8 @@ def resolve(repo: StrPath, given: Mapping[str, Any], wanted: Container[str]) -> 
             given.pop(name, None)
     if "kinds" in wanted and "kinds" in found:
         found["kinds"] = [tag for tag in found["kinds"] if _is_registered(tag)]
+    if (shared := found.get("shared_folder")) and os.path.isdir(shared):  # A branch may lack it.
+        found["sources"] = (*found.get("sources", ()), shared)
     found |= given
     if "curator" in wanted and "model_command" in found and "curator" not in found:
         from .._base.model import CommandModel
@@ -226,6 +229,11 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
         values["root"] = folder / os.path.expanduser(not_a_url(values["root"], "root"))
     if "embedder" in values:
         values["embedder"] = _embedder(values["embedder"], folder)
+    if "shared_folder" in values:
+        shared = folder / os.path.expanduser(values["shared_folder"])
+        if not (is_trusted or is_inside(shared, folder)):
+            raise FormatError("shared-folder must be inside this file's own folder")
+        values["shared_folder"] = Confined(shared, shared if is_trusted else folder, is_shared=True)
     if "sources" in values:
         values["sources"] = tuple(
             _source(source, folder, is_trusted) for source in values["sources"]

@@ -1,0 +1,45 @@
+"""Holding a text that someone else has curated to the rules for a new lesson. Pure functions."""
+
+from collections.abc import Iterable, Iterator
+
+from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, full_text
+from ..entries.host_keys import HOOKS, host_keys
+from ..library.attachments import Files
+from ..library.shelves import Shelved
+from ..library.succession import successor
+from ..store import paths
+from . import relations, rules
+from .lessons.risks import why_risky
+
+# The rules read only so much of a text, so a long one is given to them in overlapping pieces.
+_PIECE, _OVERLAP = 30_000, 2_000
+
+
+def why_withheld(entry: Entry, files: Files) -> str:
+    """Why a person must see an entry or these files of it first, or an empty string."""
+    if reason := rules.junk_in(entry, has_trigger=True) or rules.risk_in(entry):
+        return reason
+    if HOOKS in host_keys(entry):
+        return "it has hooks, which a coding client runs"
+    texts = {name: file.text for name, file in files.items()}
+    if sum(map(len, texts.values())) > MAX_ENTRY_BODY_BYTES:
+        return "its files have too much text to screen"
+    for name, text in {"its text": full_text(entry)[_PIECE:], **texts}.items():
+        for piece in _pieces(text):
+            if risk := why_risky("", piece):
+                return f"in {name}, {risk}"
+    return ""
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (text[start : start + _PIECE + _OVERLAP] for start in range(0, len(text), _PIECE))
+
+
+def why_at_odds(entry: Entry, near: Iterable[Shelved]) -> str:
+    """Why an entry cannot simply join these others, or an empty string."""
+    others = [old for old in near if old.entry.name != entry.name]
+    banned = [old for old in others if old.shelf == paths.QUARANTINE and not successor(old.entry)]
+    if original := relations.find_original(entry, banned, lambda one, other: 0.0):
+        return f"it repeats the quarantined entry {original.entry.name}"
+    rivals = (old.entry for old, _ in relations.contradicted(entry, others))
+    return "; ".join(filter(None, map(rules.why_it_cannot_replace, rivals)))

@@ -1,0 +1,1 @@
+"""Reconciling a library with a folder that a team shares through git."""

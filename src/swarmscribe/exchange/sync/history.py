@@ -1,0 +1,141 @@
+"""What git knows of the shared folder. Nothing here changes the repository."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from ..._base.failures import ConflictError, FormatError
+from ..._base.files import work_tree
+from ..._base.git import GitError, git, git_bytes, names
+from ...entries.entry import MAX_REFERENCE_BYTES
+from ...library.attachments import File
+from ...store.paths import SKILL_FILE
+from . import versions
+from .versions import State
+
+MAX_VERSIONS = 100
+"""How many commits of one entry are searched for the state that was last synced."""
+MAX_TIPS = 50
+
+_REGULAR = ("100644", "100755")
+
+
+class History:
+    """Outside a repository, and before its first commit, the history is empty.
+
+    Args:
+        folder: The real path of the shared folder, which need not exist.
+        tips: The commits whose history has been synced.
+    """
+
+    def __init__(self, folder: Path, tips: Sequence[str] = ()) -> None:
+        self._top, self._tips = work_tree(folder), tips
+        self._is_tracked = os.path.lexists(self._top / ".git")
+        self._path = folder.relative_to(self._top).as_posix()
+        self._prefix = "" if self._path == "." else f"{self._path}/"
+
+    @property
+    def key(self) -> str:
+        """The folder's name in every clone of its repository."""
+        return self._path if self._is_tracked else str(self._top)
+
+    @cached_property
+    def head(self) -> str:
+        return "".join(self._existing(["HEAD"])) if self._is_tracked else ""
+
+    def tips(self) -> tuple[str, ...]:
+        """The tips after a sync at `head`, the latest first. Those of other clones are kept."""
+        if not self.head or self.head in self._tips:
+            return tuple(self._tips)
+        known = self._existing(self._tips)
+        ends = git(self._top, "merge-base", "--independent", self.head, *known, timeout=300).split()
+        return tuple(
+            c for c in (self.head, *self._tips) if c in ends or c not in (self.head, *known)
+        )[:MAX_TIPS]
+
+    def descends_from(self, commit: str) -> bool:
+        with suppress(GitError):
+            self._git("merge-base", "--is-ancestor", "--end-of-options", commit, self.head)
+            return True
+        return False
+
+    @cached_property
+    def committed(self) -> set[str]:
+        """The entries that `head` has."""
+        files = self._listed("ls-tree", "-r", "--name-only", self.head) if self.head else []
+        return {name for name, _, rest in (f.partition("/") for f in files) if rest == SKILL_FILE}
+
+    @cached_property
+    def unmerged(self) -> set[str]:
+        """The entries on which a merge has stopped."""
+        files = self._listed("ls-files", "--unmerged") if self._is_tracked else []
+        return {file.partition("/")[0] for file in files}
+
+    def has_news(self, name: str) -> bool:
+        """Whether a commit that no earlier sync has seen changed this entry."""
+        return not self._new_commits.isdisjoint(self._commits.get(name, ()))
+
+    def states(self, name: str) -> Iterator[State]:
+        """The states that an entry has had on this branch, the latest first."""
+        for commit in self._commits.get(name, [])[:MAX_VERSIONS]:
+            if state := self.state_at(commit, name):
+                yield state
+
+    def state_at(self, commit: str, name: str) -> State | None:
+        """None if the commit has no such entry, or one that cannot be read."""
+        folder, files = f"{self._prefix}{name}/", {}
+        for row in names(self._git("ls-tree", "-r", "-z", "--long", commit, "--", folder)):
+            about, _, path = row.partition("\t")
+            mode, _, blob, size = about.split()
+            if mode in _REGULAR and int(size) <= MAX_REFERENCE_BYTES:
+                data = self._git("cat-file", "blob", blob)
+                files[path.removeprefix(folder)] = File(data, mode == _REGULAR[1])
+        with suppress(ConflictError, FormatError, KeyError):
+            return versions.read(name, files.pop(SKILL_FILE).data, files).state
+        return None
+
+    @cached_property
+    def _new_commits(self) -> set[str]:
+        return set(self._revisions("--not", *self._existing(self._tips)))
+
+    @cached_property
+    def _commits(self) -> dict[str, list[str]]:
+        """For each entry, the commits that changed it. A merge counts if it made a new version."""
+        if not (revisions := self._revisions()):
+            return {}
+        options = ("--stdin", "-r", "-c", "--root", "--no-renames", "--name-only", "-z")
+        given = "".join(f"{revision}\n" for revision in revisions).encode()
+        commits: dict[str, dict[str, None]] = {}
+        commit, every = "", set(revisions)
+        for item in names(self._git("diff-tree", *options, "--", self._path, given=given)):
+            if item in every:
+                commit = item
+            else:
+                commits.setdefault(item.removeprefix(self._prefix).partition("/")[0], {})[
+                    commit
+                ] = None
+        return {name: list(found) for name, found in commits.items()}
+
+    def _revisions(self, *more: str) -> list[str]:
+        if not self.head:
+            return []
+        listing = self._git(
+            "rev-list", "--full-history", "--topo-order", self.head, *more, "--", self._path
+        )
+        return listing.decode().split()
+
+    def _existing(self, commits: Sequence[str]) -> list[str]:
+        if not commits:
+            return []
+        options = ("--no-walk", "--ignore-missing", "--end-of-options")
+        return self._git("rev-list", *options, *commits, "--").decode().split()
+
+    def _listed(self, *command: str) -> list[str]:
+        """The paths inside the folder that a command lists, less what it puts before a tab."""
+        rows = names(self._git(*command[:1], "-z", *command[1:], "--", self._path))
+        return [row.rpartition("\t")[2].removeprefix(self._prefix) for row in rows]
+
+    def _git(self, *arguments: str, given: bytes = b"") -> bytes:
+        return git_bytes(self._top, "--literal-pathspecs", *arguments, given=given)

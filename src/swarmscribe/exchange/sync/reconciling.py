@@ -1,0 +1,299 @@
+"""One sync, which compares each entry with its folder and with the state that both last had."""
+
+import re
+from itertools import chain
+from pathlib import Path
+
+import attrs
+
+from ..._base.failures import ConflictError, FormatError, describe
+from ..._base.redaction import redact
+from ...entries.changes import Change, ChangeAction, Report
+from ...entries.entry import bookkeeping, digest, is_held, text_digest
+from ...library import shelves
+from ...library.attachments import stored_files
+from ...library.names import slug
+from ...library.shelves import Shelved
+from ...store import paths
+from . import folder, versions
+from .history import History
+from .intake import Intake
+from .memory import Agreement, Memory, Position
+from .merging import Outcome, Side, common_base, merge
+from .versions import State, Trust, Version, with_trust
+
+_BOTH = "it was changed both here and in the folder"
+_CHOOSE = f"{_BOTH}: `approve` takes the folder's version, and `review` can edit or decline it"
+
+
+class Sync:
+    """Use it inside `store.editing`. `path` is the real path of the shared folder."""
+
+    def __init__(self, intake: Intake, path: Path) -> None:
+        self._intake, self._store, self._path = intake, intake.editor.store, path
+        self._memory = Memory(self._store, History(path).key)
+        self._last, self._checkout = self._memory.position, digest(str(path))
+        self._history = History(path, self._last.tips)
+        self._entries: dict[str, Shelved] = {}
+        self._requests: dict[str, Shelved] = {}
+        """The versions that an earlier sync has left for approval."""
+        self._changes: list[Change] = []
+        self._unsettled: set[str] = set()
+
+    def run(self) -> Report:
+        self._read_library()
+        shared = self._read_folder()
+        names = (self._entries.keys() | shared.keys()) - self._unsettled
+        # Retirements go first, so that a new lesson is not held up by the one that it replaces.
+        retired = {n for n in names if n not in shared or shared[n].entry.status == "quarantined"}
+        for name in (*sorted(retired), *sorted(names - retired)):
+            try:
+                self._reconcile(name, self._entries.get(name), shared.get(name))
+            except (ConflictError, FormatError, OSError) as error:
+                self._leave(name, error)
+        history, unsettled = self._history, tuple(sorted({*self._unsettled, *self._requests}))
+        self._memory.save(Position(self._checkout, history.head, history.tips(), unsettled))
+        return Report(tuple(self._changes))
+
+    def _read_library(self) -> None:
+        unreadable: dict[str, str] = {}
+        for found in shelves.load_all(self._store, problems=unreadable):
+            name, kept = slug(found.entry.name), bookkeeping(found.entry)
+            if found.shelf == paths.AWAITING and kept.patches:
+                self._requests |= {name: found} if kept.is_whole else {}
+            elif self._entries.setdefault(name, found) is not found:
+                self._leave(name, FormatError("two entries have this name: rename one of them"))
+        for name, why in unreadable.items():
+            self._leave(slug(name), FormatError(why))
+
+    def _read_folder(self) -> dict[str, Version]:
+        (names, misplaced), history, shared = folder.survey(self._path), self._history, {}
+        for file in misplaced:
+            why = "an entry is NAME/SKILL.md, with a NAME of lower-case words and hyphens"
+            self._note(ChangeAction.SKIPPED, str(file), why)
+        for name in sorted(names | history.unmerged | history.committed):
+            try:
+                if name in history.unmerged:
+                    raise ConflictError(
+                        "git has not finished merging it: resolve that, and sync again"
+                    )
+                if name in names:
+                    shared[name] = folder.load(folder.place_of(self._path, name))
+                elif name == slug(name) and not (self._path / name).is_symlink():
+                    raise FormatError(
+                        "its folder is missing: commit that to retire it, or restore it"
+                    )
+            except (ConflictError, FormatError, OSError) as error:
+                self._leave(name, error)
+        return shared
+
+    def _reconcile(self, name: str, old: Shelved | None, theirs: Version | None) -> None:
+        agreed = self._memory.agreements.get(name, Agreement())
+        if agreed.asked and name not in self._requests:  # A person has approved or declined it.
+            self._memory.note(name, agreed := Agreement(agreed.asked, agreed.origin))
+        if old is None:
+            if theirs and self._is_wanted(name, theirs, agreed):
+                self._changes.append(self._intake.add(theirs))
+                self._agree(name, theirs.state, theirs.origin)
+        elif theirs is None:
+            self._without_folder(name, old, agreed)
+        else:
+            self._merge(name, old, theirs, agreed)
+
+    def _outgoing(self, old: Shelved) -> Version:
+        """An entry as another library would read it from the folder."""
+        version = versions.travelling(old.entry, stored_files(self._store, old))
+        return versions.read(version.entry.name, versions.written(version), version.files)
+
+    def _is_wanted(self, name: str, theirs: Version, agreed: Agreement) -> bool:
+        """Whether to take in an entry that the library lacks. It may have been pruned here."""
+        if theirs.state == agreed.state:
+            return theirs.state.trust is not Trust.RETIRED
+        return self._last_in_common(name, theirs, agreed.state) != theirs.state
+
+    def _base(
+        self, name: str, old: Shelved, ours: State, theirs: Version, agreed: Agreement
+    ) -> State | None:
+        if ours == theirs.state:
+            return ours
+        is_unchanged = theirs.state == agreed.state
+        base = (
+            theirs.state
+            if is_unchanged
+            else self._last_in_common(name, theirs, agreed.state or ours)
+        )
+        if agreed.is_apart and (is_unchanged or base != theirs.state):
+            return State("", Trust.RETIRED)
+        # Version 0.1 made our own exports trusted on import, which was no person's decision.
+        is_copy = old.entry.candidates and bookkeeping(old.entry).imported
+        if base is None and ours.content == theirs.state.content and not is_copy:
+            return State(ours.content, Trust.TRIAL)
+        return base
+
+    def _last_in_common(self, name: str, theirs: Version, last: State | None) -> State | None:
+        """The base of a merge. It is the folder's own state if that is old and brings no news."""
+        history, state, seen = self._history, theirs.state, self._memory.seen.get(name, set())
+        is_here = self._checkout == self._last.checkout
+        is_edited = not history.head or history.state_at(history.head, name) != state
+        if is_edited and is_here and history.head == self._last.head and seen:
+            return last
+        if not (self._has_news(name) or (is_edited and (is_here or state not in seen))):
+            return state
+        if base := last and common_base(last, seen, chain([state], history.states(name))):
+            return base
+        # A lesson's first version is in no commit if a person edited it before that, or in review.
+        if (first := State(theirs.origin, state.trust)) in seen:
+            return first
+        return last if last and last.content == theirs.origin else None
+
+    def _has_news(self, name: str) -> bool:
+        return name in self._last.unsettled or self._history.has_news(name)
+
+    def _without_folder(self, name: str, old: Shelved, agreed: Agreement) -> None:
+        if old.shelf == paths.QUARANTINE:  # What was never shared is not published by retiring it.
+            return
+        ours = self._outgoing(old)
+        if base := self._before_deletion(name, agreed):
+            self._withdraw(name)
+            self._changes.append(self._intake.retire_deleted(old))
+            self._agree(name, base._replace(trust=Trust.RETIRED), agreed.origin)
+            if base != ours.state:
+                why = "it was changed here and its folder was deleted; `restore` brings it back"
+                self._note(ChangeAction.CONFLICT, name, why)
+        elif _may_go_out(old):
+            self._send(old, new := ours._replace(origin=agreed.origin or ours.state.content), None)
+            self._agree(name, new.state, new.origin)
+
+    def _before_deletion(self, name: str, agreed: Agreement) -> State | None:
+        """The base of a merge, if git shows that the entry was deleted since the last sync."""
+        history = self._history
+        if not (agreed.state and self._has_news(name)):
+            return None
+        if not (history.committed or history.descends_from(self._last.head)):
+            return None  # This is another branch, which has no shared folder at all.
+        return common_base(agreed.state, self._memory.seen[name], history.states(name))
+
+    def _merge(self, name: str, old: Shelved, theirs: Version, agreed: Agreement) -> None:
+        ours = self._outgoing(old)
+        outcome = merge(self._base(name, old, ours.state, theirs, agreed), ours.state, theirs.state)
+        if self._would_retire_both(name, ours, theirs):
+            outcome = Outcome(Side.LIBRARY, ours.state.trust)
+        side, trust, is_disputed = outcome
+        if side is None and trust is not Trust.RETIRED:
+            self._dispute(name, old, theirs)
+            return
+        if ours.state == theirs.state:
+            if agreed.asked and agreed.asked in chain([ours.state], self._history.states(name)):
+                self._withdraw(
+                    name
+                )  # The team has taken that change back, or it was made here too.
+            self._note(ChangeAction.UNCHANGED, name)
+        is_news = side is Side.FOLDER or trust != ours.state.trust
+        if is_news and not self._take(name, old, theirs, outcome):
+            return
+        were_retired = ours.state.trust is theirs.state.trust is Trust.RETIRED
+        if is_disputed and not were_retired:
+            self._note(
+                ChangeAction.CONFLICT, name, f"{_BOTH}, and its status is now {trust.status}"
+            )
+        # Where only the status changes, the file keeps its tags and triggers, and so git merges it.
+        is_new_text = side is Side.LIBRARY and ours.state.content != theirs.state.content
+        if is_new_text or trust != theirs.state.trust:
+            if not (trust is Trust.RETIRED or _may_go_out(old)):
+                return
+            text, reason = (
+                ours if is_new_text else theirs,
+                theirs if trust == theirs.state.trust else ours,
+            )
+            new = theirs._replace(
+                entry=with_trust(text.entry, trust, reason.entry), files=text.files
+            )
+            self._send(old, new, theirs)
+            theirs = new
+        if trust is Trust.RETIRED and ours.state != theirs.state:
+            ours = self._outgoing(shelves.find(self._store, old.entry.name))
+        is_apart = trust is Trust.RETIRED and ours.state != theirs.state
+        self._agree(name, theirs.state, theirs.origin, is_apart=is_apart)
+
+    def _take(self, name: str, old: Shelved, theirs: Version, outcome: Outcome) -> bool:
+        """Change the library's entry. False if that waits for a person."""
+        if self._still_waits(name, old, theirs):
+            self._note(ChangeAction.UNCHANGED, name, "a change to it awaits approval")
+            return False
+        change = self._intake.update(
+            old, theirs, outcome.trust, with_text=outcome.text is Side.FOLDER
+        )
+        self._changes.append(change)
+        if waits := change.action is ChangeAction.AWAITING and old.shelf != paths.AWAITING:
+            self._asked(name, theirs)
+        return not waits
+
+    def _would_retire_both(self, name: str, ours: Version, theirs: Version) -> bool:
+        """Two people may fold two repeats into each other. The first by name then stays."""
+        kept = bookkeeping(theirs.entry)
+        other = self._entries.get(successor := kept.folded_into or kept.replaced_by)
+        if other is None or Trust.RETIRED is ours.state.trust or successor < name:
+            return False
+        back = bookkeeping(other.entry)
+        return other.shelf == paths.QUARANTINE and name in (back.folded_into, back.replaced_by)
+
+    def _dispute(self, name: str, old: Shelved, theirs: Version) -> None:
+        if old.shelf == paths.AWAITING:
+            raise ConflictError("another text of it awaits approval here: decide on that first")
+        if self._still_waits(name, old, theirs):
+            return self._note(ChangeAction.CONFLICT, name, _CHOOSE)
+        trust = max(theirs.state.trust, Trust.TRIAL)
+        entry, intake = with_trust(versions.as_entry(theirs), trust), self._intake
+        why = "; ".join(filter(None, (_CHOOSE, intake.screen(entry, theirs.files))))
+        self._changes.append(intake.ask(old, entry, theirs.files, why, ChangeAction.CONFLICT))
+        return self._asked(name, theirs)
+
+    def _still_waits(self, name: str, old: Shelved, theirs: Version) -> bool:
+        """Whether this very version awaits approval. An outdated request is withdrawn."""
+        request, agreed = self._requests.get(name), self._memory.agreements.get(name, Agreement())
+        is_current = request and bookkeeping(request.entry).patches == text_digest(old.entry)
+        if is_current and agreed.asked == theirs.state:
+            return True
+        self._withdraw(name)
+        return False
+
+    def _asked(self, name: str, theirs: Version) -> None:
+        agreed = self._memory.agreements.get(name, Agreement())
+        self._memory.note(name, attrs.evolve(agreed, origin=theirs.origin, asked=theirs.state))
+        self._unsettled.add(name)
+
+    def _agree(self, name: str, state: State, origin: str, *, is_apart: bool = False) -> None:
+        asked = self._memory.agreements.get(name, Agreement()).asked
+        still_asked = asked if name in self._requests else None
+        self._memory.note(name, Agreement(state, origin, still_asked, is_apart))
+
+    def _withdraw(self, name: str) -> None:
+        if request := self._requests.pop(name, None):
+            self._changes.append(self._intake.withdraw(request.entry.name))
+
+    def _send(self, old: Shelved, new: Version, theirs: Version | None) -> None:
+        name, description = new.entry.name, old.entry.description
+        secret = _words(description) - _words(redact(description))
+        if theirs is None and (secret & _words(name) or redact(name) != name):
+            raise FormatError("its name holds a part of a credential: rename its folder")
+        folder.place_of(self._path, name)
+        folder.save(self._path, new, theirs)
+        self._note(ChangeAction.EXPORTED, name, f"as {new.entry.status}")
+
+    def _leave(self, name: str, error: Exception) -> None:
+        is_conflict = isinstance(error, ConflictError)
+        self._unsettled.add(name)
+        self._note(
+            ChangeAction.CONFLICT if is_conflict else ChangeAction.SKIPPED, name, describe(error)
+        )
+
+    def _note(self, action: ChangeAction, name: str, why: str = "") -> None:
+        self._changes.append(Change(action=action, name=name, why=why))
+
+
+def _may_go_out(old: Shelved) -> bool:
+    return old.shelf != paths.AWAITING and not is_held(old.entry)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower()))

@@ -1,0 +1,192 @@
+"""What travels of an entry, and its form in the shared folder. Pure functions."""
+
+import json
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+import attrs
+
+from ..._base.failures import ConflictError
+from ..._base.redaction import redact
+from ..._base.text import decode, shorten
+from ...candidates.model import redact_field
+from ...entries.bookkeeping import PREFIX, Bookkeeping
+from ...entries.entry import (
+    MAX_DESCRIPTION,
+    Entry,
+    Status,
+    bookkeeping,
+    carried,
+    digest,
+    evidence_key,
+    speeds_recovery,
+    standard_keys,
+    text_digest,
+    with_bookkeeping,
+    with_carried,
+)
+from ...entries.host_keys import MANUAL_ONLY, host_keys
+from ...entries.skill_file import parse, render
+from ...library.attachments import File, Files, with_files
+from ...library.names import slug
+
+_ORIGIN, _VERDICT, _MARKERS = (PREFIX + key for key in ("origin", "verdict", "quoted-markers"))
+_MARKER = re.compile(r"(?m)^(?:<{7,}|>{7,})(?: |\r?$)")
+_OUTSIDE = re.compile(r"^[/\\~]|^[A-Za-z]:|\.\.")
+_OTHER_KEYS = (MANUAL_ONLY, "author")
+
+
+class Trust(IntEnum):
+    """An entry's status and verdict, in the order of the trust that they give it."""
+
+    RETIRED = 0
+    TRIAL = 1
+    SPEEDS_RECOVERY = 2
+    PROVEN = 3
+    TRUSTED = 4
+
+    @property
+    def status(self) -> Status:
+        return _STATUSES[self]
+
+
+_STATUSES = (Status.QUARANTINED, Status.TRIAL, Status.TRIAL, Status.PROVEN, Status.TRUSTED)
+# They have no figures, so that two people who reach the same verdict write the same line.
+_VERDICTS = {
+    Trust.SPEEDS_RECOVERY: "Agents that got it were past its error sooner.",
+    Trust.PROVEN: "Tasks that got it passed more often.",
+}
+_HARMS = "Tasks that got it did worse."
+
+
+class State(NamedTuple):
+    """Two copies of an entry agree if their states are equal."""
+
+    content: str
+    """The digest of its text, its fields and its other files."""
+    trust: Trust
+
+
+class Version(NamedTuple):
+    entry: Entry
+    files: Files
+    origin: str = ""
+    """The content with which it was first shared. An edit of the file by hand keeps that line."""
+    foreign: tuple[tuple[str, str], ...] = ()
+    """The keys that people or other tools have put in its file, which do not travel."""
+
+    @property
+    def state(self) -> State:
+        """Tags and other triggers are no part of it, since every repeat may add to them."""
+        entry, kept = self.entry, bookkeeping(self.entry)
+        about = (entry.kind, entry.paths, entry.required_tools, kept.trigger, carried(entry))
+        # Git may check a file out with either line end.
+        files = (
+            digest(name, data.replace(b"\r\n", b"\n"), str(runs))
+            for name, (data, runs) in sorted(self.files.items())
+        )
+        described = json.dumps([about, standard_keys(entry)], sort_keys=True)
+        return State(digest(text_digest(entry), described, *files), trust_of(entry))
+
+
+def trust_of(entry: Entry) -> Trust:
+    is_outdated = bookkeeping(entry).proven_for not in ("", text_digest(entry))
+    if entry.status is Status.TRIAL or (entry.status is Status.PROVEN and is_outdated):
+        return Trust.SPEEDS_RECOVERY if speeds_recovery(entry) else Trust.TRIAL
+    return Trust(_STATUSES.index(entry.status))
+
+
+def with_trust(entry: Entry, trust: Trust, retired: Entry | None = None) -> Entry:
+    """An entry with this status and verdict. A retirement's reason is taken from `retired`."""
+    reason = bookkeeping(retired or entry) if trust is Trust.RETIRED else Bookkeeping()
+    return with_bookkeeping(
+        attrs.evolve(entry, status=trust.status),
+        proven_for=text_digest(entry) if trust is Trust.PROVEN else "",
+        speeds_recovery=evidence_key(entry) if trust is Trust.SPEEDS_RECOVERY else "",
+        replaced_by=reason.replaced_by and slug(reason.replaced_by),
+        folded_into=reason.folded_into and slug(reason.folded_into),
+        harms=reason.harms,
+    )
+
+
+def travelling(entry: Entry, files: Files) -> Version:
+    """The parts of an entry that travel, redacted. Whatever is not named here stays behind."""
+    kept, keys, metadata = bookkeeping(entry), host_keys(entry), carried(entry)
+
+    def each(texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(redact, texts))
+
+    if len(description := redact(entry.description)) > MAX_DESCRIPTION:
+        description = shorten(description, MAX_DESCRIPTION)
+    bare = attrs.evolve(
+        entry,
+        name=slug(entry.name),
+        description=description,
+        body=redact(entry.body),
+        version=1,
+        kind=redact(entry.kind),
+        tags=each(entry.tags),
+        paths=each(entry.paths),
+        required_tools=each(entry.required_tools),
+        candidates=(),
+        agents=(),
+        runs=(),
+        fields=redact_field("", dict(entry.fields)),
+        _standard=tuple((key, redact(text)) for key, text in standard_keys(entry).items()),
+        _bookkeeping=Bookkeeping(
+            trigger=redact(kept.trigger),
+            also_for=each(kept.also_for),
+            needs=tuple(need for need in each(kept.needs) if not _OUTSIDE.search(need)),
+            fields_in_body=kept.fields_in_body,
+            host_keys=tuple(keys),
+        ),
+    )
+    shared = {k: redact(v) for k, v in metadata.items() if k in (*keys.values(), *_OTHER_KEYS)}
+    bare = with_trust(with_carried(bare, shared), trust_of(entry), entry)
+    return Version(bare, {name: _redacted(file) for name, file in files.items()})
+
+
+def _redacted(file: File) -> File:
+    text = file.text
+    return file if (clean := redact(text)) == text else file._replace(data=clean.encode())
+
+
+def written(version: Version) -> bytes:
+    """The SKILL.md of a version that `travelling` or `read` gave."""
+    entry, trust = version.entry, trust_of(version.entry)
+    notes = {
+        _VERDICT: _HARMS if bookkeeping(entry).harms else _VERDICTS.get(trust, ""),
+        _MARKERS: str(_markers(entry.body, version.files) or ""),
+        _ORIGIN: version.origin,
+    }
+    metadata = dict(version.foreign) | carried(entry) | {k: v for k, v in notes.items() if v}
+    return render(with_bookkeeping(with_carried(entry, metadata), harms=False), for_team=True)
+
+
+def read(name: str, document: bytes, files: Files) -> Version:
+    """The version in a folder. A file that claims no status is on trial.
+
+    Raises `ConflictError` if git has left conflict markers in it, or else `FormatError`.
+    """
+    text = decode(document)
+    # A lesson on merging may quote such lines, and its file then says how many.
+    quoted = re.search(rf"(?m)^ +{_MARKERS}: \W?(\d{{1,6}})", text)
+    if _markers(text, files) > int(quoted[1] if quoted else 0):
+        raise ConflictError("its folder has conflict markers: resolve them, and sync again")
+    entry = parse(document, name, status=Status.TRIAL)
+    metadata = carried(entry)
+    entry = with_bookkeeping(entry, harms=metadata.get(_VERDICT) == _HARMS)
+    version = travelling(attrs.evolve(entry, name=name), files)
+    taken = carried(version.entry)
+    foreign = ((k, v) for k, v in metadata.items() if k not in taken and not k.startswith(PREFIX))
+    return version._replace(origin=metadata.get(_ORIGIN, ""), foreign=tuple(foreign))
+
+
+def as_entry(version: Version) -> Entry:
+    """A version as the library stores it."""
+    return with_bookkeeping(with_files(version.entry, version.files), synced=True)
+
+
+def _markers(text: str, files: Files) -> int:
+    return sum(len(_MARKER.findall(t)) for t in (text, *(file.text for file in files.values())))

@@ -1,0 +1,58 @@
+"""Where a team's shared folder meets curation's rules, in a sync and when it is read in place."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from .._base.failures import ConflictError, FormatError, describe, log
+from ..curation import screening
+from ..entries.changes import Report
+from ..entries.entry import Entry, Status
+from ..exchange.sync import folder, versions
+from ..exchange.sync.intake import Intake
+from ..exchange.sync.reconciling import Sync
+from ..library import ledger, shelves
+from ..library.attachments import Files
+from ..library.discovery import Found
+from ..recall.catalog import Catalog
+from ..store.interface import Store
+
+
+def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool) -> Report:
+    @cache
+    def search() -> Callable[[str], list[str]]:
+        """It is made for the first text that is in use, and so it knows of every retirement."""
+        found = catalog.nearest(math.inf, True)
+        assert found is not None
+        return found
+
+    def screen(entry: Entry, files: Files) -> str:
+        if (reason := screening.why_withheld(entry, files)) or entry.status is Status.QUARANTINED:
+            return reason
+        near = []
+        for key in search()(f"{entry.description}\n{entry.body}"):
+            with suppress(FormatError):  # This sync has moved it since.
+                near.append(shelves.load(store, key))
+        return screening.why_at_odds(entry, near)
+
+    shown = path.relative_to(catalog.top) if path.is_relative_to(catalog.top) else path
+    with ledger.editing(store, who) as editor:
+        return Sync(Intake(editor, screen, require_approval, shown.as_posix()), path).run()
+
+
+def admitted(found: Found) -> Entry | None:
+    """A shared entry as agents may be given it, or None if a sync would not put it in use."""
+    try:
+        version = folder.load(found)
+    except (ConflictError, FormatError, OSError) as error:
+        log.warning("skipped %s: %s", found.file, describe(error))
+        return None
+    entry = versions.as_entry(version)
+    if entry.status is Status.QUARANTINED:
+        return None
+    if reason := screening.why_withheld(entry, version.files):
+        log.warning("withheld %s until a person approves it: %s", found.file, reason)
+        return None
+    return entry
