@@ -8,6 +8,8 @@ from swarmscribe import Library, Scribe
 from ..support import files_under, git, write
 
 FOLDER = "lessons"
+NAME = "tsc-exits-2-after-dist-cleaned"
+"""That of the lesson `TSC`."""
 
 
 def make_remote(folder):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._base.failures import ConflictError, FormatError
 from ..._base.files import work_tree
-from ..._base.git import GitError, git, git_bytes, names
+from ..._base.git import GitError, git_bytes, names
 from ...entries.entry import MAX_REFERENCE_BYTES
 from ...library.attachments import File
 from ...store.paths import SKILL_FILE
@@ -50,10 +50,9 @@ class History:
         if not self.head or self.head in self._tips:
             return tuple(self._tips)
         known = self._existing(self._tips)
-        ends = git(self._top, "merge-base", "--independent", self.head, *known, timeout=300).split()
-        return tuple(
-            c for c in (self.head, *self._tips) if c in ends or c not in (self.head, *known)
-        )[:MAX_TIPS]
+        ends = self._git("merge-base", "--independent", self.head, *known).decode().split()
+        ancestors = {self.head, *known}.difference(ends)
+        return tuple(tip for tip in (self.head, *self._tips) if tip not in ancestors)[:MAX_TIPS]
 
     def descends_from(self, commit: str) -> bool:
         with suppress(GitError):
@@ -83,6 +82,11 @@ class History:
             if state := self.state_at(commit, name):
                 yield state
 
+    def recent_states(self, name: str) -> Iterator[State | None]:
+        """An entry's states in the commits that are new, and where those leave synced history."""
+        new = [commit for commit in self._commits.get(name, []) if commit in self._new_commits]
+        return (self.state_at(commit, name) for commit in (*self._forks, *new[:MAX_VERSIONS]))
+
     def state_at(self, commit: str, name: str) -> State | None:
         """None if the commit has no such entry, or one that cannot be read."""
         folder, files = f"{self._prefix}{name}/", {}
@@ -95,6 +99,13 @@ class History:
         with suppress(ConflictError, FormatError, KeyError):
             return versions.read(name, files.pop(SKILL_FILE).data, files).state
         return None
+
+    @cached_property
+    def _forks(self) -> list[str]:
+        with suppress(GitError):  # The branch may have no commit in common with any tip.
+            if self.head and (tips := self._existing(self._tips)):
+                return self._git("merge-base", "--all", self.head, *tips).decode().split()
+        return []
 
     @cached_property
     def _new_commits(self) -> set[str]:

@@ -23,6 +23,8 @@ class Agreement:
     """A later state of the folder's, which a person has been asked to approve."""
     is_apart: bool = False
     """Whether both copies were retired with texts that differ."""
+    is_deleted: bool = False
+    """Whether the entry was retired because git showed that its folder was deleted."""
 
 
 @attrs.frozen
@@ -45,8 +47,8 @@ class Memory:
         self._store, self._folder = store, folder
         self._news: dict[str, Agreement] = {}
         self.position = Position()
-        self.agreements: dict[str, Agreement] = {}
-        self.seen: dict[str, set[State]] = {}
+        self._agreements: dict[str, Agreement] = {}
+        self._seen: dict[str, list[State]] = {}
         for line in store.tail(paths.SYNCED)[0]:
             try:
                 self._replay(json_object(line, "the line"))
@@ -59,17 +61,25 @@ class Memory:
         if record["folder"] == self._folder:
             lists = (tuple(map(str, record[key])) for key in ("tips", "unsettled"))
             self.position = Position(str(record["checkout"]), str(record["head"]), *lists)
-            for name, (state, origin, asked, is_apart) in record["entries"].items():
+            for name, (state, origin, asked, *flags) in record["entries"].items():
                 self._keep(
-                    name, Agreement(_state(state), str(origin), _state(asked), bool(is_apart))
+                    name, Agreement(_state(state), str(origin), _state(asked), *map(bool, flags))
                 )
 
     def _keep(self, name: str, agreement: Agreement) -> None:
-        self.agreements[name] = agreement
-        self.seen.setdefault(name, set()).update(filter(None, [agreement.state]))
+        self._agreements[name] = agreement
+        if agreement.state:
+            self._seen.setdefault(name, []).append(agreement.state)
+
+    def agreement(self, name: str) -> Agreement:
+        return self._agreements.get(name, Agreement())
+
+    def seen(self, name: str) -> list[State]:
+        """Every state on which the library and the folder have agreed, the latest last."""
+        return self._seen.get(name, [])
 
     def note(self, name: str, agreement: Agreement) -> None:
-        if agreement != self.agreements.get(name):
+        if agreement != self._agreements.get(name):
             self._keep(name, agreement)
             self._news[name] = agreement
 

@@ -1,6 +1,5 @@
 """Deciding what two copies of an entry become. Pure functions."""
 
-from collections.abc import Container, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -40,24 +39,3 @@ def merge(base: State | None, ours: State, theirs: State) -> Outcome:
     if base and base.trust is Trust.RETIRED is trust and max(ours.trust, theirs.trust) > trust:
         trust = Trust.TRIAL
     return Outcome(side, trust, is_disputed=True)
-
-
-def common_base(last: State, seen: Container[State], history: Iterable[State]) -> State | None:
-    """The state from which both sides went on.
-
-    Args:
-        last: The state on which the library and the folder last agreed.
-        seen: Every state on which they have ever agreed.
-        history: The states of the folder on this branch, from the present one back.
-
-    Returns:
-        `last`, if this branch has it. Otherwise the branch left before that, and the result is the
-        latest of its states that the library has had, if there is one.
-    """
-    latest = None
-    for state in history:
-        if state == last:
-            return last
-        if latest is None and state in seen:
-            latest = state
-    return latest

@@ -16,13 +16,16 @@ from ...library.names import slug
 from ...library.shelves import Shelved
 from ...store import paths
 from . import folder, versions
+from .bases import Bases
 from .history import History
 from .intake import Intake
 from .memory import Agreement, Memory, Position
-from .merging import Outcome, Side, common_base, merge
+from .merging import Outcome, Side, merge
 from .versions import State, Trust, Version, with_trust
 
 _BOTH = "it was changed both here and in the folder"
+_UNMERGED = "git has not finished merging it: resolve that, and sync again"
+_MISSING = "its folder is missing: commit the deletion to retire it, or use `git restore`"
 _CHOOSE = f"{_BOTH}: `approve` takes the folder's version, and `review` can edit or decline it"
 
 
@@ -32,8 +35,8 @@ class Sync:
     def __init__(self, intake: Intake, path: Path) -> None:
         self._intake, self._store, self._path = intake, intake.editor.store, path
         self._memory = Memory(self._store, History(path).key)
-        self._last, self._checkout = self._memory.position, digest(str(path))
-        self._history = History(path, self._last.tips)
+        self._history = History(path, self._memory.position.tips)
+        self._bases = Bases(self._history, self._memory, checkout=digest(str(path)))
         self._entries: dict[str, Shelved] = {}
         self._requests: dict[str, Shelved] = {}
         """The versions that an earlier sync has left for approval."""
@@ -52,7 +55,7 @@ class Sync:
             except (ConflictError, FormatError, OSError) as error:
                 self._leave(name, error)
         history, unsettled = self._history, tuple(sorted({*self._unsettled, *self._requests}))
-        self._memory.save(Position(self._checkout, history.head, history.tips(), unsettled))
+        self._memory.save(Position(self._bases.checkout, history.head, history.tips(), unsettled))
         return Report(tuple(self._changes))
 
     def _read_library(self) -> None:
@@ -74,21 +77,17 @@ class Sync:
         for name in sorted(names | history.unmerged | history.committed):
             try:
                 if name in history.unmerged:
-                    raise ConflictError(
-                        "git has not finished merging it: resolve that, and sync again"
-                    )
+                    raise ConflictError(_UNMERGED)
                 if name in names:
                     shared[name] = folder.load(folder.place_of(self._path, name))
                 elif name == slug(name) and not (self._path / name).is_symlink():
-                    raise FormatError(
-                        "its folder is missing: commit that to retire it, or restore it"
-                    )
+                    raise FormatError(_MISSING)
             except (ConflictError, FormatError, OSError) as error:
                 self._leave(name, error)
         return shared
 
     def _reconcile(self, name: str, old: Shelved | None, theirs: Version | None) -> None:
-        agreed = self._memory.agreements.get(name, Agreement())
+        agreed = self._memory.agreement(name)
         if agreed.asked and name not in self._requests:  # A person has approved or declined it.
             self._memory.note(name, agreed := Agreement(agreed.asked, agreed.origin))
         if old is None:
@@ -109,111 +108,61 @@ class Sync:
         """Whether to take in an entry that the library lacks. It may have been pruned here."""
         if theirs.state == agreed.state:
             return theirs.state.trust is not Trust.RETIRED
-        return self._last_in_common(name, theirs, agreed.state) != theirs.state
+        return self._bases.of(name, None, theirs) != theirs.state
 
-    def _base(
-        self, name: str, old: Shelved, ours: State, theirs: Version, agreed: Agreement
-    ) -> State | None:
-        if ours == theirs.state:
-            return ours
-        is_unchanged = theirs.state == agreed.state
-        base = (
-            theirs.state
-            if is_unchanged
-            else self._last_in_common(name, theirs, agreed.state or ours)
-        )
-        if agreed.is_apart and (is_unchanged or base != theirs.state):
-            return State("", Trust.RETIRED)
+    def _outcome(self, name: str, old: Shelved, ours: Version, theirs: Version) -> Outcome:
+        if self._would_retire_both(name, ours, theirs):
+            return Outcome(Side.LIBRARY, ours.state.trust)
+        base = self._bases.of(name, ours.state, theirs)
         # Version 0.1 made our own exports trusted on import, which was no person's decision.
         is_copy = old.entry.candidates and bookkeeping(old.entry).imported
-        if base is None and ours.content == theirs.state.content and not is_copy:
-            return State(ours.content, Trust.TRIAL)
-        return base
-
-    def _last_in_common(self, name: str, theirs: Version, last: State | None) -> State | None:
-        """The base of a merge. It is the folder's own state if that is old and brings no news."""
-        history, state, seen = self._history, theirs.state, self._memory.seen.get(name, set())
-        is_here = self._checkout == self._last.checkout
-        is_edited = not history.head or history.state_at(history.head, name) != state
-        if is_edited and is_here and history.head == self._last.head and seen:
-            return last
-        if not (self._has_news(name) or (is_edited and (is_here or state not in seen))):
-            return state
-        if base := last and common_base(last, seen, chain([state], history.states(name))):
-            return base
-        # A lesson's first version is in no commit if a person edited it before that, or in review.
-        if (first := State(theirs.origin, state.trust)) in seen:
-            return first
-        return last if last and last.content == theirs.origin else None
-
-    def _has_news(self, name: str) -> bool:
-        return name in self._last.unsettled or self._history.has_news(name)
+        if base is None and ours.state.content == theirs.state.content and not is_copy:
+            base = State(ours.state.content, Trust.TRIAL)
+        return merge(base, ours.state, theirs.state)
 
     def _without_folder(self, name: str, old: Shelved, agreed: Agreement) -> None:
         if old.shelf == paths.QUARANTINE:  # What was never shared is not published by retiring it.
             return
         ours = self._outgoing(old)
-        if base := self._before_deletion(name, agreed):
+        if base := self._bases.before_deletion(name):
             self._withdraw(name)
             self._changes.append(self._intake.retire_deleted(old))
-            self._agree(name, base._replace(trust=Trust.RETIRED), agreed.origin)
+            retired = base._replace(trust=Trust.RETIRED)
+            self._memory.note(name, Agreement(retired, agreed.origin, is_deleted=True))
             if base != ours.state:
                 why = "it was changed here and its folder was deleted; `restore` brings it back"
                 self._note(ChangeAction.CONFLICT, name, why)
         elif _may_go_out(old):
-            self._send(old, new := ours._replace(origin=agreed.origin or ours.state.content), None)
+            self._send(
+                old, new := attrs.evolve(ours, origin=agreed.origin or ours.state.content), None
+            )
             self._agree(name, new.state, new.origin)
-
-    def _before_deletion(self, name: str, agreed: Agreement) -> State | None:
-        """The base of a merge, if git shows that the entry was deleted since the last sync."""
-        history = self._history
-        if not (agreed.state and self._has_news(name)):
-            return None
-        if not (history.committed or history.descends_from(self._last.head)):
-            return None  # This is another branch, which has no shared folder at all.
-        return common_base(agreed.state, self._memory.seen[name], history.states(name))
 
     def _merge(self, name: str, old: Shelved, theirs: Version, agreed: Agreement) -> None:
         ours = self._outgoing(old)
-        outcome = merge(self._base(name, old, ours.state, theirs, agreed), ours.state, theirs.state)
-        if self._would_retire_both(name, ours, theirs):
-            outcome = Outcome(Side.LIBRARY, ours.state.trust)
-        side, trust, is_disputed = outcome
-        if side is None and trust is not Trust.RETIRED:
-            self._dispute(name, old, theirs)
-            return
         if ours.state == theirs.state:
+            # The team may have taken back a change that waits. An older branch never had it.
             if agreed.asked and agreed.asked in chain([ours.state], self._history.states(name)):
-                self._withdraw(
-                    name
-                )  # The team has taken that change back, or it was made here too.
+                self._withdraw(name)
             self._note(ChangeAction.UNCHANGED, name)
+            return self._agree(name, theirs.state, theirs.origin)
+        side, trust, is_disputed = outcome = self._outcome(name, old, ours, theirs)
+        is_retired = trust is Trust.RETIRED
+        if side is None and not is_retired:
+            return self._dispute(name, old, theirs)
         is_news = side is Side.FOLDER or trust != ours.state.trust
         if is_news and not self._take(name, old, theirs, outcome):
-            return
-        were_retired = ours.state.trust is theirs.state.trust is Trust.RETIRED
-        if is_disputed and not were_retired:
-            self._note(
-                ChangeAction.CONFLICT, name, f"{_BOTH}, and its status is now {trust.status}"
-            )
-        # Where only the status changes, the file keeps its tags and triggers, and so git merges it.
-        is_new_text = side is Side.LIBRARY and ours.state.content != theirs.state.content
-        if is_new_text or trust != theirs.state.trust:
-            if not (trust is Trust.RETIRED or _may_go_out(old)):
-                return
-            text, reason = (
-                ours if is_new_text else theirs,
-                theirs if trust == theirs.state.trust else ours,
-            )
-            new = theirs._replace(
-                entry=with_trust(text.entry, trust, reason.entry), files=text.files
-            )
+            return None
+        if is_disputed and max(ours.state.trust, theirs.state.trust) is not Trust.RETIRED:
+            self._note(ChangeAction.CONFLICT, name, f"{_BOTH}, and is now {trust.status}")
+        if (new := _merged_file(ours, theirs, outcome)).state != theirs.state:
+            if not (is_retired or _may_go_out(old)):
+                return None
             self._send(old, new, theirs)
-            theirs = new
-        if trust is Trust.RETIRED and ours.state != theirs.state:
-            ours = self._outgoing(shelves.find(self._store, old.entry.name))
-        is_apart = trust is Trust.RETIRED and ours.state != theirs.state
-        self._agree(name, theirs.state, theirs.origin, is_apart=is_apart)
+        kept = self._outgoing(shelves.find(self._store, old.entry.name)) if is_news else ours
+        return self._agree(
+            name, new.state, new.origin, is_apart=is_retired and kept.state != new.state
+        )
 
     def _take(self, name: str, old: Shelved, theirs: Version, outcome: Outcome) -> bool:
         """Change the library's entry. False if that waits for a person."""
@@ -250,7 +199,7 @@ class Sync:
 
     def _still_waits(self, name: str, old: Shelved, theirs: Version) -> bool:
         """Whether this very version awaits approval. An outdated request is withdrawn."""
-        request, agreed = self._requests.get(name), self._memory.agreements.get(name, Agreement())
+        request, agreed = self._requests.get(name), self._memory.agreement(name)
         is_current = request and bookkeeping(request.entry).patches == text_digest(old.entry)
         if is_current and agreed.asked == theirs.state:
             return True
@@ -258,12 +207,12 @@ class Sync:
         return False
 
     def _asked(self, name: str, theirs: Version) -> None:
-        agreed = self._memory.agreements.get(name, Agreement())
+        agreed = self._memory.agreement(name)
         self._memory.note(name, attrs.evolve(agreed, origin=theirs.origin, asked=theirs.state))
         self._unsettled.add(name)
 
     def _agree(self, name: str, state: State, origin: str, *, is_apart: bool = False) -> None:
-        asked = self._memory.agreements.get(name, Agreement()).asked
+        asked = self._memory.agreement(name).asked
         still_asked = asked if name in self._requests else None
         self._memory.note(name, Agreement(state, origin, still_asked, is_apart))
 
@@ -289,6 +238,15 @@ class Sync:
 
     def _note(self, action: ChangeAction, name: str, why: str = "") -> None:
         self._changes.append(Change(action=action, name=name, why=why))
+
+
+def _merged_file(ours: Version, theirs: Version, outcome: Outcome) -> Version:
+    """If only the status changes, the file keeps its tags and triggers, so that git merges it."""
+    is_new_text = outcome.text is Side.LIBRARY and ours.state.content != theirs.state.content
+    text = ours if is_new_text else theirs
+    reason = theirs if outcome.trust == theirs.state.trust else ours
+    entry = with_trust(text.entry, outcome.trust, reason.entry)
+    return attrs.evolve(theirs, entry=entry, files=text.files)
 
 
 def _may_go_out(old: Shelved) -> bool:

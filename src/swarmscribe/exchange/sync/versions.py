@@ -3,6 +3,7 @@
 import json
 import re
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import attrs
@@ -68,7 +69,8 @@ class State(NamedTuple):
     trust: Trust
 
 
-class Version(NamedTuple):
+@attrs.frozen(slots=False)
+class Version:
     entry: Entry
     files: Files
     origin: str = ""
@@ -76,7 +78,7 @@ class Version(NamedTuple):
     foreign: tuple[tuple[str, str], ...] = ()
     """The keys that people or other tools have put in its file, which do not travel."""
 
-    @property
+    @cached_property
     def state(self) -> State:
         """Tags and other triggers are no part of it, since every repeat may add to them."""
         entry, kept = self.entry, bookkeeping(self.entry)
@@ -180,7 +182,7 @@ def read(name: str, document: bytes, files: Files) -> Version:
     version = travelling(attrs.evolve(entry, name=name), files)
     taken = carried(version.entry)
     foreign = ((k, v) for k, v in metadata.items() if k not in taken and not k.startswith(PREFIX))
-    return version._replace(origin=metadata.get(_ORIGIN, ""), foreign=tuple(foreign))
+    return attrs.evolve(version, origin=metadata.get(_ORIGIN, ""), foreign=tuple(foreign))
 
 
 def as_entry(version: Version) -> Entry:
