@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from swarmscribe import repo_fingerprint
+from swarmscribe import Scribe, repo_fingerprint
 
+from ..exchange.team import NAME, Person, claim, make_remote
 from ..pages import blocks, pages_of, run_in, run_page
-from ..support import make_repo
+from ..support import SLOW, TSC, make_repo
 
 PROJECT = Path(__file__).parents[2]
 
@@ -27,6 +28,29 @@ def test_a_pages_python_then_its_console_commands_run(page, repo):
 def test_an_example_runs_and_leaves_the_home_folder_alone(example, tmp_path):
     assert "scripted" in run_in(tmp_path, sys.executable, example)
     assert not (Path.home() / ".swarmscribe").exists()
+
+
+def test_the_nightly_job_leaves_the_nights_lessons_on_a_branch(tmp_path, monkeypatch):
+    [job] = blocks(PROJECT / "docs/sharing.md", "sh")
+    make_remote(tmp_path)
+    night, reviewer = Person(tmp_path, "night"), Person(tmp_path, "reviewer")
+    monkeypatch.setenv("SWARMSCRIBE_HOME", str(night.root))
+    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "fp")
+    run_in(night.clone, "sh", "-c", job)
+    assert "nightly" not in night.git("ls-remote", "origin")
+    for trigger, body in (TSC, SLOW):
+        Scribe().propose(proposed_by="worker", trigger=trigger, body=body)
+        run_in(night.clone, "sh", "-c", job)
+    reviewer.pull()
+    assert not reviewer.folder.exists()
+    reviewer.git("fetch")
+    reviewer.git("merge", "--squash", "origin/lessons/nightly")
+    claim(reviewer.shared(NAME), "quarantined")
+    reviewer.publish()
+    run_in(night.clone, "sh", "-c", job)
+    assert [status for status, _ in night.view().values()] == ["trial", "quarantined"]
+    assert night.view() == reviewer.view()
+    assert night.git("rev-parse", "HEAD") == reviewer.git("rev-parse", "HEAD")
 
 
 def test_ci_runs_the_readmes_test_command():
