@@ -40,6 +40,7 @@ def test_each_lesson_of_the_sample_is_briefed_by_its_own_words(library):
         ("log.md", two("[LRN-20260102-001] correction", "[LRN-20260103-002] correction")),
         ("log.md", two("Lesson 1: Webhooks", "Lesson 2: Backups", "###")),
         ("log.md", two("2026-01-02", "2026-01-02")),
+        ("log.md", two("2026-01-02", "2026-01-03").replace("## ", "##\xa0")),
         ("log.md", two("钩子重复", "磁盘满了", form="**问题**: 失败\n\n**解决**: {}")),
         ("log.md", two(*PLAIN, form="### Problem\n\nIt fails.\n\n### Fix\n\n{}")),
         ("gotchas.md", "# Shop\n\n" + two(*PLAIN)),

@@ -18,7 +18,7 @@ from ..library.names import name_for
 _MAX_DESCRIPTION = 300
 _MAX_HEADING = 300
 
-_HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})[ \t]+(\S.*)$")
+_HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})[ \t\xa0]+(\S.*)$")
 _COMMENT = re.compile(r"(?ms)^ {0,3}<!--.*?(?:-->|\Z)")
 _LABEL = re.compile(
     r"(?m)^(?:[-*+] )?(?:\*\*|__)?([^\W\d_][\w ]{1,24})(?:\*\*|__)?[:：](?:\*\*|__)?"

@@ -35,6 +35,9 @@ class History:
         self._is_tracked = os.path.lexists(self._top / ".git")
         self._path = folder.relative_to(self._top).as_posix()
         self._prefix = "" if self._path == "." else f"{self._path}/"
+        self._trees: dict[str, dict[str, str]] = {}
+        """For each commit that has been read, git's id of each entry's folder."""
+        self._states: dict[str, State | None] = {}
 
     @property
     def key(self) -> str:
@@ -89,13 +92,20 @@ class History:
 
     def state_at(self, commit: str, name: str) -> State | None:
         """None if the commit has no such entry, or one that cannot be read."""
-        folder, files = f"{self._prefix}{name}/", {}
-        for row in names(self._git("ls-tree", "-r", "-z", "--long", commit, "--", folder)):
-            about, _, path = row.partition("\t")
-            mode, _, blob, size = about.split()
+        if commit not in self._trees:
+            rows = names(self._git("ls-tree", "-z", commit, "--", self._prefix or "."))
+            listed = (row.split(maxsplit=3) for row in rows)
+            self._trees[commit] = {path: id for _, sort, id, path in listed if sort == "tree"}
+        if (tree := self._trees[commit].get(self._prefix + name)) and tree not in self._states:
+            self._states[tree] = self._read(tree, name)
+        return self._states[tree] if tree else None
+
+    def _read(self, tree: str, name: str) -> State | None:
+        files = {}
+        for row in names(self._git("ls-tree", "-r", "-z", "--long", tree)):
+            mode, _, blob, size, path = row.split(maxsplit=4)
             if mode in _REGULAR and int(size) <= MAX_REFERENCE_BYTES:
-                data = self._git("cat-file", "blob", blob)
-                files[path.removeprefix(folder)] = File(data, mode == _REGULAR[1])
+                files[path] = File(self._git("cat-file", "blob", blob), mode == _REGULAR[1])
         with suppress(ConflictError, FormatError, KeyError):
             return versions.read(name, files.pop(SKILL_FILE).data, files).state
         return None
