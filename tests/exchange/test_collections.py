@@ -39,9 +39,11 @@ def test_archived_and_quarantined_copies_are_named_and_left_out(library):
 
 
 def test_the_hidden_folders_of_coding_clients_are_read(library, tmp_path):
-    for number, folder in enumerate([".claude/skills", ".claude/skills/.trash", "_archive"]):
+    for number, folder in enumerate(
+        [".claude/skills", ".claude/skills/.trash", "_archive", ".claude/worktrees/old"]
+    ):
         skill_file(tmp_path / "in" / folder, f"skill-{number}")
-    assert skipped(library.import_from(tmp_path / "in")) == {".trash", "_archive"}
+    assert skipped(library.import_from(tmp_path / "in")) == {".trash", "_archive", "worktrees"}
     assert names(library) == ["skill-0"]
 
 
@@ -55,10 +57,14 @@ def test_a_rules_patterns_become_paths(library, tmp_path):
     library.import_from(FIELD / "rule-globs/rules")
     write(tmp_path / "in/both.mdc", "---\nglobs: *.{c,h}, lib/**\n---\nUse tabs.")
     write(tmp_path / "in/claude.md", "---\npaths:\n  - 'a/*.{x,y}'\n---\nUse spaces.")
+    write(tmp_path / "in/listed.mdc", "---\nglobs:\n  - **/*.vue\n  - *.css\n---\nUse slots.")
+    write(tmp_path / "in/quoted.mdc", '---\nglobs: "*.ts", "*.tsx"\n---\nUse types.')
     library.import_from(tmp_path / "in")
     assert {entry.name: entry.paths for entry in library.entries()} == {
         "both": ("*.{c,h}", "lib/**"),
         "claude": ("a/*.{x,y}",),
+        "listed": ("**/*.vue", "*.css"),
+        "quoted": ("*.ts", "*.tsx"),
         "tidy": ("**/*.kt",),
         "web": ("web/**/*.{ts,tsx}",),
     }
@@ -170,3 +176,25 @@ def test_the_sample_of_a_manual_skill_is_exported_as_it_was(library, tmp_path):
     library.export(tmp_path / "out")
     exported = frontmatter(Path(tmp_path, "out/wipe-stock"))
     assert exported.items() >= frontmatter(source / "wipe-stock").items()
+
+
+@pytest.mark.parametrize("value", ['"true"', "'True'", "yes", "on"])
+def test_a_manual_skill_is_known_however_its_flag_is_written(library, tmp_path, value):
+    skill_file(tmp_path / "in", "wipe", WIPE, more=f"disable-model-invocation: {value}\n")
+    library.import_from(tmp_path / "in")
+    library.export(tmp_path / "out")
+    assert library.brief(WIPE).names == ()
+    assert frontmatter(tmp_path / "out/wipe")["disable-model-invocation"] is True
+
+
+def test_a_new_mode_or_tag_does_not_make_a_trial_entry_trusted(library, tmp_path):
+    skill_file(tmp_path / "in", "weigh")
+    library.import_from(tmp_path / "in", trial=True)
+    skill_file(tmp_path / "in", "weigh", more="tags: [scales]\n")
+    assert library.import_from(tmp_path / "in").counts == {"updated": 1}
+    assert library.get("weigh").status == "trial"
+
+
+def test_an_entry_from_a_folder_that_is_now_skipped_is_named(library):
+    library.import_from(FIELD / "archived-skills/skills/.hub/quarantine")
+    assert "made free-flour of it" in str(library.import_from(FIELD / "archived-skills/skills"))

@@ -46,6 +46,11 @@ def test_each_lesson_of_the_sample_is_briefed_by_its_own_words(library):
         ("gotchas.md", "# Shop\n\n" + two(*PLAIN)),
         ("x.md", "# Lessons learned\n\n## 2026-01-02\n\n" + two(*PLAIN, "###")),
         ("LEARNINGS.md", "## Courier\n\n### {}\n\nKey on the delivery id.\n\n## Disk\n\n### {}\n\nPrune snapshots first.".format(*PLAIN)),  # noqa: E501
+        ("log.md", two("3 février 2026 : Webhook", "4 février 2026 : Disque")),
+        ("2026-02-03.md", two("09:15 Webhook", "11:40 Disk")),
+        ("lessons-backend.md", "## Format\n\nOne each.\n\n" + two(*PLAIN)),
+        ("log.md", "# Log\n\n- 2026-01-02: Key on the delivery id.\n- 2026-01-03: Prune\n  snapshots first.\n"),  # noqa: E501
+        ("MEMORY.md", "Key on the delivery id.\n§\nPrune snapshots first.\n"),
         ("tips.md", "<!--\n## Title\nText\n-->\n```\n## Not one\nx\n```\n" + two(*PLAIN)),
     ],
 )  # fmt: skip
@@ -67,6 +72,10 @@ def test_journals_in_other_forms_are_split(library, tmp_path, name, text):
         ("tips.md", "---\nname: tips\ndescription: Use for tips\n---\n" + two(*PLAIN)),
         ("tips/SKILL.md", two("2026-01-02", "2026-01-03")),
         ("AGENTS.md", AGENTS),
+        ("migration.md", "# Migration notes\n\n" + two("Before you start", "Run the script")),
+        ("a.md", "# Failover runbook\n\n" + two(*PLAIN, form="**Who:** a\n**Command:** {}")),
+        ("a.md", "# Investigating the skew\n\n" + two("2026-01-02 First look", "2026-01-03 Found")),
+        ("notes.md", "1. Stop the till.\n2. Copy the file.\n3. Start the till.\n"),
     ],
 )  # fmt: skip
 def test_a_skill_or_one_write_up_stays_whole(library, tmp_path, name, text):
@@ -80,7 +89,7 @@ def test_an_instructions_file_is_split_on_request_and_then_replaces_the_whole(li
     assert {e.description for e in library.entries() if e.status == "trusted"} == {
         "Never push to main.",
         "Build: Run `make all`.",
-        "Testing: Run `pytest -x`.",
+        "Testing: Run `pytest -x`. pytest -k name",
     }
     for split in (True, None):
         assert library.import_from(path, split=split).counts.keys() == {"unchanged"}
@@ -113,3 +122,26 @@ def test_a_growing_journal_has_each_lesson_once(lessons, encoding, end):
             text = "\n\n".join(["# Journal", *written]).replace("\n", end)
             library.import_from(write(folder / "log.md", text.encode(encoding)))
             assert sorted(entry.body for entry in library.entries()) == sorted(written)
+
+
+def test_a_person_can_change_between_whole_and_split_and_the_lessons_are_in_use_once(library):
+    for split, count in ((None, 6), (False, 1), (None, 1), (True, 6), (None, 6), (False, 1)):
+        library.import_from(SAMPLE, split=split)
+        assert sum(entry.status == "trusted" for entry in library.entries()) == count
+
+
+@pytest.mark.parametrize("is_retired", [False, True])
+def test_a_new_heading_does_not_double_a_lesson_or_bring_it_back(library, tmp_path, is_retired):
+    library.import_from(path := write(tmp_path / "gotchas.md", two(*PLAIN)))
+    if is_retired:
+        library.quarantine("backup-fills-disk")
+    write(path, two(PLAIN[0], "No room for the dump"))
+    action = "skipped" if is_retired else "updated"
+    assert library.import_from(path).counts == {"unchanged": 1, action: 1}
+    assert len(library.entries()) == 2
+
+
+def test_a_section_that_is_gone_is_named(library, tmp_path):
+    library.import_from(path := write(tmp_path / "gotchas.md", SAMPLE.read_text()))
+    write(path, SAMPLE.read_text().partition("## [L-6]")[0])
+    assert "section of thumbnail-job-runs-out-memory is gone" in str(library.import_from(path))

@@ -7,7 +7,7 @@ import pytest
 from swarmscribe import FormatError, Library, Run
 
 from ..support import SLOW, TOKEN, TSC, skill_file, write
-from .team import FOLDER, NAME, add_line
+from .team import FOLDER, NAME, add_line, claim
 
 SETTINGS = [f'shared-folder = "{FOLDER}"\n', f'sources = ["{FOLDER}"]\n']
 
@@ -69,3 +69,16 @@ def test_our_export_serves_a_machine_that_has_no_other_copy(ana, tmp_path):
     ana.library.export(ana.clone / ".claude/skills", statuses=["trial"])
     fresh = Library(tmp_path / "fresh", repo=ana.clone, sources=["claude-code"])
     assert fresh.brief(TSC[0]).names == (f"claude-code:skill:.claude/skills/{NAME}/SKILL.md",)
+
+
+@pytest.mark.parametrize("has_synced", [False, True])
+def test_a_retired_lesson_is_not_given_under_another_name(ana, join, has_synced):
+    cat = join("cat")
+    skill_file(cat.folder, "again", *TSC)
+    assert opened(cat, SETTINGS[0]).brief(TSC[0]).names
+    if has_synced:
+        cat.learn(*TSC)
+        cat.library.quarantine(NAME)
+    else:
+        claim(cat.shared(NAME), "quarantined")
+    assert not opened(cat, SETTINGS[0]).brief(TSC[0]).names

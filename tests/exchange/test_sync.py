@@ -271,3 +271,21 @@ def test_the_command_takes_its_folder_from_the_argument_the_setting_or_the_defau
     sync("here")
     folders = {path.parent.relative_to(repo).as_posix() for path in repo.rglob(NAME)}
     assert folders == {".swarmscribe/lessons", FOLDER, "src/here"}
+
+
+@pytest.mark.parametrize("status", ["quarantine", "retired"])
+def test_a_misspelt_status_is_named_and_restores_nothing(ben, status):
+    ben.library.quarantine(NAME)
+    ben.sync()
+    claim(ben.shared(NAME), status)
+    assert "one of trial, proven" in str(ben.library.sync(FOLDER))
+    assert ben.view()[NAME][0] == "quarantined"
+
+
+def test_the_morning_view_says_what_status_a_waiting_lesson_claims(ana, join):
+    ana.library.pin(NAME)
+    ana.publish()
+    (cat := join("cat", require_approval=True)).sync()
+    place = ["--root", str(cat.root), "--repo", str(cat.clone)]
+    shown = CliRunner().invoke(cli, ["status", *place], env={"SWARMSCRIBE_FINGERPRINT": "fp"})
+    assert "gives it the status trusted" in " ".join(shown.output.split())

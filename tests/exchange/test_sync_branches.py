@@ -211,3 +211,43 @@ def test_a_repository_without_a_commit_and_a_folder_with_an_odd_name(library, le
     assert library.sync(":é [x]*").counts == {"exported": 1}
     claim(repo / ":é [x]*" / NAME / "SKILL.md", "quarantined")
     assert library.sync(":é [x]*").counts == {"quarantined": 1}
+
+
+@pytest.mark.parametrize(("verb", "status"), [("pin", "trial"), ("quarantine", "quarantined")])
+def test_git_merges_a_status_with_an_edit_and_the_new_text_gains_no_trust(ana, ben, verb, status):
+    getattr(ana.library, verb)(NAME)
+    ana.publish()
+    add_line(ben.stored(NAME), "Mind the otter.")
+    ben.publish()
+    ben.sync()
+    ana.receive()
+    assert ana.view() == ben.view() == {NAME: (status, f"{TSC[1]}\nMind the otter.")}
+
+
+@pytest.mark.parametrize("is_discarded", [False, True])
+@pytest.mark.parametrize("change", ["text", "status"])
+def test_an_edit_by_hand_counts_from_the_version_that_it_was_made_on(ana, change, is_discarded):
+    if change == "text":
+        add_line(ana.stored(NAME), "Mind the beaver.")
+    else:
+        ana.library.quarantine(NAME)
+    ana.sync()
+    if is_discarded:
+        ana.git("stash")
+    add_line(ana.shared(NAME), "Mind the otter.")
+    assert ("conflict" in ana.library.sync(FOLDER).counts) == is_discarded
+    status, body = ana.view()[NAME]
+    assert ("beaver" in body) if change == "text" else (status == "quarantined")
+
+
+def test_a_restore_arrives_after_the_retired_folder_was_tidied_away(ana, ben):
+    ana.library.quarantine(NAME)
+    ana.publish()
+    ben.receive()
+    ben.git("rm", "-r", FOLDER)
+    ben.commit()
+    ben.publish()
+    ana.receive()
+    ana.library.restore(NAME)
+    ana.publish()
+    assert ben.receive() == {NAME: "restored"}

@@ -83,7 +83,10 @@ class Team(RuleBasedStateMachine):
         person = self.people[who]
         path = person.shared(name) if in_folder else person.stored(name)
         if path.exists() and "<<<<<<<" not in path.read_text():
+            was_trusted = not in_folder and person.library.get(name).status == "trusted"
             add_line(path, self.new_line())
+            if was_trusted:  # A person's own edit of a trusted entry is trusted.
+                self.pinned.add(frozenset(tokens(path.read_text())))
 
     @rule(who=people, name=names, verb=st.sampled_from(["pin", "quarantine", "restore"]))
     def change_status(self, who, name, verb):
@@ -92,7 +95,8 @@ class Team(RuleBasedStateMachine):
         # With a change that waits, these would decline it, which drops its text on purpose.
         if is_there and not person.stored(name, "awaiting").exists():
             getattr(person.library, verb)(name)
-            self.pinned |= {name} if verb == "pin" else set()
+            if verb == "pin":
+                self.pinned.add(frozenset(tokens(person.library.read(name))))
 
     @rule(who=people, name=names)
     def delete_folder(self, who, name):
@@ -176,6 +180,8 @@ class Team(RuleBasedStateMachine):
             if not waiting.exists() or not own[0].exists():
                 continue
             merged = lines_of(waiting.read_text(), own[0].read_text())
+            if 'status: "trusted"' in (waiting if approves else own[0]).read_text():
+                self.pinned.add(frozenset(tokens(merged)))
             if approves:
                 with_body(waiting, merged)
                 person.library.approve(entry.name)
@@ -207,16 +213,16 @@ class Team(RuleBasedStateMachine):
         assert self.written - self.deleted <= found
 
     @invariant()
-    def nothing_is_trusted_that_no_one_has_pinned(self):
+    def no_text_is_trusted_that_no_one_has_pinned(self):
         for person in self.people:
             for entry in person.library.entries():
-                assert entry.status in ("trial", "quarantined") or entry.name in self.pinned
+                assert entry.status != "trusted" or tokens(entry.body) in self.pinned
 
     def come_to_agree(self):
         def in_use(person):
             return {name: kept for name, kept in person.view().items() if kept[0] != "quarantined"}
 
-        for _ in range(6):
+        for turn in range(6):
             named = {}
             for who in (0, 1):
                 self.commit(who, push=True)
@@ -224,7 +230,7 @@ class Team(RuleBasedStateMachine):
                 self.decide(who, approves=True)
                 self.commit(who, push=True)
             self.no_text_is_lost()
-            if not named:
+            if turn and not named:  # In the first turn, a commit may be on its way.
                 break
         first, second = self.people
         assert not named

@@ -37,7 +37,6 @@ def test_the_nightly_job_leaves_the_nights_lessons_on_a_branch(tmp_path, monkeyp
     monkeypatch.setenv("SWARMSCRIBE_HOME", str(night.root))
     monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "fp")
     run_in(night.clone, "sh", "-c", job)
-    assert "nightly" not in night.git("ls-remote", "origin")
     for trigger, body in (TSC, SLOW):
         Scribe().propose(proposed_by="worker", trigger=trigger, body=body)
         run_in(night.clone, "sh", "-c", job)

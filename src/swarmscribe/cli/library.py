@@ -1,6 +1,7 @@
 """Commands that change the library, and that list what it holds."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial
@@ -68,7 +69,7 @@ def import_(
     path: str, trial: bool, split: bool | None, as_json: bool, root: str | None, repo: str
 ) -> None:
     """Copy in the skills under PATH."""
-    from ..exchange.importing import OFFER
+    from ..exchange.importing import OFFER, SPLIT
 
     with progress_bar("Importing") as progress:
         report = Library(root, repo=repo).import_from(
@@ -78,6 +79,9 @@ def import_(
     for change in report.changes:
         if change.why.endswith(OFFER):
             warn(f"{change.name} is one entry; {OFFER}.")
+    files = Counter(c.why for c in report.changes if c.id and c.why.endswith(SPLIT))
+    for why, count in files.items():
+        warn(f"Split into lessons: {count} {why}.")
 
 
 @click.command()

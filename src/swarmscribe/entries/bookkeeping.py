@@ -52,6 +52,8 @@ class Bookkeeping:
     """The digest of the text that a person has kept after it was listed for review."""
     imported: str = attrs.field(default="", metadata={"key": "import"})
     """The digests of the place that it came from, of what was there, and of its text."""
+    part_of: str = ""
+    """For a section of an imported journal: the digest of that file's place."""
     fields_in_body: bool = False
     """Whether its kind wrote the body, so that the fields are not listed again after it."""
     host_keys: tuple[str, ...] = ()

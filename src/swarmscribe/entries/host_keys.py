@@ -17,8 +17,13 @@ _UNMISTAKABLE = (MANUAL_ONLY, HOOKS, "user-invocable", "argument-hint")
 _ALL = frozenset(
     {*_UNMISTAKABLE, "arguments", "when-to-use", "paths", "disallowed-tools", "shell"}
     | {"model", "effort", "context", "agent", "background"}
+    | {"command-dispatch", "command-tool", "command-arg-mode"}
 )
 _NONE = "none"
+_FLAGS = (MANUAL_ONLY, "user-invocable", "background")
+_WORDS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
 
 
 def is_host_key(key: str) -> bool:
@@ -46,4 +51,10 @@ def is_manual(entry: Entry) -> bool:
     """Whether only a person may call for this skill, so that no agent is offered it."""
     metadata = carried(entry)
     value = metadata.get(f"top-level-{MANUAL_ONLY}", metadata.get(MANUAL_ONLY, ""))
-    return bookkeeping(entry).manual_only or value.strip().lower() in ("true", "yes", "on", "1")
+    return bookkeeping(entry).manual_only or as_meant(MANUAL_ONLY, value) is True
+
+
+def as_meant(key: str, value: object) -> object:
+    """A flag as a boolean, in whichever way it was written. Any other value stays as it is."""
+    word = str(value).strip("\"' ").lower()
+    return _WORDS.get(word, value) if spelling(key) in _FLAGS else value

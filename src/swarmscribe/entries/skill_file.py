@@ -14,7 +14,7 @@ from .._base.text import decode, encodable, normalise, one_line, shorten, spelli
 from .._base.yaml_events import emit
 from .bookkeeping import PREFIX, from_metadata, to_metadata, whole_number
 from .entry import MAX_DESCRIPTION, MAX_ENTRY_BODY_BYTES, Entry, Status
-from .host_keys import host_keys, is_host_key, to_note
+from .host_keys import as_meant, host_keys, is_host_key, to_note
 
 # Each of our lists, and the keys under which other tools keep the like.
 _LISTS = {
@@ -33,18 +33,20 @@ _ITEM = re.compile(r"(?:\{[^{}]*\}|[^,])+")
 """In `*.{ts,tsx}`, the comma is a part of one pattern."""
 
 
-def render(entry: Entry, *, for_host: bool = False, for_team: bool = False) -> bytes:
+def render(entry: Entry, *, for_host: bool = False, for_team: str | None = None) -> bytes:
     """An entry's file.
 
     Args:
         entry: The entry.
         for_host: Put the keys that a coding client reads at the top of the frontmatter.
-        for_team: Leave out the version, which is a counter, and the lists that are empty.
+        for_team: The stamp of a file for a shared folder. Such a file has no version, which is a
+            counter, and no empty list.
     """
     ours = {"kind": entry.kind, "version": str(entry.version), "status": entry.status.value}
     ours |= {key: _joined(getattr(entry, key.replace("-", "_"))) for key in _LISTS}
-    if for_team:
-        ours = {key: value for key, value in ours.items() if value and key != "version"}
+    if for_team is not None:
+        # The kind stands between the stamp and the status, so that git merges a change to each.
+        ours = {k: v for k, v in ({"stamp": for_team} | ours).items() if v and k != "version"}
     metadata = {PREFIX + key: value for key, value in ours.items()} | dict(entry._metadata)
     lifted = {name: metadata.pop(key) for name, key in host_keys(entry).items() if for_host}
     metadata |= {_FIELD + name: _field_as_text(value) for name, value in entry.fields.items()}
@@ -53,7 +55,10 @@ def render(entry: Entry, *, for_host: bool = False, for_team: bool = False) -> b
         (Plain("name"), entry.name),
         (Plain("description"), entry.description),
         *((Plain(key), value) for key, value in entry._standard),
-        *((Plain(name), to_node(_field_value(text))) for name, text in lifted.items()),
+        *(
+            (Plain(name), to_node(as_meant(name, _field_value(text))))
+            for name, text in lifted.items()
+        ),
         (Plain("metadata"), Pairs(tuple((_key(key), value) for key, value in metadata.items()))),
     )
     # Hosts, like the reference validator, end the frontmatter at any three hyphens.
@@ -65,14 +70,15 @@ def _key(key: str) -> str:
     return Plain(key) if _SIMPLE_KEY.fullmatch(key) else key
 
 
-def parse(data: bytes, name: str, *, stored: bool = False, status: str = Status.TRUSTED) -> Entry:
+def parse(data: bytes, name: str, *, stored: bool = False, for_team: bool = False) -> Entry:
     """The entry in a file.
 
     Args:
         data: The file's bytes.
         name: The name for a file that has none.
         stored: Whether the file is one of the store's own.
-        status: The status for a file that has none.
+        for_team: Whether it is in a shared folder. A file with no status is then on trial, not
+            trusted, and a status that is misspelt is an error.
     """
     text = decode(data, stored=stored)
     if "\0" in text[:8000] and not text.lstrip().startswith("---"):
@@ -114,7 +120,9 @@ def parse(data: bytes, name: str, *, stored: bool = False, status: str = Status.
         else _gathered(others, metadata, nested)
         for key, others in _LISTS.items()
     }
-    status = ours.get("status", status).strip().lower()
+    status = ours.get("status", Status.TRIAL if for_team else Status.TRUSTED).strip().lower()
+    if for_team and (status not in list(Status) or f"{PREFIX}status" in top):
+        raise FormatError(f"{PREFIX}status must be under metadata, and one of {', '.join(Status)}")
     kept, metadata = from_metadata(metadata)
     own = {key: metadata.pop(key) for key in list(metadata) if key.startswith(_FIELD)}
     return Entry(
@@ -138,7 +146,9 @@ def _gathered(
     """The items under other tools' keys, some of which have a table of their own in `metadata`."""
     tables = [table for table in nested.values() if isinstance(table, dict)]
     texts = (_flat(table.get(key)) for table in (metadata, *tables) for key in keys)
-    return tuple(item for text in texts for item in _split(text))
+    # A pattern that begins with a star is not valid YAML, so its list is read as a line of prose.
+    lines = (text[2:].replace(" - ", ",") if text.startswith("- ") else text for text in texts)
+    return tuple(item.strip("\"'") for line in lines for item in _split(line))
 
 
 def _split_as_saved(text: str) -> frontmatter.Document:

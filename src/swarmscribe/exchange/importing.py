@@ -3,13 +3,16 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 
 from .._base import disk
 from .._base.failures import ConflictError, FormatError, describe
+from ..entries.bookkeeping import PREFIX
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import (
     MAX_DOCUMENT_BYTES,
@@ -31,6 +34,36 @@ from . import journals
 
 _INSTRUCTIONS = re.compile(r"(?i)(?:agents|claude|gemini|copilot-instructions)(?:\.\w+)?")
 OFFER = "`import --split` makes an entry of each of its sections"
+SPLIT = "`import --whole` makes one entry of the file"
+
+
+class _Source(NamedTuple):
+    file: Path
+    place: str
+    """The digest by which a later import knows this file, or this section of it."""
+    is_ours: bool
+    """Whether it is one of our exports, and so says what its status is."""
+    note: str = ""
+    journal: str = ""
+    """For a section: the place of its file."""
+
+
+def _place(file: Path) -> str:
+    return digest(os.path.realpath(file))
+
+
+def _updated(old: shelves.Shelved, new: Entry, *, keeps_status: bool) -> Entry:
+    """An entry whose file has changed. With `keeps_status`, the same text keeps its standing."""
+    name, kept = old.entry.name, bookkeeping(old.entry)
+    if old.shelf != paths.CANON:
+        raise ConflictError(f"its entry {name} is in {old.shelf}")
+    if not kept.imported.endswith(text_digest(old.entry)):
+        raise ConflictError(f"both it and its entry {name} have changed: merge by hand")
+    if keeps_status and text_digest(new) == text_digest(old.entry):
+        standing = ("restores", "proven_for", "speeds_recovery", "favoured", "held")
+        new = with_bookkeeping(new, **{field: getattr(kept, field) for field in standing})
+        new = attrs.evolve(new, status=old.entry.status)
+    return attrs.evolve(new, name=name, version=old.entry.version + 1)
 
 
 def _stem(name: str) -> str:
@@ -54,6 +87,8 @@ class Import:
         self._changes: list[Change] = []
         self._by_place: dict[str, str] = {}
         self._by_content: dict[str, str] = {}
+        self._parts: dict[str, list[str]] = {}
+        """The entries that earlier imports made of each journal, by its place."""
         self._by_text: dict[tuple[str, str], str] = {}
         """The entries that were there before, by the stem of their name and by their text."""
 
@@ -62,11 +97,12 @@ class Import:
         with self._store.editing(patience=PATIENCE):
             for _, entry, _ in shelves.load_all(self._store):
                 self._remember(entry)
+                self._parts.setdefault(bookkeeping(entry).part_of, []).append(entry.name)
                 for text in (text_digest(entry), *bookkeeping(entry).imported.split()[2:]):
                     self._by_text[_stem(entry.name), text] = entry.name
             for done, item in enumerate(found, 1):
                 if isinstance(item, Passed):
-                    self._skip(*item)
+                    self._pass_over(*item)
                 else:
                     try:
                         self._import(item)
@@ -78,89 +114,121 @@ class Import:
 
     def _import(self, found: Found) -> None:
         try:
-            entry = parse(disk.read_file(str(found.file), MAX_DOCUMENT_BYTES), "")
+            data = disk.read_file(str(found.file), MAX_DOCUMENT_BYTES)
         except OSError as error:
             raise FormatError(describe(error)) from None
-        if why := retired(entry):
+        if why := retired(entry := parse(data, "")):
             raise FormatError(why)
         names_itself, files = bool(entry.name), read_files(found, self._skip)
         entry = with_files(attrs.evolve(entry, name=slug(entry.name or found.name)), files)
-        place, note = os.path.realpath(found.file), ""
-        if found.folder is None:  # In a rule, `paths` is no key of a skill.
-            kept = tuple(key for key in bookkeeping(entry).host_keys if key != "paths")
-            entry = with_bookkeeping(entry, host_keys=kept)
-        if found.folder is None and self._split is not False:
-            journal = journals.read_journal(entry.body)
-            is_journal = not names_itself and journals.holds_many_lessons(entry, journal.sections)
-            if is_journal or (self._split and journal.sections):
-                return self._take_apart(found, entry, journal, place)
-            note = f"; {OFFER}" if journal.sections and _INSTRUCTIONS.fullmatch(found.name) else ""
-        return self._take(found, entry, files, digest(place), note)
+        source = _Source(found.file, _place(found.file), f"{PREFIX}status".encode() in data)
+        if found.folder is not None:
+            self._take(source, entry, files)
+            return
+        kept = tuple(key for key in bookkeeping(entry).host_keys if key != "paths")
+        entry = with_bookkeeping(entry, host_keys=kept)  # A rule's `paths` is no key of a skill.
+        journal = journals.read_journal(entry.body)
+        is_journal = not names_itself and journals.holds_many_lessons(entry, journal.sections)
+        whole = self._in_use([self._by_place.get(source.place) or self._known(entry, {})])
+        parts = self._in_use(self._parts.get(source.place, []))
+        # Unless a person says otherwise, a file stays as an earlier import has left it.
+        split = bool(parts or (is_journal and not whole)) if self._split is None else self._split
+        if split and journal.sections:
+            self._replace(whole, self._take_apart(source, entry, journal))
+            return
+        is_worth_it = is_journal or (journal.sections and _INSTRUCTIONS.fullmatch(found.name))
+        note = OFFER if is_worth_it and self._split is None else ""
+        self._replace(parts, [self._take(source._replace(note=note), entry, {})])
 
-    def _take_apart(
-        self, found: Found, entry: Entry, journal: journals.Journal, place: str
-    ) -> None:
-        whole = self._by_place.get(digest(place)) or self._known(entry, {})
-        in_use = whole and shelves.shelf_of(self._store, whole) == paths.CANON
-        if whole and not self._split and not self._was_split(whole):
-            return self._take(found, entry, {}, digest(place), f"; {OFFER}")
-        parts = [journals.as_entry(entry, section) for section in journal.sections]
-        headings = Counter(section.heading for section in journal.sections)
-        for (heading, *_), part in zip(journal.sections, parts, strict=True):
-            # A heading that is only a date may stand over several lessons.
-            spot = digest(place, heading, part.body if headings[heading] > 1 else "")
-            try:
-                self._take(found, part, {}, spot)
-            except (ConflictError, FormatError) as error:
-                self._skip(found.file, f"{heading}: {describe(error)}")
+    def _take_apart(self, source: _Source, whole: Entry, journal: journals.Journal) -> list[str]:
+        """Returns the names of the entries of a journal's sections."""
+        earlier = [shelves.find(self._store, n).entry for n in self._parts.get(source.place, [])]
+        parts = {section: journals.as_entry(whole, section) for section in journal.sections}
+        headings = Counter(section.heading for section in parts)
+        # A heading that is only a date may stand over several lessons.
+        places = {
+            digest(source.place, s.heading, s.text if headings[s.heading] > 1 else ""): part
+            for s, part in parts.items()
+        }
         if journal.preamble and self._split:
-            self._take(found, attrs.evolve(entry, body=journal.preamble), {}, digest(place, ""))
-        elif journal.preamble:
-            self._skip(found.file, "its introduction is no lesson; `import --split` keeps that too")
-        if whole and in_use:
-            old, first = shelves.find(self._store, whole), parts[0].name
-            new, why = (
-                lifecycle.quarantined(old.entry, replaced_by=first),
-                "it is split into lessons",
+            places[digest(source.place, "")] = attrs.evolve(whole, body=journal.preamble)
+        elif journal.preamble and not any(old.body == journal.preamble for old in earlier):
+            self._skip(
+                source.file, "its introduction is no lesson; `import --split` keeps that too"
             )
-            self._changes.append(
-                lifecycle.reshelve(
-                    self._editor, ChangeAction.REPLACED, why, old, new, to=paths.QUARANTINE
-                )
-            )
-        return None
+        bodies, still_there = (
+            {journal.preamble, *(p.body for p in places.values())},
+            set(map(self._by_place.get, places)),
+        )
+        gone = {
+            e.name: e.body for e in earlier if e.name not in still_there and e.body not in bodies
+        }
+        names = []
+        for place, part in places.items():
+            if renamed := next(
+                (n for n in gone if journals.say_the_same(gone[n], part.body)), None
+            ):
+                self._by_place.setdefault(place, renamed)
+                del gone[renamed]
+            try:
+                spot = source._replace(place=place, note=SPLIT, journal=source.place)
+                names.append(self._take(spot, part, {}))
+            except (ConflictError, FormatError) as error:
+                self._skip(source.file, describe(error))
+        for name in self._in_use(gone):
+            self._skip(source.file, f"the section of {name} is gone: quarantine it if it is wrong")
+        return names
 
-    def _was_split(self, name: str) -> bool:
-        return bool(bookkeeping(shelves.find(self._store, name).entry).replaced_by)
+    def _replace(self, old: list[str], new: list[str]) -> None:
+        """Retire a file's entries for others, when a person has it split or kept whole."""
+        if not (old := [name for name in old if new and name not in new]):
+            return
+        why = "its file is imported in another form"
+        for found in (shelves.find(self._store, name) for name in new):
+            if found.shelf == paths.QUARANTINE and bookkeeping(found.entry).replaced_by in old:
+                self._changes.append(lifecycle.restore(self._editor, found.entry.name, why))
+        for found in (shelves.find(self._store, name) for name in old):
+            entry = lifecycle.quarantined(found.entry, replaced_by=new[0])
+            step = (self._editor, ChangeAction.REPLACED, why, found, entry)
+            self._changes.append(lifecycle.reshelve(*step, to=paths.QUARANTINE))
 
-    def _take(self, found: Found, entry: Entry, files: Files, place: str, note: str = "") -> None:
+    def _in_use(self, names: Iterable[str | None]) -> list[str]:
+        return [n for n in names if n and shelves.shelf_of(self._store, n) == paths.CANON]
+
+    def _take(self, source: _Source, entry: Entry, files: Files) -> str:
+        """Store an entry, unless the library has it. Returns its name there."""
         document = render(entry)
         parse(document, entry.name, stored=True)  # Escaping can take it past a limit.
         content = digest(document, *sorted(files), *(file.data for file in files.values()))
-        earlier = self._by_place.get(place)
+        earlier = self._by_place.get(source.place)
         if name := self._by_content.get(content) or (not earlier and self._known(entry, files)):
-            why = note.removeprefix("; ")
-            self._changes.append(Change(action=ChangeAction.UNCHANGED, name=name, why=why))
-            return
-        if self._trial and entry.status is not Status.QUARANTINED:
-            entry = attrs.evolve(entry, status=Status.TRIAL)
-            entry = with_bookkeeping(entry, speeds_recovery="", favoured=False)
-        entry = with_bookkeeping(entry, imported=f"{place} {content} {text_digest(entry)}")
+            self._changes.append(Change(action=ChangeAction.UNCHANGED, name=name, why=source.note))
+            return name
         old = shelves.find(self._store, earlier) if earlier else None
         if old is None:
             name = unique(entry.name, lambda name: bool(shelves.shelf_of(self._store, name)))
             entry = attrs.evolve(entry, name=name)
-        elif old.shelf != paths.CANON:
-            raise ConflictError(f"its entry {earlier} is in {old.shelf}")
-        elif not bookkeeping(old.entry).imported.endswith(text_digest(old.entry)):
-            raise ConflictError(f"both it and its entry {earlier} have changed: merge by hand")
         else:
-            entry = attrs.evolve(entry, name=old.entry.name, version=old.entry.version + 1)
+            entry = _updated(old, entry, keeps_status=not source.is_ours)
+        if self._trial and entry.status is not Status.QUARANTINED:
+            entry = attrs.evolve(entry, status=Status.TRIAL)
+            entry = with_bookkeeping(entry, speeds_recovery="", favoured=False)
+        imported = f"{source.place} {content} {text_digest(entry)}"
+        entry = with_bookkeeping(entry, imported=imported, part_of=source.journal)
         shelf = paths.QUARANTINE if entry.status is Status.QUARANTINED else paths.CANON
         action = ChangeAction.UPDATED if old else ChangeAction.IMPORTED
-        why = f"from {found.file}{note}"
+        why = "; ".join(filter(None, (f"from {source.file}", source.note)))
         self._changes.append(lifecycle.put(self._editor, action, why, entry, files, shelf, old))
         self._remember(entry)
+        return entry.name
+
+    def _pass_over(self, file: Path, why: str) -> None:
+        """Report what is not imported, with any entries that an earlier import made of it."""
+        inside = (file / name for name, _ in disk.walk(str(file)) if name.endswith(".md"))
+        places = map(_place, chain([file], inside)) if self._by_place else ()
+        if names := self._in_use(map(self._by_place.get, places)):
+            why += f"; an earlier import made {', '.join(names)} of it, which you may quarantine"
+        self._skip(file, why)
 
     def _known(self, entry: Entry, files: Files) -> str | None:
         """The entry of which this is an export, or that an earlier release made of a moved file."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import attrs
 
-from .._base.fences import fences
-from .._base.prose import first_paragraph, title
+from .._base.fences import FENCE_LINE, fences
+from .._base.prose import title
 from .._base.text import one_line, shorten
 from ..entries.entry import Entry
 from ..entries.skill_file import tidy
@@ -17,6 +17,7 @@ from ..library.names import name_for
 
 _MAX_DESCRIPTION = 300
 _MAX_HEADING = 300
+_MAX_READ = 5000
 
 _HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})[ \t\xa0]+(\S.*)$")
 _COMMENT = re.compile(r"(?ms)^ {0,3}<!--.*?(?:-->|\Z)")
@@ -26,17 +27,30 @@ _LABEL = re.compile(
 # A date or a serial number with which a journal marks each of its lessons.
 _MARK = re.compile(
     r"(?i)^\W{0,3}(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?"
-    r"|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    r"|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?\.? (?:de )?[^\W\d]{3,10}\.? (?:de )?\d{4}|\d\d:\d\d"
     r"|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\.? \d\d?,? \d{4}"
     r"|(?:lesson|learning|gotcha|pitfall|tip|til|entry|mistake|rule|issue) ?#?\d+"
     r"|(?-i:[A-Z]{1,5}-\d[\w-]*|L\d+)|#\d+)(?!\w)[\])*:.,|·–— -]*"
     r"|[ (\[–—-]{1,4}\d{4}-\d\d-\d\d[)\]]?$"
 )
 _NUMBER = re.compile(r"^\d{1,3}[.)] +")
-_COLLECTION = re.compile(
-    r"(?i)(?<![a-z])(?:learnings|lessons|gotchas|pitfalls|tips|mistakes|errors|fixes|quirks|faq|til"
-    r"|troubleshooting|journal|memory|memories|notes|known.issues|napkin|insights)(?:.learn(?:ed|t)|.log)?\W*$"
+_LESSONS = (
+    r"(?:learnings|lessons|gotchas|pitfalls|mistakes|quirks|faq|known.issues|troubleshooting"
+    r"|lecciones|aprendizajes|le[cç]ons|lektionen|erkenntnisse|li[cç][oõ]es|aprendizados|lezioni"
+    r"|уроки|грабли)"
 )
+_COLLECTION = re.compile(
+    r"(?i)^\W*(?:notes|errors|fixes|tips|memory|memories|journal|napkin|insights|til)\W*$"
+    rf"|^\W*{_LESSONS}\b|\b{_LESSONS}(?:.learn(?:ed|t)|.log)?\W*$|教[訓训]|踩坑|学び|교훈"
+)
+_ONE_DOCUMENT = re.compile(
+    r"(?i)\b(?:runbook|playbook|checklist|procedure|guide|tutorial|how.to|plan|proposal|adr|rfc"
+    r"|investigat\w+|post.?mortem|incident|outage|changelog|reference)\b"
+)
+_ABOUT_THE_JOURNAL = re.compile(r"(?i)(?:entry )?(?:format|template)|(?:table of )?contents|index")
+# Without headings, a lesson is an item of a list, or stands between separators.
+_ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,4}[.)])[ \t]+(?=\S)")
+_SEPARATOR = re.compile(r"(?m)^(?:§|-{3,}|\*{3,})[ \t]*$")
 # The sections that make sense only together: those of one write-up, and the steps of one procedure.
 _PART = re.compile(
     r"(?i)\W*(?:(?:step|phase|stage|part|option|attempt|day) ?\d.*"
@@ -55,10 +69,12 @@ _BOOKKEEPING = re.compile(
 
 class Section(NamedTuple):
     heading: str
+    """For an item of a list, or a passage between separators, it is the first line."""
     text: str
     """All of it, with its heading."""
     outline: frozenset[str]
     """Its subheadings, and the labels with which its lines begin."""
+    has_heading: bool = True
 
 
 class Journal(NamedTuple):
@@ -72,6 +88,7 @@ def read_journal(body: str) -> Journal:
     masked = _masked(body)
     headings = [(len(m[1]), m.start(), m[2][:_MAX_HEADING]) for m in _HEADING.finditer(masked)]
     found = _sections(body, masked, headings, len(body), is_top=True)
+    found = found if len(found) > 1 else _passages(body, masked)
     outside = zip(
         [0, *(end for _, end, _ in found)], [*(s for s, _, _ in found), None], strict=True
     )
@@ -79,6 +96,28 @@ def read_journal(body: str) -> Journal:
         text for start, end in outside if _HEADING.sub("", text := tidy(body[start:end])).strip()
     )
     return Journal(preamble, [section for _, _, section in found] if len(found) > 1 else [])
+
+
+def _passages(body: str, masked: str) -> list[tuple[int, int, Section]]:
+    """The lessons of a text that has no heading for each."""
+    blocks = _HEADING.sub(lambda heading: "\0" * len(heading[0]), masked)
+    if separators := list(_SEPARATOR.finditer(blocks)):
+        starts = [blocks.rfind("\0", 0, separators[0].start()) + 1, *(s.end() for s in separators)]
+        spans = list(zip(starts, [*(s.start() for s in separators), len(body)], strict=True))
+    else:
+        spans = list(pairwise([*(item.start() for item in _ITEM.finditer(blocks)), len(body)]))
+    texts = ((start, end, body[start:end].strip()) for start, end in spans)
+    return [
+        (
+            start,
+            end,
+            Section(
+                _ITEM.sub("", text[:_MAX_HEADING]).partition("\n")[0], text, frozenset(), False
+            ),
+        )
+        for start, end, text in texts
+        if text
+    ]
 
 
 def _masked(body: str) -> str:
@@ -103,19 +142,28 @@ def _sections(
     for place, following in pairwise([*tops, len(headings)]):
         (_, start, heading), inner = headings[place], headings[place + 1 : following]
         stop = headings[following][1] if following < len(headings) else end
-        first = masked[start : inner[0][1] if inner else stop].strip().partition("\n")[2]
+        first = _below(masked[start : inner[0][1] if inner else stop])
         names = [text for level, _, text in inner if level == inner[0][0]]
         is_title = is_top and len(tops) == 1
         is_group = not any(map(_PART.fullmatch, names)) and (
-            (not first.strip() and len(_topic(heading).split()) < 3) or _are_marked(names)
+            (not first and len(_topic(heading).split()) < 3) or _are_marked(names)
         )
         if inner and (is_title or is_group):
             found += _sections(body, masked, inner, stop)
-        elif body[start:stop].strip().partition("\n")[2].strip():
+        elif _below(body[start:stop]) and not _ABOUT_THE_JOURNAL.fullmatch(heading.strip()):
             outline = [*(text for *_, text in inner), *_LABEL.findall(masked[start:stop])]
             text = re.sub(r"\n\n(?:-{3,}|\*{3,})\Z", "", tidy(body[start:stop]))
             found.append((start, stop, Section(heading, text, frozenset(outline))))
     return found
+
+
+def _below(section: str) -> str:
+    return section.strip().partition("\n")[2].strip()
+
+
+def say_the_same(one: str, other: str) -> bool:
+    """Whether two sections differ only in their headings."""
+    return one.startswith("#") and _below(one) == _below(other)
 
 
 def _are_marked(headings: Sequence[str]) -> bool:
@@ -128,11 +176,16 @@ def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
     parts = sum(bool(_PART.fullmatch(heading)) for heading in headings)
     if not sections or (parts > 1 and 4 * parts >= len(headings)) or 2 * parts >= len(headings):
         return False
+    names = whole.name, title(whole.body)[:_MAX_HEADING]
+    is_named_so = any(map(_COLLECTION.search, names))
+    if any(map(_ONE_DOCUMENT.search, names)):
+        return False
     if _are_marked(headings):
         return True
+    if not sections[0].has_heading and re.match(r"\d", sections[0].text):
+        return False  # A numbered list is most often the steps of one procedure.
     recurring = Counter(label for section in sections for label in section.outline)
     has_one_form = sum(2 * n > len(sections) and n > 1 for n in recurring.values()) > 1
-    is_named_so = _COLLECTION.search(whole.name) or _COLLECTION.search(title(whole.body)[:200])
     # A rule says which files it is for, and is meant to be read as a whole.
     return bool(has_one_form or is_named_so) and not whole.paths
 
@@ -146,14 +199,18 @@ def as_entry(whole: Entry, section: Section) -> Entry:
     topic = _topic(section.heading)
     # A journal's date and priority come first, and say nothing of the lesson.
     lines = (
-        line
-        for line in section.text.split("\n")
+        _ITEM.sub("", line.strip())
+        for line in _COMMENT.sub("", _below(section.text[:_MAX_READ])).split("\n")
         if not ((label := _LABEL.match(line)) and _BOOKKEEPING.fullmatch(label[1].strip()))
+        if not (_HEADING.match(line) or FENCE_LINE.match(line))
     )
-    prose = "\n".join(re.sub(r"^(?:[-*+]|\d+\.) +", "", line) for line in lines)
-    said = first_paragraph(prose)
+    said = one_line(" ".join(lines))
     is_repeated = said.lower().startswith(topic.lower())
-    description = said if is_repeated else ": ".join(filter(None, (topic, said)))
+    joint = ": " if section.has_heading else " "
+    description = said if is_repeated else joint.join(filter(None, (topic, said)))
     description = shorten(description or section.heading, _MAX_DESCRIPTION)
-    name = name_for(topic if len(topic.split()) > 1 else description)
-    return attrs.evolve(whole, name=name, description=description, body=section.text)
+    is_telling = len(topic.split()) > 1 or (len(topic) > 3 and not topic.isascii())
+    words = dict.fromkeys((topic if is_telling else description).lower().replace(":", " ").split())
+    return attrs.evolve(
+        whole, name=name_for(" ".join(words)), description=description, body=section.text
+    )

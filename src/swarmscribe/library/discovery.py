@@ -25,7 +25,8 @@ _ABOUT_THE_FOLDER = re.compile(
 )
 # Tools put old and rejected copies in hidden folders, so only those that hold live skills are read.
 _PUT_AWAY = re.compile(
-    r"(?i)_(?:archived?|deprecated|disabled|old|quarantined?|trash|backups?)_?"
+    r"(?i)_(?:archived?|deprecated|disabled|old|quarantined?|trash|backups?)_?|worktrees"
+    r"|archived?|deprecated|quarantined?"
     r"|\.(?!(?:agents?|ai|amazonq|augment|claude|cline|clinerules|codex|config|continue|copilot"
     r"|curated|cursor|experimental|factory|gemini|github|goose|hermes|junie|kilocode|kiro|learnings"
     r"|openclaw|opencode|pi|qwen|roo|skills|swarmscribe|system|trae|windsurf)$).*"
@@ -84,7 +85,7 @@ def _walk(folder: Path, seen: set[str], *, in_skill: bool) -> Iterator[Found | P
                 yield _loose(path, named=False)
         elif "canon" in names and name in (*_NOT_CANON, "corroborations"):
             yield from (Passed(path / file, f"it is in {name}") for file, _ in disk.walk(str(path)))
-        elif _PUT_AWAY.fullmatch(name):
+        elif _PUT_AWAY.fullmatch(name) and not (name.isalpha() and _is_skill(path)):
             if not in_skill:
                 yield Passed(path, "it is hidden or archived; name the folder itself to import it")
         elif in_skill:
@@ -92,6 +93,10 @@ def _walk(folder: Path, seen: set[str], *, in_skill: bool) -> Iterator[Found | P
                 yield from _walk(path, seen, in_skill=True)
         elif not (os.path.isfile(f"{path}.md") and _holds_only_resources(path)):
             yield from _walk(path, seen, in_skill=False)
+
+
+def _is_skill(folder: Path) -> bool:
+    return os.path.exists(folder / "SKILL.md")
 
 
 def _loose(file: Path, *, named: bool) -> Found | Passed:

@@ -1,6 +1,7 @@
 """Folders that are searched where they are: the repository's learnings and other agents' skills."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from .._base import disk
 from .._base.failures import FormatError, describe, log
 from .._base.files import StrPath, is_inside
 from ..entries.bookkeeping import PREFIX
-from ..entries.entry import MAX_DOCUMENT_BYTES, Entry, Status
+from ..entries.entry import MAX_DOCUMENT_BYTES, Entry, Status, digest
 from ..library.attachments import may_be_manual, read_files, with_files
 from ..library.discovery import EXPORT_MARKER, Found, discover, retired
 from .cards import LEARNINGS
@@ -83,8 +84,19 @@ class Gate(Protocol):
         """Those on which the library has not decided, and need not."""
         ...
 
+    def screen(self, documents: list[Document]) -> "Screen":
+        """The screen for some shared documents, which knows those of them that are retired."""
+        ...
+
+
+class Screen(Protocol):
+    @property
+    def key(self) -> str:
+        """It changes when the screen's answers may have."""
+        ...
+
     def admit(self, found: Found) -> Entry | None:
-        """The entry, if it passes screening."""
+        """The entry, if it passes."""
         ...
 
 
@@ -126,7 +138,7 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
         # A sync leaves no file of its own, and a lesson may be forged without our keys.
         if source == LOCAL and not is_shared:
             others = (str(f.file) for f in found if f not in exports)
-            is_shared = any(_has_our_status(file, disk.stamp(file)) for file in others)
+            is_shared = any(claim(file, disk.stamp(file))[0] for file in others)
         for item in found:
             if source == LEARNINGS:
                 id = str(item.file)[len(str(path)) + 1 :].replace(os.sep, "/")
@@ -139,8 +151,11 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
 
 
 @lru_cache(maxsize=20_000)
-def _has_our_status(file: str, stamp: str) -> bool:
-    return f"\n  {PREFIX}status:".encode() in (contents(Path(file)) or b"")
+def claim(file: str, stamp: str) -> tuple[str, str]:
+    """The status that one of our files claims and the file's digest, found without parsing it."""
+    data = contents(Path(file)) or b""
+    found = re.search(rf"\n +{PREFIX}status: \W?(\w+)".encode(), data)
+    return (found[1].decode().lower(), digest(data)) if found else ("", "")
 
 
 def _inside(found: list[Found], limit: Path) -> list[Found]:

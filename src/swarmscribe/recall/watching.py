@@ -137,6 +137,7 @@ class FolderWatch:
         self._places, self._top, self._location, self._gate = places, top, location, gate
         self._revision: int | None = None
         """The gate's, at the last scan that found a shared entry."""
+        self._screen: sources.Screen | None = None
         self._documents: dict[str, sources.Document] = {}
         self._index, self._scanned = _NOTHING, -math.inf
 
@@ -156,7 +157,7 @@ class FolderWatch:
     def entry(self, document: sources.Document, data: bytes | None) -> Entry | None:
         """What agents get of a document that holds `data`, if anything."""
         if document.is_shared:
-            return self._gate.admit(document.found) if self._gate else None
+            return self._screen.admit(document.found) if self._screen else None
         return None if data is None else sources.parsed(data, document.found)
 
     def discard(self) -> None:
@@ -168,16 +169,17 @@ class FolderWatch:
         every = list(sources.documents(self._places, self._top))
         found, index = {d.id: d for d in every if not d.is_shared}, _NOTHING
         if self._gate and (shared := [d for d in every if d.is_shared]):
-            self._revision = self._gate.revision()
+            self._revision, self._screen = self._gate.revision(), self._gate.screen(shared)
             found |= {d.id: d for d in self._gate.unknown(shared)}
         if found:
             path = self._path()
             index = shared_index((self._places, self._top, path), path, slack=_OF_OTHER_TREES)
-            stamps = {
-                id: disk.stamp(str(d.found.file)) + "+" * d.is_shared for id, d in found.items()
-            }
+            stamps = {id: disk.stamp(str(d.found.file)) + self._key(d) for id, d in found.items()}
             index.expect_all(stamps, partial(self._read, found))
         self._documents, self._index, self._scanned = found, index, time.monotonic()
+
+    def _key(self, document: sources.Document) -> str:
+        return f"+{self._screen.key}" if self._screen and document.is_shared else ""
 
     def _path(self) -> Path | None:
         """Work trees share the file, since most of their documents are the same."""
@@ -196,7 +198,7 @@ class FolderWatch:
         _, source, kind, place, is_shared = document = documents[id]
         if (data := sources.contents(place.file)) is None:
             return Indexable(Card(id, id))
-        if (found := digest(data) + "+" * is_shared) == known:
+        if (found := digest(data) + self._key(document)) == known:
             return None
         if (entry := self.entry(document, data)) is None:
             return Indexable(Card(id, id), digest=found)

@@ -7,15 +7,13 @@ import attrs
 
 from .._base.failures import absorb
 from .._base.files import StrPath, work_tree
-from ..entries.entry import Entry
-from ..library.discovery import Found
-from ..library.names import slug
 from ..recall.catalog import Catalog
 from ..recall.reading import Reader
-from ..recall.sources import Document, folders
+from ..recall.sources import folders
 from ..store import open_store, paths
-from ..store.interface import Shelves, Store
+from ..store.interface import Store
 from ..store.location import Location, locate
+from .gatekeeping import Gatekeeper
 from .settings_files import with_settings
 
 if TYPE_CHECKING:
@@ -28,28 +26,6 @@ class Parts:
     store: Store
     catalog: Catalog
     reader: Reader
-
-
-@attrs.frozen
-class _Gate:
-    """Implements `sources.Gate`. The library alone decides on an entry that it has."""
-
-    entries: Shelves
-    require_approval: bool
-
-    def revision(self) -> int:
-        return self.entries.revision()
-
-    def unknown(self, documents: list[Document]) -> list[Document]:
-        if self.require_approval:
-            return []
-        known = {slug(key.split("/")[1]) for key in self.entries.entry_stamps()}
-        return [document for document in documents if slug(document.found.name) not in known]
-
-    def admit(self, found: Found) -> Entry | None:
-        from .sharing import admitted  # It loads curation, which a warm index never needs.
-
-        return admitted(found)
 
 
 def assemble(
@@ -69,7 +45,7 @@ def assemble(
         path = location.root and paths.vector_cache(location.root, location.fingerprint)
         meaning = Meaning(embedder, path, report)
     entries = store.shelves()
-    places, gate = folders(sources, work_tree(location.repo)), _Gate(entries, require_approval)
+    places, gate = folders(sources, work_tree(location.repo)), Gatekeeper(entries, require_approval)
     catalog = Catalog(entries, location, places, meaning, gate)
     return Parts(location, store, catalog, Reader(entries, catalog))
 

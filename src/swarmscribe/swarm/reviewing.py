@@ -64,6 +64,8 @@ def awaiting(parts: Parts, cards: Iterable[Card], failed: Container[str]) -> Ite
                 continue
             what = "its quarantine" if kept.retires else "a change to it" if kept.patches else "it"
             why = f"{what} awaits approval"
+            if kept.is_whole or (kept.synced and not kept.patches):
+                why += f", and the shared folder gives it the status {card.status}"
             why += f": {reason}" if (reason := kept.retires or kept.waits) else ""
             why += f"; approving it retires {', '.join(kept.replaces)}" if kept.replaces else ""
             why += f"; {_FAILED}" if card.origin in failed else ""

@@ -16,8 +16,10 @@ from ..exchange.sync.reconciling import Sync
 from ..library import ledger, shelves
 from ..library.attachments import Files
 from ..library.discovery import Found
+from ..library.shelves import Shelved
 from ..recall.catalog import Catalog
-from ..store.interface import Store
+from ..store import paths
+from ..store.interface import Shelves, Store
 
 
 def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool) -> Report:
@@ -42,7 +44,16 @@ def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval:
         return Sync(Intake(editor, screen, require_approval, shown.as_posix()), path).run()
 
 
-def admitted(found: Found) -> Entry | None:
+def retired_lessons(store: Shelves, files: list[Found]) -> list[Shelved]:
+    """The library's quarantined entries, and those in these files of a shared folder."""
+    retired = list(shelves.load_all(store, (paths.QUARANTINE,)))
+    for found in files:
+        with suppress(ConflictError, FormatError, OSError):  # `admitted` logs that.
+            retired.append(Shelved(paths.QUARANTINE, folder.load(found).entry, b""))
+    return retired
+
+
+def admitted(found: Found, retired: list[Shelved]) -> Entry | None:
     """A shared entry as agents may be given it, or None if a sync would not put it in use."""
     try:
         version = folder.load(found)
@@ -52,7 +63,9 @@ def admitted(found: Found) -> Entry | None:
     entry = versions.as_entry(version)
     if entry.status is Status.QUARANTINED:
         return None
-    if reason := screening.why_withheld(entry, version.files):
+    if reason := screening.why_withheld(entry, version.files) or screening.why_at_odds(
+        entry, retired
+    ):
         log.warning("withheld %s until a person approves it: %s", found.file, reason)
         return None
     return entry

@@ -39,18 +39,23 @@ class Bases:
     def _find(self, name: str, last: State | None, theirs: Version) -> State | None:
         history, position, state = self.history, self.memory.position, theirs.state
         seen, is_here = self.memory.seen(name), self.checkout == position.checkout
-        is_edited = not history.head or history.state_at(history.head, name) != state
-        if is_edited and is_here and history.head == position.head and seen:
-            return last
+        committed = history.state_at(history.head, name) if history.head else None
+        is_edited = committed != state
+        if seen and is_edited and is_here and history.head == position.head:
+            # A person may have discarded what the last sync wrote, and edited the committed file.
+            is_undone = committed and committed.trust == state.trust != seen[-1].trust
+            if theirs.stamp == self.memory.agreement(name).stamp and not is_undone:
+                return last
         # Another work tree may hold what an earlier sync wrote there.
         if not (self._has_news(name) or (is_edited and (is_here or state not in seen))):
             return state
-        if base := self._latest_agreed(name, seen or ([last] if last else []), state):
+        # What a sync wrote is in no commit if a person edited it before that, or in a review.
+        stamped = State(theirs.stamp, state.trust)
+        if base := self._latest_agreed(name, seen or ([last] if last else []), state, stamped):
             return base
-        # A lesson's first version is in no commit if a person edited it before that, or in review.
-        if (first := State(theirs.origin, state.trust)) in seen:
-            return first
-        return last if last and last.content == theirs.origin else None
+        if last and last.content == theirs.stamp:
+            return last._replace(trust=max(last.trust, Trust.TRIAL))
+        return None
 
     def _has_news(self, name: str) -> bool:
         return name in self.memory.position.unsettled or self.history.has_news(name)
@@ -59,6 +64,6 @@ class Bases:
         """Of the states that this branch has had since it was last synced, the latest of `seen`."""
         is_behind = name in self.memory.position.unsettled
         had = {*present, *(self.history.states if is_behind else self.history.recent_states)(name)}
-        if None in had and self.memory.agreement(name).is_deleted:
+        if (is_behind or None in had) and self.memory.agreement(name).is_deleted:
             return seen[-1]
         return next((state for state in reversed(seen) if state in had), None)

@@ -18,7 +18,7 @@ _FORMAT = 1
 class Agreement:
     state: State | None = None
     """The state that the folder had when the two last agreed."""
-    origin: str = ""
+    stamp: str = ""
     asked: State | None = None
     """A later state of the folder's, which a person has been asked to approve."""
     is_apart: bool = False
@@ -61,9 +61,9 @@ class Memory:
         if record["folder"] == self._folder:
             lists = (tuple(map(str, record[key])) for key in ("tips", "unsettled"))
             self.position = Position(str(record["checkout"]), str(record["head"]), *lists)
-            for name, (state, origin, asked, *flags) in record["entries"].items():
+            for name, (state, stamp, asked, *flags) in record["entries"].items():
                 self._keep(
-                    name, Agreement(_state(state), str(origin), _state(asked), *map(bool, flags))
+                    name, Agreement(_state(state), str(stamp), _state(asked), *map(bool, flags))
                 )
 
     def _keep(self, name: str, agreement: Agreement) -> None:

@@ -89,11 +89,13 @@ class Sync:
     def _reconcile(self, name: str, old: Shelved | None, theirs: Version | None) -> None:
         agreed = self._memory.agreement(name)
         if agreed.asked and name not in self._requests:  # A person has approved or declined it.
-            self._memory.note(name, agreed := Agreement(agreed.asked, agreed.origin))
+            self._memory.note(name, agreed := Agreement(agreed.asked, agreed.stamp))
+        if not agreed.asked:  # An `undo` has brought back a request that was decided.
+            self._withdraw(name)
         if old is None:
             if theirs and self._is_wanted(name, theirs, agreed):
                 self._changes.append(self._intake.add(theirs))
-                self._agree(name, theirs.state, theirs.origin)
+                self._agree(name, theirs.state, theirs.stamp)
         elif theirs is None:
             self._without_folder(name, old, agreed)
         else:
@@ -121,22 +123,22 @@ class Sync:
         return merge(base, ours.state, theirs.state)
 
     def _without_folder(self, name: str, old: Shelved, agreed: Agreement) -> None:
-        if old.shelf == paths.QUARANTINE:  # What was never shared is not published by retiring it.
-            return
-        ours = self._outgoing(old)
         if base := self._bases.before_deletion(name):
             self._withdraw(name)
-            self._changes.append(self._intake.retire_deleted(old))
+            if old.shelf != paths.QUARANTINE:
+                if base != self._outgoing(old).state:
+                    why = "it was changed here and its folder was deleted; `restore` brings it back"
+                    self._note(ChangeAction.CONFLICT, name, why)
+                self._changes.append(self._intake.retire_deleted(old))
             retired = base._replace(trust=Trust.RETIRED)
-            self._memory.note(name, Agreement(retired, agreed.origin, is_deleted=True))
-            if base != ours.state:
-                why = "it was changed here and its folder was deleted; `restore` brings it back"
-                self._note(ChangeAction.CONFLICT, name, why)
-        elif _may_go_out(old):
-            self._send(
-                old, new := attrs.evolve(ours, origin=agreed.origin or ours.state.content), None
-            )
-            self._agree(name, new.state, new.origin)
+            self._memory.note(name, Agreement(retired, agreed.stamp, is_deleted=True))
+        # What was never shared is not published by retiring it.
+        elif old.shelf != paths.QUARANTINE and _may_go_out(old):
+            ours = self._outgoing(old)
+            is_known = agreed.state and agreed.state.content == ours.state.content
+            new = attrs.evolve(ours, stamp=agreed.stamp if is_known else ours.state.content)
+            self._send(old, new, None)
+            self._agree(name, new.state, new.stamp)
 
     def _merge(self, name: str, old: Shelved, theirs: Version, agreed: Agreement) -> None:
         ours = self._outgoing(old)
@@ -145,7 +147,11 @@ class Sync:
             if agreed.asked and agreed.asked in chain([ours.state], self._history.states(name)):
                 self._withdraw(name)
             self._note(ChangeAction.UNCHANGED, name)
-            return self._agree(name, theirs.state, theirs.origin)
+            return self._agree(name, theirs.state, theirs.stamp)
+        if request := self._current_request(name, old, theirs):
+            if (why := bookkeeping(request.entry).waits).startswith(_BOTH):
+                return self._note(ChangeAction.CONFLICT, name, why)
+            return self._note(ChangeAction.UNCHANGED, name, "a change to it awaits approval")
         side, trust, is_disputed = outcome = self._outcome(name, old, ours, theirs)
         is_retired = trust is Trust.RETIRED
         if side is None and not is_retired:
@@ -161,14 +167,12 @@ class Sync:
             self._send(old, new, theirs)
         kept = self._outgoing(shelves.find(self._store, old.entry.name)) if is_news else ours
         return self._agree(
-            name, new.state, new.origin, is_apart=is_retired and kept.state != new.state
+            name, new.state, new.stamp, is_apart=is_retired and kept.state != new.state
         )
 
     def _take(self, name: str, old: Shelved, theirs: Version, outcome: Outcome) -> bool:
         """Change the library's entry. False if that waits for a person."""
-        if self._still_waits(name, old, theirs):
-            self._note(ChangeAction.UNCHANGED, name, "a change to it awaits approval")
-            return False
+        self._withdraw(name)
         change = self._intake.update(
             old, theirs, outcome.trust, with_text=outcome.text is Side.FOLDER
         )
@@ -189,32 +193,30 @@ class Sync:
     def _dispute(self, name: str, old: Shelved, theirs: Version) -> None:
         if old.shelf == paths.AWAITING:
             raise ConflictError("another text of it awaits approval here: decide on that first")
-        if self._still_waits(name, old, theirs):
-            return self._note(ChangeAction.CONFLICT, name, _CHOOSE)
+        self._withdraw(name)
         trust = max(theirs.state.trust, Trust.TRIAL)
         entry, intake = with_trust(versions.as_entry(theirs), trust), self._intake
         why = "; ".join(filter(None, (_CHOOSE, intake.screen(entry, theirs.files))))
         self._changes.append(intake.ask(old, entry, theirs.files, why, ChangeAction.CONFLICT))
-        return self._asked(name, theirs)
+        self._asked(name, theirs)
 
-    def _still_waits(self, name: str, old: Shelved, theirs: Version) -> bool:
-        """Whether this very version awaits approval. An outdated request is withdrawn."""
-        request, agreed = self._requests.get(name), self._memory.agreement(name)
+    def _current_request(self, name: str, old: Shelved, theirs: Version) -> Shelved | None:
+        """The request for this very version, if neither side's text has changed since."""
+        request = self._requests.get(name)
         is_current = request and bookkeeping(request.entry).patches == text_digest(old.entry)
-        if is_current and agreed.asked == theirs.state:
-            return True
-        self._withdraw(name)
-        return False
+        return (
+            request if is_current and self._memory.agreement(name).asked == theirs.state else None
+        )
 
     def _asked(self, name: str, theirs: Version) -> None:
         agreed = self._memory.agreement(name)
-        self._memory.note(name, attrs.evolve(agreed, origin=theirs.origin, asked=theirs.state))
+        self._memory.note(name, attrs.evolve(agreed, stamp=theirs.stamp, asked=theirs.state))
         self._unsettled.add(name)
 
-    def _agree(self, name: str, state: State, origin: str, *, is_apart: bool = False) -> None:
+    def _agree(self, name: str, state: State, stamp: str, *, is_apart: bool = False) -> None:
         asked = self._memory.agreement(name).asked
         still_asked = asked if name in self._requests else None
-        self._memory.note(name, Agreement(state, origin, still_asked, is_apart))
+        self._memory.note(name, Agreement(state, stamp, still_asked, is_apart))
 
     def _withdraw(self, name: str) -> None:
         if request := self._requests.pop(name, None):
@@ -246,7 +248,8 @@ def _merged_file(ours: Version, theirs: Version, outcome: Outcome) -> Version:
     text = ours if is_new_text else theirs
     reason = theirs if outcome.trust == theirs.state.trust else ours
     entry = with_trust(text.entry, outcome.trust, reason.entry)
-    return attrs.evolve(theirs, entry=entry, files=text.files)
+    stamp = ours.state.content if is_new_text else theirs.stamp
+    return attrs.evolve(theirs, entry=entry, files=text.files, stamp=stamp)
 
 
 def _may_go_out(old: Shelved) -> bool:

@@ -32,7 +32,8 @@ from ...entries.skill_file import parse, render
 from ...library.attachments import File, Files, with_files
 from ...library.names import slug
 
-_ORIGIN, _VERDICT, _MARKERS = (PREFIX + key for key in ("origin", "verdict", "quoted-markers"))
+_STAMP, _STATUS_FOR = f"{PREFIX}stamp", f"{PREFIX}status-for"
+_VERDICT, _MARKERS = f"{PREFIX}verdict", f"{PREFIX}quoted-markers"
 _MARKER = re.compile(r"(?m)^(?:<{7,}|>{7,})(?: |\r?$)")
 _OUTSIDE = re.compile(r"^[/\\~]|^[A-Za-z]:|\.\.")
 _OTHER_KEYS = (MANUAL_ONLY, "author")
@@ -73,8 +74,8 @@ class State(NamedTuple):
 class Version:
     entry: Entry
     files: Files
-    origin: str = ""
-    """The content with which it was first shared. An edit of the file by hand keeps that line."""
+    stamp: str = ""
+    """The content that a sync last wrote in its file, from which any edit by hand has started."""
     foreign: tuple[tuple[str, str], ...] = ()
     """The keys that people or other tools have put in its file, which do not travel."""
 
@@ -160,10 +161,11 @@ def written(version: Version) -> bytes:
     notes = {
         _VERDICT: _HARMS if bookkeeping(entry).harms else _VERDICTS.get(trust, ""),
         _MARKERS: str(_markers(entry.body, version.files) or ""),
-        _ORIGIN: version.origin,
+        _STATUS_FOR: text_digest(entry) if trust >= Trust.PROVEN else "",
     }
     metadata = dict(version.foreign) | carried(entry) | {k: v for k, v in notes.items() if v}
-    return render(with_bookkeeping(with_carried(entry, metadata), harms=False), for_team=True)
+    entry = with_bookkeeping(with_carried(entry, metadata), harms=False, proven_for="")
+    return render(entry, for_team=version.stamp)
 
 
 def read(name: str, document: bytes, files: Files) -> Version:
@@ -176,13 +178,17 @@ def read(name: str, document: bytes, files: Files) -> Version:
     quoted = re.search(rf"(?m)^ +{_MARKERS}: \W?(\d{{1,6}})", text)
     if _markers(text, files) > int(quoted[1] if quoted else 0):
         raise ConflictError("its folder has conflict markers: resolve them, and sync again")
-    entry = parse(document, name, status=Status.TRIAL)
+    entry = parse(document, name, for_team=True)
     metadata = carried(entry)
+    # Git merges one person's pin with another's edit, and no one has pinned the result.
+    is_edited = metadata.get(_STATUS_FOR, "") not in ("", text_digest(entry))
+    if is_edited and entry.status is not Status.QUARANTINED:
+        entry = attrs.evolve(entry, status=Status.TRIAL)
     entry = with_bookkeeping(entry, harms=metadata.get(_VERDICT) == _HARMS)
     version = travelling(attrs.evolve(entry, name=name), files)
     taken = carried(version.entry)
     foreign = ((k, v) for k, v in metadata.items() if k not in taken and not k.startswith(PREFIX))
-    return attrs.evolve(version, origin=metadata.get(_ORIGIN, ""), foreign=tuple(foreign))
+    return attrs.evolve(version, stamp=metadata.get(_STAMP, ""), foreign=tuple(foreign))
 
 
 def as_entry(version: Version) -> Entry:

@@ -1,0 +1,61 @@
+"""Deciding which lessons agents get straight from a shared folder or an export, with no sync."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import attrs
+
+from .._base import disk
+from ..entries.entry import Entry, Status, digest
+from ..library.discovery import Found
+from ..library.names import slug
+from ..recall.sources import Document, claim
+from ..store import paths
+from ..store.interface import Shelves
+
+if TYPE_CHECKING:
+    from ..library.shelves import Shelved
+
+# `sharing` is imported where it is used, since it loads curation, which a warm index never needs.
+
+
+@attrs.frozen
+class Gatekeeper:
+    """Implements `sources.Gate`. The library alone decides on an entry that it has."""
+
+    entries: Shelves
+    require_approval: bool
+
+    def revision(self) -> int:
+        return self.entries.revision()
+
+    def unknown(self, documents: list[Document]) -> list[Document]:
+        if self.require_approval:
+            return []
+        known = {slug(key.split("/")[1]) for key in self.entries.entry_stamps()}
+        return [document for document in documents if slug(document.found.name) not in known]
+
+    def screen(self, documents: list[Document]) -> "_Screen":
+        places = {document.found: str(document.found.file) for document in documents}
+        claims = {found: claim(file, disk.stamp(file)) for found, file in places.items()}
+        files = {f: text for f, (status, text) in claims.items() if status == Status.QUARANTINED}
+        names = sorted({key.split("/")[1] for key in self.entries.listing(paths.QUARANTINE)})
+        return _Screen(digest(*names, *sorted(files.values())), self.entries, list(files))
+
+
+@attrs.frozen(slots=False)
+class _Screen:
+    key: str
+    entries: Shelves
+    retired_files: list[Found]
+
+    @cached_property
+    def _retired(self) -> "list[Shelved]":
+        from .sharing import retired_lessons
+
+        return retired_lessons(self.entries, self.retired_files)
+
+    def admit(self, found: Found) -> Entry | None:
+        from .sharing import admitted
+
+        return admitted(found, self._retired)
