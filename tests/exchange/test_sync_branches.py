@@ -251,3 +251,28 @@ def test_a_restore_arrives_after_the_retired_folder_was_tidied_away(ana, ben):
     ana.library.restore(NAME)
     ana.publish()
     assert ben.receive() == {NAME: "restored"}
+
+
+def test_two_retired_texts_both_survive_a_visit_to_an_older_commit(ana, ben):
+    add_line(ana.stored(NAME), "Mind the beaver.")
+    add_line(ben.stored(NAME), "Mind the otter.")
+    ana.library.quarantine(NAME)
+    ana.publish()
+    ben.receive()
+    for revision in ("HEAD^", "main"):
+        ben.git("checkout", "--force", revision)
+        ben.sync()
+    assert "beaver" in ben.shared(NAME).read_text()
+    assert "otter" in ben.view()[NAME][1]
+
+
+def test_a_conflict_after_a_deletion_is_named_the_same_at_each_sync(ana, ben):
+    add_line(ben.stored(NAME), "Mind the otter.")
+    ben.git("rm", "-r", FOLDER)
+    ben.commit()
+    ben.sync()
+    add_line(ana.stored(NAME), "Mind the beaver.")
+    ana.publish()
+    assert not ben.pull()
+    ben.commit()
+    assert ben.sync() == ben.sync() == {NAME: "conflict"}

@@ -25,7 +25,7 @@ TRIGGERS = ["the beaver cache is stale", "uploading the pelican bundle times out
 NAMES = ["beaver-cache-stale", "uploading-pelican-bundle-times-out"]
 
 people = st.sampled_from([0, 1])
-names = st.sampled_from([*NAMES, NAMES[0]])
+names = st.sampled_from([*NAMES, *NAMES[:1] * 3])
 
 
 def tokens(text):

@@ -120,6 +120,10 @@ class Sync:
         is_copy = old.entry.candidates and bookkeeping(old.entry).imported
         if base is None and ours.state.content == theirs.state.content and not is_copy:
             base = State(ours.state.content, Trust.TRIAL)
+        # This may be the teammate's text that was kept when both were retired, and not an old one.
+        are_retired = ours.state.trust is theirs.state.trust is Trust.RETIRED
+        if are_retired and base == theirs.state != self._memory.agreement(name).state:
+            base = None
         return merge(base, ours.state, theirs.state)
 
     def _without_folder(self, name: str, old: Shelved, agreed: Agreement) -> None:
