@@ -145,3 +145,9 @@ def test_a_section_that_is_gone_is_named(library, tmp_path):
     library.import_from(path := write(tmp_path / "gotchas.md", SAMPLE.read_text()))
     write(path, SAMPLE.read_text().partition("## [L-6]")[0])
     assert "section of thumbnail-job-runs-out-memory is gone" in str(library.import_from(path))
+
+
+def test_a_journal_that_was_quarantined_whole_does_not_return_in_parts(library):
+    library.import_from(SAMPLE, split=False)
+    library.quarantine("learnings")
+    assert library.import_from(SAMPLE).counts == {"unchanged": 1}

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +36,7 @@ from . import journals
 _INSTRUCTIONS = re.compile(r"(?i)(?:agents|claude|gemini|copilot-instructions)(?:\.\w+)?")
 OFFER = "`import --split` makes an entry of each of its sections"
 SPLIT = "`import --whole` makes one entry of the file"
+_INTRODUCTION = "its introduction is no lesson; `import --split` keeps that too"
 
 
 class _Source(NamedTuple):
@@ -129,12 +131,12 @@ class Import:
         entry = with_bookkeeping(entry, host_keys=kept)  # A rule's `paths` is no key of a skill.
         journal = journals.read_journal(entry.body)
         is_journal = not names_itself and journals.holds_many_lessons(entry, journal.sections)
-        whole = self._in_use([self._by_place.get(source.place) or self._known(entry, {})])
+        whole = self._by_place.get(source.place) or self._known(entry, {})
         parts = self._in_use(self._parts.get(source.place, []))
         # Unless a person says otherwise, a file stays as an earlier import has left it.
         split = bool(parts or (is_journal and not whole)) if self._split is None else self._split
         if split and journal.sections:
-            self._replace(whole, self._take_apart(source, entry, journal))
+            self._replace(self._in_use([whole]), self._take_apart(source, entry, journal))
             return
         is_worth_it = is_journal or (journal.sections and _INSTRUCTIONS.fullmatch(found.name))
         note = OFFER if is_worth_it and self._split is None else ""
@@ -153,21 +155,13 @@ class Import:
         if journal.preamble and self._split:
             places[digest(source.place, "")] = attrs.evolve(whole, body=journal.preamble)
         elif journal.preamble and not any(old.body == journal.preamble for old in earlier):
-            self._skip(
-                source.file, "its introduction is no lesson; `import --split` keeps that too"
-            )
-        bodies, still_there = (
-            {journal.preamble, *(p.body for p in places.values())},
-            set(map(self._by_place.get, places)),
-        )
-        gone = {
-            e.name: e.body for e in earlier if e.name not in still_there and e.body not in bodies
-        }
+            self._skip(source.file, _INTRODUCTION)
+        bodies = {journal.preamble, *(part.body for part in places.values())}
+        placed = set(map(self._by_place.get, places))
+        gone = {e.name: e.body for e in earlier if e.name not in placed and e.body not in bodies}
         names = []
         for place, part in places.items():
-            if renamed := next(
-                (n for n in gone if journals.say_the_same(gone[n], part.body)), None
-            ):
+            for renamed in [n for n in gone if journals.say_the_same(gone[n], part.body)][:1]:
                 self._by_place.setdefault(place, renamed)
                 del gone[renamed]
             try:
@@ -226,8 +220,9 @@ class Import:
         """Report what is not imported, with any entries that an earlier import made of it."""
         inside = (file / name for name, _ in disk.walk(str(file)) if name.endswith(".md"))
         places = map(_place, chain([file], inside)) if self._by_place else ()
-        if names := self._in_use(map(self._by_place.get, places)):
-            why += f"; an earlier import made {', '.join(names)} of it, which you may quarantine"
+        with suppress(OSError):  # It may be passed over because it cannot be listed.
+            if names := ", ".join(self._in_use(map(self._by_place.get, places))):
+                why += f"; an earlier import made {names} of it, which you may quarantine"
         self._skip(file, why)
 
     def _known(self, entry: Entry, files: Files) -> str | None:

@@ -1,7 +1,6 @@
 """The files that come with a skill, and whether each of them is executable."""
 
 import os
-import re
 import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from .._base import disk
 from .._base.failures import FormatError, describe
+from .._base.patterns import lazy
 from .._base.text import decode
 from ..entries.entry import MAX_REFERENCE_BYTES, Entry, bookkeeping, with_bookkeeping
 from ..store import paths
@@ -20,7 +20,7 @@ MAX_ATTACHMENTS = 1000
 MAX_SKILL_BYTES = 64 * 1024 * 1024
 
 _CODEX_POLICY = "agents/openai.yaml"
-_NOT_IMPLICIT = re.compile(r"(?im)^[^#\n]*\ballow_implicit_invocation:\s*[\"']?(?:false|no)\b")
+_NOT_IMPLICIT = lazy(r"(?im)^[^#\n]*\ballow_implicit_invocation:\s*[\"']?(?:false|no)\b")
 
 
 class File(NamedTuple):

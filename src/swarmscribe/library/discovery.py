@@ -1,7 +1,6 @@
 """Finding the skills in a folder that is not ours."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from .._base import disk
 from .._base.failures import FormatError
 from .._base.files import is_inside
+from .._base.patterns import lazy
 from ..entries.entry import Entry, carried
 
 EXPORT_MARKER = ".swarmscribe-export.json"
@@ -19,19 +19,19 @@ _NEVER_CONTENT = frozenset(
     {".git", ".hg", ".index", ".venv", "__pycache__", "__MACOSX", "node_modules", ".DS_Store"}
     | {"Thumbs.db", EXPORT_MARKER}
 )
-_ABOUT_THE_FOLDER = re.compile(
+_ABOUT_THE_FOLDER = lazy(
     r"(?i)_?(?:readme(?:\.[\w-]+)?|index|changelog|licen[cs]e|contributing|librarian|description"
     r"|category)_?"
 )
 # Tools put old and rejected copies in hidden folders, so only those that hold live skills are read.
-_PUT_AWAY = re.compile(
+_PUT_AWAY = lazy(
     r"(?i)_(?:archived?|deprecated|disabled|old|quarantined?|trash|backups?)_?|worktrees"
     r"|archived?|deprecated|quarantined?"
     r"|\.(?!(?:agents?|ai|amazonq|augment|claude|cline|clinerules|codex|config|continue|copilot"
     r"|curated|cursor|experimental|factory|gemini|github|goose|hermes|junie|kilocode|kiro|learnings"
     r"|openclaw|opencode|pi|qwen|roo|skills|swarmscribe|system|trae|windsurf)$).*"
 )
-_SORT_OF_FILE = re.compile(r"(?i)(?<=.)\.(?:instructions|prompt|chatmode|agent)$")
+_SORT_OF_FILE = lazy(r"(?i)(?<=.)\.(?:instructions|prompt|chatmode|agent)$")
 # In a skill, these hold its own files: a SKILL.md among them is a template or a sample.
 _RESOURCES = frozenset({"references", "scripts", "assets", "templates", "examples"})
 # Beside `canon/`, these hold what a curator has not accepted, or has retired.
