@@ -133,6 +133,12 @@ def is_held(entry: Entry) -> bool:
     return bool(key) and key == evidence_key(entry) and entry.status is not Status.TRUSTED
 
 
+def has_outdated_proof(entry: Entry) -> bool:
+    """Whether an entry is marked as proven, and its text has been edited since the proof."""
+    proven_for = entry._bookkeeping.proven_for
+    return entry.status is Status.PROVEN and proven_for not in ("", text_digest(entry))
+
+
 def speeds_recovery(entry: Entry) -> bool:
     """Whether trials have found that this text gets agents past an error sooner."""
     key = entry._bookkeeping.speeds_recovery

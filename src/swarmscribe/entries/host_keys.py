@@ -31,9 +31,14 @@ def is_host_key(key: str) -> bool:
 
 
 def to_note(at_the_top: Iterable[str], in_metadata: Iterable[str]) -> tuple[str, ...]:
-    """What an entry notes of another tool's file that has these keys."""
-    is_mistakable = not set(in_metadata).isdisjoint(_UNMISTAKABLE)
-    return tuple(filter(is_host_key, at_the_top)) or (_NONE,) * is_mistakable
+    """The value of `Bookkeeping.host_keys` for another tool's file that has these keys.
+
+    An empty value means an entry of version 0.1, whose keys are guessed. So where that guess would
+    be wrong, the value is a placeholder that names no key.
+    """
+    if keys := tuple(filter(is_host_key, at_the_top)):
+        return keys
+    return () if set(in_metadata).isdisjoint(_UNMISTAKABLE) else (_NONE,)
 
 
 def host_keys(entry: Entry) -> dict[str, str]:

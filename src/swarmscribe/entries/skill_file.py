@@ -45,10 +45,10 @@ def render(entry: Entry, *, for_host: bool = False, for_team: str | None = None)
     ours = {"kind": entry.kind, "version": str(entry.version), "status": entry.status.value}
     ours |= {key: _joined(getattr(entry, key.replace("-", "_"))) for key in _LISTS}
     if for_team is not None:
-        # The kind stands between the stamp and the status, so that git merges a change to each.
+        # Git cannot merge changes to adjacent lines, so the kind separates stamp and status.
         ours = {k: v for k, v in ({"stamp": for_team} | ours).items() if v and k != "version"}
     metadata = {PREFIX + key: value for key, value in ours.items()} | dict(entry._metadata)
-    lifted = {name: metadata.pop(key) for name, key in host_keys(entry).items() if for_host}
+    lifted = {name: metadata.pop(key) for name, key in host_keys(entry).items()} if for_host else {}
     metadata |= {_FIELD + name: _field_as_text(value) for name, value in entry.fields.items()}
     metadata |= to_metadata(entry._bookkeeping)
     fields: tuple[tuple[Node, Node], ...] = (

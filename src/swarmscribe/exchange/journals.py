@@ -84,7 +84,7 @@ class Journal(NamedTuple):
 
 
 def read_journal(body: str) -> Journal:
-    """A text by the sections that could each be a lesson. It has none if there are not two."""
+    """Divide a text into sections that could each be a lesson. One section counts as none."""
     masked = _masked(body)
     headings = [(len(m[1]), m.start(), m[2][:_MAX_HEADING]) for m in _HEADING.finditer(masked)]
     found = _sections(body, masked, headings, len(body), is_top=True)
@@ -106,18 +106,12 @@ def _passages(body: str, masked: str) -> list[tuple[int, int, Section]]:
         spans = list(zip(starts, [*(s.start() for s in separators), len(body)], strict=True))
     else:
         spans = list(pairwise([*(item.start() for item in _ITEM.finditer(blocks)), len(body)]))
-    texts = ((start, end, body[start:end].strip()) for start, end in spans)
-    return [
-        (
-            start,
-            end,
-            Section(
-                _ITEM.sub("", text[:_MAX_HEADING]).partition("\n")[0], text, frozenset(), False
-            ),
-        )
-        for start, end, text in texts
-        if text
-    ]
+    found = []
+    for start, end in spans:
+        if text := body[start:end].strip():
+            first_line = _ITEM.sub("", text[:_MAX_HEADING]).partition("\n")[0]
+            found.append((start, end, Section(first_line, text, frozenset(), has_heading=False)))
+    return found
 
 
 def _masked(body: str) -> str:
@@ -132,7 +126,10 @@ def _masked(body: str) -> str:
 def _sections(
     body: str, masked: str, headings: list[tuple[int, int, str]], end: int, *, is_top: bool = False
 ) -> list[tuple[int, int, Section]]:
-    """Each section with its offsets. A title, a day or a topic gives way to the sections in it."""
+    """Each section, after its start and its end.
+
+    A heading that only groups lessons, such as a title, a day or a topic, is no section itself.
+    """
     highest, tops = 7, []
     for place, (level, _, _) in enumerate(headings):
         if level <= highest:

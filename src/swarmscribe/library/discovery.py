@@ -78,11 +78,12 @@ def _walk(folder: Path, seen: set[str], *, in_skill: bool) -> Iterator[Found | P
     if skill := next((name for name in names if name.lower() == "skill.md"), None):
         yield Found(folder / skill, folder.name, folder)
         in_skill = True
+    siblings = set(names)
     for name in names:
         path = folder / name
         if not os.path.isdir(path):
             if not in_skill:
-                yield _loose(path, named=False)
+                yield _loose(path, named=False, may_have_folder=path.stem in siblings)
         elif "canon" in names and name in (*_NOT_CANON, "corroborations"):
             yield from (Passed(path / file, f"it is in {name}") for file, _ in disk.walk(str(path)))
         elif _PUT_AWAY.fullmatch(name) and not (name.isalpha() and _is_skill(path)):
@@ -99,14 +100,15 @@ def _is_skill(folder: Path) -> bool:
     return os.path.exists(folder / "SKILL.md")
 
 
-def _loose(file: Path, *, named: bool) -> Found | Passed:
+def _loose(file: Path, *, named: bool, may_have_folder: bool = True) -> Found | Passed:
     if file.suffix.lower() not in _MARKDOWN:
         return Passed(file, "it is not markdown")
     if _ABOUT_THE_FOLDER.fullmatch(file.stem) and not named:
         return Passed(file, "it describes the folder; name the file itself to import it")
-    beside = file.with_suffix("")
-    folder = beside if file.suffix == ".md" and _holds_only_resources(beside) else None
-    return Found(file, _SORT_OF_FILE.sub("", file.stem), folder)
+    name = _SORT_OF_FILE.sub("", file.stem)
+    if may_have_folder and file.suffix == ".md" and _holds_only_resources(file.with_suffix("")):
+        return Found(file, name, file.with_suffix(""))
+    return Found(file, name)
 
 
 def _holds_only_resources(folder: Path) -> bool:

@@ -51,13 +51,24 @@ def reshelve(
     """Rewrite an entry, on its own shelf or another. `also` is for others in the same change."""
     moves, retire, puts = list(moves), [], []
     for before, after, shelf in (Step(old, new, to or old.shelf), *also):
-        if before.shelf == paths.CANON != shelf and (request := _request(editor, after.name)):
-            retire.append(request.folder)
         if shelf != before.shelf:
-            moves.append((before.folder, target := f"{shelf}/{after.name}"))
-            retire += [target] if editor.store.exists(target) else []
+            moves.append((before.folder, f"{shelf}/{after.name}"))
+            retire += _displaced(editor, before, shelf)
         puts.append(Put(paths.entry_key(shelf, after.name), render(after), before.data))
     return editor.commit(action, new.name, why, retire=retire, moves=moves, puts=puts, **more)
+
+
+def _displaced(editor: Editor, old: Shelved, shelf: str) -> list[str]:
+    """The folders that go to `history/` when an entry moves to another shelf.
+
+    They are a waiting change to an entry that leaves canon, and anything in its new place.
+    """
+    name = old.entry.name
+    request = _request(editor, name) if old.shelf == paths.CANON else None
+    folders = [request.folder] if request else []
+    if editor.store.exists(target := f"{shelf}/{name}"):
+        folders.append(target)
+    return folders
 
 
 def put(
@@ -81,9 +92,7 @@ def put(
         before[paths.entry_key(shelf, entry.name)] = old.data
         if old.shelf != shelf:
             moves.append((old.folder, folder))
-            retire += [folder] if store.exists(folder) else []
-            if old.shelf == paths.CANON and (request := _request(editor, entry.name)):
-                retire.append(request.folder)
+            retire += _displaced(editor, old, shelf)
     puts = [Put(key, data, before.get(key)) for key, data in new.items() if data != before.get(key)]
     return editor.commit(action, entry.name, why, retire=retire, moves=moves, puts=puts)
 

@@ -11,8 +11,8 @@ from ..entries.entry import (
     Entry,
     Status,
     bookkeeping,
+    has_outdated_proof,
     restored,
-    text_digest,
     with_bookkeeping,
 )
 from ..store import paths
@@ -60,7 +60,7 @@ def parsed(key: str, data: bytes) -> Shelved:
         status = Status.QUARANTINED
     elif status is Status.QUARANTINED:
         entry = restored(entry, status := Status.TRIAL)
-    elif status is Status.PROVEN and bookkeeping(entry).proven_for not in ("", text_digest(entry)):
+    elif has_outdated_proof(entry):
         entry, status = with_bookkeeping(entry, proven_for=""), Status.TRIAL
     return Shelved(shelf, attrs.evolve(entry, name=name, status=status), data)
 

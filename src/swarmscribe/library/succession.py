@@ -67,7 +67,7 @@ def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
 
 
 def superseding(old: Entry, new: Entry) -> Entry:
-    """A team's version of an entry, with what only this library knows of its own version."""
+    """`new`, which came from a team, with the sources, counts and private keys of `old`."""
     kept, theirs = bookkeeping(old), bookkeeping(new)
     is_same = text_digest(old) == text_digest(new)
     theirs_to_set = (MANUAL_ONLY, *host_keys(old).values())
@@ -77,17 +77,20 @@ def superseding(old: Entry, new: Entry) -> Entry:
         version=old.version + (not is_same),
         tags=tuple(dict.fromkeys((*new.tags, *old.tags))),
     )
+    is_restored = old.status is Status.QUARANTINED and new.status is not Status.QUARANTINED
     entry = with_bookkeeping(
         entry,
         also_for=tuple(dict.fromkeys((*kept.also_for, *theirs.also_for)))[:_MAX_TRIGGERS],
         corroborations=kept.corroborations,
-        restores=kept.restores + (old.status is Status.QUARANTINED is not new.status),
+        restores=kept.restores + is_restored,
         imported=kept.imported,
         reviewed=kept.reviewed,
         held="",
         was=kept.was if is_same and new.status is Status.QUARANTINED else "",
     )
-    return with_bookkeeping(entry, speeds_recovery=evidence_key(entry) * speeds_recovery(new))
+    # The evidence key has changed with `restores`, so the finding is noted under the new one.
+    key = evidence_key(entry) if speeds_recovery(new) else ""
+    return with_bookkeeping(entry, speeds_recovery=key)
 
 
 def successor(entry: Entry) -> str:

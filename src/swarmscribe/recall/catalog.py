@@ -185,7 +185,7 @@ class Catalog:
     def in_place(self, id: str) -> tuple[Entry, Found]:
         for watch in (self._others, self._learnings, self._ours):
             if document := watch.documents().get(id):
-                if entry := watch.entry(document, sources.contents(document.found.file)):
+                if entry := watch.entry(document):
                     return entry, document.found
                 raise NotFoundError(f"{id!r} is unreadable or out of use")
         raise NotFoundError(f"there is no skill {id!r:.120}")

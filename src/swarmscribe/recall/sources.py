@@ -81,11 +81,11 @@ class Gate(Protocol):
         ...
 
     def unknown(self, documents: list[Document]) -> list[Document]:
-        """Those on which the library has not decided, and need not."""
+        """The documents that the library has no entry for, or none if approval is required."""
         ...
 
     def screen(self, documents: list[Document]) -> "Screen":
-        """The screen for some shared documents, which knows those of them that are retired."""
+        """A screen that also withholds repeats of the retired ones among these documents."""
         ...
 
 
@@ -111,8 +111,10 @@ def folders(sources: Iterable[StrPath], top: Path) -> tuple[Folder, ...]:
             for base in (top / in_repo, _absolute(os.environ.get(variable) or default)):
                 found += [Folder(source, kind, base / name) for name, kind in _KINDS.items()]
         elif isinstance(source, str | os.PathLike) and source and os.path.isdir(_absolute(source)):
-            limits = source[1:] if isinstance(source, Confined) else ()
-            found.append(Folder(LOCAL, "skill", _absolute(source), *limits))
+            folder = Folder(LOCAL, "skill", _absolute(source))
+            if isinstance(source, Confined):
+                folder = folder._replace(within=source.within, is_shared=source.is_shared)
+            found.append(folder)
         else:
             raise ValueError(f"source {source!r} is neither a folder nor one of {', '.join(HOSTS)}")
     return tuple(dict.fromkeys(found))
@@ -135,7 +137,8 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
         if limit := path if source == LEARNINGS else within:
             found = _inside(found, limit)
         exports = {f for f in found if f.folder and os.path.exists(f.folder / EXPORT_MARKER)}
-        # A sync leaves no file of its own, and a lesson may be forged without our keys.
+        # A shared folder has no marker file, so it is known by our status key in any of its skills.
+        # All of them are then screened, since anyone can write a skill without that key.
         if source == LOCAL and not is_shared:
             others = (str(f.file) for f in found if f not in exports)
             is_shared = any(claim(file, disk.stamp(file))[0] for file in others)

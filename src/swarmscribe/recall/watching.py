@@ -136,7 +136,7 @@ class FolderWatch:
     ) -> None:
         self._places, self._top, self._location, self._gate = places, top, location, gate
         self._revision: int | None = None
-        """The gate's, at the last scan that found a shared entry."""
+        """The library's revision at the last scan that found a shared entry."""
         self._screen: sources.Screen | None = None
         self._documents: dict[str, sources.Document] = {}
         self._index, self._scanned = _NOTHING, -math.inf
@@ -154,10 +154,11 @@ class FolderWatch:
         self.documents(rescan=rescan)
         return self._index.update()
 
-    def entry(self, document: sources.Document, data: bytes | None) -> Entry | None:
-        """What agents get of a document that holds `data`, if anything."""
+    def entry(self, document: sources.Document, data: bytes | None = None) -> Entry | None:
+        """A document's entry, if agents may have it. `data` is its file, if that has been read."""
         if document.is_shared:
             return self._screen.admit(document.found) if self._screen else None
+        data = sources.contents(document.found.file) if data is None else data
         return None if data is None else sources.parsed(data, document.found)
 
     def discard(self) -> None:
@@ -169,8 +170,10 @@ class FolderWatch:
         every = list(sources.documents(self._places, self._top))
         found, index = {d.id: d for d in every if not d.is_shared}, _NOTHING
         if self._gate and (shared := [d for d in every if d.is_shared]):
-            self._revision, self._screen = self._gate.revision(), self._gate.screen(shared)
-            found |= {d.id: d for d in self._gate.unknown(shared)}
+            self._revision = self._gate.revision()
+            if unknown := self._gate.unknown(shared):
+                self._screen = self._gate.screen(shared)
+                found |= {d.id: d for d in unknown}
         if found:
             path = self._path()
             index = shared_index((self._places, self._top, path), path, slack=_OF_OTHER_TREES)
@@ -179,6 +182,7 @@ class FolderWatch:
         self._documents, self._index, self._scanned = found, index, time.monotonic()
 
     def _key(self, document: sources.Document) -> str:
+        """A suffix for a document's stamp, so that it is screened again after a retirement."""
         return f"+{self._screen.key}" if self._screen and document.is_shared else ""
 
     def _path(self) -> Path | None:

@@ -25,7 +25,7 @@ from ..store.interface import Shelves, Store
 def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool) -> Report:
     @cache
     def search() -> Callable[[str], list[str]]:
-        """It is made for the first text that is in use, and so it knows of every retirement."""
+        """Built on first use. A sync takes retirements first, so the search includes them."""
         found = catalog.nearest(math.inf, True)
         assert found is not None
         return found

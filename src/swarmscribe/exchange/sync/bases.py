@@ -18,13 +18,15 @@ class Bases:
     checkout: str
 
     def of(self, name: str, ours: State | None, theirs: Version) -> State | None:
-        """The base of a merge, if there is one. It is the folder's state if that is no news."""
+        """The state from which both sides went on, or None if they have none in common.
+
+        If the folder is unchanged or merely old, this is its own state, and so the library wins.
+        """
         agreed, state = self.memory.agreement(name), theirs.state
-        if state == ours:
-            return state
         base = state if state == agreed.state else self._find(name, agreed.state or ours, theirs)
         if agreed.is_apart and (state == agreed.state or base != state):
-            return State("", Trust.RETIRED)  # Neither text has taken the other's place.
+            # Each side was retired with its own text. A base that matches neither protects both.
+            return State("", Trust.RETIRED)
         return base
 
     def before_deletion(self, name: str) -> State | None:
@@ -37,19 +39,23 @@ class Bases:
         return self._latest_agreed(name, self.memory.seen(name))
 
     def _find(self, name: str, last: State | None, theirs: Version) -> State | None:
+        """The base where the folder differs from `last`, the state on which both last agreed."""
         history, position, state = self.history, self.memory.position, theirs.state
         seen, is_here = self.memory.seen(name), self.checkout == position.checkout
         committed = history.state_at(history.head, name) if history.head else None
         is_edited = committed != state
         if seen and is_edited and is_here and history.head == position.head:
-            # A person may have discarded what the last sync wrote, and edited the committed file.
+            # An uncommitted edit since the last sync is made on top of `last`, unless the person
+            # first discarded what that sync wrote. The stamp or the status then shows it.
             is_undone = committed and committed.trust == state.trust != seen[-1].trust
             if theirs.stamp == self.memory.agreement(name).stamp and not is_undone:
                 return last
-        # Another work tree may hold what an earlier sync wrote there.
+        # With no new commit and no edit, the folder is merely old. In another work tree, an
+        # uncommitted state that was once agreed is an earlier sync's output, and not an edit.
         if not (self._has_news(name) or (is_edited and (is_here or state not in seen))):
             return state
-        # What a sync wrote is in no commit if a person edited it before that, or in a review.
+        # No commit has the version that a sync wrote if it was edited before the commit, or before
+        # a squash merge. The stamp still names it.
         stamped = State(theirs.stamp, state.trust)
         if base := self._latest_agreed(name, seen or ([last] if last else []), state, stamped):
             return base

@@ -22,6 +22,12 @@ MAX_TIPS = 50
 _REGULAR = ("100644", "100755")
 
 
+def folder_key(folder: Path) -> str:
+    """A shared folder's path in its repository or, if it is in none, its whole path."""
+    top = work_tree(folder)
+    return folder.relative_to(top).as_posix() if os.path.lexists(top / ".git") else str(folder)
+
+
 class History:
     """Outside a repository, and before its first commit, the history is empty.
 
@@ -30,7 +36,7 @@ class History:
         tips: The commits whose history has been synced.
     """
 
-    def __init__(self, folder: Path, tips: Sequence[str] = ()) -> None:
+    def __init__(self, folder: Path, tips: Sequence[str]) -> None:
         self._top, self._tips = work_tree(folder), tips
         self._is_tracked = os.path.lexists(self._top / ".git")
         self._path = folder.relative_to(self._top).as_posix()
@@ -38,11 +44,6 @@ class History:
         self._trees: dict[str, dict[str, str]] = {}
         """For each commit that has been read, git's id of each entry's folder."""
         self._states: dict[str, State | None] = {}
-
-    @property
-    def key(self) -> str:
-        """The folder's name in every clone of its repository."""
-        return self._path if self._is_tracked else str(self._top)
 
     @cached_property
     def head(self) -> str:
@@ -52,7 +53,7 @@ class History:
         """The tips after a sync at `head`, the latest first. Those of other clones are kept."""
         if not self.head or self.head in self._tips:
             return tuple(self._tips)
-        known = self._existing(self._tips)
+        known = self._known_tips
         ends = self._git("merge-base", "--independent", self.head, *known).decode().split()
         ancestors = {self.head, *known}.difference(ends)
         return tuple(tip for tip in (self.head, *self._tips) if tip not in ancestors)[:MAX_TIPS]
@@ -86,7 +87,7 @@ class History:
                 yield state
 
     def recent_states(self, name: str) -> Iterator[State | None]:
-        """An entry's states in the commits that are new, and where those leave synced history."""
+        """An entry's state in the last synced commit of this branch, and in each later one."""
         new = [commit for commit in self._commits.get(name, []) if commit in self._new_commits]
         return (self.state_at(commit, name) for commit in (*self._forks, *new[:MAX_VERSIONS]))
 
@@ -111,15 +112,23 @@ class History:
         return None
 
     @cached_property
+    def _known_tips(self) -> list[str]:
+        """The tips that this clone has."""
+        return self._existing(self._tips)
+
+    @cached_property
     def _forks(self) -> list[str]:
+        """The latest commits of this branch that have been synced."""
         with suppress(GitError):  # The branch may have no commit in common with any tip.
-            if self.head and (tips := self._existing(self._tips)):
-                return self._git("merge-base", "--all", self.head, *tips).decode().split()
+            if self.head and self._known_tips:
+                return (
+                    self._git("merge-base", "--all", self.head, *self._known_tips).decode().split()
+                )
         return []
 
     @cached_property
     def _new_commits(self) -> set[str]:
-        return set(self._revisions("--not", *self._existing(self._tips)))
+        return set(self._revisions("--not", *self._known_tips))
 
     @cached_property
     def _commits(self) -> dict[str, list[str]]:
@@ -134,9 +143,8 @@ class History:
             if item in every:
                 commit = item
             else:
-                commits.setdefault(item.removeprefix(self._prefix).partition("/")[0], {})[
-                    commit
-                ] = None
+                name = item.removeprefix(self._prefix).partition("/")[0]
+                commits.setdefault(name, {})[commit] = None
         return {name: list(found) for name, found in commits.items()}
 
     def _revisions(self, *more: str) -> list[str]:

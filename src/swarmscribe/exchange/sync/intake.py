@@ -21,7 +21,7 @@ Screen = Callable[[Entry, Files], str]
 
 @attrs.frozen
 class Intake:
-    """`source` is the folder's name, for the ledger."""
+    """Makes a sync's changes to the library. `source` is the folder's name, for the ledger."""
 
     editor: Editor
     screen: Screen
@@ -51,7 +51,7 @@ class Intake:
         reason = reason or ("it is on hold" if is_more and is_held(old.entry) else "")
         waits = bool(reason) or (is_more and self.require_approval)
         if trust is Trust.RETIRED:
-            # Otherwise a person who restores the entry would bring back an unscreened text.
+            # A retirement never waits, so a text that would have to is not taken with it.
             entry, files = (old.entry, own) if waits else (entry, files)
             return self._retire(old, entry, files, theirs.entry)
         if old.shelf == paths.AWAITING:

@@ -16,6 +16,8 @@ _FORMAT = 1
 
 @attrs.frozen
 class Agreement:
+    """What is remembered of one entry."""
+
     state: State | None = None
     """The state that the folder had when the two last agreed."""
     stamp: str = ""
@@ -37,11 +39,11 @@ class Position:
     tips: tuple[str, ...] = ()
     """The commits whose history has been synced."""
     unsettled: tuple[str, ...] = ()
-    """The entries that were left as they were, so that their part of that history is still news."""
+    """The entries that this sync could not settle. The next one reads their whole history."""
 
 
 class Memory:
-    """Use it inside `store.editing`. `folder` is the folder's path in its repository."""
+    """The log's records of one folder, which `folder_key` names. Use it in `store.editing`."""
 
     def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder = store, folder

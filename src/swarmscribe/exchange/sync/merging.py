@@ -36,6 +36,7 @@ def merge(base: State | None, ours: State, theirs: State) -> Outcome:
     elif ours.content == earlier:
         side = Side.FOLDER
     trust = min(ours.trust, theirs.trust)
-    if base and base.trust is Trust.RETIRED is trust and max(ours.trust, theirs.trust) > trust:
-        trust = Trust.TRIAL
+    was_retired = base is not None and base.trust is Trust.RETIRED
+    if was_retired and max(ours.trust, theirs.trust) is not Trust.RETIRED:
+        trust = max(trust, Trust.TRIAL)
     return Outcome(side, trust, is_disputed=True)

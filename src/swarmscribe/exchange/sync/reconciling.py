@@ -17,7 +17,7 @@ from ...library.shelves import Shelved
 from ...store import paths
 from . import folder, versions
 from .bases import Bases
-from .history import History
+from .history import History, folder_key
 from .intake import Intake
 from .memory import Agreement, Memory, Position
 from .merging import Outcome, Side, merge
@@ -34,7 +34,7 @@ class Sync:
 
     def __init__(self, intake: Intake, path: Path) -> None:
         self._intake, self._store, self._path = intake, intake.editor.store, path
-        self._memory = Memory(self._store, History(path).key)
+        self._memory = Memory(self._store, folder_key(path))
         self._history = History(path, self._memory.position.tips)
         self._bases = Bases(self._history, self._memory, checkout=digest(str(path)))
         self._entries: dict[str, Shelved] = {}
@@ -120,7 +120,8 @@ class Sync:
         is_copy = old.entry.candidates and bookkeeping(old.entry).imported
         if base is None and ours.state.content == theirs.state.content and not is_copy:
             base = State(ours.state.content, Trust.TRIAL)
-        # This may be the teammate's text that was kept when both were retired, and not an old one.
+        # If both sides were retired with different texts, the file holds a teammate's text. After a
+        # visit to an older branch it looks merely old, and must not be overwritten.
         are_retired = ours.state.trust is theirs.state.trust is Trust.RETIRED
         if are_retired and base == theirs.state != self._memory.agreement(name).state:
             base = None
@@ -136,7 +137,7 @@ class Sync:
                 self._changes.append(self._intake.retire_deleted(old))
             retired = base._replace(trust=Trust.RETIRED)
             self._memory.note(name, Agreement(retired, agreed.stamp, is_deleted=True))
-        # What was never shared is not published by retiring it.
+        # A retired entry gets no new file, so that quarantining a lesson never publishes it.
         elif old.shelf != paths.QUARANTINE and _may_go_out(old):
             ours = self._outgoing(old)
             is_known = agreed.state and agreed.state.content == ours.state.content

@@ -21,6 +21,7 @@ from ...entries.entry import (
     carried,
     digest,
     evidence_key,
+    has_outdated_proof,
     speeds_recovery,
     standard_keys,
     text_digest,
@@ -54,7 +55,7 @@ class Trust(IntEnum):
 
 
 _STATUSES = (Status.QUARANTINED, Status.TRIAL, Status.TRIAL, Status.PROVEN, Status.TRUSTED)
-# They have no figures, so that two people who reach the same verdict write the same line.
+# The sentences have no figures, so that two people with the same verdict write the same line.
 _VERDICTS = {
     Trust.SPEEDS_RECOVERY: "Agents that got it were past its error sooner.",
     Trust.PROVEN: "Tasks that got it passed more often.",
@@ -72,16 +73,19 @@ class State(NamedTuple):
 
 @attrs.frozen(slots=False)
 class Version:
+    """An entry and its other files, in the form in which they are shared."""
+
     entry: Entry
     files: Files
     stamp: str = ""
-    """The content that a sync last wrote in its file, from which any edit by hand has started."""
+    """The digest of the content that a sync last wrote. An edit by hand leaves that line alone,
+    so it tells which version was edited."""
     foreign: tuple[tuple[str, str], ...] = ()
     """The keys that people or other tools have put in its file, which do not travel."""
 
     @cached_property
     def state(self) -> State:
-        """Tags and other triggers are no part of it, since every repeat may add to them."""
+        """What is compared. Tags and triggers are left out, since every repeat may add to them."""
         entry, kept = self.entry, bookkeeping(self.entry)
         about = (entry.kind, entry.paths, entry.required_tools, kept.trigger, carried(entry))
         # Git may check a file out with either line end.
@@ -94,8 +98,7 @@ class Version:
 
 
 def trust_of(entry: Entry) -> Trust:
-    is_outdated = bookkeeping(entry).proven_for not in ("", text_digest(entry))
-    if entry.status is Status.TRIAL or (entry.status is Status.PROVEN and is_outdated):
+    if entry.status is Status.TRIAL or has_outdated_proof(entry):
         return Trust.SPEEDS_RECOVERY if speeds_recovery(entry) else Trust.TRIAL
     return Trust(_STATUSES.index(entry.status))
 
@@ -180,7 +183,8 @@ def read(name: str, document: bytes, files: Files) -> Version:
         raise ConflictError("its folder has conflict markers: resolve them, and sync again")
     entry = parse(document, name, for_team=True)
     metadata = carried(entry)
-    # Git merges one person's pin with another's edit, and no one has pinned the result.
+    # A status holds only for the text that it was given to, since git can merge one person's pin
+    # with another's edit.
     is_edited = metadata.get(_STATUS_FOR, "") not in ("", text_digest(entry))
     if is_edited and entry.status is not Status.QUARANTINED:
         entry = attrs.evolve(entry, status=Status.TRIAL)
