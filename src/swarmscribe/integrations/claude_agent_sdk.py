@@ -1,4 +1,4 @@
-"""For the Claude Agent SDK: `query(prompt=text, options=attach(run, text))`."""
+"""Use swarmscribe with the Claude Agent SDK: `query(prompt=text, options=attach(run, text))`."""
 
 import asyncio
 import dataclasses
@@ -31,7 +31,29 @@ def attach(
     wave: int = 0,
     verify: Verify | None = None,
 ) -> ClaudeAgentOptions:
-    """Start a task, and give options for one conversation on it. Yours are not changed."""
+    """Start a task, and make the options for one Claude Agent SDK conversation about it.
+
+    This reads the store to write the briefing. In a busy asyncio loop, call it through
+    `asyncio.to_thread`.
+
+    Args:
+        run: The run that starts the task.
+        prompt: The task's text. Give the same text to the SDK's `query`.
+        options: Your own options, which are not changed.
+        agent: The agent's name in the library's records. With None, it is `"agent"`.
+        wave: The wave that the task belongs to.
+        verify: A function that gets the `Task` and the final answer, and returns whether the task
+            passed. It may return None, so that you can report the outcome later by `Task.id`. It
+            must not be async. If it is not given, or raises, the outcome is missing.
+
+    Returns:
+        A copy of `options` with the briefing, the skill tools and swarmscribe's hooks added.
+
+    Raises:
+        TypeError: If `run`, `wave` or `verify` has the wrong type, or `verify` is async.
+        FormatError: If `options.mcp_servers` is a text or a file that does not hold a JSON object.
+        OSError: If `options.mcp_servers` names a file that cannot be read.
+    """
     options = options or ClaudeAgentOptions()
     servers = _servers(options)
     turn = Setup(run, agent, wave, verify).start(prompt, None, wave)

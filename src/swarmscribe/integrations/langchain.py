@@ -1,4 +1,4 @@
-"""For LangChain and LangGraph: `create_agent(model, middleware=[Swarmscribe(run)])`."""
+"""Use swarmscribe with LangChain: `create_agent(model, middleware=[Swarmscribe(run)])`."""
 
 import asyncio
 import dataclasses
@@ -38,7 +38,22 @@ class _State(AgentState[Any]):
 
 
 class Swarmscribe(AgentMiddleware[Any, Any, Any]):
-    """Makes each run of the agent a task of `run`. Set `wave` as the waves go by."""
+    """A LangChain middleware that makes each run of the agent a task.
+
+    The agent gets the briefing and the skill tools, its tool results get advice, and the proposals
+    in its answer are captured.
+
+    Args:
+        run: The run that starts the tasks.
+        agent: The agent's name in the library's records. With None, it is `"agent"`.
+        wave: The wave that new tasks belong to. Set the attribute `wave` when the next one starts.
+        verify: A function that gets the `Task` and the final answer, and returns whether the task
+            passed. It may return None, so that you can report the outcome later by `Task.id`. It
+            must not be async. If it is not given, or raises, the outcome is missing.
+
+    Raises:
+        TypeError: If `run`, `wave` or `verify` has the wrong type, or `verify` is async.
+    """
 
     state_schema = _State
 

@@ -1,4 +1,4 @@
-"""For any MCP client: `swarmscribe mcp`, or `create_server(run).run()`."""
+"""Serve the library to any MCP client, with `swarmscribe mcp` or `create_server(run).run()`."""
 
 import functools
 import os
@@ -51,12 +51,21 @@ class _Asked(TypedDict):
 
 
 def create_server(run: Run, *, hide_unproven: bool = False) -> MCPServer[Any]:
-    """A server on the run's library. It has no waves, so it curates each proposal at once.
+    """Create an MCP server that offers the run's library and the comprehension check as tools.
+
+    A server has no waves, so it curates each proposal at once.
 
     Args:
         run: A run without trials, since a server cannot tell which task is asking.
-        hide_unproven: Leave entries on trial out of searches and briefings. Set it beside hooks
-            that run trials, or a task could look up the entry that is withheld from it.
+        hide_unproven: Whether to leave entries on trial out of searches and briefings. Set it if
+            hooks run trials on the same library, or a task could look up the entry that is withheld
+            from it.
+
+    Returns:
+        The server, which is not started yet. Call its `run` method to serve.
+
+    Raises:
+        ValueError: If `run` has trials turned on.
     """
     if run.settings.trials:
         raise ValueError("an MCP server learns no outcomes, so it cannot run trials")

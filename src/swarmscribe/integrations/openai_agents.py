@@ -1,4 +1,4 @@
-"""For OpenAI Agents: `Runner.run(**attach(run, agent, "Fix the build"))`."""
+"""Use swarmscribe with OpenAI Agents: `Runner.run(**attach(run, agent, "Fix the build"))`."""
 
 import asyncio
 import copy
@@ -77,11 +77,33 @@ def attach(
     wave: int = 0,
     verify: Verify | None = None,
 ) -> _Arguments:
-    """The arguments for one `Runner.run`, `run_sync` or `run_streamed`.
+    """Make the arguments for one run of an OpenAI agent, so that this run is a task.
 
-    The agent, and those that it hands off to or calls as tools, get the two skill tools and keep
-    them. A function tool that is called keeps an output guardrail, which does nothing in a run that
-    is not attached.
+    The agents are changed in place. The starting agent, and those that it hands off to or calls as
+    tools, get the two skill tools and keep them. A function tool that is called keeps an output
+    guardrail, which does nothing in a run that is not attached.
+
+    Args:
+        run: The swarmscribe run that starts the task.
+        starting_agent: The agent to run.
+        input: The input, as for `Runner.run`. The last message from the user is the task's text.
+        hooks: Your own run hooks, which are still called.
+        run_config: Your own run configuration, or a dict of its fields. It is copied, and its
+            `call_model_input_filter` is still called.
+        agent: The agent's name in the library's records. By default it is the name of
+            `starting_agent`.
+        wave: The wave that the task belongs to.
+        verify: A function that gets the `Task` and the final answer, and returns whether the task
+            passed. It may return None, so that you can report the outcome later by `Task.id`. It
+            must not be async. If it is not given, or raises, the outcome is missing.
+
+    Returns:
+        A dict of keyword arguments for `Runner.run`, `Runner.run_sync` or `Runner.run_streamed`. It
+        is also a context manager, for `with` or `async with`, which records at once that a run has
+        raised or was cancelled.
+
+    Raises:
+        TypeError: If `run`, `wave` or `verify` has the wrong type, or `verify` is async.
     """
     config = run_config if isinstance(run_config, RunConfig) else RunConfig(**run_config or {})
     asked = getattr(input, "_original_input", input)

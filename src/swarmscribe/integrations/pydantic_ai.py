@@ -1,4 +1,4 @@
-"""For pydantic-ai: `Agent(model, capabilities=[Swarmscribe(run)])`."""
+"""Use swarmscribe with pydantic-ai: `Agent(model, capabilities=[Swarmscribe(run)])`."""
 
 import asyncio
 import copy
@@ -39,7 +39,23 @@ _FAILED = ("failed", "retried")
 
 
 class Swarmscribe(AbstractCapability[Any]):
-    """Makes each run of the agent a task of `run`. Set `wave` as the waves go by."""
+    """A pydantic-ai capability that makes each run of the agent a task.
+
+    The agent gets the briefing and the skill tools, its tool results get advice, and the proposals
+    in its answer are captured.
+
+    Args:
+        run: The run that starts the tasks.
+        agent: The agent's name in the library's records. By default it is the pydantic-ai agent's
+            own name, or else `"agent"`.
+        wave: The wave that new tasks belong to. Set the attribute `wave` when the next one starts.
+        verify: A function that gets the `Task` and the final answer, and returns whether the task
+            passed. It may return None, so that you can report the outcome later by `Task.id`. It
+            must not be async. If it is not given, or raises, the outcome is missing.
+
+    Raises:
+        TypeError: If `run`, `wave` or `verify` has the wrong type, or `verify` is async.
+    """
 
     id: str | None = "swarmscribe"  # So that one given to a run replaces the agent's.
 

@@ -1,4 +1,4 @@
-"""Notice a stuck agent, allow one contained recovery, and verify it or escalate."""
+"""Notice when an agent is stuck in a loop, try one safe recovery, and verify it or escalate."""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING

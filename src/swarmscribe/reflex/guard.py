@@ -41,7 +41,37 @@ hold_across_forks(_lock)
 
 
 class Reflex:
-    """Watches the tool calls of one agent's conversation. It keeps them in memory, as digests."""
+    """Watches the tool calls of one agent's conversation, and notices when the agent is stuck.
+
+    Give it each call with `observe`. When that returns a trigger, `recover` can try one safe action
+    and verify it. Recent calls are kept in memory, as digests.
+
+    Args:
+        objective: What the agent is working toward. A cycle's message restates it to the model.
+        repeats: The number of identical calls with identical results that makes a trigger. It must
+            be at least 2, and also sets the limits for reverts and for unchanged output.
+        failures: The number of failures in a row, of one tool or program and with one error, that
+            makes a trigger. It must be at least 1.
+        polling: The tools, programs or starts of command lines that are expected to repeat, such as
+            a check on a job's status.
+        polling_repeats: The limit for those calls, in place of `repeats` and `failures`. It must be
+            at least 2.
+        max_cycles: How many cycles the conversation gets. Later ones escalate, until a person
+            allows more with `approve_cycles`.
+        verify_mode: Whether a cycle may take an action at all. With False, it escalates instead.
+        min_score_change: How far the score of a `Comparison` must move to count as a change.
+        tools: The `Capability` of each of your tools, by name, as in `{"Bash": "shell"}`. It
+            replaces the default names.
+        also_allow: Further capabilities whose tools a cycle may call. This never admits a shell
+            command that is not read-only.
+        owners: Whom to hand a refused action to, by the name of its tool or of its capability.
+        lessons_file: A file that gains one line when the same labels are diagnosed for the second
+            time in a conversation.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If a number is out of range, or a capability is unknown.
+    """
 
     def __init__(
         self,
@@ -88,9 +118,18 @@ class Reflex:
         error: bool | None = False,
         blocked: bool = False,
     ) -> Signal:
-        """Take note of a tool call that has ended. Never raises.
+        """Record a tool call that has ended, and tell whether it shows a loop. It never raises.
 
-        With `error=None`, the output decides whether the call failed.
+        Args:
+            tool: The tool's name.
+            args: The call's arguments. A call with a `command` or `cmd` argument is a shell call.
+            result: What the tool returned.
+            error: Whether the call failed. With None, the output decides. The output also decides
+                where a pipe may hide a command's exit code.
+            blocked: Whether the host's safe mode refused the call.
+
+        Returns:
+            A signal. Unless its level is `Level.OK`, give its `message` to the model.
         """
         try:
             return self._observe(read_call(tool, args, result, error, blocked))
@@ -99,7 +138,14 @@ class Reflex:
             return _OK
 
     def request(self, reason: str = "") -> Signal:
-        """A trigger that the agent, the host or a person asked for."""
+        """Make a trigger on request, when the agent, the host or a person wants a check.
+
+        Args:
+            reason: Why the check is wanted. The default diagnosis reads it as it would a result.
+
+        Returns:
+            A signal with `Trigger.REQUESTED`, to pass to `recover`.
+        """
         return Signal(
             level=Level.TRIGGER,
             trigger=Trigger.REQUESTED,
@@ -116,9 +162,29 @@ class Reflex:
         verify: Callable[[Attempt], Verified] | None = None,
         approved: Action | None = None,
     ) -> Cycle:
-        """Run one cycle on a trigger. What the host's functions raise ends up in its records.
+        """Run one recovery cycle: diagnose the trigger, take at most one action, and verify it.
 
-        `approved` is an action that a person agreed to, to take in place of the diagnosis's.
+        An exception from one of your functions is not raised here. It is recorded in the cycle.
+
+        Args:
+            signal: A trigger from `observe` or `request`.
+            diagnose: A function that gets the signal. It returns a `Diagnosis`, or None to use the
+                default one.
+            act: A function that runs an `Action`, and returns the tool's output or an `Attempt`.
+                Without it, a task's reflex can run only its skill tools, and any other reflex can
+                run nothing.
+            verify: A function that gets the `Attempt`, and says whether the action worked. It
+                returns True or a text that starts with `READY`, or else False or a text that starts
+                with `NOT READY`. Any other answer is no verdict.
+            approved: An action that a person has agreed to. It takes the place of the diagnosis's
+                actions, and need not be on the allowlist.
+
+        Returns:
+            The record of the cycle. Give its `message` to the model.
+
+        Raises:
+            ValueError: If `signal` is not a `Signal` whose level is `Level.TRIGGER`.
+            TypeError: If `approved` is not an `Action`.
         """
         machine = self._begin(signal, approved, diagnose, act, verify)
         try:
@@ -145,7 +211,25 @@ class Reflex:
         verify: Callable[[Attempt], Awaitable[Verified] | Verified] | None = None,
         approved: Action | None = None,
     ) -> Cycle:
-        """`recover`, for functions of which any may be async."""
+        """Run one recovery cycle as `recover` does, with functions that may be async.
+
+        A `CommandVerifier` runs in a thread. Any other function that is not async is called on the
+        event loop.
+
+        Args:
+            signal: A trigger from `observe` or `request`.
+            diagnose: As for `recover`, but it may be async.
+            act: As for `recover`, but it may be async.
+            verify: As for `recover`, but it may be async.
+            approved: An action that a person has agreed to, as for `recover`.
+
+        Returns:
+            The record of the cycle. Give its `message` to the model.
+
+        Raises:
+            ValueError: If `signal` is not a `Signal` whose level is `Level.TRIGGER`.
+            TypeError: If `approved` is not an `Action`.
+        """
         import asyncio
 
         from .verifier import CommandVerifier
@@ -166,20 +250,38 @@ class Reflex:
             return self._end(end.value)
 
     def approve_cycles(self, count: int = 1) -> None:
-        """Allow this many more cycles. It is for a person to decide."""
+        """Allow the conversation more cycles than `max_cycles`. A person should decide this.
+
+        Args:
+            count: How many more cycles to allow.
+
+        Raises:
+            TypeError: If `count` is not an integer.
+            ValueError: If `count` is negative.
+        """
         with _lock:
             attempts = self._attempts
             attempts.cap = max(attempts.cap, attempts.cycles) + arguments.count("count", count)
 
     def export(self) -> str:
-        """The recent calls, the recoveries and the count of cycles, as JSON, without settings."""
+        """Save what the reflex remembers, so that another process can `restore` it.
+
+        Returns:
+            A JSON text with the digests of the recent calls, the recoveries that were tried, and
+            the numbers of cycles used and allowed. The other settings are not in it.
+        """
         with _lock:
             return self._attempts.dumps()
 
     def restore(self, state: str) -> None:
-        """Restore the state that `export()` returned.
+        """Restore the state that `export` returned. After an error, the current state is kept.
 
-        Raises `ValueError`, and keeps the current state, if `state` is not such a text.
+        Args:
+            state: The text from `export`.
+
+        Raises:
+            FormatError: If `state` is not such a text. This is a `ValueError`.
+            NewerFormatError: If a later release exported it in a newer format.
         """
         self._attempts = Attempts.loads(state, self._settings)
 

@@ -44,9 +44,19 @@ _POWERSHELL_EFFECTS = lazy(
 
 
 def is_read_only(command: str) -> bool:
-    """Whether every part of a bash or PowerShell command is known to write and run nothing.
+    """Tell whether a bash or PowerShell command line is known to only read.
 
-    It is a guard rail, not a sandbox. It needs the extra `reflex`.
+    This is a guard rail, not a sandbox: it cannot see aliases, `PATH` or git's configuration.
+
+    Args:
+        command: The command line, which may have pipes and lists. It is parsed, and never run.
+
+    Returns:
+        True if every part is known to write nothing and to run no unchecked program. False for
+        anything that is not understood, and for a line of over 20,000 characters.
+
+    Raises:
+        MissingExtraError: If the extra `reflex` is not installed.
     """
     if not isinstance(command, str) or not 0 < len(command) <= MAX_COMMAND:
         return False

@@ -6,12 +6,31 @@ import attrs
 
 
 class Level(StrEnum):
+    """How strongly a `Signal` says that the agent is stuck.
+
+    Attributes:
+        OK: There is no sign of a loop.
+        WARN: One more repeat of this call will be a trigger.
+        TRIGGER: The agent is taken to be stuck. `Reflex.recover` accepts such a signal.
+    """
+
     OK = "ok"
     WARN = "warn"
     TRIGGER = "trigger"
 
 
 class Trigger(StrEnum):
+    """The rule that noticed a loop.
+
+    Attributes:
+        REPEATED: A call keeps giving the same result, a program's output stays the same after each
+            edit, or a file keeps being edited and reverted.
+        BLOCKED: The host's safe mode refused a call that is not known to be destructive.
+        EMPTY: A call keeps giving no output.
+        FAILING: Calls keep failing with the same error.
+        REQUESTED: Someone asked for a check with `Reflex.request`.
+    """
+
     REPEATED = "repeated"
     BLOCKED = "blocked"
     EMPTY = "empty"
@@ -21,18 +40,27 @@ class Trigger(StrEnum):
 
 @attrs.frozen(kw_only=True)
 class Signal:
-    """The record of DETECT. At the level `ok`, the other fields are empty."""
+    """What the reflex makes of one tool call. It is the record of a cycle's DETECT step.
+
+    At `Level.OK`, all the other fields keep their defaults.
+
+    Attributes:
+        level: Whether all is well, or this is a warning or a trigger.
+        trigger: The rule that fired, or that a warning is about.
+        message: A few sentences to give to the model.
+        count: How many times the call, the error, the output or the revert has now occurred.
+        call: The tool and its arguments, as one short line with credentials redacted.
+        result: The start and the end of the call's result, as one line with credentials redacted.
+            For a request, it is the reason that was given.
+        error: Whether the call failed or was blocked.
+    """
 
     level: Level = Level.OK
     trigger: Trigger | None = None
-    """What fired, or what a warning is of."""
     message: str = ""
-    """A few sentences for the model."""
     count: int = 0
     call: str = ""
-    """The tool and its arguments in one short line, without credentials."""
     result: str = ""
-    """The two ends of the result, likewise; or the reason for a request."""
     error: bool = False
 
 

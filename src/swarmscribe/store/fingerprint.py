@@ -15,9 +15,20 @@ FINGERPRINT_VARIABLE = "SWARMSCRIBE_FINGERPRINT"
 
 
 def repo_fingerprint(path: StrPath) -> str:
-    """Twelve hex digits that every clone, work tree and subfolder of a repository shares.
+    """Compute the fingerprint that names a repository's library within the root.
 
-    `$SWARMSCRIBE_FINGERPRINT`, where set, is returned instead.
+    It is a hash of the URL of the remote `origin`, so every clone, work tree and subfolder of the
+    repository has the same one. Without an origin, it is a hash of the repository's real path, and
+    outside a repository it is a hash of the folder's.
+
+    Args:
+        path: Any folder in the repository.
+
+    Returns:
+        Twelve hex digits, or the value of `$SWARMSCRIBE_FINGERPRINT` if that is set.
+
+    Raises:
+        ValueError: If `$SWARMSCRIBE_FINGERPRINT` is not usable as a folder's name.
     """
     return overriding_fingerprint() or fingerprint_of(identify(Path(path)))
 
