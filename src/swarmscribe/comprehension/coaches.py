@@ -45,10 +45,32 @@ hint: one sentence on what to think about again, which neither gives an answer n
 
 
 class Coach(Protocol):
-    def ask(self, material: Material, count: int) -> Sequence[Question]: ...
+    """The interface of a coach, which writes questions on a change and scores the answers.
+
+    `ModelCoach` and `SelfCoach` implement it.
+    """
+
+    def ask(self, material: Material, count: int) -> Sequence[Question]:
+        """Write questions that check whether the developer understands a change.
+
+        Args:
+            material: The change to ask about.
+            count: How many questions are wanted.
+
+        Returns:
+            At least one question. The session drops any past `count`.
+        """
+        ...
 
     def evaluate(self, answers: Sequence[Answer]) -> Evaluation | None:
-        """None if the developer skips instead."""
+        """Score the developer's answers.
+
+        Args:
+            answers: The answers, each with its question and the code that it is about.
+
+        Returns:
+            An evaluation with one score for each answer, or None if the developer chose to skip.
+        """
         ...
 
 
@@ -59,14 +81,39 @@ def stock_questions(symbols: Sequence[str], count: int) -> list[Question]:
 
 @attrs.frozen
 class SelfCoach:
-    """Needs no model. `score` shows the developer an answer's code, and gives 0 to 2, or None."""
+    """A coach that needs no model, since the developer scores their own answers.
+
+    Attributes:
+        score: A function that shows the developer one answer with its code. It returns the score
+            that they give themselves, from 0 to 2, or None to skip the evaluation.
+    """
 
     score: Callable[[Answer], int | None]
 
     def ask(self, material: Material, count: int) -> Sequence[Question]:
+        """Fill in standard questions with the names of the change's symbols.
+
+        Args:
+            material: The change to ask about.
+            count: How many questions are wanted.
+
+        Returns:
+            Up to `count` different questions, which take the dimensions in turn.
+        """
         return stock_questions(material.symbols, count)
 
     def evaluate(self, answers: Sequence[Answer]) -> Evaluation | None:
+        """Have the developer score each answer, through the function `score`.
+
+        Args:
+            answers: The answers to score.
+
+        Returns:
+            An evaluation that is marked as self-scored, or None as soon as `score` returns None.
+
+        Raises:
+            ValueError: `score` returned something other than 0, 1, 2 or None.
+        """
         scores = []
         for answer in answers:
             if (score := self.score(answer)) is None:
@@ -77,12 +124,34 @@ class SelfCoach:
 
 @attrs.frozen
 class ModelCoach:
-    """A model that fails or is late raises. One whose reply cannot be read has judged nothing."""
+    """A coach that has a language model write the questions and score the answers.
+
+    Attributes:
+        model: A function that takes a prompt and returns the model's reply.
+        timeout: How many seconds to wait for each reply.
+
+    Raises:
+        TypeError: `model` is not callable.
+        ValueError: `timeout` is not positive.
+    """
 
     model: Model = attrs.field(validator=attrs.validators.is_callable())
     timeout: float = attrs.field(default=120.0, kw_only=True, validator=attrs.validators.gt(0))
 
     def ask(self, material: Material, count: int) -> Sequence[Question]:
+        """Have the model write questions on a change.
+
+        Args:
+            material: The change to ask about.
+            count: How many questions are wanted.
+
+        Returns:
+            Up to `count` questions. If the model gives too few usable ones, standard questions are
+            added.
+
+        Raises:
+            ModelError: The model failed, was late, or returned no text.
+        """
         questions = []
         for item in objects_with("question", self._reply(_ASK, attrs.asdict(material), count)):
             with suppress(ValueError, TypeError, LookupError, AttributeError):
@@ -96,6 +165,18 @@ class ModelCoach:
         return questions[:count]
 
     def evaluate(self, answers: Sequence[Answer]) -> Evaluation:
+        """Have the model score the answers against their code.
+
+        Args:
+            answers: The answers to score.
+
+        Returns:
+            The model's evaluation. If its reply cannot be read, every answer scores 0 and is marked
+            as ambiguous.
+
+        Raises:
+            ModelError: The model failed, was late, or returned no text.
+        """
         data = [
             {
                 "number": number,

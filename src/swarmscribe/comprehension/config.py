@@ -68,6 +68,25 @@ class Switch:
 
 @attrs.frozen(kw_only=True)
 class Config:
+    """The configuration of the comprehension gate, as `load_config` reads it.
+
+    The attributes follow the keys of the file, as in `config.light.questions`. A nested key can
+    also be read in snake case, as in `config.context.max_diff_lines`. The Configuration section of
+    the page "Comprehension gate" explains each key.
+
+    Attributes:
+        enabled: Whether the gate runs.
+        mode: How the level of a change is chosen.
+        light: The keys `questions` and `modelTier`, for the level `Level.LIGHT`.
+        deep: The keys `questions`, `modelTier` and `escalationTier`, for the level `Level.DEEP`.
+        context: The keys `maxDiffLines`, `unifiedContextLines` and `maxRelatedSymbols`, which limit
+            the size of a `Slice`.
+        evaluation: The keys `maxRetries` and `escalateOnAmbiguity`, for answers that do not pass.
+        recall: The key `enabled`, for `begin_recall`.
+        research: The key `enabled`, for research mode.
+        warnings: One line for each problem that `load_config` found. Each was also logged.
+    """
+
     enabled: bool = True
     mode: str = _among("adaptive", ("adaptive", "light", "deep"), "adaptive, light or deep")
     light: Light = Light()
@@ -77,11 +96,19 @@ class Config:
     recall: Switch = Switch(enabled=True)
     research: Switch = Switch(enabled=False)
     warnings: tuple[str, ...] = attrs.field(default=(), eq=False)
-    """One line for each thing that fell back to its default. Each was logged too."""
 
 
 def load_config(repo: StrPath = ".") -> Config:
-    """Never fails: whatever is absent or invalid has its default."""
+    """Read a repository's `.opencode/comprehension.config.json`. It never raises.
+
+    Args:
+        repo: The folder in which to look for the file. If it is not there, the top of that folder's
+            work tree is tried.
+
+    Returns:
+        The configuration. Whatever is absent or invalid has its default, and `Config.warnings`
+        reports a missing file and each invalid or misspelt entry.
+    """
     warnings: list[str] = []
     given: dict[str, Any] = {}
     try:

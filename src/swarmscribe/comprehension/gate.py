@@ -30,9 +30,32 @@ def begin(
     usage: Usage | None = None,
     config: Config | None = None,
 ) -> Session:
-    """Start an evaluation. Where there is nothing to ask, the session is already done.
+    """Start to check whether a developer understands a change.
 
-    `coach` is one for all tiers, or a mapping from tiers. With None, you are the coach.
+    Args:
+        repo: A folder of the git repository.
+        base: The revision from which the change starts.
+        head: The revision at which it ends. With None, it ends at the work tree, and includes
+            uncommitted and untracked files.
+        goal: What the change is for, for the coach to read.
+        plan: The id of the plan that the change carries out, such as `0004`. Only an evaluation
+            with a plan gets a record, which `begin_recall` and `recorded_outcome` read.
+        level: `NONE`, `LIGHT` or `DEEP`, to override the level that the gate would choose.
+        coach: One coach for every step, or a mapping from the names of model tiers to coaches. With
+            None, your code is the coach, and calls `Session.ask` and `Session.score`.
+        usage: What the task cost. It is recorded only in research mode.
+        config: The configuration. With None, it is read by `load_config`.
+
+    Returns:
+        The session, which waits for questions or, with a coach, for answers. If there is nothing to
+        ask, it already has its result.
+
+    Raises:
+        GitError: `repo` is not in a git repository, or a revision is unknown.
+        ValueError: `plan` or `level` is not valid, or `coach` lacks the tier that has to ask.
+        TypeError: `plan` is not text.
+        ModelError: The model of a `ModelCoach` failed.
+        BusyError: In research mode, another process kept the gate's files locked for too long.
     """
     top = top_level(repo)
     config, plan = config or load_config(top), None if plan is None else plan_id(plan)

@@ -22,7 +22,21 @@ def _amount() -> int:
 
 @attrs.frozen(kw_only=True)
 class Usage:
-    """What a task took, which only the host knows."""
+    """What a task cost, for research mode to record. Only your code can know these figures.
+
+    Attributes:
+        task_type: One of `bugfix`, `feature`, `test`, `docs`, `refactor` and `other`.
+        duration_min: How many minutes the task took.
+        agent_calls: How many calls to agents it took.
+        input_tokens: How many tokens the models read.
+        output_tokens: How many tokens the models wrote.
+        tokens_source: Whether the token counts are `estimated` or `exact`.
+        bugfix_ref: For a bug fix, the earlier plan that it refers to, as `plan=ID`.
+
+    Raises:
+        ValueError: An amount is out of range, or a text is not one of the allowed values.
+        TypeError: A count is not an integer.
+    """
 
     task_type: str = attrs.field(default="other", validator=in_(TASK_TYPES))
     duration_min: float = attrs.field(default=0, validator=[ge(0), lt(10**9)])

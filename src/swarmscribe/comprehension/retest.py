@@ -41,7 +41,18 @@ def listing(top: Path, problems: list[str]) -> list[Listed]:
 
 
 def recorded_outcome(repo: StrPath, plan: str) -> Outcome | None:
-    """That of a plan's latest evaluation, from its record. The log is not read."""
+    """Look up the outcome of a plan's latest evaluation.
+
+    It reads the records in the work tree, and passes over any that cannot be read. It does not read
+    the log, so a later recall does not change the outcome.
+
+    Args:
+        repo: A folder of the repository.
+        plan: The plan's id, as it was given to `begin`.
+
+    Returns:
+        The outcome, or None if the plan has no record.
+    """
     found = [r for r in files.records(work_tree(Path(repo).absolute()), []) if r.plan == plan]
     return found[-1].outcome if found else None
 
@@ -84,9 +95,31 @@ def begin_recall(
     coach: Coaches = None,
     config: Config | None = None,
 ) -> Session:
-    """Ask again about an evaluation, given by its id, its number on the list, or its plan.
+    """Start a recall, which checks whether the developer still understands an earlier change.
 
-    `commits` is `BASE..HEAD`; by default, those whose messages name the plan.
+    It repeats the recorded questions. If there are none, it makes questions from the plan's file.
+    The code is read only after the answers are given.
+
+    Args:
+        repo: A folder of the repository.
+        choice: What to ask about. It is an evaluation's id, a number from the list that
+            `swarmscribe comprehend recall --list` prints, or the id of a plan that is on that list
+            once. Write `#4` or `plan=4` where both could be meant.
+        commits: The change, as `BASE..HEAD`. With None, it is the commits whose messages name the
+            plan.
+        coach: One coach, or a mapping from the names of model tiers to coaches. With None, your
+            code is the coach, and calls `Session.score`.
+        config: The configuration. With None, it is read by `load_config`.
+
+    Returns:
+        The session, which waits for answers.
+
+    Raises:
+        NotFoundError: `choice` matches nothing, or the plan has neither questions nor a file.
+        ConflictError: `choice` matches several items, or the configuration turns recall off.
+        FormatError: The chosen record or the plan's file cannot be read.
+        ValueError: `commits` is not a range.
+        GitError: An end of the range is not a commit.
     """
     top = work_tree(Path(repo).absolute())
     settings = config or load_config(top)

@@ -16,12 +16,29 @@ SURE = 3
 
 
 class Level(StrEnum):
+    """How thoroughly the developer is questioned on a change.
+
+    Attributes:
+        NONE: Nothing is asked, as when only documents, comments or layout changed.
+        LIGHT: A few questions are asked, for a small and ordinary change.
+        DEEP: More questions are asked, for a large or risky change.
+    """
+
     NONE = "NONE"
     LIGHT = "LIGHT"
     DEEP = "DEEP"
 
 
 class Dimension(StrEnum):
+    """The kind of understanding that a question tests.
+
+    Attributes:
+        FLOW: What the code does, step by step.
+        RATIONALE: Why the change was made in this way.
+        PREDICTION: What happens with a given input.
+        LOCALIZATION: Where to look for a fault.
+    """
+
     FLOW = "FLOW"
     RATIONALE = "RATIONALE"
     PREDICTION = "PREDICTION"
@@ -29,7 +46,17 @@ class Dimension(StrEnum):
 
 
 class Outcome(StrEnum):
-    """The first four are verdicts, and are logged. With the others, nothing was asked."""
+    """How a session ended. The first four members are verdicts, which are written to the log.
+
+    Attributes:
+        PASS: The answers passed at the first attempt.
+        RETRY: The answers passed at the second attempt, or after a second coach scored them.
+        FAIL: The answers did not pass.
+        SKIPPED: The developer chose to skip the evaluation.
+        NONE: Nothing was asked, since the level was `Level.NONE`.
+        DISABLED: Nothing was asked, since the configuration turns the gate off.
+        CONTROL: Nothing was asked, since research mode put the task in its control group, slot A.
+    """
 
     PASS = "PASS"
     RETRY = "RETRY"
@@ -38,7 +65,6 @@ class Outcome(StrEnum):
     NONE = "NONE"
     DISABLED = "DISABLED"
     CONTROL = "CONTROL"
-    """Research mode's slot A."""
 
 
 VERDICTS = tuple(Outcome)[:4]
@@ -56,7 +82,18 @@ def check_confidence(value: object) -> None:
 
 @attrs.frozen
 class Score:
-    """A DCI. Its `str()` is like `3/4`."""
+    """The total score of an evaluation, which is reported as DCI (Developer Comprehension Index).
+
+    Its `str()` is like `3/4`.
+
+    Attributes:
+        points: The points that were earned.
+        available: The most that could be earned, which is 2 for each dimension that was asked
+            about.
+
+    Raises:
+        ValueError: `available` is not 2, 4, 6 or 8, or `points` is not from 0 to `available`.
+    """
 
     points: int
     available: int
@@ -70,7 +107,20 @@ class Score:
 
 
 def calibration_gap(user_conf: int, score: int, available: int) -> int:
-    """How far the developer's confidence, 1 to 5, is above the score on the same scale."""
+    """Measure how far the developer's confidence is above what their score supports.
+
+    Args:
+        user_conf: The developer's confidence, from 1 to 5.
+        score: The points that they earned.
+        available: The most that they could earn, which is 2, 4, 6 or 8.
+
+    Returns:
+        The value of `user_conf - round(5 * score / available)`, with halves rounded up. It is
+        positive if the developer was too confident.
+
+    Raises:
+        ValueError: An argument is not a whole number in its range.
+    """
     check_whole("user_conf", user_conf, range(1, 6))
     Score(score, available)
     return user_conf - (10 * score + available) // (2 * available)
@@ -92,6 +142,19 @@ def _numbers(numbers: Iterable[int]) -> tuple[int, ...]:
 
 @attrs.frozen
 class Question:
+    """A question for the developer on a change.
+
+    Attributes:
+        text: The question. It is put on one line and cut to 2,000 characters, and credentials are
+            redacted.
+        dimension: The kind of understanding that it tests. It may be given by name.
+        symbols: The names from `Material.symbols` that it is about. They choose the code against
+            which the answer is scored.
+
+    Raises:
+        ValueError: The text is blank, or the dimension is unknown.
+    """
+
     text: str = attrs.field(converter=question_text)
     dimension: Dimension = attrs.field(converter=_dimension)
     symbols: tuple[str, ...] = attrs.field(default=(), converter=several)
@@ -99,7 +162,15 @@ class Question:
 
 @attrs.frozen(kw_only=True)
 class Material:
-    """All that a coach sees when it asks."""
+    """Everything that a coach sees of a change when it writes questions.
+
+    Attributes:
+        goal: What the change is for, as it was given to `begin`.
+        files: The paths of all the changed files.
+        text: The shortened diff, as in `Slice.text`.
+        symbols: The names of the functions, classes and other symbols in the text. The changed ones
+            come first, and the related ones follow.
+    """
 
     goal: str
     files: tuple[str, ...]
@@ -109,21 +180,41 @@ class Material:
 
 @attrs.frozen(kw_only=True)
 class Answer:
-    """All that a coach sees of one question when it evaluates."""
+    """Everything that a coach sees of one answer when it scores it.
+
+    Attributes:
+        question: The question that was asked.
+        text: The developer's answer. It is left out of `repr()`, and is never written to a file.
+        code: The lines of the shortened diff for the symbols that the question names. If it names
+            none, those of the first three symbols are used.
+    """
 
     question: Question
     text: str = attrs.field(repr=False)
     code: str
-    """The slice's lines of the symbols that the question names."""
 
 
 @attrs.frozen
 class Evaluation:
+    """A coach's scores for the developer's answers.
+
+    Attributes:
+        scores: One score for each answer, in order. It is 0 for wrong, 1 for partly right and 2 for
+            right.
+        confidence: How sure the coach is of the scores, from 1 to 5, or None if it does not say.
+        ambiguous: The positions, counted from 0, of the answers that the coach could not judge.
+        hint: A sentence to show the developer before a retry. If it is empty or quotes a line of
+            the code, a standard hint is shown instead.
+        self_scored: Whether the developer gave the scores. Such scores never go to a second coach.
+
+    Raises:
+        ValueError: A score, a position or the confidence is out of range.
+        TypeError: `hint` is not text.
+    """
+
     scores: tuple[int, ...] = attrs.field(converter=_numbers)
-    """0, 1 or 2 for each answer."""
     confidence: int | None = attrs.field(default=None, kw_only=True)
     ambiguous: tuple[int, ...] = attrs.field(default=(), converter=_numbers, kw_only=True)
-    """The places, from 0, of the answers that could not be judged."""
     hint: str = attrs.field(default="", kw_only=True, validator=attrs.validators.instance_of(str))
     self_scored: bool = attrs.field(default=False, kw_only=True)
 

@@ -29,7 +29,14 @@ _HINTS = {
 
 
 class Step(StrEnum):
-    """What a session waits for. One that has a coach waits only for answers."""
+    """What a `Session` waits for. A session that has a coach waits only for answers.
+
+    Attributes:
+        QUESTIONS: It waits for the questions, through `Session.ask`.
+        ANSWERS: It waits for the developer's answers, through `Session.answer`.
+        SCORES: It waits for the scores, through `Session.score`.
+        DONE: It has ended, and `Session.result` is set.
+    """
 
     QUESTIONS = "questions"
     ANSWERS = "answers"
@@ -39,7 +46,21 @@ class Step(StrEnum):
 
 @attrs.frozen(kw_only=True)
 class Result:
-    """Its `str()` is the line to report."""
+    """The result of a session. Its `str()` is a line to report.
+
+    Attributes:
+        outcome: How the session ended.
+        level: The level at which the developer was questioned.
+        score: The total score, or None if the session was skipped or nothing was asked.
+        user_conf: The developer's confidence, from 1 to 5, or None if they gave none.
+        evaluator_conf: The confidence of the coach that scored last, from 1 to 5. It is None if the
+            coach gave none, or if the developer gave the scores.
+        retried: Whether the one retry was used, by the developer or by an escalation.
+        escalated: Whether answers in doubt went to a second coach.
+        self_scored: Whether the developer gave the scores.
+        evaluation_id: The id of the record that was written or, in a recall, of the record that was
+            recalled. It is None if there is no record.
+    """
 
     outcome: Outcome
     level: Level = Level.NONE
@@ -47,11 +68,9 @@ class Result:
     user_conf: int | None = None
     evaluator_conf: int | None = None
     retried: bool = False
-    """The one retry was used, by the developer or by an escalation."""
     escalated: bool = False
     self_scored: bool = False
     evaluation_id: str | None = None
-    """That of the record, for planned work."""
 
     def __str__(self) -> str:
         parts = [f"comprehension={self.outcome}"]
@@ -75,9 +94,14 @@ class Setup(NamedTuple):
 
 
 class Session:
-    """Made by `begin` or `begin_recall`. Nothing is written before its verdict, and answers never.
+    """Made by `begin` or `begin_recall`. It takes one evaluation from questions to a result.
 
-    A call at the wrong step, or with wrong values, raises and changes nothing.
+    `Session.step` says which call it waits for. A call at the wrong step, or with wrong values,
+    raises and changes nothing.
+
+    Nothing is written before the verdict, and the answers are never written. The call that reaches
+    the verdict saves it, and raises `BusyError`, `FormatError` or `OSError` if the files are
+    locked, lie outside the repository or cannot be written. The session has ended even then.
     """
 
     def __init__(self, setup: Setup, questions: Sequence[Question] = ()) -> None:
@@ -96,20 +120,22 @@ class Session:
 
     @property
     def step(self) -> Step:
+        """What the session waits for."""
         return self._step
 
     @property
     def level(self) -> Level:
+        """How thoroughly the developer is questioned."""
         return self._setup.level
 
     @property
     def slice(self) -> Slice:
-        """In a recall, it is empty until the questions are answered."""
+        """The shortened diff. In a recall, it is empty until the questions are answered."""
         return self._slice or Slice()
 
     @property
     def material(self) -> Material:
-        """What a host that is the coach may ask from."""
+        """The change as a coach sees it. Write the questions from this if you are the coach."""
         cut = self.slice
         symbols = cut.symbols + cut.related
         return Material(goal=self._setup.goal, files=cut.files, text=cut.text, symbols=symbols)
@@ -122,7 +148,7 @@ class Session:
 
     @property
     def tier(self) -> str:
-        """The tier of the model that should take the next step."""
+        """The name of the model tier, such as `TIER_FAST`, that should ask or score next."""
         config = self._setup.config
         if self._doubted:
             return config.deep.escalationTier
@@ -130,31 +156,56 @@ class Session:
 
     @property
     def questions(self) -> tuple[Question, ...]:
+        """The questions for the developer. It is empty until they have been given."""
         return self._questions
 
     @property
     def hint(self) -> str:
-        """Set when the questions are to be answered again."""
+        """The hint to show when the developer has to answer again. It is empty until then."""
         return self._hint
 
     @property
     def to_score(self) -> tuple[Answer, ...]:
-        """At the step `scores`: every answer or, in an escalation, the ambiguous ones."""
+        """The answers that wait for a score. In an escalation, these are only the ones in doubt."""
         return tuple(self._answers[n] for n in self._doubted) or self._answers
 
     @property
     def result(self) -> Result | None:
+        """The result, or None until the session has ended."""
         return self._result
 
     def ask(self, questions: Sequence[Question]) -> None:
-        """Give the questions. Any past `count` are dropped."""
+        """Give the session its questions, if you are the coach.
+
+        Args:
+            questions: The questions. Any past `Session.count` are dropped.
+
+        Raises:
+            ConflictError: The session is not at `Step.QUESTIONS`.
+            ValueError: There is no question, or an item is not a `Question`.
+        """
         self._expect(Step.QUESTIONS)
         if not questions or not all(isinstance(question, Question) for question in questions):
             raise ValueError("give at least one Question")
         self._questions, self._step = tuple(questions[: self.count]), Step.ANSWERS
 
     def answer(self, answers: Sequence[str], *, confidence: int | None = None) -> None:
-        """Give the developer's answers, one a question, and their confidence from 1 to 5."""
+        """Give the developer's answers. If the session has a coach, it scores them at once.
+
+        Args:
+            answers: One answer for each question, in order. If any contains the words
+                `skip comprehension`, the session is skipped.
+            confidence: How sure the developer is, from 1 to 5. The first value that is given
+                counts, so a retry does not change it.
+
+        Raises:
+            ConflictError: The session is not at `Step.ANSWERS`.
+            ValueError: The number of answers is wrong, one has over 20,000 characters, the
+                confidence is out of range, or no coach is given for the tier.
+            NotFoundError: In a recall, neither commits nor the plan's text can be found to check
+                the answers against.
+            ModelError: The model of a `ModelCoach` failed. `Session.resume` tries again.
+        """
         self._expect(Step.ANSWERS)
         texts = [normalise(text) for text in several(answers)]
         rubric.check_confidence(confidence)
@@ -177,7 +228,18 @@ class Session:
         return self.resume()
 
     def score(self, evaluation: Evaluation) -> None:
-        """Give the evaluation of `to_score`."""
+        """Give the scores, if you are the coach.
+
+        The session then ends, waits for the developer to answer again, or waits for a second
+        opinion on the answers in doubt. `Session.step` says which.
+
+        Args:
+            evaluation: The evaluation of the answers in `Session.to_score`.
+
+        Raises:
+            ConflictError: The session is not at `Step.SCORES`.
+            ValueError: The number of scores differs from the number of those answers.
+        """
         self._expect(Step.SCORES)
         if len(evaluation.scores) != len(self.to_score):
             raise ValueError(
@@ -208,12 +270,25 @@ class Session:
         return None
 
     def skip(self) -> None:
+        """End the session at any step, and record the outcome `Outcome.SKIPPED`.
+
+        Raises:
+            ConflictError: The session has already ended.
+        """
         if self._step is Step.DONE:
             raise ConflictError("this evaluation has ended")
         self._finish(Outcome.SKIPPED, None)
 
     def resume(self) -> None:
-        """Have the coach take its steps. Needed only after it has raised."""
+        """Have the coach try its step again after it has raised an error.
+
+        It does nothing if the session has no coach, waits for answers, or has ended.
+
+        Raises:
+            ModelError: The model of a `ModelCoach` failed.
+            ValueError: No coach is given for the tier, or the coach returned no questions or the
+                wrong number of scores.
+        """
         while (coaches := self._setup.coaches) is not None:
             if self._step not in (Step.QUESTIONS, Step.SCORES):
                 return

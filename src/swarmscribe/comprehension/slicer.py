@@ -27,13 +27,24 @@ _NAMED = 12
 
 @attrs.frozen(kw_only=True)
 class Slice:
+    """A diff that is cut down to its most important parts, for a coach and a person to read.
+
+    Attributes:
+        text: The shortened diff, with at most `maxDiffLines` lines. If anything is left out, the
+            last line says what.
+        symbols: The names of the changed functions, classes and other symbols in the text, with the
+            most important first. A change outside any symbol has its file's path as its name.
+        related: The names of the unchanged symbols that were added to the text, because the changed
+            code uses them or they call it.
+        files: The paths of all the changed files, including those that the text leaves out.
+        level: The level that the whole change calls for, before `Config.mode` is applied.
+        warnings: Notes on what limited the slice, such as a missing extra.
+    """
+
     text: str = ""
-    """At most `maxDiffLines` lines, the last of which says what is left out, if anything is."""
     symbols: tuple[str, ...] = ()
-    """The changed ones in the text, weightiest first. A change outside any has its file's name."""
     related: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
-    """All that changed."""
     level: Level = Level.NONE
     warnings: tuple[str, ...] = ()
     _critical: bool = attrs.field(default=False, repr=False, alias="_critical")
@@ -54,7 +65,25 @@ def slice_diff(
     *,
     config: Config | None = None,
 ) -> Slice:
-    """What `head` changes since it left `base`. With no `head`, uncommitted work counts too."""
+    """Cut a change down to its most important parts, and choose its level.
+
+    It writes nothing to the repository, and leaves out the gate's own folder, `.context/`.
+
+    Args:
+        repo: A folder of the git repository.
+        base: The revision from which the change starts. If the two have diverged, the change starts
+            at the merge base of `base` and `head`.
+        head: The revision at which it ends. With None, it ends at the work tree, and includes
+            uncommitted and untracked files.
+        config: The configuration, whose `context` limits the size. With None, it is read by
+            `load_config`.
+
+    Returns:
+        The slice, with credentials redacted from its text.
+
+    Raises:
+        GitError: `repo` is not in a git repository, or a revision is unknown.
+    """
     top = top_level(repo)
     notices: list[str] = []
     found = changes.read(top, base, head, notices)

@@ -28,7 +28,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class GitHubError(SwarmscribeError):
-    """GitHub refused, or could not be reached."""
+    """GitHub refused a request, gave only part of an answer, or could not be reached."""
 
 
 class UncertainError(GitHubError):
@@ -68,10 +68,26 @@ def endpoint(url: str) -> str:
 
 
 class GitHub:
-    """One repository, as `owner/name`. It needs the extra `github`.
+    """A connection to one repository on GitHub, for a `Gate` to use.
 
-    The token defaults to `$GH_TOKEN`, `$GITHUB_TOKEN`, then `gh auth token`. A rate limit is waited
-    for if it ends within `max_wait` seconds. Changes are sent at least a second apart.
+    It needs the extra `github`. The constructor sends no request. Requests that change something
+    are sent at least a second apart, as GitHub asks.
+
+    Args:
+        repository: The repository, as `owner/name`.
+        token: The access token. Without one, it comes from `$GH_TOKEN`, then `$GITHUB_TOKEN`, then
+            the command `gh auth token`.
+        url: The server, as a host name or as its web, REST or GraphQL address. Without one, it
+            comes from `$GITHUB_GRAPHQL_URL`, then `$GITHUB_API_URL`, then `$GH_HOST`, and is
+            otherwise github.com.
+        page_size: How many items to ask for in one request, from 1 to 100.
+        timeout: How many seconds to wait for the server in one request.
+        max_wait: The longest wait for a rate limit to end, in seconds. During a longer limit, calls
+            raise `GitHubError` and send nothing.
+
+    Raises:
+        ValueError: The repository is not `owner/name`, `page_size` is out of range, or the URL has
+            no host, has a user name, or is not HTTPS. Only a loopback address may use HTTP.
     """
 
     def __init__(

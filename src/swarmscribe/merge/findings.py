@@ -20,10 +20,24 @@ _LINE_NUMBER = attrs.validators.and_(attrs.validators.instance_of(int), attrs.va
 
 @attrs.frozen(kw_only=True)
 class Finding:
-    """A comment on a line of the head, or on the lines from `start_line` to `line`.
+    """A reviewer's comment on one line, or on a range of lines, of a pull request.
 
-    It is inline if the diff shows those lines, and otherwise in the review's body. Either way, one
-    of `correctness` makes the review a request for changes.
+    It becomes an inline comment if the diff shows those lines. Otherwise it is quoted in the
+    review's body.
+
+    Attributes:
+        path: The file's path from the top of the repository.
+        line: The line's number at the head commit, counted from 1. For a range, it is the last
+            line.
+        body: The text of the comment.
+        correctness: Whether the comment reports a defect. One such finding makes the review a
+            request for changes, wherever it is shown.
+        start_line: The first line of a range, or None for a single line.
+
+    Raises:
+        ValueError: The path or the body is blank, a line number is under 1, or `start_line` is
+            after `line`.
+        TypeError: A field has the wrong type.
     """
 
     path: str = attrs.field(validator=attrs.validators.matches_re(r"\S.*"))

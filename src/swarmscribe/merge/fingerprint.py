@@ -13,9 +13,23 @@ from .settings import Settings
 def diff_fingerprint(
     repo: StrPath, base: str, head: str, *, settings: Settings | None = None
 ) -> str:
-    """The SHA-256 of each file's added and removed lines, from the merge base to `head`.
+    """Hash what a branch changes, so that the change can be recognised after a rebase or merge.
 
-    Context, line numbers and the two folders do not count. If git cannot tell, it raises.
+    The hash covers each file's removed and added lines, from the merge base to `head`. White space,
+    file modes, renames and binary content count. Context lines, line numbers, git's configuration,
+    the handoff folder and the learnings folder do not.
+
+    Args:
+        repo: A folder of the clone.
+        base: The branch or commit that the change is to be merged into.
+        head: The branch or commit that holds the change.
+        settings: The settings that name the two folders to leave out.
+
+    Returns:
+        The SHA-256 hash, in hexadecimal.
+
+    Raises:
+        GitError: A revision is unknown, or the clone has no common ancestor of the two.
     """
     folder = Path(repo)
     head = commit_id(folder, head)

@@ -37,23 +37,45 @@ _SIGNED = "<!-- swarmscribe: production check -->"
 
 @attrs.frozen(kw_only=True)
 class Resolution:
-    """What became of one open thread. Its `str()` is the line to print."""
+    """What `Gate.resolve_threads` did with one open thread. Its `str()` is a line to print.
+
+    Attributes:
+        url: The thread's address.
+        resolved: Whether the thread was resolved or, in a dry run, would have been.
+        why: The reason why it was resolved or left open.
+        refused: Whether the thread was accepted, but the request to resolve it failed.
+    """
 
     url: str
     resolved: bool
     why: str
     refused: bool = False
-    """It was accepted, and GitHub would not resolve it."""
 
     def __str__(self) -> str:
         return f"{'resolved' if self.resolved else 'left open'} {self.url} — {self.why}"
 
 
 class Gate:
-    """The pull request `number`, with a clone at `repo`. The constructor calls nothing.
+    """Checks one pull request against the merge rules, and records the steps of its review.
 
-    Commits that the clone lacks are fetched from `remote`. Each of `requirements` is given the
-    head's SHA, and gives the further rules that it finds unmet.
+    It never merges. The constructor calls neither git nor GitHub. Every method calls GitHub, so
+    each can raise `GitHubError`, or `MissingExtraError` without the extra `github`.
+
+    Args:
+        number: The pull request's number.
+        repo: A folder of a clone of the repository. The clone must not be shallow.
+        github: The connection to GitHub. Without one, the repository is `$GITHUB_REPOSITORY`, or
+            else that of the remote. The first call then raises `GitError` if there is no such
+            remote, and `ValueError` if the remote is not on GitHub.
+        settings: The repository's folders, roles and checks.
+        remote: The git remote from which to fetch commits that the clone lacks. With None, nothing
+            is fetched.
+        requirements: Your own rules for an open pull request. Each is a function that takes the
+            head commit's SHA and returns an `Unmet` for each problem that it finds.
+
+    Raises:
+        TypeError: `number` is not an integer.
+        ValueError: `number` is negative.
     """
 
     def __init__(
@@ -71,11 +93,35 @@ class Gate:
         self._remote, self._requirements = remote, tuple(requirements)
 
     def status(self, *, reviewer_done: bool = False) -> Status:
-        """Changes nothing on GitHub. `reviewer_done` is the reviewer's completion."""
+        """Check every rule, and change nothing on GitHub.
+
+        Args:
+            reviewer_done: Whether the reviewer has reported that its work is complete. GitHub does
+                not record this, and a round of review does not end without it.
+
+        Returns:
+            The rules that are unmet, and who acts next.
+
+        Raises:
+            GitHubError: The pull request cannot be read. If GitHub leaves out only a part of it,
+                that is reported as an unmet `Rule.DATA` instead.
+        """
         return self._judge(self._snapshot(), reviewer_done)
 
     def resolve_threads(self, *, dry_run: bool = False) -> list[Resolution]:
-        """Resolve each accepted thread. One that GitHub refuses does not stop the others."""
+        """Resolve each open review thread that `judge_thread` finds accepted.
+
+        If GitHub refuses to resolve one thread, the others are still tried.
+
+        Args:
+            dry_run: Only report what would be resolved.
+
+        Returns:
+            One result for each thread that was open.
+
+        Raises:
+            GitHubError: The list of threads cannot be read in full. Nothing is resolved then.
+        """
         gaps: list[str] = []
         results = []
         for thread in reading.threads(self._github, self._number, gaps):
@@ -93,7 +139,17 @@ class Gate:
         return results
 
     def reply(self, thread: str, reply: Reply) -> None:
-        """Answer a thread, given by its id or URL, as the reviewer."""
+        """Answer a review thread as the reviewer, unless its newest comment is already that answer.
+
+        Args:
+            thread: The thread's id or URL.
+            reply: The answer.
+
+        Raises:
+            NotFoundError: The pull request has no such thread.
+            Refusal: `Roles.reviewer` is set, and the thread was opened neither by the reviewer nor
+                by a bot that has no role.
+        """
         roles = self._settings.roles
         every = reading.threads(self._github, self._number, [])
         if (found := next((t for t in every if thread in (t.id, t.url)), None)) is None:
@@ -113,7 +169,27 @@ class Gate:
         summary: str = "",
         dry_run: bool = False,
     ) -> Submission:
-        """Build this round's review and submit it, once. `reviewed` is the commit that was read."""
+        """Submit the review of this round, with the `Verdict` that the rules choose.
+
+        If the same review is already this account's latest, it is not submitted again.
+
+        Args:
+            reviewed: The commit that the reviewer read. The head must hold the same change.
+            findings: The reviewer's comments on lines of the code.
+            summary: Text for the end of the review's body.
+            dry_run: Build the review, but do not submit it.
+
+        Returns:
+            The review that was submitted or, in a dry run, would have been.
+
+        Raises:
+            Refusal: The pull request is not open, git lacks its commits, or its change differs from
+                the one that was reviewed. It is also raised if the verdict would be an approval
+                that has to wait, as for CI.
+            FormatError: The review is longer than GitHub allows, or the Verification section cannot
+                be read.
+            GitError: `reviewed` is not a full SHA, and the clone has no such revision.
+        """
         if not re.fullmatch("[0-9a-f]{40,64}", reviewed):
             reviewed = commit_id(self._repo, reviewed)
         snapshot = self._snapshot(reviewed)
@@ -140,7 +216,15 @@ class Gate:
         return built
 
     def update(self, line: Line) -> None:
-        """Set one line of the Verification section."""
+        """Set one line of the Verification section in the pull request's body.
+
+        Args:
+            line: The new line. It replaces the line with the same label, if there is one.
+
+        Raises:
+            FormatError: `update_verification` cannot set the line in this body.
+            GitHubError: GitHub refused the edit, or the line was not in the body afterwards.
+        """
         pull = reading.basics(self._github, self._number)
         if (body := update_verification(pull.body, line)) != pull.body:
             with suppress(UncertainError):
@@ -149,7 +233,15 @@ class Gate:
                 raise GitHubError(f"the {line.label} line did not stay in the body: try again")
 
     def refresh(self, resolutions: Iterable[Resolution] = ()) -> None:
-        """Set the CI and Threads lines from what GitHub says now."""
+        """Set the CI and Threads lines of the Verification section from what GitHub says now.
+
+        Args:
+            resolutions: Results of `Gate.resolve_threads`, to be listed under the Threads line.
+
+        Raises:
+            FormatError: `update_verification` cannot set the lines in this body.
+            GitHubError: The pull request cannot be read in full, or the edit failed.
+        """
         pull = reading.whole(self._github, self._number)
         if pull.gaps:
             raise GitHubError(pull.gaps[0])
@@ -157,7 +249,19 @@ class Gate:
         self.update(facts.threads_line(pull.threads, [str(result) for result in resolutions]))
 
     def recheck(self) -> Line:
-        """As the tester, after a rebase and a smoke check: note that the bare gates ran again."""
+        """Note that the tester checked the change again after a rebase or merge left it the same.
+
+        The tester calls this after a smoke check of the new head. The note lets the earlier proofs
+        count for that head. No command is run here.
+
+        Returns:
+            The tester's E2E line, with the note as its last detail.
+
+        Raises:
+            Refusal: A proof is missing, the change is no longer the one that was proved, or CI is
+                not green.
+            FormatError: The Verification section cannot be read or updated.
+        """
         snapshot = self._snapshot()
         pull, lines = snapshot.pull, read_verification(snapshot.pull.body)
         unmet = [
@@ -186,9 +290,26 @@ class Gate:
         sink: Sink | None = None,
         queue: Sink | None = None,
     ) -> str:
-        """Resolve threads once more and give the READY message, or raise `Refusal`.
+        """Resolve the accepted threads and, if every rule is met, announce that a person may merge.
 
-        It goes to a comment if `post`, to `sink`, and last to `queue`, which may fail.
+        The announcement is the READY message. It goes to a comment first, then to `sink`, and last
+        to `queue`.
+
+        Args:
+            key: The issue's id in your tracker, such as `SHOP-17`.
+            reviewer_done: Whether the reviewer has reported that its work is complete.
+            post: Post the message as a comment, unless this account has already posted it.
+            sink: A function that stores the message durably. Its errors are passed on to you.
+            queue: A function that delivers the message and is allowed to fail. Its errors are only
+                logged, so it needs `post` or `sink` as well.
+
+        Returns:
+            The READY message, which names the head, the approved commit and the issue, and repeats
+            the lines of the Verification section.
+
+        Raises:
+            Refusal: A rule is unmet, or the pull request is not open.
+            ValueError: `key` is not an issue's id, or `queue` is given without `post` or `sink`.
         """
         if not re.fullmatch(r"[\w#./-]{1,100}", key):
             raise ValueError(f"{key!r:.60} is not an issue's key, such as SHOP-17")
@@ -216,7 +337,28 @@ class Gate:
     def production(
         self, *, surface: str, command: str, observed: str, link: str = "", sink: Sink | None = None
     ) -> Line:
-        """After the merge: record the check in one comment, `sink` and the body, once."""
+        """Record that the merged change was checked in production.
+
+        The record goes to a comment, then to `sink`, and last to the Production line of the body.
+        If the body already has a valid Production line, nothing is done.
+
+        Args:
+            surface: Where the check ran. Staging or a local system does not count.
+            command: The command that was run, or the id of its run. It is not run here.
+            observed: What the check showed.
+            link: A URL at which the run can be seen.
+            sink: A function that stores the record durably. Its errors are passed on to you. A
+                repeated call reaches it again only if the body was not updated the first time.
+
+        Returns:
+            The Production line that the body now has.
+
+        Raises:
+            Refusal: The pull request is not merged, the check did not run in production, or
+                `observed` says that it failed or is pending.
+            FormatError: `surface`, `command` or `observed` is blank, or the Verification section
+                cannot be read or updated.
+        """
         pull = self._in_state(reading.basics(self._github, self._number), "MERGED")
         recorded = read_verification(pull.body).get(PRODUCTION)
         if recorded and not any(facts.production(recorded, pull.merge_commit)):

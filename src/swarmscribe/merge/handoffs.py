@@ -26,7 +26,20 @@ _AUTHORS = {"implement": Actor.IMPLEMENTER, "test": Actor.TESTER, "review": Acto
 def check_handoff(
     phase: str, handoff: Mapping[str, Any], *, implement: Mapping[str, Any] | None = None
 ) -> tuple[Unmet, ...]:
-    """What stands between this handoff and the next phase. `test` needs its predecessor too."""
+    """Check a handoff, which is the JSON that one phase of the work leaves for the next.
+
+    It checks the content only, and not whether the code has changed since a proof was made. A flaw
+    is returned, not raised.
+
+    Args:
+        phase: The phase that wrote the handoff, such as `implement` or `test`.
+        handoff: The handoff's content.
+        implement: The implementer's handoff. The phase `test` needs it, since a tester can only
+            verify a proof that exists.
+
+    Returns:
+        Everything that keeps the next phase from starting. It is empty if nothing does.
+    """
     actor = _AUTHORS.get(phase, Actor.ARCHITECT)
     unmet = [Unmet(Rule.HANDOFF, actor, why) for why in _flaws(phase, handoff, implement)]
     if not is_blank(surface := handoff.get("noSurface")):
@@ -39,7 +52,23 @@ def check_handoff(
 
 
 def read_handoff(repo: StrPath, phase: str, *, settings: Settings | None = None) -> dict[str, Any]:
-    """`LookupError` if there is none, or if several issues have one. It is not checked."""
+    """Read the handoff file of a phase, without checking it.
+
+    Args:
+        repo: A folder of the clone.
+        phase: The phase that wrote the handoff, such as `implement` or `test`.
+        settings: The settings that name the handoff folder.
+
+    Returns:
+        The handoff's content, which you can give to `check_handoff`.
+
+    Raises:
+        NotFoundError: There is no such handoff, or only issues' subfolders have one and the
+            branch's name does not choose among them.
+        FormatError: The file is not a JSON object, or is a link that leads out of the repository.
+        ValueError: `phase` is not a lower-case name.
+        GitError: `repo` is not in a git repository, and has no handoff folder either.
+    """
     path = _path(repo, phase, settings)
     try:
         return json_object(read_text(path), path)
@@ -58,10 +87,27 @@ def read_handoff(repo: StrPath, phase: str, *, settings: Settings | None = None)
 def write_handoff(
     repo: StrPath, phase: str, fields: Mapping[str, Any], *, settings: Settings | None = None
 ) -> Path:
-    """Set these keys and keep the others; None removes one. A flawed result raises `Refusal`.
+    """Set some keys in the handoff file of a phase, and keep its other keys.
 
-    It adds what Legion's schema requires: `schemaVersion`, `phase`, the time as `completed`, and a
-    `criterion` for each proof that has none.
+    The file is replaced atomically, and is not committed. It also gets the keys that the Legion
+    tool requires: `schemaVersion`, `phase`, the time as `completed`, and a `criterion` for each
+    proof that has none. `learningsInjected` starts as an empty list.
+
+    Args:
+        repo: A folder of the clone.
+        phase: The phase that writes the handoff, such as `implement` or `test`.
+        fields: The keys to set, with values that JSON can hold. A value of None removes its key.
+        settings: The settings that name the handoff folder.
+
+    Returns:
+        The path of the file.
+
+    Raises:
+        Refusal: The handoff would be incomplete or malformed. Nothing is written then.
+        FormatError: An existing handoff is not a JSON object, or its path leads out of the
+            repository.
+        ValueError: `phase` is not a lower-case name.
+        GitError: `repo` is not in a git repository, and has no handoff folder either.
     """
     before = existing(repo, phase, settings)
     stamp = {"schemaVersion": before.get("schemaVersion") or _SCHEMA_VERSION, "phase": phase}

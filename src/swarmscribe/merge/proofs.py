@@ -95,32 +95,60 @@ def _stripped(text: str) -> str:
 
 @attrs.frozen(kw_only=True)
 class Proof:
-    """Building one that is incomplete raises a `ValueError` that names the field."""
+    """The record of a run that shows a change working at one commit. `prove` makes one.
+
+    Attributes:
+        surface: The running system on which the change was tried, such as a local stack, a browser
+            or staging.
+        command: The command that was run, or the id of its run.
+        observed: What the run showed.
+        head: The SHA of the commit at which it ran.
+        link: A URL at which the run can be seen.
+        negative_control: The broken input that was also tried, and how it was refused. It shows
+            that the check can fail.
+        criterion: The acceptance criterion that the run proves. A handoff keeps it, and an E2E line
+            does not.
+
+    Raises:
+        FormatError: A field is blank, malformed or only a placeholder, or the run is only one of
+            unit or integration tests. The message names the field by its JSON key.
+    """
 
     surface: str = attrs.field(converter=_stripped)
     command: str = attrs.field(converter=_stripped)
-    """Or a run's id."""
     observed: str = attrs.field(converter=_stripped)
     head: str = attrs.field(converter=_stripped)
     link: str = attrs.field(converter=_stripped)
     negative_control: str = attrs.field(converter=_stripped)
-    """The broken input, and the refusal that was seen."""
     criterion: str | None = attrs.field(
         default=None, converter=attrs.converters.optional(_stripped)
     )
-    """The acceptance criterion that it proves. A handoff keeps it, and an E2E line does not."""
 
     def __attrs_post_init__(self) -> None:
         if found := problems(self.as_json() | {"link": self.link or ""}):
             raise FormatError("; ".join(found))
 
     def as_json(self) -> dict[str, str]:
-        """As an item of a handoff's `proof`."""
+        """Convert the proof to the form that a handoff stores.
+
+        Returns:
+            An item for the `proof` array of a handoff.
+        """
         fields = {key: getattr(self, field) for field, key in _KEYS.items()}
         return {key: text for key, text in fields.items() if key != "criterion" or text is not None}
 
     def as_line(self, *, verified_by: str | None = None) -> Line:
-        """The implementer's E2E line; or, given how it verified that one, the tester's."""
+        """Convert the proof to an E2E (end-to-end) line for the Verification section.
+
+        Args:
+            verified_by: For the tester's proof, how the tester verified that of the implementer.
+
+        Returns:
+            The tester's line if `verified_by` is given, and otherwise the implementer's.
+
+        Raises:
+            FormatError: `verified_by` is blank.
+        """
         surface = re.sub(" (—|–|--)(?= |$)", " -", one_line(visible(self.surface)))
         text = (
             f"{surface} — ran {code(self.command)}, observed {self.observed}, "
@@ -135,7 +163,18 @@ class Proof:
 
     @classmethod
     def from_line(cls, line: Line) -> Self:
-        """The link may be anywhere in the line or under it, except in code."""
+        """Read a proof from an E2E (end-to-end) line of the Verification section.
+
+        Args:
+            line: The line. Its link may be anywhere in its text or details, except in a code span.
+
+        Returns:
+            The proof, which has no `criterion`.
+
+        Raises:
+            FormatError: The line is too long, is not in the form of an E2E line, or does not hold a
+                valid proof.
+        """
         statement, details = _unwrapped(line)
         if len(statement) > _MAX_LINE:
             raise FormatError(f"it is past the limit of {_MAX_LINE:,} characters")

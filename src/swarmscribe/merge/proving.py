@@ -29,10 +29,35 @@ def prove(
     settings: Settings | None = None,
     criterion: str | None = None,
 ) -> Proof:
-    """Run a command and its negative control in the shell, and say what happened at this head.
+    """Make a proof by running a command and its negative control in the shell.
 
-    The first must exit 0. The second must print `refusal` if that is given, and else not exit 0.
-    `criterion` is the acceptance criterion that the run proves.
+    The negative control is a second command, with broken input, that must be refused. It shows that
+    the check can fail. Credentials are redacted from the recorded commands and output.
+
+    Args:
+        repo: The folder of the clone in which both commands run.
+        surface: The running system on which the change is tried, such as a local stack.
+        command: The shell line that shows the change working. It must exit with 0.
+        negative: The shell line of the negative control. It must not exit with 0, unless `refusal`
+            is given.
+        link: A URL at which the run can be seen.
+        refusal: Text that the negative control must print, for a command whose exit code does not
+            show that it was refused.
+        timeout: How many seconds each of the two commands may take.
+        settings: The settings that name the handoff and learnings folders, in which uncommitted
+            changes are allowed.
+        criterion: The acceptance criterion that the run proves.
+
+    Returns:
+        The proof for the current commit, with the exit code and the end of the output of each
+        command. It is not stored anywhere.
+
+    Raises:
+        Refusal: The command failed, the negative control could not run or was not refused, a
+            tracked file has uncommitted changes, or the head moved during the run.
+        FormatError: The arguments cannot make a valid `Proof`. Nothing is run then.
+        GitError: `repo` is not in a git repository that has a commit.
+        SwarmscribeError: A command did not end within `timeout`.
     """
     top, folders = top_level(repo), (settings or Settings())._folders
     head = commit_id(top, "HEAD")

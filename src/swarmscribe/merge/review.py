@@ -19,6 +19,16 @@ _VERDICTS = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
 
 
 class Verdict(StrEnum):
+    """The kind of review that `Gate.review` submits.
+
+    Attributes:
+        REQUEST_CHANGES: Something must be fixed, such as a defect, a missing proof or a failed
+            check.
+        COMMENT: Nothing has to be fixed, but there are minor findings or the head still has the
+            handoff folder.
+        APPROVE: The reviewer approves the head commit.
+    """
+
     REQUEST_CHANGES = "REQUEST_CHANGES"
     COMMENT = "COMMENT"
     APPROVE = "APPROVE"
@@ -26,13 +36,19 @@ class Verdict(StrEnum):
 
 @attrs.frozen(kw_only=True)
 class Submission:
-    """One round's review."""
+    """The review that `Gate.review` built for one round.
+
+    Attributes:
+        event: The review's verdict.
+        head: The SHA of the commit that the review is for.
+        body: The review's text, in markdown.
+        findings: All the findings, whether they are inline comments or are quoted in the body.
+    """
 
     event: Verdict
     head: str
     body: str
     findings: tuple[Finding, ...] = ()
-    """All of them, whether they are inline or in the body."""
 
 
 def rounds(snapshot: Snapshot, settings: Settings) -> list[Review]:

@@ -47,7 +47,20 @@ def _details(details: Iterable[str]) -> tuple[str, ...]:
 
 @attrs.frozen
 class Line:
-    """A bold label with its text, and the lines under it. No text can make it two."""
+    """One item of the Verification section, made of a bold label, its text and its details.
+
+    Its `str()` is the markdown. Line breaks and markup in the text are made harmless, so that no
+    text can add a second item.
+
+    Attributes:
+        label: One of `CI`, `Threads`, `Thermo`, `E2E (implementer)`, `E2E (tester)`, `Production`,
+            `Fast-follow` and `Chain`. It may be given in any letter case.
+        text: The text after the label.
+        details: The lines under it.
+
+    Raises:
+        ValueError: The label is not one of those.
+    """
 
     label: str = attrs.field(converter=_label)
     text: str = attrs.field(converter=_text)
@@ -64,7 +77,19 @@ class _Layout(NamedTuple):
 
 
 def read_verification(body: str) -> dict[str, Line]:
-    """By label. What is in a fence, a comment or a quotation does not count."""
+    """Read the `## Verification` section of a pull request's body.
+
+    Text in a code fence, an HTML comment or a quotation does not count.
+
+    Args:
+        body: The pull request's body, in markdown.
+
+    Returns:
+        The section's lines by their labels. It is empty if the body has no such section.
+
+    Raises:
+        FormatError: The body is too long, has two Verification sections, or has a label twice.
+    """
     lines, _, spans = _layout(body)
     return {
         label: Line(
@@ -75,7 +100,19 @@ def read_verification(body: str) -> dict[str, Line]:
 
 
 def update_verification(body: str, line: Line) -> str:
-    """`body` with this one line set, and every other byte as it was."""
+    """Set one line of the `## Verification` section, and add the section if there is none.
+
+    Args:
+        body: The pull request's body, in markdown.
+        line: The new line. It replaces the line with the same label, if there is one.
+
+    Returns:
+        The new body, in which every other byte is as it was.
+
+    Raises:
+        FormatError: `read_verification` cannot read the body, or an unclosed code fence or comment
+            would hide the line.
+    """
     lines, section, spans = _layout(body)
     end = line_end(body)
     new = str(line).replace("\n", end)

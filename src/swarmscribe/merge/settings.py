@@ -29,7 +29,19 @@ def _app(login: str | None) -> str | None:
 
 @attrs.frozen(kw_only=True)
 class Roles:
-    """The logins of the roles' GitHub Apps."""
+    """The logins of the GitHub Apps under which the agents of each role act.
+
+    Letter case and a trailing `[bot]` are ignored. A bot that has none of these logins is an
+    outside bot, whose review threads the reviewer may accept.
+
+    Attributes:
+        implementer: The App that writes the change.
+        tester: The App that verifies the implementer's proof and makes its own.
+        reviewer: The App whose approval is needed. With None, anyone who has write access and is
+            not the pull request's author counts as a reviewer.
+        merger: The App that announces that a person may merge.
+        architect: The App that oversees the work and signs it off.
+    """
 
     implementer: str | None = attrs.field(default=None, converter=_app)
     tester: str | None = attrs.field(default=None, converter=_app)
@@ -54,18 +66,33 @@ def _folder(path: str) -> str:
 
 @attrs.frozen(kw_only=True)
 class Settings:
+    """The settings of the merge gate for one repository.
+
+    Attributes:
+        handoff_folder: The folder of the handoff files, from the top of the repository. It must be
+            deleted from the branch before the approval.
+        learnings_folder: The folder of write-ups on what the work taught, from the top of the
+            repository. Commits that change nothing else keep proofs and approvals valid.
+        roles: The GitHub Apps of the roles.
+        review_passes: The names of the final review passes, such as a security review, that the
+            Thermo line of the Verification section must mention.
+        ignore_checks: The names of checks that do not count as CI, such as the job that runs the
+            gate. Give a job's name or, for a run that has no job, that of its workflow or App.
+        required_checks: The names of checks that must have run, besides those that GitHub says the
+            base branch requires. Naming any lets the gate go on with a token that cannot see the
+            branch's rules.
+
+    Raises:
+        ValueError: A folder is not a relative path inside the repository.
+        TypeError: `roles` is not a `Roles`.
+    """
+
     handoff_folder: str = attrs.field(default=".legion/", converter=_folder)
     learnings_folder: str = attrs.field(default="docs/solutions/", converter=_folder)
     roles: Roles = attrs.field(factory=Roles, validator=attrs.validators.instance_of(Roles))
     review_passes: tuple[str, ...] = attrs.field(default=(), converter=several)
-    """Each must be named in the Thermo line."""
     ignore_checks: tuple[str, ...] = attrs.field(default=(), converter=several)
-    """Checks that are not CI, such as the job that runs the gate."""
     required_checks: tuple[str, ...] = attrs.field(default=(), converter=several)
-    """Checks that must have run, besides those that GitHub says the base branch requires.
-
-    Naming any lets the gate go on with a token that cannot see the branch's rules.
-    """
 
     @property
     def _folders(self) -> tuple[str, str]:
