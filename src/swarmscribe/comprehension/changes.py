@@ -1,4 +1,4 @@
-"""Each changed file as rows, with its role and the symbol that each changed row is in."""
+"""Reads a change from git: each file's role, its diff rows, and the symbol that each row is in."""
 
 import os
 import re
@@ -59,7 +59,8 @@ _GENERATED = re.compile(
     rb"|.{0,80}generated.{0,80}do not (edit|modify))"
 )
 _STRING = r"""\"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'"""
-# By suffix: its comments, and whether white space between tokens is only layout.
+# Each item has file suffixes, the pattern of their comments, and whether white space between tokens
+# is only layout.
 _COMMENTS = (
     (".py .rb .pl .r .yml .yaml .toml .tf .ps1 .sh .bash", r"(?:^|(?<=\s))#(?!!).*", False),
     (".ini .cfg .mk .gitignore", r"^[ \t]*#.*", False),
@@ -78,7 +79,7 @@ class Row(NamedTuple):
     text: str
     old: int
     new: int
-    """Its line on each side, from 0; or the next line there."""
+    """`old` and `new` are line numbers from 0. A side that lacks the row gives its next line."""
     symbol: str = ""
 
 
@@ -94,7 +95,10 @@ class FileChange(NamedTuple):
 
 
 def read(top: Path, base: str, head: str | None, notices: list[str]) -> list[FileChange]:
-    """With no `head`, the work tree, untracked files included."""
+    """The files that differ between `base` and `head`.
+
+    With no `head`, the change ends at the work tree, and includes untracked files.
+    """
     with suppress(GitError):  # `base` may be a tree, such as the empty one.
         base = merge_base(top, base, head or "HEAD")
     unborn = base == "HEAD" and head is None
@@ -106,7 +110,8 @@ def read(top: Path, base: str, head: str | None, notices: list[str]) -> list[Fil
         with tempfile.TemporaryDirectory() as scratch:
             env = _scratch_storage(top, scratch)
             settings = "-c", "core.safecrlf=false", "-c", "core.splitIndex=false"
-            # Another gate's files come and go. It is a pattern as git refuses an ignored path here.
+            # Leave out `.context/`, where another session may be adding and removing files. It is
+            # written as a pattern, since git refuses the plain path if that is ignored.
             git_bytes(top, *settings, "add", "--all", "--", ".", ":(exclude)[.]context/*", env=env)
             new = git_bytes(top, "write-tree", env=env).decode().strip()
             diffs = between(top, old, new, _OWN_FILES, env)
@@ -126,7 +131,10 @@ def _tree(top: Path, revision: str) -> str:
 
 
 def _scratch_storage(top: Path, scratch: str) -> dict[str, str]:
-    """So that reading uncommitted work writes neither the index nor objects of the repository."""
+    """Environment variables that make git write its index and objects under `scratch`.
+
+    With them, reading uncommitted work changes nothing in the repository.
+    """
     index, objects = (top / git(top, "rev-parse", "--git-path", n) for n in ("index", "objects"))
     with suppress(FileNotFoundError):
         shutil.copy2(index, Path(scratch, "index"))

@@ -1,4 +1,4 @@
-"""Who asks the questions and scores the answers."""
+"""Coaches, which write the questions and score the answers."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -188,7 +188,7 @@ class ModelCoach:
             for number, answer in enumerate(answers, 1)
         ]
         replies = list(objects_with("scores", self._reply(_EVALUATE, data, len(answers))))
-        # An answer may hold such an object too, and a model may quote it.
+        # A developer could put forged scores in an answer, and the model could quote them.
         forged = [item for answer in answers for item in objects_with("scores", answer.text)]
         with suppress(ValueError, TypeError, LookupError):
             [reply] = [item for item in replies if item not in forged]

@@ -1,4 +1,4 @@
-"""`.opencode/comprehension.config.json`, over the defaults."""
+"""Reads `.opencode/comprehension.config.json`, with a default for each key that it lacks."""
 
 import difflib
 import re
@@ -27,7 +27,7 @@ def _count(default: int, least: int, most: int) -> int:
 
 
 class _Section:
-    """Each key is an attribute, as in the file or in snake case."""
+    """A group of keys. Each is an attribute, under its name in the file and in snake case."""
 
     __slots__ = ()
 
@@ -140,7 +140,7 @@ def _over(defaults: Any, given: dict[str, Any], prefix: str, warnings: list[str]
         if field.name == "warnings":
             continue
         if field.name.casefold() not in values:
-            # Other tools keep keys of their own here, so only a near miss is worth a line.
+            # Other tools keep keys of their own here, so only a likely misspelling is reported.
             for key in difflib.get_close_matches(field.name.casefold(), strangers, 1, cutoff=0.8):
                 warnings.append(
                     f"{FILE}: {prefix + key!r} is ignored; if it means {prefix}{field.name}, "

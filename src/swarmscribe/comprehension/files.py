@@ -31,7 +31,7 @@ _ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"
 class Rows(NamedTuple):
     good: list[GateRow | RecallRow]
     malformed: dict[int, str]
-    """Why, by line number."""
+    """What is wrong with each malformed row, by its line number."""
 
 
 def new_id(prefix: str) -> str:
@@ -40,7 +40,7 @@ def new_id(prefix: str) -> str:
 
 @contextmanager
 def writing(top: Path) -> Iterator[None]:
-    """Be the only writer, and put off Ctrl-C until all is written."""
+    """Hold the lock on the gate's files, and put off Ctrl-C until everything is written."""
     try:
         lock = top / git(top, "rev-parse", "--git-path", "swarmscribe.lock")
     except GitError:
@@ -63,7 +63,10 @@ def inside(top: Path, name: str) -> Path:
 
 
 def append(top: Path, name: str, line: str, *, header: str = "") -> None:
-    """While `writing`. Only the file's first and last bytes are looked at, for its encoding."""
+    """Add a line in the file's own encoding and line ends. Call it inside `writing`.
+
+    Only the file's first and last bytes are read.
+    """
     path = inside(top, name)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b", buffering=0) as file:
@@ -100,7 +103,10 @@ def read_record(path: Path) -> Record:
 
 
 def records(top: Path, problems: list[str]) -> list[Record]:
-    """Oldest first. The kit once kept them in a folder for each plan."""
+    """All the readable records, oldest first.
+
+    Subfolders are searched too, since opencode-orchestrator-kit once kept one for each plan.
+    """
     found = []
     for path in sorted((top / RECORDS).rglob("[!.]*.md")):
         try:
@@ -147,7 +153,7 @@ def repair(top: Path, number: int, text: str) -> None:
         if number not in read_log(top).malformed:
             raise ConflictError(f"line {number} is not a malformed row, so it stays as it is")
         data = (path := inside(top, LOG)).read_bytes()
-        encoding = _ENCODINGS.get(data[:2], "latin-1")  # Which maps each byte to itself.
+        encoding = _ENCODINGS.get(data[:2], "latin-1")  # Latin-1 keeps every byte as it is.
         lines = re.split("(\r\n|\r|\n)", data.decode(encoding, "surrogatepass"))
         new = str(row) if encoding != "latin-1" else str(row).encode().decode(encoding)
         lines[2 * (number - 1)] = new  # Every other item is a line end.

@@ -29,7 +29,7 @@ def plan_id(text: str) -> str:
 
 
 def _check(outcome: Outcome, score: Score | None, *confidences: int | None) -> None:
-    """The kit may log any verdict without a score, but never a skip with one."""
+    """Refuse a skip with a score. Other verdicts may lack one, as in opencode-orchestrator-kit."""
     if outcome not in VERDICTS or (outcome is Outcome.SKIPPED and score is not None):
         raise ValueError(f"the outcome {outcome} cannot have the score {score or 'skipped'}")
     for confidence in confidences:
@@ -88,7 +88,7 @@ def _questions(texts: Iterable[str]) -> tuple[str, ...]:
 class Record:
     plan: str = attrs.field(converter=plan_id)
     evaluation_id: str | None
-    """The kit's early records have none."""
+    """Early records of opencode-orchestrator-kit have none."""
     research_id: str | None
     questions: tuple[str, ...] = attrs.field(converter=_questions)
     user_conf: int | None
@@ -117,7 +117,11 @@ class Record:
 
 
 def parse_row(line: str) -> GateRow | RecallRow:
-    """The kit's early rows have one `conf=`, which could be either confidence, so is not read."""
+    """Parse one row of the log.
+
+    Early rows of opencode-orchestrator-kit have a single `conf=`. It is not read, since it could be
+    the developer's confidence or the coach's.
+    """
     when, *parts = (part.strip().strip("|").strip() for part in _ROW_FIELD.split(line))
     fields = {key.lower(): value for key, value in zip(parts[::2], parts[1::2], strict=True)}
     try:

@@ -87,7 +87,10 @@ class _Writer:
     usage: Usage
 
     def takes_slot_a(self) -> bool:
-        """Looks and writes under one lock, so that two tasks never take the same turn."""
+        """Whether it is the turn of the control group. If so, the task is recorded at once.
+
+        The check and the write share one lock, so that two tasks never take the same turn.
+        """
         if self.research_id is None:
             return False
         with files.writing(self.top):

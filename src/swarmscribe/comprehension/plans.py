@@ -46,7 +46,11 @@ class _Block(NamedTuple):
 
 
 def completed(top: Path) -> dict[str, Path]:
-    """By id: a name's leading number, as in `0004-refunds.md`, or else all of it."""
+    """The files of completed plans, by id.
+
+    A plan's id is the number that starts its file's name, as in `0004-refunds.md`, or else the name
+    without its suffix.
+    """
     found: dict[str, Path] = {}
     for path in sorted((top / FOLDER).glob("[!.]*.md")):
         number = re.match(r"\d+(?=[-_ ]\D)", path.stem)
@@ -105,7 +109,7 @@ def _blocks(prose: str) -> Iterator[_Block]:
 
 
 def _line(text: str, indent: int | None) -> _Block:
-    """`indent` is that of the line's bullet, if it has one."""
+    """Parse a line that is not a heading. `indent` is that of its bullet, if it has one."""
     depth = _BELOW_HEADINGS if indent is None else _BELOW_HEADINGS + 2 + indent
     if label := _LABEL.fullmatch(text):
         name, rest = _name(label[2] or label[4]), (label[3] or label[5] or "").strip()
@@ -146,9 +150,9 @@ def questions(plan: str, text: str, count: int) -> list[Question]:
 
 
 def change_of(top: Path, plan: str, notices: list[str]) -> list[FileChange]:
-    """That of the commits whose messages name the plan, and of none between them."""
+    """The changes of the commits whose messages name the plan, without the commits between them."""
     name = re.escape(plan)
-    # A bare 153 could be anything, but 0004 and fix-refunds are names.
+    # An id such as 153 needs the word "plan" before it. 0004 and fix-refunds are clear without it.
     bare = "" if re.fullmatch(r"[1-9]\d*|[a-z]+", plan) else rf"|(?<![\w.]){name}"
     naming = re.compile(rf"(?i)(\bplan\W{{0,3}}(id\W{{1,3}}|complete/)?{name}{bare})(?!\w|\.\d)")
     found = []

@@ -1,4 +1,4 @@
-"""Asking again, weeks later. Only a person starts this."""
+"""Recall: asking about a change again, weeks later. It never starts by itself."""
 
 import re
 from collections.abc import Sequence

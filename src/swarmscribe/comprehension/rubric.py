@@ -254,7 +254,10 @@ def settled_scores(evaluation: Evaluation) -> list[int]:
 
 
 def doubts(questions: Sequence[Question], evaluation: Evaluation, *, critical: bool) -> list[int]:
-    """Of a result that does not pass, the answers on which a second opinion could make it pass."""
+    """The positions of the answers in doubt, if full marks for them would turn a fail into a pass.
+
+    The list is empty if a second opinion could not help, or if the developer gave the scores.
+    """
     scores = evaluation.scores
     unsure = (evaluation.confidence or SURE) < SURE
     places = [

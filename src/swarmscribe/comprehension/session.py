@@ -308,7 +308,11 @@ class Session:
             raise ConflictError(f"this evaluation is at the step {self._step}, not {step}")
 
     def _code(self, question: Question) -> str:
-        """A stored question, or a model's, may name its symbols only in its words."""
+        """The code that a question is about.
+
+        A stored question, or a model's, may name its symbols only in its text, so that is searched
+        too.
+        """
         code = self.slice._code
         short = {name: name.rpartition(".")[2] for name in self.slice.symbols + self.slice.related}
         words = set(re.findall(r"\w+", question.text))

@@ -128,7 +128,10 @@ def cut(files: Sequence[FileChange], caps: Context, notices: Sequence[str] = ())
 
 
 def _chunks(files: Sequence[FileChange]) -> Iterator[_Chunk]:
-    """Short runs of one symbol's changed rows. Each counts for less than its file's hotter ones."""
+    """Split the changed rows into short runs within one symbol, each with its heat (importance).
+
+    A run's heat is lowered for each hotter run in its file, so that no file crowds out the others.
+    """
     for number, file in enumerate(files):
         runs: list[list[int]] = []
         for place, row in enumerate(file.rows):
@@ -143,7 +146,8 @@ def _chunks(files: Sequence[FileChange]) -> Iterator[_Chunk]:
         heats = [(weighing.heat(file, [file.rows[n] for n in run]), run) for run in runs or [[]]]
         seen: Counter[object] = Counter()
         for heat, run in sorted(heats, key=lambda pair: -pair[0]):
-            # Each sign is counted apart, so that a rewrite shows both sides, and more of the new.
+            # Added and removed runs are counted apart, so that a rewrite shows both sides, with
+            # more of the new one.
             sign = file.rows[run[-1]].sign if run else ""
             symbol = file.rows[run[0]].symbol if run else file.path
             crowding = (0.3 * seen[symbol, sign] + 0.05 * seen[sign]) * (2 if sign == "-" else 1)

@@ -20,7 +20,7 @@ def summarise(
     ]
     kept = []
     for row in recalls:
-        # A row names only its plan, so it is set against that plan's last score before it.
+        # A recall's row names no evaluation, so it is compared with its plan's last earlier score.
         earlier = [r.score for r in records if r.plan == row.plan and r.on <= row.on and r.score]
         if row.score and earlier and (then := earlier[-1].points / earlier[-1].available):
             kept.append(row.score.points / row.score.available / then)

@@ -45,18 +45,21 @@ class Symbol(NamedTuple):
     name: str
     lines: range
     parameters: str = ""
-    """Without white space, for a function that others may call."""
+    """The parameter list without white space. It is empty unless this is a public function."""
 
 
 class Source(NamedTuple):
     symbols: list[Symbol]
-    """Each before those inside it."""
+    """Each symbol comes before those that are nested in it."""
     essence: list[tuple[int, str, bytes]] | None
-    """The same for two texts that differ only in comments and layout. None after a syntax error."""
+    """The syntax tree without comments and layout, for comparing. None after a syntax error."""
 
 
 def parse(path: str, data: bytes) -> Source | None:
-    """None for another language. Raises if the extra is missing."""
+    """Parse a file, or return None if it is too large or its language has no grammar here.
+
+    Raises `MissingExtraError` without the extra `comprehension`.
+    """
     grammar = _GRAMMARS.get(splitext(path)[1].lower())
     if grammar is None or len(data) > MAX_PARSED_BYTES:
         return None
@@ -141,7 +144,7 @@ def _essence(root: "Node", semicolons: bool) -> Iterator[tuple[int, str, bytes]]
 
 
 def _is_optional(node: "Node", semicolons: bool) -> bool:
-    """The separators that formatters add and remove."""
+    """Whether the node is a comma or semicolon that a formatter may add or remove."""
     if node.type != ",":
         return node.type == ";" and not semicolons
     around, after = node.parent, node.next_sibling

@@ -65,7 +65,10 @@ def is_critical(changes: Sequence[FileChange]) -> bool:
 
 
 def heat(change: FileChange, rows: Sequence[Row]) -> float:
-    """Changed logic is hotter than new logic, and that than data, tests and prose."""
+    """How important these rows are to show.
+
+    Edited logic ranks above new logic, and new logic above data, tests and prose.
+    """
     active = _active(change, rows)
     text = _split("\n".join(row.text[:300] for row in active))
     logic = sum(bool(_LOGIC.search(row.text[:300])) for row in active) / (len(active) + 2)
@@ -76,6 +79,7 @@ def heat(change: FileChange, rows: Sequence[Row]) -> float:
 
 
 def _active(change: FileChange, rows: Iterable[Row]) -> list[Row]:
+    """The changed rows, without blank lines and comments."""
     if change.role is Role.INSTRUCTIONS:
         return [row for row in rows if row.sign != " " and row.text.strip()]
     return [row for row in rows if row.sign != " " and not _REMARK.match(row.text)]
@@ -83,7 +87,7 @@ def _active(change: FileChange, rows: Iterable[Row]) -> list[Row]:
 
 def _words(change: FileChange) -> str:
     rows = _active(change, change.rows)
-    # What holds a lock is often the line just above a change.
+    # The line that takes a lock is often unchanged, and just above the change.
     above = (one for one, two in pairwise(change.rows) if one.sign == " " != two.sign)
     rows += [row for row in above if re.search(r"(?i)\block|mutex", row.text)]
     return _split(

@@ -51,7 +51,7 @@ class Suite(NamedTuple):
 
     @property
     def source(self) -> tuple[str, str, str]:
-        """A later run takes the place of an earlier one from the same source."""
+        """The App, workflow and event. A later run replaces an earlier one from the same source."""
         return self.app, self.workflow_id, self.event
 
     @property
@@ -67,7 +67,7 @@ class Check(NamedTuple):
     name: str
     result: Result
     suite: Suite = Suite()
-    """Empty for a commit status."""
+    """The run that holds the check. It is empty for a commit status."""
     order: tuple[int, str] = (0, "")
     cancelled: bool = False
     creator: Account | None = None
@@ -75,7 +75,7 @@ class Check(NamedTuple):
 
     @classmethod
     def from_graphql(cls, node: Mapping[str, Any]) -> Self:
-        """A state that GitHub adds later is never green."""
+        """Read a check run or a commit status. A result that we do not know counts as failed."""
         if node["__typename"] == "StatusContext":
             result, creator = _RESULTS.get(node["state"], "failed"), Account.of(node.get("creator"))
             return cls(node["context"], result, order=(0, node["createdAt"]), creator=creator)
@@ -108,10 +108,10 @@ class Required(NamedTuple):
 def current(
     checks: Iterable[Check], ignored: Sequence[str], suites: Iterable[Suite] = ()
 ) -> list[Check]:
-    """The checks that stand, and one for each run that says more than its jobs do.
+    """The checks that still count, plus one for each run whose jobs do not show its state.
 
-    A run creates its jobs as it goes. So a job stands until it is run again, or until a later run
-    of its workflow has run to its end.
+    A run creates its jobs as it goes. So a job's result counts until the job is run again, or until
+    a later run of its workflow has run to its end.
     """
     jobs = sorted(checks, key=lambda check: (check.suite.run, check.order))
     every = {suite.key: suite for suite in (*(job.suite for job in jobs), *suites)}
@@ -137,12 +137,15 @@ def current(
 def _beyond_its_jobs(
     suite: Suite, jobs: Sequence[Check], suites: Iterable[Suite], ignored: Sequence[str]
 ) -> Result | None:
+    """The result of a run that is pending or has failed, if none of its jobs shows that."""
     own = [job for job in jobs if job.suite.key == suite.key]
     results = {job.result for job in own}
     is_workflow = bool(suite.workflow_id) or suite.app == _ACTIONS
     of_workflow = {job.name for job in jobs if job.suite.source[:2] == suite.source[:2]}
     if "pending" in results:
-        return None  # That job speaks for it. If the job is the gate's own, the run cannot end.
+        # The pending job already shows it. If that job is the gate's own, which is ignored,
+        # waiting for the run would never end.
+        return None
     if suite.workflow_id and not own and of_workflow and of_workflow <= set(ignored):
         return None  # It is another run of a workflow that holds only ignored jobs.
     if not suite.ended:
@@ -160,7 +163,7 @@ def _beyond_its_jobs(
 def expected(
     checks: Sequence[Check], required: Required, ignored: Sequence[str], suites: Sequence[Suite]
 ) -> Iterator[Check]:
-    """One check for each that is required and has not started."""
+    """A placeholder for each required check or workflow that has not started."""
     apps = {s.app_id: s.app for s in (*suites, *(check.suite for check in checks)) if s.app_id}
     absent = [
         name
@@ -173,7 +176,11 @@ def expected(
 
 
 def _may_be_from(check: Check, app_id: int | None, apps: Mapping[int, str]) -> bool:
-    """GitHub hides a private App, and gives only a login for a commit status."""
+    """Whether the check could have come from the App that a rule names.
+
+    This is not always certain. GitHub hides a private App, and for a commit status it gives only a
+    login.
+    """
     if app_id is None or app_id < 0:  # Classic protection writes "any App" as -1.
         return True
     if check.creator is None:

@@ -20,7 +20,7 @@ _FIRST_PAUSE = 0.5
 _LIMIT_PAUSE = 60.0
 """Seconds to wait at first for a rate limit that does not say when it ends."""
 _MUTATION_PAUSE = 1.0
-"""Seconds between two changes, as GitHub asks."""
+"""Seconds between two mutations, as GitHub asks."""
 _LIMITED = re.compile(r"(?i)rate.limit|abuse detection|submitted too quickly")
 _DENIALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES")
 _DENIED = re.compile(rf"(?i)not accessible|permission|admin|scopes|{'|'.join(_DENIALS)}")
@@ -55,7 +55,7 @@ def configured_url() -> str | None:
 
 
 def endpoint(url: str) -> str:
-    """From a host, a web address or a REST address."""
+    """The GraphQL address of a server that is given by its host, web address or REST address."""
     parts = urlsplit(url if "://" in url else f"https://{url}")
     host, path = parts.hostname or "", parts.path.rstrip("/")
     if parts.username or not host or (parts.scheme != "https" and host not in _LOOPBACK):
@@ -180,7 +180,7 @@ class GitHub:
             time.sleep(pause)
 
     def _read(self, response: "httpx.Response") -> tuple[Answer, bool]:
-        """The answer, and whether it is a rate limit."""
+        """Parse a response, and say whether it reports a rate limit."""
         try:
             body = response.json()
             errors = body.get("errors") or [body] * ("message" in body)

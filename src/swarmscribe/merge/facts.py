@@ -46,10 +46,11 @@ _DEFECT = re.compile(
 _STAGING = re.compile(r"(?i)\b(staging|localhost|pre-?prod\w*|non-?prod\w*)\b")
 _NOT_PRODUCTION = re.compile(r"(?i)\b(stage|sandbox|local\w*|preview|qa|uat|dev|development)\b")
 _MAX_THREAD_LINES = 40_000
-"""Characters, so that the body stays within GitHub's limit."""
+"""The most characters under the Threads line, so that the body stays within GitHub's limit."""
 
 
 def recheck_note(old: str, new: str) -> str:
+    """The tester's note after a rebase. Its "bare gates" are CI and a smoke check."""
     return f"rebase re-check {old} → {new}: fingerprint unchanged, bare gates only"
 
 
@@ -119,7 +120,7 @@ def thermo(lines: Lines, snapshot: Snapshot, settings: Settings) -> Iterator[Unm
 
 
 def _unnamed(passes: Sequence[str], thermo: re.Match[str]) -> list[str]:
-    """A pass is named in the verdict, or in place of the words `review passes`."""
+    """The passes that the line names neither in its verdict nor in place of `review passes`."""
     said = f"{thermo['passes'].removesuffix('review passes')} {thermo['verdict']}".casefold()
     return [name for name in passes if name.casefold() not in said]
 

@@ -11,7 +11,7 @@ from .._base.markdown import code
 from .._base.text import visible
 
 Shown = Mapping[str, Sequence[range]]
-"""By path, the lines at the head that each hunk of a pull request's diff shows, from 1."""
+"""For each path, the line numbers at the head (from 1) that each hunk of the diff shows."""
 
 _CONTEXT = 3
 """The unchanged lines that GitHub shows on each side of a change."""
@@ -63,7 +63,10 @@ class Finding:
 
 
 def shown_lines(diffs: Iterable[FileDiff]) -> Shown:
-    """A deleted, binary or merely renamed file shows none. Hunks whose context meets are one."""
+    """The lines of each file that GitHub's diff shows, as one range for each hunk.
+
+    A deleted, binary or merely renamed file shows none. Hunks whose context lines touch are joined.
+    """
     shown: dict[str, list[range]] = {}
     for _, new, hunks in diffs:
         spans, length = shown.setdefault(new.path, []), len(new.lines())
@@ -87,7 +90,10 @@ def as_thread(finding: Finding, shown: Shown) -> dict[str, object] | None:
 
 
 def as_text(findings: Iterable[Finding], shown: Shown) -> str:
-    """Those that cannot be inline. Each is fenced, so that no markup in one can hide the next."""
+    """The findings that cannot be inline, as markdown for the review's body.
+
+    Each is in a code fence, so that markup in one cannot hide the next.
+    """
     parts = []
     for finding in findings:
         if as_thread(finding, shown) is None:

@@ -48,7 +48,11 @@ def diff_fingerprint(
 
 
 def _block(lines: list[bytes], span: range, other: range) -> bytes:
-    """Only context decides at which end of an added or removed block its blank lines fall."""
+    """The lines of one side of a hunk, with trailing blank lines moved to the front.
+
+    In a block that is only added or only removed, the surrounding code decides at which end the
+    diff puts the blank lines. Moving them keeps the fingerprint independent of that code.
+    """
     block = lines[span.start : span.stop]
     end = len(block)
     while not other and end and not block[end - 1].strip():

@@ -1,4 +1,4 @@
-"""One pull request: the rules, with git and GitHub at their edge."""
+"""`Gate`, which reads a pull request from git and GitHub, applies the rules, and writes back."""
 
 import os
 import re
@@ -209,7 +209,7 @@ class Gate:
         try:
             self._submit(pull, built, shown)
         except RejectedError as error:
-            # GitHub may align a diff otherwise than git does here, and shows none of a huge file.
+            # GitHub's hunks may differ from our own, and it shows no diff for a huge file.
             if all_in_body == built or not _MISPLACED.search(str(error)):
                 raise
             self._submit(pull, built := all_in_body, {})
@@ -373,7 +373,7 @@ class Gate:
         self._comment(pull, f"{_SIGNED}\n{line}", _SIGNED)
         if sink:
             sink(f"#{pull.number} ({pull.url})\n\n{line}")
-        self.update(line)  # Last, since it is what says that all of this is done.
+        self.update(line)  # Last, since this line makes a repeated call do nothing.
         return line
 
     @property
@@ -435,7 +435,7 @@ class Gate:
         return bool(own) and (own[-1].state, own[-1].body) == (state, built.body)
 
     def _resolve(self, id: str) -> str:
-        """What went wrong, if anything."""
+        """Resolve one thread. Returns what went wrong, or an empty text on success."""
         problem = "GitHub took the request, and the thread is still open"
         try:
             try:
@@ -456,6 +456,7 @@ class Gate:
         self._once(is_in, queries.COMMENT, id=pull.id, body=body)
 
     def _once(self, is_in: Callable[[], bool], mutation: str, **variables: object) -> None:
+        """Send a mutation unless `is_in` finds its effect. If no answer comes, look again."""
         try:
             if not is_in():
                 self._github._mutate(mutation, **variables)
@@ -465,7 +466,11 @@ class Gate:
 
 
 def repository_of(repo: Path, remote: str | None, url: str | None) -> str:
-    """`owner/name`. A token goes to no host but github.com unless the user names it in `url`."""
+    """The repository's `owner/name`, from `$GITHUB_REPOSITORY` or the remote.
+
+    A remote on a host other than github.com is refused unless the user has given a `url`, so that
+    the token never goes to a server that the user did not choose.
+    """
     if named := os.environ.get("GITHUB_REPOSITORY"):
         return named
     address = normalise_url(git(repo, "config", "--get", f"remote.{remote or 'origin'}.url"))

@@ -151,9 +151,10 @@ def _path(repo: StrPath, phase: str, settings: Settings | None) -> Path:
 
 
 def _issue_folder(folder: Path, phase: str) -> Path:
-    """Where this change's handoffs are: in `folder` itself, or in Legion's subfolder for its issue.
+    """The folder of this change's handoffs: `folder` itself, or a subfolder named for an issue.
 
-    That is the subfolder that the branch's name contains, or else the only one.
+    Legion keeps a subfolder for each issue. The one whose name is in the branch's name is chosen,
+    or else the only one.
     """
     if any((folder / f"{name}.json").exists() for name in (phase, "implement", "test")):
         return folder

@@ -19,7 +19,10 @@ from .snapshot import Commit, PullRequest, Snapshot
 def snapshot(
     repo: Path, pull: PullRequest, named: Iterable[str], settings: Settings, remote: str | None
 ) -> Snapshot:
-    """A commit that is only named may be unknown. The head and the base may not."""
+    """Add what git knows of the head, and of the commits in `named`, to the pull request.
+
+    A named commit that git lacks is left out. A missing head or base is noted in `gaps`.
+    """
     named = list(dict.fromkeys([pull.head, *named]))
     try:
         for sha in (pull.base, *named, *pull.earlier_heads[-5:]):
@@ -44,7 +47,7 @@ def shown(repo: Path, pull: PullRequest) -> Shown:
 
 
 def _fetch(repo: Path, sha: str, remote: str | None) -> None:
-    """Objects only: no branch, tag or file changes."""
+    """Fetch a commit that the clone lacks, without changing any branch, tag or file."""
     try:
         commit_id(repo, sha)
     except GitError:
@@ -73,7 +76,10 @@ def _differing(repo: Path, old: str, new: str) -> list[str]:
 
 
 def touched_since(repo: Path, sha: str, head: str) -> tuple[str, ...] | None:
-    """Commit by commit, so that a change and its revert both count."""
+    """The files that the commits after `sha` touch, or None if it is not an ancestor of `head`.
+
+    Each commit is compared with its parent, so that a change and its revert both count.
+    """
     sha = commit_id(repo, sha)
     if merge_base(repo, sha, head) != sha:
         return None

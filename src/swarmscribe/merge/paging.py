@@ -22,7 +22,8 @@ def nodes(
         data, errors = github._query(query, size=github._page_size, after=after, **variables)
         gaps += [f"GitHub gave part of the {path[-1]}: {error}" for error in errors]
         if (page := at(data, path)) is None:
-            # A commit may have no checks and a branch no rules, but a pull request has its lists.
+            # Null is normal for a commit's checks or a branch's rules. For a list of the pull
+            # request itself, it means that data is missing.
             if after is not None or at(data, path[:2]) is None or tuple(path[:-1]) == PULL:
                 gaps.append(f"GitHub gave no {path[-1]}")
             return found or None

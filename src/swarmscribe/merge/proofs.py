@@ -54,10 +54,10 @@ def is_blank(value: object) -> bool:
 
 
 def problems(fields: Mapping[str, Any]) -> list[str]:
-    """What is wrong with a proof as JSON. Each starts with a key.
+    """What is wrong with a proof in its JSON form. Each message starts with the key at fault.
 
-    A proof needs a link or a criterion. Legion's have a criterion, and keep their link for the
-    pull request's body.
+    A proof needs a link or a criterion. Proofs written by Legion have a criterion, and give their
+    link only in the pull request's body.
     """
     found = []
     optional = "criterion" if fields.get("criterion") is None else "link"
@@ -185,7 +185,7 @@ class Proof:
         if not (control := detail(line, _CONTROL)):
             raise FormatError(f"it has no `{_CONTROL}` under it")
         tail, places = parts["tail"].strip(), (parts["surface"], *details, parts["observed"])
-        # An address that a command calls is no record of its run, but a run may be named by one.
+        # A URL inside a command is not a link to the run. A URL in place of the command is.
         run = re.fullmatch(rf"\[[^\]]*\]\({_URL}\)|<?{_URL}>?", parts["bare"] or "")
         links = map(_link_in, (tail, *places, run[0] if run else ""))
         link = tail.strip("<>").removesuffix(".")
@@ -200,7 +200,7 @@ class Proof:
 
 
 def detail(line: Line, start: str) -> str:
-    """The rest of the detail of this line that starts so."""
+    """The text after `start` in the detail that begins with it, or an empty text."""
     for text in _unwrapped(line)[1]:
         if text[: len(start)].replace("’", "'").casefold() == start.casefold():
             return text[len(start) :].strip()

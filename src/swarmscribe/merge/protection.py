@@ -13,13 +13,14 @@ _PARAMETERS = {"REQUIRED_STATUS_CHECKS": "requiredStatusChecks", "WORKFLOWS": "w
 
 
 def read(github: GitHub, number: int, head: str) -> Required:
-    """What the token cannot see is noted in `unseen`, and is not an error."""
+    """Read the required checks. Rules that the token cannot see are only noted in `unseen`."""
     denied: list[str] = []
     unseen: list[str] = []
     checks = _classic(github, number, denied, unseen)
     rules = _list(github, queries.RULES, (*_BASE, "rules"), unseen, number=number)
     if checks is None and rules is None:
-        unseen += denied  # One view was denied, and the silence of the others proves nothing.
+        # One query was denied, so empty answers to the others do not show that there are no rules.
+        unseen += denied
     by_rulesets = [
         RequiredCheck(check["context"], check["integrationId"])
         for check in _listed(rules or [], "REQUIRED_STATUS_CHECKS", unseen)
@@ -32,7 +33,10 @@ def read(github: GitHub, number: int, head: str) -> Required:
 def _classic(
     github: GitHub, number: int, denied: list[str], unseen: list[str]
 ) -> list[RequiredCheck] | None:
-    """None if no protection shows. Only an admin sees which App a check must come from."""
+    """The checks that classic branch protection requires, or None if no protection is visible.
+
+    Only an admin's token sees which App a check must come from.
+    """
     errors: list[str] = []
     path = (*_BASE, "branchProtectionRule")
     rule = _value(github, queries.PROTECTION, path, errors, number=number)

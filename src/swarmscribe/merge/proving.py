@@ -63,7 +63,7 @@ def prove(
     head = commit_id(top, "HEAD")
     fields: dict[str, Any] = {"surface": surface, "command": redact(command), "head": head}
     fields |= {"link": link, "criterion": criterion}
-    Proof(**fields, observed="it", negative_control=negative)  # Refuses before anything runs.
+    Proof(**fields, observed="it", negative_control=negative)  # Validate before anything runs.
     _check_unchanged(top, head, folders)
     status, output = run(command, cwd=repo, timeout=timeout)
     if status:

@@ -1,4 +1,4 @@
-"""Everything that is asked of GitHub's GraphQL API. There is no merge among it."""
+"""Every query and mutation that is sent to GitHub's GraphQL API. None of them merges."""
 
 _REPOSITORY = "$owner: String!, $name: String!"
 _PAGE = "$size: Int!, $after: String"

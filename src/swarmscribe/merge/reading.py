@@ -73,7 +73,7 @@ def reviews(github: GitHub, number: int, gaps: list[str]) -> tuple[Review, ...]:
             own=node["viewerDidAuthor"],
             at=node["submittedAt"] or "",
         )
-        # GitHub lists them as they were begun, and a draft may be submitted much later.
+        # GitHub orders reviews by when they were begun, but a draft may be submitted much later.
         for node in sorted(found or (), key=lambda node: node["submittedAt"] or "")
     )
 

@@ -52,7 +52,11 @@ class Submission:
 
 
 def rounds(snapshot: Snapshot, settings: Settings) -> list[Review]:
-    """The reviewer's submissions. A reply to a thread is a review to GitHub, but names no head."""
+    """The reviews that count as the reviewer's rounds.
+
+    GitHub also lists a reply to a thread as a review. Such a reply is left out, since its body does
+    not name the commit.
+    """
     pull, roles = snapshot.pull, settings.roles
     submitted = [r for r in pull.reviews if r.state != "PENDING" and r.author is not None]
     if roles.reviewer:
@@ -81,7 +85,7 @@ def approved_at(snapshot: Snapshot, settings: Settings) -> str | None:
 
 
 def _approves_this_change(approval: Review, snapshot: Snapshot) -> bool:
-    """Another base makes another change of the same commit."""
+    """Whether the approval is of the current diff, which a new base branch can alter."""
     if not snapshot.same_change(approval.commit):
         return False
     if named := re.search(r"(?i)\bfingerprint `?([0-9a-f]{12,64})", approval.body):
@@ -103,14 +107,14 @@ def _unconfirmed(snapshot: Snapshot, settings: Settings) -> bool:
 
 def unmet(snapshot: Snapshot, settings: Settings, reviewer_done: bool) -> Iterator[Unmet]:
     head, pull = snapshot.pull.head[:7], snapshot.pull
-    # A review of a head that a later push replaced ends no round, even if that was a handoff's.
+    # Only a review of the current head ends a round, even if the last push only changed a handoff.
     in_this_round = [r for r in rounds(snapshot, settings) if r.commit == pull.head]
     approved, approval = approved_at(snapshot, settings), last_approval(snapshot, settings)
     standing = {r.author or r.url: r for r in pull.reviews if r.state in _VERDICTS}
     for review in standing.values():
         again = review.commit != pull.head and any(r.author == review.author for r in in_this_round)
         if again and settings.roles._is_reviewer(review.author):
-            continue  # Its later round, at this head, speaks for it.
+            continue  # The reviewer's later review, of this head, replaces this one.
         if review.state == "CHANGES_REQUESTED" and (
             review.can_push or settings.roles._is_reviewer(review.author)
         ):
@@ -148,7 +152,7 @@ def build(
     summary: str,
     shown: Shown,
 ) -> Submission:
-    """Raises `Refusal` where only an approval is left to give, and that has to wait."""
+    """Build a round's review. Raises `Refusal` if the change differs or an approval has to wait."""
     pull, roles = snapshot.pull, settings.roles
     if not snapshot.same_change(reviewed):
         why = f"the change at {pull.head[:7]} is not that at {reviewed[:7]}: it needs a full round"
@@ -201,7 +205,7 @@ def build(
 
 
 def still_stands(thread: Thread, roles: Roles) -> bool:
-    """Pressing Resolve does not answer a finding."""
+    """Whether the opener or reviewer last said `Still open:`, even if the thread is resolved."""
     may_judge = thread._replier == thread._opener or roles._is_reviewer(thread._replier)
     return may_judge and thread._reply.startswith(STILL_OPEN)
 

@@ -1,4 +1,4 @@
-"""The gate: every rule, over one snapshot. Pure functions."""
+"""Applies every rule of the merge gate to one snapshot of a pull request. Pure functions."""
 
 from collections.abc import Iterator
 

@@ -39,7 +39,7 @@ def _text(text: str) -> str:
 
 
 def _details(details: Iterable[str]) -> tuple[str, ...]:
-    """None may open a block, or look like a label."""
+    """Clean the detail lines, and escape any that could open a markdown block or be a label."""
     lines = filter(None, map(_text, several(details)))
     harmless = re.compile(r"\\|(- )?([^\W\d_]|\d++(?![.)]))")
     return tuple(line if harmless.match(line) else f"\\{line}" for line in lines)

@@ -15,7 +15,7 @@ class Account(NamedTuple):
 
     @classmethod
     def of(cls, author: Mapping[str, Any] | None) -> Self | None:
-        """None for a deleted account, which is the same as no other."""
+        """Read an author. A deleted account gives None, and never counts as anyone's account."""
         if not author or not author.get("login") or not author.get("__typename"):
             return None
         kind, login = author["__typename"], author["login"].casefold()
@@ -23,7 +23,7 @@ class Account(NamedTuple):
 
 
 def _app(login: str | None) -> str | None:
-    """GraphQL says `foo` where REST says `foo[bot]`."""
+    """Normalise an App's login, which is `foo` in GraphQL and `foo[bot]` in REST."""
     return login.strip().casefold().removesuffix("[bot]") or None if login else None
 
 

@@ -1,4 +1,4 @@
-"""All that the rules may know: what GitHub and git said at one moment."""
+"""The input of the rules: what GitHub and git said of a pull request at one moment."""
 
 import re
 from collections.abc import Mapping
@@ -39,9 +39,9 @@ class PullRequest:
     merge_commit: str | None = None
     base_force_pushed: bool = False
     retargeted_at: str = ""
-    """When someone last gave it another base."""
+    """When its base branch was last changed."""
     earlier_heads: tuple[str, ...] = ()
-    """Those that were force-pushed away."""
+    """The former heads that a force push replaced."""
     threads: tuple[Thread, ...] = ()
     reviews: tuple[Review, ...] = ()
     """Oldest first."""
@@ -56,7 +56,7 @@ class Commit(NamedTuple):
     sha: str
     fingerprint: str
     since: tuple[str, ...] | None
-    """The files that the commits from it to the head touch. None if it is not in their line."""
+    """The files that later commits up to the head touch. None if it is not the head's ancestor."""
     in_base: bool = False
     edited: bool = False
     """Its code differs from the head's, though no merge or rebase lies between them."""
@@ -66,7 +66,7 @@ class Commit(NamedTuple):
 class Snapshot:
     pull: PullRequest
     commits: Mapping[str, Commit] = attrs.field(factory=dict, hash=False)
-    """The head, and each commit that a review or a Verification line names, as it is named."""
+    """The head, and each commit that a review or a Verification line names, by the SHA as given."""
     files: tuple[str, ...] = ()
     skills: frozenset[str] = frozenset()
     """The folders that hold a skill, before or after the change."""
@@ -79,6 +79,7 @@ class Snapshot:
         return since is not None and all(path.startswith(folders) for path in since)
 
     def same_change(self, sha: str | None) -> bool:
+        """Whether the commit `sha` holds the same change as the head."""
         commit, head = self.commits.get(sha or ""), self.commits.get(self.pull.head)
         if commit is None or head is None:
             return False
