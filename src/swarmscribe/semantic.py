@@ -1,4 +1,4 @@
-"""An embedder that runs on this machine. It needs the extra `semantic`."""
+"""An embedder for search by meaning, which runs on your own CPU. It needs the extra `semantic`."""
 
 from ._base.embedding import LocalEmbedder
 

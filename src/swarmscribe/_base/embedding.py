@@ -28,14 +28,19 @@ hold_across_forks(_loading)
 class LocalEmbedder:
     """Turns texts into vectors with a sentence-embedding model in ONNX form, on one CPU core.
 
-    The constructor downloads the model, unless it is on this machine, and nothing else does. An
-    embedder is safe to share among threads, and to pickle to another process on this machine.
+    Pass one as the `embedder` of a `Run` or a `Library`, so that they search by meaning too.
+
+    The constructor downloads the model, unless it is a folder or is already in Hugging Face's
+    cache. No later call downloads anything. An embedder is safe to share among threads, and to
+    pickle to another process on the same machine.
 
     Args:
         model: The name of a model on Hugging Face, or a folder. It must hold `tokenizer.json`, and
-            `model_quantized.onnx` or `model.onnx`, which may be in a subfolder `onnx`.
+            `model_quantized.onnx` or `model.onnx`, which may be in a subfolder `onnx`. The
+            default model is for English, and its size is 23 MB.
 
     Raises:
+        TypeError: If `model` is neither a name nor a path.
         MissingExtraError: If the extra `semantic` is not installed.
         ModelError: If the model cannot be found, downloaded or loaded.
     """
@@ -52,10 +57,22 @@ class LocalEmbedder:
         return f"LocalEmbedder({self._model!r})"
 
     def __call__(self, texts: Sequence[str]) -> list[list[float]]:
-        """One vector of length 1 for each text, of which the first 256 tokens count."""
+        """Turn each text into a vector that represents its meaning.
+
+        Args:
+            texts: The texts to embed. Only the first 256 tokens of each one are read.
+
+        Returns:
+            One unit vector for each text, in the same order. The dot product of two vectors is
+            therefore their cosine.
+
+        Raises:
+            TypeError: If `texts` is a single string.
+            ModelError: If the model has to be loaded again, as in another process, and that fails.
+        """
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings, not one string")
-        # One at a time, since a quantized model's numbers depend on the rest of a batch.
+        # Texts are not batched, since a quantized model's output depends on the rest of a batch.
         return list(map(_load(self._folder), texts))
 
 
@@ -82,7 +99,7 @@ class SettingsEmbedder(LocalEmbedder):
 
 
 def is_folder(model: StrPath) -> bool:
-    """Whether this is no name on Hugging Face, which has the form `owner/name`."""
+    """Whether `model` is a path, and not a Hugging Face name of the form `owner/name`."""
     return not isinstance(model, str) or model[:1] in "./~" or len(Path(model).parts) > 2
 
 
@@ -110,7 +127,8 @@ def _download(name: str) -> Path:
             raise ModelError(f"it lacks {_TOKENIZER} or weights in ONNX form")
         for file in weights + [_POOLING] * (_POOLING in files):
             hf_hub_download(name, file)
-        return Path(hf_hub_download(name, _TOKENIZER)).parent  # Last, as it marks the model whole.
+        # The tokenizer is fetched last, since its presence shows that the download is complete.
+        return Path(hf_hub_download(name, _TOKENIZER)).parent
     except Exception as error:
         raise ModelError(f"could not download the model {name}: {describe(error)}") from error
 
@@ -125,7 +143,7 @@ def _load(folder: Path) -> Callable[[str], list[float]]:
 
 
 def _tokenizer(tokenizers: Any, file: Path) -> Any:
-    """Both versions of the library are served, since many other packages still require 0.x."""
+    """Load a tokenizer with version 1 of `tokenizers`, or with 0.x, which many packages pin."""
     tokenizer = tokenizers.Tokenizer.from_file(str(file))
     if tokenizers.__version__.startswith("0."):
         tokenizer.no_padding()

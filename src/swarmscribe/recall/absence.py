@@ -32,14 +32,14 @@ _WORD_IS_MISSING = lazy(rf"(?i)\b{_BEFORE}{_NAME}{_END}|{_NAME}{_AFTER}")
 
 @lru_cache(maxsize=256)
 def missing_name(line: str) -> str:
-    """The one thing that an error says is not there, if it says so."""
+    """The name of the module, file or other thing that an error line says is missing, or ""."""
     if program := missing_program(line):
         return program
     if not _IN_ERROR.search(line):
         return ""
     names = [word for word in words_in(line) if word.sort is Sort.NAME]
     key = next((word.key for word in sorted(names, key=lambda word: not word.quoted)), "")
-    written = key and _NAMED.search(marked(line, key))  # A key is a stem.
+    written = key and _NAMED.search(marked(line, key))  # The key lacks the word's ending.
     return f"{key}{written[1]}" if written else ""
 
 
@@ -49,5 +49,5 @@ def says_missing(text: str, name: str) -> bool:
 
 
 def marked(text: str, name: str) -> str:
-    """Text in lower case with a null character for a name, so that one pattern serves any name."""
+    """Lower-case `text` and replace `name` with a null, so that one pattern serves any name."""
     return text.lower().replace(name.lower(), "\0")

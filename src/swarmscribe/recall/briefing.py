@@ -1,4 +1,4 @@
-"""The words in which an agent is told of the skills that fit. Pure functions."""
+"""Writing the briefing that tells an agent which skills fit its task. Pure functions."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,7 +19,21 @@ _HOW_TO_READ = "Read one in full with the tool skill_read(name), or `swarmscribe
 
 @attrs.frozen(kw_only=True)
 class Hit:
-    """A result of a search. Scores compare only within one search."""
+    """One result of `Library.search`.
+
+    Attributes:
+        name: The name to pass to `Library.read`. For a learning, it is the file's path inside
+            `docs/solutions/`. For any other skill outside the library, it is an id of the form
+            `source:kind:path`, or `swarmscribe:skill:name` for one that comes with the package.
+        description: The line that says when the skill applies.
+        score: How well the skill matches the query, where higher is better. Scores can be compared
+            only within one search.
+        source: Where the skill was found. It is `"library"` for an entry, `"learnings"` for one of
+            the repository's learnings, `"swarmscribe"` for a skill that comes with the package,
+            `"local"` for a folder in `sources`, or the name of a host, such as `"claude-code"`.
+        kind: The kind of an entry, or of a skill that was shared or exported from a library. For
+            any other file it is `"skill"`, `"agent"`, `"command"` or `"learning"`.
+    """
 
     name: str
     description: str
@@ -30,14 +44,21 @@ class Hit:
 
 @attrs.frozen(kw_only=True)
 class Briefing:
-    """What an agent is told before a task. Its `str()` is its text."""
+    """The skills that fit a task, as text for the agent's prompt. Its `str()` is its text.
+
+    `Library.brief` returns one, and each task has its own in `Task.briefing`.
+
+    Attributes:
+        text: The text to put in the prompt. It is empty when nothing fits the task.
+        names: The names of all the skills and learnings in the text, in order. `Library.read` and
+            the tool `skill_read` accept each of them.
+        learnings_injected: Those of `names` that are learnings from the repository's
+            `docs/solutions/`. This is the value for the field `learningsInjected` of a handoff.
+    """
 
     text: str = ""
-    """Empty when nothing fits."""
     names: tuple[str, ...] = ()
-    """All that the text names, in order; each can be read."""
     learnings_injected: tuple[str, ...] = ()
-    """Those of `names` that are the repository's learnings: a handoff's `learningsInjected`."""
 
     def __str__(self) -> str:
         return self.text
@@ -46,7 +67,7 @@ class Briefing:
 class Offer(NamedTuple):
     card: Card
     body: str = ""
-    """Only where it is to be inlined."""
+    """Empty unless the body is to be quoted in the text."""
 
 
 class Draft(NamedTuple):
@@ -68,7 +89,7 @@ def skill_line(card: Card) -> str:
 
 
 def within_budget(draft: Draft, max_tokens: int) -> Draft:
-    """Whole lines first, best first; then whole bodies where they still fit."""
+    """Keep the lines that fit the budget, best first, and then add each body that still fits."""
     kept = Draft()
 
     def attempt(larger: Draft) -> Draft:

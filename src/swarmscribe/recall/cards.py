@@ -1,4 +1,4 @@
-"""What the index knows of a document."""
+"""Cards: what the index stores about each document, so that a search need not open its file."""
 
 import re
 from typing import Any, NamedTuple
@@ -44,18 +44,18 @@ class Card(NamedTuple):
     """Whether agents may be shown it."""
     paths: tuple[str, ...] = ()
     symptoms: tuple[str, ...] = ()
-    """What it says that it is for: its description, its triggers, and the errors that it quotes."""
+    """The texts that errors are compared with: its description, triggers and quoted errors."""
     opening: str = ""
     """The start of its body."""
     title: str = ""
-    """The name that its own file gives it, in words."""
+    """The name in its file, with spaces in place of hyphens."""
     triggers: tuple[str, ...] = ()
     summary: tuple[str, ...] = ()
     """For one of the repository's learnings: what a briefing shows of it."""
     needs: tuple[str, ...] = ()
     """For an entry of the library: the files and targets without which it is stale."""
     origin: str = ""
-    """For such an entry: the candidate that its text came from, until a person vouches for it."""
+    """For a library entry: the candidate that wrote its text. Empty once a person has vouched."""
 
     speeds_recovery: bool = False
     is_favoured: bool = False
@@ -68,7 +68,7 @@ class Card(NamedTuple):
     ending: str = ""
     """The lines for the entry's fields, which an agent reads after the body."""
     is_manual: bool = False
-    """Whether only a person may call for it. People find it, and agents do not."""
+    """Whether only a person may invoke the skill. If so, agents' searches leave it out."""
 
     @property
     def gist(self) -> str:
@@ -85,7 +85,7 @@ class Indexable(NamedTuple):
     fields: tuple[str, str, str] = ("", "", "")
     """The text that counts as its name, its description and its body."""
     digest: str = ""
-    """That of its file's bytes, or "" if it could not be read."""
+    """The digest of its file's bytes, or "" if the file could not be read."""
     listing: dict[str, Any] | None = None
     """For an entry of the library: what `swarmscribe list` shows of it."""
 

@@ -1,4 +1,4 @@
-"""All that one library can find, and the searches of it."""
+"""Searching everything that a library can find: entries, learnings and other agents' skills."""
 
 import math
 import time
@@ -31,9 +31,9 @@ _PACKAGED = (sources.Folder(sources.OURS, "skill", sources.PACKAGED),)
 
 
 class Catalog:
-    """Safe to share among threads, and to pickle.
+    """Searches all of one library's indexes. It is safe to share among threads, and to pickle.
 
-    In a call on an agent's path, a search uses as much of an index as could be built in time.
+    When an agent is waiting, a search uses as much of an index as could be built in time.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Catalog:
             entries = {match.card.digest for match in best if match.card.source == LIBRARY}
             best = [m for m in best if m.card.source == LIBRARY or m.card.digest not in entries]
             if with_learnings and with_own_skills and len(best) < limit:
-                # Our own skills take only spare places, and only where they are what is asked for.
+                # The packaged skills fill only spare places, and only if they fit the query well.
                 spare = self._rank([self._ours.table()], query, limit, keep, True, False)
                 last = best[-1].score if best else math.inf
                 best += [m._replace(score=min(m.score, last)) for m in spare if ranking.fits(m)]
@@ -110,7 +110,7 @@ class Catalog:
         return list(filter(self.may_give, _retried(find)))
 
     def learnings(self, task: str, without: Container[str] = ()) -> list[Learning]:
-        """Those that fit a task, less any whose text has one of the digests in `without`."""
+        """The learnings that fit a task, except those whose text has a digest in `without`."""
 
         def find() -> list[Learning]:
             if not (table := self._learnings.table()).in_use:
@@ -127,10 +127,11 @@ class Catalog:
         return _retried(find)
 
     def nearest(self, seconds: float, rescan: bool) -> Callable[[str], list[str]] | None:
-        """A search of every shelf as it is now, which gives keys and does not look again.
+        """Make the function with which curation finds the keys of the entries most like a text.
 
-        Returns None if the index cannot be completed within `seconds`. With `rescan`, it first
-        looks at every entry for edits made by hand.
+        The function searches every shelf, and does not check the store for later changes. With
+        `rescan`, every entry is first checked for edits made by hand. Returns None if the index
+        cannot be completed within `seconds`.
         """
         until = time.monotonic() + seconds
         if self._library.table(rescan=rescan, until=until, for_curation=True).unreadable:
@@ -148,7 +149,7 @@ class Catalog:
         return lambda text: _retried(lambda: search(text))
 
     def catch_up(self, until: float) -> None:
-        """Index what has just been committed, up to a time by `time.monotonic`."""
+        """Index what has just been committed, and stop when `time.monotonic` reaches `until`."""
         self._library.table(until=until, for_curation=True)
 
     @property
@@ -157,7 +158,7 @@ class Catalog:
         return self._library.index.is_building
 
     def cards(self) -> list[Card]:
-        """Those of the library, on every shelf, as they are now."""
+        """The current cards of the library's entries, from every shelf."""
         return self._of_library(Table.cards)
 
     def listings(self) -> dict[str, dict[str, Any]]:

@@ -47,11 +47,11 @@ class Row(NamedTuple):
     in_use: bool
     lengths: tuple[int, int, int]
     card: str
-    """As JSON, since a search looks at few cards."""
+    """The card as JSON. It is parsed only when needed, since a search looks at few cards."""
 
 
 class Counted(NamedTuple):
-    """A document that is ready to be saved."""
+    """A document whose terms have been counted, so that it is ready to be saved."""
 
     stamp: str
     document: Indexable
@@ -68,7 +68,10 @@ def card_of(row: Row) -> Card:
 
 
 class Database:
-    """Raises `sqlite3.Error`, or a built-in error for damage that SQLite cannot see."""
+    """The queries on an index's file.
+
+    Each may raise `sqlite3.Error`, or a built-in error for damage that SQLite cannot see.
+    """
 
     def __init__(self, connection: "Connection") -> None:
         self._execute, self._connection = connection.execute, connection
@@ -81,7 +84,7 @@ class Database:
         ]
 
     def postings(self, term: str, after: int = 0) -> Iterator[tuple[int, int, int, int]]:
-        """Those of every document with an id above `after`, and perhaps some more."""
+        """A term's counts in each document with an id above `after`, and perhaps in older ones."""
         found = self._execute(
             "SELECT counts FROM postings WHERE term = ? AND batch > ?", (term, after)
         )
@@ -137,7 +140,7 @@ class Database:
                         self._execute("INSERT INTO postings VALUES (?, ?, ?)", (term, last, kept))
 
     def _add(self, new: Sequence[Counted]) -> int:
-        """Returns the number of documents that the new ones replace."""
+        """Insert documents, and return the number of older versions that they replace."""
         postings: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
         replaced = 0
         for stamp, (card, _, digest, listing), counts in new:

@@ -14,7 +14,7 @@ _MAX_STARS = 6
 
 
 class PathFinder:
-    """Looks a file up by its names, so that it need not try each entry's patterns."""
+    """Indexes patterns by their last literal part, so that a file is tried against few of them."""
 
     def __init__(self, cards: Iterable[Card]) -> None:
         self._by_name: dict[str, list[tuple[str, Card]]] = {}
@@ -24,7 +24,10 @@ class PathFinder:
                 self._by_name.setdefault(plain[-1] if plain else "", []).append((pattern, card))
 
     def find(self, path: str) -> list[Card]:
-        """The most exact pattern is first. An absolute path is in an unknown work tree."""
+        """The cards that match a file, with the most specific pattern first.
+
+        Every tail of an absolute path is tried, since the top of its work tree is not known.
+        """
         parts = posixpath.normpath(_tidied(path)).split("/")
         is_absolute = re.match(r"[\\/~]|[A-Za-z]:", path)
         forms = ["/".join(parts[start:]) for start in range(len(parts) if is_absolute else 1)]

@@ -1,4 +1,4 @@
-"""A set of documents, ready to be searched, that builds and mends its own cache."""
+"""A searchable set of documents that builds and repairs its own cache."""
 
 import math
 import threading
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 Read = Callable[[str, str], Indexable | None]
-"""Given a key and the digest that is known for it, the document, or None if it is the same."""
+"""Reads the document at a key. It returns None if the document still has the given digest."""
 
 _MAX_INDEXES_KEPT = 16
 _COMPACTED_PER_SECOND = 1000
@@ -42,7 +42,7 @@ class ReopenedError(BusyError):
 
 
 def shared_index(identity: object, path: Path | None, slack: int = 0) -> "Index":
-    """One per process, so that a run unpickled for every task still finds it warm."""
+    """Get the process's one index for `identity`, so that an unpickled run finds it loaded."""
     with LOCK:
         index = _indexes.pop(identity) if identity in _indexes else Index(path, slack)
         _indexes[identity] = index
@@ -52,7 +52,10 @@ def shared_index(identity: object, path: Path | None, slack: int = 0) -> "Index"
 
 
 class Index:
-    """The documents that this process expects, over a cache that any process may fill.
+    """An index of the documents that this process expects, backed by a cache that processes share.
+
+    A watch first says which documents exist, with `expect`. Then `update` takes each one from the
+    cache, or reads and caches it if no process has done so.
 
     Args:
         path: The cache's file. With None, or one that cannot be used, the cache is in memory.
@@ -66,7 +69,7 @@ class Index:
             path, database.SCHEMA, patience=database.PATIENCE, keep_open=True, before_fallback=_warn
         )
         self.revision: int | None = None
-        """That of the store, when the stamps were last taken."""
+        """The store's revision when the stamps were last taken."""
         self.scanned = -math.inf
         """When all the stamps were last taken, by `time.monotonic`."""
         self._is_complete = True
@@ -97,9 +100,9 @@ class Index:
         self.table.settle()
 
     def update(self, until: float | None = None) -> Table:
-        """Read the documents that no process has read, for as long as the call may. Hold no lock.
+        """Read the documents that are not cached yet. The caller must not hold `LOCK`.
 
-        If the time runs out, the table has only some of them, and the next call goes on.
+        If the time runs out, the table has only some of them, and the next call continues.
         """
         if not self._is_complete:
             until = steps.deadline() if until is None else until

@@ -46,13 +46,13 @@ class Learning(NamedTuple):
 
 
 class Listed(NamedTuple):
-    """What the index says of one learning, for one task."""
+    """How well the keys under which the keyword index lists a learning match one task."""
 
     strength: float = 0
-    """From 1 on, the index alone is reason enough to show it."""
+    """At 1 or more, the learning is shown even if its text does not fit the task."""
     tags: int = 0
     depth: int = 0
-    """That of the deepest path key that matched."""
+    """The number of parts in the longest path key that matched."""
     keys: int = 0
 
 
@@ -67,7 +67,7 @@ def keywords(task: str) -> set[str]:
 
 
 def read_index(folder: Path) -> dict[str, set[str]]:
-    """Each key's paths, from every usable index file."""
+    """Merge every usable index file into a map from each key to its learnings' paths."""
     merged: dict[str, set[str]] = {}
     try:
         names = sorted(os.listdir(folder / ".index"))
@@ -104,7 +104,7 @@ def look_up(
     """By id, the learnings that are listed under a key which the task names."""
     words = keywords(task) if index else set()
     paths = {word for word in words if "/" in word}
-    # One word says less of a long task, and less of each learning if its key lists many.
+    # A matching word counts for less in a long task, and less if its key lists many learnings.
     of_a_word = math.sqrt(_SHORT_TASK / max(_SHORT_TASK, len(words)))
     words |= {posixpath.splitext(word)[0] for word in words}
     within_paths = "".join(f"/{path}/" for path in paths)
@@ -133,7 +133,7 @@ def _is_named(name: str, words: set[str]) -> bool:
 
 
 def choose(matches: Iterable[Match], listed: Mapping[str, Listed]) -> list[Learning]:
-    """Those whose text fits, best first, and then those that fit with the index's help."""
+    """Pick the learnings whose text fits, best first, then those that the keyword index adds."""
     ranked = []
     for match in matches:
         strength, tags, depth, keys = listed.get(id := match.card.key, Listed())

@@ -53,7 +53,7 @@ def _checked(embedder: Embedder) -> Embedder:
 
 
 def texts_of(card: Card) -> tuple[str, ...]:
-    """What is embedded of a document: what it is for, and how its body begins if that is long.
+    """The texts to embed for a document: what it is for and, if its body is long, how that begins.
 
     A long body opens with its subject. A short one is a remedy, which rarely resembles the task.
     """
@@ -63,12 +63,12 @@ def texts_of(card: Card) -> tuple[str, ...]:
 
 
 class Meaning:
-    """Safe to share among threads, and to pickle.
+    """Embeds queries and documents, and compares them. It is thread-safe, and can be pickled.
 
     Args:
         embedder: The user's function.
         path: The file that caches vectors.
-        report: Is told of the embedder's first failure, and of what could not be done.
+        report: Called at the embedder's first failure, with the error and what was being done.
     """
 
     def __init__(
@@ -79,7 +79,7 @@ class Meaning:
         self._token = os.urandom(8)
         self._model = b""
         self._size = 0
-        """That of each of the model's vectors, in bytes."""
+        """The size of each of the model's vectors, in bytes."""
         self._last = "", b""
         self._batch, self._resting_until, self._has_reported = 1, -math.inf, False
 
@@ -87,7 +87,7 @@ class Meaning:
         return _unpickle, (self._token, self.embedder, self._path, self._report)
 
     def query(self, query: str, tables: Sequence[Table]) -> bytes | None:
-        """The query's vector, once each document has one. None if ranking must go by words."""
+        """Embed a query, and any documents that lack a vector. None means ranking by words."""
         started, text = time.monotonic(), normalise(query[:MAX_TEXT]).strip()
         if not (text and any(table.in_use for table in tables)) or started < self._resting_until:
             return None
@@ -95,7 +95,7 @@ class Meaning:
         try:
             with budget.spending():
                 self._identify(latest)
-                if (last := self._last)[0] != text:  # A briefing asks twice.
+                if (last := self._last)[0] != text:  # A briefing ranks twice for one query.
                     last = self._last = text, stored(self._embed([text], latest)[0])
                 return last[1] if self._complete(tables, until, latest) else None
         except ModelError as error:
@@ -129,7 +129,10 @@ class Meaning:
             self._report(error, doing)
 
     def closeness(self, query: bytes, table: Table) -> list[float]:
-        """The cosine at each place. Hold the lock until it is used, or places may be added."""
+        """The cosine between the query and the document at each place of the table.
+
+        Hold `LOCK` until the result has been used, or another thread may add places to the table.
+        """
         self._look_up(table, matrix := self._matrix(table))
         cosines = matrix.cosines(query)
         return cosines + [0] * (len(table.is_in_use) - len(cosines))
@@ -144,7 +147,7 @@ class Meaning:
             self._cache.discard()
 
     def _identify(self, latest: float) -> None:
-        """A function's name says little, so a model is also known by its vector for one text."""
+        """Identify the model by its name and its vector for a fixed text, since names may clash."""
         if self._model:
             return
         embedder = self.embedder
@@ -167,7 +170,7 @@ class Meaning:
         return True
 
     def _wanted(self, table: Table, matrix: Matrix, count: int) -> list[tuple[str, Sequence[str]]]:
-        """The cache's key and the texts for each of the next places. Those out of use have none."""
+        """The cache key and texts of each next document. A document out of use has no texts."""
         places = range(len(matrix.vectors), len(table.is_in_use))[:count]
         texts = [texts_of(table.card(place)) if table.is_in_use[place] else () for place in places]
         return [(digest(self._model, *some), some) for some in texts]
@@ -201,7 +204,7 @@ class Meaning:
                 return
 
     def _embed(self, texts: list[str], latest: float) -> list[list[float]]:
-        """Unit vectors. Raises `ModelError` if they are not sound, or not ready by `latest`."""
+        """Get unit vectors. Raises `ModelError` if they are malformed, or not ready by `latest`."""
 
         def call() -> list[list[float]]:
             return [[float(number) for number in vector] for vector in self.embedder([*texts])]
@@ -225,7 +228,7 @@ class Meaning:
 
 
 def _unpickle(token: bytes, *arguments: Any) -> Meaning:
-    """A pool unpickles its run for every task. The copies share what is known of the embedder."""
+    """Reuse one `Meaning` for all copies, since a process pool unpickles its run for each task."""
     with LOCK:
         meaning = _unpickled.pop(token) if token in _unpickled else Meaning(*arguments)
         _unpickled[token] = meaning
@@ -240,5 +243,5 @@ def _latest() -> float:
 
 
 def _mean(vectors: list[list[float]]) -> bytes:
-    """Its product with a query is the mean of their cosines with that query."""
+    """Average unit vectors. The result's product with a query is the mean of their cosines."""
     return stored(sum(numbers) / len(numbers) for numbers in zip(*vectors, strict=True))

@@ -12,16 +12,16 @@ from . import lanes
 from .cards import Card
 
 FIELD_WEIGHTS = (10.0, 7.0, 0.8)
-"""Name, description, body."""
+"""The weights of a document's name, description and body, in that order."""
 LENGTH_NORMS = (0.75, 0.4, 0.6)
 K1 = 12.0
 PRIOR_ENTRIES = 6
-"""IDF counts this many more entries that have no term, or it says nothing in a small library."""
+"""IDF counts this many imaginary entries that match nothing, so that it suits a small library."""
 TYPICAL_BODY = 500
-"""The number of terms in the body of each of those."""
+"""The number of terms in the body of each imaginary entry."""
 
 PROVEN_BONUS = 1.03
-"""Enough to break a near-tie. Whether an entry fits at all does not depend on it."""
+"""The factor on a proven entry's score. It breaks near-ties, and does not affect the fit."""
 
 MIN_FIT = 0.26
 MIN_COVERAGE = 0.5
@@ -30,7 +30,7 @@ MIN_SUM = 0.55
 MAX_QUERY_CHARACTERS = 200_000
 MAX_QUERY_TERMS = 512
 
-# Words of any request. A small library cannot learn from its own entries that they say little.
+# These words occur in any request. IDF cannot discount them in a small library, so they are listed.
 _GENERIC = """able actually add already based best better change check code create current
     different example existing file find first fix following generate give going good help include
     issue keep know look make new next one output problem project provide put read really result
@@ -38,8 +38,8 @@ _GENERIC = """able actually add already based best better change check code crea
     time try two update use way well without work write"""
 _GENERIC_WEIGHT = 0.4
 
-# Shares and weights are whole numbers of these parts, so that sums are exact in any order.
-# A query's weights divide their parts among them, which keeps every score within a lane.
+# Shares and weights are fixed-point integers on these scales, so that sums are exact in any order.
+# A query's weights add up to about `_WEIGHT_PARTS`, which keeps every score within a 32-bit lane.
 _SHARE_PARTS = 1 << 13
 _WEIGHT_PARTS = (1 << lanes.BITS) // _SHARE_PARTS - MAX_QUERY_TERMS - 1
 _WORDS_BESIDE_MEANING = 0.9
@@ -83,7 +83,7 @@ class Postings:
 class Searchable(Protocol):
     in_use: int
     is_in_use: list[bool]
-    """For each place."""
+    """Whether agents may get the document at each place. A place is a position in the index."""
 
     def card(self, place: int) -> Card: ...
 
@@ -94,13 +94,13 @@ class Match(NamedTuple):
     card: Card
     score: float
     terms: dict[str, tuple[float, float]] | None = None
-    """Where asked for: each term of the query, with its weight and its share in this document."""
+    """With `with_terms`: each query term, with its weight and its share in this document."""
     closeness: float | None = None
     """With an embedder: the cosine between the query and this document."""
 
 
 def mean_lengths(totals: Sequence[int], documents: int) -> tuple[float, ...]:
-    """The usual length of each field. It moves in steps, so few changes move other scores."""
+    """The mean length of each field, rounded to steps of 1% so that cached shares stay valid."""
     name, about, body = totals
     # Without the prior, a library's only entry would be of average length, however long it is.
     usual_body = (body + PRIOR_ENTRIES * TYPICAL_BODY) / (documents + PRIOR_ENTRIES)
@@ -186,7 +186,7 @@ def rank(
 
 
 def _sums(places: int, postings: list[Postings], weights: list[int], everywhere: bool) -> list[int]:
-    """The score of the document at each place, in parts."""
+    """The score of the document at each place, as a fixed-point integer."""
     packed, rare = 0, []
     for found, parts in zip(postings, weights, strict=True):
         if len(found.in_use) * _COMMON > places:
@@ -232,7 +232,7 @@ def fit(match: Match) -> float:
 
 
 def coverage(match: Match) -> float:
-    """How much of a description, or of a repeat's trigger, the task has, if that is two terms."""
+    """The largest share of a description or trigger that the task has. It takes two terms."""
 
     def share_of(text: str) -> float:
         wanted = term_counts(text).keys() - _generic()
@@ -243,7 +243,10 @@ def coverage(match: Match) -> float:
 
 
 def fits(match: Match) -> bool:
-    """A lesson may fit a small part of a long task, if that part is just what it describes."""
+    """Whether a match is good enough for a briefing.
+
+    Coverage counts as well as fit, since a lesson may be about one small part of a long task.
+    """
     by_words = fit(match)
     if match.closeness is not None and by_words + match.closeness >= MIN_SUM:
         return True

@@ -100,7 +100,7 @@ class Reader:
         return within_budget(Draft(offers, learnings), max_tokens)
 
     def with_body(self, card: Card) -> list[Offer]:
-        """One offer, or none if the entry can no longer be read."""
+        """A list of the card's offer with its body, or an empty list if that cannot be read."""
         try:
             # Loading the parser would take a third of the time of a process that advises once.
             if card.file_digest:

@@ -49,7 +49,7 @@ class Folder(NamedTuple):
     kind: str
     path: Path
     within: Path | None = None
-    """If a repository chose it: the folder out of which no link in it may lead."""
+    """If a repository's settings chose this folder, symbolic links must stay inside this path."""
     is_shared: bool = False
 
 
@@ -133,7 +133,7 @@ def documents(places: Iterable[Folder], top: Path) -> Iterator[Document]:
         except FormatError as error:
             log.warning("skipped a source: %s", describe(error))
             continue
-        # A repository's link must not put any file in a prompt.
+        # A symbolic link in a repository must not bring an outside file into a prompt.
         if limit := path if source == LEARNINGS else within:
             found = _inside(found, limit)
         exports = {f for f in found if f.folder and os.path.exists(f.folder / EXPORT_MARKER)}
@@ -168,7 +168,7 @@ def _inside(found: list[Found], limit: Path) -> list[Found]:
 
 
 def _shown(file: Path, top: Path) -> str:
-    """A path without the user's name in it, where that can be."""
+    """Shorten a path relative to the work tree or to `~`, so that it hides the user's name."""
     for base, prefix in ((top, ""), (_absolute("~"), "~/")):
         if file.is_relative_to(base):
             return prefix + file.relative_to(base).as_posix()
@@ -184,7 +184,7 @@ def contents(file: Path) -> bytes | None:
 
 
 def parsed(data: bytes, found: Found) -> Entry | None:
-    """None if the file cannot be parsed, which is logged, or says that it is out of use."""
+    """Parse a file into an entry. Returns None if it is retired, or is malformed (and logged)."""
     from ..entries.skill_file import parse  # Loads YAML, which most searches never need.
 
     try:

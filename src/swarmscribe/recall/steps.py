@@ -1,4 +1,4 @@
-"""Building a cache in short steps, so that a call keeps its wait and the next call goes on."""
+"""Building a cache in short steps, so that a call can stop on time and the next one continue."""
 
 import time
 from collections.abc import Callable
@@ -10,9 +10,9 @@ from .._base.failures import BusyError
 from .._base.locks import Lock
 
 RESERVE = 2.0
-"""The seconds of a call's wait that building leaves for the rest of the call."""
+"""The seconds of a call's time budget that building leaves for the rest of the call."""
 LEAST = 0.2
-"""The seconds that a call builds even when its wait is spent."""
+"""The seconds that a call builds even when its time budget is spent."""
 
 _FIRST_STEP, _LONGEST_STEP = 0.25, 1.0
 _PATIENCE = 2.0
@@ -33,7 +33,7 @@ def in_steps(
 
     Args:
         cache: The file that is being built, if there is one.
-        is_done: Takes in what others have built, and says whether anything is left.
+        is_done: Takes in what others have built, and says whether the cache is complete.
         step: Builds until the time that it is given, and saves its work.
         until: A time by `time.monotonic`.
     """

@@ -1,4 +1,9 @@
-"""Whether an entry is about an error. A wrong hint costs more than none. Pure functions."""
+"""Deciding whether an entry is about an error. Pure functions.
+
+A symptom is a text in which an entry says what it is for, such as its trigger. Throughout, `said`
+holds a symptom's words and `seen` holds an error's. The rules are strict, since a wrong hint costs
+more than none.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,12 +18,12 @@ from .cards import Card
 
 WEIGHTS = {Sort.EMPTY: 0.0, Sort.COMMON: 0.3, Sort.CLASS: 0.5, Sort.PLAIN: 1.0, Sort.NAME: 2.0}
 MIN_EVIDENCE = 2.0
-"""Two uncommon words, or a name and something more. A class and common words stay below it."""
+"""The weight that shared words need. An error's class and common words alone stay below it."""
 MOST, NEARLY_ALL = 0.6, 0.8
-"""Shares of a symptom's or an error's weight that the other one has too."""
+"""Thresholds for the share of a symptom's weight that the error has too, or the reverse."""
 
 MIN_GIST = 3.0
-"""What a lesson must share with an error that it does not quote."""
+"""The weight that a lesson must share with an error that it does not quote."""
 
 _PHRASE = 0.5
 _BRIEF = 200
@@ -38,7 +43,7 @@ class _Keys(NamedTuple):
     endings: frozenset[str]
     """Of each path, the shorter paths that it ends with."""
     phrases: frozenset[tuple[str, str]]
-    """Each two words that stand together."""
+    """Each pair of adjacent words."""
 
     def has_phrase(self, one: Word, other: Word) -> bool:
         sorts = {one.sort, other.sort}
@@ -106,7 +111,7 @@ def _by_symptom(symptom: str, error: Failure) -> float:
             return 0.0
         evidence = MIN_EVIDENCE
     of_error = _share(seen, shared)
-    if len(shared) + len(nearby) == 1:  # One word must be an identifier, and nearly all there is.
+    if len(shared) + len(nearby) == 1:  # A lone word must be an identifier, and most of the error.
         return evidence * (of_error >= MOST and not next(iter(shared)).key.isalpha())
     # The words after "when" tell what the agent was doing, and may be missing from the output.
     claim = words_in(_SITUATION.split(symptom)[0])
@@ -117,7 +122,7 @@ def _by_symptom(symptom: str, error: Failure) -> float:
 
 
 def _by_gist(symptom: str, lesson: _Keys, shared: set[Word], error: Failure) -> float:
-    """A short lesson may describe the error in its own words, or name it only in its body."""
+    """Score a short lesson, which may paraphrase the error or name it only in its body."""
     said, seen, in_line = words_in(symptom), error.words, error.keys
     if not any(word.sort in _TELLING or _code_weight(word) for word in shared):
         return 0.0
@@ -140,7 +145,7 @@ def _by_gist(symptom: str, lesson: _Keys, shared: set[Word], error: Failure) -> 
 
 
 def _by_absence(card: Card, error: Failure) -> float:
-    """Tools and people have many ways of saying that one and the same thing is not there."""
+    """Score a lesson that says, in any wording, that the thing which the error names is missing."""
     if not (name := missing_name(error.line)):
         return 0.0
     # In a body, an ordinary word may be about anything.
@@ -156,23 +161,23 @@ def _is_other_complaint(said: Sequence[Word], seen: Sequence[Word], lesson: _Key
 
 
 def _first_sentence(line: str) -> Sequence[Word]:
-    """What follows it is usually the tool's own advice."""
+    """The words of an error's first sentence. The rest is usually the tool's own advice."""
     return words_in(_SENTENCE.split(line)[0])
 
 
 def _is_subject(word: Word) -> bool:
-    """Whether a word is a name that is more than the place of the error."""
+    """Whether a word names what the error is about, and is not just a file's path or a flag."""
     is_place = re.search(r"\.\w{1,4}$|^-" if word.quoted else r"/|\.\w{1,6}$|^-", word.key)
     return word.sort is Sort.NAME and not is_place
 
 
 def _code_weight(word: Word) -> float:
-    """What a tool's code adds to the weight of a class, since it names one error and not many."""
+    """The extra weight of an error code, which is more specific than an exception's class."""
     return 0.0 if word.sort is not Sort.CLASS or word.key.isalpha() else 1 + ("_" in word.key) / 2
 
 
 def _as_named(word: Word) -> Word:
-    """An ordinary word is no name in a lesson, although an error has it in quotes."""
+    """Treat an ordinary word that the error quotes as plain, since a lesson may use it that way."""
     return (
         word._replace(sort=Sort.PLAIN, quoted=False) if word.quoted and word.key.isalpha() else word
     )
@@ -223,7 +228,7 @@ def _is_job(word: Word, said: Sequence[Word], error: Failure) -> bool:
 
 
 def _counterparts(said: Sequence[Word], seen: Sequence[Word]) -> Iterable[tuple[Word, Word]]:
-    """Pairs of telling words that stand in the same place, before or after the same two words."""
+    """Pairs of distinctive words, one from each text, that follow or precede the same two words."""
     for one, other in ((said, seen), (said[::-1], seen[::-1])):
         after = {(a.key, b.key): c for a, b, c in zip(other, other[1:], other[2:], strict=False)}
         for a, b, c in zip(one, one[1:], one[2:], strict=False):
@@ -235,7 +240,7 @@ def _counterparts(said: Sequence[Word], seen: Sequence[Word]) -> Iterable[tuple[
 
 
 def _longest_run(said: Sequence[Word], seen: Sequence[Word]) -> Sequence[Word]:
-    """The weightiest part of the error that the symptom quotes, if that has three words."""
+    """The highest-weighted run of three or more of the error's words that the symptom quotes."""
     text, runs, start = f" {' '.join(word.key for word in said)} ", [seen[:0]], 0
     for end in range(1, len(seen) + 1):
         while start < end and f" {' '.join(word.key for word in seen[start:end])} " not in text:
@@ -257,7 +262,7 @@ def _share(words: Iterable[Word], found: set[Word]) -> float:
 
 @lru_cache(maxsize=4096)
 def _statements(symptoms: tuple[str, ...]) -> tuple[str, ...]:
-    """A long description has one sentence for each thing that it covers."""
+    """Split long symptoms into sentences, since each sentence may cover a different error."""
     return tuple(part for text in symptoms for part in _SENTENCE.split(text) if len(text) > 120) + (
         tuple(text for text in symptoms if len(text) <= 300)
     )
@@ -272,7 +277,7 @@ def _keys(*texts: str) -> _Keys:
 
 
 def _endings(path: str) -> list[str]:
-    """Only a file is known by its last parts. Two packages may end in the same word."""
+    """The shorter paths that a file's path ends with. A package has none, as its end may recur."""
     parts = path.split("/")
     is_file = "." in parts[-1] or not parts[0]
     return ["/".join(parts[start:]) for start in range(1, len(parts))] if is_file else []

@@ -1,4 +1,4 @@
-"""What one process holds of an index. A change costs it only the documents that changed."""
+"""One process's in-memory view of an index, which is updated only for documents that changed."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
@@ -20,7 +20,8 @@ class Ask(Protocol):
 class Table:
     """Implements `Searchable`. Use it under the index's lock.
 
-    A document keeps its place for good, and a new version of it gets a new place.
+    Each document has a place, which is its position in the table's lists. A place is never reused,
+    so a new version of a document gets a new one.
 
     Args:
         ask: Runs a function on the database that the rows come from.
@@ -44,7 +45,7 @@ class Table:
         self._postings: dict[str, tuple[Postings, tuple[int, int]]] = {}
         self._finder: PathFinder | None = None
         self._reached = 0, 0
-        """`last_id` and the number of vacated places. Each term notes how far it has got."""
+        """`last_id` and the number of vacated places. Postings cached at other values are old."""
 
     def put(self, row: Row) -> None:
         self.drop(row.key)

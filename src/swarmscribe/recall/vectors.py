@@ -1,4 +1,4 @@
-"""Embeddings as whole numbers: their file, which is only a cache, and their cosines."""
+"""Storing embeddings as integers in a cache file, and computing their cosines."""
 
 import math
 import operator
@@ -21,7 +21,7 @@ _SCHEMA = Schema(
     ),
 )
 _ONE = 1 << 15
-"""What 1.0 is as a whole number, so that a product of two unit vectors fits a lane of 32 bits."""
+"""The integer that stands for 1.0, chosen so that a product of unit vectors fits a 32-bit lane."""
 _MIDDLE = 1 << 31
 _BLOCK = 512
 _SAME_MODEL = 0.999
@@ -33,7 +33,7 @@ def unit(vector: Sequence[float]) -> list[float]:
 
 
 def stored(vector: Iterable[float]) -> bytes:
-    """A vector no longer than 1, in two bytes a number. Each is raised so that none is negative."""
+    """Encode a vector of length at most 1 in two bytes a number, offset so none is negative."""
     return array("H", [round(number * (_ONE - 1)) + _ONE for number in vector]).tobytes()
 
 
@@ -67,7 +67,7 @@ class Matrix:
 
 
 class VectorCache:
-    """Use it under the indexes' lock."""
+    """The file that caches vectors by model and text. Use it under the indexes' lock."""
 
     def __init__(self, path: Path | None) -> None:
         self._cache = Cache(path, _SCHEMA, patience=database.PATIENCE)
@@ -91,7 +91,7 @@ class VectorCache:
         return name.encode() + self._cache.use(find)
 
     def get(self, keys: Iterable[str], size: int) -> dict[str, bytes]:
-        """Those of these vectors that are there and sound. Each has `size` bytes."""
+        """The cached vectors for these keys, apart from any that does not have `size` bytes."""
         query, keys = (
             "SELECT key, vector FROM vectors WHERE key = ? AND length(vector) = ?",
             [*keys],

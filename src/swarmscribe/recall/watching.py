@@ -35,7 +35,7 @@ from .table import Table
 RESCAN_SECONDS = 2.0
 """A hand edit shows up within this time. Our own changes show up at once."""
 CURATION_RESCAN_SECONDS = 60.0
-"""The same for curation in a larger library. It reads each entry that it finds from the store."""
+"""The same limit for curation in a large library. Curation rereads each entry that it finds."""
 FEW_ENTRIES = 100
 """Looking at this many entries costs no more than asking the ledger what has changed."""
 
@@ -118,7 +118,7 @@ class LibraryWatch:
 
 
 class FolderWatch:
-    """Looks at every file of some folders now and then.
+    """Keeps the index of some folders current, by checking all their files now and then.
 
     Args:
         places: The folders.

@@ -21,7 +21,7 @@ from .settings import Settings
 from .twins import trusted_twin
 
 _MAX_COMPARED = 100
-"""An exported state has the texts of this many of the latest cards, to tell their twins by."""
+"""An exported state keeps the texts of this many recent cards, so that twins can be recognised."""
 _PLAIN_STATE = ("_coin", "_token", "_stage", "_holdout", "_is_held_out", "_failed_calls")
 
 
@@ -45,9 +45,9 @@ class Enrolment:
         """None until a call is observed."""
         self._stage: str = Stage.RUNNING
         self.news: tuple[Stage, float | None] | None = None
-        """How the task has ended and what it cost, even if that was not recorded then."""
+        """How the task ended and what it cost. It is kept even if the task was not recorded."""
         self._decisions: dict[str, Decision] = {}
-        """By the digest of each card's text, so that a copy in another folder goes the same way."""
+        """Keyed by the digest of the text, so that a copy in another folder gets the same arm."""
         self._recorded: set[str] = set()
         self._tossing = threading.Lock()
 
@@ -90,7 +90,7 @@ class Enrolment:
         return self._is_held_out
 
     def assign(self, draft: Draft) -> Draft:
-        """Toss the briefing's coins and store them."""
+        """Toss and store the briefing's coins, and return the draft without what is withheld."""
         if self._holdout and comes_up(self._coin, HOLDOUT, self._holdout):
             self._is_held_out = self._store_coins([], held_out=True)
         if self._is_held_out:
@@ -100,7 +100,7 @@ class Enrolment:
         return draft._replace(offers=[o for o in draft.offers if not self.hides(o.card)])
 
     def join(self, cards: Sequence[Card], occasion: Occasion) -> list[str]:
-        """Do the same for cards that come up later. One that has had its coin keeps it.
+        """Toss and store coins for cards that come up after the briefing, once for each card.
 
         Returns the evidence keys of the entries that the task meets for the first time.
         """

@@ -56,7 +56,7 @@ def _runner(given: Runner) -> Runner:
 
 @attrs.define(kw_only=True)
 class Evaluator:
-    """The arguments are those of `Library.evaluate`."""
+    """Runs one evaluation. `Library.evaluate` explains the arguments."""
 
     parts: Parts
     tasks: Sequence[str] = attrs.field(converter=_tasks)

@@ -44,7 +44,7 @@ class Overview(NamedTuple):
     changes: list[Change]
     entries: list[Standing]
     holdout: dict[str, Comparison]
-    """By measure. It is empty if no run has had a holdout."""
+    """Held-out tasks compared with the rest, by measure. It is empty if no run had a holdout."""
 
 
 def overview(parts: Parts, since: datetime) -> Overview:

@@ -1,4 +1,4 @@
-"""The tasks of an evaluation, which are given an entry or kept from it, and leave no trace."""
+"""Making an evaluation's tasks, which get an entry or are denied it, and record nothing."""
 
 import math
 import os
@@ -22,7 +22,7 @@ from .task import Task, Unstarted
 from .twins import are_twins
 
 MAX_INLINED = 100_000
-"""Bytes. A prompt with such a body still fits in an environment variable."""
+"""The most bytes of a body to quote, so that the prompt still fits in an environment variable."""
 
 
 def fits_a_prompt(entry: Entry) -> bool:
@@ -30,7 +30,10 @@ def fits_a_prompt(entry: Entry) -> bool:
 
 
 class Paired(Enrolment):
-    """The entry's twins are kept from both runs, and every other entry is offered to both."""
+    """The enrolment of one run of a pair, in which no coin is tossed.
+
+    The entry's twins are kept from both runs, and every other entry is offered to both.
+    """
 
     def __init__(
         self,
@@ -64,7 +67,7 @@ class Pairing:
     entry: Entry
 
     def task(self, text: str, is_offered: bool) -> tuple[Task, Enrolment]:
-        """The entries' bodies are in its prompt, since the runner's agent may have no tools."""
+        """Make one run's task. Its prompt quotes the bodies, since the agent may have no tools."""
         parts, entry = self.parts, self.entry
         settings, shield = _settings(parts.location.repo), Shield(Tally(parts.store))
         card = indexable(entry, key="", name=entry.name, source=LIBRARY, in_use=True).card
@@ -79,7 +82,7 @@ class Pairing:
 
 
 def _settings(repo: Path) -> Settings:
-    """Those of a run that proposes, learns and tests nothing, whatever the settings files say."""
+    """Settings under which nothing is proposed, learned or tested, whatever the files say."""
     return Settings(
         repo=repo,
         run_id=None,

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # The module of obstacles is imported where it is used. It compiles many patterns, which a task
 # without a failure never needs.
 
-# One lock for all, so that a task pickles. It is held for microseconds.
+# All tasks share one lock, so that a task can be pickled. It is held for microseconds.
 _lock = threading.Lock()
 hold_across_forks(_lock)
 
@@ -28,18 +28,21 @@ class _Open(NamedTuple):
     calls: int = 0
     has_retried: bool = False
     has_worked: bool = False
-    """Whether other work has succeeded since."""
+    """Whether other work has succeeded since the error."""
 
 
 class Recoveries:
-    """An error that is still open when its task ends counts as the cap."""
+    """Follows the errors that one task's agents have yet to get past.
+
+    An error that is still open when the task ends counts as `MAX_CALLS` calls.
+    """
 
     def __init__(self, enrolment: Enrolment) -> None:
         self._enrolment = enrolment
         self._open: list[_Open] = []
 
     def watch(self, agent: str, call: ToolCall, errors: Iterable[str], keys: list[str]) -> None:
-        """`keys` are those of the entries that first came up at these errors of `call`."""
+        """Start counting calls. `keys` identify the entries that first came up at these errors."""
         from ..fixes.obstacles import obstacle
 
         with _lock:

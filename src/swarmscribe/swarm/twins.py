@@ -1,4 +1,4 @@
-"""Finding the entries that say the same, so that no control arm gets one in place of another."""
+"""Finding twins (entries that say the same), so that a task denied one does not get the other."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -29,7 +29,7 @@ def _are_twins(one: tuple[str, str], other: tuple[str, str], are_guides: bool) -
 
 
 def in_groups(cards: Sequence[Card]) -> list[list[Card]]:
-    """Each card with its twins, and with theirs."""
+    """Group the cards so that each is with its twins, and with the twins of those."""
     groups: list[list[Card]] = []
     for card in cards:
         joined = [group for group in groups if any(are_twins(card, other) for other in group)]

@@ -1,4 +1,4 @@
-"""Where the evidence meets the library: late outcomes come in, and verdicts are carried out."""
+"""Recording the outcomes that verifiers report, and applying the trials' verdicts to entries."""
 
 import math
 from collections.abc import Callable
@@ -55,10 +55,11 @@ def from_failed_tasks(parts: Parts) -> set[str]:
 def report_outcome(
     parts: Parts, task_id: str, run_id: str, passed: bool, cost: float | None
 ) -> None:
-    """Raises if the outcome would not count."""
+    """Record a task's outcome. Raises if the task is unknown, or the outcome would not count."""
     task = records.stored_id(task_id)
     try:
-        if not parts.store.flush():  # Before the look, as the rest may arrive during it.
+        # Flush first, or spooled evidence could reach the store just after the query missed it.
+        if not parts.store.flush():
             raise StorageError("this machine has evidence that the store has yet to receive")
         known = look(parts, lambda replay: replay.progress(task, run_id))
     except NewerFormatError:
@@ -96,7 +97,7 @@ def cancellations(evidence: Trial) -> str:
 
 
 def slowing(evidence: Trial) -> str:
-    """That an entry slows recovery, or seems to, in words. It is empty if it does not."""
+    """A message that says that an entry slows recovery or seems to, or else an empty string."""
     if evidence.is_unclear:
         return (
             f"after {evidence.offered.moved_on} of {evidence.offered.errors} errors with its "
@@ -131,7 +132,7 @@ def carry_out(parts: Parts, *, dry_run: bool = False) -> tuple[Change, ...]:
 
 
 def _recovery_step(status: str, evidence: Trial) -> ChangeAction | None:
-    """What is due on an entry for its effect on recovery. A proven one is left to a person."""
+    """The change that an entry's effect on recovery calls for. A proven one is left to a person."""
     if status != Status.TRIAL:
         return None
     if evidence.recovery and evidence.recovery != evidence.decided_recovery:
@@ -209,6 +210,6 @@ def _commit(
 
 
 def _record(editor: Editor, event: str, entry: Entry, **fields: object) -> None:
-    """Once this is in the evidence, the decision is not carried out again, even if it is undone."""
+    """Log a decision in the evidence, so that it is not made again after a person undoes it."""
     if not editor.dry_run:
         records.record(editor.store, event, key=evidence_key(entry), name=entry.name, **fields)

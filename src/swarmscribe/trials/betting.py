@@ -21,13 +21,14 @@ MEMORY = 50
 MAX_IMBALANCE = 1.96
 """In standard errors of the difference between the arms' shares of missing outcomes."""
 
-_MAX_WEALTH = 1e12  # Winnings past any use are given up, so that no float overflows.
+_MAX_WEALTH = 1e12  # Wealth is capped far above every goal, so that no float overflows.
 
 
 class Verdict(StrEnum):
     HELPS = "helps"
     HARMS = "harms"
     ROTTED = "rotted"
+    """The entry was found to help, and has since come to harm."""
     CANCELLED = "cancelled"
     """Tasks that are offered the entry are cancelled more often."""
 
@@ -44,16 +45,18 @@ class Turn(NamedTuple):
 
 
 class Bets(NamedTuple):
+    """The state of one test. `helps`, `harms` and `rot` hold a bettor's wealth at each stake."""
+
     helps: tuple[float, ...] = (1.0,) * len(STAKES)
     harms: tuple[float, ...] = (1.0,) * len(STAKES)
     rot: tuple[float, ...] = (0.0,) * len(STAKES)
     mean: float = 0.5
     tasks: tuple[int, ...] = (0, 0)
-    """Withheld, then offered; likewise `missing`."""
+    """The number of tasks in the withheld and the offered arm. `missing` has that order too."""
     missing: tuple[int, ...] = (0, 0)
     verdict: str = ""
     wealth: float = 0.0
-    """When the verdict was reached."""
+    """The wealth at the moment when the verdict was reached."""
 
 
 def play(
@@ -68,7 +71,7 @@ def play(
         gain = (offered - chance) / max(chance, 1 - chance) * (passed - mean)
         mean += (passed - mean) / min(sum(tasks) + 1, MEMORY)
     if proven:
-        # A new bettor joins at every task, so no run of good ones can hide a later fall.
+        # A new bettor joins at every task, so that a long good record cannot hide later harm.
         rot = _settled((held + 1 for held in rot), -gain, stakes)
         races = [(Verdict.ROTTED, rot, ALARM_WEALTH)]
     else:
@@ -82,7 +85,7 @@ def play(
 
 
 def play_cancellations(bets: Bets, turn: Turn) -> Bets:
-    """The same bet, where a task counts as passed unless it was cancelled."""
+    """Bet on cancellations, by counting a task as passed unless it was cancelled."""
     return play(bets, turn._replace(passed=not turn.cancelled), HOLD_WEALTH)
 
 
@@ -101,7 +104,7 @@ def have_reached(log_wealths: Sequence[float], goal: float) -> bool:
 
 
 def boundary(is_ruled_out: Callable[[float], bool]) -> float:
-    """The least effect from -1 to 1 that is not ruled out, where all below it are."""
+    """Bisect from -1 to 1 for the least effect that is not ruled out. All lower ones must be."""
     low, high = -1.0, 1.0
     for _ in range(20):
         middle = (low + high) / 2

@@ -1,4 +1,4 @@
-"""Looking at the evidence, through a SQLite file that is only ever a cache of the log."""
+"""Querying the evidence, through a SQLite file that is only ever a cache of the log."""
 
 import threading
 import time
@@ -38,7 +38,7 @@ hold_across_forks(_lock)
 
 
 def look(store: Store, path: Path, question: Callable[[Replay], T]) -> T:
-    """Bring the cache at `path` up to date with the log, and put a question to it."""
+    """Bring the cache at `path` up to date with the log, and return `question`'s result on it."""
     file = path if store.exists(records.LOG) else None
     with budget.turn(_lock):
         patience = max(0.0, min(PATIENCE, budget.left()))
@@ -57,9 +57,10 @@ def _raise_if_busy(reason: Exception) -> None:
 def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
     execute, replay = connection.execute, Replay(connection)
     more = True
-    while more:  # A transaction a batch, so that a killed rebuild keeps what it had done.
+    while more:  # Each batch is committed, so that a killed rebuild keeps what it had done.
         execute("BEGIN IMMEDIATE")
-        now = time.time()  # Before the log is read, so that no outcome in time is taken for late.
+        # The clock is read before the log, so that an outcome that came in time never seems late.
+        now = time.time()
         cursor = _cursor(store, connection)
         lines, end = store.tail(records.LOG, cursor, limit=_BATCH)
         replay.add(records.parse_all(lines))
@@ -77,7 +78,7 @@ def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
 
 
 def _cursor(store: Store, connection: "sqlite3.Connection") -> int:
-    """Where to go on reading. Raises if the lines read last are no longer in the log."""
+    """The position from which to read the log. Raises if the lines last read have changed."""
     start, count, expected, cursor = connection.execute("SELECT * FROM place").fetchone()
     if count and digest(*store.tail(records.LOG, start, limit=count)[0]) != expected:
         raise ValueError("the log was edited or replaced")

@@ -12,14 +12,14 @@ HOLDOUT = "holdout"
 
 
 class Assignment(NamedTuple):
-    """One entry's part in one task."""
+    """The record of whether one task was offered one entry."""
 
     key: str
     name: str
     status: str
     offered: bool = True
     probability: float = 1.0
-    """The chance that it had of being offered."""
+    """The chance that the entry had of being offered."""
     has_trusted_twin: bool = False
 
     @property
@@ -53,6 +53,6 @@ def comes_up(coin: str, key: str, chance: float) -> bool:
 
 
 def toss(coin: str, chances: Mapping[str, float]) -> Toss:
-    """One toss for a group of twins, at the highest of their chances, which are by evidence key."""
+    """Toss once for a group of twins, at their highest chance. `chances` is by evidence key."""
     chance = max(chances.values())
     return Toss(comes_up(coin, min(chances), chance), chance)

@@ -11,7 +11,7 @@ from .outcomes import Progress, Stage
 from .recovery import MAX_CALLS
 
 COURSE = 600
-"""The tasks after which the test of the pass rate has run its course.
+"""The number of outcomes after which an undecided test of the pass rate is taken as finished.
 
 By then an effect of 15 points has usually shown.
 """
@@ -82,11 +82,11 @@ class Counts(NamedTuple):
 
 class Trial(NamedTuple):
     arms: tuple[Counts, ...] = (Counts(),) * 5
-    """Withheld and offered by a fair coin, the same by one of 90%, and offered without a coin."""
+    """Five groups: withheld and offered at 50%, the same two at 90%, and offered without a coin."""
     reads: int = 0
     last_used: float = 0.0
     bets: Bets = Bets()
-    """On the tasks up to the first that is not settled."""
+    """The bets on the pass rate, for the tasks before the first one whose outcome is still open."""
     cancellations: Bets = Bets()
     """The bets on whether those same tasks are cancelled."""
     recoveries: Bets = Bets()
@@ -138,14 +138,17 @@ class Trial(NamedTuple):
 
     @property
     def is_unclear(self) -> bool:
-        """Whether it seems to slow recovery, but may teach a way round that is not recognised."""
+        """Whether the entry seems to slow recovery, but may teach an unrecognised workaround."""
         on, off = (arm.moved_on / max(arm.errors, 1) for arm in (self.offered, self.withheld))
         is_open = self.decided_recovery != "harms"
         return is_open and _FINDINGS.get(self.recoveries.verdict) == "harms" and on - off > 0.25
 
     @property
     def deserves_favour(self) -> bool:
-        """Whether it speeds recovery, and a fair coin can tell no more about the pass rate."""
+        """Whether to offer the entry to most tasks.
+
+        That is so if it speeds recovery, and a fair coin can tell no more about the pass rate.
+        """
         both = self.offered.plus(self.withheld)
         reported, tasks = both.settled - both.timed_out, both.tasks - both.cancelled
         # Two thresholds, so that a share near one of them does not change the coin at every wave.
@@ -154,7 +157,7 @@ class Trial(NamedTuple):
 
     @property
     def is_due(self) -> bool:
-        """Whether it holds a decision that has not been carried out."""
+        """Whether the evidence calls for a change to the entry that has not been made yet."""
         decided = self.decided_recovery, self.was_favoured
         return bool(self.verdict) or decided != (self.recovery, self.deserves_favour)
 
@@ -167,7 +170,7 @@ class Trial(NamedTuple):
             estimate += weight * (
                 both[1].passed / both[1].settled - both[0].passed / both[0].settled
             )
-            # Agresti and Caffo: a pass and a failure more in each arm keep few tasks honest.
+            # Agresti and Caffo add a pass and a failure to each arm, which suits small samples.
             for sign, arm in zip((-1, 1), both, strict=True):
                 rate = (arm.passed + 1) / (arm.settled + 2)
                 centre += sign * weight * rate
@@ -217,7 +220,10 @@ class Trial(NamedTuple):
         )
 
     def _phases(self, size: Callable[[Counts], int]) -> list[tuple[float, Counts, Counts]]:
-        """With Mantel-Haenszel weights: their coins differ, so pooled drift looks like effect."""
+        """The Mantel-Haenszel weight, withheld arm and offered arm for each coin, 50% and 90%.
+
+        The two are not pooled, since a drift in the base rate would then look like an effect.
+        """
         pairs = [pair for pair in (self.arms[0:2], self.arms[2:4]) if all(map(size, pair))]
         weights = [1 / (1 / size(off) + 1 / size(on)) for off, on in pairs]
         return [(w / sum(weights), off, on) for w, (off, on) in zip(weights, pairs, strict=True)]

@@ -18,7 +18,7 @@ CAPS = {"passed": 1.0, "failed_calls": 20.0, "cost_usd": 10.0}
 _WEALTH = 40.0  # A chance of 2.5% at each end.
 _STAKES = (0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.5, 0.75)
 _CENTRES = (0.01, 0.03, 0.08, 0.2, 0.35, 0.5, 0.7, 0.9)
-"""As shares of the cap. Each gives a valid bet, and the one nearest to the mean wins most."""
+"""Guesses at the mean, as shares of the cap. Each gives a valid bet, and the nearest wins most."""
 
 
 class Sums(NamedTuple):
@@ -33,7 +33,7 @@ class Sums(NamedTuple):
 
 class Comparison(NamedTuple):
     tasks: tuple[int, int]
-    """With the library, and held out. The same goes for `means`."""
+    """The number of tasks with the library, and the number held out. `means` has that order too."""
     means: tuple[float | None, float | None]
     difference: Interval | None
 
@@ -57,7 +57,7 @@ def _mean(sums: Iterable[Sums]) -> tuple[int, float | None]:
 
 
 def _estimate(sums: Sequence[Sums]) -> float | None:
-    """Tasks are compared only with those of the same share, since the swarm may have changed."""
+    """Estimate the difference within each holdout share, as the swarm may have changed too."""
     parts = [
         (on.tasks + off.tasks, on.total / on.tasks - off.total / off.tasks)
         for on in sums

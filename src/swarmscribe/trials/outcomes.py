@@ -1,4 +1,4 @@
-"""How a task comes to its one outcome. Pure functions."""
+"""The stages through which a task reaches its final outcome. Pure functions."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Stage(StrEnum):
 class Progress(NamedTuple):
     stage: str
     deadline: float | None
-    """None once it is settled."""
+    """When this stage times out. It is None once the outcome is final."""
     cost: float | None = None
 
     @property
@@ -46,7 +46,7 @@ def as_of(task: Progress, now: float) -> Progress:
 
 
 def told(task: Progress, news: Progress, at: float) -> Progress:
-    """The first outcome in time stands, and so does the first cost."""
+    """Apply news to a task. The first outcome before the deadline stands, and the first cost."""
     task = as_of(task, at)
     cost = news.cost if task.cost is None else task.cost
     finished = task.stage == Stage.AWAITED and news.passed is None

@@ -14,11 +14,11 @@ from .figures import Evaluation, Finding, Interval
 
 STAKES = (0.35, 0.5, 0.65, 0.8)
 HOPELESS = 5
-"""An evaluation stops if both runs have crashed in each of its first pairs, up to this many."""
+"""An evaluation gives up once it has this many pairs, if every run so far has crashed."""
 
 
 class Result(NamedTuple):
-    """One run."""
+    """The outcome and cost of one run."""
 
     passed: bool | None
     """None if the runner crashed."""
@@ -26,13 +26,13 @@ class Result(NamedTuple):
 
 
 class Score(NamedTuple):
-    """The pairs so far."""
+    """The number of pairs so far that ended in each way."""
 
     better: int = 0
     worse: int = 0
     same: int = 0
     crashed_with: int = 0
-    """Those in which only the run with the entry crashed."""
+    """The pairs in which only the run with the entry crashed."""
     crashed_without: int = 0
     crashed_both: int = 0
 

@@ -23,7 +23,7 @@ _MAX_NUMBER = 1e12
 class Assigned(NamedTuple):
     at: float
     token: str
-    """Unlike the task's id, it is never used twice."""
+    """Identifies the task in the log. Unlike the task's id, it is never used twice."""
     task: str
     run: str
     coin: str
@@ -31,7 +31,7 @@ class Assigned(NamedTuple):
     entries: list[Assignment]
     at_failure: bool
     holdout: float
-    """The chance that it had of being held out."""
+    """The chance that the task had of being held out."""
     is_held_out: bool
     stage: Stage
 
@@ -48,14 +48,14 @@ class Joined(NamedTuple):
 
 
 class Recovered(NamedTuple):
-    """The agent has got past the error at which these entries came up, or has reached the cap."""
+    """The agent has got past the error at which these entries came up, or has used `MAX_CALLS`."""
 
     at: float
     token: str
     keys: list[str]
     calls: int
     has_moved_on: bool
-    """It reached the cap, did other work, and never tried the failed job again."""
+    """Whether the agent did other work, and never tried the failed job again."""
 
 
 class Ended(NamedTuple):
@@ -101,7 +101,7 @@ Event = (
 
 
 def stored_id(task_id: str) -> str:
-    """A long id is likely the task's text, which must not be kept."""
+    """The id as the log stores it. A long one is hashed, since it is likely the task's text."""
     return encodable(task_id) if len(task_id) <= _MAX_ID else f"digest:{digest(task_id)}"
 
 

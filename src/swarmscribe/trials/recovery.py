@@ -8,7 +8,7 @@ STAKES = (0.3, 0.5, 0.7, 0.9)
 
 
 def play_recovery(bets: Bets, offered: bool, probability: float, calls: int) -> Bets:
-    """The bet on the pass rate, with 1 / calls as the outcome.
+    """Place the same bet as for the pass rate, with 1 / calls as the outcome.
 
     An entry that has been found to help is then watched for harm, as a proven one is.
     """

@@ -1,4 +1,4 @@
-"""Folding the evidence log into SQLite tables, so that a look costs only what is new."""
+"""Replaying the evidence log into SQLite tables, so that a query has to read only new lines."""
 
 import json
 from collections.abc import Container, Iterable
@@ -28,15 +28,15 @@ if TYPE_CHECKING:
     import sqlite3
 
 LOOKAHEAD = 1000
-"""How many of an entry's tasks are tried past one whose outcome is awaited."""
+"""How many of an entry's tasks get provisional bets after one that awaits a verifier."""
 MAX_STRAGGLERS = 0.2
-"""Up to this share of those may lack an outcome, and are taken as missing for the time being."""
+"""The share of those tasks that may await a verifier too. They count as missing meanwhile."""
 
 SCHEMA = (
     """CREATE TABLE tasks (
         number INTEGER PRIMARY KEY, token TEXT UNIQUE, id TEXT, run TEXT, entries TEXT,
         stage TEXT, deadline REAL, cost REAL, expired REAL)""",
-    # Reports that came before their task, which another machine's spool was still holding.
+    # Outcomes that were logged before their task, whose record was still in a machine's spool.
     "CREATE TABLE early (id TEXT, at REAL, stage TEXT, cost REAL)",
     "CREATE INDEX early_by_id ON early (id)",
     "CREATE INDEX tasks_by_id ON tasks (id, run)",
@@ -68,7 +68,7 @@ TaskRow = tuple[int, str, str, float | None, float | None]
 
 
 class Replay:
-    """One look's work on the tables."""
+    """Applies new events to the tables and answers queries, for one call of `cache.look`."""
 
     def __init__(self, connection: "sqlite3.Connection") -> None:
         self._execute = connection.execute
@@ -143,7 +143,7 @@ class Replay:
         return {key: _loaded(text) for key, text in rows}
 
     def holdout(self) -> dict[str, Comparison]:
-        """By measure. It is empty if no run has had a holdout."""
+        """Compare held-out tasks with the rest, by measure. It is empty if no run had a holdout."""
         found = {}
         for measure, cap in CAPS.items():
             query = f"""SELECT share, held_out, count(x), total(x), total(x * x) FROM (
@@ -258,7 +258,10 @@ class Replay:
         return _loaded(row[0]) if row else Trial()
 
     def _bet(self, key: str, evidence: Trial, lookahead: int) -> Trial:
-        """In the order of the tosses, since the order of finishing may depend on the arm."""
+        """Bet on an entry's new outcomes, and work out which verdict is due.
+
+        Bets go in the order of the tosses, since the order of finishing may depend on the arm.
+        """
         rows = self._execute(
             """SELECT toss, offered, probability, proven, stage, deadline
             FROM turns JOIN tasks USING (number) WHERE key = ? ORDER BY toss""",
@@ -298,7 +301,7 @@ class Replay:
         )
 
     def _bet_on_recoveries(self, key: str, evidence: Trial) -> Trial:
-        """In the order of the errors, since a quick recovery is known sooner than a slow one."""
+        """Bet in the order of the errors, since a quick recovery is known before a slow one."""
         query = "SELECT place, entry, calls FROM recoveries WHERE key = ? ORDER BY place"
         rows, bets, last = self._execute(query, (key,)), evidence.recoveries, 0
         for place, stored, calls in rows:
@@ -315,7 +318,7 @@ class Replay:
 
 
 def _without_a_verifiers_backlog(turns: list[Turn]) -> list[Turn]:
-    """Stop at the first awaited outcome if many are, since their order may depend on the arm."""
+    """If many outcomes are awaited, stop at the first, since their delay may depend on the arm."""
     awaited = [n for n, turn in enumerate(turns) if turn.passed is None and not turn.cancelled]
     finished = awaited and sum(not turn.cancelled for turn in turns[awaited[0] :])
     return turns[: awaited[0]] if finished and len(awaited) > MAX_STRAGGLERS * finished else turns

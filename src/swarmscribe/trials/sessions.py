@@ -23,7 +23,7 @@ class Pair(NamedTuple):
 
 
 class Session:
-    """One evaluation of one text on one list of tasks."""
+    """The saved runs of one evaluation, which is identified by the entry's text and the tasks."""
 
     def __init__(self, store: Store, key: str, tasks: Sequence[str], *, restart: bool) -> None:
         self._store, self._tasks = store, tasks
@@ -39,7 +39,7 @@ class Session:
     def _take(
         self, *, seed: str, pair: int, offered: bool, passed: object, cost_usd: float, **_: object
     ) -> None:
-        if seed != self._seed:  # It was started again.
+        if seed != self._seed:  # A new seed means that the evaluation was restarted.
             self._seed, self.results = str(seed), {}
         cost = arguments.dollars("cost_usd", cost_usd)
         self.results[int(pair), bool(offered)] = Result(
