@@ -65,7 +65,7 @@ def spending() -> Iterator[None]:
 
 @contextmanager
 def turn(lock: threading.Lock) -> Iterator[None]:
-    """Hold a lock whose holders wait for the server, so that waiting for it counts as that too.
+    """Hold a thread lock whose holders talk to the server. Waiting for it spends the budget too.
 
     Raises `BusyError` after `MAX_WAIT` seconds, or when the budget is spent.
     """
@@ -79,9 +79,11 @@ def turn(lock: threading.Lock) -> Iterator[None]:
 
 
 class Patience:
-    """Lasts until `seconds` pass without progress, or `MAX_WAIT` in all if that is longer.
+    """Tracks how long a call may still wait for a lock.
 
-    Time that the same call has already spent behind the same `lock` counts too.
+    The wait ends once `seconds` pass without progress. Even with progress, it ends after `MAX_WAIT`
+    or `seconds` in all, whichever is longer. Time that the same call has already spent waiting for
+    the same `lock` counts too.
     """
 
     def __init__(self, lock: object, seconds: float) -> None:

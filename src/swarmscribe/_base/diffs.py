@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .git import GitError, git_bytes
 
-# Plumbing, with every choice that configuration or attributes could make spelled out.
+# Every option that the user's git configuration or attributes could change is set explicitly.
 _DIFF = (
     *("-c", "core.bigFileThreshold=512m", "-c", f"core.attributesFile={os.devnull}"),
     *("diff-tree", "-r", "--find-renames=50%", "-l0", "--ignore-submodules=none"),
@@ -25,7 +25,7 @@ _SUBMODULE = "160000"
 class Hunk(NamedTuple):
     removed: range
     added: range
-    """Both by line, from 0."""
+    """The added lines. In both ranges, lines are numbered from 0."""
     heading: bytes
 
 
@@ -40,7 +40,7 @@ class Side(NamedTuple):
         return self.mode != "000000"
 
     def lines(self) -> list[bytes]:
-        """With their ends. To git, only LF ends a line."""
+        """The file's lines with their line ends. To git, only LF ends a line."""
         return re.findall(rb"[^\n]*\n|[^\n]+", self.data)
 
 
@@ -54,7 +54,10 @@ class FileDiff(NamedTuple):
 def between(
     folder: Path, old: str, new: str, excluded: Sequence[str], env: Mapping[str, str] | None = None
 ) -> list[FileDiff]:
-    """By path. `excluded` are folders, from the top."""
+    """The files that differ between two trees, sorted by path.
+
+    `excluded` are folders to leave out, relative to the top of the repository.
+    """
     scope = (old, new, "--", ":(top)", *(f":(top,exclude,literal){name}" for name in excluded))
     raw = git_bytes(folder, *_DIFF, "--raw", "--no-abbrev", "-z", *scope, env=env)
     fields, listed = iter(os.fsdecode(raw).split("\0")[:-1]), []

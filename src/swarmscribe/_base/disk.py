@@ -1,4 +1,4 @@
-"""File operations that are whole or absent to a reader and, by default, private to the user."""
+"""File operations that never show a reader a partial write. Files are private by default."""
 
 import codecs
 import os
@@ -23,7 +23,7 @@ _ROOM_BYTES = 64 * 1024
 
 
 def make_folder(path: str) -> None:
-    """Like `os.makedirs`, whose mode does not reach the folders above the last."""
+    """Like `os.makedirs`, but every folder that it creates is private, not only the last."""
     try:
         os.mkdir(path, 0o700)
     except FileExistsError:

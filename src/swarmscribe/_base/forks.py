@@ -11,7 +11,7 @@ _taken = threading.local()
 
 
 def hold_across_forks(lock: "threading.Lock | threading.RLock", *, outer: bool = False) -> None:
-    """Make a fork wait for `lock`, so that no child starts with it held by a thread it lacks.
+    """Make a fork wait for `lock`, so that a child never inherits it held by another thread.
 
     A thread that holds an `outer` lock may take the others, so a fork takes that one first.
     """

@@ -15,7 +15,8 @@ _KEY_LINE = re.compile(r"^(?=[A-Za-z_][\w -]{0,80}:)", re.MULTILINE)
 _PROSE_WITH_HASH = re.compile(
     r"(?im)^((?:description|title|trigger): ++)([^\"'|>#&!\n].{0,2000}? #\w.*)$(?!\n[ \t]+\S)"
 )
-# Nor is the first word of "description: !important rules" a tag, or an anchor that nothing uses.
+# Likewise, YAML takes the first word of "description: !important rules" for a tag, and a word that
+# starts with & for an anchor.
 _PROSE_WITH_SIGN = re.compile(
     r"(?im)^((?:description|title|trigger): ++)([!&][^\s!]++ [^\"'|>\n].{0,2000})$(?!\n[ \t]+\S)"
 )

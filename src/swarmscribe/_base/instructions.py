@@ -1,4 +1,4 @@
-"""Which files instruct an agent. They read like documents, but they are behaviour."""
+"""Recognising the files that instruct an agent. They look like docs, but change its behaviour."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping

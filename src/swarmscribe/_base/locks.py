@@ -1,4 +1,4 @@
-"""An exclusive lock that dies with its holder and never makes anyone wait long."""
+"""An exclusive file lock that is released if its holder dies, and whose waits are bounded."""
 
 import math
 import os
@@ -82,7 +82,7 @@ class Lock:
             raise
 
     def __exit__(self, *_: object) -> None:
-        # What was done under the lock stands, so a failure to let go must not look like its own.
+        # The work under the lock is done, so a failed unlock must not make it look as if it failed.
         try:
             try:
                 _unlock(self._descriptor)

@@ -6,7 +6,7 @@ from .text import one_line, visible
 
 
 def code(text: str) -> str:
-    """One line as a code span, which nothing in it can end."""
+    """Format text as a one-line code span that no backtick in the text can close."""
     line = one_line(visible(text))
     ticks = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
     pad = " " if line[:1] in "`" or line[-1:] in "`" else ""
@@ -14,5 +14,5 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """One line in which no character is markup, when it follows other text."""
+    """Escape text as one line without markup. It must follow other text on its line."""
     return re.sub(r"([\\`*_\[\]<>&|~])", r"\\\1", one_line(visible(text)))

@@ -55,7 +55,7 @@ class CommandModel:
     command: str
     timeout: float
     folder: os.PathLike[str] | None = None
-    """Where it runs, if not in the current folder."""
+    """The folder to run the command in, or None for the current one."""
 
     def __call__(self, prompt: str) -> str:
         if not (words := shlex.split(self.command, posix=os.name != "nt")):

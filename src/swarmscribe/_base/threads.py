@@ -19,9 +19,9 @@ _pools: "dict[int, Executor]" = {}
 
 
 def within(seconds: float, function: Callable[[], T]) -> T | BaseException | None:
-    """What `function` returns or raises, or None if it takes too long.
+    """Call `function` in a thread. Return its result or its exception, or None after `seconds`.
 
-    A call cannot be ended, so a late one goes on and its result is thrown away.
+    A thread cannot be stopped, so a late call goes on and its result is thrown away.
     """
     outcome: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
 

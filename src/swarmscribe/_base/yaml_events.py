@@ -50,7 +50,10 @@ def emit(mapping: Pairs) -> str:
 
 
 def _needs_no_escape(key: str, value: str) -> bool:
-    """This holds for most candidates, and the emitter would take a tenth of their write."""
+    """Whether a pair can be written without the emitter, as most candidates' fields can.
+
+    The emitter would take a tenth of the time that writing a candidate takes.
+    """
     if not (key.isascii() and key.isidentifier() and len(key) <= _SHORT):
         return False
     return value.isascii() and value.isprintable() and '"' not in value and "\\" not in value
@@ -130,7 +133,7 @@ def parse(text: str, *, first_line: int = 1) -> Node:
         OverflowError,
         AssertionError,
         UnicodeError,
-    ) as error:  # It raises all these.
+    ) as error:  # ruamel.yaml raises each of these on bad input.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + first_line}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]

@@ -20,7 +20,7 @@ _NOTIFICATION = r"\s*<(task.notification|subagent.notification|agent-message|tea
 
 
 def translate(fields: Fields) -> Event | None:
-    """None for an event that needs nothing done."""
+    """Turn Claude Code's event into ours, or return None if it needs nothing done."""
     fields = {**fields, "cwd": os.environ.get("CLAUDE_PROJECT_DIR") or fields.get("cwd")}
     is_batch = fields["hook_event_name"] == "PostToolBatch"
     if is_batch or fields["hook_event_name"] in TOOL_EVENTS:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _MAX_BACKLOG = 100
 _MAX_UNHEARD = 8000
 _CALLS_TO_RECOVER = 10
-"""A recovery is followed for this many calls."""
+"""After an error that has a lesson, the task sees this many more calls to measure the recovery."""
 _ALL_CALLS = 10**9
 """After an error, a task that learns needs to see every call until it ends."""
 
@@ -40,7 +40,7 @@ class Conversation:
         """None if the event did not need the library."""
 
     def serve(self) -> str:
-        """Gives what the model should be told."""
+        """Handle the event, and return the text that the model should be told."""
         event, state, texts = self._event, self._state, list[str]()
         match event.kind:
             case Kind.PROMPT:
@@ -70,12 +70,12 @@ class Conversation:
 
     def _brief(self) -> str:
         event, state = self._event, self._state
-        self._attempt("end a task", self._end)  # An interrupted task has had no last event.
+        self._attempt("end a task", self._end)  # If the last task was interrupted, it is open.
         state.reflexes.pop("", None)  # A call that the user asks for again is no loop.
         if state.unheard.pop("", "") or event.may_have_forgotten:
             state.told.clear()
         state.prompt = ""
-        # Learning counts two tasks with the same text as one, so a reply such as "yes" gets none.
+        # Learning counts two tasks with the same text as one, so a reply like "yes" gets no text.
         is_a_reply = state.tasks and len(event.text.split(maxsplit=2)) <= 2
         task = self._current("" if is_a_reply else event.text)
         return task.briefing.text if "" in state.told else self._tell()

@@ -1,4 +1,4 @@
-"""Planned changes to a user's files, which keep all that is not ours."""
+"""Planned changes to a user's files, which preserve everything that we did not write."""
 
 import codecs
 import difflib
@@ -25,7 +25,7 @@ class Edit(NamedTuple):
     path: Path
     before: str | None
     after: str | None
-    """None where there is no file."""
+    """The file's new text. Here and in `before`, None means that there is no file."""
 
     def diff(self) -> str:
         old, new = (redact(text or "").splitlines() for text in (self.before, self.after))
@@ -37,7 +37,7 @@ class Edit(NamedTuple):
         if self.after is not None:
             return write_file(self.path, self.after, private=False)
         self.path.unlink()
-        with suppress(OSError):  # At the first folder that is not empty.
+        with suppress(OSError):  # This stops at the first folder that is not empty.
             for folder in self.path.parents:
                 if top in folder.parents:
                     folder.rmdir()
@@ -45,7 +45,10 @@ class Edit(NamedTuple):
 
 
 def own_file(path: Path, text: str | None) -> Edit:
-    """Put one of our files in place or, with None, take it away. Its stamp shows any edit."""
+    """Plan to write one of our own files or, if `text` is None, to remove it.
+
+    The file ends with a hash of its text, which shows whether the user has edited it since.
+    """
     before = _read(path)
     if before is not None:
         stamp = _STAMP.search(plain := before.removeprefix("\ufeff").replace("\r\n", "\n"))
@@ -62,9 +65,9 @@ def own_file(path: Path, text: str | None) -> Edit:
 
 
 def text_file(path: Path, change: Callable[[str], str]) -> Edit:
-    """`change` raises `ValueError` or `TypeError` where it cannot keep all that the file has.
+    """Plan to rewrite a user's file with `change`, or to remove it if the result is empty.
 
-    A file that it leaves empty is removed.
+    `change` raises `ValueError` or `TypeError` if it cannot preserve the rest of the file.
     """
     before = _read(path)
     text = (before or "").removeprefix("\ufeff")
@@ -84,9 +87,10 @@ def text_file(path: Path, change: Callable[[str], str]) -> Edit:
 def json_file(
     path: Path, change: Callable[[dict[str, Any]], None], *, has_comments: bool = False
 ) -> Edit:
-    """`change` works in place, and raises `TypeError` where the file has another shape.
+    """Plan to rewrite a user's JSON file with `change`, which edits the parsed object in place.
 
-    `has_comments` says that the host allows comments in the file.
+    `change` raises `TypeError` if the file has an unexpected shape. `has_comments` says that the
+    host allows comments in the file.
     """
 
     def rewritten(text: str) -> str:

@@ -46,7 +46,7 @@ class Event(NamedTuple):
     session: str
     folder: str
     subagent: str
-    """Its id. It is empty for the conversation's main agent."""
+    """The subagent's id. It is empty for the conversation's main agent."""
     role: str
     """The agent's type, such as `code-reviewer`, if the host gives it."""
     text: str = ""

@@ -34,7 +34,7 @@ Options = dict[str, list[str]]
 
 
 def main(arguments: Sequence[str]) -> None:
-    """Never raises: any other exit code than 0 would disturb, or block, the user's prompt."""
+    """Serve one event. It never raises, since a nonzero exit code could block the user's prompt."""
     problems = logging.StreamHandler()  # What the run absorbs goes to standard error too.
     problems.setFormatter(logging.Formatter("swarmscribe hook: %(message)s"))
     problems.setLevel(logging.WARNING)
@@ -56,7 +56,7 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def parse_options(arguments: Sequence[str]) -> Options:
-    # By hand, since an import of click alone takes longer than the rest of a tool event.
+    # Parsed by hand, since importing click alone takes longer than the rest of a tool event.
     options: Options = {}
     words = iter(arguments)
     for word in words:

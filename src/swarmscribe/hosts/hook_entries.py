@@ -36,7 +36,7 @@ def with_ours(groups: object, words: Sequence[str], guard: str, **defaults: Any)
     `defaults` are the `timeout` and any `matcher` of a new entry.
     """
     own = next((h for g in _list(groups) for h in _hooks_of(g) if _is_only_ours(h)), None)
-    if commands(others := without_ours(groups)):  # A line of the user's own calls it already.
+    if commands(others := without_ours(groups)):  # The user's own command already calls it.
         return others
     line = shlex.join(words) + guard
     if own is None:
@@ -71,7 +71,7 @@ def _line(hook: object) -> str:
 
 
 def _is_only_ours(hook: object) -> bool:
-    """A line that runs something else as well is the user's."""
+    """Whether an entry runs only our hook. One that runs something else too belongs to the user."""
     line = _line(hook).removesuffix(GUARD)
     unquoted_part = re.sub("'[^']*'", "", line)
     return bool(_CALLS_OUR_HOOK.search(line)) and not re.search("[;&|<>`]", unquoted_part)

@@ -26,12 +26,12 @@ class Host(NamedTuple):
     folder: str
     """Its configuration's folder in a project."""
     variable: str
-    """The variable that moves the user's own folder."""
+    """The environment variable that overrides the location of the user's own folder."""
     hook_file: str = ""
     events: tuple[str, ...] = ()
-    """The events that the loop needs."""
+    """The events without which briefing, advice and capture do not work."""
     more_events: tuple[str, ...] = ()
-    """Those that cover subagents, compaction, rejected calls and a conversation that is closed."""
+    """The events for subagents, compaction, rejected calls and the end of a session."""
     next_step: str = ""
 
 
@@ -96,7 +96,7 @@ def signs_of(name: str, top: Path) -> list[str]:
 
 
 def plan(name: str, top: Path | None, wanted: Wanted | None) -> list[Edit]:
-    """The edits that install or, with no `wanted`, uninstall. None is made yet."""
+    """The edits that install us or, if `wanted` is None, uninstall us. They are not applied."""
     folder = folder_of(name, top)
     edits = [*_PLANS[name](folder, top, wanted), *_skills(folder / "skills", wanted)]
     return [edit for edit in edits if edit.before != edit.after]

@@ -28,10 +28,10 @@ _SWITCHES = {
 
 
 class Reading(NamedTuple):
-    """What a hook's command line names. A root or a repository is None if it names none."""
+    """What a hook's command line names. `root` and `repo` are None if it does not name them."""
 
     program: str | None
-    """None if the line does something before it, which may change where programs are found."""
+    """None if the line first runs something else, which may change where programs are found."""
     root: str | None
     repo: str | None
 
@@ -84,7 +84,7 @@ def _settings(path: Path, text: str) -> dict[str, Any]:
 
 
 def read(line: str, top: Path) -> Reading:
-    """Raises `ValueError` if it cannot be told, without running the line, which library it uses."""
+    """Parse a hook's command line. Raises `ValueError` if its library cannot be told from it."""
     try:
         shlex.split(line)
     except ValueError:

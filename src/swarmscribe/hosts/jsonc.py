@@ -24,7 +24,7 @@ class _Member(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """Plain JSON in which every value stands where it did."""
+    """The text with comments and trailing commas blanked out, so that all offsets stay the same."""
     return _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
 
 

@@ -15,7 +15,7 @@ MAX_TASK_CHARACTERS = 4_000_000
 
 
 class State:
-    """The fields are stored as JSON. Agents go by their ids, and the main agent's id is empty."""
+    """A conversation's state, stored as JSON. Agents are keyed by id, and the main one's is ""."""
 
     def __init__(self) -> None:
         self.tasks = 0
@@ -47,7 +47,7 @@ class State:
         self.wanted: dict[str, int] = {}
         """By agent, how many more calls the task needs to see, even if they succeed."""
         self.backlog: list[list[Any]] = []
-        """Such calls, redacted, until the task is next resumed."""
+        """Successful calls that the task has yet to see, redacted, until it is next resumed."""
 
     def bound(self) -> None:
         for by_agent in (self.reflexes, self.unheard, self.wanted):

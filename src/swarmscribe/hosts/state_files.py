@@ -13,14 +13,17 @@ from .._base.failures import StorageError
 from .._base.locks import Lock
 
 EXPIRY = 24 * 3600
-"""Seconds since a conversation's last event."""
+"""The seconds after a conversation's last event at which its state is forgotten."""
 
 _PATIENCE = 2.0
 
 
 @contextmanager
 def remembered(*key: str, patience: float = _PATIENCE) -> Iterator[dict[str, Any]]:
-    """Locked while it is open, since an agent's tools may end at the same moment."""
+    """Load the state for a key, and save it afterwards.
+
+    It is locked meanwhile, since several of an agent's tool calls may end at the same moment.
+    """
     path = os.path.join(_folder(), digest(*key))
     with Lock(f"{path}.lock", patience=patience):
         state = {}
@@ -46,7 +49,7 @@ def forget_expired() -> None:
 
 
 def _folder() -> str:
-    # Not by `tempfile`, whose import would take a tenth of the hook's time.
+    # `tempfile` is avoided, since importing it would take a tenth of the hook's time.
     names = ("TMPDIR", "TEMP", "TMP")
     base = next((path for name in names if os.path.isdir(path := os.environ.get(name, ""))), "/tmp")
     user = os.getuid() if hasattr(os, "getuid") else None

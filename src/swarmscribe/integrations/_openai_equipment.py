@@ -1,4 +1,7 @@
-"""What `attach` puts on OpenAI agents. Runs share their agents, so none of it holds a task."""
+"""The tools and wrappers that `attach` adds to OpenAI agents.
+
+Several runs may share an agent, so nothing here holds a task. Each finds it through a `Link`.
+"""
 
 import inspect
 import threading
@@ -81,7 +84,7 @@ def has_own_hooks(agent: object) -> bool:
 
 
 def _target(handoff: object) -> Agent[Any] | None:
-    """None for a `Handoff` that was built by hand, which names its target only when it is taken."""
+    """A handoff's target agent. That of a hand-built `Handoff` is not known in advance, so None."""
     reference = getattr(handoff, _HANDOFF_AGENT, None)
     target = reference() if reference else handoff
     return target if isinstance(target, Agent) else None
@@ -198,7 +201,7 @@ class _NestedHooks(AgentHooks[Any]):
         return getattr(vars(self).get("own"), name)
 
     def __call__(self) -> None:
-        """The SDK refuses to save a run with two like agents that have hooks, unless callable."""
+        """Be callable, or the SDK refuses to save a run in which two similar agents have hooks."""
 
     async def on_handoff(self, context: Any, agent: Agent[Any], source: Agent[Any]) -> None:
         if _caller.get():

@@ -35,7 +35,7 @@ class Setup:
             raise TypeError("verify must not be async: it is called in a thread")
 
     def start(self, content: object, name: str | None, wave: int) -> "Turn":
-        """`content` is the user's message: text, or content blocks."""
+        """Start a task for the user's message `content`, which is text or content blocks."""
         text = ""
         with self.run.shield("read a prompt", wave=wave):
             text = _words(content)
@@ -54,7 +54,7 @@ class Turn:
         self.search, self.read = task.tools
         self.ended = False
         self.pending: dict[str, str] = {}
-        """Advice by the id of its call, until the framework has made a result that can hold it."""
+        """Advice that waits, by the id of its call, until there is a result to append it to."""
 
     def advise(self, tool: str, args: object, result: object, *, failed: bool) -> str:
         """Observe a call, and give the text to append to its result. It may wait for the store.
@@ -69,7 +69,10 @@ class Turn:
             self.pending[call_id] = self.pending.get(call_id, "") + advice
 
     def finish(self, answer: A, beside: object = None) -> A:
-        """`beside` is the text that came with a structured answer."""
+        """Verify the answer, end the task, and return the answer without its proposals.
+
+        `beside` is any text that came with a structured answer.
+        """
         self.ended, passed, rest = True, None, answer
         if self._verify is not None:
             with self._shield("verify"):

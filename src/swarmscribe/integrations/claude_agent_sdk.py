@@ -135,7 +135,10 @@ def _advice(turn: Turn, event: dict[str, Any]) -> str:
 
 
 def _extended(system: Any, prompt: str) -> Any:
-    """The same object if it cannot take more: then a hook says it."""
+    """Append `prompt` to a system prompt, or return `system` itself if that is not possible.
+
+    In that case, a hook gives the prompt to the agent instead.
+    """
     if not prompt or (isinstance(system, dict) and system.get("type") == "file"):
         return system
     if not isinstance(system, dict):

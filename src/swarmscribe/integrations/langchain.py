@@ -28,7 +28,7 @@ __all__ = ["Swarmscribe"]
 
 _KEY = "swarmscribe_turn"
 _MAX_OPEN = 10_000
-"""A run that raises reaches no hook, so the oldest turns are forgotten."""
+"""The most turns to keep. A run that raises never ends its turn, so the oldest are dropped."""
 
 _ToolResult = ToolMessage | Command[Any]
 
@@ -130,15 +130,15 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
             return None
         if (rest := turn.finish(last.content)) == last.content:
             return None
-        return {"messages": [last.model_copy(update={"content": rest})]}  # Its id replaces it.
+        return {"messages": [last.model_copy(update={"content": rest})]}  # Same id, so it replaces.
 
     async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.after_agent, state, runtime)
 
     def _turn(self, state: Mapping[str, Any]) -> Turn:
-        """Started on first use, which also serves a run that another process resumes."""
+        """The run's turn. It starts on first use, so that a run resumed elsewhere gets one too."""
         key = state.get(_KEY, "")
-        # A lock for each run, so that runs do not wait for the store in turn.
+        # Each run has its own lock, so that one run's wait for the store does not delay others.
         with self._starting.setdefault(key, threading.Lock()):
             if (turn := self._turns.get(key)) is None:
                 asked = [m.content for m in state["messages"] if isinstance(m, HumanMessage)]
@@ -194,7 +194,7 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
             raise
 
     def _observe_error(self, request: ToolCallRequest, error: Exception) -> None:
-        """The advice waits, since an outer middleware may yet give the call a result."""
+        """Observe an exception, and hold its advice, as outer middleware may make it a result."""
         if not isinstance(error, GraphBubbleUp):  # An interrupt is no failure.
             turn, call = self._turn(request.state), request.tool_call
             turn.hold(str(call["id"]), turn.advise(call["name"], call["args"], error, failed=True))

@@ -114,7 +114,7 @@ def create_server(run: Run, *, hide_unproven: bool = False) -> MCPServer[Any]:
         own = [c for c in (report.changes if report else ()) if result.id in f"{c.name} {c.why}"]
         return str(own[-1]) if own else f"queued {result.id}"
 
-    # A client may ask the user before each call of a tool that is not marked so.
+    # A client may ask the user before each call to a tool that is not marked read-only.
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     server.add_tool(_telling(skill_search), description=SEARCH_HELP, annotations=reads)
     server.add_tool(_telling(skill_read), description=READ_HELP, annotations=reads)
@@ -127,7 +127,7 @@ def create_server(run: Run, *, hide_unproven: bool = False) -> MCPServer[Any]:
 
 
 def _telling(function: Callable[P, T]) -> Callable[P, T]:
-    """Only the text of a `ToolError` reaches the client."""
+    """Turn a tool's errors into `ToolError`, the only kind whose text reaches the client."""
 
     @functools.wraps(function)
     def tool(*args: P.args, **kwargs: P.kwargs) -> T:

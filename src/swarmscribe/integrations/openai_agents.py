@@ -37,13 +37,13 @@ with needing("openai-agents"):
 
 __all__ = ["attach"]
 
-# The SDK gives a hook no sign of a tool's failure but the words that it gives the model.
+# A hook can tell that a tool failed only from the message that the SDK writes for the model.
 _FAILED = re.compile(r"An error occurred while running the tool|Tool '.*' timed out after")
 _BUILT_IN_CALLS = ("shell_call", "local_shell_call", "apply_patch_call")
 
 
 class _Arguments(dict[str, Any]):
-    """As a context manager, it counts a run that raises as failed at once."""
+    """The arguments for `Runner.run`. As a context manager, it fails a task whose run raises."""
 
     hooks: "_Hooks"
 
@@ -121,7 +121,7 @@ def attach(
 
 
 async def _guard(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-    """A guardrail is the SDK's one way to change a result before it enters the history."""
+    """Append advice to a result. Only a guardrail can change one before it enters the history."""
     config = data.context.run_config
     brief = config and config.call_model_input_filter
     advised = isinstance(brief, _Filter) and await brief.hooks.advised(data.context, data.output)
@@ -195,7 +195,7 @@ class _Hooks(RunHooks[Any]):
         await self._own.on_handoff(context=context, from_agent=from_agent, to_agent=to_agent)
 
     async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
-        # It is added here because an MCP server's tools exist only during the run.
+        # The guardrail is added here because an MCP server's tools exist only during the run.
         if isinstance(tool, FunctionTool) and not _may_be_final(agent, tool):
             own = [g for g in tool.tool_output_guardrails or () if g is not _GUARDRAIL]
             tool.tool_output_guardrails = [*own, _GUARDRAIL]  # Last, since it ends the chain.
@@ -234,7 +234,7 @@ class _Hooks(RunHooks[Any]):
         await self._own.on_tool_end(context, agent, tool, result)
 
     def amend(self, items: list[Any]) -> None:
-        """Advise in the results that the guardrail cannot change, the same way in every request.
+        """Add advice to the results that the guardrail cannot change, alike in every request.
 
         The items are changed in place, since the SDK tracks what it has sent by their identity.
         """

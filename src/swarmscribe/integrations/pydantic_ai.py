@@ -57,7 +57,7 @@ class Swarmscribe(AbstractCapability[Any]):
         TypeError: If `run`, `wave` or `verify` has the wrong type, or `verify` is async.
     """
 
-    id: str | None = "swarmscribe"  # So that one given to a run replaces the agent's.
+    id: str | None = "swarmscribe"  # With a fixed id, a run's capability replaces the agent's.
 
     def __init__(
         self, run: Run, *, agent: str | None = None, wave: int = 0, verify: Verify | None = None
@@ -89,7 +89,10 @@ class Swarmscribe(AbstractCapability[Any]):
         return own
 
     async def _start(self, ctx: RunContext[Any]) -> None:
-        """Not in `for_run`, which is also called on a capability that another replaces."""
+        """Start the task, or resume a paused one.
+
+        `for_run` cannot do this, since it is also called on a capability that another replaces.
+        """
         resumed = self._paused.pop(ctx.conversation_id, None)
         self._turn = (not ctx.prompt and resumed) or await asyncio.to_thread(
             self._setup.start, self._prompt, ctx.agent.name if ctx.agent else None, self.wave

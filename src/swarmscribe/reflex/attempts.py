@@ -24,7 +24,7 @@ class Attempts:
         self.recent = Recent(settings.window)
         self.cycles, self.cap = 0, settings.max_cycles
         self._recoveries: dict[str, int] = {}
-        """1 for one that failed, 0 for one that was only tried."""
+        """By the digest of each action that was tried, 1 if it failed and 0 otherwise."""
         self._patterns: dict[str, int] = {}
 
     def begin(self) -> "History":
@@ -35,7 +35,7 @@ class Attempts:
         return History(self.cycles, self.cap, failed, frozenset(self._recoveries))
 
     def end(self, cycle: "Cycle") -> int:
-        """Gives how often the cycle's pattern has now been seen."""
+        """Record a finished cycle, and return how often its set of labels has now been seen."""
         from .records import Outcome
 
         if cycle.attempt is not None and (action := cycle.decision.action):

@@ -1,4 +1,4 @@
-"""Rough knowledge of shell commands, for naming them. Only `read_only` decides what may run."""
+"""Heuristics that classify shell commands. Only `read_only` decides what may run."""
 
 import re
 import shlex
@@ -81,7 +81,7 @@ def is_destructive(tool: str, command: str | None) -> bool:
 
 
 def capability_of(command: str) -> Capability:
-    """What a command that is not read-only is nearest to, so that its owner can be named."""
+    """The nearest capability for a command that is not read-only, used to look up its owner."""
     words = words_of(command)
     if "&" in words or "nohup" in words:
         return Capability.BACKGROUND

@@ -19,11 +19,15 @@ class Host(NamedTuple):
     act: Callable[[Action], object] | None
     verify: Callable[[Attempt], object] | None
     skill_tools: dict[str, Callable[..., str]]
-    """A task's own, which run where the host gives no `act`."""
+    """A task's skill tools by name. The cycle calls them itself if the host gives no `act`."""
 
 
 Steps: TypeAlias = Generator[tuple[Callable[[Any], object], object], object, Cycle]
-"""It is sent each call's result, or thrown its exception."""
+"""A running cycle, as a generator.
+
+It yields a function and its argument. The driver makes that call, and sends the result back or
+throws the exception in.
+"""
 
 
 def steps(

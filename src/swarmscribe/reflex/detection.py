@@ -10,26 +10,26 @@ from .settings import Settings
 from .signals import Level, Loop
 
 _MORE_WHEN_APART = 2
-"""An error that comes back amid other results is weaker evidence, so it is allowed more often."""
+"""An error that recurs among other results is a weaker sign, so it gets this many more repeats."""
 
 
 class Call(NamedTuple):
     action: str
     group: str
-    """Its action class: the tool, or the shell verb."""
+    """The digest of the tool's name or, for a shell call, of its main program."""
     result: str
     failed: bool
     polling: bool
     useful: bool
-    """Whether it is progress, for as long as no other call has its action and result."""
+    """Whether the call counts as progress, provided no other has the same action and result."""
     repeats: int = 1
-    """Its count when it was made, which carries a long poll past the calls that are kept."""
+    """Its repeat count when it was made, so that a long poll's count outlives the window."""
     error: str = ""
-    """Why it failed, if it did."""
+    """A digest of all the reasons why the call failed. It is empty if the call succeeded."""
     main_error: str = ""
-    """The most telling of its errors, which may stay while those around it change."""
+    """A digest of its main error, which may stay the same while the other errors change."""
     check: str = ""
-    """The programs that it ran to see how the code behaves, if any."""
+    """A digest of the programs that the call ran to see how the code behaves, if any."""
     change: Change = Change()
 
 
@@ -59,7 +59,7 @@ class Recent:
     def judge(self, call: Call, settings: Settings) -> Finding | None:
         """Remember a new call, and give the loop that it shows, if any."""
         if call.failed and call.action not in self._seen:
-            # A new call that fails has got nowhere, but a failure that changed has.
+            # A new call that fails is no progress. An earlier call that now fails differently is.
             call = call._replace(useful=False)
         if call.change.inverse and undoes_an_edit(call, self.calls):
             call = call._replace(change=Change(reverts=call.change.edits))
@@ -180,6 +180,6 @@ def _earlier(calls: Sequence[Call]) -> Iterator[Call]:
 
 
 def _keys(call: Call) -> tuple[object, ...]:
-    """What is counted of a call, so that most calls need no look through the earlier ones."""
+    """The keys under which a call is counted, so that most calls need no scan of earlier ones."""
     keys = call.action, (call.action, call.result)
     return (*keys, (call.check, call.result)) if call.check else keys

@@ -85,7 +85,7 @@ _POLICY = _LOOP._replace(
 
 
 def diagnose(signal: Signal, tools: Mapping[str, Capability]) -> Diagnosis:
-    """`tools` are those that can be called. It never finds that the objective was lost."""
+    """Diagnose a trigger by known patterns, and propose only actions that `tools` can carry out."""
     found = [pattern for pattern in _PATTERNS if re.search(pattern.signs, signal.result, re.I)]
     if signal.trigger is Trigger.BLOCKED:
         found = [_POLICY]

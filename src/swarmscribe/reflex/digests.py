@@ -11,7 +11,7 @@ from ..calls.call import COMMAND_KEYS, command_of
 from ..calls.results import as_text
 from .commands import words_of
 
-# What a model writes beside a command to explain it, in other words each time.
+# The arguments in which a model explains a command. Their wording changes from call to call.
 _REMARKS = frozenset({"description", "explanation", "justification"})
 _QUERY_KEYS = frozenset({"query", "q", "question"})
 
@@ -27,7 +27,7 @@ _TIMES = lazy(
     r"|\d?[/.]\d\d?[/.]20\d\d\b"
     r"|\d{7}T\d{6}Z?"
     rf"|\d?(?=:\d\d:\d\d\b){_CLOCK}"
-    # With two parts only, it may be a line and a column.
+    # Something like 12:34 may be a line and a column, and not a time.
     rf"|(?<!:\d)\d?{_CLOCK}(?![\d:]|\s++(?:error|warning))"
     rf"|\d*+(?:[.,]\d++)?{_UNIT}(?:,? ?\d++(?:\.\d++)?{_UNIT})*+(?!\d)"
     r"|\d(?<=1[5-9]|2[01])\d{8}(?:\d{3}){0,3}(?:\.\d++)?\b(?! ?(?:bytes|B\b|/)))",
@@ -68,7 +68,7 @@ def result_digest(text: str) -> str:
 
 
 def recovery_digest(tool: str, args: Mapping[str, object]) -> str:
-    """Blind also to quoting, the order of flags, `./`, and a query's case and word order."""
+    """An action's digest, which ignores quoting, flag order, `./`, and a query's case and order."""
     command = command_of(tool, args)
     essence: dict[str, object] = {}
     for key, value in args.items():

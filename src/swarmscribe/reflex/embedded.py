@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Surroundings(Protocol):
-    """What a task lends to its reflex."""
+    """What a task's reflex needs from the task: its skill tools, queue and error handling."""
 
     def functions(self) -> list[Callable[..., str]]: ...
 

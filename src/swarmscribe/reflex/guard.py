@@ -1,4 +1,4 @@
-"""The reflex, as its users see it."""
+"""The public `Reflex` class, which ties detection and the recovery cycle together."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ Verified: TypeAlias = bool | str | None
 
 _OK = Signal()
 
-# One lock for all, so that a reflex pickles. It is held for microseconds.
+# All reflexes share one lock, since one with its own could not be pickled. It is held very briefly.
 _lock = threading.Lock()
 hold_across_forks(_lock)
 
@@ -307,7 +307,7 @@ class Reflex:
         )
 
     def _begin(self, signal: Signal, approved: Action | None, *functions: Any) -> Steps:
-        """`functions` are the host's `diagnose`, `act` and `verify`."""
+        """Check the arguments and start a cycle. `functions` are `diagnose`, `act` and `verify`."""
         from .cycle import Host, steps
         from .records import Action
 
@@ -349,7 +349,7 @@ class Reflex:
         )
         self._objective, self._attempts = objective, Attempts(self._settings)
 
-    # A task's reflex overrides these three.
+    # A task's reflex overrides the next three methods.
 
     def _skill_tools(self) -> dict[str, Callable[..., str]]:
         return {}

@@ -14,13 +14,13 @@ ALWAYS_READ = frozenset(
     dirname realpath readlink cd pwd echo true false which whereis type whoami id uname nproc
     printenv ps pgrep""".split()  # noqa: SIM905
 )
-"""No argument makes these write or run anything."""
+"""Programs that write and run nothing, whatever their arguments."""
 
 TAKE_PATTERNS = frozenset({"find", "rg", "tail", "git"})
-"""The checks of these hold however many words a wildcard or a pair of braces expands to."""
+"""Programs whose checks stay valid however many words a wildcard or braces expand to."""
 
 TAKE_FILES = frozenset({"sed", "awk", "gawk", "sort", "file"})
-"""These only read the files that are added to the end of arguments that pass their check."""
+"""Programs that only read any files that follow the arguments which their check accepted."""
 
 _FIND_EFFECTS = re.compile(r"-(delete|exec|execdir|ok|okdir|fprint|fprint0|fprintf|fls)")
 _RG_EFFECTS = re.compile(r"--(pre|hostname-bin|search-zip)(=.*)?|-[^-ABCEMTdefgjmrt]*z.*", re.S)

@@ -1,4 +1,4 @@
-"""Whether a command line only reads. Whatever is not understood does not."""
+"""Deciding whether a command line only reads. Anything that is not understood is refused."""
 
 import re
 from collections.abc import Callable

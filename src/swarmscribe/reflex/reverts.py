@@ -34,7 +34,7 @@ _NO_CHANGE = Change()
 
 
 def change_of(call: ToolCall, parts: tuple[Simple, ...]) -> Change:
-    """`parts` are the programs of the call's command line, if it has one."""
+    """The files that a call edits or reverts. `parts` are the commands in its command line."""
     if call.blocked or (call.failed and not parts):
         return _NO_CHANGE
     edited = call.edits
@@ -54,7 +54,7 @@ def change_of(call: ToolCall, parts: tuple[Simple, ...]) -> Change:
 
 
 def _digests(paths: Iterable[str]) -> tuple[str, ...]:
-    """A file is known by its name alone, since one call's path is relative and another's is not."""
+    """Digest each file's base name, since calls may mix relative and absolute paths."""
     names = (re.split(r"[/\\]", path)[-1] for path in paths)
     kept = list(dict.fromkeys(names))[:MAX_FILES]
     return tuple(ANY_FILE if name in (UNKNOWN_FILE, ".", "") else digest(name) for name in kept)

@@ -1,4 +1,4 @@
-"""DECIDE and VERIFY. Pure functions."""
+"""The rules of a cycle's DECIDE and VERIFY steps, as pure functions."""
 
 import re
 from collections.abc import Collection
@@ -76,7 +76,7 @@ def _weigh(action: Action, settings: Settings, history: History, approved: bool)
         capability = _really(action, mapped)
     except MissingExtraError as error:
         capability, why = Capability.OTHER, str(error)
-    # A wider allowlist adds tools. It never lets a shell run more, as one line can do anything.
+    # `also_allow` admits more tools, but never more shell commands, since one line can do anything.
     widened = action.tool in settings.tools and mapped in settings.also_allow - {*ALLOWLIST}
     if recovery_digest(action.tool, action.args) in history.failed:
         return _Option(action, capability, "this recovery has already failed")
@@ -86,7 +86,7 @@ def _weigh(action: Action, settings: Settings, history: History, approved: bool)
 
 
 def _really(action: Action, mapped: Capability) -> Capability:
-    """What this call does, where its tool can do more than it was mapped for."""
+    """The capability of this particular call, which may do more than its tool is mapped to."""
     if mapped not in ALLOWLIST:
         return mapped
     if any(action.args.get(key) for key in _BACKGROUND_KEYS):
@@ -103,7 +103,7 @@ def _really(action: Action, mapped: Capability) -> Capability:
 
 
 def read_verdict(answer: object) -> Verification:
-    """What a verifier's answer means. Nothing but True or READY resolves."""
+    """Interpret a verifier's answer. Only True, or a text that starts with READY, is a success."""
     if isinstance(answer, bool):
         answer = "READY" if answer else "NOT READY"
     said = answer.strip() if isinstance(answer, str) else repr(answer)

@@ -35,5 +35,5 @@ class Settings:
 
     @property
     def window(self) -> int:
-        """How many calls are remembered: enough for the largest allowance in cycles of four."""
+        """How many calls to remember: enough to reach any limit in a loop that is 4 calls long."""
         return max(100, 4 * max(self.repeats, self.failures, self.polling_repeats))

@@ -58,7 +58,7 @@ def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
 
 
 def looks_wrong(call: ToolCall) -> bool:
-    """Whether a successful call's output may be a wrong value, as opposed to a word of success."""
+    """Whether a successful call's output may be a wrong value, and is not a success message."""
     from .outputs import is_reassuring
 
     return not is_reassuring(call.output)

@@ -76,7 +76,10 @@ def lesson_line(cycle: Cycle) -> str:
 
 
 def heuristic(cycle: Cycle, objective: str) -> tuple[str, str]:
-    """A resolved cycle's trigger and body. The next agent's task is matched by the objective."""
+    """The trigger and body of the lesson that a resolved cycle teaches.
+
+    The trigger starts with the objective, so that a search for a similar task finds the lesson.
+    """
     signal, diagnosis = cycle.signal, cycle.decision.diagnosis
     goal = shorten(excerpt(objective), 70)
     trigger = shorten(f"{goal}: stuck on {signal.call or signal.result}".removeprefix(": "), 120)

@@ -22,7 +22,8 @@ class Address:
             from psycopg import Error
             from psycopg.conninfo import conninfo_to_dict
 
-        # libpq would take the rest of such a password for the host or the port, and show it.
+        # If a password has an unescaped @ or /, libpq takes part of it for the host or the port,
+        # and would show that part in its errors.
         authority, _, rest = url.partition("://")[2].partition("/")
         misread = (
             authority.count("@") > 1
@@ -32,7 +33,7 @@ class Address:
         try:
             parts = {} if misread else {k: str(v) for k, v in conninfo_to_dict(url).items()}
         except (Error, ValueError):
-            misread = True  # The error quotes the URL.
+            misread = True  # The error is not passed on, since it quotes the URL.
         if misread or not re.fullmatch(r"[\d,]*", parts.get("port", "")):
             raise ValueError(
                 f"{name} is not a valid PostgreSQL URL; write any @, / or % in its password as "

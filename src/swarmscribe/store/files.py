@@ -91,7 +91,7 @@ class FileStore:
         except (FileNotFoundError, NotADirectoryError):
             raise NotFoundError(f"there is no {key}") from None
         except OSError as error:
-            if error.errno in (errno.EACCES, errno.EPERM, errno.ELOOP):  # It is this file's fault.
+            if error.errno in (errno.EACCES, errno.EPERM, errno.ELOOP):  # Only this file is bad.
                 raise FormatError(f"it cannot be opened: {error.strerror}") from None
             raise
 
@@ -275,7 +275,7 @@ class FileStore:
         return True
 
     def _create(self) -> None:
-        """Make what is missing of the root and the repository's folder."""
+        """Create whatever is missing of the root and of the repository's folder."""
         marker = self._marker
         record, queue = f"{self._base}/{paths.REPOSITORY_FILE}", f"{self._base}/{paths.CANDIDATES}"
         if os.path.exists(marker) and os.path.exists(record) and os.path.isdir(queue):

@@ -33,7 +33,7 @@ class Replacement(NamedTuple):
 
 
 class Shelves(Protocol):
-    """What it takes to read entries. Each method is as in `Store`."""
+    """The part of `Store` that reading entries needs. A shelf is a folder that holds entries."""
 
     def read(self, key: str, *, limit: int) -> bytes: ...
 
@@ -47,7 +47,7 @@ class Shelves(Protocol):
 
 
 class WatchedShelves(Shelves, Protocol):
-    """What it takes to keep an index of the entries."""
+    """`Shelves`, with the methods that an index needs to follow changes to the entries."""
 
     def changed_entries(self, since: int) -> set[str] | None:
         """The keys of the entries that commits have touched after a revision, if that is known."""
@@ -83,7 +83,7 @@ class Store(Protocol):
         ...
 
     def flush(self) -> bool:
-        """Whether every line added on this machine is in its log, after a short try at that."""
+        """Try briefly to send this machine's spooled log lines, and return whether none is left."""
         ...
 
     def tail(self, log: str, cursor: int = 0, *, limit: int | None = None) -> tuple[list[str], int]:
@@ -109,10 +109,11 @@ class Store(Protocol):
     def editing(
         self, *, patience: float, on_full_disk: bool = False
     ) -> AbstractContextManager[None]:
-        """Be the only editor. `BusyError` if another makes no progress for `patience` seconds.
+        """Hold the lock that makes this thread the library's only editor.
 
-        An earlier commit that was left unfinished is completed first or, with `on_full_disk`,
-        before the next commit, so that documents can be deleted to make room for it.
+        Raises `BusyError` if another editor makes no progress for `patience` seconds. An earlier
+        commit that was left unfinished is completed first. With `on_full_disk`, that waits until
+        the next commit, so that documents can be deleted to make room for it.
         """
         ...
 
@@ -144,17 +145,17 @@ class Store(Protocol):
         ...
 
     def shelves(self) -> WatchedShelves:
-        """For recall: the entries as they are or, while that cannot be known, as they last were."""
+        """The entries for recall to read. While a server is away, they are the last known ones."""
         ...
 
     def fingerprints(self) -> list[str]:
-        """Those of every repository in this root."""
+        """The fingerprints of all the repositories in this root."""
         ...
 
     def contents(self) -> Contents:
-        """The keys of all that is no cache."""
+        """The keys of all documents and logs, without the caches."""
         ...
 
     def load(self, puts: Sequence[tuple[str, bytes]], lines: Mapping[str, Sequence[str]]) -> None:
-        """While editing: put documents and add to logs, with no line of the ledger for it."""
+        """While editing: put documents and append to logs, without recording it in the ledger."""
         ...

@@ -1,7 +1,7 @@
-"""Changing several files as one step, whenever the process dies.
+"""Changing several files atomically, even if the process dies partway.
 
-New content is staged first. Then the journal appears, and from that moment the commit counts: it
-is a list of renames, each of which can be tried again, and a line for the ledger.
+New content is staged first. Then the journal file is written, and from that moment the commit
+counts. The journal lists the renames, each of which is safe to repeat, and the ledger's line.
 """
 
 import errno
@@ -43,7 +43,7 @@ def commit(
     new, backups = dict(puts), {}
     for old in replaced:
         if os.path.islink(f"{base}/{old.origin}"):
-            # The link would lead nowhere from history, and the file behind it is left as it is.
+            # A link would break if it moved to history, so back up its content. Its target stays.
             puts = [(old.backup, old.expected), *puts]
         else:
             backups[old.key] = (old.backup, _digest(old.expected), _digest(new[old.key]))
@@ -63,7 +63,7 @@ def commit(
 
 
 def finish(base: str) -> None:
-    """Complete the commit that the journal holds, if any, and clear what one left unfinished."""
+    """Complete the commit in the journal. If there is none, delete any leftover staged files."""
     try:
         plan = json.loads(disk.read_file(f"{base}/{_JOURNAL}"))
     except (FileNotFoundError, ValueError):  # A power cut can leave the journal empty.
@@ -131,7 +131,7 @@ def _rename(base: str, source: str, target: str) -> None:
 
 
 def remove_empty_folders(base: str, key: str) -> None:
-    """Remove the folders that held only `key`, short of those at the top."""
+    """Remove the folders above `key` that are now empty, except for the top-level one."""
     with suppress(OSError):
         while "/" in (key := key.rpartition("/")[0]):
             os.rmdir(f"{base}/{key}")

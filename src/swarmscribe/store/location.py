@@ -1,4 +1,4 @@
-"""From a constructor's arguments and the environment to one repository's place in a root."""
+"""Finding where a repository's data is, from a constructor's arguments and the environment."""
 
 import os
 import re
@@ -21,7 +21,7 @@ LOCAL_VARIABLE = "SWARMSCRIBE_LOCAL"
 
 @attrs.frozen
 class Location:
-    """Absolute, so that it means the same after a `chdir` and in another process."""
+    """Where a repository's data is. Its paths are absolute, so a `chdir` does not affect them."""
 
     root: Path | None
     """None where nothing names a root and there is no home folder. With a `server`, it is the
@@ -85,7 +85,7 @@ def is_server(root: str) -> bool:
 
 
 def not_a_url(path: StrPath, name: str) -> str:
-    """A URL that was taken for a folder would put its password into names and messages."""
+    """Return the path as text, but refuse a URL, whose password would leak into messages."""
     text = os.fspath(path) if isinstance(path, os.PathLike) else path
     if not isinstance(text, str):
         raise TypeError(f"{name} must be a str or a path, not {type(path).__name__}")

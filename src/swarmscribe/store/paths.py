@@ -24,7 +24,7 @@ CORROBORATIONS = "corroborations"
 SET_ASIDE = "set-aside"
 HISTORY = "history"
 OVERRULED = f"{HISTORY}/overruled"
-"""It has an empty document for each candidate on which a person has undone the curator's call."""
+"""The folder with an empty marker for each candidate whose curation a person has undone."""
 WAVES = "waves"
 SIGHTINGS = "sightings"
 EVALUATIONS = "evaluations"
@@ -94,7 +94,7 @@ def evidence_cache(root: Path, fingerprint: str) -> Path:
 
 @lru_cache(maxsize=64)  # A wave's log is checked on every write.
 def check_key(key: str) -> str:
-    """A key is a relative path, with `/` between its parts, that stays in its repository."""
+    """Return `key` if it is a relative path, separated by `/`, that stays inside the repository."""
     parts = key.split("/")
     if (
         "" in parts
@@ -121,12 +121,12 @@ def candidate_id(key: str) -> str:
 
 
 def is_candidate_file(name: str) -> bool:
-    """Hidden files are editors' and writers' temporary ones."""
+    """Whether a file in the queue is a candidate. Hidden files are temporary, so they are not."""
     return name[-3:].lower() == ".md" and name[0] != "."
 
 
 def candidate_ids(created_at: datetime, proposed_by: str) -> Iterator[str]:
-    """Ids for a candidate, best first: its time, then each later microsecond."""
+    """The ids to try for a candidate: one for its own time, then for each later microsecond."""
     agent = _sanitised(proposed_by[:1000])
     second = created_at.isoformat()[:19].replace(":", "-")
     return (f"{second}.{micro:06d}Z-{agent}" for micro in count(created_at.microsecond))

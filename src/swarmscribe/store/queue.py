@@ -27,11 +27,11 @@ class Unreadable:
     key: str
     problem: str
     lasting: bool
-    """False where the disk was at fault, and the file may be fine."""
+    """Whether the file itself is bad. It is False after a disk error, when the file may be fine."""
 
 
 def read_queue(store: Store) -> tuple[list[Queued], list[Unreadable]]:
-    """The queue's candidates, oldest first, and its files that hold none."""
+    """The queue's candidates, oldest first, and the queued files that cannot be read as one."""
     good, bad = [], []
     for key in store.queued():
         try:

@@ -26,7 +26,7 @@ def read(text: str) -> Trace:
         whole = json.loads(text)
     except (ValueError, RecursionError) as error:
         records = _lines(text, problems)
-        torn = re.match(r"\s*[{\[]\s*\n", text)  # The lines of an indented document say nothing.
+        torn = re.match(r"\s*[{\[]\s*\n", text)  # Errors by line would mislead for indented JSON.
         cause = f"it is not JSON: {error}" if torn else next(iter(problems), "")
     else:
         if run := _run("", whole, problems):
@@ -83,7 +83,7 @@ def _lines(text: str, problems: list[str]) -> Placed:
 
 
 def _run(prefix: str, document: object, problems: list[str]) -> RecordedRun | None:
-    """The run in a value that holds a whole one, or None for any other value."""
+    """Read a JSON value that holds a whole run. Returns None for any other value."""
     if json_lines.is_record(document):
         return None
     top = json_lines.fields(document)

@@ -1,4 +1,4 @@
-"""Our own format: one call a line, or one run a line."""
+"""The JSON Lines format that users can write themselves, with one call or one run on each line."""
 
 from .records import RecordedCall, RecordedRun
 from .values import Object, Placed, name_in

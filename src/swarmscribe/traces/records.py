@@ -1,4 +1,4 @@
-"""What every format is read into."""
+"""The records that every trace format is read into."""
 
 from typing import NamedTuple
 

@@ -33,7 +33,10 @@ def read(recorder: Recorder, document: Object, prefix: str) -> None:
 
 
 def _failed(action: str, output: str) -> bool | None:
-    """What SWE-agent's own tools say of their result. A file that they show may quote an error."""
+    """Whether a call to SWE-agent's editor or viewer failed, or None if that is not known.
+
+    A successful view is marked as such, since the file that it shows may quote an error.
+    """
     if _EDIT.match(action) and output.startswith(_REJECTED_EDIT):
         return True
     return False if _VIEW.match(action) and _SHOWN.match(output) else None

@@ -74,7 +74,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def shaped_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
-    """Their spans. `plain` is `text` in lower-case ASCII, at the same offsets."""
+    """The spans of such credentials. `plain` is `text` in lower-case ASCII, at the same offsets."""
     for word, pattern in _RULES if b"@" in plain else _RULES_WITHOUT_URLS:
         at = plain.find(word)
         while at >= 0:

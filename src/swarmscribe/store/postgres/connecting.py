@@ -25,13 +25,14 @@ _DEFAULTS: dict[str, Any] = {
     "keepalives_idle": 20,
 }
 _VARIABLES = {"host": "PGHOST", "port": "PGPORT", "connect_timeout": "PGCONNECT_TIMEOUT"}
-# A failure to connect has no SQLSTATE. A refusal lasts, but a crowded server recovers.
+# A failure to connect has no SQLSTATE, so its text is matched. A refused login is permanent, but a
+# server that is out of connections is worth trying again.
 _REFUSED = re.compile("authentication|does not exist|pg_hba|no password|permission denied|invalid ")
 _CROWDED = re.compile("too many (clients|connections)|connection slots are reserved")
 
 
 class BrokenError(UnavailableError):
-    """The connection failed at once, as one does that is older than the server's last start."""
+    """The connection failed at once, as happens to one from before the server restarted."""
 
 
 class CrowdedError(UnavailableError):
@@ -53,7 +54,7 @@ class Connector:
         self._first = 0
         self.failover_seconds = 0.0
         """The time that it takes to get past every host but the last, if they are all silent."""
-        with suppress(ValueError):  # The first connection names a value that is no number.
+        with suppress(ValueError):  # If it is not a number, the first connection reports that.
             self.failover_seconds = spare * max(HOST_TIMEOUT, float(timeout))
 
     def connect(self) -> Connection:
@@ -106,7 +107,11 @@ inherited: list[Connection] = []
 
 
 def leave_the_parents() -> None:
-    """A child's copy of a socket would keep its parent's lock alive, and a close would end it."""
+    """In a forked child, let go of the parent's connections without closing them.
+
+    The child's copy of a socket would keep the parent's lock alive after the parent dies, and a
+    proper close would end the parent's session. So each is pointed at the null device.
+    """
     nothing = os.open(os.devnull, os.O_RDWR)
     for connection in _every:
         with suppress(psycopg.Error):

@@ -18,11 +18,11 @@ _PROGRESS_SECONDS = 1.0
 
 @attrs.define
 class _Turn:
-    """One thread of a process asks the server at a time. Many would crowd out other requests."""
+    """Lets one thread of a process poll for the lock at a time, so other requests get through."""
 
     lock: threading.Lock = attrs.field(factory=threading.Lock)
     handovers: int = 0
-    """How often this process has got the lock, which is progress to its threads that wait."""
+    """How often this process has got the lock. Its waiting threads count a change as progress."""
 
 
 _turns: dict[tuple[int, "EditorLock"], _Turn] = {}
@@ -40,7 +40,7 @@ class EditorLock:
 
     @contextmanager
     def held(self, seconds: float, revision: Callable[[], int]) -> Iterator[None]:
-        """`BusyError` once `seconds` pass with no new revision and no handover."""
+        """Hold the lock. Raises `BusyError` after `seconds` with no new revision or handover."""
         turn, server = _turns.setdefault((os.getpid(), self), _Turn()), server_at(self.address)
         patience, pause = Patience(self, seconds), 0.002
         patience.note((revision(), turn.handovers))
@@ -63,7 +63,7 @@ class EditorLock:
             yield
         finally:
             try:
-                if self.is_held:  # It is not after a failure to get it, or in a forked child.
+                if self.is_held:  # False if taking the lock failed, and in a forked child.
                     server.unlock(self._name)
             finally:
                 turn.lock.release()

@@ -115,7 +115,7 @@ class Mirror:
         """Returns the revision that the copy has reached."""
         try:
             if (place := self._origin.position()) != self._seen:
-                # One thread fetches for all.
+                # One thread fetches the changes, and the others wait for it.
                 with budget.turn(_fetching.setdefault((os.getpid(), self._path), threading.Lock())):
                     place = place if place == self._place() else self._fetch()
             self._warned = False
@@ -130,7 +130,7 @@ class Mirror:
 
     def _fetch(self) -> tuple[str, int]:
         while True:
-            # In this order, or another process could move the copy past the position.
+            # Read the copy's revision first, or another process could move it past the server's.
             place = self._place()
             born, latest = self._origin.position()
             if place == (born, latest):
@@ -160,7 +160,7 @@ class Mirror:
 def _apply(
     changes: Rows, old: object, new: tuple[str, int], database: sqlite3.Connection, *, afresh: bool
 ) -> bool:
-    """False if another process has moved the copy on meanwhile."""
+    """Write changes to the copy. Returns False if another process has updated it meanwhile."""
     database.execute("BEGIN IMMEDIATE")
     with database:
         if database.execute("SELECT born, revision FROM place").fetchone() != old:

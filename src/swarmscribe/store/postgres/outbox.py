@@ -19,7 +19,7 @@ from .spool import Spool
 MAX_CANDIDATES = 1000
 MAX_LINES = 20_000
 DELIVERY_SECONDS = 1.0
-"""How long one call may spend on what earlier ones left."""
+"""How long one call may spend sending the items that earlier calls spooled."""
 
 _IDS_A_TIME = 16
 _RETRY_SECONDS = 0.5
@@ -47,7 +47,7 @@ class Outbox:
                 if not (offered := list(islice(rest, 4 * len(offered)))):
                     raise ValueError("every id offered is taken")
         except UnavailableError as error:
-            # By the time that it is sent, others may have taken every id that it has.
+            # Others may take all the offered ids before this is sent, so a unique one is added.
             self._candidates.add([token, [*offered, f"{offered[0]}-{token[:8]}"], text, capacity])
             log.warning("kept a candidate on this machine for now: %s", describe(error))
             self._send_later()
@@ -65,7 +65,7 @@ class Outbox:
         self._send_later()
 
     def deliver(self, *, candidates: bool = True) -> bool:
-        """True if nothing is left."""
+        """Send spooled items for a short time, and return whether none is left."""
         deadline = _soon()
         emptied = not candidates or self._candidates.drain(self._send_candidate, deadline)
         return self._lines.drain(self._send_line, deadline) and emptied
@@ -98,9 +98,9 @@ class Outbox:
         return True
 
     def _send_later(self) -> None:
-        """So that delivery does not depend on a further call."""
+        """Start a background thread that sends the spool, in case no further call does."""
         key = os.getpid(), self
-        _known.add(self)  # One that was unpickled is not yet.
+        _known.add(self)  # An outbox that was unpickled has not registered itself.
         courier = threading.Thread(target=self._keep_trying, name="swarmscribe-spool", daemon=True)
         if _couriers.setdefault(key, courier) is courier:
             with suppress(RuntimeError):  # The interpreter is exiting; the next process delivers.
@@ -123,7 +123,10 @@ def _soon() -> float:
 
 @atexit.register
 def _last_chance() -> None:
-    """A container's spool ends with the container, and a pool's workers run no such hook."""
+    """Try to send the spool at exit, since a container's spool is lost with the container.
+
+    The workers of a process pool do not run exit hooks, so they cannot rely on this.
+    """
     for outbox in list(_known):
         if outbox.waiting():
             with suppress(StorageError, OSError, RuntimeError):

@@ -157,7 +157,7 @@ class PostgresStore:
         return (found[0][0], found[0][1]) if found else ("", 0)
 
     def ask(self, query: str, *values: object, size: int = 0) -> Rows:
-        """The query's first parameter is the repository."""
+        """Run a query, with the repository as its first parameter and `values` as the rest."""
         return server_at(self._address).ask(query, (self._repo, *values), size=size)
 
     def _listed(self, after: str, before: str) -> dict[str, float]:

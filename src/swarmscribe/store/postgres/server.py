@@ -22,9 +22,9 @@ from .connecting import HOST_TIMEOUT, BrokenError, Connection, Connector, Crowde
 TIMEOUT = 3.0
 """Seconds to get a connection, and again for an answer, plus one for each MB that is sent."""
 GLANCE = 0.1
-"""Seconds to wait instead, from a timeout until the server answers again."""
+"""The seconds to wait in place of `TIMEOUT` after a timeout, until the server answers again."""
 MAX_CONNECTIONS = 4
-"""Besides those that hold a lock."""
+"""The most connections that a process opens, not counting those that hold a lock."""
 LIFETIME = 2.0
 """Seconds after which a connection is closed, so that processes take turns at a crowded server."""
 
@@ -32,11 +32,11 @@ Rows: TypeAlias = list[tuple[Any, ...]]
 
 _WATCH_SECONDS = 0.1
 _RETRY_SECONDS = (0.1, 0.3)
-_jitter = random.SystemRandom()  # The user's own random sequence must not move.
+_jitter = random.SystemRandom()  # The global generator may be seeded by the user.
 
 
 class Server:
-    """A pool of connections, of which one is enough.
+    """A pool of connections, which still works if the server grants only one.
 
     A lock belongs to a connection, so the thread that holds one sends every request on that
     connection. Other threads use it only if the server gives them no other.
@@ -44,7 +44,7 @@ class Server:
 
     def __init__(self, address: Address) -> None:
         self._address, self._connector = address, Connector(address)
-        # It is entered directly, since Ctrl-C inside `Condition.__enter__` can leave it held.
+        # The mutex is entered directly, as Ctrl-C in `Condition.__enter__` can leave it held.
         self._mutex = threading.RLock()
         self._changed = threading.Condition(self._mutex)
         self._expiries: dict[Connection, float] = {}  # Of every open connection.
@@ -96,7 +96,7 @@ class Server:
             with self._mutex:
                 self._idle.append(connection)
                 if connection.closed or connection.pgconn.transaction_status:
-                    # What ended it has most likely ended the others.
+                    # Whatever broke this connection has most likely broken the idle ones too.
                     self._close({connection, *self._unlocked(self._idle)})
                 self._changed.notify_all()
 
@@ -143,7 +143,7 @@ class Server:
     def _take(self) -> Connection:
         me, started, tried = threading.get_ident(), time.monotonic(), False
         with self._mutex:
-            self._waiting.append(me)  # In turn, or a busy thread could starve the rest.
+            self._waiting.append(me)  # Threads queue up, or a busy one could starve the rest.
             try:
                 while (connection := self._free_for(me)) is None:
                     refusal = self._failure if tried and not self._connecting else None
@@ -185,7 +185,7 @@ class Server:
         return [connection for connection in connections if connection not in locked]
 
     def _open_another(self) -> None:
-        """Start to, if one is needed. It is done in a thread, as a name lookup has no timeout."""
+        """Open a connection if one is needed, in a thread, since a name lookup has no timeout."""
         if (
             not (self._connecting or self._unlocked(self._idle))
             and len(self._unlocked(self._expiries)) < MAX_CONNECTIONS

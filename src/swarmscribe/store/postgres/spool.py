@@ -1,4 +1,4 @@
-"""What could not be sent yet, as files on this machine, oldest first."""
+"""Writes that could not be sent to the server yet, kept in order as files on this machine."""
 
 import json
 import math
@@ -13,13 +13,17 @@ from ..._base.failures import StorageError, log
 
 _RECOUNT_SECONDS = 1.0
 
-# For each folder: its items, the number of the last, and when it was listed. A listing for every
-# item would make a long outage slow.
+# For each folder: how many items it has, the last item's number, and when it was listed. Listing
+# the folder for every new item would be slow during a long outage.
 _sizes: dict[str, tuple[int, int, float]] = {}
 
 
 class Spool:
-    """Several processes may send one item, so each must carry a token that the server knows."""
+    """A folder of unsent items.
+
+    Several processes may send the same item, so each item carries a token by which the server
+    recognises a repeat.
+    """
 
     def __init__(self, folder: str, bound: int) -> None:
         self._folder, self._bound = folder, bound
@@ -47,7 +51,7 @@ class Spool:
         disk.write_file(path, json.dumps(item).encode(), through=f"{path}.tmp")
 
     def drain(self, send: Callable[..., object], deadline: float) -> bool:
-        """Until `send` gives something false, or time is up. True if nothing is left."""
+        """Send items until `send` returns a false value or time is up. True if none is left."""
         for name in self.names():
             if time.monotonic() >= deadline:
                 return False
