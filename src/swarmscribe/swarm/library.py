@@ -1,4 +1,4 @@
-"""The library, as its users see it."""
+"""The public `Library`, with the methods that change it. The rest are in `library_reads`."""
 
 import getpass
 import math
@@ -10,49 +10,54 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._base import arguments
-from .._base.budget import Budget
 from .._base.failures import ModelError, NotFoundError, absorb
 from .._base.files import StrPath, is_inside
 from .._base.text import normalise
 from ..entries.changes import Change, Report
-from ..entries.entry import Entry, Status, evidence_key
-from ..library import ledger, shelves
-from ..recall import briefing
-from ..recall.briefing import Briefing, Hit
-from ..recall.cards import Card
-from ..store import paths
-from ..store.interface import AGENT_WAIT
+from ..entries.entry import Status
+from ..library import ledger
 from ..store.location import locate, not_a_url
 from .curating import Curating
+from .library_reads import LibraryReads
 from .parts import Parts, assemble
 from .settings_files import with_settings
 
 if TYPE_CHECKING:
     from ..curation.curators import Curator
     from ..recall.meaning import Embedder
-    from ..trials.figures import Evaluation, Evidence
+    from ..trials.figures import Evaluation
     from .task import Task
 
 # The modules that change the library are imported where they are used: they load YAML and cattrs,
 # which would double the time to a new process's first briefing.
 
 
-class Library:
-    """One repository's curated skills. Safe to share among threads, and to pickle.
+class Library(LibraryReads):
+    """The curated skills of one repository, with the calls that search and manage them.
 
-    The constructor raises on a wrong argument and touches no storage. An argument that is left
-    out is taken from the settings files.
+    A library is safe to share among threads, and to pickle. The constructor touches no storage. An
+    argument that is left out is taken from the settings files.
+
+    Any method but `Library.brief` may raise `StorageError` or `OSError` if the root cannot be used,
+    and `FormatError` if the entry that it is asked for cannot be read. A change raises `BusyError`
+    if another writer holds the library's lock and makes no progress for 10 seconds.
 
     Args:
-        root: The folder, or PostgreSQL URL, that holds the libraries.
-        repo: A folder of the repository.
-        fingerprint: The library's name in the root, in place of the one that `repo` gives.
-        require_approval: Make what curation promotes or patches wait for `approve`. A curator's
-            change to a trusted entry always waits.
-        sources: Other agents' skill folders to search too.
-        curator: The one that `curate` uses when it is given none.
-        embedder: A function from a list of texts to their vectors, with which searches and
-            briefings go by meaning as well as by words.
+        root: The folder, or PostgreSQL URL, that holds the libraries. The default is
+            `$SWARMSCRIBE_HOME`, then the settings, then `~/.swarmscribe/skills`.
+        repo: Any folder of the repository.
+        fingerprint: The library's name in the root, in place of the one derived from `repo`.
+        require_approval: Make the entries that curation promotes or patches, or that a sync brings
+            in, wait for `Library.approve`. A curator's change to a trusted entry always waits.
+        sources: Other agents' skills to search too. Each item is a folder, or one of the names
+            `"claude-code"`, `"codex"`, `"opencode"` and `"agents"`.
+        curator: The `Curator` that decides on candidates, in place of the built-in one.
+        embedder: A function from a list of texts to their vectors. With it, searches and
+            briefings match by meaning as well as by words.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an argument or a settings file is not valid, or `repo` is not a folder.
     """
 
     @with_settings
@@ -76,70 +81,6 @@ class Library:
         root, fingerprint = self._parts.location.shown, self._parts.location.fingerprint
         return f"Library({root!r}, {fingerprint=})"
 
-    def entries(self) -> list[Entry]:
-        """Those in canon and in quarantine, by name. An unreadable one is logged and left out."""
-        return [
-            s.entry for s in shelves.load_all(self._parts.store, (paths.CANON, paths.QUARANTINE))
-        ]
-
-    def awaiting(self) -> list[Entry]:
-        """The new entries and versions that wait for `approve`.
-
-        One with the status `quarantined` is a curator's request to quarantine a trusted entry.
-        """
-        return [s.entry for s in shelves.load_all(self._parts.store, (paths.AWAITING,))]
-
-    def get(self, name: str) -> Entry:
-        """One of `entries()`. `LookupError` if there is none of this name."""
-        return shelves.find(self._parts.store, name, (paths.CANON, paths.QUARANTINE)).entry
-
-    def read(self, name: str, reference: str | None = None) -> str:
-        """The body, or one of the other files, of anything that `search` can find."""
-        return self._parts.reader.read(name, reference).text
-
-    def search(
-        self, query: str, *, limit: int = 5, source: str | None = None, kind: str | None = None
-    ) -> list[Hit]:
-        """The best matches, however weak. Any text is a valid query."""
-
-        def keep(card: Card) -> bool:
-            return source in (None, card.source) and kind in (None, card.kind)
-
-        if not arguments.count("limit", limit):
-            return []
-        matches = self._parts.catalog.search(
-            arguments.text("query", query), limit=limit, keep=keep if source or kind else None
-        )
-        return [
-            Hit(name=c.name, description=c.description, score=score, source=c.source, kind=c.kind)
-            for c, score, *_ in matches
-        ]
-
-    def brief(
-        self,
-        task_text: str,
-        *,
-        tools: Iterable[str] | None = None,
-        limit: int = briefing.DEFAULT_LIMIT,
-        max_tokens: int = briefing.DEFAULT_TOKENS,
-        inline: bool = False,
-    ) -> Briefing:
-        """The few skills that fit a task, as text for its prompt. Never raises.
-
-        Given the names of the agent's `tools`, entries that require another are left out. With
-        `inline`, bodies are included as far as the budget goes, for an agent with no tools.
-        """
-        try:
-            limits = arguments.count("limit", limit), arguments.count("max_tokens", max_tokens)
-            with Budget(AGENT_WAIT):
-                draft = self._parts.reader.draft(
-                    arguments.text("task_text", task_text), tools, *limits, inline
-                )
-            return briefing.render(draft)
-        except Exception as error:
-            absorb(error, "write a briefing")
-            return Briefing()
-
     def curate(
         self,
         curator: "Curator | None" = None,
@@ -147,31 +88,39 @@ class Library:
         dry_run: bool = False,
         timeout: float | None = None,
     ) -> Report:
-        """Drain the queue. What is not reached within `timeout` seconds stays in it."""
+        """Decide on each candidate in the queue, and make entries of the new lessons.
+
+        Args:
+            curator: The curator for this call. The default is the library's own.
+            dry_run: Report what would be done, and change nothing.
+            timeout: The most seconds to spend. Candidates that are not reached stay queued.
+
+        Returns:
+            What became of each candidate. A curator's failure is reported here, and not raised.
+
+        Raises:
+            ValueError: If `timeout` is not more than 0.
+        """
         allowed = math.inf if timeout is None else arguments.seconds("timeout", timeout)
         chosen = self._curator if curator is None else _checked(curator)
         return self._curating.drain(chosen, allowed, dry_run=dry_run)
 
     def tidy(self, curator: "Curator | None" = None, *, dry_run: bool = False) -> Report:
-        """Hold the existing entries to the rules for new ones. Nothing is deleted.
+        """Apply the rules for new lessons to the existing entries. Nothing is deleted.
 
         It folds repeats, replaces contradicted lessons, retires junk, withholds risky lessons, and
         notes the files and targets that each lesson names.
 
         Args:
-            curator: Decides on each cluster of like entries, in place of the built-in rules for
-                repeats and contradictions. The default is the library's own.
+            curator: The curator that decides on each cluster of similar entries, in place of the
+                built-in rules for repeats and contradictions. The default is the library's own.
             dry_run: Report what would be done, and change nothing.
+
+        Returns:
+            What was done, and which entries were skipped and why.
         """
         chosen = self._curator if curator is None else _checked(curator)
         return self._curating.tidy(chosen, dry_run=arguments.flag("dry_run", dry_run))
-
-    def evidence(self, name: str) -> "Evidence":
-        """What the trials say of an entry's present text. `LookupError` if there is no entry."""
-        from .verdicts import look
-
-        key = evidence_key(shelves.find(self._parts.store, name).entry)
-        return look(self._parts, lambda replay: replay.trial(key)).figures(name)
 
     def evaluate(
         self,
@@ -185,23 +134,32 @@ class Library:
         restart: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> "Evaluation":
-        """Run each task with and without an entry, until there is a verdict or the rounds are over.
+        """Test whether an entry helps, by running each of your tasks with and without it.
 
-        The runs learn nothing and add no trial evidence. The result goes in the ledger. If the
-        evaluation is interrupted, the next one with the same entry and tasks resumes it.
+        It stops at a verdict, or after the last round. The runs learn nothing, queue nothing and
+        add no trial evidence. After an interruption, a call with the same entry and tasks resumes.
 
         Args:
-            name: The entry. It may be in quarantine, or await approval.
-            tasks: The texts of the tasks.
-            runner: It does a `Task` in a clean checkout, and gives True if that passed. It may
-                give a cost, or the outcome too, to `Task.finish`. If it raises, the pair is
-                missing.
+            name: The entry's name. The entry may be in quarantine, or await approval.
+            tasks: The texts of 1 to 10,000 tasks.
+            runner: A function that does a `Task` in a clean checkout, and returns True if the work
+                passed and False if not. It may give `Task.finish` a `cost_usd`, or give it the
+                outcome and return None. If it raises, that pair of runs counts as missing.
             rounds: How often each task may be run in each arm. By default there are enough rounds
                 for 300 runs, and at most 10.
             workers: How many threads call the runner.
-            apply: Prove an entry on trial that helps, and quarantine any entry that harms.
-            restart: Discard the runs of an interrupted evaluation.
-            progress: It is told the number of runs done, and the most that there can be.
+            apply: Prove an entry on trial that helps, and quarantine an entry in use that harms.
+            restart: Discard the runs of an interrupted evaluation. Use it if the runner or the
+                code has changed since.
+            progress: A function that is called with the runs done and the most that there can be.
+
+        Returns:
+            The verdict and its figures, which are also written to the ledger.
+
+        Raises:
+            NotFoundError: If there is no entry of this name.
+            TypeError: If `tasks` is a single text, or `runner` is async or is not callable.
+            ValueError: If the number of tasks, `rounds` or `workers` is out of range.
         """
         from .evaluating import Evaluator
 
@@ -224,15 +182,24 @@ class Library:
         split: bool | None = None,
         progress: Callable[[int, int], None] | None = None,
     ) -> Report:
-        """Copy in the skills under `path`. They are trusted, but our own exports keep their status.
+        """Copy skills and markdown files into the library. Nothing in them is run.
+
+        The new entries are trusted, except that swarmscribe's own exports keep their status.
 
         Args:
             path: A file, or a folder of skills and markdown files.
-            trial: Put every entry on trial.
+            trial: Put the entries on trial instead. A quarantined export stays quarantined.
             split: With True, make an entry of each section of a loose file, such as an
-                `AGENTS.md`. With False, keep every file whole. By default, only a file whose
-                sections are separate lessons is split.
-            progress: It is told the number of files done, and of all.
+                `AGENTS.md`. With False, keep every file whole. By default, a new file is split if
+                its sections are separate lessons, and a known one stays as it was imported.
+            progress: A function that is called with the number of files done and the total.
+
+        Returns:
+            What became of each file, with the reason for each one that was skipped.
+
+        Raises:
+            NotFoundError: If `path` does not exist.
+            FormatError: If the folder has over 100,000 files.
         """
         from ..exchange.importing import Import
 
@@ -244,9 +211,9 @@ class Library:
         return report
 
     def sync(self, folder: StrPath) -> Report:
-        """Reconcile the library with a folder that a team shares through git, both ways.
+        """Reconcile the library with a folder that a team shares through git, in both directions.
 
-        Every text that comes in is screened, and waits for `approve` if the library requires that.
+        Every text that comes in is screened, and waits for approval if the library requires that.
         What goes out is redacted. The call makes no commit, and repeating it changes nothing.
 
         Args:
@@ -256,8 +223,8 @@ class Library:
             What was done. An entry that both sides have changed has the action `conflict`.
 
         Raises:
-            SwarmscribeError: If git cannot read the folder's repository.
-            ValueError: If `folder` is a file, or is in the repository by a link that leads out.
+            GitError: If git cannot read the folder's repository.
+            ValueError: If `folder` is a file, or is a link that leads out of the repository.
         """
         from .sharing import sync
 
@@ -290,12 +257,17 @@ class Library:
     ) -> Report:
         """Queue the fixes and the proposals in recorded runs, and curate them.
 
-        What an earlier call has learned is not learned again.
-
         Args:
-            path: A file of recorded runs, or a folder of such files.
+            path: A file of recorded runs, or a folder of them. Nothing is learned from it twice.
             dry_run: Report what would be queued, and store nothing.
-            progress: It is told the number of bytes done, and of all.
+            progress: A function that is called with the number of bytes done and the total.
+
+        Returns:
+            What was queued and curated, and the fixes that still wait for a second task.
+
+        Raises:
+            NotFoundError: If `path` does not exist.
+            FormatError: If the file cannot be read, or the folder has no file of recorded runs.
         """
         from .recordings import Study
 
@@ -305,9 +277,20 @@ class Library:
     def export(
         self, folder: StrPath, *, statuses: Iterable[str] = (Status.PROVEN, Status.TRUSTED)
     ) -> Report:
-        """Make a host's skills folder hold the entries of these statuses, and no other of ours.
+        """Write entries to a host's skills folder, and withdraw exports that no longer qualify.
 
-        With both `proven` and `trusted`, entries on trial that speed recovery are exported too.
+        A skill that this library did not write, or that has been edited since, is never touched.
+
+        Args:
+            folder: The folder, such as `.claude/skills`. It is created if it is missing.
+            statuses: The statuses to export. With both `proven` and `trusted`, entries on trial
+                that speed recovery are exported too. An entry on hold is never exported.
+
+        Returns:
+            Which entries were exported, unchanged, withdrawn or skipped.
+
+        Raises:
+            ValueError: If one of `statuses` is not a `Status`.
         """
         from ..exchange.exporting import export
 
@@ -318,34 +301,106 @@ class Library:
         )
 
     def approve(self, name: str, *, why: str = "") -> Change:
-        """Accept what awaits approval, or keep an entry that is on hold or listed for review."""
+        """Accept a new entry, or a change to an entry, that awaits approval.
+
+        If nothing waits, keep an entry that is on hold, is stale or came from a failed task.
+
+        Args:
+            name: The entry's name.
+            why: The reason, for the ledger.
+
+        Returns:
+            The change.
+
+        Raises:
+            NotFoundError: If there is nothing to approve under this name.
+            ConflictError: If the text has changed since the request, or the name is now taken.
+        """
         from .reviewing import approve
 
         with ledger.editing(self._parts.store, person()) as editor:
             return approve(self._parts, editor, name, _reason(why))
 
     def fold(self, name: str, into: str, *, why: str = "") -> Change:
-        """Retire the entry `name` as a repeat of `into`, which gains its triggers and sources."""
+        """Retire an entry as a repeat of another, which gains its triggers and sources.
+
+        Args:
+            name: The entry to quarantine.
+            into: The entry to keep.
+            why: The reason, for the ledger.
+
+        Returns:
+            The change.
+
+        Raises:
+            NotFoundError: If either entry does not exist, or is in quarantine.
+            ConflictError: If the two names are the same.
+        """
         return self._change("fold", name, why, into)
 
     def pin(self, name: str, *, why: str = "") -> Change:
-        """Make an entry trusted. If it is already, decline a change to it that awaits approval."""
+        """Make an entry trusted. If it already is, decline any change that awaits approval.
+
+        Args:
+            name: The entry's name.
+            why: The reason, for the ledger.
+
+        Returns:
+            The change, whose action is `unchanged` if there was nothing to do.
+
+        Raises:
+            NotFoundError: If the entry does not exist, is in quarantine, or is not yet approved.
+        """
         return self._change("pin", name, why)
 
     def quarantine(self, name: str, *, why: str = "") -> Change:
-        """Keep an entry, and any repeat of it, out of every prompt."""
+        """Retire an entry, so that no agent gets it and curation rejects its repeats.
+
+        Args:
+            name: The entry's name. Quarantining a new entry that awaits approval declines it.
+            why: The reason, for the ledger.
+
+        Returns:
+            The change.
+
+        Raises:
+            NotFoundError: If the entry does not exist, or is already in quarantine.
+        """
         return self._change("quarantine", name, why)
 
     def restore(self, name: str, *, why: str = "") -> Change:
-        """Bring an entry back from quarantine: trusted if it was, otherwise on a fresh trial."""
+        """Bring an entry back from quarantine, or release one that is on hold.
+
+        An entry that was trusted before its quarantine is trusted again. Others start a new trial.
+
+        Args:
+            name: The entry's name.
+            why: The reason, for the ledger.
+
+        Returns:
+            The change.
+
+        Raises:
+            NotFoundError: If no entry of this name is in quarantine or on hold.
+            ConflictError: If an entry in use has the same name.
+        """
         return self._change("restore", name, why)
 
-    def log(self) -> list[Change]:
-        """The ledger, oldest first."""
-        return list(ledger.changes(self._parts.store))
-
     def undo(self, id: str | None = None) -> Change:
-        """Reverse the change with this id in the ledger, or else the last one."""
+        """Reverse one change in the ledger.
+
+        Args:
+            id: The change's id, or a prefix that no other id has. The default is the last change
+                that is not undone, and is not itself an undo, a pruning or an archived summary.
+
+        Returns:
+            The reversal, which is a change that you can undo too.
+
+        Raises:
+            NotFoundError: If there is no change to undo, or `id` does not match exactly one.
+            ConflictError: If the change is already undone, is a pruning or has had its files
+                pruned, or if later work would be lost. The message names any change to undo first.
+        """
         with ledger.editing(self._parts.store, person()) as editor:
             return ledger.undo(editor, id)
 
@@ -358,7 +413,13 @@ class Library:
     ) -> Report:
         """Delete old processed candidates, replaced versions and wave counts, for good.
 
-        With `quarantined`, also the entries that have been in quarantine for that long.
+        Args:
+            older_than: The age from which a file is deleted.
+            quarantined: Also delete the entries that have been in quarantine for that long.
+            dry_run: Report what would be deleted, and change nothing.
+
+        Returns:
+            One change for each folder, which says how many files were deleted from it.
         """
         from ..library.lifecycle import prune
 
@@ -379,7 +440,7 @@ class Library:
 
 
 class RunLibrary(Library):
-    """A run's library, which is handed the run's own parts."""
+    """The library of a `Run`. It shares the run's store and index, and builds none itself."""
 
     def __init__(self, parts: Parts, curating: Curating, curator: "Curator | None") -> None:
         self._parts, self._curating, self._curator = parts, curating, curator
