@@ -24,7 +24,23 @@ def _text(value: str) -> str:
 
 @attrs.frozen
 class Create:
-    """Make the candidate an entry. Whatever is left empty is taken from the candidate."""
+    """A curator's decision to make a candidate an entry.
+
+    If an entry already has the same wording, the candidate counts as a repeat of it instead. In
+    `Library.tidy`, where the candidate stands for an existing entry, the decision keeps that entry,
+    and only `description` and `body` are used.
+
+    Attributes:
+        candidate: The very object that `Curator.decide` was given, and not a copy.
+        name: The entry's name, which is made valid and unique. If it is empty, a name is made
+            from the description.
+        description: When the entry applies. If it is empty, the candidate's trigger is used.
+        body: The entry's text. If it is empty, the candidate's is used.
+        tags: Up to 10 further words by which a search finds the entry. If there are none, the
+            candidate's are used.
+        required_tools: Up to 10 tools that an agent must have to be briefed on the entry. If there
+            are none, the candidate's are used.
+    """
 
     candidate: Candidate
     name: str = attrs.field(default="", converter=_text, kw_only=True)
@@ -40,7 +56,18 @@ class Create:
 
 @attrs.frozen
 class Patch:
-    """Correct the entry `name`. `find` must occur in it just once, unless `replace_all` is set."""
+    """A curator's decision to correct an entry, by replacing a part of its body.
+
+    The entry's version goes up, and it is on trial again. The patch waits for approval if the
+    library requires that, if the entry is trusted or on hold, or if the new text is risky.
+
+    Attributes:
+        candidate: The very object that `Curator.decide` was given, and not a copy.
+        name: The entry to correct.
+        find: The exact text to replace. Unless `replace_all` is set, it must occur exactly once.
+        replace: The text to put in its place.
+        replace_all: Replace every occurrence of `find`.
+    """
 
     candidate: Candidate
     name: str = attrs.field(converter=_text, kw_only=True)
@@ -51,7 +78,14 @@ class Patch:
 
 @attrs.frozen
 class Fold:
-    """Count the candidate as a repeat of the entry `name`. A `body` replaces that entry's own."""
+    """A curator's decision to count a candidate as a repeat of an existing entry.
+
+    Attributes:
+        candidate: The very object that `Curator.decide` was given, and not a copy.
+        name: The entry that the candidate repeats.
+        body: A new body for that entry, which takes effect as a `Patch` does. If it is empty, the
+            entry keeps its text.
+    """
 
     candidate: Candidate
     name: str = attrs.field(converter=_text, kw_only=True)
@@ -60,7 +94,17 @@ class Fold:
 
 @attrs.frozen
 class Quarantine:
-    """Retire the entry `name`, which the candidate shows to be wrong."""
+    """A curator's decision to retire an entry that a candidate shows to be wrong.
+
+    It may come with one other decision on the same candidate, such as a `Create` that takes the
+    entry's place. It waits for approval if the entry is trusted or on hold, or if the entry is
+    proven and a `Create` comes with it. In `Library.tidy`, it waits for any proven entry.
+
+    Attributes:
+        candidate: The very object that `Curator.decide` was given, and not a copy.
+        name: The entry to retire.
+        reason: Why the entry is wrong, for the ledger.
+    """
 
     candidate: Candidate
     name: str = attrs.field(converter=_text, kw_only=True)
@@ -69,7 +113,14 @@ class Quarantine:
 
 @attrs.frozen
 class Reject:
-    """Keep the candidate out of the library."""
+    """A curator's decision to keep a candidate out of the library.
+
+    In `Library.tidy`, it retires the entry that the candidate stands for.
+
+    Attributes:
+        candidate: The very object that `Curator.decide` was given, and not a copy.
+        reason: Why the candidate is of no use, for the ledger.
+    """
 
     candidate: Candidate
     reason: str = attrs.field(converter=_text, kw_only=True)
@@ -80,19 +131,32 @@ Ruling: TypeAlias = Create | Fold | Patch | Quarantine | Reject
 
 @runtime_checkable
 class Curator(Protocol):
-    """Decides on the candidates that pass the fixed rules. `ModelCurator` is one."""
+    """The protocol for an object that decides what becomes of candidates.
+
+    A curator sees only the candidates that pass the fixed rules for junk and exact repeats, and a
+    risky lesson waits for approval whatever it decides. `ModelCurator` is a curator, and so is any
+    object of yours that has the method `decide`.
+    """
 
     def decide(
         self, candidates: Sequence[Candidate], related: Sequence[Entry], /
     ) -> Iterable[Create | Fold | Patch | Quarantine | Reject]:
-        """Give one decision for each candidate. A `Quarantine` may come with one other.
+        """Decide on a batch of candidates.
 
-        A candidate with no decision stays queued, as do all of them if this raises. It is called
-        in a thread of its own, so that curation can keep to its timeout.
+        The method is called in a thread of its own, so that curation can keep to its timeout. If it
+        raises, the whole batch stays queued, and the report says why.
 
         Args:
-            candidates: Up to 10, or as many as the curator's attribute `batch_size` says.
-            related: The entries in use that are most like them.
+            candidates: Up to 10 candidates, or as many as the curator's attribute `batch_size`
+                says, if it has one.
+            related: The entries in use that are most like the candidates, up to three for each.
+
+        Returns:
+            One decision for each candidate, except that a `Quarantine` may come with one other. A
+            candidate with no decision stays queued.
+
+        Raises:
+            ModelError: Raise this so that the curator is not asked again in this pass.
         """
         ...
 
@@ -122,10 +186,10 @@ def batch_size(curator: Curator) -> int:
 
 
 def in_order(rulings: Iterable[Ruling], candidate: Candidate) -> list[Ruling]:
-    """The decisions on one candidate that count. It may retire an entry and also take its place."""
+    """The decisions to carry out for one candidate, with any quarantine first."""
     own = [ruling for ruling in rulings if ruling.candidate is candidate]
     if sum(not isinstance(ruling, Quarantine) for ruling in own) > 1:
-        return own[:1]  # Small models go on through the whole list of actions.
+        return own[:1]  # Small models often repeat every action that the prompt lists.
     return sorted(own, key=lambda ruling: not isinstance(ruling, Quarantine))
 
 

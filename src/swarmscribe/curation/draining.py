@@ -35,7 +35,7 @@ class Curation:
     """The ids of the candidates whose task turned out to have failed."""
 
     _drafts: dict[str, Entry] = attrs.field(factory=dict, init=False)
-    """By key: the entry that each candidate which is left for the curator would make."""
+    """The draft entry of each candidate that is left for the curator, by the candidate's key."""
 
     def run(self) -> Report:
         space = self.space
@@ -127,7 +127,7 @@ class Curation:
     def _repeat(
         self, queued: Queued, draft: Entry, original: Shelved, *, by_rule: bool = True
     ) -> None:
-        # Only what may be a wrong guess is open to a person's second thought.
+        # Only a merge of different wordings is a guess, which a person's `undo` can overrule.
         judged = {} if relations.is_reworded(draft, original.entry) else {"judged": queued.id}
         latest, was_replaced = self._successor(original)
         name = latest.entry.name
@@ -149,7 +149,7 @@ class Curation:
             )
 
     def _successor(self, found: Shelved) -> tuple[Shelved, bool]:
-        """The entry that now stands for a retired one, and whether it says something else."""
+        """The entry that took a retired one's place, and whether a contradiction led to that."""
         was_replaced = False
         with suppress(FormatError, NotFoundError):
             for _ in range(_MAX_SUCCESSORS):
@@ -168,7 +168,7 @@ class Curation:
             return False
         with self.space.editing():
             for queued in batch:
-                if self.space.store.exists(queued.key):  # Or another curator took it meanwhile.
+                if self.space.store.exists(queued.key):  # Another curator may have taken it.
                     self._act_on(queued, in_order(rulings, queued.candidate))
         return True
 
@@ -255,6 +255,6 @@ class Curation:
 
 
 def _is_later(entry: Entry, queued: Queued) -> bool:
-    """Whether an entry was proposed after a candidate, which a spool or an undo has held back."""
+    """Whether an entry was proposed after a candidate. A spool or an undo can delay one."""
     theirs, ours = _DATED.match("".join(entry.candidates[:1])), _DATED.match(queued.id)
     return bool(theirs and ours and theirs[0] > ours[0])

@@ -41,9 +41,16 @@ Reply with a JSON list of actions and nothing else."""  # noqa: E501
 
 @attrs.frozen
 class ModelCurator:
-    """Lets a model, any function from a prompt to its reply, decide on candidates.
+    """A `Curator` that asks a language model what to do with each candidate.
 
-    It sees `batch_size` of them at a time, and has `timeout` seconds for each reply.
+    Attributes:
+        model: Any function that takes a prompt and returns the model's reply.
+        timeout: The most seconds to wait for each reply.
+        batch_size: The largest number of candidates in one prompt.
+
+    Raises:
+        TypeError: If `model` is not callable, or `batch_size` is not an int.
+        ValueError: If `timeout` or `batch_size` is not more than 0.
     """
 
     model: Callable[[str], str] = attrs.field(validator=is_callable())
@@ -55,7 +62,19 @@ class ModelCurator:
     def decide(
         self, candidates: Sequence[Candidate], related: Sequence[Entry], /
     ) -> list[Create | Fold | Patch | Quarantine | Reject]:
-        """Ask the model, and return its decisions. Raises `ModelError` if no reply comes."""
+        """Ask the model about a batch of candidates. Credentials are redacted from the prompt.
+
+        Args:
+            candidates: The candidates to decide on.
+            related: The existing entries to show beside them.
+
+        Returns:
+            The decisions in the reply. If one of a candidate's actions is malformed, that candidate
+            gets no decision.
+
+        Raises:
+            ModelError: If the model raises, does not reply in time, or does not return text.
+        """
         # These load YAML and cattrs, which a process that only briefs never needs.
         from .replies import read_reply
         from .rules import fields_of

@@ -1,4 +1,4 @@
-"""How a lesson stands to the entries that are near it. Pure functions."""
+"""Whether a lesson repeats or contradicts the entries that are most like it. Pure functions."""
 
 from collections.abc import Container, Iterable
 
@@ -34,11 +34,11 @@ def find_original(
     """
 
     def is_original(shelf: str, old: Entry) -> bool:
-        # No change of a field brings a quarantined text back, unless it corrects that one.
+        # A quarantined text is blocked whatever its fields are, unless this lesson corrects it.
         is_banned = shelf == paths.QUARANTINE and old.name not in replacing and not successor(old)
         if not (is_banned or same_fields(draft, old)):
             return False
-        # Learned recipes share all their words but the command, in which no difference is small.
+        # Learned recipes differ only in their commands, where every character matters.
         if exactly or (_is_learned(draft) and _is_learned(old)):
             return is_reworded(draft, old) and (is_banned or same_text(draft.body, old.body))
         return is_reworded(draft, old) if closeness is None else repeats(draft, old, closeness)
@@ -56,7 +56,7 @@ def is_reworded(new: Entry, old: Entry) -> bool:
 
 
 def repeats(new: Entry, old: Entry, closeness: Closeness) -> bool:
-    """A lesson that adds a risk to another's remedy, or does without that risk, is no repeat."""
+    """Whether `new` repeats `old`. It does not if only one of the two is risky."""
     if not is_repeat(lesson_of(new), lesson_of(old), closeness):
         return False
     return bool(risk_in(new)) == bool(risk_in(old))
@@ -64,7 +64,7 @@ def repeats(new: Entry, old: Entry, closeness: Closeness) -> bool:
 
 def contradicted(draft: Entry, near: Iterable[Shelved]) -> list[tuple[Shelved, str]]:
     """The entries, in use or waiting, with which a later lesson disagrees, and how it does."""
-    if _is_learned(draft):  # It shows one way past an error, and rules out no other.
+    if _is_learned(draft):  # A learned fix shows one way past an error, and rules out no other.
         return []
     found = (
         (old, disagreement(lesson_of(draft), lesson_of(old.entry)))

@@ -1,4 +1,4 @@
-"""What a curating model may decide, read from whatever it replied."""
+"""Parsing a model's reply into a curator's decisions."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ def read_reply(reply: str, batch: Sequence[Candidate]) -> Rulings:
         except FormatError as error:
             problems.append(str(error))
             muddled.add(id(source))
-    # What is left of a candidate's actions, without one of them, may not be what was meant.
+    # If one of a candidate's actions is malformed, the others alone may not be what was meant.
     actions = [action for action in actions if id(action.candidate) not in muddled]
     ending = reply[reply.rfind("}") + 1 :]
     if "{" in ending or ("]" not in ending and re.search(r"\[\s*\{", reply)):

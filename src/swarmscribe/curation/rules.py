@@ -1,4 +1,4 @@
-"""What may become an entry, and what the entry then is. Pure functions."""
+"""Checking whether a candidate may become an entry, and building that entry. Pure functions."""
 
 import json
 import re
@@ -81,7 +81,7 @@ def screened(queued: Queued) -> Entry | Refusal:
 
 
 def rewritten(draft: Entry, ruling: Create) -> Entry:
-    """A candidate's entry in a curator's words. Raises `ConflictError` if it cannot be one."""
+    """Apply a `Create` to a draft. Raises `ConflictError` if the result is no valid entry."""
     description = _description(ruling) or draft.description
     new = attrs.evolve(
         draft,
@@ -91,7 +91,8 @@ def rewritten(draft: Entry, ruling: Create) -> Entry:
         required_tools=strings(ruling.required_tools) or draft.required_tools,
     )
     if description != draft.description:
-        new = with_bookkeeping(new, trigger=trigger_of(draft))  # It is still found by these words.
+        # Keep the original trigger, so that a search for its words still finds the entry.
+        new = with_bookkeeping(new, trigger=trigger_of(draft))
     why = None
     if body := tidy(redact(ruling.body)):
         new = with_bookkeeping(attrs.evolve(new, body=body), fields_in_body=False)
@@ -137,7 +138,7 @@ def recommended(entry: Entry) -> str:
 
 
 def is_established(entry: Entry) -> bool:
-    """Whether only a person may have another lesson take this one's place."""
+    """Whether replacing this entry needs a person's approval."""
     return entry.status in (Status.PROVEN, Status.TRUSTED) or is_held(entry)
 
 
@@ -168,7 +169,7 @@ def fields_of(candidate: Candidate) -> dict[str, Any]:
 
 
 def drafted(queued: Queued) -> Entry:
-    """The entry that a candidate makes as it stands. A person may have put it in the queue."""
+    """A candidate as an entry. It is redacted again, since a person may have written its file."""
     candidate = queued.candidate
     written = arguments.text("the result of entry_body", candidate.entry_body())
     body = tidy(redact(written))
@@ -222,7 +223,7 @@ def strings(value: object) -> tuple[str, ...]:
 
 def corroborated(entry: Entry, queued: Queued, draft: Entry) -> Entry:
     counted = repeated(entry, draft, strings(as_dict(queued.candidate).get("tags")))
-    # The ledger and `corroborations/` name the candidate even where the entry has no room to.
+    # If the entry would grow too large, only the ledger and `corroborations/` name the candidate.
     for version in (citing(counted, draft), counted):
         if not oversize(version) or oversize(entry):
             return version
@@ -230,7 +231,7 @@ def corroborated(entry: Entry, queued: Queued, draft: Entry) -> Entry:
 
 
 def patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entry:
-    """An edited entry is unproven again, whatever it was."""
+    """Replace text in an entry's body. The result is on trial, whatever the old status was."""
     if not find:
         raise ConflictError("a patch needs the text to find")
     # Overlapping matches count, since either could be the one that was meant.
@@ -249,7 +250,7 @@ def patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entr
 
 
 def revised(entry: Entry, ruling: Create | Fold | Patch) -> Entry:
-    """An entry in a curator's words. Raises `UnchangedError` if the curator gave no new ones."""
+    """Apply a curator's new text to an entry. Raises `UnchangedError` if the text is the same."""
     if isinstance(ruling, Patch):
         return patched(entry, ruling.find, ruling.replace, replace_all=ruling.replace_all)
     new = attrs.evolve(entry, body=tidy(redact(ruling.body)) or entry.body)

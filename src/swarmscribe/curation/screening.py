@@ -1,4 +1,4 @@
-"""Holding a text that someone else has curated to the rules for a new lesson. Pure functions."""
+"""Applying the rules for new lessons to an entry from a shared folder. Pure functions."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,7 +16,7 @@ _PIECE, _OVERLAP = 30_000, 2_000
 
 
 def why_withheld(entry: Entry, files: Files) -> str:
-    """Why a person must see an entry or these files of it first, or an empty string."""
+    """Why an entry or one of these files needs a person's approval, or an empty string."""
     if reason := rules.junk_in(entry, has_trigger=True) or rules.risk_in(entry):
         return reason
     if HOOKS in host_keys(entry):
@@ -36,7 +36,7 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 def why_at_odds(entry: Entry, near: Iterable[Shelved]) -> str:
-    """Why an entry cannot simply join these others, or an empty string."""
+    """Why an entry conflicts with a quarantined or established one, or an empty string."""
     others = [old for old in near if old.entry.name != entry.name]
     banned = [old for old in others if old.shelf == paths.QUARANTINE and not successor(old.entry)]
     if original := relations.find_original(entry, banned, lambda one, other: 0.0):

@@ -1,4 +1,4 @@
-"""Holding the entries that a library already has to the rules for new ones."""
+"""Applying the rules for new lessons to the entries that a library already has."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -114,7 +114,7 @@ class Tidying:
         entry, known = found.entry, needs_of(found.entry)
         if bookkeeping(entry).reviewed == text_digest(entry) or entry.name in self._unnoted:
             return
-        # A skill from elsewhere may name a file that this repository once had by chance.
+        # An imported skill may name a deleted file by chance, so git's history is not used for it.
         is_ours = bool(entry.candidates) or entry.status is not Status.TRUSTED
         since = self._came[entry.name] if is_ours else None
         needs = self.space.repository.needs(rules.recommended(entry), since=since)
@@ -185,7 +185,7 @@ class Tidying:
 
     def _fold(self, later: Shelved, earlier: Shelved) -> None:
         def rank(found: Shelved) -> tuple[bool, bool, bool]:
-            waits = bool(bookkeeping(found.entry).waits)  # A repeat must not release it.
+            waits = bool(bookkeeping(found.entry).waits)  # A repeat must not end the wait.
             is_settled = rules.is_established(found.entry) or found.entry.name in self._approved
             return is_settled, waits, found.shelf == paths.CANON
 
@@ -255,7 +255,7 @@ class Tidying:
             with suppress(rules.UnchangedError):
                 change = partial(rules.revised, ruling=ruling)
                 if not space.patch(ruling.name, change, entry.name, []):
-                    return  # The entry stays in use while the text that takes it in waits.
+                    return  # The merged text awaits approval, so this entry stays in use.
             if rules.is_established(entry):
                 space.retire(entry.name, f"it repeats {ruling.name}", entry, [], waits=True)
             else:

@@ -36,7 +36,7 @@ Moves = Sequence[tuple[str, str]]
 
 _ATTEMPTS = 3
 _MAX_UNSEARCHED = 100
-"""New entries are compared one by one, until there are enough to be worth indexing."""
+"""How many entries a pass may write, and compare one by one, before it has them indexed."""
 _MAX_KEPT = 1000
 
 
@@ -56,7 +56,7 @@ class Workspace:
     deadline: float
     """By `time.monotonic`."""
     counts_waiting: bool = True
-    """If False, the deadline moves on by the time spent behind other editors."""
+    """If False, time spent waiting for the write lock does not count towards the deadline."""
 
     _changes: list[Change] = attrs.field(factory=list, init=False)
     _search: Search | None = attrs.field(default=None, init=False)
@@ -124,7 +124,7 @@ class Workspace:
         try:
             if key not in self._read:
                 self._read[key] = shelves.load(self.store, key)
-        except FormatError:  # It may be in quarantine now, where it still blocks repeats.
+        except FormatError:  # Retry, since it may be in quarantine now, where it blocks repeats.
             raise ChangedError(key) from None
         return self._read[key]
 
@@ -137,7 +137,7 @@ class Workspace:
         return name in self._written or shelves.shelf_of(self.store, name) is not None
 
     def consult(self, candidates: Sequence[Candidate], related: Sequence[Entry]) -> Rulings | None:
-        """Have the curator decide. Hold no lock meanwhile. None if it gave no reply."""
+        """Ask the curator, or return None if it gives no reply. The caller must hold no lock."""
         assert self.curator is not None
         try:
             rulings = consult(self.curator, candidates, related, self.time_left())
@@ -238,7 +238,7 @@ class Workspace:
     def commit(
         self, action: ChangeAction, name: str, why: str, *, by_rule: bool = True, **options: Any
     ) -> None:
-        """`by_rule` says that a fixed rule has decided, whichever curator there is."""
+        """Make a change. With `by_rule`, the ledger credits it to the built-in curator."""
         self._changes.append(self._editor(by_rule).commit(action, name, why, **options))
 
     def note(self, action: ChangeAction, name: str, why: str) -> None:

@@ -11,6 +11,11 @@ PREFIX = "swarmscribe-"
 
 @attrs.frozen(kw_only=True)
 class Bookkeeping:
+    """The private fields of an entry.
+
+    A "request" is a change to an existing entry, stored in `awaiting/` until a person approves it.
+    """
+
     trigger: str = ""
     """The candidate's trigger, where the description is shorter or in other words."""
     also_for: tuple[str, ...] = ()
@@ -39,7 +44,7 @@ class Bookkeeping:
     retires: str = ""
     """In a request to quarantine an entry: the reason."""
     waits: str = ""
-    """Why it awaits approval, if no setting is the reason."""
+    """Why the entry awaits approval, unless the only reason is `require_approval`."""
     replaces: tuple[str, ...] = ()
     """The entries that approving this one retires."""
     replaced_by: str = ""
@@ -47,19 +52,19 @@ class Bookkeeping:
     folded_into: str = ""
     """In a retired entry: the one that it repeats."""
     needs: tuple[str, ...] = ()
-    """The files and targets that it names, and that the repository had."""
+    """The files and targets that the lesson names, and that the repository had at the time."""
     reviewed: str = ""
     """The digest of the text that a person has kept after it was listed for review."""
     imported: str = attrs.field(default="", metadata={"key": "import"})
-    """The digests of the place that it came from, of what was there, and of its text."""
+    """Three digests from its import: of the source's path, of its content, and of the text."""
     part_of: str = ""
-    """For a section of an imported journal: the digest of that file's place."""
+    """For a section of an imported journal: the digest of that file's path."""
     fields_in_body: bool = False
     """Whether its kind wrote the body, so that the fields are not listed again after it."""
     host_keys: tuple[str, ...] = ()
     """The keys for a coding client that its file had at the top of the frontmatter."""
     manual_only: bool = False
-    """Whether one of its other files says that only a person may call for it."""
+    """Whether one of its other files says that only a person may invoke the skill."""
     executable: tuple[str, ...] = ()
     """Its files that are executable although they do not begin with `#!`."""
     inert: tuple[str, ...] = ()
@@ -83,7 +88,7 @@ def to_metadata(kept: Bookkeeping) -> dict[str, str]:
 
 
 def from_metadata(metadata: Mapping[str, str]) -> tuple[Bookkeeping, dict[str, str]]:
-    """The bookkeeping, and the rest of `metadata`. A value that a person has spoiled is unset."""
+    """Split `metadata` into the bookkeeping and the rest. A malformed value counts as unset."""
     known = {f.name: _as(f.default, metadata[key]) for key, f in _FIELDS.items() if key in metadata}
     return Bookkeeping(**known), {k: v for k, v in metadata.items() if k not in _FIELDS}
 

@@ -14,7 +14,7 @@ from .bookkeeping import Bookkeeping
 MAX_CURATED_BYTES = 15_360
 MAX_ENTRY_BODY_BYTES = 1024 * 1024
 MAX_DOCUMENT_BYTES = 6 * MAX_ENTRY_BODY_BYTES
-"""Room for the largest body and frontmatter, even in UTF-16."""
+"""The limit for a SKILL.md. It has room for the largest body and frontmatter, even in UTF-16."""
 MAX_REFERENCE_BYTES = 16 * 1024 * 1024
 MAX_DESCRIPTION = 1024
 
@@ -22,17 +22,44 @@ _MAX_FIELD_SHOWN = 1000
 
 
 class Status(StrEnum):
+    """How far an entry is trusted. Each member equals its name in lower case.
+
+    Attributes:
+        TRIAL: The entry has not yet been shown to raise the pass rate. Every promoted candidate
+            starts with this status.
+        PROVEN: A trial or an evaluation has shown that the entry raises the pass rate.
+        TRUSTED: A person imported the entry, pinned it, or put it in the `canon/` folder.
+        QUARANTINED: The entry is retired. It is kept, but is in no prompt, search or default
+            export.
+    """
+
     TRIAL = "trial"
-    """Curated, and not yet shown to help."""
     PROVEN = "proven"
     TRUSTED = "trusted"
-    """Imported or pinned by a person."""
     QUARANTINED = "quarantined"
 
 
 @attrs.frozen(kw_only=True)
 class Entry:
-    """A skill in the library, as it was when it was read."""
+    """A skill in the library, as it was when it was read.
+
+    Attributes:
+        name: The entry's name, which is also that of its folder.
+        description: When the entry applies. For a promoted candidate, this is usually its trigger.
+        body: The lesson itself, in markdown.
+        status: How far the entry is trusted.
+        version: A number that starts at 1, and goes up when a curator, a review, an import or a
+            sync rewrites the entry. Editing the file by hand does not change it.
+        kind: The kind of the candidate that the entry was made from, such as `"tool-recipe"`.
+        tags: Further words by which a search finds the entry.
+        paths: The files, or glob patterns, that the entry is about. It is found by these too.
+        required_tools: The tools that an agent must have to be briefed on the entry.
+        candidates: The ids of the candidates that proposed, repeated or patched the entry. The
+            first and the latest 19 are kept, here and in `agents` and `runs`.
+        agents: The agents that proposed those candidates.
+        runs: The ids of the runs in which those candidates were proposed.
+        fields: The values of the fields that the candidate's kind adds, as JSON-like data.
+    """
 
     name: str
     description: str
@@ -47,9 +74,8 @@ class Entry:
     agents: tuple[str, ...] = ()
     runs: tuple[str, ...] = ()
     fields: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
-    """The own fields of the candidate's kind, as JSON-like data."""
     _bookkeeping: Bookkeeping = attrs.field(default=Bookkeeping(), repr=False, alias="_bookkeeping")
-    # The Agent Skills keys that we only carry, and the rest of `metadata`.
+    # The Agent Skills keys that are kept but not used, and other tools' keys under `metadata`.
     _standard: tuple[tuple[str, str], ...] = attrs.field(default=(), repr=False, alias="_standard")
     _metadata: tuple[tuple[str, str], ...] = attrs.field(default=(), repr=False, alias="_metadata")
 
@@ -117,12 +143,15 @@ def digest(*parts: str | bytes) -> str:
 
 
 def text_digest(entry: Entry) -> str:
-    """Changes with what an agent would read, and with nothing else."""
+    """A hash of the description, the body and the fields, which are all that an agent reads."""
     return digest(entry.description, entry.body, *([fields_key(entry)] if entry.fields else ()))
 
 
 def evidence_key(entry: Entry) -> str:
-    """Changes with the text, and each time that the entry leaves quarantine."""
+    """The key under which trials record an entry's outcomes.
+
+    It changes with the text and each time that the entry leaves quarantine, so a new trial starts.
+    """
     restores = entry._bookkeeping.restores
     return text_digest(entry) + (f".{restores}" if restores else "")
 

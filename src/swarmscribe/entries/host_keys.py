@@ -42,7 +42,7 @@ def to_note(at_the_top: Iterable[str], in_metadata: Iterable[str]) -> tuple[str,
 
 
 def host_keys(entry: Entry) -> dict[str, str]:
-    """For each of an entry's host keys, as its file spelled it, the key under `metadata`."""
+    """Map each host key, as the imported file spelled it, to its key under `metadata`."""
     metadata = carried(entry)
     return {
         name: key
@@ -53,7 +53,7 @@ def host_keys(entry: Entry) -> dict[str, str]:
 
 
 def is_manual(entry: Entry) -> bool:
-    """Whether only a person may call for this skill, so that no agent is offered it."""
+    """Whether only a person may invoke this skill, so that no agent is offered it."""
     metadata = carried(entry)
     value = metadata.get(f"top-level-{MANUAL_ONLY}", metadata.get(MANUAL_ONLY, ""))
     return bookkeeping(entry).manual_only or as_meant(MANUAL_ONLY, value) is True

@@ -1,7 +1,7 @@
 """The files and targets that a lesson names, and that it needs a checkout to have.
 
 A need is a file's path from the top of the repository, or `path#target` for a make, npm or nox
-target that the file defines. All of this is pure functions.
+target that the file defines. All functions here are pure.
 """
 
 import json
@@ -14,7 +14,7 @@ from .entry import MAX_CURATED_BYTES, Entry, bookkeeping
 _FILE = lazy(r"(?<![\w/:.~$@-])(\./|\$\{?(?!HOME)\w+\}?/)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
 _OPTIONS = r"(?: (?:-[Cfjw]|--(?:prefix|filter|cwd|dir|workspace)) [^\s-]\S*| -\S+| \w+=\S+)*"
 _NAMES = r"((?: [\w][\w:./-]*){1,4})"
-# After these words, "make" is English.
+# After these words, "make" is the English verb, and not the program.
 _NO_VERB = "".join(
     rf"(?<!\b{word} )" for word in ("to", "will", "can", "should", "must", "that", "they", "not")
 )
@@ -38,7 +38,7 @@ def named_files(text: str) -> set[str]:
 
 
 def named_targets(text: str) -> Iterator[tuple[str, str]]:
-    """Every word that may be a target, after the pattern of the files that could define it."""
+    """Pairs of a pattern for the files that could define a target, and that target's name."""
     for files, call in _CALLS.items():
         for names in call.findall(text):
             yield from ((files, _PYTHON.sub("", name.rstrip(".:"))) for name in names.split())

@@ -1,4 +1,4 @@
-"""An entry as a SKILL.md: written strictly, and read as people and other tools save it."""
+"""Writing an entry as a valid SKILL.md, and reading the looser forms that others save."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from .bookkeeping import PREFIX, from_metadata, to_metadata, whole_number
 from .entry import MAX_DESCRIPTION, MAX_ENTRY_BODY_BYTES, Entry, Status
 from .host_keys import as_meant, host_keys, is_host_key, to_note
 
-# Each of our lists, and the keys under which other tools keep the like.
+# Each of our list fields, with the keys that other tools use for the same thing.
 _LISTS = {
     "tags": ("tags", "triggers", "keywords"),
     "paths": ("paths", "globs", "applyto", "apply-to", "filematchpattern"),
@@ -164,7 +164,7 @@ def _split_as_saved(text: str) -> frontmatter.Document:
             and re.match(r"\n[\n#]", opening[0])
             and not re.search(r"(?m)^\s*[\w-]+ ?[:=]", opening[0])
         ):
-            return frontmatter.Document(None, text)  # The hyphens are only a rule.
+            return frontmatter.Document(None, text)  # The hyphens are a horizontal rule.
         raise
 
 
@@ -212,7 +212,7 @@ def _field_value(text: str) -> Any:
 
 
 def _joined(items: tuple[str, ...]) -> str:
-    """Commas, which people can edit, unless only JSON would keep the items apart."""
+    """Join with commas, which are easy to edit, or as JSON if commas would be ambiguous."""
     plain = ", ".join(items)
     return plain if _split(plain) == items else json.dumps(items, ensure_ascii=False)
 

@@ -27,7 +27,11 @@ class Copied(NamedTuple):
 
 
 def copy(source: Store, target: Store) -> Copied:
-    """Documents go first and the ledger last, so a rerun still knows what each change explains."""
+    """Copy what the target lacks.
+
+    The ledger is copied last. So after an interruption, the next copy can still tell from the
+    missing ledger lines which documents it may replace.
+    """
     with source.unchanging(patience=PATIENCE), target.editing(patience=PATIENCE):
         documents, logs = source.contents()
         lines = {log: source.tail(log)[0] for log in logs}
@@ -105,7 +109,11 @@ class _Pair:
                 self.problems.append(f"{key}: {describe(error)}")
 
     def may_lose(self, key: str) -> bool:
-        """The source keeps all that it moves or replaces, so any other text is the target's own."""
+        """Whether the target's document may be replaced or deleted. If not, report a problem.
+
+        The source keeps every file that it moves or replaces. So content that the source has
+        nowhere is a hand edit in the target, and must be kept.
+        """
         if not (kept := digest(self._target.read(key, limit=MAX_DOCUMENT)) in self._digests):
             self.problems.append(f"{key}: {_EDITED}")
         return kept

@@ -40,7 +40,7 @@ _IN_USE = "lock"
 
 
 def export(store: Store, owner: str, target: Path, statuses: Collection[Status]) -> Report:
-    """`owner` tells this library's exports from another's in the same folder."""
+    """Update the folder `target`. `owner` tells this library's exports there from another's."""
     target.mkdir(parents=True, exist_ok=True)
     _remove_abandoned(target)
     unreadable: dict[str, str] = {}
@@ -77,7 +77,7 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
 
 
 def _qualifies(entry: Entry, statuses: Collection[Status]) -> bool:
-    """An entry on trial that speeds recovery goes wherever both proven and trusted ones do."""
+    """Whether to export an entry. One that speeds recovery goes with proven and trusted ones."""
     is_good = entry.status is Status.TRIAL and speeds_recovery(entry)
     is_wanted = is_good and Status.PROVEN in statuses and Status.TRUSTED in statuses
     return (is_wanted or entry.status in statuses) and not is_held(entry)
@@ -143,7 +143,7 @@ def _marked(folder: Path, owner: str) -> dict[str, str] | None:
 
 
 def _digests(folder: Path) -> dict[str, str]:
-    """Of all but the marker, and what running a script or opening the folder leaves behind."""
+    """The digests of a folder's files, apart from the marker, `.DS_Store` and `__pycache__`."""
     return {
         path.relative_to(folder).as_posix(): "" if path.is_symlink() else digest(path.read_bytes())
         for path in folder.rglob("*")

@@ -55,7 +55,10 @@ def _place(file: Path) -> str:
 
 
 def _updated(old: shelves.Shelved, new: Entry, *, keeps_status: bool) -> Entry:
-    """An entry whose file has changed. With `keeps_status`, the same text keeps its standing."""
+    """The next version of an entry whose source file has changed.
+
+    With `keeps_status`, the entry keeps its status and verdicts if its text is still the same.
+    """
     name, kept = old.entry.name, bookkeeping(old.entry)
     if old.shelf != paths.CANON:
         raise ConflictError(f"its entry {name} is in {old.shelf}")
@@ -69,12 +72,12 @@ def _updated(old: shelves.Shelved, new: Entry, *, keeps_status: bool) -> Entry:
 
 
 def _stem(name: str) -> str:
-    """A name without what this release or an earlier one may have added to it."""
+    """A name without the suffixes that an import may have added, such as `-2` or `-prompt`."""
     return re.sub(r"(?:-(?:instructions|prompt|chatmode|agent))?(?:-\d+)?$", "", slug(name))
 
 
 class Import:
-    """One import. An entry notes digests of the place it came from and of what was there.
+    """One import. Each entry records digests of its source, by which later imports know it.
 
     Args:
         editor: Commits the changes.
@@ -143,7 +146,7 @@ class Import:
         self._replace(parts, [self._take(source._replace(note=note), entry, {})])
 
     def _take_apart(self, source: _Source, whole: Entry, journal: journals.Journal) -> list[str]:
-        """Returns the names of the entries of a journal's sections."""
+        """Import each section of a journal as an entry, and return the entries' names."""
         earlier = [shelves.find(self._store, n).entry for n in self._parts.get(source.place, [])]
         parts = {section: journals.as_entry(whole, section) for section in journal.sections}
         headings = Counter(section.heading for section in parts)
@@ -174,7 +177,7 @@ class Import:
         return names
 
     def _replace(self, old: list[str], new: list[str]) -> None:
-        """Retire a file's entries for others, when a person has it split or kept whole."""
+        """Retire a file's old entries when a person switches it between split and whole."""
         if not (old := [name for name in old if new and name not in new]):
             return
         why = "its file is imported in another form"
@@ -226,7 +229,10 @@ class Import:
         self._skip(file, why)
 
     def _known(self, entry: Entry, files: Files) -> str | None:
-        """The entry of which this is an export, or that an earlier release made of a moved file."""
+        """The name of an existing entry with this text and a like name, if there is one.
+
+        The file may be an export of that entry, or may have moved since an earlier import.
+        """
         if name := self._by_text.get((_stem(entry.name), text_digest(entry))):
             kept = stored_files(self._store, shelves.find(self._store, name))
             # An earlier release did not find the files of a skill that is a loose document.

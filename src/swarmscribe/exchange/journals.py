@@ -69,9 +69,9 @@ _BOOKKEEPING = re.compile(
 
 class Section(NamedTuple):
     heading: str
-    """For an item of a list, or a passage between separators, it is the first line."""
+    """The heading or, for a list item or a passage between separators, the first line."""
     text: str
-    """All of it, with its heading."""
+    """The whole section, with its heading."""
     outline: frozenset[str]
     """Its subheadings, and the labels with which its lines begin."""
     has_heading: bool = True
@@ -126,7 +126,7 @@ def _masked(body: str) -> str:
 def _sections(
     body: str, masked: str, headings: list[tuple[int, int, str]], end: int, *, is_top: bool = False
 ) -> list[tuple[int, int, Section]]:
-    """Each section, after its start and its end.
+    """The sections, each as a tuple of its start, its end and the section.
 
     A heading that only groups lessons, such as a title, a day or a topic, is no section itself.
     """

@@ -1,1 +1,1 @@
-"""Where entries are shelved, and the ledger of every change to them."""
+"""Storing entries, changing their status, and the ledger of every such change."""

@@ -29,12 +29,12 @@ class File(NamedTuple):
 
     @property
     def text(self) -> str:
-        """It is empty if the file is not text."""
+        """The file's text, or an empty string if it is binary."""
         return "" if "\0" in (text := decode(self.data)) else text
 
 
 Files = dict[str, File]
-"""By their paths inside the skill."""
+"""A skill's other files, by their paths inside it."""
 
 
 def read_files(found: Found, skip: Callable[[Path, str], object] = lambda file, why: None) -> Files:
@@ -75,7 +75,10 @@ def stored_files(store: Shelves, shelved: shelves.Shelved) -> Files:
 
 
 def with_files(entry: Entry, files: Mapping[str, File]) -> Entry:
-    """An entry that notes what the store does not keep of its files, or is slow to look up."""
+    """Record in an entry which files are executable, and whether only a person may invoke it.
+
+    The store keeps no file modes, and reading Codex's policy file for each search would be slow.
+    """
     odd = sorted(name for name, (data, runs) in files.items() if runs != _has_shebang(data))
     policy = files.get(_CODEX_POLICY)
     return with_bookkeeping(
@@ -87,12 +90,12 @@ def with_files(entry: Entry, files: Mapping[str, File]) -> Entry:
 
 
 def may_be_manual(found: Found) -> bool:
-    """Whether the skill has the file in which Codex says that only a person may call for it."""
+    """Whether the skill has the file in which Codex says that only a person may invoke it."""
     return found.folder is not None and os.path.exists(found.folder / _CODEX_POLICY)
 
 
 def documents(folder: str, document: bytes, files: Mapping[str, File]) -> dict[str, bytes]:
-    """All of an entry, by its keys in the store. Its SKILL.md is last, since that makes it one."""
+    """An entry's files by their keys. SKILL.md is last, so no reader sees an incomplete entry."""
     others = {f"{folder}/{name}": file.data for name, file in files.items()}
     return others | {f"{folder}/{paths.SKILL_FILE}": document}
 

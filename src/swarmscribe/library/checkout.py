@@ -1,4 +1,4 @@
-"""What a checkout has of the files and targets that lessons name."""
+"""Checking whether a checkout has the files and targets that lessons name."""
 
 import os
 import posixpath
@@ -70,7 +70,7 @@ class Repository:
         self._top = top
 
     def needs(self, text: str, *, since: float | None = None) -> tuple[str, ...]:
-        """The files and targets that a text names, and that exist or have gone `since` a time."""
+        """The files and targets in a text that exist, or were removed after the time `since`."""
         found, with_history = [], since is not None
         for name in sorted(named_files(text)):
             if path := _resolved(name, self._tracked):
@@ -89,7 +89,10 @@ class Repository:
         return missing(self._top, needs)
 
     def _went_since(self, path: str, since: float) -> bool:
-        """A file that git now ignores has not gone: each checkout makes its own."""
+        """Whether a file was deleted after `since`.
+
+        A file that git now ignores does not count, since each checkout makes its own copy.
+        """
         with suppress(GitError):  # It fails for a file that is not ignored.
             git(self._top, "check-ignore", "--no-index", "--", path)
             return False
@@ -102,7 +105,10 @@ class Repository:
         return []
 
     def _manifests(self, pattern: str, text: str, with_history: bool) -> list[str]:
-        """Those in a folder that the text names come first, and then those nearest the top."""
+        """The files that may define a target, such as Makefiles, the likeliest first.
+
+        Those in a folder that the text names come first, and then those nearest the top.
+        """
         known = (self._tracked, self._deleted) if with_history else (self._tracked,)
         paths = [p for by in known for name in by if re.fullmatch(pattern, name) for p in by[name]]
 

@@ -14,7 +14,7 @@ _MAX_PIECES = 2000
 
 
 def between(source: bytes, target: bytes) -> Delta | None:
-    """None if it would be larger than `MAX_BYTES`."""
+    """The delta that turns `source` into `target`, or None if it is larger than `MAX_BYTES`."""
     old, new = source.splitlines(keepends=True), target.splitlines(keepends=True)
     while old and new and old[-1] == new[-1]:
         del old[-1], new[-1]

@@ -41,18 +41,20 @@ _NOT_CANON = ("candidates", "processed", "quarantine", "awaiting", "history", "s
 class Found(NamedTuple):
     file: Path
     name: str
-    """The name that the file's place gives it."""
+    """The skill's name, as taken from the name of its file or folder."""
     folder: Path | None = None
     """The folder whose files belong to the skill, if it has one."""
 
 
 class Passed(NamedTuple):
+    """A file or folder that is passed over, with the reason."""
+
     file: Path
     why: str
 
 
 def discover(path: Path) -> list[Found | Passed]:
-    """Every skill under `path`, in a fixed order, and each file that is none."""
+    """Every skill under `path`, in a fixed order, and each file that was passed over."""
     if not path.is_dir():
         is_skill = path.name.lower() == "skill.md"
         return [
@@ -149,7 +151,7 @@ def attachments(found: Found) -> Iterator[str | Passed]:
 
 
 def retired(entry: Entry) -> str | None:
-    """Why another tool's keys in a file say that it is out of use."""
+    """The reason, if another tool's keys mark this entry as out of use."""
     metadata = {key: value.strip().lower() for key, value in carried(entry).items()}
     if metadata.get("status") == "superseded":
         return "its status is superseded"

@@ -1,9 +1,9 @@
 """Making changes so that each is one ledger line, and reversing them.
 
-A change is moves, then puts. What a put replaces is kept under `history/`, and what an undo takes
-away moves there, so nothing is ever deleted and an undo is a change like any other. A
-corroboration changes a few bytes, and may happen thousands of times, so its line holds those bytes
-in place of a copy of the entry.
+A change first moves files, and then writes files. Each write is a "put". A file that a put replaces
+or an undo removes is kept under `history/`, so nothing is ever deleted and an undo is a change like
+any other. A corroboration changes a few bytes, and may happen thousands of times, so its ledger
+line holds those bytes in place of a copy of the entry.
 """
 
 import json
@@ -57,9 +57,10 @@ class Editor:
         puts: Sequence[Put] = (),
         **more: object,
     ) -> Change:
-        """`retire` names what moves to `history/` first. `more` goes into the ledger line.
+        """Make one change, and write its ledger line, with `more` as further fields.
 
-        Raises `ChangedError` if a document no longer holds what a put says that it replaces.
+        The keys in `retire` move to `history/` before the other moves. Raises `ChangedError` if a
+        document no longer has the content that a put expects to replace.
         """
         change = Change(action=action, name=name, why=shorten(why, 600), who=self.who)
         if self.dry_run:
@@ -106,13 +107,13 @@ class Editor:
 def editing(
     store: Store, who: str, *, dry_run: bool = False, on_full_disk: bool = False
 ) -> Iterator[Editor]:
-    """Be the only editor inside a `with` block. A dry run takes no lock."""
+    """Hold the library's write lock inside a `with` block. A dry run takes no lock."""
     with nullcontext() if dry_run else store.editing(patience=PATIENCE, on_full_disk=on_full_disk):
         yield Editor(store, who, dry_run)
 
 
 def changes(store: Store) -> Iterator[Change]:
-    """Oldest first. Only a page of the ledger is in memory at a time."""
+    """The ledger's changes, oldest first. Only one page is in memory at a time."""
     return (change for change, _ in _read(store))
 
 
@@ -208,7 +209,7 @@ def undo(editor: Editor, id: str | None) -> Change:
         ]
         advice = f"undo {later[-1]} first" if later else "it was edited by hand or pruned"
         raise ConflictError(f"cannot undo {what}: {error}; {advice}") from None
-    if "judged" in record:  # Or the next curation would only come to the same decision.
+    if "judged" in record:  # Without this marker, curation would make the same decision again.
         puts.append(Put(f"{paths.OVERRULED}/{record['judged']}", b""))
     return editor.commit(
         ChangeAction.UNDONE,
@@ -226,7 +227,7 @@ def _written(record: dict[str, Any]) -> set[str]:
 
 
 def _replaced(store: Store, record: dict[str, Any], key: str, current: bytes) -> bytes:
-    """What a document held before this change, which left it as `current`."""
+    """The content of a document before this change. `current` is its content after the change."""
     from .deltas import applied
 
     backup = f"{paths.HISTORY}/{record['id']}/replaced/{key}"
@@ -238,9 +239,9 @@ def _replaced(store: Store, record: dict[str, Any], key: str, current: bytes) ->
 
 
 def _redone(record: dict[str, Any], every: list[dict[str, Any]]) -> list[tuple[str, str]]:
-    """If `record` reverses an undo: the keys and digests of the new documents that came back.
+    """The keys and digests of the documents that `record` brought back, if it reverses an undo.
 
-    They came back by moves, which note no digest, so those of the first change are taken.
+    They came back by moves, which record no digest, so the digests are the original change's.
     """
     first, undos = record, 0
     for earlier in reversed(every):

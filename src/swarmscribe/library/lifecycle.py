@@ -48,7 +48,7 @@ def reshelve(
     also: Sequence[Step] = (),
     **more: object,
 ) -> Change:
-    """Rewrite an entry, on its own shelf or another. `also` is for others in the same change."""
+    """Rewrite an entry, and move it if `to` is given. `also` changes others in the same commit."""
     moves, retire, puts = list(moves), [], []
     for before, after, shelf in (Step(old, new, to or old.shelf), *also):
         if shelf != before.shelf:
@@ -61,7 +61,7 @@ def reshelve(
 def _displaced(editor: Editor, old: Shelved, shelf: str) -> list[str]:
     """The folders that go to `history/` when an entry moves to another shelf.
 
-    They are a waiting change to an entry that leaves canon, and anything in its new place.
+    These are any folder at the destination and, if the entry leaves canon, a waiting change to it.
     """
     name = old.entry.name
     request = _request(editor, name) if old.shelf == paths.CANON else None
@@ -104,7 +104,7 @@ def proven(entry: Entry) -> Entry:
 
 
 def requested(new: Entry, old: Shelved) -> Entry:
-    """A version that awaits approval, which notes what it would replace."""
+    """`new` as a change that awaits approval, with the digests of the version it would replace."""
     return with_bookkeeping(new, patches=text_digest(old.entry), patches_file=digest(old.data))
 
 
@@ -204,7 +204,7 @@ def approve(editor: Editor, name: str, why: str) -> Change:
         return quarantine(editor, name, f"{reason} (approved: {why})")
     new = waiting.entry
     if bookkeeping(new).patches_file not in ("", digest(old.data)):
-        # Its text is the same, but it has gained something else, such as a tag or a repeat.
+        # The entry has gained a tag or a repeat since the request, and must not lose that.
         patched = attrs.evolve(old.entry, description=new.description, body=new.body)
         new = attrs.evolve(patched, version=new.version, status=new.status)
     puts = [Put(old.key, render(_decided(new)), old.data)]
@@ -269,7 +269,7 @@ def prune(editor: Editor, before: float, *, with_quarantined: bool, disk_is_full
             if files and max(files.values()) <= before:
                 doomed[folder] = [*files, *store.listing(f"{paths.CORROBORATIONS}/{name}")]
     doomed = {folder: keys for folder, keys in doomed.items() if keys}
-    if disk_is_full:  # The ledger's lines need the room, so here they follow the deletion.
+    if disk_is_full:  # Delete first, to make room for the ledger's lines.
         store.delete(key for keys in doomed.values() for key in keys)
     changes = []
     for folder, keys in doomed.items():

@@ -24,7 +24,7 @@ def slug(text: str, limit: int = MAX_NAME) -> str:
 
 
 def name_for(sentence: str) -> str:
-    """A short name made of a sentence's telling words."""
+    """A short name made from a sentence, without its stop words."""
     words = re.findall(r"[^\W_]+", re.sub("['’]", "", without_accents(sentence[:1000]).lower()))
     telling = [word for word in words if word not in STOP_WORDS or word in _MEANINGFUL]
     return slug(" ".join(telling or words), _READABLE)

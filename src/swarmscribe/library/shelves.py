@@ -1,4 +1,7 @@
-"""Reading entries where they are stored. The folder decides an entry's name and status."""
+"""Reading stored entries. An entry's folder decides its name, and whether it is quarantined.
+
+A "shelf" is one of the three folders that hold entries: `canon`, `awaiting` and `quarantine`.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

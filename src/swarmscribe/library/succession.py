@@ -1,4 +1,4 @@
-"""What an entry gains from a repeat, and what is noted of one that gives way. Pure functions."""
+"""What an entry inherits from a repeat of it, or from the version before it. Pure functions."""
 
 from collections.abc import Iterable
 
@@ -20,7 +20,7 @@ from ..entries.entry import (
 from ..entries.host_keys import MANUAL_ONLY, host_keys
 
 MAX_SOURCES = 20
-"""Of each of candidates, agents and runs, an entry names the first and the latest."""
+"""How many candidates, agents or runs an entry lists. It keeps the first and the latest."""
 MAX_TAGS = 10
 
 _MAX_TRIGGERS = 20
@@ -36,7 +36,7 @@ def author(entry: Entry) -> str:
 
 
 def citing(entry: Entry, source: Entry) -> Entry:
-    """`entry`, naming the candidates, agents and runs of `source` too."""
+    """A copy of `entry` that also lists the candidates, agents and runs of `source`."""
 
     def joined(known: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
         every = tuple(dict.fromkeys((*known, *new)))
@@ -51,10 +51,11 @@ def citing(entry: Entry, source: Entry) -> Entry:
 
 
 def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
-    """`entry`, found by a repeat's triggers too. Its text, and so its evidence, stays."""
+    """Add a repeat's triggers and tags to `entry`. Its text stays, and so does its evidence."""
     kept, theirs = bookkeeping(entry), bookkeeping(repeat)
     if entry.status is not Status.TRUSTED:  # A person chose a trusted entry's tags.
-        gained = (tag for tag in tags if tag != LEARNED_TAG)  # It says who wrote the text.
+        # `LEARNED_TAG` says how the repeat's text was written, so it does not carry over.
+        gained = (tag for tag in tags if tag != LEARNED_TAG)
         merged = tuple(dict.fromkeys((*entry.tags, *gained)))[: max(MAX_TAGS, len(entry.tags))]
         entry = attrs.evolve(entry, tags=merged)
     triggers = [trigger_of(entry), *kept.also_for]
@@ -67,7 +68,7 @@ def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
 
 
 def superseding(old: Entry, new: Entry) -> Entry:
-    """`new`, which came from a team, with the sources, counts and private keys of `old`."""
+    """Give `new`, a version from a sync, the sources, counts and unshared keys of `old`."""
     kept, theirs = bookkeeping(old), bookkeeping(new)
     is_same = text_digest(old) == text_digest(new)
     theirs_to_set = (MANUAL_ONLY, *host_keys(old).values())

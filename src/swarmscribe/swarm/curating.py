@@ -1,4 +1,4 @@
-"""Curating one library's queue or its entries, and telling the hooks what came of it."""
+"""Running curation on one library's queue or entries, and sending the results to the hooks."""
 
 import math
 import time
@@ -25,7 +25,7 @@ class Curating:
     parts: Parts
     require_approval: bool
     shield: "Shield | None" = None
-    """That of the run whose hooks are told, if there is one."""
+    """The shield of the run whose hooks get the events. It is None outside a run."""
 
     def drain(
         self,
@@ -41,7 +41,8 @@ class Curating:
         from .verdicts import from_failed_tasks
 
         deadline, failed = time.monotonic() + seconds, set[str]()
-        with suppress(OSError, StorageError):  # Their entries are then listed for review.
+        # If the evidence cannot be read, a failed task's lessons get in, and are listed for review.
+        with suppress(OSError, StorageError):
             failed = from_failed_tasks(self.parts)
         report = Curation(self._workspace(curator, dry_run, deadline, counts_waiting), failed).run()
         self._index(report, deadline)

@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 @attrs.frozen
 class Gatekeeper:
-    """Implements `sources.Gate`. The library alone decides on an entry that it has."""
+    """Decides which shared lessons agents may get. It implements `sources.Gate`.
+
+    A shared lesson is ignored if the library has an entry of the same name.
+    """
 
     entries: Shelves
     require_approval: bool

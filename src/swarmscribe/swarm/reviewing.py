@@ -1,4 +1,4 @@
-"""What waits for a person's decision, and the decisions that depend on the checkout."""
+"""Finding the entries that need a person, and carrying out that person's approvals and edits."""
 
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
@@ -41,7 +41,7 @@ class Matter(Enum):
     DOUBT = auto()
     """An entry in canon is stale, is on hold, or came from a failed task."""
     NOTICE = auto()
-    """There is something to know of an entry, and nothing that `approve` would settle."""
+    """An entry has a problem that `approve` would not solve, such as an unreadable file."""
 
 
 class Concern(NamedTuple):
@@ -54,7 +54,10 @@ class Concern(NamedTuple):
 
 
 def awaiting(parts: Parts, cards: Iterable[Card], failed: Container[str]) -> Iterator[Concern]:
-    """`failed` has the ids of the candidates whose task was reported as failed."""
+    """A concern for each entry that awaits approval.
+
+    `failed` has the ids of the candidates whose task was reported as failed.
+    """
     for card in cards:
         if card.key.startswith(f"{paths.AWAITING}/"):
             try:
@@ -98,7 +101,7 @@ class Doubts:
 
 
 def approve(parts: Parts, editor: Editor, name: str, why: str) -> Change:
-    """Approve what waits or, if nothing does, keep an entry that is in doubt as it is."""
+    """Approve a waiting version or, if there is none, keep a doubted entry as it is."""
     from ..library import lifecycle
 
     if shelves.shelf_of(parts.store, name, (paths.AWAITING, paths.CANON)) == paths.CANON:
@@ -130,7 +133,7 @@ def edit(parts: Parts, editor: Editor, key: str, description: str, body: str) ->
     status = Status.TRIAL if new.status is Status.PROVEN else new.status
     new = attrs.evolve(new, version=new.version + 1, status=status)
     needs = checkout.Repository(parts.catalog.top).needs(recommended(new))
-    # What it still names, and this checkout still lacks, keeps it stale.
+    # The old needs are kept, so that the entry stays stale if it still names a missing file.
     needs = tuple(dict.fromkeys((*needs_of(new), *needs)))
     new = with_bookkeeping(new, needs=needs, reviewed=text_digest(new))
     return lifecycle.reshelve(editor, ChangeAction.EDITED, f"version {new.version}", old, new)

@@ -1,4 +1,4 @@
-"""Where a team's shared folder meets curation's rules, in a sync and when it is read in place."""
+"""Applying curation's rules to a shared folder, during a sync and when it is read in place."""
 
 import math
 from collections.abc import Callable
@@ -25,7 +25,7 @@ from ..store.interface import Shelves, Store
 def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool) -> Report:
     @cache
     def search() -> Callable[[str], list[str]]:
-        """Built on first use. A sync takes retirements first, so the search includes them."""
+        """The search is built on first use, so it includes the retirements, which go first."""
         found = catalog.nearest(math.inf, True)
         assert found is not None
         return found
@@ -35,7 +35,7 @@ def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval:
             return reason
         near = []
         for key in search()(f"{entry.description}\n{entry.body}"):
-            with suppress(FormatError):  # This sync has moved it since.
+            with suppress(FormatError):  # This sync has moved the entry since it was indexed.
                 near.append(shelves.load(store, key))
         return screening.why_at_odds(entry, near)
 
@@ -48,7 +48,7 @@ def retired_lessons(store: Shelves, files: list[Found]) -> list[Shelved]:
     """The library's quarantined entries, and those in these files of a shared folder."""
     retired = list(shelves.load_all(store, (paths.QUARANTINE,)))
     for found in files:
-        with suppress(ConflictError, FormatError, OSError):  # `admitted` logs that.
+        with suppress(ConflictError, FormatError, OSError):  # `admitted` logs the error.
             retired.append(Shelved(paths.QUARANTINE, folder.load(found).entry, b""))
     return retired
 

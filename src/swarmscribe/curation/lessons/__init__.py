@@ -1,1 +1,1 @@
-"""What the built-in curator can tell from a lesson's text. All of it is pure functions."""
+"""The built-in curator's analysis of a lesson's text. All functions here are pure."""

@@ -39,7 +39,7 @@ _FORBIDS = re.compile(
     | \b(?:we|they|team)\ (?:have\ |has\ )?(?:replaced|dropped|removed|retired)\b
     | \b(?:replace(?=\ .*\ with\ )|replaces|supersedes)\b"""
 )
-# A comma ends a warning, unless it only parts the items of a list.
+# A comma ends a warning, unless it only separates the items of a list.
 _WARNING_END = re.compile(
     r",\s(?!(?:[^\s,]+(?: [^\s,]+){0,3}, ){0,4}(?:[^\s,]+ ){0,3}n?or )|:\s|\)"
 )
@@ -85,7 +85,7 @@ class Stance(Enum):
 
 class Clause(NamedTuple):
     text: str
-    """Code is in backticks. A warning is without its "never" or "do not"."""
+    """The clause, with code in backticks. A warning's "never" or "do not" is removed."""
     stance: Stance
     sentence: str
     """The whole sentence that it is part of."""

@@ -15,7 +15,7 @@ from .remedies import Remedy, Sort
 from .statements import denies, gives_another_answer, reverses_the_order, speaks_of_another_thing
 from .wording import content, has_opposites
 
-# Tools of which a project uses one for a job.
+# Each line lists tools that do the same job, so a project usually picks one of them.
 _RIVALS = tuple(
     frozenset(line.split())
     for line in """npm pnpm yarn bun
@@ -64,7 +64,7 @@ def disagreement(new: Lesson, old: Lesson) -> str:
         return ""
     if has_another_subject(new, old) or speaks_of_another_thing(new, old):
         return ""
-    # Under two failures, two statements may describe two causes.
+    # If both triggers are failures, two different statements may just describe two causes.
     are_facts = not (is_about_a_failure(new) and is_about_a_failure(old))
     is_same_question = same_question(new, old)
     if are_facts and gives_another_answer(new, old, is_same_question=is_same_question):
@@ -103,7 +103,7 @@ def _warns_against(one: Lesson, other: Lesson, is_same_question: bool) -> bool:
     recommended = set(_terms(opening)) & (other.advice | {"retri"}) - other.warnings
     for clause in one.clauses:
         warned = _terms(clause.text) if clause.stance is Stance.AVOID else []
-        # Its first word is the deed or the thing, and the rest may only describe it.
+        # A warning's first word names the action or the thing, and the rest may only describe it.
         common = [term for term in warned if term in recommended | other.situation]
         is_new = bool(set(warned) & recommended - one.advice)
         is_enough = is_same_question or not is_about_a_failure(other) or len(common) > 1
@@ -113,7 +113,7 @@ def _warns_against(one: Lesson, other: Lesson, is_same_question: bool) -> bool:
 
 
 def _terms(text: str) -> list[str]:
-    """Running a thing again is a remedy of its own, which `content` takes for filler."""
+    """Like `content`, but keep "rerun" and "retry" as one term, since retrying is a remedy."""
     return content(re.sub(r"(?i)\bre-?(?:run|try)\w*", "retry", text))
 
 
@@ -126,7 +126,7 @@ def _is_avoided(remedy: Remedy, one: Lesson, other: Lesson) -> bool:
 
 
 def _changes_a_value(new: Lesson, old: Lesson) -> bool:
-    # Under a failure, a path is more often the thing that failed than a setting.
+    # If the trigger is a failure, a path is more often the thing that failed than a setting.
     settings = (r for r in new.steps if "/" not in r.value or not is_about_a_failure(new))
     if any(_has_another_value(remedy, old) for remedy in settings):
         return True

@@ -42,7 +42,7 @@ _DID = "|".join(
     corrected introduced refreshed patched adjusted restructured reworked
     rebased explored ran wrote rewrote built made did split done""".split()  # noqa: SIM905
 )
-# In "Renamed files are tracked", the first word is no deed.
+# In "Renamed files are tracked", the first word is an adjective, and reports no work.
 _DEED = re.compile(
     r"(?i)^\W*(?:[\w ]{1,15}:\s*)?(?:(?:and|then|also|successfully|just|finally) )*"
     rf"(?:(?:I|we)(?:'ve| have| had)? (?:\w+ly |also )?)?(?:{_DID})\b"
@@ -131,13 +131,13 @@ def why_junk(trigger: str, body: str) -> str:
 
 
 def _is_blank(body: str) -> bool:
-    """Whether nothing is left without the headings, the labels and the words that hold a place."""
+    """Whether the body has nothing but headings, labels and placeholders."""
     rest = _BLANK.sub("", _LABEL.sub("", body))
     return (rest != body and not re.search(r"[^\W\d_]|`", rest)) or not re.search(r"[\w`]", body)
 
 
 def _says_nothing(body: str) -> bool:
-    """No sentence may go on to give a lesson after all."""
+    """Whether the body says that it has no lesson, with no "but" that goes on to give one."""
     found = _NOTHING.search(body)
     return bool(found) and not re.search(r"(?i)\b(?:but|except|apart from|other than)\b", body)
 
@@ -172,7 +172,7 @@ def _restates(lesson: Lesson) -> bool:
 
 
 def _is_platitude(trigger: str, body: str) -> bool:
-    # "Follow Rust best practices" says no more for naming its trigger's subject.
+    # "Follow Rust best practices" is a platitude, although it names its trigger's subject.
     subject = set(terms(trigger)) if "best practice" in body.lower() else set()
     said = [term for term in terms(body) if not term.isdigit() and term not in subject]
     unusual = [term for term in said if term not in _commonplaces()]

@@ -27,18 +27,18 @@ class Lesson(NamedTuple):
     body: str
     clauses: tuple[Clause, ...]
     remedies: tuple[Remedy, ...]
-    """What it recommends, and what it names in doing so."""
+    """The commands, variables, flags, files and names in the clauses that recommend something."""
     avoided: tuple[Remedy, ...]
     situation: frozenset[str]
     """The trigger's terms."""
     advice: frozenset[str]
     """The terms and the whole names in what it recommends."""
     warnings: frozenset[str]
-    """The same for what it warns against."""
+    """The terms and the whole names in what it warns against."""
     words: frozenset[str]
-    """The same for all of it, with the trigger."""
+    """The terms and the whole names in the trigger and the body."""
     numbers: frozenset[str]
-    """Those in what it recommends."""
+    """The numbers in what it recommends."""
 
     @property
     def text(self) -> str:

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from .lesson import Lesson, telling
 from .wording import content, swaps_objects
 
-# Lessons for two of these differ on purpose, however alike their triggers are.
+# Each line lists alternatives. Lessons for two of them differ on purpose, even with like triggers.
 _SETTINGS = (
     r"linux|ubuntu|debian|alpine|mac ?os|mac|os ?x|windows|wsl|android|ios",
     r"postgres(?:ql)?|mysql|mariadb|sqlite|oracle|mongo(?:db)?|sql server",
@@ -62,7 +62,7 @@ def same_question(one: Lesson, other: Lesson) -> bool:
 
 
 def is_about_a_failure(lesson: Lesson) -> bool:
-    """One failure may have several causes, each with a remedy of its own."""
+    """Whether the trigger describes a failure, which may have several causes and remedies."""
     return _FAILURE.search(lesson.trigger) is not None
 
 

@@ -11,7 +11,7 @@ from ...calls.commands import TEST, is_cosmetic, is_flag, is_path, plain, read_c
 from ...calls.shell import Simple, is_variable, simple_commands
 from .clauses import CODE
 
-# Programs whose names are no English words, so that they are known outside backticks too.
+# These names are not English words, so they are recognised as programs outside backticks too.
 _PROGRAMS = """git gh npm npx pnpm yarn bun bunx deno nvm corepack pip pip3 pipx uv uvx poetry conda
     python python3 pytest tox nox cargo rustup mvn gradle dotnet composer php docker docker-compose
     podman kubectl helm minikube terraform tofu cmake bazel apt apt-get brew xcodebuild flutter sbt
@@ -76,13 +76,13 @@ class Remedy(NamedTuple):
     value: str = ""
     """What a variable or a flag is set to, what is done to a file, or a command's purpose."""
     is_step: bool = True
-    """False if it is only named, or is the job that the remedy lets succeed."""
+    """Whether the lesson says to do this. A mere mention, or the job that failed, is no step."""
     command: str = ""
     """For a command and its flags: the command's text."""
 
 
 def remedies(clause: str) -> Iterator[Remedy]:
-    """In the order of the clause."""
+    """The remedies in a clause, in the order in which they appear."""
     before = ""
     for number, piece in enumerate(CODE.split(clause)):
         if number % 2:
@@ -186,7 +186,7 @@ def _in_command(simple: Simple) -> Iterator[Remedy]:
     if command.tool in _FILE_PROGRAMS:
         yield from (Remedy(Sort.FILE, (file,), _USES[command.tool]) for file in operands)
         return
-    # A command under a variable, or a run of the tests, shows the remedy at work.
+    # In `VAR=1 make`, the variable is the remedy, not the command. Nor is a test run a remedy.
     is_step = not (simple.variables or command.purpose == TEST or simple.only_reads)
     is_step = is_step and not (command.only_asks and command.tool != "ulimit")
     if is_path(program) and not operands and command.tool not in ("gradle", "mvn"):

@@ -103,7 +103,7 @@ def search_words(lesson: Lesson) -> str:
 
 
 def _main(lesson: Lesson) -> list[Remedy]:
-    """Its steps or, if it has none, the commands, variables and functions that it names."""
+    """A lesson's steps or, if it has none, the commands, variables and functions that it names."""
     named = (r for r in lesson.remedies if r.sort is not Sort.FILE)
     return lesson.steps or [r for r in named if r.words[0].lower() not in lesson.trigger.lower()]
 
@@ -133,11 +133,12 @@ def _values(lesson: Lesson, remedy: Remedy) -> set[str]:
 
 
 def own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
-    """The steps of `one` that `other` does not so much as name."""
+    """The steps of `one` that `other` does not even mention."""
     # Where one lesson gives only a flag, the other's command just shows that flag in use.
     bare = {r.words for r in other.steps if r.sort is Sort.FLAG and not r.command}
     examples = {r.command for r in one.steps if r.words in bare and r.command}
-    if not any(remedy.command for remedy in other.steps):  # And so does a build or a check.
+    # Likewise, a build or a check is only an example if the other lesson gives no command.
+    if not any(remedy.command for remedy in other.steps):
         jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value in (BUILD, *CHECKS))
         examples |= {job.command for job in jobs if other.steps}
     # Where both run one tool, an operand counts as named only if the other body has that very word.
@@ -163,7 +164,7 @@ def _further_steps(one: Lesson, other: Lesson) -> bool:
 
 
 def _is_distinctive(remedy: Remedy, new: Lesson, old: Lesson) -> bool:
-    """Whether a remedy is so particular that the situations in which it helps need not be alike."""
+    """Whether a remedy is so specific that sharing it makes a repeat, whatever the triggers."""
     if remedy.sort in (Sort.VARIABLE, Sort.FLAG) and remedy.value:
         return all(set(content(remedy.value)) <= x.words or _values(x, remedy) for x in (new, old))
     if remedy.sort is Sort.COMMAND:

@@ -10,7 +10,7 @@ from .lesson import Lesson, telling
 from .wording import content
 
 _TOKEN = re.compile(r"[\w./@-]*\w(?:[:+#=][\w./@+#-]*\w)*")
-# What stands before an answer of which there can be only one.
+# The words that lead up to a fact with only one right value, as in "the server listens on".
 _SAYS_WHERE = re.compile(
     r".+ (?:(?:is|are)(?: \w+ed| kept)?|lives?|listens?|go(?:es)?) (?:in|at|on)"
 )

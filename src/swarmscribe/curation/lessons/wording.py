@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..._base.words import terms
 
-# Words that agents use for one another. Each line's first stands for the rest.
+# Each line lists words that agents use interchangeably. Its first word stands for the rest.
 _SYNONYMS = (
     "delete remove clear clean wipe erase purge rm",
     "run execute invoke rerun",
@@ -53,9 +53,9 @@ class _Text(NamedTuple):
     negated: frozenset[str]
     relations: frozenset[tuple[str, str]]
     exact: frozenset[str]
-    """Flags, version bounds and signs of negation, in which no difference is small."""
+    """Flags, version bounds and signs of negation, which must match exactly."""
     sequence: tuple[str, ...]
-    """Its specifics, in order."""
+    """The `specifics`, which are the matches of `_SPECIFIC`, in their order in the text."""
     steps: frozenset[str]
     """The words that open its clauses."""
     tokens: tuple[str, ...]
@@ -178,7 +178,7 @@ def content(text: str) -> list[str]:
 
 
 def _as_one_word(switch: re.Match[str]) -> str:
-    """The words "on" and "off" are no terms, so "turn it off" is read as "disable it"."""
+    """The words "on" and "off" are stop words, so "turn it off" is read as "disable it"."""
     verb = "enable" if (switch[2] or switch[3]).lower() == "on" else "disable"
     return verb + (switch[1] or "")
 

@@ -1,6 +1,6 @@
-"""Finding the state from which an entry and its folder have both gone on.
+"""Finding the base of a three-way merge: the last state that an entry and its folder shared.
 
-The folder may be ahead of the library, behind it on an older branch, or beside it. Its content
+The folder may be ahead of the library, behind it on an older branch, or diverged. Its content
 cannot tell which, since an entry can return to an earlier state, so git's history decides.
 """
 
@@ -18,9 +18,10 @@ class Bases:
     checkout: str
 
     def of(self, name: str, ours: State | None, theirs: Version) -> State | None:
-        """The state from which both sides went on, or None if they have none in common.
+        """The base of the merge, or None if the two sides have no state in common.
 
-        If the folder is unchanged or merely old, this is its own state, and so the library wins.
+        If the folder is unchanged or merely old, the base is the folder's state, so the library's
+        version wins.
         """
         agreed, state = self.memory.agreement(name), theirs.state
         base = state if state == agreed.state else self._find(name, agreed.state or ours, theirs)
@@ -39,7 +40,7 @@ class Bases:
         return self._latest_agreed(name, self.memory.seen(name))
 
     def _find(self, name: str, last: State | None, theirs: Version) -> State | None:
-        """The base where the folder differs from `last`, the state on which both last agreed."""
+        """Find the base if the folder differs from `last`, the state on which both last agreed."""
         history, position, state = self.history, self.memory.position, theirs.state
         seen, is_here = self.memory.seen(name), self.checkout == position.checkout
         committed = history.state_at(history.head, name) if history.head else None
@@ -67,7 +68,7 @@ class Bases:
         return name in self.memory.position.unsettled or self.history.has_news(name)
 
     def _latest_agreed(self, name: str, seen: list[State], *present: State) -> State | None:
-        """Of the states that this branch has had since it was last synced, the latest of `seen`."""
+        """The latest state in `seen` that this branch has had since it was last synced."""
         is_behind = name in self.memory.position.unsettled
         had = {*present, *(self.history.states if is_behind else self.history.recent_states)(name)}
         if (is_behind or None in had) and self.memory.agreement(name).is_deleted:

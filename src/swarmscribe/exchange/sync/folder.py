@@ -1,4 +1,4 @@
-"""The shared folder's files."""
+"""Reading and writing the shared folder's files."""
 
 import os
 from contextlib import suppress
@@ -24,13 +24,13 @@ def survey(folder: Path) -> tuple[set[str], list[Path]]:
 
 
 def load(found: Found) -> Version:
-    """Raises as `versions.read` does, or `OSError`."""
+    """Read one entry from the folder. Raises `ConflictError`, `FormatError` or `OSError`."""
     document = disk.read_file(str(found.file), MAX_DOCUMENT_BYTES)
     return versions.read(found.name, document, read_files(found))
 
 
 def place_of(folder: Path, name: str) -> Found:
-    """Anyone may have committed a link, which must not lead a sync to another file."""
+    """An entry's paths. A link is refused, since anyone may commit one that leads elsewhere."""
     found = Found(folder / name / SKILL_FILE, name, folder / name)
     if (folder / name).is_symlink() or found.file.is_symlink():
         raise FormatError(f"{folder / name} is a link, or its {SKILL_FILE} is")

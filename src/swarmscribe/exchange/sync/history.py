@@ -66,13 +66,13 @@ class History:
 
     @cached_property
     def committed(self) -> set[str]:
-        """The entries that `head` has."""
+        """The names of the entries in the commit `head`."""
         files = self._listed("ls-tree", "-r", "--name-only", self.head) if self.head else []
         return {name for name, _, rest in (f.partition("/") for f in files) if rest == SKILL_FILE}
 
     @cached_property
     def unmerged(self) -> set[str]:
-        """The entries on which a merge has stopped."""
+        """The entries that have an unresolved merge conflict in git."""
         files = self._listed("ls-files", "--unmerged") if self._is_tracked else []
         return {file.partition("/")[0] for file in files}
 
@@ -92,7 +92,7 @@ class History:
         return (self.state_at(commit, name) for commit in (*self._forks, *new[:MAX_VERSIONS]))
 
     def state_at(self, commit: str, name: str) -> State | None:
-        """None if the commit has no such entry, or one that cannot be read."""
+        """An entry's state in a commit, or None if it is missing there or cannot be read."""
         if commit not in self._trees:
             rows = names(self._git("ls-tree", "-z", commit, "--", self._prefix or "."))
             listed = (row.split(maxsplit=3) for row in rows)

@@ -1,4 +1,4 @@
-"""Taking a version from the shared folder into the library, or asking a person for that."""
+"""Taking a version from the shared folder into the library, or making it await approval."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ from ...store import paths
 from .versions import Trust, Version, as_entry, trust_of, with_trust
 
 Screen = Callable[[Entry, Files], str]
-"""From a text that comes in, and its new files, to the reason why a person must see it first."""
+"""Takes an incoming entry and its new files, and returns why it needs approval, if it does."""
 
 
 @attrs.frozen
@@ -40,7 +40,7 @@ class Intake:
         return self._put(action, reason, entry, theirs.files, shelf, None)
 
     def update(self, old: Shelved, theirs: Version, trust: Trust, *, with_text: bool) -> Change:
-        """Give an entry this trust and, `with_text`, the folder's text."""
+        """Give an entry this trust and, if `with_text` is set, the folder's text."""
         own = stored_files(self.editor.store, old)
         entry, files = (as_entry(theirs), theirs.files) if with_text else (old.entry, own)
         entry = with_trust(attrs.evolve(entry, name=old.entry.name), trust, theirs.entry)
@@ -51,7 +51,7 @@ class Intake:
         reason = reason or ("it is on hold" if is_more and is_held(old.entry) else "")
         waits = bool(reason) or (is_more and self.require_approval)
         if trust is Trust.RETIRED:
-            # A retirement never waits, so a text that would have to is not taken with it.
+            # A retirement never waits, so if the new text needs approval, the old text is kept.
             entry, files = (old.entry, own) if waits else (entry, files)
             return self._retire(old, entry, files, theirs.entry)
         if old.shelf == paths.AWAITING:

@@ -43,7 +43,7 @@ class Position:
 
 
 class Memory:
-    """The log's records of one folder, which `folder_key` names. Use it in `store.editing`."""
+    """The records in `synced.jsonl` for one shared folder. Use it inside `store.editing`."""
 
     def __init__(self, store: Store, folder: str) -> None:
         self._store, self._folder = store, folder

@@ -30,7 +30,7 @@ _CHOOSE = f"{_BOTH}: `approve` takes the folder's version, and `review` can edit
 
 
 class Sync:
-    """Use it inside `store.editing`. `path` is the real path of the shared folder."""
+    """One sync with the shared folder whose real path is `path`. Use it inside `store.editing`."""
 
     def __init__(self, intake: Intake, path: Path) -> None:
         self._intake, self._store, self._path = intake, intake.editor.store, path
@@ -187,7 +187,10 @@ class Sync:
         return not waits
 
     def _would_retire_both(self, name: str, ours: Version, theirs: Version) -> bool:
-        """Two people may fold two repeats into each other. The first by name then stays."""
+        """Whether taking the folder's retirement would leave neither of two repeats in use.
+
+        That happens if two people fold the repeats into each other. The first by name then stays.
+        """
         kept = bookkeeping(theirs.entry)
         other = self._entries.get(successor := kept.folded_into or kept.replaced_by)
         if other is None or Trust.RETIRED is ours.state.trust or successor < name:
@@ -248,7 +251,10 @@ class Sync:
 
 
 def _merged_file(ours: Version, theirs: Version, outcome: Outcome) -> Version:
-    """If only the status changes, the file keeps its tags and triggers, so that git merges it."""
+    """The version to write to the folder.
+
+    If only the status changes, the file keeps its tags and triggers, so that git can merge it.
+    """
     is_new_text = outcome.text is Side.LIBRARY and ours.state.content != theirs.state.content
     text = ours if is_new_text else theirs
     reason = theirs if outcome.trust == theirs.state.trust else ours

@@ -1,4 +1,4 @@
-"""What travels of an entry, and its form in the shared folder. Pure functions."""
+"""The parts of an entry that are shared, and their form in the shared folder. Pure functions."""
 
 import json
 import re
@@ -64,7 +64,7 @@ _HARMS = "Tasks that got it did worse."
 
 
 class State(NamedTuple):
-    """Two copies of an entry agree if their states are equal."""
+    """What a sync compares. Two copies of an entry agree if their states are equal."""
 
     content: str
     """The digest of its text, its fields and its other files."""
@@ -85,7 +85,7 @@ class Version:
 
     @cached_property
     def state(self) -> State:
-        """What is compared. Tags and triggers are left out, since every repeat may add to them."""
+        """The state leaves out the tags and repeats' triggers, since any repeat adds to them."""
         entry, kept = self.entry, bookkeeping(self.entry)
         about = (entry.kind, entry.paths, entry.required_tools, kept.trigger, carried(entry))
         # Git may check a file out with either line end.
@@ -117,7 +117,7 @@ def with_trust(entry: Entry, trust: Trust, retired: Entry | None = None) -> Entr
 
 
 def travelling(entry: Entry, files: Files) -> Version:
-    """The parts of an entry that travel, redacted. Whatever is not named here stays behind."""
+    """The parts of an entry that are shared, redacted. Anything not named here stays private."""
     kept, keys, metadata = bookkeeping(entry), host_keys(entry), carried(entry)
 
     def each(texts: tuple[str, ...]) -> tuple[str, ...]:
