@@ -15,16 +15,16 @@ from .parts import Parts
 from .recovering import Recoveries
 
 _SPARE = 4
-"""A search gives one entry to look at for each error, and this many more."""
+"""A search fetches one entry for each error, and this many more."""
 _MAX_QUERY = 1000
 
-# One lock for all, so that a task pickles. It is held for microseconds.
+# All tasks share one lock, since a task with its own could not be pickled. It is held only briefly.
 _lock = threading.Lock()
 hold_across_forks(_lock)
 
 
 class Adviser:
-    """It remembers what each of a task's agents has been given, so that none hears it twice."""
+    """Chooses lessons for a task's agent and subagents, and gives each lesson to each only once."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Adviser:
         self._parts, self._enrolment, self._tools = parts, enrolment, tools
         self._recoveries = recoveries
         self.decided: set[tuple[str, str]] = set()
-        """Each agent, with the digest of each entry that it was given or that was withheld."""
+        """An (agent, digest) pair for each entry that was given to an agent or withheld from it."""
         self._top = f"{parts.catalog.top.as_posix()}/"
 
     def on_error(self, agent: str, call: ToolCall) -> list[Offer]:
@@ -76,10 +76,10 @@ class Adviser:
         return [offer for offer in offers if not self._enrolment.hides(offer.card)]
 
     def _choose(self, agent: str, cards: list[Card]) -> list[Offer]:
-        """The best entries, less those that the agent has had. No coin plays a part in this."""
+        """Pick the best entries that the agent has not had. Trials withhold from these later."""
         if not cards:
             return []
-        # By their text, since another agent's folder may hold a copy of an entry.
+        # Cards are keyed by their text, since another agent's folder may hold a copy of an entry.
         usable = {card.digest: card for card in cards[::-1] if is_usable(card, self._tools)}
         best = [card for card in cards if usable.get(card.digest) is card][:MAX_ENTRIES]
         with _lock:

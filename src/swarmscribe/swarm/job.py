@@ -1,4 +1,4 @@
-"""The arguments of `Run.task`, made safe to use."""
+"""The arguments of `Run.task`, after conversion to the types that the rest of the code expects."""
 
 from typing import Any, Self
 
@@ -29,6 +29,6 @@ class Job:
     def export(self) -> dict[str, Any]:
         """Its fields as JSON data, with the text redacted and cut."""
         text = redact(self.text)
-        if len(text) > _MAX_EXPORTED:  # Learning tells two tasks apart by their whole texts.
+        if len(text) > _MAX_EXPORTED:  # The digest lets learning tell two long texts apart.
             text = f"{text[: _MAX_EXPORTED - 20]}… {digest(text)}"
         return attrs.asdict(self) | {"text": text, "inline": bool(self.inline)}

@@ -1,4 +1,4 @@
-"""What a task does with each tool call, beside showing it to the reflex."""
+"""What a task does with each tool call: it records the call, and chooses the advice for it."""
 
 from typing import Any
 
@@ -63,10 +63,11 @@ class Observer:
         return advice("", (), signal) if signal.message else self.nothing
 
     def _offers(self, agent: str, call: ToolCall, files: list[str]) -> tuple[str, list[Offer]]:
-        """The lessons for a call, with their heading. Those for its error come before any other."""
+        """Choose a heading and the lessons for a call. Those for its error take priority."""
         already, decided = len(self._enrolment.withheld), len(self._adviser.decided)
         heading, offers = ON_ERROR, self._adviser.on_error(agent, call) if call.errors else []
-        if files and len(self._adviser.decided) == decided:  # Nothing replaces a withheld lesson.
+        # If a trial withheld the error's lesson, no lesson on the edit may take its place.
+        if files and len(self._adviser.decided) == decided:
             self._edited.update((agent, file) for file in files)
             heading, offers = ON_EDIT, self._adviser.on_edit(agent, files)
         if (withheld := self._enrolment.withheld[already:]) or offers:

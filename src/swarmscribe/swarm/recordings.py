@@ -28,14 +28,15 @@ from ..scribe.results import Dropped
 from ..scribe.shield import Shield
 from ..scribe.tally import Tally
 from ..scribe.writer import MAX_PROPOSALS, Writer
-from ..traces import MAX_TRACE_BYTES, RecordedRun, read_trace
+from ..traces import MAX_TRACE_BYTES, read_trace
+from ..traces.records import RecordedRun
 from .curating import Curating
 
 if TYPE_CHECKING:
     from ..curation.curators import Curator
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
-"""Of the files that are read in a folder."""
+"""In a folder, only files with these endings are read."""
 _AUTHOR = "recorded-run"
 _CAPACITY = 50
 _MAX_PROBLEMS = 10
@@ -43,7 +44,7 @@ _MAX_PROBLEMS = 10
 
 @attrs.define
 class Study:
-    """One pass over a file or a folder."""
+    """One call of `Library.learn`, on a file or a folder of recorded runs."""
 
     curating: Curating
     curator: "Curator | None"
@@ -78,7 +79,10 @@ class Study:
         return Report(tuple(self._changes))
 
     def _runs(self, source: Path) -> Iterator[tuple[Path, RecordedRun]]:
-        """In a folder, a file that cannot be read is skipped. Progress is counted in bytes."""
+        """Yield each run with its file, and report progress in bytes.
+
+        An unreadable file is skipped if `source` is a folder, and is an error otherwise.
+        """
         if is_folder := source.is_dir():
             found = sorted(disk.walk(str(source)))
             sizes = {source / n: s.st_size for n, s in found if n.lower().endswith(SUFFIXES)}
@@ -132,8 +136,8 @@ class Study:
 def _identity(file: Path, run: RecordedRun) -> tuple[str, str]:
     """A run's task id and task text, by which learning tells that it has seen the run before.
 
-    If the recording lacks either, a hash stands in. That for the id stays the same when the file
-    grows, and that for the text stays the same when the file is copied.
+    If the recording lacks either, a hash stands in. The hash for the id stays the same when the
+    file grows, and the hash for the text stays the same when the file is copied.
     """
     calls = [f"{call.args}{call.result}" for call in run.calls]
     id = run.id or digest(str(file.resolve()), run.task, *calls[:1])

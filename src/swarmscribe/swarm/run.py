@@ -1,4 +1,4 @@
-"""A swarm's run: tasks in waves."""
+"""The class `Run`, which starts a swarm's tasks and ends its waves."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -40,33 +40,88 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """One run of a swarm on one repository. Share it among threads, or pickle it to processes.
+    """One run of a swarm on one repository, and the usual entry point to swarmscribe.
 
-    The constructor raises on a wrong argument and touches no storage. An argument that is left
-    out is taken from the settings files. No method raises.
+    Call `Run.task` for each piece of work that you give to an agent, and `Run.end_wave` after each
+    batch of tasks. By default a run only gives agents the lessons that the library already has.
+    Turn on `propose` or `learn` to collect new lessons, and `trials` to measure them.
+
+    An argument that you leave out is taken from the settings files, if they set it. The constructor
+    checks its arguments and touches no storage. After that, no method raises unless strict mode is
+    on. A failure is logged, passed to the hooks and counted in the `WaveReport`.
+
+    You can share a run among threads. You can also pickle it to other processes, provided that its
+    hooks, curator and embedder can be pickled.
+
+    Example:
+        Brief an agent, queue the lessons in its answer, and curate them::
+
+            run = swarmscribe.Run(repo=".", propose=True)
+
+            with run.task("Fix the flaky tsc build", agent="worker-3", wave=1) as task:
+                answer = my_agent(task.text, system=task.prompt, tools=task.tools)
+                task.finish(answer, passed=tests_pass())
+
+            print(run.end_wave(1))
 
     Args:
-        root: The folder, or PostgreSQL URL, that holds the libraries.
-        repo: A folder of the repository that the agents work in.
-        fingerprint: The library's name in the root, in place of the one that `repo` gives.
-        run_id: The name under which waves are counted. By default it is a new one.
-        propose: Ask agents for lessons, and queue those in their answers.
-        learn: Learn how agents get past errors, from the calls that their tasks observe.
-        kinds: The kinds, by class or tag, that agents are offered beside a plain skill.
-        capacity: How many candidates the queue holds.
-        curator: Decides on candidates at the end of a wave, in place of the built-in rules.
-        trials: Withhold entries from some tasks, to measure whether they help.
-        holdout: The share of tasks that get nothing from the library, to measure whether it pays.
-        seed: Makes the trials' coins repeatable.
-        task_timeout: Seconds after which an unfinished task counts as failed.
-        outcome_timeout: Seconds for which a finished task waits for `record_outcome`.
-        curate_timeout: Seconds that curation may take at the end of a wave.
-        require_approval: Make new and patched entries wait for `Library.approve`.
-        sources: Other agents' skill folders to search too.
-        reflex: A `Reflex` whose settings each task's own reflex takes.
-        hooks: Functions that are called with each event of `swarmscribe.events`.
-        embedder: A function from a list of texts to their vectors, with which briefings and
-            searches go by meaning as well as by words.
+        root: The folder that holds the libraries of all your repositories. To share them among
+            machines, pass a `postgresql://` URL. If you leave it out, the root is
+            `$SWARMSCRIBE_HOME`, or else the one in your settings, or else `~/.swarmscribe/skills`.
+        repo: Any folder of the repository that the agents work in. It decides which library in the
+            root is used, and which settings files are read.
+        fingerprint: The library's name within the root, of up to 64 letters, digits, dots,
+            underscores and hyphens. If you leave it out, the name is that of `repo_fingerprint`,
+            which the clones of one origin share. Set it to make two repositories share a library,
+            or to keep an experiment apart.
+        run_id: The name under which the run's candidates and waves are counted. If you leave it
+            out, a new one is made. Give separate processes the same id to get one `WaveReport` for
+            all their work.
+        propose: Whether `Task.prompt` asks agents to propose lessons, and `Task.finish` queues the
+            proposals that it finds in their answers.
+        learn: Whether to learn how agents get past errors, from the calls that you pass to
+            `Task.observe`. A fix is queued once two tasks have made it. This needs no model, but it
+            stores the commands of each fix, with credentials redacted.
+        kinds: The kinds of candidate that the prompt describes to agents in addition to a plain
+            skill, as classes or tags. Examples are `ToolRecipe` and `"heuristic"`.
+        capacity: The number of candidates that the queue holds. Give every writer to one library
+            the same value. Without a `curator`, a run that finds the queue full curates it to make
+            room. With one, further candidates are dropped, so allow for all that a wave proposes.
+        curator: A `Curator`, such as a `ModelCurator`, that decides on the candidates at the end of
+            a wave. With None, built-in rules decide, and no model is needed.
+        trials: Whether to withhold entries from a random share of tasks, in order to measure
+            whether each one helps. `Run.end_wave` then proves or quarantines the entries on which
+            the evidence is clear. For pass rates to be compared, report each task's outcome.
+        holdout: The share of tasks, from 0 to 1, that get no briefing, advice or skills at all.
+            Comparing them with the other tasks shows whether the library as a whole pays. It works
+            with or without `trials`. A larger share gives an answer sooner.
+        seed: Makes the random choices of `trials` and `holdout` repeatable, if you also give each
+            task its own `id`. Leave it out for fresh choices in every run.
+        task_timeout: The seconds after which a task that was never finished counts as failed.
+            Choose more than your longest task takes.
+        outcome_timeout: The seconds for which a task that was cancelled, or finished without an
+            outcome, waits for `Run.record_outcome`. After that its outcome is missing. Choose more
+            than your slowest verifier takes.
+        curate_timeout: The seconds that curation may take in `Run.end_wave`. Candidates that it
+            does not reach stay in the queue. Raise it if your curator is a slow model.
+        require_approval: Whether new and patched entries are kept from agents until a person
+            approves them, as with `Library.approve`.
+        sources: Other skills that briefings and searches include. Each item is the path of a
+            folder, or one of `"claude-code"`, `"codex"`, `"opencode"` and `"agents"` for the
+            usual folders of such clients. What is found there goes into prompts.
+        reflex: A `Reflex` that serves as a template. Each task gets its own reflex, which notices
+            loops, with the settings of this one. With None, the default settings apply.
+        hooks: Functions that are called with each event of `swarmscribe.events`, for logging or
+            metrics. The agent waits for them, so keep them quick. They cannot be `async`.
+        embedder: A function that turns a list of texts into their vectors, such as a
+            `swarmscribe.semantic.LocalEmbedder`. With one, briefings and searches match by meaning
+            as well as by words.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an argument has a wrong value, such as a `repo` that is not a folder.
+        FormatError: If a settings file is not valid.
+        MissingExtraError: If `root` is a PostgreSQL URL and the extra `postgres` is not installed.
     """
 
     @with_settings
@@ -125,7 +180,8 @@ class Run:
         make_room = self._waves.make_room if curator is None else None
         self._writer = Writer(parts.store, self._shield, settings.capacity, make_room)
         self._scribe = RunScribe(parts.location, self._writer)
-        # A model of the settings serves every library. The argument `curator` is for waves only.
+        # `run.library` curates with a model from the settings files, as any `Library` does. A
+        # `curator` that was passed as an argument is used only for waves.
         from_settings = isinstance(getattr(curator, "model", None), CommandModel)
         self._library = RunLibrary(parts, curating, curator if from_settings else None)
         self._unstarted = Unstarted()
@@ -135,19 +191,25 @@ class Run:
 
     @property
     def run_id(self) -> str:
+        """The name under which this run's candidates and waves are counted."""
         return self._settings.run_id
 
     @property
     def settings(self) -> Settings:
+        """The settings that are in effect, from the arguments and the settings files."""
         return self._settings
 
     @property
     def scribe(self) -> Scribe:
-        """The run's scribe. What it queues without a `run_id` counts as this run's."""
+        """The `Scribe` with which your own code can queue candidates.
+
+        A candidate that it queues without a `run_id` is counted for this run.
+        """
         return self._scribe
 
     @property
     def library(self) -> Library:
+        """The `Library` that this run reads from and curates into."""
         return self._library
 
     def task(
@@ -162,13 +224,32 @@ class Run:
         inline: bool = False,
         timeout_fails: bool = True,
     ) -> Task:
-        """Start a task and brief it, as `Library.brief` does. Use it in `with` or `async with`.
+        """Start a task, and brief it on the entries that fit its text.
 
-        Inside an asyncio loop, the task starts when it is first used, so that `async with` can
-        start it in a thread. At the latest, it starts at the next `record_outcome` or `end_wave`.
+        The briefing is chosen as by `Library.brief`, less what a trial withholds. Inside an asyncio
+        loop, the task starts only when it is first used, so that `async with` can start it in a
+        thread. At the latest, it starts at the next `Run.record_outcome` or `Run.end_wave`.
 
-        A task that is not finished within `task_timeout` counts as failed. With
-        `timeout_fails=False` its outcome is missing, which suits a host that a person can close.
+        This never raises. If the library cannot be read, the briefing is empty.
+
+        Args:
+            text: What the agent is asked to do. The library is searched with this text.
+            agent: The agent's name. It is recorded as the author of the task's candidates.
+            wave: The number of the wave in which the task's candidates and failures are counted.
+            role: A label for the agent's part in the swarm. Every role gets the same prompt.
+            id: Your own name for the task, by which `Run.record_outcome` finds it. Give a retry the
+                same id, so that its fixes do not count as a second task's. If you leave it out, the
+                task gets a random one.
+            tools: The agent's tools, as names or functions. An entry that requires any other tool
+                is left out of the briefing and of advice. With None, nothing is left out.
+            inline: Whether the briefing includes the entries' bodies, as far as its size allows.
+                Use it for an agent that cannot call `Task.tools`.
+            timeout_fails: Whether the task counts as failed if it is not finished within the run's
+                `task_timeout`. With False its outcome is missing instead, which suits a host that a
+                person can close at any time.
+
+        Returns:
+            The task, to use in a `with` or `async with` statement.
         """
         attempt = self._shield.attempt
         number = attempt("read a task's wave", 0, 0, lambda: as_wave(wave))
@@ -196,10 +277,16 @@ class Run:
         return self._task(job)
 
     def resume(self, state: str) -> Task | None:
-        """Go on with a task from the text that `Task.export` gave, in this process or another.
+        """Continue a task that `Task.export` saved, in this process or in another.
 
-        The task keeps its briefing and its coins, and takes this run's settings. The result is
-        None, with a logged reason, if `state` is no such text.
+        The task keeps its briefing and its arms in the trials, and takes this run's settings. This
+        never raises.
+
+        Args:
+            state: The text that `Task.export` returned.
+
+        Returns:
+            The task, or None if `state` is not such a text. The reason is then logged.
         """
         with self._shield.around("resume a task", 0):
             try:
@@ -217,7 +304,23 @@ class Run:
         return Task(job, settings, parts, shield, self._writer, self._unstarted, enrolment, state)
 
     def record_outcome(self, task_id: str, *, passed: bool, cost_usd: float | None = None) -> bool:
-        """Give the outcome of a task that any run on this library started. True if it counts."""
+        """Report whether a task passed, when that becomes known only after the task has ended.
+
+        Any run on the same library may have started the task, so a verifier in another process can
+        call this. If the evidence cannot be read, the outcome is stored without a check of the id.
+        This never raises.
+
+        Args:
+            task_id: The task's `Task.id`. If several tasks have it, it means this run's latest one,
+                or else the latest of any run.
+            passed: Whether the task passed.
+            cost_usd: What the task cost, in US dollars. The first cost that is reported stands.
+
+        Returns:
+            True if the outcome counts. False, with a logged reason, if no such task is recorded,
+            the task already has the opposite outcome, the report comes too late, or it could not be
+            stored.
+        """
         from . import verdicts  # Here, so that a process that only briefs does not load it.
 
         with self._shield.around("record an outcome", 0):
@@ -239,7 +342,23 @@ class Run:
         passed: bool | None = None,
         curate: bool = True,
     ) -> WaveReport:
-        """Offer the queue a summary of the wave, act on the trials, curate, and report."""
+        """End a wave by acting on the trials' verdicts and curating the queue.
+
+        First a one-line summary of the wave is queued, as a `Heuristic` with `provenance` set.
+        Curation archives it, so no agent gets it. The call blocks until curation is done or the
+        run's `curate_timeout` has passed. It never raises.
+
+        Args:
+            wave: The number that the wave's tasks were given in `Run.task`.
+            objective: What the wave was meant to achieve, for the summary.
+            files_changed: The files that the wave changed, for the summary.
+            passed: Whether your verifier accepted the wave's work, or None if it did not run. This
+                goes into the summary, and is not the outcome of any task.
+            curate: Whether to curate the queue. Pass False if another process does that.
+
+        Returns:
+            The wave's counts and what curation did. The report is also logged.
+        """
         with self._shield.waiting(self._settings.curate_timeout):
             self._unstarted.start_all()
             return self._waves.end(self._writer, wave, objective, files_changed, passed, curate)
@@ -253,7 +372,18 @@ class Run:
         passed: bool | None = None,
         curate: bool = True,
     ) -> WaveReport:
-        """`end_wave`, done in a thread so that it never blocks the asyncio loop."""
+        """Do what `Run.end_wave` does, in a thread, so that the asyncio loop is not blocked.
+
+        Args:
+            wave: The number that the wave's tasks were given in `Run.task`.
+            objective: What the wave was meant to achieve, for the summary.
+            files_changed: The files that the wave changed, for the summary.
+            passed: Whether your verifier accepted the wave's work, or None if it did not run.
+            curate: Whether to curate the queue.
+
+        Returns:
+            The wave's counts and what curation did.
+        """
         return await off_the_loop(
             lambda: self.end_wave(
                 wave, objective=objective, files_changed=files_changed, passed=passed, curate=curate
@@ -261,17 +391,28 @@ class Run:
         )
 
     def curate(self) -> Report | None:
-        """Act on the trials and curate for up to 5 seconds, in a host without waves.
+        """Curate the queue for up to 5 seconds, in a host that has no waves.
 
-        The result is None if curation failed.
+        If `trials` is on, the verdicts that are due are carried out first. This never raises.
+
+        Returns:
+            What the trials and curation changed, or None if curation failed.
         """
         return self._shield.attempt("curate", 0, None, self._waves.curate_quickly)
 
     def shield(self, doing: str, *, wave: int = 0) -> AbstractContextManager[None]:
-        """A `with` block for an integration's own code, which must never fail the agent.
+        """Guard a block of an integration's own code, so that it cannot fail the agent.
 
-        An exception ends the block and is treated like the run's own failures: it is logged as
-        "could not {doing}", counted in `wave` and told to the hooks, and only strict mode raises
-        it. All the run's calls inside the block share one wait for the store.
+        An `Exception` ends the block and is absorbed, like the run's own failures. It is logged,
+        counted and passed to the hooks, and only strict mode raises it. All of the run's calls
+        inside the block share one time limit for waiting on the store.
+
+        Args:
+            doing: What the block does, such as `"read the transcript"`. The log message is "could
+                not" followed by these words.
+            wave: The wave in which a failure is counted.
+
+        Returns:
+            A context manager for a `with` statement.
         """
         return self._shield.around(doing, wave)

@@ -1,4 +1,4 @@
-"""The scribe, as its users see it."""
+"""The class `Scribe`, which is the public way to put candidates in the queue."""
 
 from collections.abc import MutableSet
 
@@ -16,10 +16,29 @@ from .settings_files import with_settings
 
 
 class Scribe:
-    """Queues candidates for one repository. Safe to share among threads, and to pickle.
+    """Puts candidates in one repository's queue, where they wait for curation.
 
-    The constructor raises on a wrong argument and touches no storage. `write`, `propose` and
-    `capture` never raise.
+    Use a scribe when your own code has a lesson to store, or has an agent's answer and no `Task`.
+    Every `Run` has one as `Run.scribe`. You can share a scribe among threads, and pickle it.
+
+    An argument that you leave out is taken from the settings files, if they set it. The constructor
+    checks its arguments and touches no storage. `Scribe.write`, `Scribe.propose` and
+    `Scribe.capture` never raise unless strict mode is on. They report a failure as `Dropped`.
+
+    Args:
+        root: The folder, or PostgreSQL URL, that holds the libraries, as for `Run`.
+        repo: Any folder of the repository that the lessons are about. It decides which library in
+            the root is used, and which settings files are read.
+        fingerprint: The library's name within the root, in place of the one that `repo` gives.
+        capacity: The number of candidates that the queue holds. A scribe that you construct never
+            curates, so it drops any candidate that finds the queue full. Give every writer to one
+            library the same value.
+
+    Raises:
+        TypeError: If an argument has the wrong type.
+        ValueError: If an argument has a wrong value, such as a `repo` that is not a folder.
+        FormatError: If a settings file is not valid.
+        MissingExtraError: If `root` is a PostgreSQL URL and the extra `postgres` is not installed.
     """
 
     @with_settings
@@ -41,7 +60,14 @@ class Scribe:
         return f"Scribe({root!r}, {fingerprint=}, capacity={self._writer.capacity})"
 
     def write(self, candidate: Candidate) -> Written | Dropped:
-        """Queue a candidate, with credentials redacted and its body cut to 5,120 bytes."""
+        """Queue a candidate, with its credentials redacted and its body cut to 5,120 bytes.
+
+        Args:
+            candidate: A `Skill`, a `ToolRecipe`, a `Heuristic` or a candidate of your own kind.
+
+        Returns:
+            A `Written`, which is truthy, or a `Dropped`, which is falsy and gives the reason.
+        """
         if issubclass(type(candidate), Candidate):
             where = getattr(candidate, "wave", 0), getattr(candidate, "run_id", "")
             return self._writer.write(lambda: candidate, *where)
@@ -60,7 +86,23 @@ class Scribe:
         run_id: str = "",
         **kind_fields: object,
     ) -> Written | Dropped:
-        """Build a candidate and `write` it. Arguments that build none give `Dropped`."""
+        """Build a candidate from these arguments, and queue it as `Scribe.write` does.
+
+        Unlike a kind's constructor, this does not raise on a wrong value.
+
+        Args:
+            kind: The tag of a registered kind, such as `"tool-recipe"` or `"heuristic"`.
+            proposed_by: The name of the agent or person that the lesson comes from.
+            trigger: One line that says when the lesson applies. If it is about an error, quote it.
+            body: What to do, as markdown.
+            wave: The wave in which the candidate is counted.
+            run_id: The run for which it is counted. If it is empty, `Run.scribe` uses its run's id.
+            **kind_fields: The kind's own fields, such as `language` for a `ToolRecipe`.
+
+        Returns:
+            A `Written` or a `Dropped`. If the arguments make no valid candidate, the reason is
+            `Reason.INVALID`.
+        """
         texts = {"proposed_by": proposed_by, "trigger": trigger, "body": body}
         return self._writer.propose(kind, wave=wave, run_id=run_id, **texts, **kind_fields)
 
@@ -73,10 +115,25 @@ class Scribe:
         run_id: str = "",
         seen: MutableSet[str] | None = None,
     ) -> tuple[Written | Dropped, ...]:
-        """Queue each proposal in an answer: text, content blocks, a structured proposal or None.
+        """Find the proposals in an agent's answer, and queue each of them.
 
-        To queue a repeated proposal only once, pass the same set as `seen` to each call. It gets a
-        short digest of each proposal that is queued, and a proposal that it has is passed over.
+        In ordinary text, only a `SKILL CANDIDATE` block is a proposal.
+
+        Args:
+            answer: Text, a list of content blocks, a structured proposal, or None. Among content
+                blocks, reasoning, tool calls and tool results are not read. A structured proposal
+                is a mapping, an object or JSON text that follows `proposal_schema`.
+            proposed_by: The name of the agent that gave the answer.
+            wave: The wave in which the candidates are counted.
+            run_id: The run for which they are counted. If it is empty, `Run.scribe` uses its run's
+                id.
+            seen: A set that you pass to several calls, so that a repeated proposal is queued only
+                once. A short string is added to it for each proposal that is queued, and a proposal
+                whose string is already in it is skipped. You may store the strings.
+
+        Returns:
+            One result for each proposal that is not skipped, in order. An answer that cannot be
+            read gives a single `Dropped`.
         """
         try:
             from ..scribe.answers import part  # So that a process that only briefs loads no parser.
@@ -94,7 +151,17 @@ class Scribe:
         return results
 
     def pending(self) -> list[Candidate]:
-        """The queue, oldest first. A file that holds no candidate is logged by name and skipped."""
+        """List the candidates that are waiting in the queue, from every run.
+
+        A file that holds no valid candidate is logged by name and skipped.
+
+        Returns:
+            The candidates, oldest first.
+
+        Raises:
+            OSError: If the queue's folder cannot be read.
+            StorageError: If the root cannot be used, or its server is unavailable.
+        """
         from ..store.queue import read_queue
 
         queued, unreadable = read_queue(self._writer.store)
@@ -104,7 +171,7 @@ class Scribe:
 
 
 class RunScribe(Scribe):
-    """A run's scribe, which is handed the run's own writer."""
+    """A run's scribe. It shares the run's writer, and so its counts and its hooks."""
 
     def __init__(self, location: Location, writer: Writer) -> None:
         self._location, self._writer = location, writer

@@ -1,4 +1,4 @@
-"""A run's settings, checked."""
+"""The class `Settings`, and the checks of a run's arguments."""
 
 import inspect
 import os
@@ -67,9 +67,28 @@ def _reflex(name: str, value: object) -> None:
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """Made by `Run`: what is in effect, from its arguments and the settings files.
+    """Made by `Run`. It holds the values in effect, from the arguments and the settings files.
 
-    Each field is the argument of that name.
+    Read it from `Run.settings`. `Run` explains each value under the argument of the same name.
+
+    Attributes:
+        repo: The absolute path of the folder that the agents work in.
+        run_id: The run's id, whether it was given or generated.
+        propose: Whether agents are asked for lessons.
+        learn: Whether fixes are learned from tool calls.
+        kinds: The classes of the kinds that agents are offered in addition to a plain skill.
+        capacity: The number of candidates that the queue holds.
+        curator: The curator for the end of a wave, or None for the built-in rules.
+        require_approval: Whether new and patched entries wait for a person.
+        trials: Whether entries are withheld from some tasks, to measure their effect.
+        holdout: The share of tasks that get nothing from the library.
+        seed: The seed of the trials, as text. It is random if none was given.
+        task_timeout: The seconds after which an unfinished task counts as failed.
+        outcome_timeout: The seconds for which a task waits for `Run.record_outcome`.
+        curate_timeout: The seconds that curation may take at the end of a wave.
+        reflex: The template for each task's reflex, or None for the default settings.
+        hooks: The functions that are called with each event.
+        embedder: The function that turns texts into vectors, or None to search by words alone.
     """
 
     repo: Path

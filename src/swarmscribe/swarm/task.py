@@ -1,4 +1,4 @@
-"""One agent's turn at one piece of work."""
+"""The class `Task`, which follows one agent's attempt at one piece of work."""
 
 import json
 import threading
@@ -54,7 +54,14 @@ class Unstarted:
 
 
 class Task:
-    """Made by `Run.task`. No method raises, and exceptions inside its `with` block pass through."""
+    """Made by `Run.task`. It represents one agent's attempt at one piece of work.
+
+    Give the agent `Task.prompt` and `Task.tools`, pass each of its tool calls to `Task.observe`,
+    and end with `Task.finish`. No method raises unless strict mode is on.
+
+    Use the task in a `with` or `async with` statement. An exception in the block is recorded as by
+    `Task.fail`, and then passes through. Leaving the block does not finish the task.
+    """
 
     def __init__(
         self,
@@ -72,7 +79,7 @@ class Task:
         self._enrolment = enrolment
         self._tools = Tools(parts, shield, self._enrolment, job.wave)
         self._offered: list[str] = []
-        """The digests of the proposals that it has queued."""
+        """The digests of the proposals that this task has sent to the queue."""
         self._failed = False
         self._reflexes: dict[str, TaskReflex] = {}
         self._observer: Observer | None = None
@@ -133,35 +140,48 @@ class Task:
 
     @property
     def id(self) -> str:
+        """The id that was given to `Run.task`, or a random one. `Run.record_outcome` takes it."""
         return self._job.id
 
     @property
     def text(self) -> str:
+        """What the agent is asked to do, as it was given to `Run.task`."""
         return self._job.text
 
     @property
     def prompt(self) -> str:
-        """The briefing and the request for proposals, for the system prompt. It may be empty."""
+        """The text to add to the agent's system prompt. It may be empty.
+
+        It starts with the briefing. If the run has `propose` on, a request for lessons follows.
+        """
         request = proposal_paragraph(self._settings.kinds) if self._settings.propose else ""
         return "\n\n".join(filter(None, (self._start().text, request)))
 
     @property
     def briefing(self) -> Briefing:
+        """The `Briefing` with the entries that fit this task, less any that a trial withholds."""
         return self._start()
 
     @property
     def tools(self) -> list[Callable[..., str]]:
-        """`skill_search` and `skill_read`, as plain functions that never raise."""
+        """The agent's tools `skill_search` and `skill_read`, as functions that never raise."""
         self._start()
         return self._tools.functions()
 
     @property
     def reflex(self) -> "Reflex":
-        """This task's own, with the settings of the run's `reflex`."""
+        """The `Reflex` that watches this task for loops, with the settings of the run's reflex."""
         return self.reflex_for("")
 
     def reflex_for(self, subagent: str) -> "Reflex":
-        """The reflex of one of this task's subagents, which watches only that one's calls."""
+        """Get the reflex of one of this task's subagents, which watches only that one's calls.
+
+        Args:
+            subagent: The subagent's name, as you pass it to `Task.observe`.
+
+        Returns:
+            The same reflex each time for one name. An empty name gives `Task.reflex`.
+        """
         return self._reflex(str(subagent))
 
     def observe(
@@ -174,18 +194,24 @@ class Task:
         blocked: bool = False,
         subagent: str = "",
     ) -> "Advice":
-        """Take note of a tool call that has ended, and give what the model should be told of it.
+        """Take note of a tool call that has ended, and get what the model should be told about it.
 
-        The call feeds the reflex and, if the run learns, is kept until the task ends.
+        The call feeds the reflex and, if the run has `learn` on, is kept until the task ends. This
+        method may wait for the store, so under asyncio call it in a thread.
 
         Args:
             tool: The tool's name.
-            args: Its arguments. A shell's command is read from `command` or `cmd`.
-            result: Its output, as text or as a record such as a `CompletedProcess`.
-            error: Whether the call failed. With None, the output decides.
-            blocked: Whether the host's safe mode refused the call.
-            subagent: The name of the subagent that made the call. Each has its own reflex, and is
-                advised apart from the others, since it has its own conversation.
+            args: The tool's arguments. A shell's command is read from the key `command` or `cmd`.
+            result: The tool's output, as text or as a record such as a `CompletedProcess`.
+            error: Whether the call failed. Pass None if you do not know. An exit code in `result`
+                then decides, or else the output does.
+            blocked: Whether the host's safe mode refused the call. Such a call gets no lesson.
+            subagent: The name of the subagent that made the call, if one did. Each subagent has its
+                own conversation, so it has its own reflex and is advised separately.
+
+        Returns:
+            The advice. Append its `text` to the tool's result, so that it stays in the model's
+            history. The text is empty if there is nothing to say.
         """
         observer = self._observer or self._new_observer()
         try:
@@ -196,9 +222,12 @@ class Task:
             return observer.nothing
 
     def advise_again(self, subagent: str = "") -> None:
-        """Let `observe` repeat the lessons that it has given to the agent or to this subagent.
+        """Let `Task.observe` repeat the lessons that it has already given.
 
         Call it when the conversation has been compacted, since the model no longer sees them.
+
+        Args:
+            subagent: The subagent whose conversation was compacted. Leave it out for the agent.
         """
         if self._observer is not None:
             self._observer.advise_again(str(subagent))
@@ -207,13 +236,13 @@ class Task:
         from .observing import Observer  # So that a run that observes nothing does not load it.
 
         new = Observer(self._job, self._parts, self._shield, self._enrolment, self._history)
-        with self._starting:  # For parallel tool calls.
+        with self._starting:  # Parallel tool calls must end up with one observer.
             self._observer = self._observer or new
             return self._observer
 
     def _reflex(self, key: str) -> "TaskReflex":
         if key not in self._reflexes:
-            from ..reflex.embedded import TaskReflex  # So that a run that uses none loads none.
+            from ..reflex.embedded import TaskReflex  # Loaded only if a reflex is used.
 
             self._start()
             writer = self._writer if self._settings.propose else None
@@ -225,11 +254,19 @@ class Task:
     def capture(self, answer: A, *, seen: MutableSet[str] | None = None) -> A:
         """Queue the proposals in an answer that does not end the task, such as a subagent's.
 
-        Returns the answer without them. As with `finish`, nothing is queued if the run did not opt
-        in or the task has been finished as failed, and nothing twice. To queue a proposal only once
-        across several tasks, give each the same set as `seen`, as for `Scribe.capture`.
+        Nothing is queued if the run has `propose` off, or the last `finish` had `passed=False`.
+        A proposal that the task has met in an earlier answer is not queued again.
+
+        Args:
+            answer: The answer, in any shape that `Scribe.capture` takes.
+            seen: A set that several tasks share, so that they queue a repeated proposal only once.
+                It works as in `Scribe.capture`.
+
+        Returns:
+            The answer without its proposal blocks. A structured proposal, or an answer of an
+            unknown shape, comes back as it is.
         """
-        from ..scribe.answers import UnknownShapeError, part  # Its patterns are slow to compile.
+        from ..scribe.answers import UnknownShapeError, part  # Slow to import, so done late.
 
         job = self._job
         try:
@@ -254,10 +291,20 @@ class Task:
         return cast(A, rest)
 
     def finish(self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None) -> A:
-        """Record the outcome, give back the answer without its proposals, and queue them.
+        """End the task, record its outcome, and queue the proposals in the agent's answer.
 
-        The first outcome stands; with `passed=None`, `Run.record_outcome` gives it later.
-        Nothing is queued if the run did not opt in or if `passed` is False, and nothing twice.
+        Nothing is queued from the answer if the run has `propose` off or `passed` is False. If you
+        call this again, the first outcome and cost stand, and only new proposals are queued.
+
+        Args:
+            answer: The agent's final answer, in any shape that `Scribe.capture` takes.
+            passed: Whether the task passed your verifier. Pass None if you do not know yet, and
+                report it later with `Run.record_outcome`.
+            cost_usd: What the task cost, in US dollars.
+
+        Returns:
+            The answer without its proposal blocks. A structured proposal, or an answer of an
+            unknown shape, comes back as it is.
         """
         shield, wave = self._shield, self._job.wave
         self._start()
@@ -275,23 +322,38 @@ class Task:
     async def afinish(
         self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None
     ) -> A:
-        """`finish`, done in a thread so that it never blocks the asyncio loop."""
+        """Do what `Task.finish` does, in a thread, so that the asyncio loop is not blocked.
+
+        Args:
+            answer: The agent's final answer.
+            passed: Whether the task passed your verifier, or None if you do not know yet.
+            cost_usd: What the task cost, in US dollars.
+
+        Returns:
+            The answer without its proposal blocks.
+        """
         return await off_the_loop(partial(self.finish, answer, passed=passed, cost_usd=cost_usd))
 
     def fail(self, error: BaseException | None = None) -> None:
-        """Record that the task ended in an exception, where no `with` block can be put around it.
+        """Record that the task raised an exception or was cancelled.
 
-        It counts as failed or, if `error` is a cancellation, as missing.
+        A `with` block does this for you. Call it where no such block fits, as in a callback.
+
+        Args:
+            error: The exception. After a cancellation, such as `asyncio.CancelledError`, the
+                outcome is missing. With any other exception, or None, the task counts as failed.
         """
         cancelled = isinstance(error, BaseException) and is_cancellation(error)
         self._end(Stage.CANCELLED if cancelled else Stage.FAILED)
 
     def export(self) -> str:
-        """The task's state as JSON, with which `Run.resume` goes on in another process.
+        """Save the task's state, so that `Run.resume` can continue it in another process.
 
-        Credentials are redacted. If the run learns, the state has the task's latest commands, with
-        the start and the end of their output. If the state cannot be made, the reason is logged
-        and the result is an empty string.
+        Credentials are redacted. If the run has `learn` on, the state includes the task's latest
+        commands, with the start and the end of their output.
+
+        Returns:
+            The state as JSON text. If that fails, the reason is logged and the text is empty.
         """
         return self._shield.attempt("export a task", self._job.wave, "", self._export)
 
@@ -338,12 +400,13 @@ class Task:
                     learn_from_task(self._parts, self._writer, self._job, self._history.review())
 
     def _start(self) -> Briefing:
-        """Brief the task and toss its coins, unless that is done."""
+        """Brief the task and assign its arms in the trials, unless it has started already."""
         if self._briefing is not None:
             return self._briefing
         job, shield = self._job, self._shield
         with self._starting, shield.waiting():
-            if self._has_begun:  # By another thread, or by this one, whose hook now asks.
+            # Another thread has started it, or this one is doing so and a hook has called back.
+            if self._has_begun:
                 return self._briefing or Briefing()
             self._has_begun, limits = True, (DEFAULT_LIMIT, DEFAULT_TOKENS)
             try:
@@ -367,7 +430,7 @@ class Task:
 
 @attrs.frozen
 class _Surroundings:
-    """What a task lends to its reflex."""
+    """The task's tools, queue and error handling, in the form that its reflex needs."""
 
     job: Job
     tools: Tools

@@ -1,4 +1,4 @@
-"""What is said of a wave when it ends."""
+"""The report that `Run.end_wave` returns, and the summary of the wave that it queues."""
 
 import json
 import os
@@ -23,22 +23,34 @@ _ALWAYS_COUNTED = ("promoted", "corroborated", "rejected")
 
 @attrs.frozen(kw_only=True)
 class WaveReport:
-    """Counts for one wave of one run. Its `str()` is the line to log."""
+    """What happened in one wave of one run, as `Run.end_wave` returns it.
+
+    Its `str()` is meant for a log. The first line is like `scribe: candidates=2, queue=7, drops=0`.
+    Lines for `skills`, `trials` and `failures` follow where there is something to report.
+
+    Attributes:
+        wave: The wave's number.
+        candidates: The number of candidates that this run queued in this wave, in any process. It
+            includes the wave's own summary.
+        queue: The number of candidates from all runs that the queue held when the wave ended,
+            before curation.
+        drops: The number of candidates that a full queue refused in this wave. If there are any,
+            `Run.end_wave` logs one warning that names `capacity`.
+        failures: The number of other failures in this wave, for each `Reason` that occurred. If a
+            broken root kept a failure from being recorded, only the process that met it counts it.
+        skills: What curation did in this wave, including any curation of a full queue during it. It
+            is None if curation was off or failed, and made no such earlier change.
+        verdicts: The changes that the trials made to entries when the wave ended.
+    """
 
     wave: int
     candidates: int
-    """Queued in this wave, its provenance summary included."""
     queue: int
-    """In the queue from every run, as the wave ended and before curation."""
     drops: int
-    """Refused in this wave because the queue was full."""
     failures: dict[Reason, int] = attrs.field(factory=dict, hash=False)
-    """Everything else that went wrong in this wave, by reason."""
 
     skills: Report | None = None
-    """What curation did in this wave. None if it was not asked for, or failed."""
     verdicts: tuple[Change, ...] = ()
-    """What the trials changed as the wave ended."""
 
     def __str__(self) -> str:
         lines = [f"scribe: candidates={self.candidates}, queue={self.queue}, drops={self.drops}"]
@@ -54,14 +66,15 @@ class WaveReport:
 
 
 def change_line(change: Change) -> str:
-    """For the wave's log: what was done when a full queue was curated."""
+    """Encode a change for the wave's log, so that the report includes curation during the wave."""
     return json.dumps(attrs.asdict(change), default=str)
 
 
 def earlier_changes(lines: Iterable[str]) -> tuple[Change, ...]:
     changes = []
     for line in lines:
-        with suppress(ValueError, LookupError, TypeError):  # Counted words, and torn lines.
+        # The log also has one-word lines for the counts, and may have half-written ones.
+        with suppress(ValueError, LookupError, TypeError):
             changes.append(as_change(json_object(line, "the line")))
     return tuple(changes)
 
@@ -71,7 +84,7 @@ def outcome(passed: bool | None) -> str:
 
 
 def summary(objective: object, files_changed: Iterable[object] | None, passed: bool | None) -> str:
-    """One line in which a long objective or file list crowds out neither of the other parts."""
+    """Describe a wave in one line. Each part is cut separately, so that all three always appear."""
     if isinstance(files_changed, str | bytes | os.PathLike):
         files_changed = [files_changed]
     files = [] if files_changed is None else list(islice(files_changed, _MAX_FILES))

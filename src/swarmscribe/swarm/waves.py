@@ -18,7 +18,7 @@ from .settings import Settings
 from .wave_report import WaveReport, change_line, earlier_changes, outcome, summary
 
 QUICK_SECONDS = 5.0
-"""The time for curation, or for waiting behind a stopped curator, while an agent waits."""
+"""The time limit for curation, or for waiting on a suspended curator, while an agent waits."""
 
 
 @attrs.frozen
@@ -28,13 +28,15 @@ class Waves:
     shield: Shield
 
     def make_room(self, wave: int) -> bool:
-        """Curate a full queue. False if that failed, and would fail again."""
+        """Curate a full queue. Returns False if that made no room and a retry would not either."""
         try:
-            # Others refill the queue meanwhile, so a turn that comes late must still make room.
+            # Other writers refill the queue while we wait for the lock, so the wait is not taken
+            # from the time for curation.
             report = self.curating.drain(None, self._quick, wave=wave, counts_waiting=False)
         except Exception as error:
             self.shield.report(error, "curate a full queue", wave)
-            return isinstance(error, UnavailableError)  # If it stays so, the candidate is spooled.
+            # A retry is useful if the server is unavailable, since it spools the candidate.
+            return isinstance(error, UnavailableError)
         for change in report.changes:
             if change.id:
                 self.shield.count(change_line(change), wave)
