@@ -7,11 +7,15 @@ from .failures import SwarmscribeError
 
 
 class MissingExtraError(SwarmscribeError, ImportError):
-    """A feature needs an extra that is not installed. The message names it."""
+    """A feature needs an extra of swarmscribe that is not installed.
+
+    The message names the extra. This is also an `ImportError`.
+    """
 
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
+    """Turn a missing module in the `with` block into a `MissingExtraError` that names `extra`."""
     try:
         yield
     except ModuleNotFoundError as error:

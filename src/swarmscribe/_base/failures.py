@@ -24,7 +24,19 @@ _CANCELLATIONS = {
 
 
 class Reason(StrEnum):
-    """Why something did not happen. Later releases may add members."""
+    """Why a candidate was dropped, or why a call that never raises could not do its work.
+
+    Each member is a string that equals its name in lower case. Later releases may add members.
+
+    Attributes:
+        QUEUE_FULL: The queue is at its capacity.
+        BUSY: Another process or thread held a lock for too long. Trying again may work.
+        INVALID: The arguments were unusable. Any error that fits no other reason has this one too.
+        STORAGE: The root cannot be used. For example, the disk is full, permission is denied, there
+            is no home folder, the root is a file, or the server is unavailable.
+        NEWER_FORMAT: A later release of swarmscribe wrote this root.
+        MODEL: A curator or its model failed, was late, or gave an unusable action.
+    """
 
     QUEUE_FULL = "queue_full"
     BUSY = "busy"
@@ -35,21 +47,26 @@ class Reason(StrEnum):
 
 
 class SwarmscribeError(Exception):
-    """The base of swarmscribe's own errors."""
+    """The base class of swarmscribe's own errors.
+
+    A call may also raise `OSError` for a fault of the disk, and `TypeError` or `ValueError` for a
+    wrong argument.
+    """
 
     reason: ClassVar[Reason] = Reason.INVALID
+    """The `Reason` that is reported when a call that never raises absorbs this error."""
 
 
 class FormatError(SwarmscribeError, ValueError):
-    """Text that is not what its reader expects."""
+    """A file or a text is not in the expected format. This is also a `ValueError`."""
 
 
 class NotFoundError(SwarmscribeError, LookupError):
-    """A name that nothing stored has."""
+    """Nothing that is stored has the given name or id. This is also a `LookupError`."""
 
 
 class ConflictError(SwarmscribeError):
-    """A change that what is stored does not allow."""
+    """A change was refused, because the current state of what is stored does not allow it."""
 
 
 class ChangedError(ConflictError):
@@ -63,13 +80,17 @@ class ChangedError(ConflictError):
 
 
 class ModelError(SwarmscribeError):
-    """A model or a curator failed, was late, or gave nothing usable."""
+    """A model or a curator failed, did not reply in time, or gave no usable reply."""
 
     reason = Reason.MODEL
 
 
 class StorageError(SwarmscribeError):
-    """The root cannot be used. A fault of the disk itself is an `OSError`."""
+    """The root, which holds the libraries, cannot be used.
+
+    Its subclasses are `BusyError`, `UnavailableError` and `NewerFormatError`. A fault of the disk
+    itself is raised as an `OSError` instead.
+    """
 
     reason = Reason.STORAGE
 
@@ -81,7 +102,10 @@ class BusyError(StorageError):
 
 
 class UnavailableError(StorageError):
-    """The server is down, restarting or slow. What was asked of it may or may not be done."""
+    """The database server is down, restarting or too slow.
+
+    The request that failed may or may not have taken effect.
+    """
 
 
 class NewerFormatError(StorageError):

@@ -15,11 +15,11 @@ _INHERITED = frozenset(
     | {f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")}
 )
 SLOW = 300.0
-"""Seconds for a command whose time grows with the repository."""
+"""The timeout, in seconds, for a command whose running time grows with the repository."""
 
 
 class GitError(SwarmscribeError):
-    """Git is missing, took too long, or refused."""
+    """Git is not installed, or a git command failed or took too long."""
 
 
 def environment() -> dict[str, str]:
@@ -28,7 +28,7 @@ def environment() -> dict[str, str]:
 
 
 def git(folder: Path, *arguments: str, timeout: float = 10) -> str:
-    """What `git *arguments` prints in `folder`, less the last line end."""
+    """Run `git *arguments` in `folder`, and return its output without the final newline."""
     return os.fsdecode(git_bytes(folder, *arguments, timeout=timeout)).removesuffix("\n")
 
 

@@ -17,7 +17,7 @@ ALARMS = (
     *("***", "wrong", "reject", "illegal", "forbidden", "unauthori", "already", "require", "must"),
     *("match", "usage", "sh: ", "expect", "status"),
 )
-"""Every line that reports an error has one of these, which is quick to rule out."""
+"""Every error line contains one of these, so output without any of them needs no closer look."""
 
 
 class Error(NamedTuple):

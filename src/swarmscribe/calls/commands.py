@@ -82,7 +82,7 @@ class Command(NamedTuple):
 
     @property
     def tool(self) -> str:
-        """The same for `./gradlew` and `gradle`, and for `pip3` and `pip`."""
+        """The program's normalised name, so that `./gradlew` is `gradle` and `pip3` is `pip`."""
         name = re.sub(r"\.(?:py|sh|[cm]?js|rb|bat|cmd)$", "", program_name(self.words[self.start]))
         return re.sub(r"(?<=gradle)w$|(?<=mvn)w$|(?<=[a-z]{3})-?[\d.]+$", "", name)
 
@@ -92,7 +92,7 @@ class Command(NamedTuple):
 
     @property
     def operands(self) -> list[str]:
-        """The arguments that are no flag, and that are unlikely to be a flag's value."""
+        """The arguments that are not flags, and that are unlikely to be a flag's value."""
         return [
             word
             for before, word in pairs(self.arguments)
@@ -102,7 +102,7 @@ class Command(NamedTuple):
 
     @property
     def purpose(self) -> str:
-        """Such as `TEST`. It is empty if the command's words do not tell."""
+        """What the command is for, such as `TEST`. It is empty if its words do not tell."""
         verbs = [word for word in self.operands[:2] if not is_path(word)]
         if self.tool in ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod", "ln", "createdb"):
             return ""
@@ -129,7 +129,7 @@ class Command(NamedTuple):
 
 
 def read_command(simple: Simple) -> Command:
-    """`simple` must have a program."""
+    """Normalise one program of a command line. `simple` must have at least one word."""
     variables, written = list(simple.variables), list(simple.words)
     while len(written) > 2 and written[0] == "sudo" and is_variable(written[1]):
         variables.append(written.pop(1))
@@ -201,5 +201,5 @@ def placeholder(word: str) -> str:
 
 
 def stem(path: str) -> str:
-    """`test_cart` for `tests/test_cart.py::test_total`."""
+    """A file's name without folder or suffix: `test_cart` for `tests/test_cart.py::test_total`."""
     return path.partition("::")[0].rpartition("/")[2].partition(".")[0]

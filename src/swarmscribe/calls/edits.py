@@ -44,7 +44,7 @@ def place_of(args: object) -> str:
 
 
 def edited_files(tool: str, args: object, command: str | None) -> tuple[str, ...]:
-    """The paths as the call gives them."""
+    """The paths of the files that a call edits, as the call spells them."""
     if command is not None and not is_edit_tool(tool):
         if not _MAY_EDIT.search(command):
             return ()
@@ -62,7 +62,10 @@ def edited_files(tool: str, args: object, command: str | None) -> tuple[str, ...
 
 
 def _edited_in_shell(command: str) -> Iterator[str]:
-    """A path starts at the folder where the command began, or at its last absolute `cd`."""
+    """Yield the files that a command line edits.
+
+    A path is relative to the folder where the command began, or to its last absolute `cd`.
+    """
     folder = ""
     for simple in simple_commands(command):
         if simple.program == "cd":
@@ -75,7 +78,7 @@ def _edited_in_shell(command: str) -> Iterator[str]:
 def _edited_by(simple: Simple, command: str) -> Iterator[str]:
     program, words = simple.program, [unquoted(word) for word in simple.words[1:]]
     operands = [word for word in words if not word.startswith("-")]
-    if not simple.does_work:  # What a working program sends to a file is its log.
+    if not simple.does_work:  # A build or a test that is redirected only writes a log.
         yield from (target for target in simple.writes if not target.startswith("/dev/"))
     if program in ("sed", "perl") and any(map(_IN_PLACE.match, words)):
         yield from [word for word in operands[1:] if _FILE_NAME.fullmatch(word)] or operands[-1:]

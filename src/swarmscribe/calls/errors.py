@@ -11,7 +11,7 @@ from .call import ALARMS, Error
 MAX_ERRORS = 8
 MAX_LINE = 400
 _MAX_OUTPUT = 1_000_000
-"""Of a longer output, this many characters are read at each end."""
+"""If an output is over twice this long, only this many characters at each end are read."""
 _MAX_LOOKED_AT = 2_000
 
 
@@ -23,7 +23,7 @@ class _Sign(IntEnum):
     COMPLAINT = 1
     """Words that an error would use, in a line that may be something else."""
     LOGGED = 2
-    """A log's record of an error, which the program may have handled, or an error's wrapper."""
+    """A logged error, which the program may have handled, or an error that wraps another."""
     SUMMARY = 3
     """It says that something failed, and not why."""
 
@@ -115,7 +115,7 @@ _WRAPS = lazy(
 # Go's compiler, the shell and Python's JSON reader give a place, and no label.
 _UNLABELLED = lazy(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
 _NEVER_RAN = lazy(r"(?i)(?:setup|build) failed")
-"""A summary that blames no test, so the words before it are the cause."""
+"""A summary which says that no test ran, so that the cause is in the lines before it."""
 _ROWS = lazy(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _NODE_CODE = lazy(r"code: '(ERR_\w+)',?")
 _PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
@@ -138,7 +138,7 @@ def find_errors(output: str) -> tuple[Error, ...]:
 
 
 def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
-    """Many programs just print a sentence and exit, so the last ones may be the error."""
+    """Mark the last lines as possible errors, since many programs just print one and exit."""
     latest = [(n, lines[n].strip()) for n in range(len(lines) - 1, max(0, len(lines) - 20) - 1, -1)]
     marks = [
         (_Sign.COMPLAINT, n, line)
@@ -163,7 +163,7 @@ def shows_failure(output: str) -> bool:
 
 
 def shows_success(output: str) -> bool:
-    """Whether the output has a test runner's or a build's word that some of its work passed."""
+    """Whether a test runner or a build says in the output that some of its work passed."""
     return _SUCCESS.search(_ESCAPE.sub("", output[-5000:])) is not None
 
 
@@ -188,14 +188,14 @@ def _marked(lines: list[str]) -> Iterator[tuple[_Sign, int, str]]:
 
 
 def _ends_traceback(lines: list[str], number: int) -> bool:
-    """Python names an exception of any class on the first line that is not indented."""
+    """Whether a line names a Python exception, by being the first unindented one of a traceback."""
     if not (number and lines[number][:1].isalpha() and lines[number - 1][:2] == "  "):
         return False
     return any(map(_FRAME.match, lines[max(0, number - 4) : number]))
 
 
 def _message(line: str) -> tuple[str, bool, bool]:
-    """A line without its prefixes, whether it had a place, and whether it had an error's label."""
+    """Strip a line's prefixes. Also return whether it had a location, and an error's label."""
     line = line[: 2 * MAX_LINE].strip()
     line = line[_end(_MARGIN, line) :].lstrip()
     placed = labelled = False
@@ -250,7 +250,7 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
 
 
 def _assertion(lines: list[str], number: int, message: str) -> Iterator[tuple[_Sign, str]]:
-    """A bare Python assertion is known by its statement, since its values differ each time."""
+    """Identify a bare Python assertion by its statement, since its values differ each time."""
     if re.match(r"(?:AssertionError(?:: |$))?(?:assert |$)", message):
         for line in reversed(lines[max(0, number - 2) : number]):
             if (statement := line.lstrip("> ")).startswith("assert "):

@@ -1,4 +1,4 @@
-"""Whether a call failed, where its exit code is missing or says something else."""
+"""Deciding whether a call failed, when its exit code is missing or misleading."""
 
 import re
 
@@ -31,7 +31,7 @@ _ENDS = 300
 
 
 def has_failed(call: ToolCall, error: bool | None) -> bool:
-    """`error` is what the host says, or None if it does not know."""
+    """Whether a call failed. `error` is the host's own verdict, or None if it does not know."""
     if call.command is None or is_edit_tool(call.tool):
         return _tool_failed(call) if error is None else error
     parts = simple_commands(call.command)
@@ -47,7 +47,10 @@ def has_failed(call: ToolCall, error: bool | None) -> bool:
 
 
 def _ends_by_reading(parts: tuple[Simple, ...]) -> bool:
-    """Whether the output ends with a file that the command did not write, and so is not its own."""
+    """Whether a command line ends by printing a file that it did not write.
+
+    An error in such a file says nothing about whether the command failed.
+    """
     *others, last = parts
     if last.joiner == "|" or last.writes or last.program not in _PRINTS_FILES:
         return False

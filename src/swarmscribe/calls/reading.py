@@ -1,4 +1,4 @@
-"""Reading what a host tells of a tool call, and what came of that call."""
+"""Building a `ToolCall` from what a host reports, with its errors and its edits."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _HIDES_STATUS = re.compile(r"[|;\n]")
 def read_call(
     tool: object, args: object, result: object, error: object = None, blocked: object = False
 ) -> ToolCall:
-    """`error` is what the host says of the call, or None if it does not know."""
+    """Analyse a call. `error` is whether the host says that it failed, or None if unknown."""
     name, args, text = str(tool), _parsed(args), as_text(result)
     command = command_of(name, args)
     output = text if text is result else printed(result)

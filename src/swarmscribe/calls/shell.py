@@ -1,4 +1,4 @@
-"""A rough reading of a command line, for naming what it does. It never decides what may run."""
+"""A rough parser for command lines, used to describe them and never to decide what may run."""
 
 import re
 import shlex
@@ -52,7 +52,7 @@ class Simple(NamedTuple):
     has_input: bool
     """Whether it is fed a here-document."""
     text: str
-    """Its variables, words and redirections, without wrappers and redirections of its logging."""
+    """The command as a recipe shows it, without wrappers and without redirections to a log."""
 
     @property
     def program(self) -> str:

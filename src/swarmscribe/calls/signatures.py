@@ -59,7 +59,7 @@ _EMPTY = """error err fail failure fatal break broken crash die throw raise say 
 
 
 class Sort(IntEnum):
-    """What a word of an error is, with how much it says about which error it is."""
+    """The class of a word in an error line. Later members do more to identify the error."""
 
     EMPTY = auto()
     COMMON = auto()
@@ -87,7 +87,7 @@ def steady(line: str) -> str:
 
 
 def _without_folders(found: re.Match[str]) -> str:
-    """The folders above a file differ between work trees and machines."""
+    """Drop the folders from an absolute path, since they differ between work trees and machines."""
     path = found[0].replace("\\", "/").rstrip("/")
     if package := re.search(r"/(?:node_modules|site-packages)/(?!.*node_modules/)(.+)", path):
         return f"…/{package[1]}"
@@ -165,10 +165,10 @@ def signature(line: str) -> str:
     words = words_in(line)
     if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key == "<date>" for word in words):
         return " ".join(word.key for word in words)
-    if "…/" in steady(line) and len(words) > 2:  # A folder's name is all that it is about.
+    if "…/" in steady(line) and len(words) > 2:  # Only a folder's name identifies the error.
         return " ".join(word.key for word in words)
     if re.search(r"""["'`][^\w\s]+["'`]""", line):  # It is about a sign, such as a bracket.
         return steady(line).lower().replace('"', "'")
-    # Its numbers are all that tells it from others, as in an assertion.
+    # Only the numbers tell one assertion from another, so they are kept.
     is_assertion = re.search(r"(?i)assert|expect|\bwant\b", line)
     return steady(line).lower() if is_assertion and Word("#", Sort.EMPTY) in words else ""

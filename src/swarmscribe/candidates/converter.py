@@ -68,7 +68,7 @@ def _truth(value: Any, _: Any) -> bool:
 
 
 def _is_choice(annotation: Any) -> bool:
-    """A union of a scalar and something else, which cattrs cannot tell apart by itself."""
+    """Whether a type is a union with a scalar member, which cattrs cannot structure by itself."""
     members = [member for member in get_args(annotation) if member is not NoneType]
     return (
         get_origin(annotation) in (Union, UnionType)

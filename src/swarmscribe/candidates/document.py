@@ -23,7 +23,19 @@ _PROPOSED_BY, _WAVE, _RUN_ID, _TRIGGER, _STATUS, _CREATED_AT = map(Plain, _COMMO
 
 
 def dumps(candidate: Candidate) -> str:
-    """A candidate as YAML frontmatter and a markdown body."""
+    """Turn a candidate into the markdown document that the queue stores.
+
+    Nothing is redacted or cut here. `Scribe.write` does that.
+
+    Args:
+        candidate: A candidate of any kind.
+
+    Returns:
+        YAML frontmatter with the fields, followed by the body. `loads` reads it back.
+
+    Raises:
+        TypeError: If `candidate` is not a `Candidate`.
+    """
     if not isinstance(candidate, Candidate):
         raise TypeError(f"expected a Candidate, not {type(candidate).__name__}")
     author = _emitted_author(
@@ -39,7 +51,7 @@ def as_dict(candidate: Candidate) -> dict[str, Any]:
 
 
 def field_data(candidate: Candidate) -> dict[str, Any]:
-    """The own fields that a candidate's document holds, as JSON-like data."""
+    """The values of the kind's own fields that the document holds, as JSON-like data."""
     data: dict[str, Any] = to_data(Pairs(tuple(_own_pairs(candidate))))
     return data
 
@@ -78,9 +90,20 @@ def _stored_fields(kind: type[Candidate]) -> tuple[Field, ...]:
 
 
 def loads(text: str) -> Candidate:
-    """The candidate in a document. Raises `ValueError`, naming the cause, if there is none.
+    """Read a candidate from a markdown document, such as a file of the queue.
 
-    A kind or key that this process does not know is kept, and `dumps` writes it back.
+    A kind or a key that this process does not know is kept, and `dumps` writes it back.
+
+    Args:
+        text: The document, with YAML frontmatter as `dumps` writes it.
+
+    Returns:
+        An instance of the kind that the document names. If this process has no class for it, the
+        result is a `Candidate` with that `kind`.
+
+    Raises:
+        FormatError: If the text holds no valid candidate. The message names the cause.
+        TypeError: If `text` is not a string.
     """
     if not isinstance(text, str):
         raise TypeError(f"expected a str, not {type(text).__name__}")

@@ -1,4 +1,4 @@
-"""What every candidate has."""
+"""The base class `Candidate`, with the checks and limits that hold for every kind."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -30,7 +30,7 @@ NOT_FOR_AGENTS = "swarmscribe.not_for_agents"
 """The key of a field's metadata that keeps it out of the request for proposals."""
 
 AGREE = "swarmscribe.agree"
-"""The key of a field's metadata that holds a test of whether two stored values mean the same."""
+"""The metadata key for a function that tells whether two values of a field mean the same."""
 
 _LOADS_AS_TUPLE = re.compile(r"[\w.]*\b(?:[Tt]uple|Sequence)\b")
 
@@ -85,14 +85,35 @@ def _utc(value: datetime) -> datetime:
 
 @attrs.frozen(kw_only=True)
 class Candidate:
-    """Something that an agent learned, waiting for curation. Build one of its kinds.
+    """A lesson that an agent has proposed, and that curation has not yet decided on.
 
-    Construction normalises: line ends become LF, lone surrogates U+FFFD, `trigger` one line of at
-    most 120 characters, and `created_at` UTC (a naive time is local, as elsewhere in Python). A
-    longer trigger is cut between words, and the whole of it is still stored and searched.
+    This is the base class of all kinds. Build a `Skill`, a `ToolRecipe` or a `Heuristic`, or add
+    your own kind with `candidate_kind`. A candidate is frozen, and takes only keyword arguments.
+
+    In the fields below, the constructor turns line ends into LF and lone surrogates into U+FFFD.
+    Curation calls `Candidate.holds_a_lesson`, `Candidate.why_refused` and `Candidate.entry_body`,
+    which a kind may override. If one of them raises, the candidate is set aside, and `Library.undo`
+    queues it again.
+
+    Attributes:
+        proposed_by: The name of the agent or person that the lesson comes from.
+        trigger: When the lesson applies, such as an error message. It is made one line, and cut
+            between words to at most 120 characters. Up to 2,000 characters of a longer trigger are
+            still stored and searched.
+        body: What to do, as markdown.
+        wave: The wave in which the lesson was proposed.
+        run_id: The id of the run in which it was proposed. It is empty if there was none.
+        status: A label that is stored in the candidate's file. Curation does not act on it.
+        created_at: When the candidate was made, which by default is now. It is converted to UTC,
+            and a naive time is taken as local, as elsewhere in Python.
+
+    Raises:
+        TypeError: If a field has the wrong type, or the class is not a registered kind.
+        ValueError: If a value is out of range, or the fields other than the body are too large.
     """
 
     kind: ClassVar[str]
+    """The tag of the candidate's kind, such as `skill`. `candidate_kind` sets it."""
 
     proposed_by: str = attrs.field(converter=_proposed_by)
     trigger: str = attrs.field(converter=_trigger)
@@ -134,23 +155,40 @@ class Candidate:
             )
 
     def holds_a_lesson(self) -> bool:
-        """Override this to return False for a mere record, which curation then archives."""
+        """Tell curation whether this candidate is a lesson, or only a record.
+
+        Override this for a kind that should not always become an entry, as `Heuristic` does.
+
+        Returns:
+            False to have the candidate archived. The default is True.
+        """
         return True
 
     def why_refused(self) -> str | None:
-        """Override this to return the reason why curation must reject this candidate, or None."""
+        """Tell curation whether it must reject this candidate, and why.
+
+        Override this to enforce a kind's own rules, as `ToolRecipe` does.
+
+        Returns:
+            The reason for the rejection, which goes into the ledger. The default is None, which
+            leaves the decision to the rest of curation.
+        """
         return None
 
     def entry_body(self) -> str:
-        """Override this to write the markdown that agents will read, from the body and the fields.
+        """Write the body of the entry that this candidate becomes.
 
-        Without an override, agents read the body, followed by a line for each field.
+        By default, agents read the body and then a line for each of the kind's own fields. If you
+        override this, no such lines are added, so include the fields that agents need.
+
+        Returns:
+            The entry's body, as markdown. The default is the candidate's `body`.
         """
         return self.body
 
 
 def cut_trigger(trigger: str) -> str:
-    """The words that fit. A path or a script without spaces is cut at the limit instead."""
+    """Shorten a trigger between words, or at the limit if that would leave too little of it."""
     if len(trigger) <= MAX_TRIGGER:
         return trigger
     words = trigger[: MAX_TRIGGER + 1].rpartition(" ")[0]
@@ -178,7 +216,7 @@ def without_whole_trigger(candidate: Candidate) -> tuple[tuple[Any, Any], ...]:
 
 
 KIND_CLASSES: dict[type[Candidate], tuple["Field", ...]] = {}
-"""The classes that can be built, since only these could be loaded again, with their fields."""
+"""The registered kinds, with their own fields. No other class can be loaded, so none is built."""
 
 COMMON_FIELDS = frozenset(field.name for field in attrs.fields(Candidate))
 
@@ -211,7 +249,7 @@ def map_strings(
 ) -> Any:
     """`value` with each string or path in it replaced by `change(text, its name or key)`.
 
-    `on_other` hears of each other part.
+    `on_other` is called with 1 for every other part, so that the caller can count the values.
     """
     if isinstance(value, str) and not isinstance(value, Enum):
         return change(str.__str__(value), name)

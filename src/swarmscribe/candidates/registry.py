@@ -19,9 +19,24 @@ _kinds: dict[str, type[Candidate]] = {}
 
 
 def candidate_kind(tag: str) -> Callable[[type[K]], type[K]]:
-    """Register a frozen subclass of `Candidate` as the kind `tag`.
+    """Make a class decorator that registers a subclass of `Candidate` as a new kind.
 
-    A class that is not yet an attrs class is made a frozen, keyword-only one.
+    Put it above `@attrs.frozen(kw_only=True)`. A class that is not yet an attrs class is made a
+    frozen, keyword-only one, but type checkers then do not see its fields. If a run offers the
+    kind, the first paragraph of the class's docstring describes it to agents.
+
+    Args:
+        tag: The kind's name in files and prompts. It starts with a letter, and has up to 64
+            lower-case letters, digits, hyphens and underscores.
+
+    Returns:
+        The decorator, which sets the class's `kind` to `tag`.
+
+    Raises:
+        TypeError: If `tag` is not a string. The decorator raises it if the class is not a subclass
+            of `Candidate`, or has a field named `kind`.
+        ValueError: If `tag` is not valid. The decorator raises it if another class has the tag, or
+            the class already has another tag.
     """
     if not isinstance(tag, str):
         raise TypeError('candidate_kind takes the tag: write @candidate_kind("my-kind")')

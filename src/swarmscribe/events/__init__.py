@@ -1,4 +1,4 @@
-"""What the functions of `Run(hooks=[...])` are told. Later releases may add events and fields.
+"""The events that a `Run` passes to its `hooks`. Later releases may add events and fields.
 
 No event holds the text of a task, an answer or an error.
 """
@@ -24,10 +24,17 @@ __all__ = [
 
 @attrs.frozen(kw_only=True)
 class Event:
-    """Something that happened in a run."""
+    """The base class of all events. An event is a frozen record of something that a run did.
+
+    Tell events apart by their class or their `name`, and ignore those that you do not know.
+
+    Attributes:
+        run_id: The id of the run in which it happened.
+        wave: The wave in which it happened. It is 0 for an event that belongs to no wave.
+    """
 
     name: ClassVar[str]
-    """One word for the sort of event, such as `briefed`."""
+    """One word that identifies the event's class, such as `briefed`."""
 
     run_id: str
     wave: int
@@ -35,47 +42,67 @@ class Event:
 
 @attrs.frozen(kw_only=True)
 class TaskBriefed(Event):
-    """A task has started. Its briefing may be empty."""
+    """A task has started and got its briefing, which may be empty. The `name` is `briefed`.
+
+    Attributes:
+        task_id: The task's id. A very long id is replaced by its digest.
+        agent: The name of the task's agent.
+        offered: The names of the entries in the briefing.
+        withheld: The names of the entries that fit the task, but that a trial kept from it.
+    """
 
     name = "briefed"
 
     task_id: str
     agent: str
     offered: tuple[str, ...]
-    """The names in its briefing."""
     withheld: tuple[str, ...]
-    """The entries that fit, and that a trial kept from it."""
 
 
 @attrs.frozen(kw_only=True)
 class TaskAdvised(Event):
-    """Entries fit one of a task's errors, or a file that it edited."""
+    """Entries fit one of a task's errors, or a file that it edited. The `name` is `advised`.
+
+    Attributes:
+        task_id: The task's id. A very long id is replaced by its digest.
+        agent: The name of the task's agent.
+        offered: The names of the entries in the advice. It is empty if all were withheld.
+        withheld: The names of the entries that fit the call, but that a trial kept from the task.
+    """
 
     name = "advised"
 
     task_id: str
     agent: str
     offered: tuple[str, ...]
-    """The names in the advice."""
     withheld: tuple[str, ...]
-    """The entries that fit, and that a trial kept from it."""
 
 
 @attrs.frozen(kw_only=True)
 class CandidateQueued(Event):
-    """A candidate is in the queue."""
+    """A candidate has entered the queue. The `name` is `queued`.
+
+    Attributes:
+        candidate_id: The candidate's id, as in `Written.id`.
+        kind: The tag of the candidate's kind. It is `unknown` if the kind is not registered, since
+            an agent may write any text there.
+        agent: The name of whoever proposed the candidate.
+    """
 
     name = "queued"
 
     candidate_id: str
     kind: str
-    """The word `unknown` if it is not registered, since an agent may write anything there."""
     agent: str
 
 
 @attrs.frozen(kw_only=True)
 class CandidateDropped(Event):
-    """A candidate could not be queued."""
+    """A candidate could not be queued. The `name` is `dropped`.
+
+    Attributes:
+        reason: Why it could not be queued.
+    """
 
     name = "dropped"
 
@@ -84,19 +111,32 @@ class CandidateDropped(Event):
 
 @attrs.frozen(kw_only=True)
 class CandidateCurated(Event):
-    """Curation has changed the library, or filed a candidate away."""
+    """Curation has added a line to the ledger. The `name` is `curated`.
+
+    Curation has either changed an entry, or taken a candidate out of the queue without using it.
+
+    Attributes:
+        action: What curation did, such as `promoted` or `rejected`.
+        subject: The name of the entry, or the id of the candidate.
+        change_id: The id of the ledger's line, which `Library.undo` takes.
+    """
 
     name = "curated"
 
     action: ChangeAction
     subject: str
-    """The name of the entry, or the id of the candidate."""
     change_id: str
 
 
 @attrs.frozen(kw_only=True)
 class VerdictReached(Event):
-    """Trials have changed an entry, as by proving it or finding that it speeds recovery."""
+    """The evidence of a trial has changed an entry. The `name` is `verdict`.
+
+    Attributes:
+        action: What happened to the entry, such as `proven`, `quarantined` or `speeds_recovery`.
+        entry: The entry's name.
+        change_id: The id of the ledger's line, which `Library.undo` takes.
+    """
 
     name = "verdict"
 
@@ -107,11 +147,18 @@ class VerdictReached(Event):
 
 @attrs.frozen(kw_only=True)
 class FailureAbsorbed(Event):
-    """Something went wrong in a call that never raises. The log has the error's message."""
+    """A call that never raises has absorbed an error. The `name` is `failure`.
+
+    The error's message is in the log, and not in the event.
+
+    Attributes:
+        reason: The sort of failure.
+        doing: What could not be done, such as `write a briefing`.
+        error_type: The name of the exception's class.
+    """
 
     name = "failure"
 
     reason: Reason
     doing: str
-    """What could not be done, such as `write a briefing`."""
     error_type: str

@@ -19,7 +19,7 @@ class Hooks:
     functions: tuple[Hook, ...] = ()
 
     def emit(self, event: Event) -> None:
-        """Call each hook. None is told of what it causes itself, or it could go on for ever."""
+        """Call each hook, except one that caused this event, since it could recurse for ever."""
         running: list[Hook] = vars(_thread).setdefault("running", [])
         for hook in self.functions:
             if hook not in running:
@@ -28,7 +28,7 @@ class Hooks:
                     hook(event)
                 except (KeyboardInterrupt, SystemExit):
                     raise
-                except BaseException as error:  # Also the cancellation of a future that it asked.
+                except BaseException as error:  # A hook that reads a cancelled future raises one.
                     absorb(error, f"tell a hook of the event {event.name!r}")
                 finally:
                     running.pop()

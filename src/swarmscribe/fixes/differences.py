@@ -31,12 +31,12 @@ class Difference(NamedTuple):
     changes: frozenset[str]
     """What the second command has that the first lacks. It is empty for a plain retry."""
     subjects: frozenset[str]
-    """The words of the second that only say what this task happened to run it on."""
+    """The second command's words that only name this task's files or tests, and are no fix."""
     is_other_tool: bool
 
 
 def difference(failed: Command, later: Command, error: str) -> Difference | None:
-    """None if `later` is another job, or if it does less than `failed` was to do."""
+    """Compare two commands. Returns None if `later` does another job, or only part of this one."""
     later = _unwrapped(failed, later)
     is_other_tool = failed.tool != later.tool
     if is_other_tool and not _does_the_same(failed, later, error):
@@ -65,7 +65,7 @@ def difference(failed: Command, later: Command, error: str) -> Difference | None
 
 
 def _unwrapped(failed: Command, later: Command) -> Command:
-    """Any program is a launcher where the failed command follows it, as in `nix develop -c`."""
+    """Treat what precedes the failed command in `later` as a launcher, like `nix develop -c`."""
     wanted = failed.words[failed.start :]
     for place in range(later.start + 1, len(later.words) - len(wanted) + 1):
         is_wrapped = later.words[place : place + len(wanted)] == wanted
@@ -101,7 +101,7 @@ def _does_the_same(failed: Command, later: Command, error: str) -> bool:
 
 
 def _targets(command: Command) -> set[str]:
-    """The parts of the names that a command is run on."""
+    """The files and names that a command is run on, split into their parts."""
     parts = {part for word in command.operands for part in re.split(r"[/.:]+", word) if part}
     if command.purpose:
         parts -= {word for word in command.operands[:2] if not is_path(word) and _is_verb(word)}
@@ -116,7 +116,7 @@ def _is_verb(word: str) -> bool:
 
 
 def _subjects(failed: Command, later: Command) -> set[str]:
-    """Another tool may spell the same tests in its own way."""
+    """The words of `later` that name the same tests or files, perhaps in another spelling."""
     ours = _targets(failed)
     named = {
         word
@@ -129,7 +129,10 @@ def _subjects(failed: Command, later: Command) -> set[str]:
 
 
 def _same_operands(failed: Command, later: Command, error: str) -> set[str] | None:
-    """None unless the tool is run on the same things, which may have moved or been renamed."""
+    """Check that both commands run on the same things, which may have moved or been renamed.
+
+    Returns None if they do not. Otherwise it returns the operands for `Difference.subjects`.
+    """
     if failed.purpose and later.purpose and failed.purpose != later.purpose:
         return None
     added = [word for word in later.operands if word not in failed.words]
@@ -160,12 +163,12 @@ def _is_moved(old: str, new: str) -> bool:
 
 
 def _is_flags_value(old: str, later: Command) -> bool:
-    """As in `make -C web`, where the folder moves from an operand into a flag."""
+    """Whether an operand has become a flag's value, as the folder does in `make -C web`."""
     return any(_is_moved(old, word) for before, word in pairs(later.words) if takes_value(before))
 
 
 def _follows_new_flag(failed: Command, later: Command, added: list[str]) -> bool:
-    """As in `git push -u origin HEAD`, where a flag takes several words."""
+    """Whether the added operands belong to a new flag, as in `git push -u origin HEAD`."""
     flags = [
         n for n, word in enumerate(later.words) if takes_value(word) and word not in failed.words
     ]
@@ -174,7 +177,11 @@ def _follows_new_flag(failed: Command, later: Command, added: list[str]) -> bool
 
 
 def _runner_changes(failed: Command, later: Command) -> set[str]:
-    """`bin/test` and `python bin/test` are one way, unless the interpreter is the change."""
+    """How the program or its launcher has changed.
+
+    A switch to `bin/test` and one to `python bin/test` count as the same change. The interpreter
+    counts only if the program itself has stayed the same.
+    """
     tool, launcher = later.words[later.start], later.words[: later.start]
     if tool != failed.words[failed.start]:
         return {f"run {tool}", *(word for word in launcher if is_flag(word) and word != "-m")}

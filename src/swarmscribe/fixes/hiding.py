@@ -52,7 +52,7 @@ _NOTHING_RAN = lazy(
 def skips_work(command: Command, word: str) -> bool:
     """Whether adding this flag or variable leaves out a check, or some of the tests."""
     if command.purpose == TEST and _SELECTS.match(word):
-        # These take the same flag for what is built in, or for the code that is loaded.
+        # In Go and Maven, these flags choose build tags or update dependencies, and skip no test.
         return not (command.tool in ("go", "mvn") and word.startswith(("-tags", "--tags", "-U")))
     if command.purpose in ("lint", "types") and is_flag(word) and not is_cosmetic("", word):
         return _SKIPS.match(word) is not None or not _SETS_UP_A_CHECK.match(word)

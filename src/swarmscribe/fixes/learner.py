@@ -1,4 +1,4 @@
-"""From sightings to queued recipes."""
+"""Storing each task's fixes as sightings, and queueing a fix once two tasks have made it."""
 
 from collections.abc import Callable, Sequence
 

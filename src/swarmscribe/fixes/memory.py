@@ -23,7 +23,7 @@ _LOG = re.compile(rf"{paths.SIGHTINGS}/(\d{{8}})\.jsonl")
 
 @attrs.frozen
 class Proposed:
-    """The mark of a proposal from a recorded run that has been queued."""
+    """A record that a proposal from a recorded run was queued, so that it is not queued again."""
 
     proposal: str
     """Its digest."""
@@ -49,7 +49,7 @@ class Memory:
         try:
             number = max([1, *self._logs()])
             count = len(self.store.tail(_log(number))[0])
-        except UnavailableError:  # The lines wait on this machine, for a log that is always read.
+        except UnavailableError:  # The lines are spooled for log 0, which is read like any other.
             number = count = 0
         for sighting in sightings:
             if count >= MAX_LINES:
@@ -60,7 +60,7 @@ class Memory:
 
     def _forget_before(self, number: int) -> None:
         if old := [_log(other) for other in self._logs() if other < number]:
-            # If another process is editing, these go when the next log is full.
+            # If another process is editing, these are deleted when the next log is full.
             with suppress(BusyError), self.store.editing(patience=0.5):
                 self.store.delete(old)
 
@@ -82,5 +82,5 @@ def _line(record: object) -> str:
 
 def _parsed(lines: Iterable[str], kind: type[T]) -> Iterable[T]:
     for line in lines:
-        with suppress(ValueError, TypeError, KeyError, AttributeError):  # Damaged, or another kind.
+        with suppress(ValueError, TypeError, KeyError, AttributeError):  # Damaged, or another type.
             yield converter.structure(json.loads(line), kind)

@@ -32,7 +32,7 @@ from .sightings import Fix
 from .steps import Step
 
 MAX_FIXES = 10
-"""From one task."""
+"""The most fixes that are taken from one task."""
 _WINDOW = 40
 """A fix comes within this many commands and edits of the failure."""
 _MAX_SETUP = 4
@@ -118,7 +118,8 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
             elif has_edited and not is_missing:
                 return
             elif not hides_outcome(part, parts[place + 1 :], step.output):
-                if how.is_other_tool and is_missing:  # Nothing but a way to that tool is needed.
+                # Another tool replaces the missing one, so earlier set-up was not part of the fix.
+                if how.is_other_tool and is_missing:
                     setup = {line: out for line, out in setup.items() if line not in known}
                 how = how._replace(changes=how.changes - useless or how.changes)
                 setup_output, has_passed = "\n".join(setup.values()), _has_passed(step, job, how)
@@ -149,7 +150,11 @@ def _has_passed(step: Step, job: Command, how: Difference) -> bool:
 
 
 def _way_past(attempts: Iterable[_Attempt]) -> _Attempt | None:
-    """The attempt that passed or, if less than that already ended this error, the earlier one."""
+    """Choose the attempt to learn from, or None if no attempt passed.
+
+    It is the earliest one that changed something, and whose changes were all part of the attempt
+    that passed. Any later changes were not needed for this error.
+    """
     earlier: list[_Attempt] = []
     for attempt in attempts:
         earlier.append(attempt)
@@ -204,7 +209,7 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
 
 
 def _plainly(line: str) -> str:
-    """A set-up command without what two agents may write differently and mean the same."""
+    """Normalise a set-up command, so that two agents' spellings of it compare equal."""
     parts = simple_commands(line)
     words = [plain(word) for part in parts for word in (*part.variables, *part.words, *part.writes)]
     words += re.findall(r" < (\S+)", line)
@@ -218,7 +223,7 @@ def _key(change: str, names: Iterable[str]) -> str:
 
 
 def _masked(text: str, names: Iterable[str]) -> str:
-    """The text with a placeholder for each of these files, also where only its name stands."""
+    """Replace each of these files in the text by a placeholder, with or without its folder."""
     forms = {form for name in names for form in (name, name.partition("::")[0].rpartition("/")[2])}
     if not (found := sorted((f for f in forms if len(f) > 2 and f in text), key=len, reverse=True)):
         return text

@@ -37,14 +37,14 @@ class Obstacle(NamedTuple):
 
     tool: str
     command: str
-    """It is empty for another tool than a shell."""
+    """The command line. It is empty if the tool is not a shell."""
     place: str
-    """The file that such a tool was used on, if any."""
+    """The file or URL that a tool other than a shell was used on, if any."""
     errors: tuple[str, ...]
 
 
 class Headway(Enum):
-    """What a later call says of an obstacle."""
+    """What a later call shows about whether the agent is past an obstacle."""
 
     NONE = auto()
     OTHER_WORK = auto()
@@ -87,7 +87,7 @@ def _place(call: ToolCall) -> str:
 
 
 def _read(parts: Iterable[Simple]) -> set[str]:
-    """The name of the last thing that each reading program is given."""
+    """The names, without folder or suffix, of the files that these programs read."""
     readers = (part for part in parts if part.only_reads and part.joiner != "|")
     return {stem(plain(part.words[-1])) for part in readers if part.program not in _LOOKS_UP}
 

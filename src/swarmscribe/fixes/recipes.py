@@ -13,7 +13,7 @@ from .sightings import Confirmed
 
 
 def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> ToolRecipe:
-    """It has only what both tasks did. The error is the one thing in it that a tool wrote."""
+    """Build a recipe from what both tasks did. The error is the only tool output that it quotes."""
     error, least, other = confirmed
     setup = [
         text if text == other.setup.get(key) else _line(key, text)
@@ -36,7 +36,7 @@ def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> To
 
 
 def _line(key: str, text: str) -> str:
-    """A set-up command that the two tasks wrote differently."""
+    """Choose the recipe's line for a set-up command that the two tasks wrote differently."""
     if FILE in key or steady(text) != text:
         return f"export {key}" if text.startswith("export ") else key
     return text

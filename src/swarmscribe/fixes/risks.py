@@ -1,4 +1,8 @@
-"""Which fixes wait for a person: one hostile message can lead two agents the same way."""
+"""Which fixes need a person's approval.
+
+Agreement between two tasks does not make a fix safe, since one hostile message in a tool's output
+can lead both agents to run the same command.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -58,7 +62,7 @@ _OUTSIDE_FILES = re.compile(
 def risk_of(
     setup: Sequence[str], job: Command, changes: Collection[str], setup_output: str, output: str
 ) -> str:
-    """Why a person must approve a fix, as the end of a sentence. It is empty if none need."""
+    """Why a person must approve a fix, as in "it adds a URL". It is empty if nobody has to."""
     lines = [unquoted(line) for line in setup]
     added = [*lines, *(change.removeprefix("run ") for change in changes)]
     # A build tool's `install` is one of its own phases.

@@ -16,12 +16,12 @@ _GIT_SETUP = frozenset(
 
 
 def is_prose(path: str) -> bool:
-    """Whether a change to this file cannot be what made a command pass."""
+    """Whether a file is a document, log or patch, so that editing it cannot make a command pass."""
     return _PROSE.search(path) is not None
 
 
 def is_config_written(part: Simple) -> bool:
-    """Whether it writes one line to a file that is not code, as `echo A=1 > .env` does."""
+    """Whether a command writes a line to a file that is not code, as `echo A=1 > .env` does."""
     files = [file for file in part.writes if not file.startswith("/dev/")]
     return (
         part.program in ("echo", "printf")
@@ -31,7 +31,7 @@ def is_config_written(part: Simple) -> bool:
 
 
 def handles_code(part: Simple, operands: Collection[str], own_files: Collection[str]) -> bool:
-    """Whether it deletes or replaces code or the failed job's input, or adds to the task's code."""
+    """Whether a command deletes, replaces or adds code, or changes the failed job's input file."""
     files = [plain(word) for word in part.words[1:] if not is_flag(word)]
     if part.program == "touch":  # An empty file that marks a package is set-up for any task.
         is_own_script = any(word in own_files and not is_test(word) for word in operands)
@@ -42,9 +42,9 @@ def handles_code(part: Simple, operands: Collection[str], own_files: Collection[
 
 
 def as_setup(parts: Sequence[Simple], own_files: Collection[str]) -> Iterable[str]:
-    """The last part as lines of a recipe, or none if it sets nothing up."""
+    """The recipe's lines for the last of `parts`, or none if that command sets nothing up."""
     part = parts[-1]
-    if part.joiner == "|":  # As in `cat schema.sql | psql`, it is nothing without its input.
+    if part.joiner == "|":  # Keep the whole pipeline, as in `cat schema.sql | psql`.
         start = max((n for n, earlier in enumerate(parts) if earlier.joiner != "|"), default=0)
         return [" | ".join(piped.text for piped in parts[start:])] * part.does_work
     words = part.words

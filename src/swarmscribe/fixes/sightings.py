@@ -9,18 +9,18 @@ import attrs
 from ..calls.signatures import signature
 
 _MAX_COMPARED = 50
-"""Of the sightings of one error, this many of the latest are compared with each other."""
+"""Only this many of the latest sightings of one error are compared with each other."""
 
 
 @attrs.frozen(kw_only=True)
 class Fix:
     errors: tuple[str, ...]
-    """The error's line and then, if that differs, the line without the paths in the command."""
+    """The error's line. A more general form, without the command's paths, follows if it differs."""
     failed: tuple[str, ...]
     """The words of the command that failed."""
     worked: tuple[str, ...]
     setup: dict[str, str] = attrs.field(hash=False)
-    """The commands that came before `worked`, each under its form in `changes`."""
+    """The commands that came before `worked`. Each key is the normalised form in `changes`."""
     changes: tuple[str, ...]
     """All that was done differently, in the form in which it is compared."""
     risk: str = ""
@@ -38,7 +38,7 @@ class Sighting:
 
 @attrs.frozen
 class Learned:
-    """The mark of a fix that has been queued, so that it is not queued again."""
+    """A record that a fix has been queued, so that it is not queued again."""
 
     error: str
     changes: tuple[str, ...]

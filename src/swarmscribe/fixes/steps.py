@@ -17,7 +17,7 @@ _MAX_EXPORTED = 200
 class Step(NamedTuple):
     agent: str
     command: str
-    """It is empty for a call to another tool than a shell."""
+    """The command line. It is empty if the tool is not a shell."""
     failed: bool
     errors: tuple[str, ...]
     edits: tuple[str, ...]
@@ -45,7 +45,7 @@ class History:
         self._has_grown = self._has_failure = any(step.errors for step in self._steps)
 
     def has_news(self) -> bool:
-        """Whether it may hold a fix that it did not hold at the last `review`."""
+        """Whether a call has failed, and steps have been added since the last `review`."""
         return self._has_failure and self._has_grown
 
     def review(self) -> list[Step]:

@@ -23,7 +23,7 @@ class Parted(NamedTuple):
 
 
 def part(answer: object) -> Parted:
-    """Separate an answer from its proposals. `TypeError` if it has none of the known shapes."""
+    """Separate an answer from its proposals. Raises `TypeError` if its shape is not known."""
     if answer is None:
         return Parted([], None)
     if isinstance(answer, str):
@@ -92,7 +92,7 @@ def _from_json(text: str) -> list[Proposal] | None:
 
 
 def text_of(block: object) -> str | None:
-    """Reasoning, tool calls and tool results are not the agent's answer."""
+    """A content block's text, or None for reasoning, a tool call or a tool's result."""
     if isinstance(block, str):
         return block
     text = _get(block, "text")
@@ -108,8 +108,8 @@ def _part_blocks(blocks: list[Any] | tuple[Any, ...]) -> Parted:
             proposals += _structured(block) or []
     if rest is whole:
         return Parted(proposals, blocks)
-    # A block may span content blocks. Those before it stay as they are, and the first that
-    # differs takes all the text that is left.
+    # A proposal may span several content blocks. Those before it stay as they are, and the first
+    # one that has changed takes all the text that is left.
     kept, position = [], 0
     for index, block in enumerate(blocks):
         if index not in texts:

@@ -123,7 +123,7 @@ def _goes_on(tags: str, line: str) -> bool:
 
 
 def _unfenced(text: str) -> str:
-    """Some models put the marker outside a fence and the keys inside it."""
+    """Remove a fence around the keys, since some models put only the marker outside it."""
     text = text.lstrip("\n")
     if FENCE_LINE.match(text) and (fence := next(fences(text), None)) and fence.start == 0:
         lines = text.rstrip().split("\n")
@@ -161,7 +161,10 @@ def _early_tag(lines: list[str]) -> str:
 
 
 def _leads_to_key(lines: list[str], wanted: str) -> bool:
-    """Whether the key comes in this paragraph, or opens the next, so that this is still header."""
+    """Whether the key `wanted` is in this paragraph or opens the next one.
+
+    If it is, the first of `lines` still belongs to the block's header, and not to its body.
+    """
     gap = False
     for line in lines:
         if _key_and_value(line)[0] == wanted:

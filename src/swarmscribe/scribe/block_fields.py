@@ -24,7 +24,7 @@ def type_of(key: str, tag: str) -> Any:
 
 
 def may_be_field(key: str, tag: str) -> bool:
-    """Any key may be a field of a kind that only the curator's process has."""
+    """Whether `key` could be a field of a kind that this process has no class for."""
     return key not in ("", "tags") and find_kind(tag) is None
 
 

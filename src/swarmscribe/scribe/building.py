@@ -33,7 +33,10 @@ def from_proposal(proposal: Proposal, proposed_by: str, wave: int, run_id: str) 
 
 
 def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any]]:
-    """A kind that this process lacks is kept under its tag: a curator's process may have it."""
+    """The class of a proposal's kind, and the arguments for its own fields.
+
+    A kind that this process lacks keeps its tag, since the process that curates may have the class.
+    """
     given = {
         spelling(key): (key, value)
         for key, value in proposal.fields

@@ -15,10 +15,10 @@ _HEADING = re.compile(
 
 
 def block_length(text: str, marker_level: int) -> int:
-    """How much of the text that follows a marker belongs to its block.
+    """The number of characters after a marker that belong to its block.
 
-    The block ends at a heading above the marker's level. If the body opens with such a heading,
-    it is the body's own, and only a still higher one ends the block.
+    The block ends at a heading of a higher level than the marker. If the body opens with such a
+    heading, that heading is part of the body, and only a still higher one ends the block.
     """
     level = marker_level
     for heading in _headings(text):
@@ -39,7 +39,7 @@ def _level(heading: re.Match[str]) -> int:
 
 
 def _headings(text: str) -> Iterator[re.Match[str]]:
-    """Those outside fenced code."""
+    """Find the headings that are outside fenced code."""
     if _HEADING.search(text):
         position = 0
         for fence in fences(text):

@@ -21,7 +21,7 @@ MAX_QUEUED_BODY_BYTES = 5120
 TRUNCATION_NOTE = "> [truncated at 5KB by scribe]"
 
 SCANNED_CHARACTERS = 100_000
-"""What lies past this is cut in any case, so it is not searched for credentials."""
+"""Only this much of a body is searched for credentials, since the rest is cut in any case."""
 
 
 class Fitted(NamedTuple):
@@ -33,7 +33,8 @@ class Fitted(NamedTuple):
 def fit(candidate: Candidate) -> Fitted:
     # Redaction comes first, because half a credential no longer looks like one.
     trigger, head = whole_trigger(candidate), candidate.body[:SCANNED_CHARACTERS]
-    if len(head) * 4 <= MAX_QUEUED_BODY_BYTES and not foreign_keys(candidate):  # Most need nothing.
+    # This is a fast path, since most candidates are short and hold no credential.
+    if len(head) * 4 <= MAX_QUEUED_BODY_BYTES and not foreign_keys(candidate):
         both = f"{trigger}\n{head}"
         if not own_fields(type(candidate)) and redact(both) == both:
             return Fitted(candidate, False, False)
@@ -41,7 +42,7 @@ def fit(candidate: Candidate) -> Fitted:
     clean: dict[str, Any] = {
         "trigger": redact_cut(trigger) if len(trigger) == MAX_WHOLE_TRIGGER else redact(trigger),
         "body": redact_cut(head) if overlong else redact(head),
-        # The whole trigger is kept again, redacted, if it is still too long.
+        # `Candidate` stores the whole trigger anew, now redacted, if it is still too long.
         "_foreign": without_whole_trigger(candidate),
     }
     redacted = (clean["trigger"], clean["body"]) != (trigger, head)

@@ -37,9 +37,12 @@ class Split(NamedTuple):
 
 
 _Opening: TypeAlias = tuple[int, int, int | tuple[int, int]]
-"""A marker, or a fence that starts with one: its start, that of its content, and then a marker's
-heading level, or where a fence's content and closing line end. It is a plain tuple because the
-garbage collector stops tracking only those."""
+"""The place of a marker, or of a fence whose first line is a marker.
+
+The items are its start and the start of its content. The third is the heading level for a marker.
+For a fence, it is the end of the content and the end of the closing line. This is a plain tuple
+because the garbage collector stops tracking only plain tuples.
+"""
 
 
 def split_answer(original: str) -> Split:
@@ -98,7 +101,7 @@ def _split(text: str, *, fenced_too: bool) -> tuple[list[Proposal], list[tuple[i
             if not spans:
                 continue
             found.append(inner)
-            # The fence goes with its blocks. Any other text in it stays in the answer.
+            # The fence is removed with its blocks. Any other text in it stays in the answer.
             removed.append((inner_end, end))
             removed += [(content_start + a, content_start + b) for a, b in reversed(spans)]
             removed.append((start, content_start))
@@ -149,7 +152,7 @@ def _is_marker(line: re.Match[str]) -> bool:
 
 def _is_in_comment(text: str, start: int, end: int) -> bool:
     far = max(0, start - _MAX_COMMENT)
-    # Further back than a line or two, only a comment that opens a line counts. Prose may name one.
+    # Prose may mention `<!--`, so one that is far back counts only at the start of a line.
     opened = max(
         text.rfind("<!--", max(0, start - 200), start),
         text.rfind("\n<!--", far, start),
@@ -177,7 +180,7 @@ def _is_introduced(text: str, fence: re.Match[str]) -> bool:
 
 
 def _after_reasoning(text: str) -> int:
-    """Local reasoning models open their reply with drafts inside a tag."""
+    """The position after an opening `<think>` section, in which local models write drafts."""
     if tag := re.match(r"\s*+<(think|thinking)>", text):
         end = text.find(f"</{tag[1]}>")
         return len(text) if end < 0 else end
@@ -185,7 +188,7 @@ def _after_reasoning(text: str) -> int:
 
 
 def _without_final_rule(text: str) -> str:
-    """Models set a block off with a horizontal rule, which belongs to neither side."""
+    """Remove a final horizontal rule, with which models separate a block from their answer."""
     text = text.rstrip()
     rule = _RULE_AT_END.search(text, max(0, len(text) - 100))
     return text[: rule.start()].rstrip() if rule else text

@@ -1,4 +1,4 @@
-"""What agents are asked for, and the proposal that one gives."""
+"""The prompt and the schema that ask agents for lessons, and the proposal that comes back."""
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,19 +24,19 @@ _OTHER_KINDS = (
     "`<field>: <value>` for each of its fields:"
 )
 _MAX_DEPTH = 3
-"""How far a schema describes classes within classes, which may hold themselves."""
+"""How deep a schema describes nested classes. A class may contain itself, so there is a limit."""
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number"}
 
 
 @attrs.frozen
 class Proposal:
-    """An agent's words, before they are checked."""
+    """A lesson as an agent wrote it, before it is checked and made a candidate."""
 
     trigger: str
     body: str
     kind: str = "skill"
     fields: tuple[tuple[str, Any], ...] = ()
-    """The kind's own, as the agent gave them."""
+    """The names and values of the kind's own fields, as the agent gave them."""
 
     @property
     def key(self) -> str:
@@ -76,11 +76,21 @@ def proposal_paragraph(kinds: Sequence[type[Candidate]] = ()) -> str:
 
 
 def proposal_schema(kinds: Iterable[type[Candidate] | str] = ()) -> dict[str, Any]:
-    """The JSON Schema of a structured proposal, for a model's tool call or structured output.
+    """Build the JSON Schema of a structured proposal, for a tool call or for structured output.
+
+    `Scribe.capture` and `Task.finish` accept an answer that follows this schema.
 
     Args:
-        kinds: The kinds to offer beside a plain skill, by class or tag. Their fields all become
-            optional properties, since models' APIs take no choice of schemas at the top.
+        kinds: The kinds to offer in addition to a plain skill, as classes or tags. All their fields
+            become optional properties of one object, because model APIs do not accept a choice
+            between schemas at the top level.
+
+    Returns:
+        A new schema, in which `trigger` and `body` are required.
+
+    Raises:
+        TypeError: If an item of `kinds` is neither a subclass of `Candidate` nor a string.
+        ValueError: If a kind is not registered.
     """
     schema = _plain_schema()
     if chosen := chosen_kinds(kinds):

@@ -1,4 +1,4 @@
-"""What became of a candidate."""
+"""The two results of an attempt to queue a candidate."""
 
 from typing import Literal
 
@@ -9,16 +9,21 @@ from .._base.failures import Reason
 
 @attrs.frozen(kw_only=True)
 class Written:
-    """The candidate is in the queue. Truthy."""
+    """The result of a write that queued its candidate. It is truthy, whereas `Dropped` is falsy.
+
+    Attributes:
+        id: The candidate's id, which is the name of its file without `.md`.
+        truncated: Whether the body was cut to 5,120 bytes, or the trigger to 120 characters. Up to
+            2,000 characters of such a trigger are still stored and searched.
+        redacted: Whether a credential was replaced by `[REDACTED]`.
+        spooled: Whether the PostgreSQL server was unavailable, so that the candidate waits on this
+            machine until the server is back.
+    """
 
     id: str
-    """The file's name, less `.md`."""
     truncated: bool = False
-    """The body was cut to 5,120 bytes, or the trigger to 120 characters. Such a trigger is also
-    stored whole, and all of it finds the entry."""
     redacted: bool = False
     spooled: bool = False
-    """The server was unavailable, so it waits on this machine."""
 
     def __bool__(self) -> Literal[True]:
         return True
@@ -26,11 +31,15 @@ class Written:
 
 @attrs.frozen(kw_only=True)
 class Dropped:
-    """The candidate is not in the queue. Falsy."""
+    """The result of a write that could not queue its candidate. It is falsy.
+
+    Attributes:
+        reason: Why the candidate was not queued, for your code to act on.
+        detail: One line about the cause, for a person to read. Its wording may change.
+    """
 
     reason: Reason
     detail: str = ""
-    """One line for a person; its wording may change."""
 
     def __bool__(self) -> Literal[False]:
         return False

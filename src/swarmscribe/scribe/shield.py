@@ -1,4 +1,4 @@
-"""What stands between an agent and a failure: it bounds waits, and absorbs and counts errors."""
+"""Keeping failures from agents, by limiting waits and by absorbing and counting errors."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,12 +26,12 @@ class Shield:
     hooks: Hooks = attrs.field(factory=Hooks)
 
     def waiting(self, more: float = 0) -> Budget:
-        """Make all the calls inside a `with` block share one wait for the store."""
+        """Make all the calls inside a `with` block share one time limit for the store."""
         return Budget(AGENT_WAIT + more)
 
     @contextmanager
     def around(self, doing: str, wave: int) -> Iterator[None]:
-        """Like `waiting`, and an error ends the block and is absorbed."""
+        """Like `waiting`, but also absorb an error that ends the block."""
         with self.waiting():
             try:
                 yield
@@ -67,7 +67,7 @@ class Shield:
         return run, number
 
     def place(self, wave: Any, run_id: Any) -> tuple[str, int]:
-        """A run and a wave, or as near to them as unusable arguments allow."""
+        """The run and wave to count something in. Unusable values give this run and wave 0."""
         run = (normalise(run_id) if issubclass(type(run_id), str) else "") or self.run_id
         try:
             return run, as_wave(wave)

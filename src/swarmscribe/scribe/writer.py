@@ -20,7 +20,7 @@ from .shield import Shield
 from .tally import QUEUED
 
 MAX_PROPOSALS = 1000
-"""From one answer."""
+"""The most proposals that are read from one answer."""
 
 
 @attrs.frozen
@@ -29,7 +29,7 @@ class Writer:
     shield: Shield
     capacity: int
     make_room: Callable[[int], bool] | None = None
-    """Given the wave, it curates a full queue, and returns False if trying again is no use."""
+    """Curates a full queue, given the wave. It returns False if a retry would not help."""
 
     def write(
         self, build: Callable[[], Candidate], wave: object, run_id: object
@@ -75,7 +75,7 @@ class Writer:
         self, proposals: Sequence[Proposal], proposed_by: str, wave: int, run_id: str = ""
     ) -> tuple[Written | Dropped, ...]:
         def build(proposal: Proposal) -> Candidate:
-            from .building import from_proposal  # A process that queues nothing loads no cattrs.
+            from .building import from_proposal  # Imported late, since it loads cattrs.
 
             return from_proposal(proposal, proposed_by, wave, self._run(run_id))
 
@@ -100,7 +100,7 @@ class Writer:
         return self.shield.run_id if run_id == "" else run_id
 
     def _enqueue(self, candidate: Candidate) -> str | None:
-        from ..candidates.document import dumps  # A process that queues nothing loads no YAML.
+        from ..candidates.document import dumps  # Imported late, since it loads YAML.
 
         text = dumps(candidate)
 

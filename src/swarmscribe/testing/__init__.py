@@ -1,6 +1,7 @@
-"""Help for your own tests. `candidates` and `check_kind` need the extra `swarmscribe[testing]`.
+"""Helpers for your own tests. `candidates` and `check_kind` need the extra `testing`.
 
-This is also a pytest plugin, which you may have imported before pytest does: PYTEST_DONT_REWRITE.
+This module is also a pytest plugin, with the fixture `swarmscribe_run`. The marker
+PYTEST_DONT_REWRITE keeps pytest from warning if you import the module before pytest does.
 """
 
 from .kinds import candidates, check_kind

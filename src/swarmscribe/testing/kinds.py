@@ -35,9 +35,19 @@ _TRAPS = (
 def candidates(
     kind: type[Candidate] | None = None, /, **fields: "SearchStrategy[Any]"
 ) -> "SearchStrategy[Candidate]":
-    """Candidates of one kind, or of every registered kind, with awkward text in them.
+    """Make a Hypothesis strategy that generates candidates with awkward text in their fields.
 
-    A field's values come from its annotation, unless `fields` has a strategy for it.
+    Args:
+        kind: The class to generate. With None, every registered kind is generated.
+        **fields: A strategy for each field that needs its own. The values of the other fields are
+            inferred from their annotations.
+
+    Returns:
+        The strategy. It skips values for which the kind's constructor raises `ValueError`.
+
+    Raises:
+        TypeError: If `fields` names a field that a generated kind does not have.
+        ImportError: If Hypothesis is not installed. The extra `testing` installs it.
     """
     st = _hypothesis().strategies
     if kind is None:
@@ -67,13 +77,23 @@ def candidates(
 
 
 def check_kind(kind: type[Candidate], /, **fields: "SearchStrategy[Any]") -> None:
-    """Raise `AssertionError`, with a smallest example, unless a kind keeps the contract.
+    """Test that candidates of your own kind survive storage, curation, search and export.
 
-    Its candidates must be frozen, and come back equal from `dumps` and `loads`, from pickle, and
-    from a real queue. Curation must then archive each, reject it, or make it an entry that has
-    its fields, that search finds, and that is the same after an export and an import.
+    Each generated candidate must be frozen, and come back equal from `dumps` and `loads`, from
+    pickle, and from a real queue in a temporary folder. Curation must then archive it, reject it,
+    or make it an entry. That entry must have the candidate's fields, be found by search, and be the
+    same after an export and an import. The examples are the same on every run.
 
-    `fields` is as for `candidates`. Examples are the same on every run.
+    Args:
+        kind: The class to test.
+        **fields: A Hypothesis strategy for each field that needs its own, as for `candidates`.
+
+    Raises:
+        AssertionError: If a check fails, in which case Hypothesis shows a smallest example. It is
+            also raised if the kind is not registered, or if its own rules reject candidates and let
+            none become an entry.
+        TypeError: If `fields` names a field that the kind does not have.
+        ImportError: If Hypothesis is not installed. The extra `testing` installs it.
     """
     hypothesis = _hypothesis()
     if "kind" not in vars(kind) or find_kind(kind.kind) is not kind:

@@ -7,10 +7,18 @@ from .._base.failures import STRICT_VARIABLE
 
 
 def set_strict(strict: bool = True) -> AbstractContextManager[object]:
-    """Make the calls that never raise do so, here and in processes started from now on.
+    """Turn on strict mode, in which the calls that normally absorb their errors raise them.
 
-    It takes effect at once. Used in a `with` statement, it is undone at the block's end. A full
-    queue is not a failure, and still gives `Dropped`.
+    Use it in tests, where a swallowed error would hide a mistake. It takes effect at once, in this
+    process and in those that it starts afterwards. A full queue is not an error, and still gives
+    `Dropped`.
+
+    Args:
+        strict: Pass False to turn strict mode off.
+
+    Returns:
+        A context manager that restores the previous mode at the end of a `with` block. Ignore it to
+        keep the new mode.
     """
     restore = ExitStack()
     restore.callback(_set, os.environ.get(STRICT_VARIABLE) == "1")
