@@ -18,7 +18,7 @@ from .worktrees import Worktrees
 
 _OPERATORS = frozenset({"&&", "||", "|", ";", ">", ">>", "<", "2>&1"})
 _FIRST_CRASH_CODE = 125
-"""As for `git bisect run`. A shell gives a higher code for a missing program, or for a signal."""
+"""The limit is that of `git bisect run`: higher codes mean a missing program or a signal."""
 
 
 class CommandRunner:
@@ -43,7 +43,7 @@ class CommandRunner:
             variables = {
                 "SWARMSCRIBE_TASK": task.text,
                 "SWARMSCRIBE_PROMPT": task.prompt,
-                # So that the agent's own hooks neither give it the entry nor learn from the run.
+                # An empty root keeps the agent's own hooks from briefing it or learning from it.
                 ROOT_VARIABLE: str(tree.parent / "root"),
                 "PWD": str(tree),
             }

@@ -32,13 +32,20 @@ _AMOUNT = click.IntRange(min=0)
 def _models(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option(
-            "--model-timeout", type=click.FloatRange(0, min_open=True), default=120.0, metavar="S"
+            "--model-timeout",
+            type=click.FloatRange(0, min_open=True),
+            default=120.0,
+            metavar="S",
+            show_default=True,
+            help="Seconds for the model's reply.",
         ),
         click.option(
-            "--tier", "tiers", metavar="TIER=COMMAND", multiple=True, help="One tier's model."
+            "--tier", "tiers", metavar="TIER=COMMAND", multiple=True, help="The model for one tier."
         ),
         click.option(
-            "--model-command", metavar="COMMAND", help="A program that answers a prompt on stdin."
+            "--model-command",
+            metavar="COMMAND",
+            help="A model to ask and score: a program that reads a prompt on standard input.",
         ),
     ):
         command = option(command)
@@ -83,20 +90,39 @@ def _conduct(session: Session, *, recall: bool = False) -> None:
 @click.option("--head", help="Where it ends. Default: the work tree, with uncommitted work.")
 @click.option("--goal", default="", help="What the change is for.")
 @click.option("--plan", metavar="ID", help="The plan's id. Only planned work gets a record.")
-@click.option("--level", type=click.Choice(["NONE", "LIGHT", "DEEP"], case_sensitive=False))
+@click.option(
+    "--level",
+    type=click.Choice(["NONE", "LIGHT", "DEEP"], case_sensitive=False),
+    help="How deep the questions go. Default: judged from the change.",
+)
 @_models
 @click.option(
     "--task-type",
     type=click.Choice(TASK_TYPES),
     default="other",
-    help="For research mode, like the rest.",
+    help="For research mode: the sort of task.",
 )
-@click.option("--duration-min", type=click.FloatRange(min=0), default=0.0)
-@click.option("--agent-calls", type=_AMOUNT, default=0)
-@click.option("--input-tokens", type=_AMOUNT, default=0)
-@click.option("--output-tokens", type=_AMOUNT, default=0)
-@click.option("--tokens-source", type=click.Choice(["estimated", "exact"]), default="estimated")
-@click.option("--bugfix-ref", default="", metavar="plan=ID")
+@click.option(
+    "--duration-min",
+    type=click.FloatRange(min=0),
+    default=0.0,
+    help="For research mode: the task's minutes.",
+)
+@click.option("--agent-calls", type=_AMOUNT, default=0, help="For research mode: its agent calls.")
+@click.option("--input-tokens", type=_AMOUNT, default=0, help="For research mode: tokens read.")
+@click.option("--output-tokens", type=_AMOUNT, default=0, help="For research mode: tokens written.")
+@click.option(
+    "--tokens-source",
+    type=click.Choice(["estimated", "exact"]),
+    default="estimated",
+    help="For research mode: how the tokens were counted.",
+)
+@click.option(
+    "--bugfix-ref",
+    default="",
+    metavar="plan=ID",
+    help="For research mode: the plan whose work this task mends.",
+)
 @options.repo
 @click.pass_context
 def comprehend(
@@ -113,7 +139,10 @@ def comprehend(
     repo: str,
     **usage: Any,
 ) -> None:
-    """Answer a few questions on a change. Exits with 3 on FAIL."""
+    """Check that you understand a change, with a few questions.
+
+    The command exits with 3 if you fail.
+    """
     if context.invoked_subcommand:
         shared = {"model_command": model_command, "tiers": tiers, "model_timeout": model_timeout}
         context.default_map = dict.fromkeys(comprehend.commands, shared | {"repo": repo})
@@ -138,7 +167,10 @@ def comprehend(
 @comprehend.command()
 @click.argument("choice", required=False)
 @click.option(
-    "--range", "commits", metavar="BASE..HEAD", help="Default: the commits that name the plan."
+    "--range",
+    "commits",
+    metavar="BASE..HEAD",
+    help="The commits to ask about. Default: those that name the plan.",
 )
 @click.option("--list", "only_list", is_flag=True, help="List the evaluations, and ask nothing.")
 @_models
@@ -152,7 +184,10 @@ def recall(
     model_timeout: float,
     repo: str,
 ) -> None:
-    """Answer again, from memory. CHOICE is a number on the list, an evaluation's id or a plan's."""
+    """Answer the questions on an earlier change again, from memory.
+
+    CHOICE is a number on the list, or the id of an evaluation or a plan.
+    """
     config = _config(repo)
     coach = _coaches(config, model_command, tiers, model_timeout)
     if choice is None or only_list:
@@ -202,6 +237,9 @@ def stats(as_json: bool, repo: str) -> None:
 @click.argument("row")
 @options.repo
 def repair(line_number: int, row: str, repo: str) -> None:
-    """Replace the malformed row at LINE of the log, which `stats` names, with ROW."""
+    """Replace a malformed row of the log.
+
+    LINE is the line that `stats` names, and ROW is its new text.
+    """
     files.repair(work_tree(Path(repo).absolute()), line_number, row)
     say(f"Repaired line {line_number}.")

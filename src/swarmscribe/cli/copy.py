@@ -7,16 +7,18 @@ from .._base.failures import ConflictError, NotFoundError
 from ..exchange import copying
 from ..store import open_store
 from ..store.location import locate
+from . import options
 from .output import say, warn
 
 
-@click.command()
+@click.command(epilog=options.examples('swarmscribe copy "$(swarmscribe path root)" ../backup'))
 @click.argument("source", metavar="FROM")
 @click.argument("target", metavar="TO")
 def copy(source: str, target: str) -> None:
-    """Copy every repository of one root to another. Each is a folder or a PostgreSQL URL.
+    """Copy every library of one root to another.
 
-    FROM stays as it is. Run it again to resume, or to bring over what is new.
+    FROM and TO are each a folder or a PostgreSQL URL. FROM stays as it is. Run the command again to
+    resume, or to bring over what is new.
     """
     old, new = (locate(root, ".", "any") for root in (source, target))
     if old.usable_root.resolve() == new.usable_root.resolve():

@@ -16,17 +16,22 @@ from .output import say_report, warn
 
 
 def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -> click.Command:
-    @click.command(job.__name__, help=job.__doc__)
+    example = options.examples(f"swarmscribe {job.__name__} --dry-run")
+
+    @click.command(job.__name__, help=job.__doc__, epilog=example)
     @options.dry_run
     @click.option("--require-approval", is_flag=True, help="Hold new text for `approve`.")
     @click.option(
-        "--model-command", metavar="COMMAND", help="A program that answers a prompt on stdin."
+        "--model-command",
+        metavar="COMMAND",
+        help="A model to curate with: a program, run without a shell, that reads a prompt on "
+        "standard input and prints its reply.",
     )
     @click.option(
         "--model-timeout",
         type=click.FloatRange(0, min_open=True),
         metavar="S",
-        help="Default: the settings, then 60.",
+        help="Seconds for the model's reply. Default: the settings, then 60.",
     )
     @options.as_json
     @options.place
@@ -45,12 +50,19 @@ def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -
 
 @_curators_command
 def curate(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
-    """Carry out the trials' verdicts, and drain the queue into the library."""
+    """Turn the queue into entries, and act on the trials.
+
+    The command exits with 1 if a curating model failed.
+    """
     decided = verdicts.carry_out(curating.parts, dry_run=dry_run)
     return Report(decided + curating.drain(curator, math.inf, dry_run=dry_run).changes)
 
 
 @_curators_command
 def tidy(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
-    """Fold repeats, and retire or withhold the entries that curation would not let in."""
+    """Apply curation's rules to the existing entries.
+
+    It folds repeats, and retires or withholds what curation would not let in today. The command
+    exits with 1 if a curating model failed.
+    """
     return curating.tidy(curator, dry_run=dry_run)

@@ -54,7 +54,10 @@ class Finding(NamedTuple):
 @options.as_json
 @options.place
 def doctor(as_json: bool, root: str | None, repo: str) -> None:
-    """Check the root, the index, git, the extras and the hooks. Exits with 1 on a problem."""
+    """Check the installation, and say how to mend each problem.
+
+    It checks git, the extras, the hooks, the root and the index, and exits with 1 on a problem.
+    """
     top = work_tree(Path(os.path.abspath(repo)))
     findings: list[Finding] = []
 
@@ -157,7 +160,7 @@ def _extras() -> Iterator[Finding]:
 
 
 def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[Finding]:
-    """Adds to `libraries` the one that each hook uses, or None where that cannot be told."""
+    """Check a host's hooks, and add each one's library to `libraries`, or None if it is unknown."""
     again = f"run `swarmscribe install {host}` again, with your options"
     try:
         hooks = installed.hooks(host, top)
@@ -186,7 +189,7 @@ def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[F
     if switch := installed.switched_off(host, top):
         yield Finding("hooks", "problem", f"{host}: they are off", f"change {switch}")
     rivals = [(a, b) for a, b in combinations(hooks, 2) if a.event == b.event and a.line != b.line]
-    if rivals and host != "opencode":  # Of two plugins, only the project's acts.
+    if rivals and host != "opencode":  # If there are two plugins, only the project's acts.
         why = f"{host}: they are installed twice, in different ways, and either may serve an event"
         mend = f"remove those in {rivals[0][0].path} or those in {rivals[0][1].path}"
         yield Finding("hooks", "problem", why, mend)

@@ -20,11 +20,25 @@ from .output import progress_bar, say, say_json
 from .task_files import read_tasks
 
 
-@click.command("eval")
+@click.command(
+    "eval",
+    epilog=options.examples("swarmscribe eval tsc-exits-2 --tasks tasks.txt --command ./agent.sh"),
+)
 @click.argument("name")
-@click.option("--tasks", "file", metavar="FILE", required=True, help="One on each line, or JSON.")
-@click.option("--command", metavar="COMMAND", required=True, help="It exits 0 if the task passed.")
-@click.option("--rounds", type=click.IntRange(1), help="Default: enough for 300 runs, up to 10.")
+@click.option(
+    "--tasks", "file", metavar="FILE", required=True, help="The tasks, one on each line or as JSON."
+)
+@click.option(
+    "--command",
+    metavar="COMMAND",
+    required=True,
+    help="A program that does one task, and exits with 0 if it passed.",
+)
+@click.option(
+    "--rounds",
+    type=click.IntRange(1),
+    help="How often each task may be run in each arm. Default: enough for 300 runs, up to 10.",
+)
 @click.option("--workers", type=click.IntRange(1), default=1, help="How many run at once.")
 @click.option(
     "--timeout",
@@ -32,7 +46,7 @@ from .task_files import read_tasks
     default=3600,
     metavar="S",
     show_default=True,
-    help="A run that takes longer has failed.",
+    help="Seconds after which a run has failed.",
 )
 @click.option("--apply", is_flag=True, help="Prove or quarantine the entry, as the verdict says.")
 @click.option("--restart", is_flag=True, help="Do not resume an interrupted evaluation.")
@@ -51,10 +65,10 @@ def eval_(
     root: str | None,
     repo: str,
 ) -> None:
-    """Run your tasks with and without the entry NAME, until there is a verdict.
+    """Run your tasks with and without an entry, for a verdict.
 
-    COMMAND runs without a shell, in a fresh worktree of HEAD. It gets the task and the prompt as
-    JSON on standard input, and in SWARMSCRIBE_TASK and SWARMSCRIBE_PROMPT.
+    NAME is the entry. COMMAND runs without a shell, in a fresh worktree of HEAD. It gets the task
+    and the prompt as JSON on standard input, and in SWARMSCRIBE_TASK and SWARMSCRIBE_PROMPT.
     """
     parts, stop, tasks = open_parts(root, repo=repo), threading.Event(), read_tasks(Path(file))
     if not fits_a_prompt(shelves.find(parts.store, name).entry):

@@ -25,7 +25,7 @@ _MEASURES = {
     "failed_calls": (f"failed calls, up to {CAPS['failed_calls']:g}", 1, 2),
     "cost_usd": (f"cost in USD, up to {CAPS['cost_usd']:g}", 1, 3),
 }
-"""Each has its heading, its scale and its decimal places."""
+"""The heading, the scale and the decimal places of each of the holdout's measures."""
 _ALWAYS_COUNTED = ("promoted", "rejected", "proven", "quarantined")
 _ARRIVALS = (
     *(ChangeAction.PROMOTED, ChangeAction.APPROVED, ChangeAction.IMPORTED, ChangeAction.RESTORED),
@@ -47,12 +47,12 @@ def headline(view: Overview) -> str:
 
 
 class Sections(NamedTuple):
-    """What follows the concerns. An entry that was used may be new, or a concern, as well."""
+    """The parts of the view that come after "Needs you". One entry may be in several of them."""
 
     new: list[tuple[Change, Standing]]
     """The entries that have come into use, newest first, and imports last."""
     other_changes: list[Change]
-    """What has happened to entries otherwise, newest first."""
+    """Every other change to an entry, newest first."""
     used: list[Standing]
     rest: list[Standing]
 
@@ -117,7 +117,7 @@ def origin(entry: Entry) -> str:
 
 
 def by_interest(view: Overview) -> list[Standing]:
-    """Those with an effect on passes, best first; then the others, most used first."""
+    """Sort by the effect on passes, best first. Entries without one follow, most used first."""
 
     def place(entry: Standing) -> tuple[bool, float]:
         if effect := entry.evidence.effect:

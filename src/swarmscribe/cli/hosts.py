@@ -22,7 +22,7 @@ from . import options
 from .output import say, warn
 
 _HOSTS = click.Choice(list(installing.HOSTS))
-_user = click.option("--user", is_flag=True, help="In your own configuration, not the project's.")
+_user = click.option("--user", is_flag=True, help="Use your own configuration, for every project.")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and change nothing.")
 _approval = click.option("--require-approval", is_flag=True, help="Hold new lessons for `approve`.")
 
@@ -30,7 +30,12 @@ _approval = click.option("--require-approval", is_flag=True, help="Hold new less
 @click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
 def hook(arguments: tuple[str, ...]) -> None:
-    """Serve one of a coding client's hook events."""
+    """Serve one hook event of a coding client.
+
+    The client runs this command, as `install` sets it up to. It takes the options --propose,
+    --learn, --trials, --require-approval, --root, --repo and --polling, with the same meanings as
+    there.
+    """
     serve_hook(arguments)
 
 
@@ -39,7 +44,10 @@ def hook(arguments: tuple[str, ...]) -> None:
 @click.option("--trials", is_flag=True, help="Leave entries on trial out of searches.")
 @options.place
 def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> None:
-    """Serve the skill tools and the comprehension steps over MCP, on standard input and output."""
+    """Serve the skill tools and the comprehension gate over MCP.
+
+    The server uses standard input and output.
+    """
     from .. import Run
     from ..integrations.mcp import create_server
 
@@ -48,14 +56,24 @@ def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> No
     create_server(run, hide_unproven=trials).run()
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe install codex --propose --learn --trials"))
 @click.argument("host", type=_HOSTS, required=False)
 @click.option("--propose", is_flag=True, help="Ask the agent to propose what it learns.")
 @click.option("--learn", is_flag=True, help="Learn how the agent gets past errors.")
 @click.option("--trials", is_flag=True, help="Withhold entries from some tasks, to test them.")
 @_approval
-@click.option("--polling", metavar="NAME", multiple=True, help="A tool or command that may repeat.")
-@click.option("--program", metavar="COMMAND", help="What starts swarmscribe. Default: this Python.")
+@click.option(
+    "--polling",
+    metavar="NAME",
+    multiple=True,
+    help="A tool or command that the reflex should let repeat. Repeat the option for each.",
+)
+@click.option(
+    "--program",
+    metavar="COMMAND",
+    help="How the client starts swarmscribe, such as 'uv run swarmscribe'. It cannot have a "
+    "variable. Default: this Python's path.",
+)
 @_user
 @_dry_run
 @options.place
@@ -69,9 +87,10 @@ def install(
     repo: str,
     **flags: bool,
 ) -> None:
-    """Add the hooks, the MCP server and our skills to HOST's configuration.
+    """Connect a coding client to the library.
 
-    With no HOST, say which hosts are found and what would be done, and change nothing.
+    It adds the hooks, the MCP server and our own skills to the client's configuration. If you name
+    no client, it says which ones it finds and what it would do, and changes nothing.
     """
     top, place = _top(repo), list[str]()
     if root is not None:
@@ -108,7 +127,10 @@ def install(
 @_dry_run
 @options.repo
 def uninstall(host: str, user: bool, dry_run: bool, repo: str) -> None:
-    """Take away what `install` added. The library stays, as does any file that you edited."""
+    """Take away what `install` added.
+
+    The library stays, and so does any file that you edited.
+    """
     _carry_out(host, None if user else _top(repo), None, dry_run)
 
 
@@ -119,7 +141,7 @@ def _top(repo: str) -> Path:
 
 
 def _words(program: str) -> list[str]:
-    """A backslash stays, as in a Windows path, unless it comes before a space."""
+    """Split a command. A backslash is kept, for Windows paths, unless it escapes a space."""
     if re.search(r"\$[\w{]", program):
         raise click.UsageError("--program cannot have a variable: give a path, or a name on PATH")
     lexer = shlex.shlex(re.sub(r"\\ ", "\0", program), posix=True)

@@ -42,7 +42,7 @@ def conduct(session: Session, *, recall: bool = False) -> Result:
 
 
 def choose(count: int) -> str:
-    """Empty for none."""
+    """Ask which evaluation to recall. The result is empty if the person chooses none."""
     click.echo("Which one (Enter for none): ", nl=False)
     text = decode(sys.stdin.buffer.readline()).strip()
     if text.isdecimal() and text[0] != "0" and len(text) < 9 and int(text) <= count:

@@ -34,8 +34,10 @@ def _listed(key: str, listing: dict[str, Any]) -> dict[str, Any]:
     return listing | {"note": f"approving quarantines it: {reason}" if reason else note}
 
 
-@click.command("list")
-@click.option("--status", type=click.Choice([*map(str, Status), "awaiting"]), help="Only these.")
+@click.command("list", epilog=options.examples("swarmscribe list --status proven"))
+@click.option(
+    "--status", type=click.Choice([*map(str, Status), "awaiting"]), help="List only these."
+)
 @options.as_json
 @options.place
 def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> None:
@@ -54,9 +56,14 @@ def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> Non
     return say_table(headers, cells, "There are no entries.")
 
 
-@click.command("import")
+@click.command(
+    "import",
+    epilog=options.examples(
+        "swarmscribe import .claude/skills", "swarmscribe import AGENTS.md --split --trial"
+    ),
+)
 @click.argument("path")
-@click.option("--trial", is_flag=True, help="Import as unproven, not as trusted.")
+@click.option("--trial", is_flag=True, help="Put the entries on trial, instead of trusting them.")
 @click.option(
     "--split/--whole",
     default=None,
@@ -68,7 +75,10 @@ def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> Non
 def import_(
     path: str, trial: bool, split: bool | None, as_json: bool, root: str | None, repo: str
 ) -> None:
-    """Copy in the skills under PATH."""
+    """Copy existing skills, rules or notes into the library.
+
+    PATH is a markdown file, or a folder that is read at any depth.
+    """
     from ..exchange.importing import OFFER, SPLIT
 
     with progress_bar("Importing") as progress:
@@ -84,19 +94,22 @@ def import_(
         warn(f"Split into lessons: {count} {why}.")
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe learn runs.jsonl --dry-run"))
 @click.argument("path")
 @options.dry_run
 @options.as_json
 @options.place
 def learn(path: str, dry_run: bool, as_json: bool, root: str | None, repo: str) -> None:
-    """Learn fixes and proposals from the recorded runs in PATH, a file or a folder."""
+    """Learn fixes and proposals from recorded runs.
+
+    PATH is a file of recorded runs, or a folder of such files.
+    """
     with progress_bar("Learning") as progress:
         report = Library(root, repo=repo).learn(path, dry_run=dry_run, progress=progress)
     say_report(report, as_json)
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe export .claude/skills"))
 @click.argument("folder")
 @click.option(
     "--include",
@@ -109,12 +122,16 @@ def learn(path: str, dry_run: bool, as_json: bool, root: str | None, repo: str) 
 def export(
     folder: str, include: tuple[str, ...], as_json: bool, root: str | None, repo: str
 ) -> None:
-    """Write proven and trusted entries, and those that speed recovery, to FOLDER."""
+    """Write the entries that help to a client's skills folder.
+
+    FOLDER gets the proven and trusted entries, and those that speed recovery. Earlier exports that
+    no longer qualify are removed from it.
+    """
     statuses = (Status.PROVEN, Status.TRUSTED, *include)
     say_report(Library(root, repo=repo).export(folder, statuses=statuses), as_json)
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe sync lessons"))
 @click.argument("folder", required=False)
 @click.option("--require-approval", is_flag=True, help="Hold what comes in for `approve`.")
 @options.as_json
@@ -122,9 +139,9 @@ def export(
 def sync(
     folder: str | None, require_approval: bool, as_json: bool, root: str | None, repo: str
 ) -> None:
-    """Reconcile the library with FOLDER, which a team shares through git.
+    """Exchange lessons with a folder that a team keeps in git.
 
-    The default is the setting shared-folder, or else .swarmscribe/lessons at the top of the
+    FOLDER defaults to the setting shared-folder, or else to .swarmscribe/lessons at the top of the
     repository. No commit is made.
     """
     default = work_tree(Path(os.path.abspath(repo))) / _SHARED_FOLDER
@@ -137,7 +154,7 @@ _why = click.option("--why", "--reason", default="", help="The reason, for the l
 
 
 def _change_each(names: Iterable[str], change: Callable[[str], Change]) -> None:
-    """A name that is refused does not stop the others."""
+    """Change each entry in turn, and report the refused ones together at the end."""
     problems = []
     for name in dict.fromkeys(names):
         try:
@@ -148,8 +165,8 @@ def _change_each(names: Iterable[str], change: Callable[[str], Change]) -> None:
         raise click.ClickException("\n".join(problems))
 
 
-def _status_command(method: Callable[..., Change]) -> click.Command:
-    @click.command(method.__name__, help=method.__doc__)
+def _status_command(method: Callable[..., Change], help: str, example: str) -> click.Command:
+    @click.command(method.__name__, help=help, epilog=options.examples(example))
     @click.argument("names", metavar="NAME...", nargs=-1, required=True)
     @_why
     @options.place
@@ -159,13 +176,16 @@ def _status_command(method: Callable[..., Change]) -> click.Command:
     return command
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe fold tsc-emits-nothing tsc-exits-2"))
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @click.argument("into")
 @_why
 @options.place
 def fold(names: tuple[str, ...], into: str, why: str, root: str | None, repo: str) -> None:
-    """Retire each NAME as a repeat of INTO, which gains its triggers and sources."""
+    """Merge entries that say the same thing.
+
+    Each NAME is retired as a repeat of INTO, which gains its triggers and sources.
+    """
     _change_each(names, partial(Library(root, repo=repo).fold, into=into, why=why))
 
 
@@ -174,7 +194,10 @@ def fold(names: tuple[str, ...], into: str, why: str, root: str | None, repo: st
 @options.as_json
 @options.place
 def log(name: str | None, as_json: bool, root: str | None, repo: str) -> None:
-    """List every change, or those to NAME, oldest first."""
+    """List the changes to the library, oldest first.
+
+    With NAME, only the changes to that entry are listed.
+    """
     changes = (
         change
         for change in ledger.changes(open_parts(root, repo=repo).store)
@@ -193,13 +216,21 @@ def log(name: str | None, as_json: bool, root: str | None, repo: str) -> None:
 @click.argument("id", required=False)
 @options.place
 def undo(id: str | None, root: str | None, repo: str) -> None:
-    """Reverse the change ID, or else the last one."""
+    """Reverse a change to the library.
+
+    ID is a change's id in `swarmscribe log`. Without it, the last change is reversed.
+    """
     say(str(Library(root, repo=repo).undo(id)))
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe prune --older-than 90 --dry-run"))
 @click.option(
-    "--older-than", type=click.IntRange(0, 100_000), default=30, metavar="DAYS", show_default=True
+    "--older-than",
+    type=click.IntRange(0, 100_000),
+    default=30,
+    metavar="DAYS",
+    show_default=True,
+    help="Keep what is younger than this.",
 )
 @click.option("--quarantined", is_flag=True, help="Delete quarantined entries too.")
 @options.dry_run
@@ -208,7 +239,10 @@ def undo(id: str | None, root: str | None, repo: str) -> None:
 def prune(
     older_than: int, quarantined: bool, dry_run: bool, as_json: bool, root: str | None, repo: str
 ) -> None:
-    """Delete old processed candidates, replaced versions and wave counts, for good."""
+    """Delete old records for good.
+
+    It deletes processed candidates, replaced versions and wave counts. This cannot be undone.
+    """
     report = Library(root, repo=repo).prune(
         older_than=timedelta(days=older_than), quarantined=quarantined, dry_run=dry_run
     )
@@ -217,6 +251,26 @@ def prune(
         warn("This was a dry run: nothing was deleted.")
 
 
-approve, pin, quarantine, restore = map(
-    _status_command, (Library.approve, Library.pin, Library.quarantine, Library.restore)
+approve = _status_command(
+    Library.approve,
+    "Accept entries that await approval.\n\n"
+    "An entry that is on hold or listed for review is kept as it is.",
+    "swarmscribe approve suite-red",
+)
+pin = _status_command(
+    Library.pin,
+    "Trust entries, so that no trial withholds them.\n\n"
+    "If an entry is already trusted, this declines a change to it that awaits approval.",
+    "swarmscribe pin tsc-exits-2",
+)
+quarantine = _status_command(
+    Library.quarantine,
+    "Retire entries, so that no agent gets them.\n\nLater repeats of them are rejected too.",
+    'swarmscribe quarantine tsc-exits-2 --why "We no longer use tsc."',
+)
+restore = _status_command(
+    Library.restore,
+    "Bring entries back from quarantine.\n\n"
+    "An entry that was trusted is trusted again, and any other starts a fresh trial.",
+    "swarmscribe restore use-npm",
 )

@@ -1,4 +1,4 @@
-"""The group of all commands, and how an error leaves it."""
+"""The group of all commands, with its help and its handling of errors."""
 
 import logging
 from collections import UserDict
@@ -11,26 +11,46 @@ from .._base.failures import Reason, SwarmscribeError, describe, log
 from .._base.redaction import redact
 from .output import line, warn
 
-_MODULES = {
-    "queue": ("capture", "queue", "path"),
-    "show": ("show",),
-    "curating": ("curate", "tidy"),
-    "review": ("review",),
-    "library": (
-        *("fold", "list", "import", "export", "sync", "approve", "pin", "quarantine", "restore"),
-        *("learn", "log", "undo", "prune"),
+JOBS = {
+    "Every day": {
+        "status": "trials",
+        "review": "review",
+        "report": "trials",
+        "list": "library",
+        "show": "show",
+        "search": "recall",
+    },
+    "Decide on entries": dict.fromkeys(
+        ("approve", "pin", "quarantine", "restore", "fold", "log", "undo"), "library"
     ),
-    "recall": ("search", "brief", "learnings", "reindex"),
-    "trials": ("outcome", "status", "report"),
-    "evaluating": ("eval",),
-    "tasks": ("task", "wave"),
-    "reflex": ("reflex",),
-    "merge": ("merge",),
-    "comprehend": ("comprehend",),
-    "hosts": ("hook", "mcp", "install", "uninstall"),
-    "doctor": ("doctor",),
-    "copy": ("copy",),
+    "Set up a coding client": {
+        "install": "hosts",
+        "doctor": "doctor",
+        "uninstall": "hosts",
+        "hook": "hosts",
+        "mcp": "hosts",
+    },
+    "Add lessons": {
+        "capture": "queue",
+        "queue": "queue",
+        "curate": "curating",
+        "learn": "library",
+        "import": "library",
+    },
+    "Share lessons": {"sync": "library", "export": "library"},
+    "See what agents are told": {"brief": "recall", "learnings": "recall", "reflex": "reflex"},
+    "Measure what helps": {"eval": "evaluating", "outcome": "trials"},
+    "Run a swarm in another language": {"task": "tasks", "wave": "tasks"},
+    "Check a change before it merges": {"merge": "merge", "comprehend": "comprehend"},
+    "Maintain the library": {
+        "tidy": "curating",
+        "prune": "library",
+        "reindex": "recall",
+        "path": "queue",
+        "copy": "copy",
+    },
 }
+"""The sections of the help, each with its commands and the modules that define them."""
 
 
 class _Commands(UserDict[str, Any]):
@@ -44,7 +64,7 @@ class _Commands(UserDict[str, Any]):
 
 
 class _Absorbed(logging.Handler):
-    """Tells the user of a failed embedder or a bad keyword index, which a search only logs."""
+    """Prints a warning for a failed embedder or a bad keyword index, which a search only logs."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.module == "learnings" or Reason.MODEL in (record.args or ()):
@@ -55,7 +75,15 @@ _ABSORBED = _Absorbed()
 
 
 class _Group(click.Group):
-    """Turns every error that a user can cause into one line and a non-zero exit."""
+    """Lists its commands by job, and turns an error that a user can cause into one line."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(n.ljust(width), self.commands[n].get_short_help_str(200)) for n in names]
+                )
 
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
         try:
@@ -84,7 +112,8 @@ class _UsageLine(click.ClickException):
 
 @click.group(
     cls=_Group,
-    commands=_Commands({name: module for module, names in _MODULES.items() for name in names}),
+    commands=_Commands({name: module for job in JOBS.values() for name, module in job.items()}),
+    epilog="Run `swarmscribe COMMAND --help` for a command's options and examples.",
 )
 @click.version_option(package_name="swarmscribe")
 def cli() -> None:

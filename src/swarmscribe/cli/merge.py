@@ -18,8 +18,10 @@ _EXIT_CODES = {State.READY: 0, State.WAIT: 3, State.BLOCKED: 4}
 _SINK_TIMEOUT = 60.0
 
 _number = click.argument("number", type=click.IntRange(min=1))
-_done = click.option("--reviewer-done", is_flag=True, help="The reviewer has given its completion.")
-_sink = click.option("--sink-command", metavar="COMMAND", help="A program to give the message to.")
+_done = click.option("--reviewer-done", is_flag=True, help="The reviewer has finished its round.")
+_sink = click.option(
+    "--sink-command", metavar="COMMAND", help="A program that gets the message on standard input."
+)
 
 
 class _Group(click.Group):
@@ -34,7 +36,10 @@ class _Group(click.Group):
 
 @click.group(cls=_Group, commands=proofs.COMMANDS)
 def merge() -> None:
-    """Check proofs, threads and approval before a person merges."""
+    """Check a pull request's proofs, reviews and approval.
+
+    NUMBER is always the pull request's number. None of these commands merges it.
+    """
 
 
 def _program(command: str | None) -> Sink | None:
@@ -47,7 +52,10 @@ def _program(command: str | None) -> Sink | None:
 @options.as_json
 @merge_options.place()
 def status(number: int, reviewer_done: bool, as_json: bool, place: Place) -> None:
-    """Say ready (exit 0), wait (3) or blocked (4), each unmet rule, and who acts next."""
+    """List each unmet rule, and say who acts next.
+
+    The command exits with 0 for ready, 3 for wait and 4 for blocked.
+    """
     found = place.gate(number).status(reviewer_done=reviewer_done)
     if as_json:
         say_json({"state": found.state, "next_actor": found.next_actor} | attrs.asdict(found))
@@ -62,7 +70,7 @@ def status(number: int, reviewer_done: bool, as_json: bool, place: Place) -> Non
 @click.option("--record", is_flag=True, help="Also set the body's CI and Threads lines.")
 @merge_options.place()
 def resolve_threads(number: int, dry_run: bool, record: bool, place: Place) -> None:
-    """Resolve each thread that has been accepted by someone who may accept it."""
+    """Resolve the review threads that have been accepted."""
     gate = place.gate(number)
     results = gate.resolve_threads(dry_run=dry_run)
     for result in results:
@@ -79,9 +87,9 @@ def resolve_threads(number: int, dry_run: bool, record: bool, place: Place) -> N
 @_number
 @click.argument("thread")
 @click.argument("note")
-@click.option("--fixed-in", metavar="SHA")
-@click.option("--not-a-defect", is_flag=True)
-@click.option("--still-open", is_flag=True)
+@click.option("--fixed-in", metavar="SHA", help="Accept the thread as fixed in this commit.")
+@click.option("--not-a-defect", is_flag=True, help="Accept the thread as needing no change.")
+@click.option("--still-open", is_flag=True, help="Say that the finding still stands.")
 @merge_options.place()
 def reply(
     number: int,
@@ -92,7 +100,10 @@ def reply(
     still_open: bool,
     place: Place,
 ) -> None:
-    """As the reviewer, answer THREAD, given by its id or URL."""
+    """As the reviewer, answer a review thread.
+
+    THREAD is its id or URL, and NOTE is your explanation.
+    """
     if bool(fixed_in) + not_a_defect + still_open != 1:
         raise click.UsageError("give one of --fixed-in, --not-a-defect and --still-open")
     other = Reply.not_a_defect if not_a_defect else Reply.still_open
@@ -106,15 +117,18 @@ def reply(
 @_number
 @click.option("--reviewed", required=True, metavar="SHA", help="The commit that was read.")
 @click.option(
-    "--findings", type=click.File("rb"), help="JSON: [{path, line, body, correctness, start_line}]."
+    "--findings",
+    type=click.File("rb"),
+    help="A JSON array of objects with path, line and body, and optionally correctness and "
+    "start_line.",
 )
-@click.option("--summary", default="")
+@click.option("--summary", default="", help="Text for the review's body.")
 @options.dry_run
 @merge_options.place()
 def review(
     number: int, reviewed: str, findings: BinaryIO | None, summary: str, dry_run: bool, place: Place
 ) -> None:
-    """Submit this round's one review. The rules choose its verdict."""
+    """Submit this round's review, whose verdict the rules choose."""
     try:
         items = (
             [Finding(**item) for item in json.loads(proofs.read_given(findings))]
@@ -136,7 +150,7 @@ def review(
 @click.argument("details", nargs=-1)
 @merge_options.place()
 def set_line(number: int, label: str, text: str, details: tuple[str, ...], place: Place) -> None:
-    """Set one line of the body's Verification section, and nothing else."""
+    """Set one line of the pull request's Verification section."""
     place.gate(number).update(new := Line(label, text, details))
     say(str(new))
 
@@ -145,7 +159,7 @@ def set_line(number: int, label: str, text: str, details: tuple[str, ...], place
 @_number
 @merge_options.place()
 def recheck(number: int, place: Place) -> None:
-    """As the tester, after a rebase and a smoke check, note that the bare gates ran again."""
+    """As the tester, note that the checks ran again after a rebase."""
     say(place.gate(number).recheck().details[-1])
 
 
@@ -156,7 +170,9 @@ def recheck(number: int, place: Place) -> None:
 @click.option("--post", is_flag=True, help="Post it as a comment.")
 @_sink
 @click.option(
-    "--queue-command", metavar="COMMAND", help="A program to tell last, if it can be run."
+    "--queue-command",
+    metavar="COMMAND",
+    help="A program that gets the message last. Its failure is only a warning.",
 )
 @merge_options.place()
 def ready(
@@ -168,7 +184,10 @@ def ready(
     queue_command: str | None,
     place: Place,
 ) -> None:
-    """Resolve threads once more, and give the READY message if every rule is met."""
+    """Give the READY message, if every rule is met.
+
+    Accepted threads are resolved first.
+    """
 
     def queue(message: str) -> None:
         try:
@@ -190,11 +209,15 @@ def ready(
 
 @merge.command()
 @_number
-@click.option("--surface", default="production", show_default=True)
+@click.option(
+    "--surface", default="production", show_default=True, help="Where the check was made."
+)
 @click.option("--command", default="", help="What was run, or the run's id. It is not run here.")
-@click.option("--observed", default="")
-@click.option("--link", default="")
-@click.option("--pending", metavar="WHAT", help="Record what is missing instead. It exits 1.")
+@click.option("--observed", default="", help="What the check showed.")
+@click.option("--link", default="", help="Where the check can be seen.")
+@click.option(
+    "--pending", metavar="WHAT", help="Record what the check still waits for, and exit with 1."
+)
 @_sink
 @merge_options.place()
 def production(
@@ -207,7 +230,7 @@ def production(
     sink_command: str | None,
     place: Place,
 ) -> None:
-    """After the merge, record the production check, once."""
+    """After the merge, record the check in production."""
     gate = place.gate(number)
     if pending is not None:
         gate.update(Line("Production", f"pending {pending}"))

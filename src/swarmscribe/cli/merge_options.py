@@ -37,22 +37,43 @@ def _names(name: str, text: str) -> Callable[[Command], Command]:
 
 _LOCAL = [
     click.option("--repo", metavar="FOLDER", default=".", help="A folder of the clone."),
-    _option("handoff-folder", "Default: .legion/", default=".legion/", metavar="FOLDER"),
     _option(
-        "learnings-folder", "Default: docs/solutions/", default="docs/solutions/", metavar="FOLDER"
+        "handoff-folder",
+        "Where the handoffs are. Default: .legion/",
+        default=".legion/",
+        metavar="FOLDER",
+    ),
+    _option(
+        "learnings-folder",
+        "Where the learnings are. Default: docs/solutions/",
+        default="docs/solutions/",
+        metavar="FOLDER",
     ),
 ]
 _REMOTE = [
-    _option("repository", "Default: $GITHUB_REPOSITORY, then origin's.", metavar="OWNER/NAME"),
-    _option("github-url", "For Enterprise. Default: $GITHUB_GRAPHQL_URL, $GH_HOST.", metavar="URL"),
-    _option("page-size", "Items a request.", type=click.IntRange(1, 100), default=100),
+    _option(
+        "repository",
+        "The repository on GitHub. Default: $GITHUB_REPOSITORY, then origin's.",
+        metavar="OWNER/NAME",
+    ),
+    _option(
+        "github-url",
+        "The API of GitHub Enterprise. Default: $GITHUB_GRAPHQL_URL, then $GH_HOST.",
+        metavar="URL",
+    ),
+    _option(
+        "page-size",
+        "How many items each request asks for.",
+        type=click.IntRange(1, 100),
+        default=100,
+    ),
     *(_option(role, f"The {role} App's login.", metavar="LOGIN") for role in _ROLES),
-    _names("review-pass", "A pass that the Thermo line must name."),
+    _names("review-pass", "A review pass that the Thermo line must name."),
     _option(
         "require-comprehension", "A plan whose last evaluation must have passed.", metavar="PLAN"
     ),
     _option("allow-skipped", "Let a skipped evaluation count too.", is_flag=True),
-    _names("ignore-check", "A check that is not CI."),
+    _names("ignore-check", "A check that does not count as CI."),
     _names("required-check", "A check that must have run. For a token that cannot see the rules."),
 ]
 

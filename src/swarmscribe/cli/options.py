@@ -9,7 +9,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 dry_run = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
-repo = click.option("--repo", metavar="FOLDER", default=".", help="A folder of the repository.")
+repo = click.option(
+    "--repo", metavar="FOLDER", default=".", help="Any folder of the repository. Default: here."
+)
 sources = click.option(
     "--also",
     "sources",
@@ -20,7 +22,7 @@ sources = click.option(
 
 
 def given(**values: Any) -> dict[str, Any]:
-    """The options that were given. One that was not must leave the settings files to decide."""
+    """Keep only the options that the user gave, so that the settings files decide the others."""
     return {
         name: value
         for name, value in values.items()
@@ -33,9 +35,13 @@ def place(command: F) -> F:
     root = click.option(
         "--root",
         metavar="ROOT",
-        help="Default: $SWARMSCRIBE_HOME, then your settings, then ~/.swarmscribe/skills.",
+        help="The folder or PostgreSQL URL that holds the libraries. Default: $SWARMSCRIBE_HOME, "
+        "then your settings, then ~/.swarmscribe/skills.",
     )
-    here = click.option(
-        "--repo", metavar="FOLDER", default=".", help="A folder of the repository. Default: here."
-    )
-    return root(here(command))
+    return root(repo(command))
+
+
+def examples(*commands: str) -> str:
+    """The epilog of a command's help. Its first line tells click not to wrap the rest."""
+    heading = "Examples:" if len(commands) > 1 else "Example:"
+    return "\n".join(["\b", heading, *(f"  {command}" for command in commands)])

@@ -145,7 +145,7 @@ def _wrapped(rows: list[list[str]], *, has_header: bool) -> str:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function that takes the work done, and all of it. Only a terminal shows the bar."""
+    """Give a function to call with the work done and the total. Only a terminal shows the bar."""
     from rich.console import Console
     from rich.progress import Progress
 

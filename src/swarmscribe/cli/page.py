@@ -43,7 +43,7 @@ svg .zero { stroke: var(--dim); stroke-width: 1 }
 """
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MAX_LESSONS = 200
-"""In each section."""
+"""How many lessons each section shows."""
 _WIDTH, _LEFT, _RIGHT, _ROW = 1000, 320, 760, 24
 
 

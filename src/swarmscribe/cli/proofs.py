@@ -28,18 +28,29 @@ def _actions_run() -> str | None:
 
 
 @click.command()
-@click.option("--surface", required=True, help="Such as: local stack, staging, browser.")
+@click.option(
+    "--surface",
+    required=True,
+    help="Where the change is run, such as a local stack, staging or a browser.",
+)
 @click.option("--command", required=True, help="A shell line that must exit 0.")
 @click.option("--negative", required=True, help="A shell line with broken input, to be refused.")
 @click.option("--criterion", help="The acceptance criterion that it proves, for the handoff.")
 @click.option("--refusal", help="What the refusal prints, if its exit code does not show it.")
 @click.option("--link", default=_actions_run, help="Where the run can be seen. Default: this job.")
 @click.option(
-    "--verified-by", metavar="HOW", help="For the tester: how it verified the implementer's."
+    "--verified-by", metavar="HOW", help="For the tester: how it verified the implementer's proof."
 )
 @click.option("--handoff/--no-handoff", default=True, help="Whether to record it in the handoff.")
 @click.option("--pr", type=click.IntRange(min=1), help="Set its E2E line in this pull request.")
-@click.option("--timeout", type=click.FloatRange(0, min_open=True), default=600.0, metavar="S")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=600.0,
+    metavar="S",
+    show_default=True,
+    help="Seconds that each shell line may take.",
+)
 @merge_options.place()
 def prove(
     surface: str,
@@ -54,7 +65,10 @@ def prove(
     timeout: float,
     place: Place,
 ) -> None:
-    """Run a command and its negative control, and record what happened at this head."""
+    """Run a command that shows the change working, and record it.
+
+    The command also runs a negative control, which is a line that must be refused.
+    """
     if link is None:
         raise click.UsageError("give --link: a URL at which the run can be seen")
     repo, settings = place.repo, place.settings
@@ -115,7 +129,10 @@ def _is_untraceable(proof: dict[str, Any], place: Place) -> bool:
 )
 @merge_options.place(remote=False)
 def handoff(phase: str, file: BinaryIO | None, place: Place) -> None:
-    """Check the handoff of PHASE, such as implement or test, and say who acts next."""
+    """Check the handoff of a phase, and say who acts next.
+
+    PHASE is a name such as implement or test.
+    """
     repo, settings = place.repo, place.settings
     if file is not None:
         fields = json_object(read_given(file), "what --set names")

@@ -18,18 +18,25 @@ from .output import line, say, say_json, say_table, warn
 MAX_ANSWER_BYTES = 64 * 1024 * 1024
 
 
-@click.command()
-@click.option("--proposed-by", "--agent", default="cli", show_default=True, help="Who answered.")
+@click.command(epilog=options.examples("swarmscribe capture --proposed-by worker-3 < answer.md"))
+@click.option(
+    "--proposed-by", "--agent", default="cli", show_default=True, help="The agent's name."
+)
 @click.option("--wave", type=int, default=0, help="The wave to count it in.")
 @click.option("--run-id", default="", help="The run to count it in.")
-@click.option("--capacity", type=click.IntRange(min=1), help="Default: the settings, then 50.")
+@click.option(
+    "--capacity",
+    type=click.IntRange(min=1),
+    help="How many candidates the queue holds. Default: the settings, then 50.",
+)
 @options.place
 def capture(
     proposed_by: str, wave: int, run_id: str, capacity: int | None, root: str | None, repo: str
 ) -> None:
-    """Queue the proposals in an answer on standard input.
+    """Queue the lessons that an agent's answer proposes.
 
-    Prints the id of each. Exits with 1 if one was dropped.
+    The answer is read from standard input, and may have up to 64 MiB. The command prints each
+    candidate's id, and exits with 1 if one was dropped.
     """
     scribe = Scribe(root, repo=repo, **options.given(capacity=capacity))
     answer = sys.stdin.buffer.read(MAX_ANSWER_BYTES + 1) if sys.stdin else b""
@@ -48,8 +55,13 @@ def capture(
         raise click.ClickException(line(f"dropped {len(dropped)} of {len(results)} {why}"))
 
 
-@click.command()
-@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Read N at random, whole.")
+@click.command(epilog=options.examples("swarmscribe queue --sample 5"))
+@click.option(
+    "--sample",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Show N random ones, with their bodies.",
+)
 @options.as_json
 @options.place
 def queue(sample: int | None, as_json: bool, root: str | None, repo: str) -> None:
@@ -87,11 +99,14 @@ _PARTS = {
 }
 
 
-@click.command()
+@click.command(epilog=options.examples('ls "$(swarmscribe path canon)"'))
 @click.argument("part", type=click.Choice(list(_PARTS)), default="repository")
 @options.place
 def path(part: str, root: str | None, repo: str) -> None:
-    """Print where this repository's data is, or one part of it."""
+    """Print where this repository's data is stored.
+
+    Name a part, such as canon for the entries in use, to print that part's path.
+    """
     location = open_parts(root, repo=repo).location
     if location.server and part != "index":
         raise click.ClickException(f"this data is in no folder, but at {location.shown}")

@@ -23,11 +23,13 @@ def _text(words: tuple[str, ...]) -> str:
     return " ".join(words)
 
 
-@click.command()
+@click.command(epilog=options.examples('swarmscribe search "tsc fails after a clean"'))
 @_words
-@click.option("--limit", type=click.IntRange(min=1), default=5, show_default=True)
-@click.option("--source", help="Only from this one: library, learnings, local or a host.")
-@click.option("--kind", help="Only of this kind.")
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=5, show_default=True, help="The most to list."
+)
+@click.option("--source", help="Search only this source: library, learnings, local or a host.")
+@click.option("--kind", help="Search only the entries of this kind.")
 @options.sources
 @options.as_json
 @options.place
@@ -41,7 +43,10 @@ def search(
     root: str | None,
     repo: str,
 ) -> None:
-    """Find the skills that best match TEXT."""
+    """Find the entries that best match a text.
+
+    A TEXT of - is read from standard input.
+    """
     library = Library(root, repo=repo, **options.given(sources=sources))
     hits = library.search(_text(words), limit=limit, source=source, kind=kind)
     if as_json:
@@ -53,17 +58,25 @@ def search(
         say("No skill matches.")
 
 
-@click.command()
+@click.command(epilog=options.examples('swarmscribe brief --explain "Find out why tsc exits 2"'))
 @_words
 @click.option("--tool", "tools", multiple=True, help="A tool that the agent has. Repeat for each.")
 @click.option(
-    "--limit", type=click.IntRange(min=1), default=briefing.DEFAULT_LIMIT, show_default=True
+    "--limit",
+    type=click.IntRange(min=1),
+    default=briefing.DEFAULT_LIMIT,
+    show_default=True,
+    help="The most entries to include.",
 )
 @click.option(
-    "--max-tokens", type=click.IntRange(min=0), default=briefing.DEFAULT_TOKENS, show_default=True
+    "--max-tokens",
+    type=click.IntRange(min=0),
+    default=briefing.DEFAULT_TOKENS,
+    show_default=True,
+    help="The longest that the briefing may be.",
 )
 @click.option("--inline", is_flag=True, help="Include the bodies that fit.")
-@click.option("--explain", is_flag=True, help="Show why each of the best matched, or fell short.")
+@click.option("--explain", is_flag=True, help="Show why the best matches did or did not fit.")
 @options.sources
 @options.as_json
 @options.place
@@ -79,7 +92,10 @@ def brief(
     root: str | None,
     repo: str,
 ) -> None:
-    """Print the briefing for the task TEXT; nothing, if no skill fits."""
+    """Print the briefing that a task would get.
+
+    TEXT is the task, and - reads it from standard input. Nothing is printed if no entry fits.
+    """
     reader, task = (
         open_parts(root, repo=repo, **options.given(sources=sources)).reader,
         _text(words),
@@ -124,7 +140,10 @@ def _strongest_terms(match: ranking.Match) -> str:
 @options.as_json
 @options.place
 def learnings(words: tuple[str, ...], as_json: bool, root: str | None, repo: str) -> None:
-    """Print the learnings in docs/solutions/ that bear on the task TEXT."""
+    """Print the write-ups in docs/solutions/ that fit a task.
+
+    TEXT is the task, and - reads it from standard input.
+    """
     found = open_parts(root, repo=repo).catalog.learnings(_text(words))
     if as_json:
         entries = [learning._asdict() for learning in found]

@@ -20,12 +20,30 @@ def reflex() -> None:
     """Try the loop reflex on recorded runs."""
 
 
-@reflex.command()
+@reflex.command(epilog=options.examples("swarmscribe reflex replay runs.jsonl --repeats 4"))
 @click.argument("file", type=click.File("rb"))
-@click.option("--repeats", type=click.IntRange(min=2), default=3, show_default=True)
-@click.option("--failures", type=click.IntRange(min=1), default=3, show_default=True)
+@click.option(
+    "--repeats",
+    type=click.IntRange(min=2),
+    default=3,
+    show_default=True,
+    help="How many like calls with like results are a loop.",
+)
+@click.option(
+    "--failures",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    help="How many like failures in a row are a loop.",
+)
 @click.option("--polling", metavar="NAME", multiple=True, help="A tool or command that polls.")
-@click.option("--polling-repeats", type=click.IntRange(min=2), default=30, show_default=True)
+@click.option(
+    "--polling-repeats",
+    type=click.IntRange(min=2),
+    default=30,
+    show_default=True,
+    help="How many repeats of a polling call are a loop.",
+)
 @options.as_json
 def replay(
     file: BinaryIO,
@@ -35,10 +53,12 @@ def replay(
     polling_repeats: int,
     as_json: bool,
 ) -> None:
-    """Show where the reflex would have fired in a trace.
+    """Show where the reflex would have warned or triggered in a trace.
 
     FILE is JSON Lines of calls or runs, a list of OpenAI-style messages, or a record of Claude
-    Code, Codex, mini-swe-agent, SWE-agent or Harbor (ATIF).
+    Code, Codex, mini-swe-agent, SWE-agent or Harbor (ATIF). Each run, and each agent within it, has
+    a fresh reflex. If there are several runs, a column gives each run's id, or else its position.
+    Unreadable records are named on standard error.
     """
     try:
         runs, problems = read_trace(file.read(MAX_TRACE_BYTES + 1))

@@ -31,7 +31,10 @@ _SUGGESTED = 5
 @click.command()
 @options.place
 def review(root: str | None, repo: str) -> None:
-    """Go through what waits for you, and approve, edit, fold, retire or skip each with one key."""
+    """Decide on each lesson that waits for you, with one key.
+
+    You can approve a lesson, edit it, fold it into another, retire it or skip it.
+    """
     parts = open_parts(root, repo=repo)
     concerns = [
         concern
@@ -70,7 +73,7 @@ class _Case:
         return True
 
     def _load(self) -> Shelved | None:
-        """None if an earlier decision, or someone else, has taken the entry away."""
+        """Read the entry, or give None if an earlier decision or another person has removed it."""
         store, key = self.parts.store, self.concern.key
         return shelves.load(store, key) if store.exists(key) else None
 
@@ -86,7 +89,7 @@ class _Case:
                 _show_text(old)
 
     def _act(self, key: str, found: Shelved) -> bool:
-        """Whether that has settled the matter."""
+        """Carry out one key's action, and return whether the entry needs no further decision."""
         name, parts = found.entry.name, self.parts
         if key == "e":
             return self._edit(found)
@@ -137,7 +140,7 @@ def _show_text(entry: Entry) -> None:
 
 
 def _key(question: str, keys: str) -> str:
-    """One of `keys`. Piped input serves too, and its end counts as q."""
+    """Wait for one of `keys`. Piped input works too, and its end counts as q."""
     click.echo(f"{question}? ", nl=False)
     while True:
         try:

@@ -1,4 +1,4 @@
-"""The command that prints one thing, of whatever sort."""
+"""The command that prints an entry, a learning or a candidate."""
 
 import click
 
@@ -14,10 +14,10 @@ from . import options
 from .output import say, warn
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe show tsc-exits-2"))
 @click.argument("name")
 @click.argument("reference", required=False)
-@click.option("--awaiting", is_flag=True, help="The version that awaits approval.")
+@click.option("--awaiting", is_flag=True, help="Print the version that awaits approval.")
 @options.sources
 @options.place
 def show(
@@ -28,9 +28,10 @@ def show(
     root: str | None,
     repo: str,
 ) -> None:
-    """Print an entry or one of its files, a learning, or a candidate.
+    """Print an entry, a learning or a candidate.
 
-    For a candidate, any part of its id that no other has will do.
+    REFERENCE names one of the entry's other files. For a candidate, NAME is any part of its id that
+    no other candidate has.
     """
     parts = open_parts(root, repo=repo, **options.given(sources=sources))
     store = parts.store
@@ -56,7 +57,7 @@ def show(
 
 
 def _candidate(store: Store, name: str) -> str:
-    """Those in the queue come first, then those that have left it."""
+    """Find a candidate's key by a part of its id, looking in the queue first."""
     wanted = name.removesuffix(".md")
     gone = (paths.PROCESSED, paths.CORROBORATIONS, paths.SET_ASIDE)
     for keys in (store.queued(), [key for folder in gone for key in store.listing(folder)]):

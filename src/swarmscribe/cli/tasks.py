@@ -86,18 +86,24 @@ def _resumed(id: str, root: str | None, repo: str) -> Iterator[Task]:
 
 @click.group()
 def task() -> None:
-    """Start, observe and finish a task from any language.
+    """Start, observe and finish a task, with JSON in and out.
 
     Each command reads one JSON object on standard input, and prints one.
     """
 
 
-@task.command()
+@task.command(
+    epilog=options.examples('echo \'{"text": "Fix the build"}\' | swarmscribe task start --learn')
+)
 @click.option("--propose", is_flag=True, help="Ask the agent for lessons, and queue them.")
 @click.option("--learn", is_flag=True, help="Learn how the agent gets past errors.")
 @click.option("--trials", is_flag=True, help="Withhold entries from some tasks, to test them.")
-@click.option("--holdout", type=click.FloatRange(0, 1), help="The share that gets no library.")
-@click.option("--seed", help="Makes the trials' coins repeatable.")
+@click.option(
+    "--holdout",
+    type=click.FloatRange(0, 1),
+    help="The share of tasks that get nothing from the library.",
+)
+@click.option("--seed", help="A text that makes the trials' coins repeatable.")
 @_run_id
 @options.place
 def start(root: str | None, repo: str, **asked: Any) -> None:
@@ -180,7 +186,7 @@ def finish(root: str | None, repo: str) -> None:
 
 @click.group()
 def wave() -> None:
-    """End a wave from any language."""
+    """End a wave, with JSON in and out."""
 
 
 @wave.command()

@@ -39,15 +39,16 @@ _since = click.option(
     show_default=True,
     metavar="WHEN",
     callback=_moment,
-    help="An age such as 90m, 12h or 7d, or an ISO 8601 time (UTC unless it has an offset).",
+    help="What counts as new: an age such as 90m, 12h or 7d, or an ISO 8601 time, which is in UTC "
+    "unless it has an offset.",
 )
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe outcome task-17 --passed"))
 @click.argument("task_id")
 @click.option("--passed/--failed", default=None, help="The verifier's result.")
-@click.option("--cost-usd", type=float, help="What the task cost, unless `finish` said.")
-@click.option("--run-id", default="", help="Whose task, if several runs use the id.")
+@click.option("--cost-usd", type=float, help="What the task cost, if it has not said so itself.")
+@click.option("--run-id", default="", help="The task's run, if several runs use the same id.")
 @options.place
 def outcome(
     task_id: str,
@@ -57,7 +58,11 @@ def outcome(
     root: str | None,
     repo: str,
 ) -> None:
-    """Report the outcome of a task that finished without one."""
+    """Report whether a finished task passed.
+
+    Use this when a verifier judges the task later. The command exits with 1, and says why, if the
+    outcome does not count.
+    """
     if passed is None:
         raise click.UsageError("say --passed or --failed")
     cost = arguments.dollars("--cost-usd", cost_usd)
@@ -65,12 +70,12 @@ def outcome(
     say(f"The task counts as {'passed' if passed else 'failed'}.")
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe status --since 12h"))
 @_since
 @options.as_json
 @options.place
 def status(since: datetime, as_json: bool, root: str | None, repo: str) -> None:
-    """Show what needs you, what is new, and what the entries that were used did."""
+    """Show what needs you, what is new, and what helped."""
     view = overview(open_parts(root, repo=repo), since)
     if as_json:
         return say_json(figures.as_data(view))
@@ -108,7 +113,7 @@ def _say_list(heading: str, items: list[str], command: str) -> None:
         say(f"  and {len(items) - _MAX_LISTED} more, which `swarmscribe {command}` lists")
 
 
-@click.command()
+@click.command(epilog=options.examples("swarmscribe report --since 7d week.html"))
 @click.argument("file", required=False, type=click.Path(dir_okay=False, allow_dash=True))
 @click.option("--output", "-o", metavar="FILE", help="The same as FILE.")
 @_since
@@ -116,7 +121,7 @@ def _say_list(heading: str, items: list[str], command: str) -> None:
 def report(
     file: str | None, output: str | None, since: datetime, root: str | None, repo: str
 ) -> None:
-    """Write the status, with each lesson's text and a plot of the effects, as one HTML page.
+    """Write the status and each lesson's text as an HTML page.
 
     FILE is swarmscribe-report.html by default, and - is standard output.
     """
