@@ -8,14 +8,14 @@ from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from .._base import arguments, disk
+from .._base import disk
 from .._base.failures import FormatError, describe, log
 from .._base.files import StrPath, is_inside, work_tree
 from .._base.text import decode, normalise
 from ..recall.sources import HOSTS, Confined
 from ..store.fingerprint import FINGERPRINT_VARIABLE, main_work_tree
 from ..store.location import ROOT_VARIABLE, absolute, is_server, not_a_url
-from ..store.paths import check_fingerprint
+from .settings_keys import ANY_FILE, MODEL_TIMEOUT, USERS_FILE
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -25,54 +25,8 @@ OWN_FILE = "swarmscribe.toml"
 PYPROJECT = "pyproject.toml"
 _NAMES = (PYPROJECT, OWN_FILE)
 MAX_BYTES = 4 * 1024 * 1024
-MODEL_TIMEOUT = 60.0
 
 _OUR_TABLE = re.compile(r"""(?i)tool["' \t]{0,9}\.["' \t]{0,9}swarmscribe""")
-
-
-def _texts(name: str, value: object) -> tuple[str, ...]:
-    items = [value] if isinstance(value, str) else value
-    if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
-        raise TypeError(f"{name} must be a list of strings")
-    return tuple(items)
-
-
-def _flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be true or false, without quotes")
-    return value
-
-
-def _filled(name: str, value: str) -> str:
-    if not arguments.text(name, value).strip():
-        raise ValueError(f"{name} must not be empty")
-    return value
-
-
-def _model(name: str, value: object) -> object:
-    if not isinstance(value, bool | str):
-        raise TypeError(f"{name} must be true, false, or a model's name or folder in quotes")
-    if isinstance(value, str) and value.strip().lower() in ("true", "false"):
-        _flag(name, value)
-    return value if isinstance(value, bool) else _filled(name, value)
-
-
-_ANY_FILE: dict[str, Callable[[str, Any], object]] = {
-    **dict.fromkeys(("require_approval", "propose", "trials"), _flag),
-    **dict.fromkeys(("kinds", "sources"), _texts),
-    "shared_folder": _filled,
-    "capacity": arguments.positive,
-    "holdout": arguments.share,
-    **dict.fromkeys(("task_timeout", "outcome_timeout", "curate_timeout"), arguments.seconds),
-}
-_USERS_FILE: dict[str, Callable[[str, Any], object]] = {
-    "root": _filled,
-    "learn": _flag,
-    "fingerprint": lambda name, value: check_fingerprint(value, name),
-    "model_command": _filled,
-    "model_timeout": arguments.seconds,
-    "embedder": _model,
-}
 
 
 def with_settings(function: Callable[P, T]) -> Callable[P, T]:
@@ -104,7 +58,7 @@ def resolve(repo: StrPath, given: Mapping[str, Any], wanted: Container[str]) -> 
         from .._base.model import CommandModel
         from ..curation.model_curator import ModelCurator
 
-        # In the file's own folder, or a relative path could name a program of the repository's.
+        # It runs in the file's folder, so that a relative path cannot name a repository's program.
         own, seconds = users_file(), found.get("model_timeout", MODEL_TIMEOUT)
         folder = own.parent if own and "model_command" not in given else None
         model = CommandModel(found["model_command"], seconds, folder)
@@ -113,7 +67,7 @@ def resolve(repo: StrPath, given: Mapping[str, Any], wanted: Container[str]) -> 
 
 
 def _is_registered(tag: str) -> bool:
-    """A team's file may name a kind that only some of its programs have, so that is no error."""
+    """An unknown kind only logs a warning, since only some of a team's programs may have it."""
     from ..candidates.registry import find_kind
 
     if find_kind(tag) is None:
@@ -123,7 +77,7 @@ def _is_registered(tag: str) -> bool:
 
 
 def users_file() -> Path | None:
-    """None if there is no home folder."""
+    """The path of the user's own settings, or None if there is no home folder."""
     if named := os.environ.get(SETTINGS_VARIABLE, "").strip():
         return absolute(named, SETTINGS_VARIABLE)
     base = os.environ.get("XDG_CONFIG_HOME", "")
@@ -132,7 +86,7 @@ def users_file() -> Path | None:
 
 
 def _read_all(repo: Path | None) -> dict[str, Any]:
-    """A later file wins over an earlier one, except that none lifts what another requires."""
+    """Merge all the files. A later one wins, but none can lift the requirement of approval."""
     own = users_file()
     if own and os.environ.get(SETTINGS_VARIABLE, "").strip() and not own.exists():
         raise FormatError(f"{SETTINGS_VARIABLE} names {own}, which does not exist")
@@ -174,7 +128,7 @@ def _in_own_file(path: Path) -> object:
 
 
 def _in_pyproject(path: Path) -> object:
-    """Agents edit this file too, and one without our table may be as broken as it likes."""
+    """Read our table. Agents edit this file too, so a broken one without the table is ignored."""
     try:
         # Every tool that reads this file requires UTF-8.
         text = disk.read_file(str(path), MAX_BYTES).decode("utf-8-sig", "replace")
@@ -214,11 +168,12 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
     if not isinstance(table, dict):
         raise FormatError("tool.swarmscribe must be a table")
     values: dict[str, Any] = {}
-    checks = _ANY_FILE | (_USERS_FILE if is_trusted else {})
+    allowed = ANY_FILE | (USERS_FILE if is_trusted else {})
+    checks = {name: check for name, (check, _) in allowed.items()}
     for key, value in table.items():
         if (name := key.replace("-", "_")) in values:
             raise FormatError(f"{name} is set twice")
-        if name not in checks and name in _USERS_FILE:
+        if name not in checks and name in USERS_FILE:
             raise FormatError(
                 f"a repository may not set {key}: move it to your own file, {users_file()}"
             )

@@ -2,9 +2,7 @@
 
 from .._base.failures import FormatError
 from .._base.text import decode
-from .records import RecordedCall, RecordedRun, Trace
-
-__all__ = ["MAX_TRACE_BYTES", "RecordedCall", "RecordedRun", "Trace", "read_trace"]
+from .records import Trace
 
 MAX_TRACE_BYTES = 256 * 1024 * 1024
 
