@@ -1,4 +1,4 @@
-"""`nox` runs the linters and the tests. `.ci/run` adds all the others but `bench` and `fuzz`."""
+"""`nox` runs the linters and the tests. `.ci/run` adds the other sessions down to `postgres`."""
 
 import os
 import shutil
@@ -116,10 +116,17 @@ def clients(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def docs(session: nox.Session) -> None:
-    """Run the examples in the README and under docs/."""
+    """Run every example, and check the public docstrings."""
     install(session, "tests", EVERYTHING)
     download_the_model(session)
     session.run("pytest", "tests/usage", *session.posargs)
+
+
+@nox.session(default=False)
+def site(session: nox.Session) -> None:
+    """Build the manual into docs/_build, with warnings as errors."""
+    install(session, "site", EVERYTHING)
+    session.run("sphinx-build", "--fail-on-warning", "--fresh-env", "docs", "docs/_build")
 
 
 @nox.session(default=False)
@@ -178,3 +185,17 @@ def fuzz(session: nox.Session) -> None:
     session.run(
         "pytest", "-n", "auto", "-m", "hypothesis", "--hypothesis-profile=fuzz", *session.posargs
     )
+
+
+@nox.session(default=False)
+def references(session: nox.Session) -> None:
+    """Write the references of the commands and the settings, from the code."""
+    session.install("-e", CORE)
+    session.run("python", "docs/tools/references.py")
+
+
+@nox.session(default=False)
+def picture(session: nox.Session) -> None:
+    """Make the README's picture of the report. It needs Chromium or Chrome."""
+    session.install("-e", ".")
+    session.run("python", "docs/tools/picture.py")

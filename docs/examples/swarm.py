@@ -22,7 +22,7 @@ class Test(unittest.TestCase):
     def test_limit(self):
         self.assertGreater({name}.LIMIT, 0)
 """
-GUESSES = ["python -B", "PYTHONPATH=. python", "PYTHONPATH=src python"]
+GUESSES = ["PYTHONPATH=. python", "PYTHONPATH=src python"]
 """What a scripted agent tries in turn, when it has been told nothing."""
 
 
@@ -61,25 +61,21 @@ def work(run: swarmscribe.Run, name: str, wave: int) -> list[str]:
 
 
 def main() -> None:
-    print("The agents are scripted; no model is called. Their commands are really run.")
+    print("The agents are scripted, and no model is called. Their commands are really run.")
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor() as pool:
         root, repo = Path(scratch, "root"), Path(scratch, "repo")
         make_repository(repo, ["cart", "orders", "stock"])
         run = swarmscribe.Run(root, repo=repo, learn=True)
 
-        for wave, names in enumerate([["cart", "orders"], ["stock"]], 1):
-            jobs = [pool.submit(work, run, name, wave) for name in names]
-            for name, job in zip(names, jobs, strict=True):
-                log = job.result()
-                print(
-                    f"\n== Wave {wave}: the {name} task takes {len(log)} commands", *log, sep="\n"
-                )
-            print(f"\n{run.end_wave(wave)}")
-        assert len(log) == 2
+        jobs = [pool.submit(work, run, name, wave=1) for name in ("cart", "orders")]
+        first, second = (job.result() for job in jobs)
+        print("\n== The first agent has to search for the fix.", *first, sep="\n")
+        print(f"\n== A second agent needs {len(second)} commands too, and the wave ends.")
+        print(run.end_wave(1))
 
-        print("\n$ swarmscribe list", flush=True)
-        place = ["--root", root, "--repo", repo]
-        subprocess.run([sys.executable, "-m", "swarmscribe", "list", *place], check=True)
+        third = pool.submit(work, run, "stock", wave=2).result()
+        print("\n== A later agent is told at once.", *third, sep="\n")
+        assert len(third) == 2
 
 
 if __name__ == "__main__":
