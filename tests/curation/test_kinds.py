@@ -2,7 +2,7 @@
 
 import enum
 import json
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Literal
@@ -188,6 +188,27 @@ def test_only_the_chosen_kinds_are_offered_and_the_request_proposes_nothing(root
     assert run.scribe.pending() == []
     with pytest.raises(ValueError, match="'postmortum' is not a kind"):
         Run(root, repo=repo, kinds=["postmortum"])
+
+
+@pytest.mark.parametrize(
+    ("annotation", "format", "text"),
+    [
+        (date, "date", "2027-01-31"),
+        (datetime, "date-time", "2027-01-31T18:00:00Z"),
+        (time, "time", "18:00:00Z"),
+    ],
+)
+def test_an_agent_is_told_the_format_of_a_date_or_a_time(root, repo, annotation, format, text):
+    @candidate_kind("reminder")
+    class Reminder(Candidate):
+        due: annotation | None = None
+
+    run = Run(root, repo=repo, propose=True, kinds=[Reminder])
+    task = run.task("t", agent="a")
+    assert f"due ({format} in ISO 8601)" in task.prompt
+    assert proposal_schema([Reminder])["properties"]["due"]["format"] == format
+    task.finish(f"### SKILL CANDIDATE\nkind: reminder\ndue: {text}\ntrigger: t\nbody: Renew it.")
+    assert [found.due for found in run.scribe.pending()] == [annotation.fromisoformat(text)]
 
 
 def test_a_kinds_methods_decide_what_becomes_of_it(run, learn):

@@ -1,4 +1,5 @@
 import enum
+import sys
 from datetime import date, datetime, time
 from typing import Literal
 from uuid import UUID
@@ -7,7 +8,7 @@ import attrs
 import pytest
 from hypothesis import strategies as st
 
-from swarmscribe import Candidate, candidate_kind
+from swarmscribe import Candidate, MissingExtraError, candidate_kind
 from swarmscribe.candidates.registry import all_kinds
 from swarmscribe.testing import candidates, check_kind
 
@@ -80,3 +81,10 @@ def test_an_unregistered_kind_or_a_misspelt_field_is_named():
         check_kind(Forgotten)
     with pytest.raises(TypeError, match="bodie"):
         candidates(bodie=st.just(""))
+
+
+def test_without_hypothesis_the_error_names_the_extra(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "hypothesis", None)
+        with pytest.raises(MissingExtraError, match=r"\[testing\]"):
+            candidates()

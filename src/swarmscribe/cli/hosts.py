@@ -32,9 +32,8 @@ _approval = click.option("--require-approval", is_flag=True, help="Hold new less
 def hook(arguments: tuple[str, ...]) -> None:
     """Serve one hook event of a coding client.
 
-    The client runs this command, as `install` sets it up to. It takes the options --propose,
-    --learn, --trials, --require-approval, --root, --repo and --polling, with the same meanings as
-    there.
+    The client runs this command, as `install` sets it up to. It takes `--propose`, `--learn`,
+    `--trials`, `--require-approval`, `--root`, `--repo` and `--polling`, as `install` does.
     """
     serve_hook(arguments)
 

@@ -45,7 +45,8 @@ def show(
             store.read(paths.entry_key(shelf, name), limit=MAX_DOCUMENT_BYTES), stored=True
         )
         if shelf != paths.CANON:
-            warn(f"This entry is not in use: it is in {shelf}.")
+            state = "awaits approval" if shelf == paths.AWAITING else "is in quarantine"
+            warn(f"This entry is not in use: it {state}.")
     else:
         try:
             text = parts.reader.read(name).text

@@ -115,7 +115,7 @@ def _say_list(heading: str, items: list[str], command: str) -> None:
 
 @click.command(epilog=options.examples("swarmscribe report --since 7d week.html"))
 @click.argument("file", required=False, type=click.Path(dir_okay=False, allow_dash=True))
-@click.option("--output", "-o", metavar="FILE", help="The same as FILE.")
+@click.option("--output", "-o", metavar="FILE", help="Another way to name FILE.")
 @_since
 @options.place
 def report(

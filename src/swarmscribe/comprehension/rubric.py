@@ -82,7 +82,7 @@ def check_confidence(value: object) -> None:
 
 @attrs.frozen
 class Score:
-    """The total score of an evaluation, which is reported as DCI (Developer Comprehension Index).
+    """The total score of an evaluation, which is reported as DCI.
 
     Its `str()` is like `3/4`.
 

@@ -65,7 +65,10 @@ def screened(queued: Queued) -> Entry | Refusal:
     """The entry that a candidate would make, or why it makes none."""
     candidate = queued.candidate
     if find_kind(candidate.kind) is None:
-        why = f"no class is registered for the kind {candidate.kind!r}"
+        why = (
+            f"no class is registered for the kind {candidate.kind!r}; import it or install its "
+            "entry point, and then undo this change"
+        )
         return Refusal(ChangeAction.SET_ASIDE, why)
     try:
         if not candidate.holds_a_lesson():

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, time
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
@@ -25,6 +26,7 @@ _OTHER_KINDS = (
 )
 _MAX_DEPTH = 3
 """How deep a schema describes nested classes. A class may contain itself, so there is a limit."""
+_FORMATS = {date: "date", datetime: "date-time", time: "time"}
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number"}
 
 
@@ -147,6 +149,8 @@ def _schema_of(annotation: Any, depth: int = 0) -> dict[str, Any]:
         }
     if isinstance(origin, type) and (issubclass(origin, Mapping) or attrs.has(origin)):
         return {"type": "object"}
+    if origin in _FORMATS:
+        return {"type": "string", "format": _FORMATS[origin]}
     return {"type": _JSON_TYPES.get(origin, "string")}
 
 
@@ -159,6 +163,8 @@ def _in_words(schema: dict[str, Any]) -> str:
         return f"list of {_in_words(schema['items'])}, with commas"
     if "properties" in schema:
         return f"JSON object with {', '.join(schema['properties'])}"
+    if "format" in schema:
+        return f"{schema['format']} in ISO 8601"
     words = {"string": "text", "boolean": "true or false", "object": "JSON object"}
     return str(words.get(schema["type"], schema["type"]))
 

@@ -53,17 +53,6 @@ class Run:
     You can share a run among threads. You can also pickle it to other processes, provided that its
     hooks, curator and embedder can be pickled.
 
-    Example:
-        Brief an agent, queue the lessons in its answer, and curate them::
-
-            run = swarmscribe.Run(repo=".", propose=True)
-
-            with run.task("Fix the flaky tsc build", agent="worker-3", wave=1) as task:
-                answer = my_agent(task.text, system=task.prompt, tools=task.tools)
-                task.finish(answer, passed=tests_pass())
-
-            print(run.end_wave(1))
-
     Args:
         root: The folder that holds the libraries of all your repositories. To share them among
             machines, pass a `postgresql://` URL. If you leave it out, the root is

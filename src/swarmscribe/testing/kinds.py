@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
 import attrs
 
 from .. import Change, ChangeAction, Library, Scribe
+from .._base.extras import needing
 from .._base.words import terms
 from ..candidates.annotations import field_type
 from ..candidates.document import dumps, loads
@@ -47,7 +48,7 @@ def candidates(
 
     Raises:
         TypeError: If `fields` names a field that a generated kind does not have.
-        ImportError: If Hypothesis is not installed. The extra `testing` installs it.
+        MissingExtraError: If Hypothesis is not installed. The extra `testing` installs it.
     """
     st = _hypothesis().strategies
     if kind is None:
@@ -93,7 +94,7 @@ def check_kind(kind: type[Candidate], /, **fields: "SearchStrategy[Any]") -> Non
             also raised if the kind is not registered, or if its own rules reject candidates and let
             none become an entry.
         TypeError: If `fields` names a field that the kind does not have.
-        ImportError: If Hypothesis is not installed. The extra `testing` installs it.
+        MissingExtraError: If Hypothesis is not installed. The extra `testing` installs it.
     """
     hypothesis = _hypothesis()
     if "kind" not in vars(kind) or find_kind(kind.kind) is not kind:
@@ -211,8 +212,6 @@ def _for_type(annotation: Any) -> Any:
 
 
 def _hypothesis() -> Any:
-    try:
+    with needing("testing"):
         import hypothesis
-    except ImportError:
-        raise ImportError("this needs Hypothesis: install swarmscribe[testing]") from None
     return hypothesis
