@@ -14,7 +14,6 @@ html_title = f"{project} {release}"
 html_show_copyright = False
 highlight_language = "python"
 myst_heading_anchors = 3
-smartquotes = False  # It would turn the two hyphens of an option into a dash.
 
 default_role = "name"
 autodoc_default_options = {"members": True}
