@@ -5,10 +5,12 @@ import re
 import shutil
 import statistics
 
+import frontmatter
 import pytest
 import skills_ref
 
 from swarmscribe import Library, repo_fingerprint
+from swarmscribe.entries.host_keys import is_host_key
 
 from ..support import python, write
 from .measure import bm25s_search, medians, report, seconds
@@ -37,15 +39,22 @@ def test_every_skill_imports_and_exports_valid_and_unchanged(whole, corpus, tmp_
             r"(?m)^---\s*$", (folder / "SKILL.md").read_text(encoding="utf-8"), maxsplit=2
         )[2].strip()
 
+    def host_keys(post):
+        return {key for key in post.metadata if is_host_key(key)}
+
     whole.export(tmp_path / "out")
-    folders = sorted(corpus.glob("skills/*"))
-    good = sum(
-        skills_ref.validate(exported := tmp_path / "out" / folder.name) == []
-        and body(exported) == body(folder)
-        for folder in folders
-    )
-    report("valid and unchanged after export", f"{good} of {len(folders)}")
-    assert good == len(folders)
+    folders, with_host_keys = sorted(corpus.glob("skills/*")), 0
+    for folder in folders:
+        exported = tmp_path / "out" / folder.name
+        assert body(exported) == body(folder)
+        if skills_ref.validate(exported):  # It must be valid apart from its source's host keys.
+            post = frontmatter.load(exported / "SKILL.md")
+            assert host_keys(post) == host_keys(frontmatter.load(folder / "SKILL.md")) != set()
+            post.metadata = {k: v for k, v in post.metadata.items() if not is_host_key(k)}
+            write(exported / "SKILL.md", frontmatter.dumps(post))
+            assert skills_ref.validate(exported) == []
+            with_host_keys += 1
+    report("unchanged after export", f"{len(folders)}; {with_host_keys} keep a client's own keys")
 
 
 def quality(search, tasks):
