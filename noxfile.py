@@ -1,4 +1,4 @@
-"""`nox` runs the linters and the tests. `.ci/run` adds the other sessions down to `postgres`."""
+"""`nox` runs the linters and the tests. CONTRIBUTING.md explains the other sessions."""
 
 import os
 import shutil

@@ -41,8 +41,9 @@ def run_in(folder, *command):
 def run_page(page, repo):
     """Run a page's Python as one script, and then its console commands in one shell.
 
-    A `# prints: text` comment must be in the script's output, and the lines under a command in that
-    command's. A Python block that starts with a file's name is saved when the shell reaches it.
+    The script must print the text of each `# prints:` comment, and each command must print the
+    lines under it. A Python block that starts with a comment such as `# agent.py` is not part of
+    the script. The shell saves it under that name, for the commands that follow.
     """
     script = repo.parent / "page.py"
     source = "\n".join(block for block in blocks(page, "python") if not FILE_NAME.match(block))

@@ -70,6 +70,12 @@ def skill_file(folder, name, description="A skill", body="Do it.", more=""):
     return write(folder / name / "SKILL.md", text)
 
 
+def commands_of(command):
+    yield command
+    for inner in getattr(command, "commands", {}).values():
+        yield from commands_of(inner)
+
+
 def git(folder, *arguments):
     command = ["git", "-C", str(folder), *map(str, arguments)]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout

@@ -8,7 +8,7 @@ import pytest
 import swarmscribe
 from swarmscribe.cli.main import cli
 
-from .support import python
+from .support import commands_of, python
 
 
 def test_every_exported_name_loads():
@@ -58,8 +58,4 @@ def test_every_command_that_a_module_defines_is_in_the_group():
     for module in pkgutil.iter_modules(swarmscribe.cli.__path__, "swarmscribe.cli."):
         values = vars(importlib.import_module(module.name)).values()
         defined |= {value for value in values if isinstance(value, click.Command)}
-    reachable, waiting = set(), [cli]
-    while waiting:
-        reachable.add(command := waiting.pop())
-        waiting += getattr(command, "commands", {}).values()
-    assert reachable == defined
+    assert set(commands_of(cli)) == defined

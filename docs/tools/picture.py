@@ -48,6 +48,7 @@ def main() -> None:
         os.environ["SWARMSCRIBE_HOME"] = str(repo / "root")
         run = swarmscribe.Run(repo=repo, trials=True, seed=1, run_id="night-12")
         simulate(run)
+        # Only the last wave counts as new, so that the plot fits in the picture.
         since = run.library.log()[-1].at.isoformat()
         run.end_wave(2)
         report = [sys.executable, "-m", "swarmscribe", "report", "-", "--since", since]

@@ -61,7 +61,10 @@ def examples_of(command: click.Command) -> list[str]:
 
 
 def shared_options(contexts: dict[str, click.Context]) -> dict[tuple[str, ...], list[str]]:
-    """The options that most of these commands take, by the names of those that do not."""
+    """Find the options that over two thirds of three or more commands have in common.
+
+    Each key of the result names the commands that lack the options under it.
+    """
     options = {name: options_of(context) for name, context in contexts.items()}
     shared: dict[tuple[str, ...], list[str]] = {}
     for item in dict.fromkeys(item for items in options.values() for item in items):

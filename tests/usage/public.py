@@ -1,5 +1,6 @@
 """The public API, found by importing it."""
 
+import functools
 import importlib
 import inspect
 import pkgutil
@@ -19,6 +20,7 @@ def public_modules():
     return [module for module in modules if hasattr(module, "__all__")]
 
 
+@functools.cache
 def public_names():
     """Each exported class and function by its full name."""
     return {

@@ -37,7 +37,7 @@ def function_gaps(function):
 
 
 def own_fields(cls):
-    """None unless the class is a record or an enum. A public base explains its own fields."""
+    """A record's fields, less those of a public base, or an enum's members. Otherwise None."""
     if issubclass(cls, enum.Enum):
         return set(cls.__members__)
     if attrs.has(cls):

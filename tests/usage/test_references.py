@@ -13,16 +13,11 @@ from swarmscribe.cli.main import cli
 
 from ..comprehension.conftest import commit
 from ..pages import run_in
+from ..support import commands_of
 from .public import public_names
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCES = runpy.run_path(str(DOCS / "tools/references.py"))
-
-
-def commands_of(command):
-    yield command
-    for inner in getattr(command, "commands", {}).values():
-        yield from commands_of(inner)
 
 
 COMMANDS = list(commands_of(cli))

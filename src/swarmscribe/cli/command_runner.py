@@ -18,7 +18,10 @@ from .worktrees import Worktrees
 
 _OPERATORS = frozenset({"&&", "||", "|", ";", ">", ">>", "<", "2>&1"})
 _FIRST_CRASH_CODE = 125
-"""The limit is that of `git bisect run`: higher codes mean a missing program or a signal."""
+"""Exit codes from this one up count as a crash, and not as a failed task.
+
+`git bisect run` draws the same line. A shell uses higher codes for a missing program or a signal.
+"""
 
 
 class CommandRunner:

@@ -31,14 +31,7 @@ _AMOUNT = click.IntRange(min=0)
 
 def _models(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option(
-            "--model-timeout",
-            type=click.FloatRange(0, min_open=True),
-            default=120.0,
-            metavar="S",
-            show_default=True,
-            help="Seconds for the model's reply.",
-        ),
+        options.seconds("--model-timeout", 120.0, "Seconds for the model's reply."),
         click.option(
             "--tier", "tiers", metavar="TIER=COMMAND", multiple=True, help="The model for one tier."
         ),

@@ -27,11 +27,8 @@ def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -
         help="A model to curate with: a program, run without a shell, that reads a prompt on "
         "standard input and prints its reply.",
     )
-    @click.option(
-        "--model-timeout",
-        type=click.FloatRange(0, min_open=True),
-        metavar="S",
-        help="Seconds for the model's reply. Default: the settings, then 60.",
+    @options.seconds(
+        "--model-timeout", None, "Seconds for the model's reply. Default: the settings, then 60."
     )
     @options.as_json
     @options.place

@@ -40,14 +40,7 @@ from .task_files import read_tasks
     help="How often each task may be run in each arm. Default: enough for 300 runs, up to 10.",
 )
 @click.option("--workers", type=click.IntRange(1), default=1, help="How many run at once.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=3600,
-    metavar="S",
-    show_default=True,
-    help="Seconds after which a run has failed.",
-)
+@options.seconds("--timeout", 3600, "Seconds after which a run has failed.")
 @click.option("--apply", is_flag=True, help="Prove or quarantine the entry, as the verdict says.")
 @click.option("--restart", is_flag=True, help="Do not resume an interrupted evaluation.")
 @options.as_json

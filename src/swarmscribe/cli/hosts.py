@@ -32,8 +32,8 @@ _approval = click.option("--require-approval", is_flag=True, help="Hold new less
 def hook(arguments: tuple[str, ...]) -> None:
     """Serve one hook event of a coding client.
 
-    The client runs this command, as `install` sets it up to. It takes `--propose`, `--learn`,
-    `--trials`, `--require-approval`, `--root`, `--repo` and `--polling`, as `install` does.
+    After `install`, the client runs this command by itself. It takes the options `--propose`,
+    `--learn`, `--trials`, `--require-approval`, `--root`, `--repo` and `--polling` of `install`.
     """
     serve_hook(arguments)
 
@@ -70,8 +70,8 @@ def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> No
 @click.option(
     "--program",
     metavar="COMMAND",
-    help="How the client starts swarmscribe, such as 'uv run swarmscribe'. It cannot have a "
-    "variable. Default: this Python's path.",
+    help="How the client starts swarmscribe, such as 'uv run swarmscribe'. It cannot contain a "
+    "shell variable. Default: this Python's path.",
 )
 @_user
 @_dry_run

@@ -14,6 +14,7 @@ from ..comprehension import Outcome, recorded_outcome
 from ..merge import Actor, Gate, GitHub, Roles, Rule, Settings, Unmet
 from ..merge.client import configured_url
 from ..merge.gate import repository_of
+from . import options
 
 Command = Callable[..., None]
 
@@ -36,7 +37,7 @@ def _names(name: str, text: str) -> Callable[[Command], Command]:
 
 
 _LOCAL = [
-    click.option("--repo", metavar="FOLDER", default=".", help="A folder of the clone."),
+    options.repo,
     _option(
         "handoff-folder",
         "Where the handoffs are. Default: .legion/",

@@ -21,6 +21,14 @@ sources = click.option(
 )
 
 
+def seconds(flag: str, default: float | None, help: str) -> Callable[[F], F]:
+    """An option that takes a positive number of seconds."""
+    positive = click.FloatRange(0, min_open=True)
+    return click.option(
+        flag, type=positive, default=default, metavar="S", show_default=True, help=help
+    )
+
+
 def given(**values: Any) -> dict[str, Any]:
     """Keep only the options that the user gave, so that the settings files decide the others."""
     return {

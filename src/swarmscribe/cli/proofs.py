@@ -11,7 +11,7 @@ from .._base.git import GitError, commit_id
 from .._base.text import decode
 from ..merge import Actor, Refusal, Rule, Unmet, check_handoff, handoffs, history, read_handoff
 from ..merge import prove as run_proof
-from . import merge_options
+from . import merge_options, options
 from .merge_options import Place
 from .output import say, warn
 
@@ -43,14 +43,7 @@ def _actions_run() -> str | None:
 )
 @click.option("--handoff/--no-handoff", default=True, help="Whether to record it in the handoff.")
 @click.option("--pr", type=click.IntRange(min=1), help="Set its E2E line in this pull request.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=600.0,
-    metavar="S",
-    show_default=True,
-    help="Seconds that each shell line may take.",
-)
+@options.seconds("--timeout", 600.0, "Seconds that each shell line may take.")
 @merge_options.place()
 def prove(
     surface: str,
@@ -67,7 +60,7 @@ def prove(
 ) -> None:
     """Run a command that shows the change working, and record it.
 
-    The command also runs a negative control, which is a line that must be refused.
+    It also runs a negative control, which is a shell line with broken input that must fail.
     """
     if link is None:
         raise click.UsageError("give --link: a URL at which the run can be seen")

@@ -27,14 +27,14 @@ def reflex() -> None:
     type=click.IntRange(min=2),
     default=3,
     show_default=True,
-    help="How many like calls with like results are a loop.",
+    help="How many identical calls with identical results count as a loop.",
 )
 @click.option(
     "--failures",
     type=click.IntRange(min=1),
     default=3,
     show_default=True,
-    help="How many like failures in a row are a loop.",
+    help="How many failures in a row with the same error count as a loop.",
 )
 @click.option("--polling", metavar="NAME", multiple=True, help="A tool or command that polls.")
 @click.option(
@@ -42,7 +42,7 @@ def reflex() -> None:
     type=click.IntRange(min=2),
     default=30,
     show_default=True,
-    help="How many repeats of a polling call are a loop.",
+    help="How many repeats of a polling call count as a loop.",
 )
 @options.as_json
 def replay(

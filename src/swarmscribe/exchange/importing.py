@@ -229,7 +229,7 @@ class Import:
         self._skip(file, why)
 
     def _known(self, entry: Entry, files: Files) -> str | None:
-        """The name of an existing entry with this text and a like name, if there is one.
+        """The name of an existing entry with this text and a similar name, if there is one.
 
         The file may be an export of that entry, or may have moved since an earlier import.
         """

@@ -169,17 +169,17 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
         raise FormatError("tool.swarmscribe must be a table")
     values: dict[str, Any] = {}
     allowed = ANY_FILE | (USERS_FILE if is_trusted else {})
-    checks = {name: check for name, (check, _) in allowed.items()}
     for key, value in table.items():
         if (name := key.replace("-", "_")) in values:
             raise FormatError(f"{name} is set twice")
-        if name not in checks and name in USERS_FILE:
+        if name not in allowed and name in USERS_FILE:
             raise FormatError(
                 f"a repository may not set {key}: move it to your own file, {users_file()}"
             )
-        if name not in checks:
-            raise FormatError(f"{key!r:.60} is no setting; the settings are {', '.join(checks)}")
-        values[name] = checks[name](key, value)
+        if name not in allowed:
+            raise FormatError(f"{key!r:.60} is no setting; the settings are {', '.join(allowed)}")
+        check, _ = allowed[name]
+        values[name] = check(key, value)
     if "root" in values and not is_server(values["root"]):
         values["root"] = folder / os.path.expanduser(not_a_url(values["root"], "root"))
     if "embedder" in values:

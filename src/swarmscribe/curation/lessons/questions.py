@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from .lesson import Lesson, telling
 from .wording import content, swaps_objects
 
-# Each line lists alternatives. Lessons for two of them differ on purpose, even with like triggers.
+# Each line lists alternatives. Lessons for two of them differ, even if their triggers are similar.
 _SETTINGS = (
     r"linux|ubuntu|debian|alpine|mac ?os|mac|os ?x|windows|wsl|android|ios",
     r"postgres(?:ql)?|mysql|mariadb|sqlite|oracle|mongo(?:db)?|sql server",
