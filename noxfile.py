@@ -164,6 +164,7 @@ def postgres(session: nox.Session) -> None:
     session.run(
         "pytest",
         "--postgres",
+        "tests/fixes/test_together.py",
         "tests/store/test_contract.py",
         "tests/store/postgres",
         *session.posargs,

@@ -83,8 +83,7 @@ def test_a_fix_is_queued_once_when_two_different_tasks_agree(tasks):
 def test_tasks_that_end_together_in_two_processes_confirm_each_other(run):
     with ProcessPoolExecutor(2) as pool:
         list(pool.map(play, [run] * 2, map(fixing, ["cart", "orders"]), ["One", "Two"]))
-    run.library.curate()
-    assert len(run.library.entries()) == 1
+    assert run.library.curate().counts == {"promoted": 1}
 
 
 def test_a_task_that_fails_or_crashes_later_still_teaches(run, root):

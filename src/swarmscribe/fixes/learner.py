@@ -1,6 +1,7 @@
 """Storing each task's fixes as sightings, and queueing a fix once two tasks have made it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from .._base.failures import UnavailableError
 from ..entries.entry import digest
@@ -8,6 +9,9 @@ from .memory import Memory
 from .mining import find_fixes
 from .sightings import Confirmed, Known, Sighting, confirmed, unseen
 from .steps import Step
+
+PATIENCE = 2.0
+"""Seconds that a task waits for another that is queueing a fix."""
 
 
 def sighted(task_id: str, text: str, steps: Sequence[Step], top: str = "") -> list[Sighting]:
@@ -25,6 +29,7 @@ def learn(
     queue: Callable[[Confirmed], bool],
     *,
     dry_run: bool = False,
+    patience: float = PATIENCE,
 ) -> list[Sighting]:
     """Keep sightings, and `queue` each fix that two tasks have now made.
 
@@ -41,10 +46,14 @@ def learn(
     if new and not dry_run:
         memory.add(new)
         stored = memory.sightings()  # Another task may have added its own at the same moment.
-    for fix in confirmed(dict.fromkeys([*stored, *new]), known):
-        if not queue(fix):
-            break
-        known.add(fix.mark)
-        if not dry_run:
-            memory.mark(fix.mark)
+    every = dict.fromkeys([*stored, *new])
+    if any(confirmed(every, known)):
+        with nullcontext() if dry_run else memory.store.learning(patience=patience):
+            known = Known(memory.learned())  # The lock's last holder may have queued the same fix.
+            for fix in confirmed(every, known):
+                if not queue(fix):
+                    break
+                known.add(fix.mark)
+                if not dry_run:
+                    memory.mark(fix.mark)
     return [one for one in new if not known.has(one.fix)]

@@ -189,6 +189,11 @@ class FileStore:
                     ) from None
             yield
 
+    def learning(self, *, patience: float) -> Lock:
+        self._check_format()
+        self._create()
+        return Lock(f"{self._base}/learning.lock", patience=patience)
+
     def has_room(self) -> bool:
         try:
             disk.check_room(self._base)

@@ -121,6 +121,14 @@ class Store(Protocol):
         """Keep editors out, as `editing` does, even of a root that this process may only read."""
         ...
 
+    def learning(self, *, patience: float) -> AbstractContextManager[None]:
+        """Hold the lock that lets one thread at a time queue a lesson and record it as learned.
+
+        Its holder may go on to edit, and neither editors nor writers wait for it. Raises
+        `BusyError` if another holder keeps it for `patience` seconds.
+        """
+        ...
+
     def has_room(self) -> bool:
         """False if the disk is too full for a commit until documents are deleted."""
         ...

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ from ..fixes.memory import Memory, Proposed
 from ..fixes.recipes import recipe
 from ..fixes.sightings import Confirmed, Sighting
 from ..fixes.steps import History, Step
+from ..library.ledger import PATIENCE
 from ..scribe.answers import part
 from ..scribe.building import from_proposal
 from ..scribe.proposals import Proposal
@@ -64,16 +66,14 @@ class Study:
             found = [p for text in said for p in part(text).proposals if not _is_echo(p, calls)]
             for proposal in found[:MAX_PROPOSALS]:
                 proposals[Proposed(digest(run.id, run.task, repr(proposal)))] = proposal
-        waiting = (
-            learn(memory, sightings, self._queue_fix, dry_run=self.dry_run) if sightings else []
-        )
-        for fix in (sighting.fix for sighting in waiting):
-            self._note(ChangeAction.SIGHTED, fix.errors[0], "it waits for a second task")
-        had = set(memory.proposed())
-        for mark, proposal in proposals.items():
-            build = partial(from_proposal, proposal, _AUTHOR, 0, "")
-            if mark not in had and self._queue(proposal.trigger, build) and not self.dry_run:
-                memory.mark(mark)
+        if sightings:
+            waiting = learn(
+                memory, sightings, self._queue_fix, dry_run=self.dry_run, patience=PATIENCE
+            )
+            for fix in (sighting.fix for sighting in waiting):
+                self._note(ChangeAction.SIGHTED, fix.errors[0], "it waits for a second task")
+        if proposals:
+            self._queue_proposals(memory, proposals)
         if not self.dry_run and any(c.action is ChangeAction.QUEUED for c in self._changes):
             self._curate()
         return Report(tuple(self._changes))
@@ -107,6 +107,14 @@ class Study:
                 tell(done + size * number // len(runs), total)
                 yield file, run
             tell(done := done + size, total)
+
+    def _queue_proposals(self, memory: Memory, proposals: dict[Proposed, Proposal]) -> None:
+        with nullcontext() if self.dry_run else memory.store.learning(patience=PATIENCE):
+            had = set(memory.proposed())
+            for mark, proposal in proposals.items():
+                build = partial(from_proposal, proposal, _AUTHOR, 0, "")
+                if mark not in had and self._queue(proposal.trigger, build) and not self.dry_run:
+                    memory.mark(mark)
 
     def _queue_fix(self, fix: Confirmed) -> bool:
         candidate = recipe(fix, _AUTHOR, 0, "")

@@ -11,7 +11,7 @@ from .. import paths
 from ..address import Address
 from ..interface import Contents, Replacement
 from ..location import Location
-from .editing import EditorLock
+from .locks import RepositoryLock
 from .mirror import Mirror
 from .outbox import Outbox
 from .server import Rows, server_at
@@ -41,7 +41,7 @@ class PostgresStore:
     def __init__(self, location: Location, address: Address) -> None:
         self._location, self._address, self._repo = location, address, location.fingerprint
         self._outbox = Outbox(address, self._repo, str(location.folder / "spool"))
-        self._lock = EditorLock(address, self._repo)
+        self._lock = RepositoryLock(address, self._repo, "library")
 
     def enqueue(self, ids: Iterable[str], text: str, *, capacity: int) -> str | None:
         return self._outbox.enqueue(ids, text, capacity)
@@ -110,6 +110,9 @@ class PostgresStore:
 
     def unchanging(self, *, patience: float) -> AbstractContextManager[None]:
         return self._lock.held(patience, self.revision)
+
+    def learning(self, *, patience: float) -> AbstractContextManager[None]:
+        return RepositoryLock(self._address, self._repo, "learning").held(patience, lambda: 0)
 
     def has_room(self) -> bool:
         return True  # Deleting rows frees no room at once, so the order makes no difference.

@@ -1,10 +1,11 @@
-"""The lock that makes one thread, of all machines, a repository's only editor."""
+"""A repository's locks, each of which one thread of all machines may hold at a time."""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 import attrs
 
@@ -25,13 +26,14 @@ class _Turn:
     """How often this process has got the lock. Its waiting threads count a change as progress."""
 
 
-_turns: dict[tuple[int, "EditorLock"], _Turn] = {}
+_turns: dict[tuple[int, "RepositoryLock"], _Turn] = {}
 
 
 @attrs.frozen
-class EditorLock:
+class RepositoryLock:
     address: Address
     repo: str
+    purpose: Literal["library", "learning"]
 
     @property
     def is_held(self) -> bool:
@@ -49,8 +51,9 @@ class EditorLock:
             patience.note((revision(), turn.handovers))
             if not patience.left:
                 raise BusyError(
-                    f"another editor has held {self.repo} on {self.address.shown} for "
-                    f"{patience.waited:.1f} s; if that one is stopped, resume or end it"
+                    f"the {self.purpose} lock of {self.repo} on {self.address.shown} has been held "
+                    f"for {patience.waited:.1f} s by another process or thread; "
+                    "if that one is stopped, resume or end it"
                 )
 
         while not turn.lock.acquire(timeout=min(patience.left, _PROGRESS_SECONDS)):
@@ -70,4 +73,4 @@ class EditorLock:
 
     @property
     def _name(self) -> str:
-        return f"swarmscribe library {self.repo}"
+        return f"swarmscribe {self.purpose} {self.repo}"
