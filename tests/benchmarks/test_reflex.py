@@ -1,6 +1,7 @@
 import gc
 import json
 import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 
 import pytest
@@ -33,15 +34,22 @@ def test_observe_costs_under_100_microseconds(kind):
     assert each < 100e-6
 
 
-def test_time_and_memory_are_flat():
-    young, old, result = Reflex(), Reflex(), RESULTS["prose"]
+def memory_after(*batches):
+    reflex, memory = Reflex(), []
     tracemalloc.start()
-    memory = []
-    for calls in (10_000, 90_000):
-        feed(old, calls, result)
+    for calls in batches:
+        feed(reflex, calls, RESULTS["prose"])
         gc.collect()
         memory.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
+    return memory
+
+
+def test_time_and_memory_are_flat():
+    # Tracing counts the allocations of every thread, so it needs a process of its own.
+    with ProcessPoolExecutor(1) as pool:
+        memory = pool.submit(memory_after, 10_000, 90_000).result()
+    young, old, result = Reflex(), Reflex(), RESULTS["prose"]
+    feed(old, 100_000, result)
     feed(young, 10_000, result)
     times = medians(21, young=lambda: feed(young, 200, result), old=lambda: feed(old, 200, result))
     growth = times["old"] / times["young"], memory[1] / memory[0]
