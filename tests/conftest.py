@@ -26,6 +26,12 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Test the store on PostgreSQL too.")
 
 
+def pytest_generate_tests(metafunc):
+    if "any_root" in metafunc.fixturenames:
+        on_postgres = metafunc.config.getoption("--postgres")
+        metafunc.parametrize("any_root", ["root", *["url"] * on_postgres], indirect=True)
+
+
 @pytest.fixture(scope="session")
 def cluster():
     with Cluster() as running:
@@ -56,6 +62,12 @@ def _away_from_home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def root(tmp_path):
     return tmp_path / "root"
+
+
+@pytest.fixture
+def any_root(request):
+    """Runs a test on a folder, and with `--postgres` on a database too."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

@@ -13,15 +13,9 @@ from ..support import block, write
 from .test_recordings import conversation
 
 
-def pytest_generate_tests(metafunc):
-    on_postgres = metafunc.config.getoption("--postgres")
-    metafunc.parametrize("new_run", ["root", *["url"] * on_postgres], indirect=True)
-
-
 @pytest.fixture
-def new_run(request, repo):
-    root = request.getfixturevalue(request.param)
-    return lambda **options: Run(root, repo=repo, fingerprint="fp", learn=True, **options)
+def new_run(any_root, repo):
+    return lambda **options: Run(any_root, repo=repo, fingerprint="fp", learn=True, **options)
 
 
 def test_a_task_that_ends_while_another_queues_the_fix_does_not_queue_it(new_run):

@@ -21,17 +21,11 @@ from swarmscribe.store.paths import candidate_key
 from ..strategies import fewer, joined
 
 
-def pytest_generate_tests(metafunc):
-    on_postgres = metafunc.config.getoption("--postgres")
-    metafunc.parametrize("new_store", ["root", *["url"] * on_postgres], indirect=True)
-
-
 @pytest.fixture
-def new_store(request, tmp_path):
+def new_store(any_root, tmp_path):
     """Each call gives an empty repository's store in one shared root."""
-    root = request.getfixturevalue(request.param)
     numbers = count()
-    return lambda: open_store(locate(root, tmp_path, f"repo-{next(numbers)}"))
+    return lambda: open_store(locate(any_root, tmp_path, f"repo-{next(numbers)}"))
 
 
 @pytest.fixture

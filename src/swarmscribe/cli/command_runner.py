@@ -20,7 +20,8 @@ _OPERATORS = frozenset({"&&", "||", "|", ";", ">", ">>", "<", "2>&1"})
 _FIRST_CRASH_CODE = 125
 """Exit codes from this one up count as a crash, and not as a failed task.
 
-`git bisect run` draws the same line. A shell uses higher codes for a missing program or a signal.
+For `git bisect run`, 125 means that a commit cannot be tested. A shell uses higher codes for a
+missing program or a signal.
 """
 
 

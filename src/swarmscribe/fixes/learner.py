@@ -1,6 +1,6 @@
 """Storing each task's fixes as sightings, and queueing a fix once two tasks have made it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 
 from .._base.failures import UnavailableError
@@ -34,6 +34,7 @@ def learn(
     """Keep sightings, and `queue` each fix that two tasks have now made.
 
     `queue` returns False if it could not, and the fix is then tried again after a later task.
+    Raises `BusyError` if another task that is queueing a fix stalls for `patience` seconds.
     Returns the new sightings that still wait for a second task.
     """
     try:
@@ -47,13 +48,25 @@ def learn(
         memory.add(new)
         stored = memory.sightings()  # Another task may have added its own at the same moment.
     every = dict.fromkeys([*stored, *new])
-    if any(confirmed(every, known)):
+    if any(confirmed(every, known)):  # Most tasks confirm nothing, and so need no lock.
         with nullcontext() if dry_run else memory.store.learning(patience=patience):
-            known = Known(memory.learned())  # The lock's last holder may have queued the same fix.
-            for fix in confirmed(every, known):
-                if not queue(fix):
-                    break
-                known.add(fix.mark)
-                if not dry_run:
-                    memory.mark(fix.mark)
+            known = _queue_confirmed(memory, every, queue, dry_run=dry_run)
     return [one for one in new if not known.has(one.fix)]
+
+
+def _queue_confirmed(
+    memory: Memory,
+    sightings: Iterable[Sighting],
+    queue: Callable[[Confirmed], bool],
+    *,
+    dry_run: bool,
+) -> Known:
+    """Queue each confirmed fix that no task has queued yet, and return all that are now known."""
+    known = Known(memory.learned())  # Read again, since the lock's last holder may have added some.
+    for fix in confirmed(sightings, known):
+        if not queue(fix):
+            break
+        known.add(fix.mark)
+        if not dry_run:
+            memory.mark(fix.mark)
+    return known

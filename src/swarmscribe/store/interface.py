@@ -124,7 +124,7 @@ class Store(Protocol):
     def learning(self, *, patience: float) -> AbstractContextManager[None]:
         """Hold the lock that lets one thread at a time queue a lesson and record it as learned.
 
-        Its holder may go on to edit, and neither editors nor writers wait for it. Raises
+        It is separate from the lock of `editing`, which its holder may take as well. Raises
         `BusyError` if another holder keeps it for `patience` seconds.
         """
         ...

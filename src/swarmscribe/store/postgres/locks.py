@@ -1,4 +1,4 @@
-"""A repository's locks, each of which one thread of all machines may hold at a time."""
+"""A repository's locks on the server. Across all machines, one thread holds each at a time."""
 
 import os
 import threading
