@@ -41,6 +41,8 @@ def check_handoff(
         Everything that keeps the next phase from starting. It is empty if nothing does.
     """
     actor = _AUTHORS.get(phase, Actor.ARCHITECT)
+    if not isinstance(handoff, Mapping):
+        return (Unmet(Rule.HANDOFF, actor, "the handoff must be a JSON object"),)
     unmet = [Unmet(Rule.HANDOFF, actor, why) for why in _flaws(phase, handoff, implement)]
     if not is_blank(surface := handoff.get("noSurface")):
         unmet.append(
@@ -186,7 +188,7 @@ def _flaws(
         if is_blank(handoff["noSurface"]):
             yield "noSurface must name the surface that is missing"
     elif phase == "test":
-        yield from _tester_flaws(handoff, implement or {})
+        yield from _tester_flaws(handoff, implement if isinstance(implement, Mapping) else {})
     needed = phase == "implement" or (phase == "test" and not _reports_failure(handoff))
     if handoff.get("proof") or (needed and not blocked):
         yield from _proof_flaws(handoff.get("proof"))
