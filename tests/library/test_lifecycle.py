@@ -105,6 +105,12 @@ def test_an_undo_that_would_lose_later_work_is_refused(learn, library, root):
     assert library.read(first.name) == "My own words."
 
 
+@pytest.mark.parametrize("age", [30, "30 days", None])
+def test_prune_names_an_age_that_is_not_a_timedelta(library, age):
+    with pytest.raises(TypeError, match="older_than must be a timedelta"):
+        library.prune(older_than=age)
+
+
 def test_only_prune_deletes_and_only_what_it_is_asked_to(learn, library, root):
     kept, retired = learn(*TSC).name, learn(*SLOW).name
     learn(*TSC)

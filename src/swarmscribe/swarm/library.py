@@ -99,6 +99,7 @@ class Library(LibraryReads):
             What became of each candidate. A curator's failure is reported here, and not raised.
 
         Raises:
+            TypeError: If `curator` is not a `Curator`, or `timeout` is not a number.
             ValueError: If `timeout` is not more than 0.
         """
         allowed = math.inf if timeout is None else arguments.seconds("timeout", timeout)
@@ -118,6 +119,9 @@ class Library(LibraryReads):
 
         Returns:
             What was done, and which entries were skipped and why.
+
+        Raises:
+            TypeError: If `curator` is not a `Curator`, or `dry_run` is not a bool.
         """
         chosen = self._curator if curator is None else _checked(curator)
         return self._curating.tidy(chosen, dry_run=arguments.flag("dry_run", dry_run))
@@ -420,9 +424,14 @@ class Library(LibraryReads):
 
         Returns:
             One change for each folder, which says how many files were deleted from it.
+
+        Raises:
+            TypeError: If `older_than` is not a `timedelta`.
         """
         from ..library.lifecycle import prune
 
+        if not isinstance(older_than, timedelta):
+            raise TypeError(f"older_than must be a timedelta, not {type(older_than).__name__}")
         before = time.time() - older_than.total_seconds()
         full = not (dry_run or self._parts.store.has_room())
         with ledger.editing(
