@@ -30,13 +30,20 @@ def test_just_the_missing_or_blank_fields_of_any_proof_are_refused_by_name(flaws
 
 
 _keys = ["proof", "implementerProof", "failed", "failures", "noSurface", "learningsInjected"]
-_handoffs = st.dictionaries(st.sampled_from(_keys), json_values) | json_values
+_handoffs = st.dictionaries(st.sampled_from(_keys), json_values)
 
 
 @given(st.sampled_from(["implement", "test"]), _handoffs, _handoffs)
-@example("test", VERIFIED | IMPLEMENT, [IMPLEMENT])
 def test_no_json_without_a_proof_passes_or_breaks_the_check(phase, handoff, implement):
     assert check_handoff(phase, handoff, implement=implement)
+
+
+@given(json_values.filter(lambda value: not isinstance(value, dict)))
+@example([IMPLEMENT])
+def test_json_that_is_not_an_object_is_a_flaw_in_either_handoff(value):
+    assert check_handoff("implement", value)
+    assert check_handoff("test", value, implement=IMPLEMENT)
+    assert check_handoff("test", VERIFIED | IMPLEMENT, implement=value)
 
 
 @given(
