@@ -9,7 +9,10 @@ import pytest
 
 from ..pages import run_in
 
-RELEASES = {"0.1.0": "66b9471665b7b1b40a2780474a6b2cb23bfb1ec5"}
+RELEASES = {
+    "0.1.0": "66b9471665b7b1b40a2780474a6b2cb23bfb1ec5",
+    "0.2.0": "ad33671dbc4f8b512b4ac98a4c698158e8b6d359",
+}
 
 
 class Tree:
@@ -34,8 +37,18 @@ def today():
 
 
 @pytest.fixture(scope="session", params=RELEASES)
-def release(request, today, tmp_path_factory):
-    folder, commit = tmp_path_factory.mktemp("release"), RELEASES[request.param]
+def any_release(request, today, tmp_path_factory):
+    """What any release has stored must still open."""
+    return unpacked(RELEASES[request.param], today, tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="session")
+def release(today, tmp_path_factory):
+    """The latest release, whose programs and installations must still work."""
+    return unpacked([*RELEASES.values()][-1], today, tmp_path_factory.mktemp("release"))
+
+
+def unpacked(commit, today, folder):
     archive = folder / "release.tar"
     done = subprocess.run(
         ["git", "-C", today.folder, "archive", "--output", archive, commit], capture_output=True

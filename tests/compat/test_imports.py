@@ -30,11 +30,11 @@ def sources(folder):
 
 
 @pytest.fixture
-def copies(release, root, tmp_path):
+def copies(any_release, root, tmp_path):
     """The folder from which the release has imported."""
     folder = shutil.copytree(DATA / "cases/field", tmp_path / "field")
     write(folder / "exec-bit/skills/weigh/scripts/plain.sh", "#!/bin/sh\n")
-    release.python("-c", IMPORT, root, *sources(folder))
+    any_release.python("-c", IMPORT, root, *sources(folder))
     return folder
 
 
@@ -50,6 +50,7 @@ def test_importing_again_doubles_nothing(copies, library, has_moved):
         assert "Two tablets" in library.read("descale", "doses.md")
 
 
+@pytest.mark.parametrize("any_release", ["0.1.0"], indirect=True)
 def test_its_scripts_go_by_their_first_line_and_its_manual_skill_stays_manual(
     copies, library, tmp_path
 ):
@@ -60,10 +61,13 @@ def test_its_scripts_go_by_their_first_line_and_its_manual_skill_stays_manual(
     assert not library.brief("reload the stock table from the supplier feed").names
 
 
-def test_its_import_of_our_own_export_gets_its_status_back(release, learn, library, root, tmp_path):
+@pytest.mark.parametrize("any_release", ["0.1.0"], indirect=True)
+def test_its_import_of_our_own_export_gets_its_status_back(
+    any_release, learn, library, root, tmp_path
+):
     name = learn("tsc exits 2 after a clean", "Delete tsconfig.tsbuildinfo.").name
     library.export(tmp_path / "out", statuses=["trial"])
-    release.python("-c", IMPORT, tmp_path / "other", tmp_path / "out")
+    any_release.python("-c", IMPORT, tmp_path / "other", tmp_path / "out")
     other = Library(tmp_path / "other", fingerprint="fp")
     assert other.get(name).status == "trusted"
     assert other.import_from(tmp_path / "out").counts == {"updated": 1}

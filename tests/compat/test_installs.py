@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ..support import files_under, write
+from ..support import files_under
 
-HOSTS = ["claude-code", "opencode"]
+HOSTS = ["claude-code", "codex", "gemini", "opencode"]
 
 
 @pytest.fixture
@@ -42,13 +42,3 @@ def test_it_is_uninstalled_whole(release, today, swarmscribe, repo, host, user):
     swarmscribe(release, "install", host, "--propose", *user)
     swarmscribe(today, "uninstall", host, *user)
     assert project_files(repo) == files_under(Path.home()) == {}
-
-
-def test_comments_that_were_added_to_opencodes_configuration_stay(
-    release, today, swarmscribe, repo
-):
-    path = write(repo / "opencode.json", '{\n  "skills": {"paths": ["mine"]}\n}\n')
-    swarmscribe(release, "install", "opencode")
-    path.write_text(path.read_text().replace("{", "{ // Ours.", 1))
-    swarmscribe(today, "install", "opencode")
-    assert "".join(path.read_text().split()) == '{//Ours."skills":{"paths":["mine"]}}'

@@ -11,11 +11,11 @@ from ..cluster import programs
 
 
 @pytest.fixture(params=["root", "url"])
-def place(request, release):
+def place(request, any_release):
     if request.param == "url" and not programs():
         pytest.skip("PostgreSQL is not installed")
     place = str(request.getfixturevalue(request.param))
-    release.run("write_root.py", place)
+    any_release.run("write_root.py", place)
     return place
 
 
@@ -28,8 +28,8 @@ def trimmed(new, old):
     return new
 
 
-def test_it_shows_all_that_the_release_showed(place, release, today):
-    then = json.loads(release.run("read_root.py", place))
+def test_it_shows_all_that_the_release_showed(place, any_release, today):
+    then = json.loads(any_release.run("read_root.py", place))
     assert all(then.values())
     assert {e["status"] for e in then["entries"]} == {"trial", "proven", "trusted", "quarantined"}
     assert trimmed(json.loads(today.run("read_root.py", place)), then) == then

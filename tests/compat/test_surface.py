@@ -35,12 +35,16 @@ def test_each_kind_of_break_is_noticed(release, tmp_path):
             "pin(self, name: str, *, y",
         ),
         "swarmscribe.Library.undo(#1)": ("swarm/library.py", "undo(self, id", "undo(self, *, id"),
-        "swarmscribe.Library.log requires n": ("swarm/library.py", "log(self)", "log(self, n)"),
+        "swarmscribe.Library.log requires n": (
+            "swarm/library_reads.py",
+            "log(self)",
+            "log(self, n)",
+        ),
         "swarmscribe.Run: the default of capacity": ("swarm/run.py", "int = 50", "int = 5"),
         "swarmscribe.Written.spooled": ("scribe/results.py", "spooled:", "held:"),
-        "swarmscribe.Reason.BUSY": ("_failures.py", '"busy"', '"locked"'),
+        "swarmscribe.Reason.BUSY": ("_base/failures.py", '"busy"', '"locked"'),
         "$ swarmscribe pin --reason": ("cli/library.py", ', "--reason"', ""),
-        "$ swarmscribe reindex": ("cli/recall.py", ", reindex]", "]"),
+        "$ swarmscribe reindex": ("cli/main.py", "reindex", "brief"),
     }
     broken = shutil.copytree(release.folder, tmp_path / "broken")
     for file, old, new in changes.values():

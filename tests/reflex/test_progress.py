@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from swarmscribe import FormatError
 from swarmscribe.reflex import Reflex
 
 from ..strategies import nouns
-from ..support import DATA
 from .test_detection import levels, shell
 
 
@@ -113,7 +113,6 @@ def test_edits_errors_and_reverts_survive_an_export(steps):
         assert part.observe(**call) == whole.observe(**call)
 
 
-def test_a_state_that_the_first_release_exported_is_restored():
-    reflex = Reflex()
-    reflex.restore((DATA / "reflex-state-v1.json").read_text())
-    assert reflex.observe(**shell("make", "no rule", error=True)).count == 3
+def test_a_state_in_an_older_format_is_refused():
+    with pytest.raises(FormatError, match="no longer read"):
+        Reflex().restore('{"format": 1, "calls": []}')

@@ -168,9 +168,6 @@ def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[F
         libraries.append(None)
         raise
     if not hooks:
-        if any(install.folder_of(host, at).joinpath(install.NAME).exists() for at in (top, None)):
-            why = f"{host}: an earlier version of swarmscribe set it up, without hooks"
-            yield Finding("hooks", "absent", why, again)
         return
     for line in dict.fromkeys(hook.line for hook in hooks):
         try:

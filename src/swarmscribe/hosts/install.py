@@ -136,30 +136,6 @@ def _opencode(folder: Path, top: Path | None, wanted: Wanted | None) -> Iterator
     yield own_file(folder / PLUGIN, plugin)
     yield own_file(folder / NAME / "instructions.md", _packaged(INSTRUCTIONS, wanted))
 
-    # Version 0.1 listed its server and its files in the configuration. The plugin adds them now.
-    named = (folder.relative_to(top) if top else folder).as_posix() + f"/{NAME}"
-
-    def unlisted(item: str) -> Callable[[Any], Any]:
-        return lambda items: [i for i in items if i != item] if isinstance(items, list) else items
-
-    def server(old: Any) -> Any:
-        if _is_taken(old, wanted):
-            return old
-        has_additions = old and old.keys() - {"type", "command"}
-        return old | {"command": list(wanted.mcp)} if wanted and has_additions else None
-
-    def change(config: dict[str, Any]) -> None:
-        _at(config, ("mcp", NAME), server)
-        if isinstance(config.get("skills"), dict):
-            _at(config, ("skills", "paths"), unlisted(f"{named}/skills"))
-        _at(config, ("instructions",), unlisted(f"{named}/instructions.md"))
-
-    for suffix in ("json", "jsonc"):
-        path = (top or folder) / f"opencode.{suffix}"
-        if path.is_file() and NAME.encode() in path.read_bytes():
-            yield json_file(path, change, has_comments=True)
-    yield from _skills(folder / NAME / "skills", None)
-
 
 _PLANS = {"claude-code": _claude_code, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
 

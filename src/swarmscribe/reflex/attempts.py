@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from .rules import History
 
 STATE_FORMAT = 2
-"""Format 1 lacks each call's errors, check and change."""
 
 _MAX_KEPT = 256
 
@@ -65,6 +64,8 @@ class Attempts:
             state = json.loads(text)
             if state["format"] > STATE_FORMAT:
                 raise NewerFormatError("a later release exported this state: upgrade swarmscribe")
+            if state["format"] < STATE_FORMAT:
+                raise ValueError("its format is no longer read, so start a new Reflex")
             for row in state["calls"]:
                 attempts.recent.add(_call(row))
             attempts.cycles, attempts.cap = int(state["cycles"]), int(state["cap"])
@@ -80,17 +81,13 @@ class Attempts:
 
 
 def _call(row: list[Any]) -> Call:
-    action, group, result, failed, polling, useful, repeats, *added = row
-    flags = bool(failed), bool(polling), bool(useful)
-    call = Call(str(action), str(group), str(result), *flags, int(repeats))
-    if not added:
-        return call
-    error, main_error, check, (edits, reverts, replacement, inverse) = added
+    action, group, result, failed, polling, useful, repeats, error, main_error, check, changed = row
+    edits, reverts, replacement, inverse = changed
     edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
     change = Change(edits, reverts, str(replacement), str(inverse))
-    return call._replace(
-        error=str(error), main_error=str(main_error), check=str(check), change=change
-    )
+    flags = bool(failed), bool(polling), bool(useful)
+    digests = str(error), str(main_error), str(check)
+    return Call(str(action), str(group), str(result), *flags, int(repeats), *digests, change)
 
 
 def _keep(counts: dict[str, int], key: str, count: int) -> None:

@@ -120,8 +120,6 @@ def news_fields(news: Progress) -> dict[str, object]:
         "deadline": news.deadline,
         "cost_usd": news.cost,
     }
-    if news.stage == Stage.CANCELLED:  # In this form, version 0.1 takes it as missing too.
-        fields |= {"stage": Stage.AWAITED, "cancelled": True}
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -197,9 +195,9 @@ def _news(fields: dict[str, Any]) -> Progress:
     stage, cost = Stage(fields["stage"]), fields.get("cost_usd")
     if stage in UNDER_WAY:
         raise ValueError("a task never goes back to running")
-    deadline = _number(fields["deadline"]) if stage is Stage.AWAITED else None
-    if stage is Stage.AWAITED and fields.get("cancelled"):
+    if fields.get("cancelled"):  # Version 0.2 stored a cancellation as a flag on `awaited`.
         stage = Stage.CANCELLED
+    deadline = _number(fields["deadline"]) if stage in (Stage.AWAITED, Stage.CANCELLED) else None
     return Progress(stage, deadline, None if cost is None else _number(cost))
 
 
