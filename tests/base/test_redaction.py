@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from swarmscribe._base.redaction import MASK, redact, redact_cut
 
+from ..observing import loaded
 from ..strategies import fewer, joined, phrases, shas
 from ..support import DATA, TOKEN
 
@@ -287,3 +288,53 @@ def test_code_paths_and_placeholders_are_kept(text):
 def test_masking_only_takes_text_out(parts):
     text = "".join(parts)
     assert re.fullmatch(".+".join(map(re.escape, redact(text).split(MASK))), text, re.S)
+
+
+COMMANDS = loaded("passwords-tuning")
+
+
+@pytest.mark.parametrize("case", COMMANDS["secret"], ids=lambda case: case["note"])
+def test_a_password_in_a_command_is_masked_once_and_for_all(case):
+    masked = redact(case["text"])
+    assert not any(secret in masked for secret in case["secrets"])
+    assert redact(masked) == masked
+
+
+def test_commands_that_only_look_alike_are_kept():
+    texts = [case["text"] for case in COMMANDS["harmless"]]
+    texts += ["docker run --name mongo -p 27017:27017 mongo", "find /var/lib/mysql -print"]
+    texts += ["psql --no-password shop", "redis-cli --askpass ping"]
+    assert list(map(redact, texts)) == texts
+
+
+PLACES = [
+    *("sqlcmd -S db -U sa -P {} -Q go", "echo {} | sudo -S make", "sudo -S make <<< {}"),
+    *("printf '%s' {} | docker login -u me --password-stdin", "tool --password {} run"),
+    *("echo {} > ~/.vault_pass", "PGPASSWORD={} psql", "ssh h mongosh -u me -p {} shop"),
+]
+
+
+@given(st.sampled_from(PLACES), st.sampled_from(["{}", "'{}'", '"{}"']), st.randoms())
+def test_only_the_password_of_a_command_is_masked_and_a_variable_is_kept(place, quotes, luck):
+    form = place.format(quotes)
+    for password in (random_value("mixed", luck), "walnut"):
+        assert redact(form.format(password)) == form.format(MASK)
+    for kept in ("$DB_PASSWORD", "${SECRET}", "$(cat pw.txt)", "<password>"):
+        assert redact(form.format(kept)) == form.format(kept)
+
+
+@pytest.mark.parametrize(
+    "form", ["DB_PASSWORD={} go", "password: {}", "API_TOKEN={}", "secret = {}", "api_key: {}"]
+)
+def test_hardly_any_unquoted_value_with_punctuation_leaks(form):
+    luck = random.Random(form)
+    values = [random_value("punctuated", luck).replace("`", "-") for _ in range(2000)]
+    shown = {value: redact(form.format(value)) for value in values}
+    leaks = [text for v, text in shown.items() if any(v[n : n + 5] in text for n in range(13))]
+    assert len(leaks) <= 6, leaks
+
+
+@given(st.binary(min_size=200, max_size=400), st.integers(1, 3), phrases)
+def test_a_private_key_is_masked_without_its_start(key, lost, after):
+    lines = [*wrap(b64encode(key).decode(), 64)[lost:], KEY_END]
+    assert redact("Its end:\n" + "\n".join([*lines, after])) == f"Its end:\n{MASK}\n{after}"

@@ -196,3 +196,24 @@ def test_damaged_lines_in_the_logs_are_passed_over(run, root):
             file.write('{"task": 1\n[]\n7\n{"fix": {}, "error": []}\n')
     play(run, fixing("orders"))
     assert len(queued(root)) == 1
+
+
+@pytest.mark.parametrize(
+    ("again", "error", "is_learned"),
+    [
+        (shell("make docs V=2", "Giving up."), None, False),
+        (shell("make docs V=2", ""), None, False),
+        (shell("make docs V=2 | tail", "the theme has gone astray"), False, False),
+        (shell("make docs V=2", "Done.\nExit code: 0"), None, True),
+        (shell("make docs V=2", ""), False, True),
+    ],
+)
+def test_only_a_known_success_is_a_fix_or_a_recovery(root, repo, again, error, is_learned):
+    run = Run(root, repo=repo, fingerprint="fp", learn=True)
+    failed = shell("make docs", "the theme has gone astray", error=True)
+    run.scribe.propose(proposed_by="a", trigger=failed["result"], body="Fetch the submodule.")
+    [change] = run.curate().changes
+    for _ in range(2):
+        play(run, [failed, again | {"error": error}])
+    assert len(run.scribe.pending()) == is_learned
+    assert run.library.evidence(change.name).outside_trials.mean_calls == (1 if is_learned else 10)

@@ -126,7 +126,7 @@ def describe(error: BaseException) -> str:
         text = str(error)
     except Exception:
         text = ""
-    return one_line(redact(text[:4000]), 600) or type(error).__name__
+    return one_line(redact(text), 600) or type(error).__name__
 
 
 def absorb(error: BaseException, doing: str) -> Reason:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import attrs
 
 from .failures import ModelError, describe
+from .redaction import redact
 from .text import decode, normalise
 from .threads import within
 
@@ -72,5 +73,6 @@ class CommandModel:
         except subprocess.TimeoutExpired:
             raise ModelError(f"{words[0]} did not reply within {self.timeout:g} s") from None
         if done.returncode:
-            raise ModelError(f"{words[0]} exited {done.returncode}: {decode(done.stderr)[-300:]}")
+            complaint = redact(decode(done.stderr))[-300:]
+            raise ModelError(f"{words[0]} exited {done.returncode}: {complaint}")
         return decode(done.stdout)

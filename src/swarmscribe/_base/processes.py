@@ -1,6 +1,7 @@
 """Running a user's command to its end, and leaving nothing of it behind."""
 
 import os
+import re
 import sys
 import threading
 import time
@@ -69,8 +70,10 @@ def run(
         finally:
             if stop or process.returncode is None:
                 _kill(process)
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES))
-        return process.returncode, output.read().decode(errors="replace")
+        is_cut = output.seek(max(0, output.seek(0, os.SEEK_END) - _KEPT_BYTES)) > 0
+        text = output.read().decode(errors="replace")
+        # A cut may split a credential, whose remaining part redaction would not recognise.
+        return process.returncode, re.sub(r"\A.*\n(?=.)|\A\S*", "", text) if is_cut else text
 
 
 def _kill(process: "Popen[bytes]") -> None:

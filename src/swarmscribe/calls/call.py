@@ -42,6 +42,8 @@ class ToolCall(NamedTuple):
     """The errors in its output, if it ran and failed. The most telling one is first."""
     edits: tuple[str, ...] = ()
     """The files that it edited."""
+    has_status: bool = True
+    """Whether the host, or an exit code in the result, said if the call failed."""
 
 
 def command_of(tool: str, args: object) -> str | None:

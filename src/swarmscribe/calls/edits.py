@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from .._base.patterns import lazy
+from .._base.redaction import redact
 from .shell import Simple, simple_commands, unquoted
 
 UNKNOWN_FILE = "?"
@@ -38,9 +39,11 @@ def is_edit_tool(tool: str) -> bool:
 
 
 def place_of(args: object) -> str:
-    """The file or URL that a tool other than a shell is used on, if its arguments name one."""
+    """The file or URL that a tool other than a shell is used on, redacted, if there is one."""
     given = args if isinstance(args, Mapping) else {}
-    return next((str(given[key])[-500:] for key in (*_PATH_KEYS, "url") if key in given), "")
+    return next(
+        (redact(str(given[key]))[-500:] for key in (*_PATH_KEYS, "url") if key in given), ""
+    )
 
 
 def edited_files(tool: str, args: object, command: str | None) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from .._base.patterns import lazy
+from .._base.redaction import redact
 from .._base.text import one_line, visible
 from .call import ALARMS, Error
 
@@ -122,8 +123,8 @@ _PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
 
 
 def find_errors(output: str) -> tuple[Error, ...]:
-    """The errors in the output of a call that has failed. The most telling one is first."""
-    lines = _lines(output)
+    """The errors in the output of a call that has failed, redacted, the most telling first."""
+    lines = _lines(redact(output))  # Redaction needs the lines whole, and they are cut below.
     found = sorted(_marked(lines), key=lambda mark: mark[0])
     if not found or found[0][0] is _Sign.COMPLAINT or _NEVER_RAN.search(found[0][2]):
         found = sorted([*found, *_last_words(lines)], key=lambda mark: mark[0])

@@ -5,7 +5,7 @@ import re
 from .._base.patterns import lazy
 from .call import ToolCall
 from .edits import is_edit_tool
-from .errors import shows_failure
+from .errors import shows_failure, shows_success
 from .shell import Simple, simple_commands, unquoted
 
 _READ_TOOL = lazy(
@@ -44,6 +44,15 @@ def has_failed(call: ToolCall, error: bool | None) -> bool:
     if error is False and all(part.joiner in ("", "&&") for part in parts):
         return False
     return not _ends_by_reading(parts) and shows_failure(call.output)
+
+
+def is_unknown(call: ToolCall) -> bool:
+    """Whether a command ran a program, and nothing shows if that failed or succeeded."""
+    if call.has_status or call.failed or not call.command or is_edit_tool(call.tool):
+        return False
+    if _STATED_CODE.search(_ends(call.output)) or shows_success(call.output):
+        return False
+    return any(part.does_work for part in simple_commands(call.command))
 
 
 def _ends_by_reading(parts: tuple[Simple, ...]) -> bool:

@@ -20,7 +20,9 @@ def read_call(
     output = text if text is result else printed(result)
     if error is None and (code := exit_code(result)) is not None:
         error = code != 0
-    call = ToolCall(name, args, command, text, output, bool(error), bool(blocked))
+    call = ToolCall(
+        name, args, command, text, output, bool(error), bool(blocked), has_status=error is not None
+    )
     in_doubt = error is None or (not error and command and _HIDES_STATUS.search(command))
     if (error and command) or (in_doubt and any(map(output.lower().__contains__, ALARMS))):
         from .failure import has_failed  # Its patterns are slow to compile, and most calls pass.

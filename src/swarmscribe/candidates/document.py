@@ -10,6 +10,7 @@ import attrs
 from .._base import frontmatter
 from .._base.failures import FormatError, describe
 from .._base.nodes import Node, Pairs, Plain, is_null, to_data, to_node
+from .._base.redaction import redact
 from .._base.text import spelling
 from .._base.yaml_events import emit
 from .annotations import field_type
@@ -156,4 +157,6 @@ def structure(kind: type[Candidate], field: Field, node: Node) -> Any:
             return converter.structure(respelled(data, annotation), annotation)
         if is_unset(data) and field.default is not attrs.NOTHING:
             return attrs.NOTHING
-        raise FormatError(f"{field.alias!r} cannot be {data!r:.80}: {describe(error)}") from error
+        raise FormatError(
+            f"{field.alias!r} cannot be {redact(repr(data)):.80}: {describe(error)}"
+        ) from error

@@ -10,11 +10,13 @@ from typing import Any, ClassVar, Protocol
 import attrs
 
 from .._base.nodes import Plain
-from .._base.redaction import redact_named
+from .._base.redaction import redact, redact_cut, redact_named
 from .._base.text import encodable, normalise, one_line
 
 MAX_TRIGGER = 120
 MAX_WHOLE_TRIGGER = 2_000
+SCANNED_CHARACTERS = 100_000
+"""Only this much of a trigger or a body is searched for credentials, since the rest is cut."""
 WHOLE_TRIGGER_KEY = Plain("trigger_in_full")
 """The key under which a trigger that was cut is kept as it was given."""
 APPROVAL_KEY = Plain("needs_approval")
@@ -47,7 +49,7 @@ def _proposed_by(value: str) -> str:
 
 
 def _trigger(value: str) -> str:
-    return one_line(_string(value, "trigger"), MAX_WHOLE_TRIGGER)  # `Candidate` cuts it further.
+    return one_line(_string(value, "trigger"), SCANNED_CHARACTERS)  # `Candidate` cuts it further.
 
 
 def _tag(value: str) -> str:
@@ -98,8 +100,8 @@ class Candidate:
     Attributes:
         proposed_by: The name of the agent or person that the lesson comes from.
         trigger: When the lesson applies, such as an error message. It is made one line, and cut
-            between words to at most 120 characters. Up to 2,000 characters of a longer trigger are
-            still stored and searched.
+            between words to at most 120 characters. The scribe still stores up to 2,000 characters
+            of a longer trigger, and they are searched.
         body: What to do, as markdown.
         wave: The wave in which the lesson was proposed.
         run_id: The id of the run in which it was proposed. It is empty if there was none.
@@ -199,10 +201,16 @@ def whole_trigger(candidate: Candidate) -> str:
     """A candidate's trigger as it was given, unless someone has changed the trigger since."""
     for key, value in candidate._foreign:
         if key == WHOLE_TRIGGER_KEY and isinstance(value, str):
-            whole = one_line(value, MAX_WHOLE_TRIGGER)
+            whole = one_line(value, SCANNED_CHARACTERS)
             if len(whole) > MAX_TRIGGER and cut_trigger(whole) == candidate.trigger:
                 return whole
     return candidate.trigger
+
+
+def redacted_trigger(candidate: Candidate) -> str:
+    """A candidate's whole trigger without credentials. Cut it only after this."""
+    whole = whole_trigger(candidate)
+    return redact(whole) if len(whole) < SCANNED_CHARACTERS - 1 else redact_cut(whole)
 
 
 def foreign_keys(candidate: Candidate) -> tuple[tuple[Any, Any], ...]:

@@ -12,6 +12,7 @@ from .._base import processes
 from .._base.failures import FormatError, SwarmscribeError
 from .._base.files import json_object
 from .._base.git import environment, top_level
+from .._base.redaction import redact
 from ..store.location import ROOT_VARIABLE
 from ..swarm.task import Task
 from .worktrees import Worktrees
@@ -63,7 +64,7 @@ class CommandRunner:
             except processes.LateError:
                 return False
         if not 0 <= code < _FIRST_CRASH_CODE:
-            raise SwarmscribeError(f"the command ended with code {code}: {output[-200:]}")
+            raise SwarmscribeError(f"the command ended with code {code}: {redact(output)[-200:]}")
         with suppress(ValueError, LookupError):
             last = json_object(output.rstrip().rpartition("\n")[2], "the last line")
             task.finish(None, cost_usd=last["cost_usd"])

@@ -140,7 +140,7 @@ def begin_recall(
         if found:
             return cut(found, settings.context, notices)
         lines = [line for part in plans.parts(text).values() for line in part]
-        known = redact("\n".join(lines[: settings.context.maxDiffLines]))
+        known = "\n".join(redact("\n".join(lines)).split("\n")[: settings.context.maxDiffLines])
         if not known:
             raise NotFoundError(
                 f"no commit names plan {plan}, so nothing can be checked: give a range"

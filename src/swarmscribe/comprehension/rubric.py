@@ -127,7 +127,7 @@ def calibration_gap(user_conf: int, score: int, available: int) -> int:
 
 
 def question_text(text: str) -> str:
-    if not (line := redact(one_line(visible(text), 2000))):
+    if not (line := one_line(redact(visible(text)), 2000)):
         raise ValueError("a question cannot be blank")
     return line
 

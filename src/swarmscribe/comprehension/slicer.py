@@ -232,7 +232,7 @@ def _left_out(files: Sequence[FileChange], chunks: list[_Chunk], kept: list[_Chu
 
 
 def _joined(lines: Sequence[str], cap: int) -> str:
-    text = redact("\n".join(visible(line[:20_000].replace("\r", " ")) for line in lines))
+    text = redact("\n".join(visible(line.replace("\r", " ")) for line in lines))
     return "\n".join(
         line if len(line) <= MAX_LINE or line.startswith("[left out") else f"{line[:MAX_LINE]}…"
         for line in text.split("\n")[:cap]

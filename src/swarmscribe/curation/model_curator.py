@@ -10,7 +10,7 @@ from attrs.validators import ge, gt, instance_of, is_callable
 from .._base.model import ask
 from .._base.redaction import redact
 from .._base.text import shorten, visible
-from ..candidates.model import Candidate, whole_trigger
+from ..candidates.model import MAX_WHOLE_TRIGGER, Candidate, redact_field, whole_trigger
 from ..entries.entry import MAX_CURATED_BYTES, Entry, shown_fields
 from .curators import DEFAULT_BATCH_SIZE, Create, Fold, Patch, Quarantine, Reject
 
@@ -84,8 +84,8 @@ class ModelCurator:
                 {
                     "candidate": number,
                     "kind": candidate.kind,
-                    "trigger": redact(visible(whole_trigger(candidate))),
-                    "body": redact(visible(candidate.entry_body()[:MAX_CURATED_BYTES])),
+                    "trigger": redact(visible(whole_trigger(candidate)))[:MAX_WHOLE_TRIGGER],
+                    "body": redact(visible(candidate.entry_body()))[:MAX_CURATED_BYTES],
                     **_fields(fields_of(candidate)),
                 }
                 for number, candidate in enumerate(candidates, 1)
@@ -97,7 +97,9 @@ class ModelCurator:
 
 
 def _fields(fields: Mapping[str, Any]) -> dict[str, object]:
-    shown = {name: redact(visible(line)) for name, line in shown_fields(fields).items()}
+    shown = {
+        name: visible(line) for name, line in shown_fields(redact_field("", dict(fields))).items()
+    }
     return {"fields": shown} if shown else {}
 
 
@@ -106,7 +108,7 @@ def _shown(entries: Sequence[Entry]) -> Iterator[dict[str, object]]:
     room = MAX_SHOWN_CHARACTERS
     for entry in entries:
         limit = min(MAX_CURATED_BYTES, max(room, _MIN_SHOWN_CHARACTERS))
-        body = redact(visible(entry.body[: limit + MAX_CURATED_BYTES]))
+        body = redact(visible(entry.body))
         room -= len(body[:limit])
         yield {
             "name": entry.name,

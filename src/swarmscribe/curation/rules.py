@@ -16,12 +16,13 @@ from ..candidates.model import (
     AGREE,
     APPROVAL_KEY,
     MAX_TRIGGER,
+    MAX_WHOLE_TRIGGER,
     Candidate,
     cut_trigger,
     foreign_keys,
     own_fields,
     redact_field,
-    whole_trigger,
+    redacted_trigger,
 )
 from ..candidates.registry import find_kind
 from ..entries.changes import ChangeAction
@@ -72,7 +73,7 @@ def screened(queued: Queued) -> Entry | Refusal:
         return Refusal(ChangeAction.SET_ASIDE, why)
     try:
         if not candidate.holds_a_lesson():
-            return Refusal(ChangeAction.ARCHIVED, redact(candidate.trigger))
+            return Refusal(ChangeAction.ARCHIVED, cut_trigger(redacted_trigger(candidate)))
         if refused := refusal(candidate):
             return Refusal(ChangeAction.REJECTED, refused)
         draft = drafted(queued)
@@ -176,7 +177,7 @@ def drafted(queued: Queued) -> Entry:
     candidate = queued.candidate
     written = arguments.text("the result of entry_body", candidate.entry_body())
     body = tidy(redact(written))
-    whole = redact(whole_trigger(candidate))
+    whole = one_line(redacted_trigger(candidate), MAX_WHOLE_TRIGGER)
     description = cut_trigger(whole)
     if not visible(description).strip():
         description = shorten(first_paragraph(body) or body[:2000], 200)

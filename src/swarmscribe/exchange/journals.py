@@ -10,6 +10,7 @@ import attrs
 
 from .._base.fences import FENCE_LINE, fences
 from .._base.prose import title
+from .._base.redaction import redact
 from .._base.text import one_line, shorten
 from ..entries.entry import Entry
 from ..entries.skill_file import tidy
@@ -205,7 +206,7 @@ def as_entry(whole: Entry, section: Section) -> Entry:
     is_repeated = said.lower().startswith(topic.lower())
     joint = ": " if section.has_heading else " "
     description = said if is_repeated else joint.join(filter(None, (topic, said)))
-    description = shorten(description or section.heading, _MAX_DESCRIPTION)
+    description = shorten(redact(description or section.heading), _MAX_DESCRIPTION)
     is_telling = len(topic.split()) > 1 or (len(topic) > 3 and not topic.isascii())
     words = dict.fromkeys((topic if is_telling else description).lower().replace(":", " ").split())
     return attrs.evolve(

@@ -112,12 +112,14 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
                 ]
                 setup |= dict.fromkeys(lines, step.output)
                 continue
-            if signature(failure.error) in map(signature, step.errors):
+            # A pipe may hide the exit code, so the error's line counts even without a failure.
+            is_repeated = failure.error in step.output
+            if is_repeated or signature(failure.error) in map(signature, step.errors):
                 setup, has_edited, known = {}, False, {}
                 useless |= how.changes
             elif has_edited and not is_missing:
                 return
-            elif not hides_outcome(part, parts[place + 1 :], step.output):
+            elif not (step.is_unknown or hides_outcome(part, parts[place + 1 :], step.output)):
                 # Another tool replaces the missing one, so earlier set-up was not part of the fix.
                 if how.is_other_tool and is_missing:
                     setup = {line: out for line, out in setup.items() if line not in known}

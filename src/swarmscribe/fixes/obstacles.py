@@ -8,10 +8,12 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
+from .._base.redaction import redact
 from ..calls.call import ToolCall
 from ..calls.commands import BUILD, TEST, Command, is_path, plain, read_command, stem
 from ..calls.edits import place_of
 from ..calls.errors import shows_success
+from ..calls.failure import is_unknown
 from ..calls.shell import Simple, simple_commands
 from ..calls.signatures import missing_program, signature, steady
 from .differences import difference, handles_files
@@ -33,7 +35,7 @@ _LOOKS_UP = ("ls", "wc", "which", "stat", "file", "echo")
 
 
 class Obstacle(NamedTuple):
-    """A call that has failed, and the errors in it for which there was a lesson."""
+    """A call that has failed, and the errors in it for which there was a lesson, redacted."""
 
     tool: str
     command: str
@@ -54,14 +56,16 @@ class Headway(Enum):
 
 
 def obstacle(call: ToolCall, errors: Iterable[str]) -> Obstacle:
-    return Obstacle(call.tool, (call.command or "")[:MAX_COMMAND], _place(call), tuple(errors))
+    return Obstacle(
+        call.tool, redact(call.command or "")[:MAX_COMMAND], _place(call), tuple(errors)
+    )
 
 
 def headway(failed: Obstacle, call: ToolCall) -> Headway:
     """What a later call shows. It is `PAST` if the failed job succeeds, or some tests pass."""
-    parts, later = simple_commands(failed.command), simple_commands(call.command or "")
+    parts, later = simple_commands(failed.command), simple_commands(redact(call.command or ""))
     jobs = [read_command(part) for part in parts if part.does_work and part.joiner != "||"]
-    is_work, has_worked = True, not (call.failed or call.blocked)
+    is_work, has_worked = True, not (call.failed or call.blocked or is_unknown(call))
     if jobs:
         error = "".join(failed.errors[:1])
         job = max(jobs[::-1], key=lambda j: (j.tool == missing_program(error), bool(_purpose(j))))
@@ -77,8 +81,9 @@ def headway(failed: Obstacle, call: ToolCall) -> Headway:
         is_same = call.tool == failed.tool and stem(_place(call)) == stem(failed.place)
     if {*map(_key, failed.errors)} & {_key(error.line) for error in call.errors}:
         return Headway.RETRY
-    if is_same:
-        return Headway.PAST if has_worked else Headway.RETRY
+    if is_same:  # A pipe may hide the exit code, so the error's line counts even without a failure.
+        is_repeated = bool(jobs) and any(line in call.output for line in failed.errors)
+        return Headway.PAST if has_worked and not is_repeated else Headway.RETRY
     return Headway.OTHER_WORK if has_worked and is_work else Headway.NONE
 
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from .._base.nodes import Plain
+from .._base.redaction import redact
 from ..calls.commands import NAME, is_flag, placeholder, plain
 from ..calls.signatures import FILE, steady
 from ..candidates.kinds import ToolRecipe
 from ..candidates.model import APPROVAL_KEY, LEARNED_TAG
+from .secrets import may_hold_secret
 from .sightings import Confirmed
 
 
@@ -24,7 +26,11 @@ def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> To
     script = script.replace("…/", "<folder>/")
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
     foreign = [(Plain("tags"), (LEARNED_TAG,))]
-    risk = least.risk or other.risk
+    risks = [least.risk or other.risk]
+    risks += ["it may hold a secret"] * may_hold_secret(
+        redact(script), error, " ".join(least.failed)
+    )
+    risk = "; ".join(filter(None, risks))
     return ToolRecipe(
         proposed_by=proposed_by,
         wave=wave,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from .._base.redaction import redact
 from ..calls.call import ToolCall
+from ..calls.failure import is_unknown
 from ..calls.shell import simple_commands
 
 MAX_STEPS = 1000
@@ -23,6 +24,8 @@ class Step(NamedTuple):
     edits: tuple[str, ...]
     output: str
     """The start and the end of what it printed."""
+    is_unknown: bool = False
+    """Whether nothing shows if it failed or succeeded."""
 
 
 class History:
@@ -39,8 +42,8 @@ class History:
         return [step if step in self._redacted else redacted(step) for step in steps]
 
     def restore(self, state: list[Any]) -> None:
-        for agent, command, failed, errors, edits, output in state:
-            self._steps.append(Step(agent, command, failed, tuple(errors), tuple(edits), output))
+        for agent, command, failed, errors, edits, *rest in state:
+            self._steps.append(Step(agent, command, failed, tuple(errors), tuple(edits), *rest))
         self._redacted.update(self._steps)
         self._has_grown = self._has_failure = any(step.errors for step in self._steps)
 
@@ -60,18 +63,18 @@ class History:
 
 
 def step_of(agent: str, call: ToolCall) -> Step:
-    command, output = call.command or "", call.output
+    command = call.command or ""
+    output = call.output if command else ""
     if len(command) > MAX_COMMAND:
         command = ""
-    if len(output) > 2 * _ENDING:
+    if len(output) > 2 * _ENDING and len(output := redact(output)) > 2 * _ENDING:
         output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
     lines = tuple(error.line for error in call.errors)
-    return Step(agent, command, call.failed, lines, call.edits, output)
+    return Step(agent, command, call.failed, lines, call.edits, output, is_unknown(call))
 
 
 def redacted(step: Step) -> Step:
     """A step as it may be written down: without credentials, or the text of files that it read."""
     if not any(part.does_work for part in simple_commands(step.command)):
         step = step._replace(output="")
-    errors = tuple(map(redact, step.errors))
-    return step._replace(command=redact(step.command), errors=errors, output=redact(step.output))
+    return step._replace(command=redact(step.command), output=redact(step.output))

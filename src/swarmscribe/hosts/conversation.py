@@ -128,7 +128,7 @@ class Conversation:
                 self._current()
             return ""
         state.edited += new_files
-        text = _show(self._current(), agent, call.tool, call.args, call.output, call.failed)
+        text = _show(self._current(), agent, call.tool, call.args, call.output, _error(call))
         if call.errors and self._run().settings.learn:
             state.wanted[agent] = _ALL_CALLS
         elif call.errors and self._has_met_a_lesson:
@@ -200,7 +200,7 @@ def _show(
     tool: str,
     args: object,
     output: str,
-    failed: bool,
+    failed: bool | None,
     blocked: bool = False,
 ) -> str:
     """Show a call to the task, and give the lessons for it."""
@@ -214,14 +214,17 @@ def _show(
 
 def _redacted(call: "ToolCall") -> list[Any]:
     """The arguments for `_show`, cut down to what learning and the count of a recovery need."""
-    from .._base.redaction import redact
     from ..calls.edits import place_of
     from ..fixes.steps import redacted, step_of
 
     step = redacted(step_of("", call))
-    tool, args = call.tool, {"path": redact(place_of(call.args))}
+    tool, args = call.tool, {"path": place_of(call.args)}
     if step.command:
         args = {"command": step.command}
     elif step.edits:
         tool, args = call.tool if call.command is None else "edit", {"path": step.edits[0]}
-    return [tool, args, step.output, call.failed, call.blocked]
+    return [tool, args, step.output, _error(call), call.blocked]
+
+
+def _error(call: "ToolCall") -> bool | None:
+    return call.failed if call.failed or call.has_status else None

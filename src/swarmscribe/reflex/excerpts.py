@@ -1,6 +1,6 @@
 """A call or a result as one short line without credentials. Pure functions."""
 
-from .._base.redaction import redact, redact_cut
+from .._base.redaction import redact
 from .._base.text import one_line, shorten, visible
 from ..calls.call import command_of
 from ..calls.results import as_text
@@ -11,10 +11,7 @@ END_LENGTH = 300
 
 def excerpt(value: object) -> str:
     """One line with both ends of a text: an error may open a result, or close it."""
-    text = as_text(value).strip()
-    if len(text) > 2 * END_LENGTH + 4000:
-        text = f"{redact_cut(text[: END_LENGTH + 2000])} {text[-END_LENGTH - 2000 :]}"
-    text = visible(one_line(redact(text)))
+    text = visible(one_line(redact(as_text(value))))
     return text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]} … {text[-END_LENGTH:]}"
 
 

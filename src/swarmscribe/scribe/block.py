@@ -4,6 +4,7 @@ import re
 import textwrap
 
 from .._base.fences import FENCE_LINE, fences
+from .._base.redaction import redact
 from .._base.text import normalise, one_line, spelling
 from .block_fields import LABELS, bare, indent, is_item_of, joined, may_be_field, type_of
 from .proposals import Proposal
@@ -92,14 +93,14 @@ def read_block(text: str) -> Proposal | None:
 
 
 def read_tags(value: object) -> tuple[str, ...]:
-    """Tags from a list, or from text such as `a, b`, `["a", "b"]` or `#a #b`."""
+    """Redacted tags from a list, or from text such as `a, b`, `["a", "b"]` or `#a #b`."""
     items = re.split(r"[,;，、]|\s(?=#)|(?<=`)\s+(?=`)", value) if isinstance(value, str) else value
     if not isinstance(items, list | tuple):
         return ()
     texts = (
         normalise(item).strip(" \t[]\"'`*").lstrip("#") for item in items if isinstance(item, str)
     )
-    return tuple(one_line(tag, 1000) for tag in texts if not is_empty(tag))[:_MAX_TAGS]
+    return tuple(one_line(redact(tag), 1000) for tag in texts if not is_empty(tag))[:_MAX_TAGS]
 
 
 def is_empty(value: str) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 import attrs
 
 from .._base.nodes import Node, Plain, to_node
-from .._base.redaction import redact
 from .._base.text import spelling
 from ..candidates.annotations import field_type, is_list, without_none
 from ..candidates.converter import choices, converter, holds_only_text, is_unset
@@ -51,7 +50,7 @@ def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any
                 fields[field.alias] = value
     foreign: list[tuple[Node, Node]] = []
     if "tags" in given and (tags := read_tags(given.pop("tags")[1])):
-        foreign.append((Plain("tags"), tuple(map(redact, tags))))
+        foreign.append((Plain("tags"), tags))
     if cls is None:
         cls, fields = UnknownKind, {"tag": proposal.kind}
         for key, value in given.values():

@@ -9,19 +9,18 @@ from .._base.redaction import redact, redact_cut
 from ..candidates.model import (
     MAX_TRIGGER,
     MAX_WHOLE_TRIGGER,
+    SCANNED_CHARACTERS,
     Candidate,
     foreign_keys,
     own_fields,
     redact_field,
+    redacted_trigger,
     whole_trigger,
     without_whole_trigger,
 )
 
 MAX_QUEUED_BODY_BYTES = 5120
 TRUNCATION_NOTE = "> [truncated at 5KB by scribe]"
-
-SCANNED_CHARACTERS = 100_000
-"""Only this much of a body is searched for credentials, since the rest is cut in any case."""
 
 
 class Fitted(NamedTuple):
@@ -40,12 +39,13 @@ def fit(candidate: Candidate) -> Fitted:
             return Fitted(candidate, False, False)
     overlong = len(candidate.body) > SCANNED_CHARACTERS
     clean: dict[str, Any] = {
-        "trigger": redact_cut(trigger) if len(trigger) == MAX_WHOLE_TRIGGER else redact(trigger),
+        "trigger": redacted_trigger(candidate),
         "body": redact_cut(head) if overlong else redact(head),
         # `Candidate` stores the whole trigger anew, now redacted, if it is still too long.
         "_foreign": without_whole_trigger(candidate),
     }
     redacted = (clean["trigger"], clean["body"]) != (trigger, head)
+    clean["trigger"] = clean["trigger"][:MAX_WHOLE_TRIGGER]
     for field in own_fields(type(candidate)):
         value = getattr(candidate, field.name)
         if (masked := redact_field(field.alias, value)) is not value and masked != value:

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from .._base import budget
+from .._base.redaction import redact_cut
 from ..recall.briefing import Draft
 from ..recall.cards import LIBRARY, Card
 from ..scribe.shield import Shield
@@ -61,7 +62,11 @@ class Enrolment:
         """What `restore` needs, as JSON data."""
         decisions = []
         for age, (card, offered, *_) in enumerate(reversed(self._decisions.copy().values())):
-            text = (card.description, card.opening) if age < _MAX_COMPARED else ("", "")
+            text = (
+                map(redact_cut, (card.description, card.opening))
+                if age < _MAX_COMPARED
+                else ("", "")
+            )
             decisions.append((card.evidence_key, card.name, card.source, *text, offered))
         state = {name[1:]: getattr(self, name) for name in _PLAIN_STATE}
         return state | {

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._base.forks import hold_across_forks
-from .._base.redaction import redact
 from ..calls.call import ToolCall
 from ..trials.recovery import MAX_CALLS
 from .enrolment import Enrolment
@@ -87,7 +86,7 @@ class Recoveries:
 
     def export(self) -> list[Any]:
         return [
-            (agent, [tool, *map(redact, (command, place, *errors))], *rest)
+            (agent, [tool, command, place, *errors], *rest)
             for agent, (tool, command, place, errors), *rest in self._open
         ]
 

@@ -104,4 +104,4 @@ def summary(objective: object, files_changed: Iterable[object] | None, passed: b
 
 def _clean(value: object) -> str:
     # Redacted here, before the cut, so that the scribe's own pass cannot lengthen the line.
-    return redact(one_line(normalise(str(value)[:10_000])))
+    return one_line(redact(normalise(str(value))))

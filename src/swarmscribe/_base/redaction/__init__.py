@@ -1,4 +1,4 @@
-"""Taking credentials out of text, by their own shape or by the name that they are given."""
+"""Taking credentials out of text, by their shape, their name, or their place in a command."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -45,6 +45,7 @@ def _secrets(text: str) -> list[tuple[int, int]]:
 def _finders() -> tuple[Callable[[str, bytes], Iterator[tuple[int, int]]], ...]:
     """They load on first use, since their patterns are slow to compile and few processes write."""
     from .assignments import assigned_secrets
+    from .commands import command_secrets
     from .shapes import shaped_secrets
 
-    return shaped_secrets, assigned_secrets
+    return shaped_secrets, assigned_secrets, command_secrets

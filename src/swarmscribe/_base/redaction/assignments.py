@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..patterns import lazy
-from .values import PLACEHOLDER, is_hash, is_secret, looks_random, pieces
+from .values import (
+    PLACEHOLDER,
+    is_default,
+    is_hash,
+    is_literal,
+    is_scrambled,
+    is_secret,
+    looks_random,
+    pieces,
+)
 
 _STEMS = (b"pass", b"pw", b"secret", b"token", b"key", b"credential", b"auth")
 _PASSWORD = lazy(r".*pass(?:w(?:or)?d|phrase)|(?:db|key|require|ssh|store)?(?:pass|pwd?)")
@@ -45,21 +54,19 @@ _ASSIGNED = (
 _SUGGESTED = rf"{_CLOSED}(?: (?:is|was|to):? | \| |[ \t]{{1,9}}|(?:(?<=[\"']), ?|\()(?=[\"']))"
 # The argument of a call, which may be a secret, as in `SecretStr("X")`, or a variable's name.
 _WRAPPED = rf"{_CLOSED}(?: ?: ?{_TYPE})? ?:?= ?(?:new )?[\w.:\[\]]{{0,40}}\(\s{{0,20}}(?=\w?[\"'])"
-# Commands that take a password with no name, each by a word that it has.
-_ARGUMENTS = r"[^\n|;&]{0,200}?"
-_COMMANDS = {
-    b"mysql": rf"mysql{_ARGUMENTS} -p",
-    b"mariadb": rf"mariadb{_ARGUMENTS} -p",
-    b" login ": rf" login(?: {_ARGUMENTS})? -p ",
-    b"sshpass": r"sshpass -p ?",
-    b"redis-cli": rf"redis-cli{_ARGUMENTS} -a ",
-    b"curl ": rf"curl(?: {_ARGUMENTS})? (?:-u ?|--user[ =])[\"']?[\w.@$-]{{0,80}}:",
-    b" pass:": r"(?:(?<=-pass)|(?<=-passin)|(?<=-passout)|(?<=-password)) pass:",
-    b"secret set ": rf"secret set {_ARGUMENTS}(?:--body|-b)[ =]",
-    b"convertto-securestring ": r"(?i:ConvertTo-SecureString (?:-String )?)",
+# Code that gives a password no name, each by a word that it has.
+_UNNAMED = {
     b"auth": r"(?i:auth) ?=? ?\([\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])",
     b"identified ": r"(?i:identified (?:with \w{1,40} )?by) (?=[\"'])",
 }
+# After such a flag, variable or SQL keyword, even a plain word is the password.
+_FLAG = lazy(
+    r"--?+(?!no-|ask|(?:prompt|skip|show|use|with|random|empty)\w*-)[\w.-]*(?:pass(?:w(?:or)?d|phrase)|[a-z]pass)"
+)
+_VARIABLE = lazy(r"\w*PASS(?:W(?:OR)?D|PHRASE)|\w+_(?:PASS|PWD?)|SSHPASS|REDISCLI_AUTH")
+_ELEMENT = lazy(r">([^<\s]{1,200})</")
+_AFTER_A_FLAG = r"=|(?:[ \t]|\\\r?\n){1,80}+"
+_AFTER_A_VARIABLE = r"=(?!=)| = (?=[\"'])| (?=')"
 
 _OPENING = lazy(r"[bBrRuU@]?(\"{3}|'{3}|\\{0,7}[\"'`]|[“‘])")
 _CLOSERS = {"“": "”", "‘": "’"}
@@ -67,6 +74,17 @@ _AFTER_A_BARE_VALUE = r"[\s\"'`\\]|[,;.)\]}&]++(?:[\s\"'`]|$|[\w ]++=)"
 _BARE_CHARACTER = r"[^\s\"'`&,;\\<\u2e80-\U0010ffff]"
 _BARE = rf"(?:{_BARE_CHARACTER}|<(?!/))"
 _BARE_PASSWORD = rf"(?:{_BARE}|[&,;](?![A-Za-z][\w -]{{1,30}}=|& )|\\(?![nrt\"']))"
+# A whole unquoted word, up to a field with a readable name or up to the next command.
+_FIELD = (
+    r"[&,;](?:(?=[^=:]{0,30}?[aeiou])(?:[a-z_.-]{3,30}|(?:[A-Z]?[a-z]{2,20} ?){1,4})"
+    r"|[A-Z_]{4,30}|[iI]d|[vq])[=:]"
+)
+_WORD_END = r"[)\]}>,;.]*+(?![^\s\"'`\\])"
+_NEXT = (
+    rf"{_FIELD}[\w.%/+:@${{}}-]{{0,200}}+(?:{_FIELD}|{_WORD_END})"
+    r"|(?:&&|\|\|)(?:[a-z./]{2,30})?(?!\S)"
+)
+_WORD = rf"(?:(?!{_NEXT}|</[\w:.-]{{2,40}}>)(?:{_BARE_CHARACTER}|[&,;<]|\\(?![nrt\"'\s])))++"
 _ONLY_WORDS = lazy(r"[A-Za-z_./:()-]+|\w+(?:\.\w+){2,}")
 _SAMPLE = 300
 """A value is judged by this many characters, so that the time stays linear in the text's length."""
@@ -85,7 +103,8 @@ def assigned_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
     for stem in _STEMS:
         at = plain.find(stem)
         while at >= 0:
-            if prose := _IN_PROSE.match(text, at):
+            is_in_a_flag = "-" in text[max(0, at - 12) : at].rpartition(" ")[2]
+            if not is_in_a_flag and (prose := _IN_PROSE.match(text, at)):
                 at = plain.find(stem, prose.end())
                 continue
             before = _NAME_START.search(text, max(0, at - 60), at)
@@ -94,7 +113,7 @@ def assigned_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
             if span := _value_of(text, start, end):
                 yield span
             at = plain.find(stem, span[1] if span else max(end, at + 1))
-    for word, command in _COMMANDS.items():
+    for word, command in _UNNAMED.items():
         at = plain.find(word)
         while at >= 0:
             match = re.compile(command).match(text, at)
@@ -107,6 +126,8 @@ def _value_of(text: str, start: int, end: int) -> tuple[int, int] | None:
     """The span of the secret that follows the identifier `text[start:end]`, if one does."""
     start += text[start - 1 : start + 1] in ("\\n", "\\t")  # An escape is no part of the name.
     written = text[start:end]
+    if span := _given_password(text, written, end):
+        return span
     if (name := _read_name(written)) is None or _PARSER_ERROR.search(
         text, max(0, start - 13), start
     ):
@@ -126,6 +147,49 @@ def _value_of(text: str, start: int, end: int) -> tuple[int, int] | None:
             harmless = _NO_CREDENTIAL.search(written) and is_hash(text[span[0] : span[1]])
             return None if harmless else span
     return None
+
+
+def _given_password(text: str, name: str, end: int) -> tuple[int, int] | None:
+    """The span of the value, if `name` is a flag, a variable or an element for a password."""
+    if name.lower() == "password" and (element := _ELEMENT.match(text, end)):
+        return password_at(text, *element.span(1))
+    is_flag = _FLAG.fullmatch(name)
+    if not (is_flag or _VARIABLE.fullmatch(name)):
+        return None
+    separator = re.compile(_AFTER_A_FLAG if is_flag else _AFTER_A_VARIABLE).match(text, end)
+    span = separator and password_at(text, separator.end())
+    return span if span and not is_default(text[span[0] : span[1]]) else None
+
+
+def password_at(text: str, start: int, end: int | None = None) -> tuple[int, int] | None:
+    """The span of a value in a place that holds nothing but a password.
+
+    The value ends at `end`, or else where its quotes or its word end. Returns None if it is a
+    variable, a placeholder, or the next word of a sentence.
+    """
+    opening = None if end else _OPENING.match(text, start)
+    if opening and (opening[1] == "`" or _closes_a_string(text, opening)):
+        return None
+    if opening:
+        start, closer = opening.end(), re.escape(_CLOSERS.get(opening[1], opening[1]))
+        value = _first_match([rf".*?(?={closer})", r"\S++"], text, start, start + _SAMPLE)
+    else:
+        value = (
+            text[start:end]
+            if end
+            else _trimmed(_first_match([_WORD], text, start, start + _SAMPLE))
+        )
+    is_long = len(value) >= _SAMPLE - 9  # It may go on past the sample.
+    if is_long and not end:
+        value = _first_match([r"[^\s\"']++"], text, start, len(text))
+    is_variable = re.compile(rf"{PLACEHOLDER}(?![^\s\"'`\\,.;:)|&@])").match(
+        text, start, start + _SAMPLE
+    )
+    return (
+        None
+        if is_variable or not is_literal(value, quoted=bool(opening or end))
+        else (start, start + len(value))
+    )
 
 
 def _read_name(written: str) -> _Name | None:
@@ -159,6 +223,10 @@ def _secret_at(text: str, start: int, name: _Name) -> tuple[int, int] | None:
         closer, forms = _AFTER_A_BARE_VALUE, [f"{character}++"]
     if re.compile(rf"\[REDACTED\]|{PLACEHOLDER}(?={closer}|$)").match(text, start, start + _SAMPLE):
         return None
+    if name.certain and not opening:
+        word = _first_match([_WORD], text, start, start + _SAMPLE)
+        if len(word) < _SAMPLE and is_scrambled(word):
+            return start, start + len(_trimmed(word))
     sample = _first_match(forms, text, start, start + _SAMPLE)
     value = sample if opening else _trimmed(sample)
     if opening and opening[1] == "`" and " " in value:
@@ -183,7 +251,7 @@ def _first_match(forms: list[str], text: str, start: int, end: int) -> str:
 
 def _trimmed(value: str) -> str:
     """A value without the punctuation of the sentence or the code around it."""
-    closed = re.match(r"[\w./+=-]{4,}+(?=[)\]}][)\]}.:(\[{-])", value)
+    closed = re.match(r"[\w./+=-]{4,}+(?=[)\]}]++(?:(?:\.|->)[a-z_]{3}|[:{]$))", value)
     return closed[0] if closed else value.rstrip(".,;:)]}>*")
 
 

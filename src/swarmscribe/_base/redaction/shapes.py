@@ -26,7 +26,8 @@ _TOKENS = (
     r"dckr_pat_[\w-]{20,}+",
     r"hvs\.[\w-]{20,}+",
     r"SG\.[\w-]{16,}+\.[\w-]{16,}+",
-    r"eyJ[\w-]{8,2000}+\.[\w-]{8,}+\.[\w-]*+",
+    # A JWT whose signature a tool has cut off still gives its claims away.
+    r"eyJ[\w-]{8,20000}+\.(?:[\w-]{8,}+\.[\w-]*+|eyJ[\w-]*+)",
 )
 _KEY_EDGE = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _NOT_A_PLACEHOLDER = r"(?!\$[{(]|\$[A-Z_]+\b|%[A-Z_]+%|[<{\[*]|(?:YOUR|your)[_-])"
@@ -81,6 +82,7 @@ def shaped_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
             if match := _compiled(pattern).match(text, at):
                 yield match.span("secret")
             at = plain.find(word, match.end() if match else at + 1)
+    yield from _ends_of_keys(text) if b"-----end " in plain else ()
     # A token is a long run of word characters, and prose has few of those.
     runs = plain.translate(_WORD_BYTES) + b"\0"
     end, search = 0, _compiled(_TOKEN_RULE).search
@@ -92,3 +94,14 @@ def shaped_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
                 at = match.end()
             else:
                 at = _compiled("[A-Za-z0-9]*").match(text, match.start()).end()  # type: ignore[union-attr]
+
+
+def _ends_of_keys(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of private keys whose start is missing, as after `tail`."""
+    position = 0
+    for end in _compiled(rf"-----END {_KEY_EDGE}").finditer(text):
+        before = text[position : end.start()][::-1]  # A pattern can only read forwards.
+        lines = _compiled(r"(?:\s|n\\)++[\w+/=]++(?:(?:\s|n\\)++[\w+/=]{16,}+)*+").match(before)
+        if lines and len(lines[0]) > 16:
+            yield end.start() - lines.end(), end.end()
+        position = end.end()

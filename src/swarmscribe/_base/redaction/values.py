@@ -3,6 +3,7 @@
 import re
 
 from ..patterns import lazy
+from ..words import STOP_WORDS
 
 # What stands for a secret in instructions: $TOKEN, ${TOKEN}, %TOKEN%, <token>, {token}, ***.
 PLACEHOLDER = (
@@ -42,6 +43,27 @@ _CHOSEN_DIGITS = lazy(
 _NUMBERED_TERM = lazy(
     r"(?:V|[_.-]v)\d$|(?i:base|bytes|int|sha|utf|aes|oauth|argon|pkcs)(?:2|8|16|32|64|128|256|512)$"
 )
+_MARK = lazy(r"[^\w./\x80-\U0010ffff-]")
+_READABLE = lazy(
+    r"\d+|0x[\da-fA-F]+|(?:[a-z]++|[A-Z]++)\d*+|[a-z]++\d++[a-z]{2,}+"
+    r"|(?:[a-z]{2,}+|[A-Z]{1,4}(?=[A-Z]))?(?:[A-Z][a-z]{2,}+\d*+|Id|Of|By|To|As|Db)++(?:[A-Z]{2,4})?"
+)
+_CODE = lazy(
+    r"(?:[&*$@:!]|\*\*)?[A-Za-z_]\w++(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*+[?!]?"
+    r"(?:[(\[<{][&*$]?[\w.(\[<]*+[)\]}>]*+)?[,;:.)]*+"
+)
+_NOT_CODE = lazy(r"[\w)][@#%^~;!&$]+\w|\w[(\[{][^)\]}]*[+*|][^)\]}]*$|^[^\w(\[<{$@&*:!%#=-]")
+_STANDS_IN = lazy(
+    r"[A-Z_]*(?:PASS(?:WORD|WD|PHRASE)?|PWD?|TOKEN|SECRET|KEY)|(?i:password)|[\d.]+(?::\d+)+(?:/\w+)?"
+    r"|(?:env|file|fd):\S+|stdin|\$\{?\d\}?|\[[\w -]+\]?|<[\w -]+>?|\$[A-Z][a-z]+\w*[a-z]"
+)
+_DEFAULT = lazy(
+    r"(?i)postgres|root|admin|guest|test|true|false|yes|no|on|off|none|null|nil|\d{1,3}"
+)
+_PROSE = STOP_WORDS | {
+    *("flag", "flags", "option", "options", "argument", "parameter", "switch", "value", "instead"),
+    *("prompts", "asks", "takes", "sets", "means", "reads", "without", "works", "fails", "expects"),
+}
 
 
 def pieces(name: str) -> list[str]:
@@ -80,6 +102,42 @@ def is_secret(value: str, *, password: bool, quoted: bool, setting: bool = False
     if _is_name(bare := re.sub(r"^[&*$@:!]{1,2}|!$", "", value)):
         return _is_chosen(bare, password=password, literal=quoted or setting)
     return bool(re.search(r"\d", value)) or (len(value) >= 12 and _share_of_words(value) < 0.7)
+
+
+def is_literal(value: str, *, quoted: bool) -> bool:
+    """Whether a value in a password's place is one, and not a path, a port or a word of prose."""
+    if not re.search("[A-Za-z0-9]", value) or _PLACE.match(value) or _EXAMPLE.match(value):
+        return False
+    if _STANDS_IN.fullmatch(value):
+        return False
+    if quoted or is_scrambled(value):
+        return True
+    is_code = _is_a_call(value, password=True) or re.fullmatch(
+        r"[a-z_]+(?:\.[A-Za-z_]+)*\.[A-Z_]+", value
+    )
+    return not (is_code or value[0] == "-" or value in _PROSE)
+
+
+def is_default(password: str) -> bool:
+    """Whether a value is a switch, or a default that development images publish."""
+    return _DEFAULT.fullmatch(password) is not None
+
+
+def is_scrambled(word: str) -> bool:
+    """Whether a word mixes letters and punctuation as a generated password does, and no code."""
+    if len(word) < 8 or _PLACE.match(word) or not _MARK.search(word.rstrip(".,;:)]}>*")):
+        return False
+    runs = re.findall("[A-Za-z0-9]+", word)
+    if not all(map(_is_readable, runs)):
+        return True
+    has_a_word = any(len(piece) > 3 and _WORD.fullmatch(piece) for piece in pieces(word))
+    is_code = _CODE.fullmatch(word) or (has_a_word and not _NOT_CODE.search(word))
+    return not is_code and any(map(str.isalpha, word))
+
+
+def _is_readable(run: str) -> bool:
+    """Whether letters and digits could be a name or a number in code."""
+    return _READABLE.fullmatch(run) is not None or not _CODE_WORDS.isdisjoint(pieces(run))
 
 
 def looks_random(value: str) -> bool:

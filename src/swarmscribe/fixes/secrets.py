@@ -1,0 +1,71 @@
+"""Whether a recipe may hold a secret that redaction could not place. Pure functions.
+
+Masking on such a doubt would spoil many good commands, so the recipe waits for a person instead.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from .._base.redaction import MASK
+from .._base.redaction.values import PLACEHOLDER, is_hash, is_literal, is_scrambled, looks_random
+from ..calls.commands import is_flag, is_path, pairs, read_command
+from ..calls.shell import Simple, simple_commands, unquoted
+
+_ABOUT_SIGNING_IN = re.compile(
+    r"(?i)pass(?:w(?:or)?d|phrase|code)|credential|authenticat|unauthori[sz]ed|access denied"
+    r"|\b(?:log[io]n|log in|sign in|(?:no)?auth|wrongpass|401|decrypt\w*|(?:api|access).?key)\b"
+)
+_NAMES_A_SECRET = re.compile(r"(?i)(?:pass(?:w(?:or)?d|code)?|\bpin|pwd?|secret|token|auth)$")
+_ABOUT_A_PASSWORD = re.compile(r"(?i)pass(?:w(?:or)?d|phrase)|pgpass|netrc|securestring")
+_USER_FLAGS = frozenset({"-u", "-U", "--user", "--username", "--login"})
+_PASSWORD_FLAGS = frozenset({"-p", "-P", "-w", "-W", "-a", "-k"})
+_NO_SECRET = re.compile(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*")
+
+
+def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
+    """Whether a redacted script may still hold one. `failed` is the command that gave `error`."""
+    parts = simple_commands(script)
+    if MASK not in script and _ABOUT_SIGNING_IN.search(error):  # Any new value may be the answer.
+        earlier = {value for part in simple_commands(failed) for _, value in _values(part)}
+        if any(value not in earlier for part in parts for _, value in _values(part)):
+            return True
+    piped = [part for part, following in pairwise(parts) if following.joiner == "|"]
+    return any(_is_doubtful(part, is_piped=part in piped) for part in parts)
+
+
+def _is_doubtful(part: Simple, *, is_piped: bool) -> bool:
+    """Whether one program is given a value that looks like a password, or stands where one may."""
+    leaves_the_repository = any(file.startswith(("/", "~", "$HOME")) for file in part.writes)
+    is_sent = part.program in ("echo", "printf") and (is_piped or leaves_the_repository)
+    is_unplaced = _ABOUT_A_PASSWORD.search(part.text) and not re.search(PLACEHOLDER, part.text)
+    is_a_check = bool(part.words and read_command(part).purpose)  # Tests may be about passwords.
+    has_user = not _USER_FLAGS.isdisjoint(part.words)
+    return any(
+        (is_unplaced and not is_a_check)
+        or (is_sent and "=" not in part.text)
+        or (has_user and name in _PASSWORD_FLAGS)
+        or _NAMES_A_SECRET.search(name)
+        or _looks_chosen(value)
+        for name, value in _values(part)
+    )
+
+
+def _values(part: Simple) -> Iterator[tuple[str, str]]:
+    """Each literal value, after the name of its flag or variable if it has one."""
+    for before, word in pairs([unquoted(word) for word in (*part.variables, *part.words[1:])]):
+        name, is_assigned, value = word.partition("=")
+        if not (is_assigned and re.fullmatch(r"[\w.-]+", name)):
+            name, value = before if is_flag(before) else "", word
+        is_a_file = is_path(value) and not is_scrambled(value)
+        if is_literal(value, quoted=False) and not (is_a_file or _NO_SECRET.fullmatch(value)):
+            yield name, value
+
+
+def _looks_chosen(value: str) -> bool:
+    """Whether a value mixes capitals, small letters and digits as no name does."""
+    is_mixed = all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"\d"))
+    if not is_mixed or " " in value or is_hash(value):
+        return False
+    has_marks = re.search(r"[a-z]\d+[a-z]|[!@#%]", value) is not None
+    return has_marks or is_scrambled(value) or looks_random(value)
