@@ -30,24 +30,19 @@ def library(root, repo):
 
 @pytest.fixture
 def serve(root, repo):
-    """Serves events in this process, for tests that need many. The state goes through JSON."""
-    states = {}
+    """Serves events in this process, for tests that need many."""
 
     def serve(kind, session="one", subagent="", flags=(), **more):
         def open_run(folder, **arguments):
             return Run(root, repo=folder, seed=1, **dict.fromkeys(flags, True) | arguments)
 
-        vars(kept := state.State()).update(json.loads(states.get(session, "{}")))
         event = Event(kind, "host", session, str(repo), subagent, "", **more)
-        served = conversation.Conversation(event, kept, open_run, ())
+        served = conversation.Conversation(event, state.StateFile(session), open_run, ())
         text = served.serve()
-        kept.bound()
-        states[session] = json.dumps(vars(kept))
         if kind is Kind.END:
             served.run.curate()
         return text
 
-    serve.states = states
     return serve
 
 
@@ -244,12 +239,12 @@ def test_advice_needs_no_state(hook, teach, temporary):
     assert fix in hook(claude_code(*FAILS))
 
 
-def test_the_state_stops_growing(serve):
+def test_the_state_stops_growing(serve, temporary):
     def size_after(numbers):
         for number in numbers:
             serve(Kind.CALLS, flags=["learn"], **shell(f"make t{number:04}", "Built. " * 1000))
             serve(Kind.CALLS, subagent=f"{number:04}", **shell("ls"))
-        return len(serve.states["one"])
+        return sum(map(len, files_under(temporary).values()))
 
     serve(Kind.CALLS, flags=["learn"], **shell(*FAILS))
     assert size_after(range(300)) * 1.01 > size_after(range(300, 600))

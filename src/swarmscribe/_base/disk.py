@@ -1,15 +1,19 @@
 """File operations that never show a reader a partial write. Files are private by default."""
 
+from __future__ import annotations
+
 import codecs
 import os
 import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from .failures import FormatError
-from .files import StrPath
+
+if TYPE_CHECKING:  # That module loads pathlib, which the hook does without.
+    from .files import StrPath
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 OVERLONG_LINE = f"[a line past the limit of {MAX_LINE_BYTES:,} bytes]"

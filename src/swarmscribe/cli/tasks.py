@@ -1,6 +1,7 @@
 """A run for programs in any language: a process for each call, with JSON in and out."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from .._base.failures import FormatError, NotFoundError
 from .._base.files import json_object
 from .._base.text import decode
 from ..hosts import state_files
+from ..hosts.merging import merged
 from ..store.location import locate
 from ..swarm.run import Run
 from ..swarm.settings_files import resolve
@@ -61,27 +63,28 @@ def _reply(**fields: object) -> None:
     click.echo(json.dumps(fields, default=datetime.isoformat))
 
 
-@contextmanager
-def _state(id: str, root: str | None, repo: str) -> Iterator[dict[str, Any]]:
-    """Open a task's state. Its key names the library, since two libraries may share task ids."""
+def _key(id: str, root: str | None, repo: str) -> tuple[str, ...]:
+    """The key of a task's state. It names the library, since two libraries may share task ids."""
     place = resolve(repo, options.given(root=root), ("root", "fingerprint"))
     location = locate(place.get("root"), repo, place.get("fingerprint"))
-    key = "task", str(location.shown), location.fingerprint, id
-    with state_files.remembered(*key, patience=_PATIENCE) as state:
-        yield state
+    return "task", str(location.shown), location.fingerprint, id
 
 
 @contextmanager
 def _resumed(id: str, root: str | None, repo: str) -> Iterator[Task]:
-    with _state(id, root, repo) as state:
-        task = Run(root, repo=repo, **state["run"]).resume(state["task"]) if state else None
-        if task is None:
-            raise NotFoundError(
-                f"no task {id!r:.80} was started here in the last 24 hours: check the id, the "
-                "root and the repository"
-            )
-        yield task
-        state["task"] = task.export() or state["task"]
+    """Resume a task, and afterwards merge it with what other processes have saved meanwhile."""
+    base = state_files.recalled(*(key := _key(id, root, repo)))
+    task = Run(root, repo=repo, **base["run"]).resume(base["task"]) if base else None
+    if task is None:
+        raise NotFoundError(
+            f"no task {id!r:.80} was started here in the last 24 hours: check the id, the "
+            "root and the repository"
+        )
+    yield task
+    export = task.export() or base["task"]
+    with state_files.remembered(*key, patience=_PATIENCE) as state:
+        if state.get("start") == base.get("start"):  # Otherwise a retry has taken over the id.
+            state.update(base, task=merged(base["task"], export, state.get("task", base["task"])))
 
 
 @click.group()
@@ -117,8 +120,9 @@ def start(root: str | None, repo: str, **asked: Any) -> None:
     flags = options.given(**asked)
     state_files.forget_expired()
     started = Run(root, repo=repo, **flags).task(agent=fields.pop("agent", "agent"), **fields)
-    with _state(started.id, root, repo) as state:
-        state.update(run=flags, task=started.export())
+    new = {"run": flags, "task": started.export(), "start": os.urandom(8).hex()}
+    with state_files.remembered(*_key(started.id, root, repo), patience=_PATIENCE) as state:
+        state.update(new)
     _reply(id=started.id, prompt=started.prompt, names=started.briefing.names)
 
 

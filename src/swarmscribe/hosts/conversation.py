@@ -3,16 +3,20 @@
 Each event is served by a new process. Loading the library would triple the cost of a call that
 succeeded, so such a call only feeds the reflex. If the task needs to see it too, the call waits in
 a backlog until another event resumes the task.
+
+Events come in parallel, and a call to the library may wait for seconds. So no such call is made
+while the state is open. A process resumes its own copy of the task, and merges it back afterwards.
 """
 
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._base.failures import absorb
 from .events import Call, Event, Kind
-from .state import MAX_TASK_CHARACTERS, State
+from .merging import merged
+from .state import MAX_TASK_CHARACTERS, State, StateFile
 from .state_files import digest
 
 if TYPE_CHECKING:
@@ -27,151 +31,215 @@ _ALL_CALLS = 10**9
 """After an error, a task that learns needs to see every call until it ends."""
 
 
+class _Saved(NamedTuple):
+    """A task as the state held it at some moment."""
+
+    number: int
+    export: str
+    repo: str
+    backlog: list[list[Any]]
+
+    @classmethod
+    def taken_from(cls, state: State) -> Self:
+        """The backlog leaves the state, so that only one process shows it to the task."""
+        backlog, state.backlog = state.backlog, []
+        return cls(state.tasks, state.task, state.repo, backlog)
+
+
 class Conversation:
-    """Serves one event, and changes the state that it is given."""
+    """Serves one event."""
 
     def __init__(
-        self, event: Event, state: State, open_run: Callable[..., "Run"], polling: Sequence[str]
+        self, event: Event, file: StateFile, open_run: Callable[..., "Run"], polling: Sequence[str]
     ) -> None:
-        self._event, self._state, self._open_run, self._polling = event, state, open_run, polling
+        self._event, self._file, self._open_run, self._polling = event, file, open_run, polling
         self._task: Task | None = None
+        self._base = _Saved(0, "", "", [])
+        """What `_task` was resumed from."""
         self._has_met_a_lesson = False
         self.run: Run | None = None
         """None if the event did not need the library."""
 
     def serve(self) -> str:
         """Handle the event, and return the text that the model should be told."""
-        event, state, texts = self._event, self._state, list[str]()
+        event, texts = self._event, list[str]()
         match event.kind:
             case Kind.PROMPT:
                 texts.append(self._attempt("write a briefing", self._brief))
-            case Kind.SUBAGENT if event.subagent not in state.told:
+            case Kind.SUBAGENT:
                 texts.append(self._attempt("brief a subagent", self._tell))
             case Kind.COMPACTION:
                 self._attempt("allow advice again", self._advise_again)
                 texts.append(self._attempt("repeat the briefing", self._tell))
             case Kind.HANDOVER:
-                state.reflexes.pop("", None)
                 self._attempt("start a subagent afresh", self._advise_again)
             case Kind.CALLS:
                 texts += (text for call in event.calls for text in self._observe(call))
             case Kind.ANSWER | Kind.END:
                 self._attempt("capture an answer", self._capture)
-        if self._task is not None and event.kind is not Kind.END:
-            state.task = self._task.export()
-        if event.kind is Kind.END or len(state.task) > MAX_TASK_CHARACTERS:
+        if self._save() > MAX_TASK_CHARACTERS or event.kind is Kind.END:
             self._attempt("end a task", self._end)
         if event.kind in (Kind.ANSWER, Kind.END):
             return ""
-        text = "\n\n".join(filter(None, (state.unheard.pop(event.subagent, ""), *texts)))
-        if text and not event.is_heard:
-            state.unheard[event.subagent], text = text[-_MAX_UNHEARD:], ""
+        with self._file.open() as state:
+            text = "\n\n".join(filter(None, (state.unheard.pop(event.subagent, ""), *texts)))
+            if text and not event.is_heard:
+                state.unheard[event.subagent], text = text[-_MAX_UNHEARD:], ""
         return text
 
     def _brief(self) -> str:
-        event, state = self._event, self._state
+        event = self._event
         self._attempt("end a task", self._end)  # If the last task was interrupted, it is open.
-        state.reflexes.pop("", None)  # A call that the user asks for again is no loop.
-        if state.unheard.pop("", "") or event.may_have_forgotten:
-            state.told.clear()
-        state.prompt = ""
+        with self._file.open() as state:
+            state.reflexes.pop("", None)  # A call that the user asks for again is no loop.
+            if state.unheard.pop("", "") or event.may_have_forgotten:
+                state.told.clear()
+            state.prompt = ""
         # Learning counts two tasks with the same text as one, so a reply like "yes" gets no text.
         is_a_reply = state.tasks and len(event.text.split(maxsplit=2)) <= 2
-        task = self._current("" if is_a_reply else event.text)
+        task = self._start(_Saved(state.tasks, "", "", []), "" if is_a_reply else event.text)
         return task.briefing.text if "" in state.told else self._tell()
 
     def _tell(self) -> str:
         """Give the briefing and the request for proposals, and note that this agent has them."""
-        if not self._state.tasks:
+        event = self._event
+        with self._file.open() as state:
+            has_a_task = bool(state.tasks)
+        if not has_a_task:
             self._current()
-        if self._state.prompt:
-            self._state.told.append(self._event.subagent)
-        return self._state.prompt
+        with self._file.open() as state:
+            if not state.prompt or (event.kind is Kind.SUBAGENT and event.subagent in state.told):
+                return ""
+            state.told.append(event.subagent)
+            return state.prompt
 
     def _advise_again(self) -> str:
-        if self._state.task:
+        with self._file.open() as state:
+            if self._event.kind is Kind.HANDOVER:
+                state.reflexes.pop("", None)
+            state.edited.clear()
+        if state.task:
             self._current().advise_again(self._event.subagent)
-            self._state.edited.clear()
         return ""
 
     def _observe(self, call: Call) -> list[str]:
-        state, agent = self._state, self._event.subagent
-        if call.id and not self._event.is_recap:
-            state.calls.append(digest(call.id))
-        elif digest(call.id) in state.calls:
-            state.calls.remove(digest(call.id))
-            return []
         from ..calls.reading import read_call
         from ..reflex import Reflex
 
-        state.is_open = True
-        reflex = Reflex(polling=self._polling)
-        with suppress(KeyError, ValueError):
-            reflex.restore(state.reflexes.pop(agent))
-        signal = reflex.observe(*call[:3], error=call.error, blocked=call.blocked)
-        state.reflexes[agent] = reflex.export()
+        agent, reflex = self._event.subagent, Reflex(polling=self._polling)
         # The task is told that a running command was blocked, so that it is no fix or recovery.
-        given = *call[:4], call.blocked or call.is_running
-        lessons = self._attempt("give advice", lambda: self._advise(read_call(*given)))
+        read = read_call(*call[:4], call.blocked or call.is_running)
+        with self._file.open() as state:
+            if call.id and not self._event.is_recap:
+                state.calls.append(digest(call.id))
+            elif digest(call.id) in state.calls:
+                state.calls.remove(digest(call.id))
+                return []
+            state.is_open = True
+            with suppress(KeyError, ValueError):
+                reflex.restore(state.reflexes.pop(agent))
+            signal = reflex.observe(*call[:3], error=call.error, blocked=call.blocked)
+            state.reflexes[agent] = reflex.export()
+            new_files = {digest(agent, file) for file in read.edits}.difference(state.edited)
+            state.edited += new_files
+            if is_wanted := state.wanted.get(agent, 0) > 0:
+                state.wanted[agent] -= 1
+        lessons = ""
+        if read.errors or new_files:  # Only an error, or a file's first edit, can have lessons.
+            lessons = self._attempt("give advice", lambda: self._advise(read))
+        elif is_wanted:
+            self._attempt("keep a call", lambda: self._keep(read))
         return [lessons, signal.message and f"[swarmscribe] {signal.message}"]
 
+    def _keep(self, call: "ToolCall") -> str:
+        kept = [self._event.subagent, *_redacted(call)]
+        with self._file.open() as state:
+            state.backlog += [kept] * state.is_open  # The task may have ended meanwhile.
+        if len(state.backlog) >= _MAX_BACKLOG:
+            self._current()
+        return ""
+
     def _advise(self, call: "ToolCall") -> str:
-        """Give the lessons for a call. Only an error, or a file's first edit, can have any."""
-        state, agent = self._state, self._event.subagent
-        if is_wanted := state.wanted.get(agent, 0) > 0:
-            state.wanted[agent] -= 1
-        new_files = {digest(agent, file) for file in call.edits}.difference(state.edited)
-        if not (call.errors or new_files):
-            if is_wanted:
-                state.backlog.append([agent, *_redacted(call)])
-            if len(state.backlog) >= _MAX_BACKLOG:
-                self._current()
-            return ""
-        state.edited += new_files
+        agent = self._event.subagent
         text = _show(self._current(), agent, call.tool, call.args, call.output, _error(call))
-        if call.errors and self._run().settings.learn:
-            state.wanted[agent] = _ALL_CALLS
-        elif call.errors and self._has_met_a_lesson:
-            state.wanted[agent] = _CALLS_TO_RECOVER
+        learns = self._run().settings.learn
+        if call.errors and (learns or self._has_met_a_lesson):
+            with self._file.open() as state:
+                state.wanted[agent] = _ALL_CALLS if learns else _CALLS_TO_RECOVER
         return text
 
     def _capture(self) -> str:
-        event, state = self._event, self._state
-        seen = set(state.captured)
+        event = self._event
+        with self._file.open() as state:
+            seen = set(state.captured)
         if state.is_open:
             self._current().capture(event.text, seen=seen)
         else:
             self._run().scribe.capture(event.text, proposed_by=event.role or event.host, seen=seen)
-        state.captured += seen.difference(state.captured)
+        with self._file.open() as state:
+            state.captured += seen.difference(state.captured)
         return ""
 
     def _end(self) -> str:
+        with self._file.open() as state:
+            saved = _Saved.taken_from(state)
+            state.tasks += state.is_open and not state.task  # Its id is used up all the same.
+            state.close_task()
         try:
-            if self._state.is_open:
-                self._current().finish(None)  # Its outcome may be reported later, by its id.
+            if task := self._resumed(saved):
+                task.finish(None)  # Its outcome may be reported later, by its id.
         finally:
-            self._state.close_task()
             self._task = None
             if self._event.kind is Kind.PROMPT:
                 self.run = None  # The next task may be in another repository.
         return ""
 
-    def _current(self, text: str = "") -> "Task":
+    def _current(self) -> "Task":
         """The task that is under way, with its backlog observed. If there is none, one starts."""
-        event, state = self._event, self._state
-        task = self._task or (self._run().resume(state.task) if state.task else None)
-        if task is None:
-            state.tasks += 1
-            id = event.session + (f":{state.tasks}" if state.tasks > 1 else "")
-            task = self._run().task(text, agent=event.host, id=id, timeout_fails=False)
-            state.is_open, state.prompt = True, task.prompt
-            state.repo = str(self._run().settings.repo)
-        backlog, state.backlog, self._task = state.backlog, [], task
-        for agent, *call in backlog:
-            _show(task, agent, *call)
+        with self._file.open() as state:
+            saved = _Saved.taken_from(state)
+        if self._task:  # An earlier call of the same event has resumed it.
+            return _with_backlog(self._task, saved)
+        return self._resumed(saved) or _with_backlog(self._start(saved, ""), saved)
+
+    def _resumed(self, saved: _Saved) -> "Task | None":
+        if not (saved.export and (task := self._run(saved.repo).resume(saved.export))):
+            return None
+        self._task, self._base = task, saved
+        return _with_backlog(task, saved)
+
+    def _start(self, last: _Saved, text: str) -> "Task":
+        """Start the task after `last`, or join one that a parallel event has just started."""
+        event, run = self._event, self._run()
+        id = event.session + (f":{last.number + 1}" if last.number else "")
+        task = run.task(text, agent=event.host, id=id, timeout_fails=False)
+        prompt, export = task.prompt, task.export()
+        with self._file.open() as state:
+            is_first = state.task in ("", last.export) or event.kind is Kind.PROMPT
+            if is_first:
+                state.tasks, state.task, state.repo = (
+                    state.tasks + 1,
+                    export,
+                    str(run.settings.repo),
+                )
+                state.is_open, state.prompt = True, prompt
+            saved = _Saved(state.tasks, state.task, state.repo, [])
+        if not is_first and (other := self._resumed(saved)):
+            return other
+        self._task, self._base = task, saved
         return task
 
-    def _run(self) -> "Run":
+    def _save(self) -> int:
+        """Merge this process's copy of the task into the state, and return the result's length."""
+        if self._task is None or not (export := self._task.export()):
+            return 0
+        with self._file.open() as state:
+            if state.task and state.tasks == self._base.number:  # Otherwise it has been ended.
+                state.task = merged(self._base.export, export, state.task)
+        return len(state.task)
+
+    def _run(self, folder: str = "") -> "Run":
+        """The run for `folder`, unless that is gone, as a task's work tree may be."""
         if self.run is None:
             from ..events import TaskAdvised
 
@@ -180,8 +248,7 @@ class Conversation:
 
             # A proposal is kept even if the agent was not asked for one.
             more = {"propose": True} if self._event.kind in (Kind.ANSWER, Kind.END) else {}
-            # The task's folder may have been a work tree that is gone.
-            folder = self._state.repo if os.path.isdir(self._state.repo) else self._event.folder
+            folder = folder if os.path.isdir(folder) else self._event.folder
             self.run = self._open_run(folder, hooks=[note], **more)
         return self.run
 
@@ -192,6 +259,12 @@ class Conversation:
         except Exception as error:
             absorb(error, doing)
             return ""
+
+
+def _with_backlog(task: "Task", saved: _Saved) -> "Task":
+    for agent, *call in saved.backlog:
+        _show(task, agent, *call)
+    return task
 
 
 def _show(

@@ -14,7 +14,7 @@ from .._base.failures import StorageError, describe, log
 from . import claude_code, codex, gemini, opencode, state_files
 from .conversation import Conversation
 from .events import Event, Fields, Kind
-from .state import state_of
+from .state import StateFile
 from .state_files import digest
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ Serve one event of Claude Code, Codex, Gemini CLI or our OpenCode plugin, given 
 input. It always exits 0."""
 MAX_EVENT_BYTES = 64 * 1024 * 1024
 
+_TIMEOUT = 30.0
+"""Seconds after which the host has killed a hook. Until then, its event counts as being served."""
 _FLAGS = ("--propose", "--learn", "--trials", "--require-approval")
 
 Options = dict[str, list[str]]
@@ -86,16 +88,21 @@ def _serve(event: Event, options: Options, fields: Fields, started: float) -> st
             state_files.forget_expired()
     root = options.get("--root", [os.environ.get("SWARMSCRIBE_HOME", "")])[-1]
     open_run = partial(_open_run, event.host, options)
-    with state_of(event.session, root) as state:
+    file, mark = (
+        StateFile(event.session, root),
+        [digest(repr(fields)), digest(sys.executable, *sys.argv)],
+    )
+    with file.open() as state:
         # If the hook is installed twice, two processes get each event at the same moment. Only
         # Codex runs the very same command twice.
-        id, command = digest(repr(fields)), digest(sys.executable, *sys.argv)
-        others = (by for known, by, ended in state.served if known == id and ended > started)
-        if any(by != command or event.host == codex.NAME for by in others):
+        others = (by for known, by, ended in state.served if known == mark[0] and ended > started)
+        if any(by != mark[1] or event.host == codex.NAME for by in others):
             return ""
-        conversation = Conversation(event, state, open_run, options.get("--polling", ()))
-        text = conversation.serve()
-        state.served.append([id, command, time.time()])
+        state.served.append(claim := [*mark, started + _TIMEOUT])
+    conversation = Conversation(event, file, open_run, options.get("--polling", ()))
+    text = conversation.serve()
+    with file.open() as state:
+        state.served = [[*mark, time.time()] if one == claim else one for one in state.served]
     run = conversation.run
     # A curator's command may be the very agent whose hook this is, and would then call itself.
     if event.kind in (Kind.ANSWER, Kind.END) and run and run.settings.curator is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from .._base.failures import BusyError, StorageError, describe, log
+from .._base.failures import StorageError, describe, log
 from . import state_files
 
 MAX_AGENTS = 50
@@ -58,24 +58,46 @@ class State:
             del digests[:-MAX_DIGESTS]
 
 
-@contextmanager
-def state_of(*key: str) -> Iterator[State]:
-    """A conversation's state, locked. If it cannot be kept, each event starts from a new one."""
-    with ExitStack() as stack:
-        try:
-            stored = stack.enter_context(state_files.remembered("conversation", *key))
-        except BusyError:
-            raise
-        except (OSError, StorageError) as error:
-            log.warning("could not remember the conversation: %s", describe(error))
-            stored = {}
-        fields = vars(state := State())
-        # A state that is damaged, or that another version wrote, has other fields or types.
-        if {k: type(v) for k, v in stored.items()} == {k: type(v) for k, v in fields.items()}:
-            fields.update(stored)
-        yield state
-        state.bound()
-        stored.clear()
-        stored.update(fields)
-        with suppress(OSError):  # A full disk must not cost the model its reply.
-            stack.close()
+class StateFile:
+    """One process's access to a conversation's state.
+
+    If the file cannot be locked or written, the process goes on with a copy of its own, since
+    neither a proposal nor the model's reply may depend on the state being saved.
+    """
+
+    def __init__(self, *key: str) -> None:
+        self._key = "conversation", *key
+        self._copy: State | None = None
+
+    @contextmanager
+    def open(self) -> Iterator[State]:
+        """Lock and load the state, and save it after the block. Use no library call inside it."""
+        with ExitStack() as stack:
+            if self._copy is None:
+                try:
+                    stored = stack.enter_context(state_files.remembered(*self._key))
+                except (OSError, StorageError) as error:
+                    self._detach(State(), error)
+                    with suppress(OSError, StorageError):
+                        self._copy = _restored(state_files.recalled(*self._key))
+            yield (state := self._copy or _restored(stored))
+            if self._copy is None:
+                state.bound()
+                stored.clear()
+                stored.update(vars(state))
+                try:
+                    stack.close()
+                except OSError as error:
+                    self._detach(state, error)
+
+    def _detach(self, state: State, error: Exception) -> None:
+        log.warning("could not remember the conversation: %s", describe(error))
+        self._copy = state
+
+
+def _restored(stored: dict[str, Any]) -> State:
+    fields = vars(state := State())
+    # A state that is damaged, or that another version wrote, has other fields or types.
+    if {k: type(v) for k, v in stored.items()} == {k: type(v) for k, v in fields.items()}:
+        fields.update(stored)
+    return state

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from .._base.disk import write_file
 from .._base.failures import StorageError
 from .._base.locks import Lock
 
@@ -22,18 +23,36 @@ _PATIENCE = 2.0
 def remembered(*key: str, patience: float = _PATIENCE) -> Iterator[dict[str, Any]]:
     """Load the state for a key, and save it afterwards.
 
-    It is locked meanwhile, since several of an agent's tool calls may end at the same moment.
+    It is locked meanwhile, and every other event of the conversation waits. So do nothing slow
+    inside the block. A write that fails leaves the earlier state as it was.
     """
     path = os.path.join(_folder(), digest(*key))
     with Lock(f"{path}.lock", patience=patience):
-        state = {}
-        with suppress(OSError, ValueError, TypeError), open(path, "rb") as file:
-            if time.time() - os.fstat(file.fileno()).st_mtime < EXPIRY:
-                state = dict(json.load(file))
-        yield state
-        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as out:
-            out.write(json.dumps(state))
+        before = _read(path)
+        yield (state := _parsed(before))
+        if (after := json.dumps(state).encode()) != before:
+            write_file(path, after, through=f"{path}.tmp")
+        else:
+            os.utime(path)  # It has been used, so its day starts again.
         os.utime(f"{path}.lock")
+
+
+def recalled(*key: str) -> dict[str, Any]:
+    """The state as it was last saved. Reading it needs no lock, since a save replaces the file."""
+    return _parsed(_read(os.path.join(_folder(), digest(*key))))
+
+
+def _read(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        if time.time() - os.fstat(file.fileno()).st_mtime < EXPIRY:
+            return file.read()
+    return b""
+
+
+def _parsed(data: bytes) -> dict[str, Any]:
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(data))
+    return {}
 
 
 def digest(*texts: str) -> str:

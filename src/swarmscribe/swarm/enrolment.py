@@ -41,6 +41,8 @@ class Enrolment:
         self._parts, self._settings, self._shield = parts, settings, shield
         self._task_id, self._wave, self._timeout_fails = job.id, job.wave, job.timeout_fails
         self._coin, self._token = coin_of(settings.seed, job.id), ""
+        self._next_token = os.urandom(8).hex()
+        """It becomes the token with the first record. Copies of the task all get the same one."""
         self._holdout, self._is_held_out = settings.holdout, False
         self._failed_calls: int | None = None
         """None until a call is observed."""
@@ -70,6 +72,7 @@ class Enrolment:
             decisions.append((card.evidence_key, card.name, card.source, *text, offered))
         state = {name[1:]: getattr(self, name) for name in _PLAIN_STATE}
         return state | {
+            "next_token": self._next_token,
             "news": self.news,
             "decisions": decisions[::-1],
             "recorded": sorted(self._recorded),
@@ -77,6 +80,7 @@ class Enrolment:
 
     def restore(self, state: dict[str, Any]) -> None:
         vars(self).update({name: state[name[1:]] for name in _PLAIN_STATE})
+        self._next_token = state.get("next_token", self._next_token)
         self.news = state["news"] and (Stage(state["news"][0]), state["news"][1])
         self._recorded = set(state["recorded"])
         for key, name, source, description, opening, offered in state["decisions"]:
@@ -161,7 +165,7 @@ class Enrolment:
         return is_use and card.source == LIBRARY and card.evidence_key not in self._recorded
 
     def _store_coins(self, decisions: Sequence[Decision], **more: object) -> bool:
-        token, entries = self._token or os.urandom(8).hex(), [d.assignment for d in decisions]
+        token, entries = self._token or self._next_token, [d.assignment for d in decisions]
         fields: dict[str, object] = {
             "token": token,
             "coin": self._coin,

@@ -91,7 +91,9 @@ class Recoveries:
         ]
 
     def restore(self, state: list[Any]) -> None:
-        for agent, (tool, command, place, *errors), keys, *rest in state:
+        # Processes that worked on the task at once may each have saved a count for one error.
+        latest = {tuple(row[2]): row for row in sorted(state, key=lambda row: row[3])}
+        for agent, (tool, command, place, *errors), keys, *rest in latest.values():
             from ..fixes.obstacles import Obstacle
 
             failed = Obstacle(tool, command, place, tuple(errors))

@@ -161,7 +161,8 @@ class Replay:
         return {id for (id,) in self._execute(query, (Stage.FAILED,))}
 
     def _assign(self, event: Assigned) -> None:
-        if self._task(event.token):
+        if self._task(event.token):  # Two processes that had resumed the task both recorded it.
+            self._join(event)
             return
         number = self._execute(
             "INSERT INTO tasks VALUES (NULL, ?, ?, ?, '[]', ?, ?, NULL, NULL)",
