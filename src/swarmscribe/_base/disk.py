@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterator
@@ -169,6 +170,11 @@ def write_file(
         with suppress(OSError):
             os.unlink(through)
         raise
+
+
+def is_temporary(name: str) -> bool:
+    """Whether a file has the sort of name that `write_file` gives to one that it is writing."""
+    return re.fullmatch(r"\..+\.[0-9a-f]{8}\.tmp", name) is not None
 
 
 def set_executable(path: StrPath, is_executable: bool) -> None:

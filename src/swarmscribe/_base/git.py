@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from .failures import SwarmscribeError
@@ -58,6 +59,15 @@ def git_bytes(
 
 def top_level(folder: StrPath) -> Path:
     return Path(git(Path(folder), "rev-parse", "--show-toplevel"))
+
+
+def git_folder(top: Path) -> Path | None:
+    """The folder in which git keeps a work tree's index, found without running git."""
+    if (marker := top / ".git").is_dir():
+        return marker
+    with suppress(OSError):
+        return top / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+    return None
 
 
 def commit_id(folder: Path, revision: str) -> str:

@@ -28,7 +28,7 @@ from ..entries.entry import (
 )
 from ..entries.skill_file import render
 from ..library import shelves
-from ..library.attachments import File, Files, stored_files
+from ..library.attachments import File, Files, public, stored_files
 from ..library.discovery import EXPORT_MARKER
 from ..library.ledger import PATIENCE
 from ..library.names import slug
@@ -53,7 +53,7 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
             if entry.name in wanted:
                 raise FormatError("another entry is exported under this name")
             wanted.add(entry.name)
-            files = stored_files(store, shelved)
+            files = public(stored_files(store, shelved))
             files[paths.SKILL_FILE] = File(render(entry, for_host=True))
             changes.append(
                 Change(action=_write(target / entry.name, files, owner), name=entry.name)

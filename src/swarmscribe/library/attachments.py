@@ -14,7 +14,7 @@ from ..entries.entry import MAX_REFERENCE_BYTES, Entry, bookkeeping, with_bookke
 from ..store import paths
 from ..store.interface import Shelves
 from . import shelves
-from .discovery import EXPORT_MARKER, Found, Passed, attachments
+from .discovery import EXPORT_MARKER, Found, Passed, attachments, is_private
 
 MAX_ATTACHMENTS = 1000
 MAX_SKILL_BYTES = 64 * 1024 * 1024
@@ -72,6 +72,11 @@ def stored_files(store: Shelves, shelved: shelves.Shelved) -> Files:
             runs = name in kept.executable or (_has_shebang(data) and name not in kept.inert)
             files[name] = File(data, runs)
     return files
+
+
+def public(files: Files) -> Files:
+    """The files that may leave the library. A person may have put a private one in an entry."""
+    return {name: file for name, file in files.items() if not is_private(name)}
 
 
 def with_files(entry: Entry, files: Mapping[str, File]) -> Entry:

@@ -5,12 +5,13 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
+from .._base import disk
 from .._base.failures import FormatError
 from .._base.files import read_text
-from .._base.git import GitError, git, git_bytes, names
+from .._base.git import GitError, git, git_bytes, git_folder, names
 from .._base.text import decode, normalise
 from ..entries.needs import named_files, named_targets, targets_in
 
@@ -27,13 +28,33 @@ _INCLUDE = re.compile(r"(?m)^-?include +(?:\$\(wildcard )?([^#$)\n]+)\)?$")
 
 
 def missing(top: Path, needs: Iterable[str]) -> list[str]:
-    """Those of an entry's needs that the checkout at `top` lacks. It does not run git."""
+    """Those of an entry's needs that the checkout at `top` lacks.
+
+    A file that a sparse checkout leaves out is still in the repository, so it is not lacking.
+    """
 
     def has(need: str) -> bool:
         path, _, target = need.partition("#")
-        return target in _targets(top / path) if target else os.path.lexists(top / path)
+        if not os.path.lexists(top / path):
+            return _is_left_out(top, path)
+        return not target or target in _targets(top / path)
 
     return [need for need in needs if not has(need)]
+
+
+def _is_left_out(top: Path, path: str) -> bool:
+    """Git is asked only in a sparse checkout, and only once until its index changes."""
+    if (folder := git_folder(top)) is None or not (folder / "info/sparse-checkout").exists():
+        return False
+    return _is_skipped(top, path, disk.stamp(str(folder / "index")))
+
+
+@lru_cache(maxsize=4096)
+def _is_skipped(top: Path, path: str, index_stamp: str) -> bool:
+    with suppress(GitError):
+        listed = git(top, "ls-files", "-t", "--", f":(literal){path}", timeout=_LISTING_SECONDS)
+        return listed.startswith("S ")
+    return False
 
 
 def _targets(file: Path, *, with_included: bool = True) -> set[str]:
@@ -74,7 +95,7 @@ class Repository:
         found, with_history = [], since is not None
         for name in sorted(named_files(text)):
             if path := _resolved(name, self._tracked):
-                found += [path] * os.path.lexists(self._top / path) or [path] * with_history
+                found += [path] * (with_history or not self.missing([path]))
             elif since is not None and (path := _resolved(name, self._deleted)):
                 found += [path] * self._went_since(path, since)
         for files, target in dict.fromkeys(named_targets(text)):

@@ -32,6 +32,22 @@ _PUT_AWAY = lazy(
     r"|openclaw|opencode|pi|qwen|roo|skills|swarmscribe|system|trae|windsurf)$).*"
 )
 _SORT_OF_FILE = lazy(r"(?i)(?<=.)\.(?:instructions|prompt|chatmode|agent)$")
+_PRIVATE = lazy(
+    r"""(?ix)(?:^|/)(?:
+      \.(?:aws|azure|docker|gnupg|kube|ssh|secrets?)/.*
+    | \.env(?:rc)?(?:[._~-][^/]*)? | [^/]+\.env | \.dev\.vars(?:\.[^/]*)?
+    | (?:[._]netrc|\.?(?:pgpass|htpasswd|my(?:login)?\.cnf|git-credentials)
+        |\.?(?:vault[_-]?pass\w*|vault-token)
+        |\.(?:npm|yarn|pypi|terraform|gem)rc|\.(?:dockercfg|s3cfg|boto|authinfo)|kubeconfig|pgpass\.conf
+        |id_(?:rsa|dsa|ecdsa|ed25519)\w*)(?:~|\.(?:bak|old|orig|local|txt|ya?ml))?
+    | \.?(?:credentials?|secrets?|client_secret[^/]*?|service[_-]?account[\w-]*|token)
+        (?:\.(?:local|prod\w*|dev\w*))?(?:\.(?:json|ya?ml|toml|ini|txt|properties))?
+    | [^/]+\.(?:key|pem|p12|pfx|ppk|jks|keystore|kdbx|keytab|tfvars|tfstate)
+    )$"""
+)
+_SAMPLE = lazy(
+    r"(?i)(?:^|[/._-])(?:example|sample|template|tmpl|dist|defaults?)(?:\.\w+)?$|\.mdx?$"
+)
 # In a skill, these hold its own files: a SKILL.md among them is a template or a sample.
 _RESOURCES = frozenset({"references", "scripts", "assets", "templates", "examples"})
 # Beside `canon/`, these hold what a curator has not accepted, or has retired.
@@ -123,7 +139,11 @@ def _holds_only_resources(folder: Path) -> bool:
 
 
 def _is_content(name: str) -> bool:
-    return name not in _NEVER_CONTENT and not name.startswith("._")
+    return not (
+        name in _NEVER_CONTENT
+        or name.startswith("._")
+        or (name[0] == "." and disk.is_temporary(name))
+    )
 
 
 def attachments(found: Found) -> Iterator[str | Passed]:
@@ -144,10 +164,17 @@ def attachments(found: Found) -> Iterator[str | Passed]:
             if not is_inside(here / name, found.folder):
                 if here / name != found.file:
                     yield Passed(here / name, "it is a link that leads out of its skill")
-            elif name == ".env" or "\\" in name or not name.isprintable():
-                yield Passed(here / name, "its name marks it as private, or is not portable")
+            elif is_private(path := (here / name).relative_to(found.folder).as_posix()):
+                yield Passed(here / name, "files of this name hold credentials")
+            elif "\\" in name or not name.isprintable():
+                yield Passed(here / name, "its name is not portable")
             elif is_resource or name.lower() != "skill.md":
-                yield (here / name).relative_to(found.folder).as_posix()
+                yield path
+
+
+def is_private(path: str) -> bool:
+    """Whether a path inside a skill is one under which tools keep credentials."""
+    return _PRIVATE.search(path) is not None and _SAMPLE.search(path) is None
 
 
 def retired(entry: Entry) -> str | None:

@@ -8,14 +8,24 @@ MASK = "[REDACTED]"
 
 def redact(text: str) -> str:
     """`text` with each credential replaced by `MASK`."""
-    if not (secrets := _secrets(text)):
+    if not (secrets := secrets_in(text)):
         return text
     kept, position = [], 0
     for start, end in secrets:
-        if start >= position:
-            kept.append(text[position:start] + MASK)
-        position = max(position, end)
+        kept.append(text[position:start] + MASK)
+        position = end
     return "".join(kept) + text[position:]
+
+
+def secrets_in(text: str) -> list[tuple[int, int]]:
+    """The spans that `redact` masks, in order."""
+    spans: list[tuple[int, int]] = []
+    for start, end in _secrets(text):
+        if spans and start < spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
 
 
 def redact_named(text: str, name: str) -> str:

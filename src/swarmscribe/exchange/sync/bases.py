@@ -39,6 +39,12 @@ class Bases:
             return None  # This is another branch, which has no shared folder at all.
         return self._latest_agreed(name, self.memory.seen(name))
 
+    def may_hide_deletion(self, name: str) -> bool:
+        """Whether an entry was shared before, and commits since then are cut from this clone."""
+        if not self.memory.seen(name) or self.memory.agreement(name).is_deleted:
+            return False
+        return self.history.is_cut(since_last_sync=name not in self.memory.position.unsettled)
+
     def _find(self, name: str, last: State | None, theirs: Version) -> State | None:
         """Find the base if the folder differs from `last`, the state on which both last agreed."""
         history, position, state = self.history, self.memory.position, theirs.state

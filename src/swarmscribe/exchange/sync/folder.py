@@ -1,19 +1,28 @@
 """Reading and writing the shared folder's files."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from ..._base import disk
-from ..._base.failures import FormatError
+from ..._base.failures import ConflictError, FormatError
 from ..._base.files import is_inside
+from ...entries.bookkeeping import PREFIX
 from ...entries.entry import MAX_DOCUMENT_BYTES
-from ...library.attachments import File, read_files
+from ...entries.skill_file import parse
+from ...library.attachments import File, Files, read_files
 from ...library.discovery import Found, discover
 from ...library.names import slug
 from ...store.paths import SKILL_FILE
 from . import versions
 from .versions import Version
+
+_TEMPORARY = ".swarmscribe-sync."
+_STATUS_KEYS = "status|status-for|verdict|speeds-recovery|replaced-by|folded-into"
+_STATUS_LINE = re.compile(rf"(?m)^[ \t]+({PREFIX}(?:{_STATUS_KEYS}):[^\r\n]*)\r?\n".encode())
+_FRONTMATTER = re.compile(rb"(?ms)\A((?:\xef\xbb\xbf)?)(?:(\s*---[ \t]*\r?\n)(.*?)^(?=---))?")
+_METADATA = re.compile(rb"(?m)^metadata:[ \t]*\r?\n(?=([ \t]*))")
 
 
 def survey(folder: Path) -> tuple[set[str], list[Path]]:
@@ -25,8 +34,11 @@ def survey(folder: Path) -> tuple[set[str], list[Path]]:
 
 def load(found: Found) -> Version:
     """Read one entry from the folder. Raises `ConflictError`, `FormatError` or `OSError`."""
-    document = disk.read_file(str(found.file), MAX_DOCUMENT_BYTES)
-    return versions.read(found.name, document, read_files(found))
+    return versions.read(found.name, *_contents(found))
+
+
+def _contents(found: Found) -> tuple[bytes, Files]:
+    return disk.read_file(str(found.file), MAX_DOCUMENT_BYTES), read_files(found)
 
 
 def place_of(folder: Path, name: str) -> Found:
@@ -37,12 +49,23 @@ def place_of(folder: Path, name: str) -> Found:
     return found
 
 
-def save(folder: Path, new: Version, old: Version | None) -> None:
+def save(folder: Path, new: Version, old: Version | None, git_folder: Path | None) -> None:
     """Write the files that differ. The SKILL.md is last, since that makes the folder an entry."""
-    target, before = folder / new.entry.name, old.files if old else {}
-    changed = {name: file for name, file in new.files.items() if file != before.get(name)}
-    changed[SKILL_FILE] = File(versions.written(new))
-    gone = before.keys() - new.files.keys()
+    found, target = place_of(folder, new.entry.name), folder / new.entry.name
+    document, before = _contents(found) if old else (b"", {})
+    text, files = versions.written(new), new.files
+    if old and not old.leaks:
+        whole = versions.over(new, parse(document, found.name, for_team=True), before)
+        text, files = versions.written(whole), whole.files
+        if old.state.content == new.state.content and document != versions.written(old):
+            with suppress(ConflictError, FormatError):  # Its layout is unusual, so it is rewritten.
+                edited = _with_status_of(text, document)
+                text = (
+                    edited if versions.read(found.name, edited, files).state == new.state else text
+                )
+    changed = {name: file for name, file in files.items() if file != before.get(name)}
+    changed |= {SKILL_FILE: File(text)} if text != document else {}
+    gone = before.keys() - files.keys()
     for name in (*changed, *gone):
         if not is_inside(target / name, target):
             raise FormatError(f"{target / name} is a link that leads out of its skill")
@@ -51,5 +74,39 @@ def save(folder: Path, new: Version, old: Version | None) -> None:
         with suppress(OSError):  # It stops at the first folder that is not empty.
             os.removedirs((target / name).parent)
     for name, file in changed.items():
-        disk.write_file(target / name, file.data, private=False)
-        disk.set_executable(target / name, file.is_executable)
+        _write(target / name, file, git_folder)
+
+
+def _with_status_of(model: bytes, document: bytes) -> bytes:
+    """A person's file with the status lines of `model`, and with no other byte changed."""
+    end = b"\r\n" if b"\r\n" in document else b"\n"
+    parts, wanted = _FRONTMATTER.match(document), _FRONTMATTER.match(model)
+    assert parts is not None and wanted is not None  # noqa: PT018
+    bom, opening, keys = parts.groups(b"")
+    keys = keys if _METADATA.search(keys) else keys + b"metadata:" + end
+    [metadata, *_] = _METADATA.finditer(keys)
+    place = next((line.start() for line in _STATUS_LINE.finditer(keys)), metadata.end())
+    lines = [(metadata[1] or b"  ") + line + end for line in _STATUS_LINE.findall(wanted[3])]
+    keys = b"".join([keys[:place], *lines, _STATUS_LINE.sub(b"", keys[place:])])
+    rule = b"" if opening else b"---" + end
+    return bom + (opening or rule) + keys + rule + document[parts.end() :]
+
+
+def _write(path: Path, file: File, git_folder: Path | None) -> None:
+    """The temporary file goes in git's own folder, so that a kill leaves none to be committed."""
+    name = f"{_TEMPORARY}{os.urandom(4).hex()}.tmp"
+    try:
+        through = str((git_folder or path.parent) / name)
+        disk.write_file(path, file.data, through=through, private=False)
+    except OSError:  # That folder may be read-only, or on another disk.
+        disk.write_file(path, file.data, through=str(path.parent / name), private=False)
+    disk.set_executable(path, file.is_executable)
+
+
+def remove_leftovers(folder: Path, git_folder: Path | None) -> None:
+    """Delete the temporary files of syncs that were killed."""
+    found = [folder / name for name, _ in disk.walk(str(folder))]
+    for path in (*found, *(git_folder.glob(f"{_TEMPORARY}*") if git_folder else ())):
+        if disk.is_temporary(path.name):
+            with suppress(OSError):
+                path.unlink()

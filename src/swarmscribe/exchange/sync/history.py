@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._base.failures import ConflictError, FormatError
 from ..._base.files import work_tree
-from ..._base.git import GitError, git_bytes, names
+from ..._base.git import GitError, git_bytes, git_folder, names
 from ...entries.entry import MAX_REFERENCE_BYTES
 from ...library.attachments import File
 from ...store.paths import SKILL_FILE
@@ -75,6 +75,36 @@ class History:
         """The entries that have an unresolved merge conflict in git."""
         files = self._listed("ls-files", "--unmerged") if self._is_tracked else []
         return {file.partition("/")[0] for file in files}
+
+    @cached_property
+    def left_out(self) -> set[str]:
+        """The entries that lack a file because the checkout is sparse."""
+        rows = names(self._git("ls-files", "-z", "-t", "--", self._path)) if self.head else []
+        absent = (r[2:] for r in rows if r[0] == "S" and not os.path.lexists(self._top / r[2:]))
+        return {path.removeprefix(self._prefix).partition("/")[0] for path in absent}
+
+    @cached_property
+    def git_folder(self) -> Path | None:
+        return git_folder(self._top)
+
+    def is_cut(self, *, since_last_sync: bool) -> bool:
+        """Whether a shallow clone lacks some of this branch's commits, or some of its new ones."""
+        return self._has_new_cut if since_last_sync else bool(self._cuts)
+
+    @cached_property
+    def _cuts(self) -> set[str]:
+        """The commits of this branch whose parents the clone lacks."""
+        if not self.head or self._git("rev-parse", "--is-shallow-repository").strip() != b"true":
+            return set()
+        roots = self._git("rev-list", "--max-parents=0", self.head, "--").decode().split()
+        return {root for root in roots if b"\nparent " in self._git("cat-file", "commit", root)}
+
+    @cached_property
+    def _has_new_cut(self) -> bool:
+        return bool(
+            self._cuts
+            and self._git("rev-list", "-1", *self._cuts, "--not", *self._known_tips, "--")
+        )
 
     def has_news(self, name: str) -> bool:
         """Whether a commit that no earlier sync has seen changed this entry."""

@@ -13,7 +13,7 @@ from ...library.ledger import Editor
 from ...library.shelves import Shelved
 from ...library.succession import superseding
 from ...store import paths
-from .versions import Trust, Version, as_entry, trust_of, with_trust
+from .versions import Trust, Version, as_entry, replacing, trust_of, with_trust
 
 Screen = Callable[[Entry, Files], str]
 """Takes an incoming entry and its new files, and returns why it needs approval, if it does."""
@@ -42,7 +42,7 @@ class Intake:
     def update(self, old: Shelved, theirs: Version, trust: Trust, *, with_text: bool) -> Change:
         """Give an entry this trust and, if `with_text` is set, the folder's text."""
         own = stored_files(self.editor.store, old)
-        entry, files = (as_entry(theirs), theirs.files) if with_text else (old.entry, own)
+        entry, files = replacing(theirs, old.entry, own) if with_text else (old.entry, own)
         entry = with_trust(attrs.evolve(entry, name=old.entry.name), trust, theirs.entry)
         comes_back = old.shelf == paths.QUARANTINE and trust is not Trust.RETIRED
         unseen = {name: file for name, file in files.items() if comes_back or file != own.get(name)}

@@ -9,7 +9,7 @@ import attrs
 from ..._base.failures import ConflictError, FormatError, describe
 from ..._base.redaction import redact
 from ...entries.changes import Change, ChangeAction, Report
-from ...entries.entry import bookkeeping, digest, is_held, text_digest
+from ...entries.entry import bookkeeping, digest, full_text, is_held, text_digest
 from ...library import shelves
 from ...library.attachments import stored_files
 from ...library.names import slug
@@ -26,6 +26,11 @@ from .versions import State, Trust, Version, with_trust
 _BOTH = "it was changed both here and in the folder"
 _UNMERGED = "git has not finished merging it: resolve that, and sync again"
 _MISSING = "its folder is missing: commit the deletion to retire it, or use `git restore`"
+_SPARSE = "this sparse checkout leaves its files out: run `git sparse-checkout add {}`"
+_SHALLOW = (
+    "its folder is missing, and this shallow clone cannot show whether it was deleted: run "
+    "`git fetch --unshallow` and sync again, or quarantine it"
+)
 _CHOOSE = f"{_BOTH}: `approve` takes the folder's version, and `review` can edit or decline it"
 
 
@@ -44,6 +49,7 @@ class Sync:
         self._unsettled: set[str] = set()
 
     def run(self) -> Report:
+        folder.remove_leftovers(self._path, self._history.git_folder)
         self._read_library()
         shared = self._read_folder()
         names = (self._entries.keys() | shared.keys()) - self._unsettled
@@ -78,6 +84,8 @@ class Sync:
             try:
                 if name in history.unmerged:
                     raise ConflictError(_UNMERGED)
+                if name in history.left_out:
+                    raise FormatError(_SPARSE.format(folder_key(self._path)))
                 if name in names:
                     shared[name] = folder.load(folder.place_of(self._path, name))
                 elif name == slug(name) and not (self._path / name).is_symlink():
@@ -139,6 +147,8 @@ class Sync:
             self._memory.note(name, Agreement(retired, agreed.stamp, is_deleted=True))
         # A retired entry gets no new file, so that quarantining a lesson never publishes it.
         elif old.shelf != paths.QUARANTINE and _may_go_out(old):
+            if self._bases.may_hide_deletion(name):
+                raise FormatError(_SHALLOW)
             ours = self._outgoing(old)
             is_known = agreed.state and agreed.state.content == ours.state.content
             new = attrs.evolve(ours, stamp=agreed.stamp if is_known else ours.state.content)
@@ -151,6 +161,9 @@ class Sync:
             # The team may have taken back a change that waits. An older branch never had it.
             if agreed.asked and agreed.asked in chain([ours.state], self._history.states(name)):
                 self._withdraw(name)
+            if theirs.leaks and _was_redacted_here(old):
+                self._send(old, new := attrs.evolve(theirs, stamp=theirs.state.content), theirs)
+                return self._agree(name, new.state, new.stamp)
             self._note(ChangeAction.UNCHANGED, name)
             return self._agree(name, theirs.state, theirs.stamp)
         if request := self._current_request(name, old, theirs):
@@ -203,9 +216,10 @@ class Sync:
             raise ConflictError("another text of it awaits approval here: decide on that first")
         self._withdraw(name)
         trust = max(theirs.state.trust, Trust.TRIAL)
-        entry, intake = with_trust(versions.as_entry(theirs), trust), self._intake
+        entry, files = versions.replacing(theirs, old.entry, stored_files(self._store, old))
+        entry, intake = with_trust(entry, trust), self._intake
         why = "; ".join(filter(None, (_CHOOSE, intake.screen(entry, theirs.files))))
-        self._changes.append(intake.ask(old, entry, theirs.files, why, ChangeAction.CONFLICT))
+        self._changes.append(intake.ask(old, entry, files, why, ChangeAction.CONFLICT))
         self._asked(name, theirs)
 
     def _current_request(self, name: str, old: Shelved, theirs: Version) -> Shelved | None:
@@ -235,8 +249,7 @@ class Sync:
         secret = _words(description) - _words(redact(description))
         if theirs is None and (secret & _words(name) or redact(name) != name):
             raise FormatError("its name holds a part of a credential: rename its folder")
-        folder.place_of(self._path, name)
-        folder.save(self._path, new, theirs)
+        folder.save(self._path, new, theirs, self._history.git_folder)
         self._note(ChangeAction.EXPORTED, name, f"as {new.entry.status}")
 
     def _leave(self, name: str, error: Exception) -> None:
@@ -261,6 +274,12 @@ def _merged_file(ours: Version, theirs: Version, outcome: Outcome) -> Version:
     entry = with_trust(text.entry, outcome.trust, reason.entry)
     stamp = ours.state.content if is_new_text else theirs.stamp
     return attrs.evolve(theirs, entry=entry, files=text.files, stamp=stamp)
+
+
+def _was_redacted_here(old: Shelved) -> bool:
+    """Whether an entry is this library's own lesson, and no longer holds a credential."""
+    is_own = bool(old.entry.candidates) and not bookkeeping(old.entry).synced
+    return is_own and redact(text := f"{old.entry.description}\n{full_text(old.entry)}") == text
 
 
 def _may_go_out(old: Shelved) -> bool:

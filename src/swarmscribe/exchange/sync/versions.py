@@ -30,8 +30,9 @@ from ...entries.entry import (
 )
 from ...entries.host_keys import MANUAL_ONLY, host_keys
 from ...entries.skill_file import parse, render
-from ...library.attachments import File, Files, with_files
+from ...library.attachments import File, Files, public, with_files
 from ...library.names import slug
+from . import originals
 
 _STAMP, _STATUS_FOR = f"{PREFIX}stamp", f"{PREFIX}status-for"
 _VERDICT, _MARKERS = f"{PREFIX}verdict", f"{PREFIX}quoted-markers"
@@ -82,6 +83,8 @@ class Version:
     so it tells which version was edited."""
     foreign: tuple[tuple[str, str], ...] = ()
     """The keys that people or other tools have put in its file, which do not travel."""
+    leaks: bool = False
+    """Whether its files are as a sync wrote them, and hold a credential that the sync missed."""
 
     @cached_property
     def state(self) -> State:
@@ -150,7 +153,7 @@ def travelling(entry: Entry, files: Files) -> Version:
     )
     shared = {k: redact(v) for k, v in metadata.items() if k in (*keys.values(), *_OTHER_KEYS)}
     bare = with_trust(with_carried(bare, shared), trust_of(entry), entry)
-    return Version(bare, {name: _redacted(file) for name, file in files.items()})
+    return Version(bare, {name: _redacted(file) for name, file in public(files).items()})
 
 
 def _redacted(file: File) -> File:
@@ -192,12 +195,33 @@ def read(name: str, document: bytes, files: Files) -> Version:
     version = travelling(attrs.evolve(entry, name=name), files)
     taken = carried(version.entry)
     foreign = ((k, v) for k, v in metadata.items() if k not in taken and not k.startswith(PREFIX))
-    return attrs.evolve(version, stamp=metadata.get(_STAMP, ""), foreign=tuple(foreign))
+    stamp = metadata.get(_STAMP, "")
+    leaks = stamp != version.state.content and stamp == over(version, entry, files).state.content
+    return attrs.evolve(version, stamp=stamp, foreign=tuple(foreign), leaks=leaks)
+
+
+def over(version: Version, entry: Entry, files: Files) -> Version:
+    """A version as it is to replace this entry and these files, whose credentials it keeps."""
+    whole = with_trust(originals.in_entry(version.entry, entry), trust_of(version.entry))
+    private = {name: files[name] for name in files.keys() - public(files).keys()}
+    return attrs.evolve(
+        version, entry=whole, files=originals.in_files(version.files, files) | private
+    )
 
 
 def as_entry(version: Version) -> Entry:
     """A version as the library stores it."""
     return with_bookkeeping(with_files(version.entry, version.files), synced=True)
+
+
+def replacing(version: Version, entry: Entry, files: Files) -> tuple[Entry, Files]:
+    """A version as the library stores it in the place of this entry and these files."""
+    whole = over(version, entry, files)
+    # A person's text that keeps its credentials is still theirs, which `tidy` has to know.
+    is_theirs = (
+        text_digest(whole.entry) != text_digest(version.entry) and not bookkeeping(entry).synced
+    )
+    return with_bookkeeping(as_entry(whole), synced=not is_theirs), whole.files
 
 
 def _markers(text: str, files: Files) -> int:

@@ -1,0 +1,182 @@
+"""A sync damages no file, leaks none, and guesses nothing from a partial clone."""
+
+import itertools
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from swarmscribe import Library
+from swarmscribe._base.redaction import MASK, redact
+from swarmscribe.exchange.sync.originals import in_text
+
+from ..strategies import phrases
+from ..support import SLOW, TSC, files_under, git, killed_at, skill_file, write
+from .team import FOLDER, NAME, add_line
+
+URL = "postgres://postgres:hunter22@localhost/shop"
+SCRIPT = f"#!/bin/sh\r\npsql {URL} -f reset.sql\r\n".encode()
+
+
+@pytest.fixture
+def owner(ana, ben, tmp_path):
+    """Ana has shared a skill of her own that holds a password, and Ben has received it."""
+    skill_file(tmp_path / "own", "reset-db", "Reset the database", f"Connect to {URL} first.")
+    write(tmp_path / "own/reset-db/scripts/reset.sh", SCRIPT)
+    ana.library.import_from(tmp_path / "own")
+    write(ana.stored("reset-db").with_name(".env.local"), "TOKEN=walnut")
+    ana.publish()
+    ben.receive()
+    assert not any(word in str(files_under(ana.folder)) for word in ("hunter22", "walnut"))
+    return ana
+
+
+@pytest.mark.parametrize("is_disputed", [False, True])
+def test_a_teammates_edit_leaves_the_owners_originals(owner, ben, is_disputed):
+    text = ben.shared("reset-db").read_text()
+    write(ben.shared("reset-db"), text.replace(" first.", " first. It takes a minute."))
+    ben.publish()
+    if is_disputed:
+        add_line(owner.stored("reset-db"), "Ask before you do.")
+    owner.receive()
+    if is_disputed:
+        owner.library.approve("reset-db")
+    assert owner.library.read("reset-db") == f"Connect to {URL} first. It takes a minute."
+    kept = files_under(owner.stored("reset-db").parent)
+    assert (kept["scripts/reset.sh"], kept[".env.local"]) == (SCRIPT, b"TOKEN=walnut")
+    owner.library.tidy()
+    assert (owner.sync(), owner.git("status", "--short")) == ({}, "")
+    assert URL in owner.library.read("reset-db")
+
+
+HEADS = [
+    "---\n# Ours.\nname: reset-db\ndescription: Reset the database\n---\n",
+    "\ufeff---\r\nmetadata:\r\n    team: data\r\ndescription: >\r\n  Reset it\r\n---\r\n",
+    "",
+]
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_a_new_status_changes_only_the_status_lines_of_a_persons_file(ana, head):
+    document = f"{head}\n\nConnect to {URL} first.  \n".encode()
+    write(ana.shared("reset-db"), document)
+    script = write(ana.folder / "reset-db/reset.sh", SCRIPT)
+    ana.publish()
+    for change in (ana.library.pin, ana.library.quarantine, ana.library.restore):
+        change("reset-db")
+        assert ana.sync() == {"reset-db": "exported"}
+        lines = ana.shared("reset-db").read_bytes().splitlines(keepends=True)
+        added = [line for line in lines if line not in document.splitlines(keepends=True)]
+        assert all(
+            line.strip().startswith((b"swarmscribe-", b"metadata:", b"---")) for line in added
+        )
+        assert set(document.splitlines(keepends=True)) <= set(lines)
+        assert ana.library.get("reset-db").status.encode() in b"".join(added)
+    assert script.read_bytes() == SCRIPT
+
+
+def test_a_new_text_keeps_the_password_that_a_person_committed(ana):
+    skill_file(ana.folder, "reset-db", "Reset the database", f"Connect to {URL} first.")
+    ana.publish()
+    add_line(ana.stored("reset-db"), "It takes a minute.")
+    assert ana.sync() == {"reset-db": "exported"}
+    assert ana.shared("reset-db").read_text().endswith(f"{URL} first.\nIt takes a minute.\n")
+
+
+LINES = [f"psql {URL}", "sqlcmd -U sa -P walnut", "sqlcmd -U ci -P almond", f"It says {MASK}."]
+
+
+@given(st.lists(st.sampled_from(LINES) | phrases), st.lists(phrases), st.randoms())
+def test_adding_lines_to_a_copy_is_adding_them_to_the_original(lines, added, luck):
+    edited = list(lines)
+    for line in added:
+        edited.insert(luck.randrange(len(edited) + 1), line)
+    assert in_text(redact("\n".join(edited)), "\n".join(lines)) == "\n".join(edited)
+
+
+@pytest.mark.parametrize(
+    "copy", [f"psql postgres://postgres:{MASK}@elsewhere/shop", f"echo -P {MASK}"]
+)
+def test_a_password_does_not_follow_its_mask_to_another_place(copy):
+    assert in_text(copy, "\n".join(LINES)) == copy
+
+
+def clone_of(person, tmp_path, *options):
+    """The person's library, in a new clone."""
+    git(tmp_path, "clone", "--quiet", *options, (tmp_path / "remote.git").as_uri(), "job")
+    return tmp_path / "job", Library(person.root, repo=tmp_path / "job", fingerprint="fp")
+
+
+@pytest.mark.parametrize("has_others", [False, True])
+def test_a_shallow_clone_exports_no_deleted_lesson(ana, ben, tmp_path, has_others):
+    if has_others:
+        ben.learn(*SLOW)
+        ben.publish()
+    shutil.rmtree(ben.folder / NAME)
+    ben.commit()
+    ben.push()
+    clone, library = clone_of(ana, tmp_path, "--depth", "1")
+    new = ana.learn("the linter hangs on generated files", "Pass --exclude gen to ruff.")
+    for _ in range(2):
+        assert "--unshallow" in str(library.sync(FOLDER))
+        assert [(clone / FOLDER / name).exists() for name in (NAME, new)] == [False, True]
+    shutil.rmtree(clone / FOLDER / new)  # It was never committed, so it is written again.
+    git(clone, "fetch", "--quiet", "--unshallow")
+    library.sync(FOLDER)
+    assert (library.get(NAME).status, (clone / FOLDER / new).exists()) == ("quarantined", True)
+
+
+def test_a_sparse_checkout_makes_nothing_stale_and_deletes_nothing(ana, tmp_path):
+    write(ana.clone / "tools/seed.py", "")
+    write(ana.clone / "tools/Makefile", "fixtures:\n")
+    ana.commit()
+    name = ana.learn(
+        "the orders table is empty", "Run tools/seed.py, and then `make -C tools fixtures`."
+    )
+    ana.publish()
+    clone, library = clone_of(ana, tmp_path, "--sparse")
+    assert library.brief("the orders table is empty").names == (name,)
+    report = library.sync(FOLDER)
+    assert report.counts == {"skipped": 2}
+    assert ("sparse-checkout add lessons" in str(report), "deletion" in str(report)) == (
+        True,
+        False,
+    )
+    git(clone, "sparse-checkout", "add", FOLDER)
+    assert library.sync(FOLDER).counts == {"unchanged": 2}
+    git(clone, "rm", "--quiet", "--sparse", "tools/seed.py")
+    assert library.brief("the orders table is empty").names == ()
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_killed_sync_leaves_no_temporary_file(ana, tmp_path, in_git):
+    folder = ana.clone / "more" if in_git else tmp_path / "outside"
+    for number in itertools.count():
+        shutil.rmtree(folder, ignore_errors=True)
+        if not killed_at(number, lambda: ana.library.sync(folder)):
+            break
+        if not in_git:  # There is no other place for it, so the next sync removes it.
+            ana.library.sync(folder)
+        assert files_under(folder).keys() <= {f"{NAME}/SKILL.md"}
+    assert number > 10
+    assert not list(ana.clone.glob(".git/*.tmp"))
+
+
+PRIVATE = [".env.local", ".netrc", "prod.env", "certs/tls.key", ".aws/config", ".ssh/id_ed25519"]
+PRIVATE += [".npmrc", ".pgpass", "credentials.json", ".envrc", "config/secrets.yaml", ".ENV"]
+PUBLIC = [".env.example", "references/secrets.md", "scripts/token.py", ".gitignore", "env.txt"]
+
+
+def test_files_that_hold_credentials_are_named_and_left_out(ana, tmp_path):
+    skill_file(tmp_path / "own", "deploy", *TSC[:1], "Run the script in this folder.")
+    for name in PRIVATE + PUBLIC:
+        write(tmp_path / "own/deploy" / name, "a")
+    report = ana.library.import_from(tmp_path / "own")
+    assert all(name in str(report) for name in PRIVATE)
+    assert files_under(ana.stored("deploy").parent).keys() == {*PUBLIC, "SKILL.md"}
+    write(ana.stored("deploy").with_name(".netrc"), "a")  # As version 0.2 would have stored it.
+    ana.sync()
+    ana.library.export(tmp_path / "out")
+    assert files_under(ana.folder / "deploy").keys() == {*PUBLIC, "SKILL.md"}
+    assert ".netrc" not in files_under(tmp_path / "out/deploy")
