@@ -73,3 +73,21 @@ def test_lines_are_read_whole_or_not_at_all_at_any_length(lines, torn, limit):
             page, offset = disk.read_lines(str(path), offset, limit)
             read += page
     assert read == [line if len(line) <= 4 else OVERLONG_LINE for line in lines if line]
+
+
+@given(st.sampled_from(["\n", "\r\n", "\r"]), st.booleans())
+def test_line_ends_change_nothing(end, has_the_last):
+    def shown(root):
+        said = [
+            run(root, "log").stdout,
+            json.loads(run(root, "status", "--json").stdout)["entries"],
+        ]
+        assert run(root, "undo").exit_code == 0
+        return said, [change["why"] for change in json.loads(run(root, "log", "--json").stdout)]
+
+    with scratch() as folder:
+        clean, saved = (shutil.copytree(DATA / "store-v1", folder / name) for name in "ab")
+        for log in LOGS:
+            path = saved / "sample" / log
+            write(path, end.join(path.read_text().splitlines()) + end * has_the_last)
+        assert shown(saved) == shown(clean)

@@ -12,7 +12,7 @@ import pytest
 from swarmscribe import FormatError
 from swarmscribe.cli.task_files import read_tasks
 
-from ..support import TSC, git, write
+from ..support import TSC, git, skill_file, write
 
 AGENT = f"""
 import json, os, pathlib, subprocess, sys
@@ -139,3 +139,19 @@ def test_a_file_of_tasks(tmp_path, file, text):
 def test_a_bad_file_of_tasks_is_refused(tmp_path, text, cause):
     with pytest.raises(FormatError, match=cause):
         read_tasks(write(tmp_path / "tasks", text))
+
+
+def test_a_shared_folder_does_not_brief_the_run_without_the_entry(cli, evaluating, repo, library):
+    write(repo / "swarmscribe.toml", 'shared-folder = "lessons"')
+    library.sync("lessons")
+    skill_file(repo / "lessons", "rebuild", TSC[0], TSC[1])  # A teammate wrote it too.
+    git(repo, "add", "swarmscribe.toml", "lessons")
+    git(repo, "commit", "--message", "Share the lessons")
+    script = f"""
+import os, pathlib, subprocess, swarmscribe, sys
+told = os.environ["SWARMSCRIBE_PROMPT"] + swarmscribe.Library().brief({TSC[0]!r}, inline=True).text
+told += subprocess.check_output(["git", "diff"], text=True)
+sys.exit(125 if len(os.listdir("lessons")) > 1 else {TSC[1]!r} not in told)
+"""
+    found = json.loads(cli(*evaluating(script), "--json").stdout)
+    assert (found["verdict"], found["effect"]["estimate"]) == ("helps", 1)

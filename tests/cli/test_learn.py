@@ -13,3 +13,11 @@ def test_learn(cli, root, tmp_path):
     assert [change["action"] for change in changes] == ["queued", "promoted"]
     assert cli("learn", file).stdout == "nothing to do\n"
     assert "nothing to learn from" in cli("learn", tmp_path / "absent", exit_code=1).stderr
+
+
+def test_a_file_that_gives_no_call_is_named(cli, tmp_path):
+    unknown = {"messages": [{"role": "agent", "content": "Done.", "tool_runs": [{"cmd": "ls"}]}]}
+    file = write(tmp_path / "runs/session.json", json.dumps(unknown))
+    assert f"{file} cannot be learned from" in cli("learn", file, exit_code=1).stderr
+    write(tmp_path / "runs/good.jsonl", recorded("cart"))
+    assert f"{file}: no tool call was found" in cli("learn", file.parent).stdout

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import pytest
 
 from ..observing import MISSING, fixing, shell, traceback
 from ..recovering import LESSON, run_with, struggle
-from ..support import TOKEN, TSC, block
+from ..support import TOKEN, TSC, block, write
 
 FAILURE = shell("pytest", traceback(), error=True)
 
@@ -125,3 +126,13 @@ def test_status_and_the_report_show_recovery_and_the_holdout(cli, root):
             "failed calls, up to 20",
         ):
             assert shown in text
+
+
+def test_twins_save_their_calls_once(cli, root):
+    run, *names = run_with(root)
+    shutil.copytree(root / "fp/canon" / names[0], twin := root / "fp/canon/twin")
+    write(twin / "SKILL.md", (twin / "SKILL.md").read_text().replace("Run the tests", "Run tests"))
+    cli("reindex")
+    errors = sum(struggle(run, 40, lambda offered: 1 if offered else 4))
+    assert run.library.evidence("twin").calls_saved == 3 * errors
+    assert f"in all: about {3 * errors}, at {errors} errors" in cli("status").stdout

@@ -170,3 +170,13 @@ def test_geminis_subagent_does_not_use_up_the_main_agents_advice(client, swarmsc
     ]
     for request in client.converse("Check it", script)[1::2]:
         assert (ADVICE in request.messages[-1], "You have made" in request.text) == (True, False)
+
+
+@only(Codex)
+@pytest.mark.parametrize("code", [0, 3])
+def test_codex_tells_a_silent_success_from_a_silent_failure(client, swarmscribe, library, code):
+    write(client.repo / "check.py", f"import shop\n\nraise SystemExit({code})\n")
+    swarmscribe("install", "codex", "--learn")
+    for prompt in ("Round the taxes", "Add a discount"):
+        client.converse(prompt, [*map(client.shell, (FAILS, PASSES)), "Done."])
+    assert len(library.entries()) == (code == 0)

@@ -362,3 +362,30 @@ def test_the_contract_does_not_pass_a_kind_that_never_becomes_an_entry():
 
     with pytest.raises(AssertionError, match=r"no picky became an entry.*never good enough"):
         check_kind(Picky, **FIXED)
+
+
+@pytest.mark.parametrize(
+    ("lines", "kind", "ending"),
+    [
+        ("severity: 2\nhours: a good while", "outage", "hours: a good while"),
+        ("severity: quite high\nhours: 3", "skill", "severity: quite high\nhours: 3"),
+        ("severity: 9", "skill", "severity: 9"),
+        ("hours: 3", "skill", "hours: 3"),
+    ],
+)
+def test_a_block_with_a_field_that_cannot_be_read_is_still_queued(
+    own_kinds, run, lines, kind, ending
+):
+    @candidate_kind("outage")
+    @attrs.frozen(kw_only=True)
+    class Outage(Candidate):
+        severity: int = attrs.field(validator=attrs.validators.le(3))
+        hours: int = 0
+
+    block = (
+        f"### SKILL CANDIDATE\nkind: outage\n{lines}\ntrigger: mail is slow\nbody: Renew the key."
+    )
+    assert run.task("Look", agent="a").finish(f"Done.\n\n{block}") == "Done."
+    [candidate] = run.scribe.pending()
+    assert (candidate.kind, candidate.body) == (kind, f"Renew the key.\n\n{ending}")
+    assert run.curate().changes[0].action == ("promoted" if kind == "outage" else "awaiting")

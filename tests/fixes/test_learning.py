@@ -217,3 +217,20 @@ def test_only_a_known_success_is_a_fix_or_a_recovery(root, repo, again, error, i
         play(run, [failed, again | {"error": error}])
     assert len(run.scribe.pending()) == is_learned
     assert run.library.evidence(change.name).outside_trials.mean_calls == (1 if is_learned else 10)
+
+
+@pytest.mark.parametrize(
+    "way", ["PYTHONPATH=src pytest {test}", "pip install shop ;; pytest {test}"]
+)
+def test_the_undo_of_a_learned_entry_lasts(root, repo, way):
+    run = Run(root, repo=repo, fingerprint="fp", learn=True)
+    for name in ("cart", "orders"):
+        play(run, fixing(name, way))
+    assert len(run.curate().changes) == 1
+    undoing = run.library.undo()
+    for name in ("tax", "fees"):
+        play(run, fixing(name, way))
+    run.curate()
+    assert run.library.entries() + run.library.awaiting() == []
+    run.library.undo(undoing.id)
+    assert len(run.library.entries() + run.library.awaiting()) == 1

@@ -308,3 +308,17 @@ def test_comments_beside_our_own_settings_stay(command, repo):
     command("uninstall", "gemini")
     assert '// "x": {}' in gemini.read_text()
     assert json.loads(jsonc.plain(gemini.read_text())) == {}
+
+
+@pytest.mark.parametrize("order", [("codex", "claude-code"), ("claude-code", "codex")])
+def test_skills_that_two_hosts_share_go_with_the_last_of_them(command, repo, order):
+    for folder in (".claude/skills", ".codex"):
+        (repo / folder).mkdir(parents=True)
+    (repo / ".codex/skills").symlink_to("../.claude/skills")
+    for host in order:
+        command("install", host)
+    left = []
+    for host in order:
+        command("uninstall", host)
+        left.append(len(list(repo.glob(".claude/skills/*/SKILL.md"))))
+    assert left == [6, 0]

@@ -173,3 +173,19 @@ def test_a_promotion_that_was_redone_is_not_undone_over_later_work(library, name
     library.undo(pin.id)
     library.undo(redo.id)
     assert library.entries() == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda library: library.prune(older_than=timedelta(0), quarantined="false"),
+        lambda library: library.prune(older_than=timedelta(0), dry_run=None),
+        lambda library: library.curate(dry_run="false"),
+        lambda library: library.import_from(".", trial="no"),
+    ],
+)
+def test_a_switch_that_is_no_bool_is_refused(library, name, call):
+    library.quarantine(name)
+    with pytest.raises(TypeError, match="must be True or False"):
+        call(library)
+    assert library.restore(name).action == "restored"

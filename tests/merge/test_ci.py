@@ -124,6 +124,8 @@ def lack_rulesets(github):
         lambda github: github.base.update(branchProtectionRule=denied, refUpdateRule=denied),
         lambda github: github.base.update(branchProtectionRule=denied, rules=None),
         lambda github: github.base.update(branchProtectionRule=timed_out),
+        lambda github: github.base.update(rules=None),
+        lambda github: setattr(github, "base", None),
         lambda github: github.rules.append({"type": "REQUIRED_STATUS_CHECKS"}),
         hide_the_workflows_file,
         lack_rulesets,

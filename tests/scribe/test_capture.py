@@ -180,12 +180,20 @@ def test_a_block_ends_at_a_heading_above_its_marker(proposed, body, after):
     assert part(answer).rest == f"Done.\n\n{after}".strip()
 
 
-@given(st.integers(2, 6), st.integers(1, 6), phrases.map(str.title))
-def test_a_heading_ends_a_block_just_when_it_is_above_the_markers_level(marker, heading, title):
-    section = f"{'#' * heading} {title}\n\nAll pass."
+@given(st.integers(2, 6), st.integers(1, 6), st.sampled_from(["Steps", "Summary", "Ablauf"]))
+def test_no_section_is_lost_to_a_guess_at_whose_it_is(marker, heading, title):
+    section = f"{'#' * heading} {title}\n\nOne thing."
     answer = f"{'#' * marker} SKILL CANDIDATE\n{KEYS}\n\n{section}"
-    body, rest = ("then", section) if heading < marker else (f"then\n\n{section}", "")
+    is_above = heading < marker
+    body = "then" if is_above and title == "Summary" else f"then\n\n{section}"
+    rest = section if is_above and title != "Steps" else ""
     assert (found(answer), part(answer).rest) == ([("when", body)], rest)
+
+
+def test_a_lesson_keeps_the_sections_after_its_opening_sentence():
+    body = "Regenerate the client.\n\n## Steps\n1. Run make gen.\n\n## Caveats\nIt is slow."
+    answer = f"Done.\n\n{block(body=body)}\n{SUMMARY}"
+    assert (found(answer), part(answer).rest) == ([("when", body)], f"Done.\n\n{SUMMARY}")
 
 
 @given(st.lists(_lessons | phrases.map("## Summary\n\n{}".format), min_size=1), st.booleans())

@@ -42,14 +42,6 @@ def test_finish_queues_under_the_tasks_names_once(run):
     assert task.id == "mine"
 
 
-def test_a_failed_task_queues_nothing_until_a_retry_passes(run):
-    task = run.task("t", agent="a")
-    assert task.finish(f"No.\n{block()}", passed=False) == "No."
-    assert run.scribe.pending() == []
-    task.finish(block(), passed=True)
-    assert len(run.scribe.pending()) == 1
-
-
 def test_an_answer_of_the_users_own_type_comes_back_and_is_no_failure(run):
     answer = {"files": 3}
     assert run.task("t", agent="a").finish(answer) is answer
@@ -134,3 +126,27 @@ def test_answers_that_repeat_each_other_queue_each_proposal_once(answers):
         queued = sorted((c.proposed_by, c.trigger) for c in run.scribe.pending())
     cases = sorted({f"case {number}" for numbers in answers for number in numbers})
     assert queued == [(who, case) for who in ("scribe", "task") for case in cases]
+
+
+@given(st.lists(st.sampled_from([True, False, None, "raises"]), min_size=1, max_size=4))
+def test_no_proposal_is_queued_once_a_task_has_failed(repo, endings):
+    with scratch() as root:
+        run = Run(root, repo=repo, fingerprint="fp", propose=True)
+        task, first, has_failed, expected = run.task("Fix it", agent="a"), None, False, []
+        for number, ending in enumerate(endings):
+            first = ending if first is None else first
+            has_failed |= ending is False or first == "raises"
+            if ending == "raises":
+                task.fail(KeyError())
+            else:
+                task.finish(block(f"case {number}"), passed=ending)
+                expected += [f"case {number}"] * (not has_failed)
+        assert [candidate.trigger for candidate in run.scribe.pending()] == expected
+
+
+@pytest.mark.parametrize(("seen", "queued"), [(set(), 1), ([], 1), (7, 3), (frozenset(), 3)])
+def test_seen_may_be_a_list_and_a_wrong_one_loses_nothing(run, seen, queued):
+    for _ in range(2):
+        assert run.task("Fix it", agent="a").capture(f"Done.\n{block()}", seen=seen) == "Done."
+    assert all(run.scribe.capture(block(), proposed_by="a", seen=seen))
+    assert len(run.scribe.pending()) == queued

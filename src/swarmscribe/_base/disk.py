@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
+import io
+import json
 import os
 import re
 import stat
@@ -20,6 +21,7 @@ MAX_LINE_BYTES = 16 * 1024 * 1024
 OVERLONG_LINE = f"[a line past the limit of {MAX_LINE_BYTES:,} bytes]"
 """What `read_lines` gives in place of such a line, which is never held in memory."""
 
+_LINE_ENDS = ("\n", "\r")
 _BINARY = getattr(os, "O_BINARY", 0)
 # Opening a named pipe would otherwise wait for its other end.
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)
@@ -64,20 +66,40 @@ def read_file(path: str, limit: int | None = None, *, offset: int = 0) -> bytes:
 
 
 def read_lines(path: str, offset: int, limit: int | None) -> tuple[list[str], int]:
-    """Up to `limit` whole lines that are not empty, and the offset that follows them."""
+    """Up to `limit` whole lines that are not empty, and the offset that follows them.
+
+    A line ends in LF, CRLF or CR. The last one is also whole if it is a complete JSON object,
+    since an editor may save a log without its final line end.
+    """
     lines: list[str] = []
     with _open_regular(path) as file:
-        file.seek(offset)
+        position = file.seek(offset)
+        # Latin-1 has one character for each byte, so lengths are offsets.
+        text = io.TextIOWrapper(file, "latin-1", newline="")
         while len(lines) != limit:
-            line = last = file.readline(MAX_LINE_BYTES + 1)
-            while len(last) > MAX_LINE_BYTES and not last.endswith(b"\n"):
-                line, last = OVERLONG_LINE.encode(), file.readline(MAX_LINE_BYTES + 1)
-            if not last.endswith(b"\n"):
+            line = last = text.readline(MAX_LINE_BYTES + 1)
+            position += len(last)
+            while len(last) > MAX_LINE_BYTES and not last.endswith(_LINE_ENDS):
+                line, last = OVERLONG_LINE, text.readline(MAX_LINE_BYTES + 1)
+                position += len(last)
+            line = (
+                line.encode("latin-1")
+                .decode(errors="replace")
+                .removeprefix("\ufeff")
+                .rstrip("\r\n")
+            )
+            if not (last.endswith(_LINE_ENDS) or _is_an_object(line)):
                 break
-            offset = file.tell()
-            if line := line.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n").removesuffix(b"\r"):
-                lines.append(line.decode(errors="replace"))
+            offset = position
+            if line:
+                lines.append(line)
     return lines, offset
+
+
+def _is_an_object(line: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(line), dict)
+    return False
 
 
 def check_room(folder: StrPath) -> None:

@@ -14,6 +14,7 @@ from .._base.files import json_object
 from .._base.git import environment, top_level
 from .._base.redaction import redact
 from ..store.location import ROOT_VARIABLE
+from ..swarm.settings_files import SETTINGS_VARIABLE
 from ..swarm.task import Task
 from .worktrees import Worktrees
 
@@ -45,11 +46,14 @@ class CommandRunner:
     def __call__(self, task: Task) -> bool:
         given = {"id": task.id, "task": task.text, "prompt": task.prompt}
         with self._worktrees.fresh() as tree:
+            # Where approval is required, an empty library gives nothing from a shared folder.
+            (settings := tree.parent / "settings.toml").write_text("require-approval = true\n")
             variables = {
                 "SWARMSCRIBE_TASK": task.text,
                 "SWARMSCRIBE_PROMPT": task.prompt,
                 # An empty root keeps the agent's own hooks from briefing it or learning from it.
                 ROOT_VARIABLE: str(tree.parent / "root"),
+                SETTINGS_VARIABLE: str(settings),
                 "PWD": str(tree),
             }
             try:

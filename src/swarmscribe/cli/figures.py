@@ -136,16 +136,24 @@ def status_text(entry: Standing) -> str:
     return entry.status + recovery[entry.evidence.recovery]
 
 
+def _shares(view: Overview) -> list[tuple[float, float]]:
+    """Each entry's calls saved at one error, and its share of the errors, which twins divide."""
+    trials = (entry.evidence for entry in view.entries)
+    return [
+        (-effect.estimate, t.offered.own_errors) for t in trials if (effect := t.recovery_effect)
+    ]
+
+
 def calls_saved(view: Overview) -> float:
-    return sum(entry.evidence.calls_saved for entry in view.entries)
+    return sum(saved * errors for saved, errors in _shares(view))
 
 
 def savings(view: Overview) -> str:
     """A sentence on the calls that advice has saved, if any recovery has been compared."""
-    if not (compared := [e.evidence for e in view.entries if e.evidence.recovery_effect]):
+    if not (shares := _shares(view)):
         return ""
-    errors = sum(evidence.offered.errors for evidence in compared)
-    return f"Calls saved in all: about {calls_saved(view):z,.0f}, at {errors:,} errors."
+    errors = sum(errors for _, errors in shares)
+    return f"Calls saved in all: about {calls_saved(view):z,.0f}, at {errors:,.0f} errors."
 
 
 def holdout_rows(view: Overview) -> list[list[str]]:

@@ -110,7 +110,7 @@ def install(
     )
     if host is None:
         return _survey(top, wanted, user)
-    has_changed = _carry_out(host, None if user else top, wanted, dry_run)
+    has_changed = _carry_out(host, top, user, wanted, dry_run)
     if not dry_run:
         _name_other_hooks(host, top, wanted)
     if has_changed and (next_step := installing.HOSTS[host].next_step):
@@ -130,7 +130,7 @@ def uninstall(host: str, user: bool, dry_run: bool, repo: str) -> None:
 
     The library stays, and so does any file that you edited.
     """
-    _carry_out(host, None if user else _top(repo), None, dry_run)
+    _carry_out(host, _top(repo), user, None, dry_run)
 
 
 def _top(repo: str) -> Path:
@@ -168,7 +168,7 @@ def _survey(top: Path, wanted: installing.Wanted, user: bool) -> None:
     for host, signs in found.items():
         say(f"Found {host}: {', '.join(signs)}")
         try:
-            edits = installing.plan(host, None if user else top, wanted)
+            edits = installing.plan(host, top, wanted, user=user)
         except (SwarmscribeError, OSError) as error:
             say(f"  `swarmscribe install {host}` would stop: {describe(error)}")
             continue
@@ -182,14 +182,14 @@ def _survey(top: Path, wanted: installing.Wanted, user: bool) -> None:
 
 
 def _carry_out(
-    host: str, top: Path | None, wanted: installing.Wanted | None, dry_run: bool
+    host: str, top: Path, user: bool, wanted: installing.Wanted | None, dry_run: bool
 ) -> bool:
     """Returns whether any file was changed."""
-    edits = installing.plan(host, top, wanted)
+    edits = installing.plan(host, top, wanted, user=user)
     for edit in edits:
         say(edit.diff())
         if not dry_run:
-            edit.apply(top or Path.home())
+            edit.apply(Path.home() if user else top)
     done = "would change; this was a dry run" if dry_run else "changed"
     say(f"{len(edits)} files {done}." if edits else "Nothing to change.")
     return bool(edits) and not dry_run

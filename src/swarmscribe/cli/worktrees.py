@@ -10,20 +10,32 @@ from pathlib import Path
 from .._base.failures import BusyError
 from .._base.git import SLOW, GitError, commit_id, git, git_bytes, names
 from .._base.locks import Lock
-from ..library.discovery import EXPORT_MARKER
+from ..entries import bookkeeping
+from ..library.names import slug
+from ..store.paths import SKILL_FILE
 
 _PREFIX = "swarmscribe-eval-"
 _IN_USE = "lock"
+_OURS = f"{bookkeeping.PREFIX}status".encode()
+"""An export or a sync writes this key in every file."""
 
 
 class Worktrees:
-    """Makes worktrees of the present HEAD, without any exported copy of the entry `name`."""
+    """Makes worktrees of the present HEAD, without any exported or shared copy of an entry."""
 
     def __init__(self, top: Path, name: str) -> None:
         self._top, self._commit = top, commit_id(top, "HEAD")
         self._lock = threading.Lock()  # Git cannot add one worktree while it removes another.
-        files = map(Path, names(git_bytes(top, "ls-tree", "-rz", "--name-only", self._commit)))
-        self._exports = [file.parent for file in files if file.parts[-2:] == (name, EXPORT_MARKER)]
+        files = names(git_bytes(top, "ls-tree", "-rz", "--name-only", self._commit))
+        self._copies = [
+            folder
+            for folder, _, file in (path.rpartition("/") for path in files)
+            if (folder.rpartition("/")[2], file) == (slug(name), SKILL_FILE)
+            and _OURS in git_bytes(top, "show", f"{self._commit}:{folder}/{file}")
+        ]
+        self._hidden = [
+            path for path in files if path.startswith(tuple(f"{c}/" for c in self._copies))
+        ]
         self._remove_abandoned()
 
     @contextmanager
@@ -36,8 +48,10 @@ class Worktrees:
                     add = "worktree", "add", "--detach", str(tree), self._commit
                     git(self._top, *add, timeout=SLOW)
                     branches = git(self._top, "branch", "--format=%(refname:lstrip=2)").split()
-                for export in self._exports:
-                    shutil.rmtree(tree / export, ignore_errors=True)
+                for copy in self._copies:
+                    shutil.rmtree(tree / copy, ignore_errors=True)
+                if self._hidden:  # Otherwise `git diff` would show the entry.
+                    git(tree, "update-index", "--skip-worktree", "--", *self._hidden)
                 yield tree
             finally:
                 self._remove(tree, branches)

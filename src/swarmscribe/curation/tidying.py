@@ -6,7 +6,7 @@ from functools import partial
 
 import attrs
 
-from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from .._base.failures import ChangedError, ConflictError, FormatError, NotFoundError, describe
 from .._base.text import decode
 from ..candidates.document import loads
 from ..candidates.kinds import Skill
@@ -21,14 +21,16 @@ from ..entries.entry import (
     with_bookkeeping,
 )
 from ..entries.needs import in_words, needs_of
-from ..library import ledger
+from ..library import ledger, shelves
 from ..library.lifecycle import quarantined
+from ..library.names import name_for, quotes_a_credential, unique
 from ..library.shelves import Shelved
 from ..library.succession import trigger_of
 from ..store import paths
 from . import relations, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
 from .lessons.questions import same_topic
+from .redacting import redacted
 from .workspace import Workspace
 
 _IN_PLAY = (paths.CANON, paths.AWAITING)
@@ -59,6 +61,8 @@ class Tidying:
         if not space.store.entry_stamps():
             return Report()
         with space.editing():
+            self._redact_all()
+            space.look_again()
             self._read_history()
             for step in (self._note_needs, self._screen, self._compare):
                 self._each(step)
@@ -67,6 +71,40 @@ class Tidying:
                 if not self._consult(*cluster):
                     break
         return space.report
+
+    def _redact_all(self) -> None:
+        """Redact the entries on every shelf, since the report shows the retired ones too."""
+        space = self.space
+        undone, _ = ledger.undone_and_standing(space.store)
+        left = {r.get("judged") for r in undone if r["action"] == ChangeAction.REDACTED}
+        names, digests = dict[str, str](), dict[str, str]()
+        # A change that awaits approval comes last, since it must follow its entry's name and text.
+        for shelf in (paths.CANON, paths.QUARANTINE, paths.AWAITING):
+            for old in shelves.load_all(space.store, (shelf,)):
+                name, new = old.entry.name, redacted(old.entry)
+                if (patched := bookkeeping(new).patches) in digests:
+                    new = with_bookkeeping(new, patches=digests[patched])
+                if name in left or new == old.entry:
+                    continue
+                if name not in names and quotes_a_credential(name, trigger_of(old.entry)):
+                    names[name] = unique(name_for(new.description), space.is_taken)
+                digests[text_digest(old.entry)] = text_digest(new)
+                self._replace_text(old, attrs.evolve(new, name=names.get(name, name)))
+
+    def _replace_text(self, old: Shelved, new: Entry) -> None:
+        name, why, moves = old.entry.name, "it held a credential", []
+        if new.name != name:
+            why += ", and so did its name; if you share it, delete its old folder there"
+            folders = (
+                f
+                for f in (old.shelf, paths.CORROBORATIONS)
+                if self.space.store.exists(f"{f}/{name}")
+            )
+            moves = [(f"{folder}/{name}", f"{folder}/{new.name}") for folder in folders]
+        try:
+            self.space.rewrite(ChangeAction.REDACTED, why, old, new, moves=moves, judged=name)
+        except ChangedError as error:
+            self.space.note(ChangeAction.SKIPPED, new.name, describe(error))
 
     def _read_history(self) -> None:
         store = self.space.store

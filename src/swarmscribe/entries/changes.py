@@ -44,6 +44,7 @@ class ChangeAction(StrEnum):
         FOLDED: An entry was retired as a repeat of another.
         EDITED: A person changed an entry's text in `swarmscribe review`.
         NOTED: `Library.tidy` recorded the files and targets that an entry names.
+        REDACTED: `Library.tidy` took a credential out of an entry.
         SPEEDS_RECOVERY: A recovery trial found that an entry gets agents past an error sooner.
         EVALUATED: The result of `Library.evaluate` was recorded.
         CONFLICT: A sync found that both sides had changed an entry, or that git had not finished
@@ -79,6 +80,7 @@ class ChangeAction(StrEnum):
     FOLDED = auto()
     EDITED = auto()
     NOTED = auto()
+    REDACTED = auto()
     SPEEDS_RECOVERY = auto()
     EVALUATED = auto()
     CONFLICT = auto()

@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._base.failures import NotFoundError
+from .._base.failures import ConflictError, NotFoundError
 from ..recall.sources import PACKAGED, PACKAGED_NAMES
 from . import codex_config, hook_entries
 from .edits import Edit, json_file, own_file, text_file
@@ -95,11 +97,36 @@ def signs_of(name: str, top: Path) -> list[str]:
     return list(filter(None, (shutil.which(HOSTS[name].program), *folders)))
 
 
-def plan(name: str, top: Path | None, wanted: Wanted | None) -> list[Edit]:
-    """The edits that install us or, if `wanted` is None, uninstall us. They are not applied."""
-    folder = folder_of(name, top)
-    edits = [*_PLANS[name](folder, top, wanted), *_skills(folder / "skills", wanted)]
+def plan(name: str, top: Path, wanted: Wanted | None, *, user: bool) -> list[Edit]:
+    """The edits that install us or, if `wanted` is None, uninstall us. They are not applied.
+
+    `top` is the project. With `user`, the edits are to the user's own configuration instead.
+    """
+    place = None if user else top
+    folder = folder_of(name, place)
+    edits = _changes(_PLANS[name](folder, place, wanted))
+    skills = _changes(_skills(folder / "skills", wanted))
+    if wanted is None:  # People link their hosts' skills to one place.
+        needed = set(_skills_of_others(top, {os.path.realpath(edit.path) for edit in edits}))
+        skills = [edit for edit in skills if os.path.realpath(edit.path) not in needed]
+    return edits + skills
+
+
+def _changes(edits: Iterable[Edit]) -> list[Edit]:
     return [edit for edit in edits if edit.before != edit.after]
+
+
+def _skills_of_others(top: Path, leaving: set[str]) -> Iterator[str]:
+    """The real paths of our skills in each installation that has a file besides those `leaving`."""
+    for name, place in product(HOSTS, (top, None)):
+        folder = folder_of(name, place)
+        with suppress(ConflictError, OSError):  # A host whose files cannot be read may need them.
+            if all(
+                os.path.realpath(e.path) in leaving
+                for e in _changes(_PLANS[name](folder, place, None))
+            ):
+                continue
+        yield from (os.path.realpath(folder / "skills" / n / "SKILL.md") for n in PACKAGED_NAMES)
 
 
 def _claude_code(folder: Path, top: Path | None, wanted: Wanted | None) -> Iterator[Edit]:

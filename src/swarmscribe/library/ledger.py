@@ -18,7 +18,8 @@ import attrs
 
 from .._base.failures import ConflictError, FormatError, NewerFormatError, NotFoundError, log
 from .._base.files import json_object
-from .._base.text import shorten
+from .._base.text import decode, shorten
+from ..candidates.model import LEARNED_TAG
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import MAX_REFERENCE_BYTES, digest
 from ..store import paths
@@ -29,6 +30,7 @@ PATIENCE = 10.0
 """Seconds to wait for another editor that makes no progress."""
 
 _PAGE = 2000
+_LET_IN = (ChangeAction.PROMOTED, ChangeAction.AWAITING, ChangeAction.PATCHED)
 _SPARES = f"{paths.HISTORY}/spare"
 
 
@@ -180,6 +182,8 @@ def undo(editor: Editor, id: str | None) -> Change:
     if record["action"] == ChangeAction.PRUNED:
         raise ConflictError(f"{what} deleted its files for good, so it cannot be undone")
     moves = _reversed(record["moves"])
+    if record["action"] in _LET_IN:
+        moves = [move for move in moves if not _requeues_a_fix(store, *move)]
     retire, puts = [], []
     try:
         for key, written, replaced in record["puts"]:
@@ -220,6 +224,17 @@ def undo(editor: Editor, id: str | None) -> Change:
         puts=puts,
         undoes=record["id"],
     )
+
+
+def _requeues_a_fix(store: Store, source: str, target: str) -> bool:
+    """Whether a move puts a learned fix back in the queue, from where it would come in again."""
+    from ..candidates.document import as_dict, loads  # They load YAML, which the log never needs.
+
+    if target.startswith(f"{paths.CANDIDATES}/"):
+        with suppress(ValueError, NotFoundError):
+            candidate = loads(decode(store.read(source, limit=MAX_REFERENCE_BYTES)))
+            return as_dict(candidate).get("tags") == [LEARNED_TAG]
+    return False
 
 
 def _written(record: dict[str, Any]) -> set[str]:

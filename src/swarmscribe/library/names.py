@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from itertools import count
 
+from .._base.redaction import redact
 from .._base.words import STOP_WORDS, without_accents
 from ..store.paths import is_device_name
 
@@ -35,3 +36,13 @@ def unique(name: str, is_taken: Callable[[str], bool]) -> str:
         return name
     stem = slug(name, MAX_NAME - 7)
     return next(free for number in count(2) if not is_taken(free := f"{stem}-{number}"))
+
+
+def quotes_a_credential(name: str, description: str) -> bool:
+    """Whether a name is a credential, or has a word of one that its description holds."""
+    secret = _words(description) - _words(redact(description))
+    return bool(secret & _words(name)) or redact(name) != name
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", text.lower()))

@@ -323,7 +323,7 @@ class Gate:
         if unmet or status.approved_at is None:
             raise Refusal(unmet)
         message = rules.ready_message(snapshot, self._settings, status.approved_at, key)
-        if post:
+        if arguments.flag("post", post):
             self._comment(snapshot.pull, message, message.partition("\n")[0])
         if sink:
             sink(message)
@@ -401,7 +401,9 @@ class Gate:
         return history.snapshot(self._repo, pull, named, self._settings, self._remote)
 
     def _judge(self, snapshot: Snapshot, reviewer_done: bool) -> Status:
-        status = rules.judge(snapshot, self._settings, reviewer_done=reviewer_done)
+        status = rules.judge(
+            snapshot, self._settings, reviewer_done=arguments.flag("reviewer_done", reviewer_done)
+        )
         if snapshot.pull.head not in snapshot.commits:
             return status
         more = [unmet for require in self._requirements for unmet in require(status.head)]

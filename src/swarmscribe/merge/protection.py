@@ -19,8 +19,8 @@ def read(github: GitHub, number: int, head: str) -> Required:
     checks = _classic(github, number, denied, unseen)
     rules = _list(github, queries.RULES, (*_BASE, "rules"), unseen, number=number)
     if checks is None and rules is None:
-        # One query was denied, so empty answers to the others do not show that there are no rules.
-        unseen += denied
+        # A branch without rules has an empty list of them, so nulls alone show nothing.
+        unseen += denied or ["GitHub gave null for the branch's protection and for its rules"]
     by_rulesets = [
         RequiredCheck(check["context"], check["integrationId"])
         for check in _listed(rules or [], "REQUIRED_STATUS_CHECKS", unseen)

@@ -5,12 +5,15 @@ from typing import Any
 
 import attrs
 
+from .._base.failures import describe
 from .._base.nodes import Node, Plain, to_node
 from .._base.text import spelling
 from ..candidates.annotations import field_type, is_list, without_none
 from ..candidates.converter import choices, converter, holds_only_text, is_unset
 from ..candidates.document import structure
+from ..candidates.kinds import Skill
 from ..candidates.model import (
+    APPROVAL_KEY,
     COMMON_FIELDS,
     Candidate,
     Field,
@@ -22,17 +25,35 @@ from ..candidates.registry import find_kind
 from .block import read_tags
 from .proposals import Proposal
 
+_Pairs = list[tuple[str, Any]]
+
 _NOT_THE_AGENTS = frozenset(map(spelling, {"kind", *COMMON_FIELDS} - {"_foreign"}))
 
 
 def from_proposal(proposal: Proposal, proposed_by: str, wave: int, run_id: str) -> Candidate:
-    cls, fields = _kind_and_fields(proposal)
-    fields |= {"proposed_by": proposed_by, "wave": wave, "run_id": run_id}
-    return cls(trigger=proposal.trigger, body=proposal.body, **fields)
+    """A candidate that keeps all of the proposal, even if some of its fields cannot be read.
+
+    Such a field goes at the end of the body. If the kind cannot do without it, the lesson becomes a
+    plain skill. That waits for a person, since the kind's own rules have not checked it.
+    """
+    common: dict[str, Any] = {"proposed_by": proposed_by, "wave": wave, "run_id": run_id}
+    common["trigger"] = proposal.trigger
+    cls, fields, unread = _kind_and_fields(proposal)
+    try:
+        return cls(body=_with_lines(proposal.body, unread), **common, **fields)
+    except Exception as error:  # A kind's own validators may raise anything.
+        why = f"its fields make no valid {proposal.kind}: {describe(error)}"
+    given = [pair for pair in proposal.fields if spelling(str(pair[0])) not in _NOT_THE_AGENTS]
+    return Skill(body=_with_lines(proposal.body, given), _foreign=((APPROVAL_KEY, why),), **common)
 
 
-def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any]]:
-    """The class of a proposal's kind, and the arguments for its own fields.
+def _with_lines(body: str, fields: _Pairs) -> str:
+    lines = "\n".join(f"{name}: {value}" for name, value in fields if value is not None)
+    return f"{body}\n\n{lines}" if lines else body
+
+
+def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any], _Pairs]:
+    """The class of a proposal's kind, the arguments for its own fields, and the unreadable fields.
 
     A kind that this process lacks keeps its tag, since the process that curates may have the class.
     """
@@ -43,11 +64,15 @@ def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any
     }
     cls = find_kind(proposal.kind)
     fields: dict[str, Any] = {}
+    unread: _Pairs = []
     if cls is not None:
         for field in own_fields(cls):
-            pair = given.pop(spelling(field.alias), None)
-            if pair and (value := _value(cls, field, pair[1])) is not attrs.NOTHING:
-                fields[field.alias] = value
+            if pair := given.pop(spelling(field.alias), None):
+                try:
+                    if (value := _value(cls, field, pair[1])) is not attrs.NOTHING:
+                        fields[field.alias] = value
+                except (ValueError, TypeError):
+                    unread.append(pair)
     foreign: list[tuple[Node, Node]] = []
     if "tags" in given and (tags := read_tags(given.pop("tags")[1])):
         foreign.append((Plain("tags"), tags))
@@ -59,7 +84,7 @@ def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any
                 foreign.append((Plain(name), to_node(redact_field(name, value))))
     if foreign:
         fields["_foreign"] = tuple(foreign)
-    return cls, fields
+    return cls, fields, unread
 
 
 def _value(cls: type[Candidate], field: Field, given: object) -> Any:

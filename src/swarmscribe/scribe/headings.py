@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._base.fences import fences
-from .block import declines, is_key_line, read_block
+from .._base.patterns import lazy
+from .block import declines, is_empty, is_key_line, read_block
 
 _HEADING = re.compile(
     # One # before a lower-case word, or right above a command, is a comment that has no fence.
@@ -12,13 +14,56 @@ _HEADING = re.compile(
     r"|(?<=\n\n)[^\s>|`-].{0,80}(?<![.:])\n(?P<rule>={3,}+|-{3,}+)[ \t]*+$",
     re.MULTILINE,
 )
+# What the sections of a lesson are called, and those of an agent's report on its work.
+_OF_A_LESSON = lazy(
+    r"(?i)(?:\d+[.)] )?(?:the )?(?:steps?|when|why|how|what to|caveats?|gotchas?|pitfalls?"
+    r"|fix|solution|workaround|remedy|problem|symptoms?|(?:root )?cause|examples?|usage|procedure"
+    r"|warnings?|instructions|commands?|prerequisites|avoid|do not|don't)\b"
+)
+_OF_A_REPORT = lazy(
+    r"(?i)(?:(?:final|task|work|test) )?"
+    r"(?:summary|report|results?|outcome|conclusion|status|answer)\b"
+    r"|changes|(?:changed|modified) files|files (?:changed|modified)|what (?:i|was|changed)\b"
+    r"|next steps|test plan"
+)
 
 
-def block_length(text: str, marker_level: int) -> int:
-    """The number of characters after a marker that belong to its block.
+class Extent(NamedTuple):
+    """Two numbers of characters after a marker."""
 
-    The block ends at a heading of a higher level than the marker. If the body opens with such a
-    heading, that heading is part of the body, and only a still higher one ends the block.
+    lesson: int
+    """Those that belong to the block's lesson."""
+    removed: int
+    """Those that leave the answer. They are fewer if it is not clear whose some sections are."""
+
+
+def extent_of(text: str, marker_level: int) -> Extent:
+    """How far a block goes. Only a heading of a higher level than its marker can end it.
+
+    A heading such as "Steps" goes on with the lesson, and one such as "Summary" with the answer.
+    The text under any other heading is kept in both, since a wrong guess would lose it.
+    """
+    first = _first_outer_heading(text, marker_level)
+    proposal = read_block(text[:first]) if first < len(text) else None
+    if proposal is None or is_empty(proposal.body):
+        return Extent(first, first)
+    lesson = removed = len(text)
+    for heading in _headings(text):
+        if heading.start() >= first and _level(heading) < marker_level:
+            title = heading[0].lstrip("#*_ \t\xa0").replace("\xa0", " ")
+            if not _OF_A_LESSON.match(title):
+                removed = min(removed, heading.start())
+            if _OF_A_REPORT.match(title):
+                lesson = heading.start()
+                break
+    # A block whose trigger stands last cannot go on.
+    return Extent(lesson, removed) if read_block(text[:lesson]) else Extent(first, first)
+
+
+def _first_outer_heading(text: str, marker_level: int) -> int:
+    """The place of the first heading above the marker's level, or else the end of the text.
+
+    If the body opens with such a heading, only a still higher one counts.
     """
     level = marker_level
     for heading in _headings(text):

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from .._base.fences import FENCE_LINE, closes
 from .._base.text import normalise
 from .block import declines, is_empty, read_block
-from .headings import block_length
+from .headings import extent_of
 from .proposals import Proposal
 
 _MARKER = re.compile(
@@ -80,8 +80,8 @@ def _split(text: str, *, fenced_too: bool) -> tuple[list[Proposal], list[tuple[i
     for start, content_start, extent in reversed(list(_openings(text, fenced_too))):
         if isinstance(extent, int):
             content = text[content_start:end]
-            stop = content_start + block_length(content, extent)
-            content = _without_final_rule(text[content_start:stop])
+            lesson, length = extent_of(content, extent)
+            stop, content = content_start + length, _without_final_rule(content[:lesson])
             if (proposal := read_block(content)) is None and not declines(content):
                 end, only_blocks_follow = start, False
                 continue

@@ -1,7 +1,8 @@
 """Putting candidates into the queue. Nothing here raises, except in strict mode."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableSequence, MutableSet, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import attrs
@@ -72,8 +73,21 @@ class Writer:
         return self.write(build, wave, run_id)
 
     def propose_all(
-        self, proposals: Sequence[Proposal], proposed_by: str, wave: int, run_id: str = ""
+        self,
+        proposals: Sequence[Proposal],
+        proposed_by: str,
+        wave: int,
+        run_id: str = "",
+        seen: MutableSet[str] | MutableSequence[str] | None = None,
     ) -> tuple[Written | Dropped, ...]:
+        """Queue the proposals that are not in `seen`, and add to it those that were queued."""
+        if not isinstance(seen, MutableSet | MutableSequence | None):
+            wrong = TypeError(f"seen must be a set, not {type(seen).__name__}")
+            self.shield.absorb(wrong, "skip repeated proposals", wave, run_id)
+            seen = None
+        if seen is not None:
+            proposals = list({key: p for p in proposals if (key := p.key) not in seen}.values())
+
         def build(proposal: Proposal) -> Candidate:
             from .building import from_proposal  # Imported late, since it loads cattrs.
 
@@ -83,6 +97,10 @@ class Writer:
             results = [
                 self.write(partial(build, p), wave, run_id) for p in proposals[:MAX_PROPOSALS]
             ]
+        if seen is not None:
+            note = seen.add if isinstance(seen, MutableSet) else seen.append
+            for proposal in compress(proposals, results):
+                note(proposal.key)
         if len(proposals) > MAX_PROPOSALS:
             problem = f"an answer has {len(proposals)} proposals; {MAX_PROPOSALS} are read"
             results.append(self.drop(ValueError(problem), wave, run_id))

@@ -23,6 +23,7 @@ from .twins import trusted_twin
 
 _MAX_COMPARED = 100
 """An exported state keeps the texts of this many recent cards, so that twins can be recognised."""
+_FINAL = (Stage.PASSED, Stage.FAILED)
 _PLAIN_STATE = ("_coin", "_token", "_stage", "_holdout", "_is_held_out", "_failed_calls")
 
 
@@ -97,6 +98,10 @@ class Enrolment:
     def is_held_out(self) -> bool:
         """Whether the task gets nothing at all from the library."""
         return self._is_held_out
+
+    @property
+    def has_failed(self) -> bool:
+        return self.news is not None and self.news[0] is Stage.FAILED
 
     def assign(self, draft: Draft) -> Draft:
         """Toss and store the briefing's coins, and return the draft without what is withheld."""
@@ -199,7 +204,8 @@ class Enrolment:
 
     def proposed(self, candidates: Sequence[str]) -> None:
         """Record a task's candidates, so that a failure that is reported later reaches them."""
-        if not candidates or (self.news and self.news[0] is Stage.PASSED):
+        # A recorded task that says it passed may already have been reported as failed.
+        if not candidates or (self.news and self.news[0] is Stage.PASSED and not self._token):
             return
         with budget.turn(self._tossing):
             if not self._token and self._store_coins([]) and self.news:
@@ -208,9 +214,9 @@ class Enrolment:
             self._record("proposed", token=self._token, candidates=candidates)
 
     def end(self, stage: Stage, cost: float | None = None) -> None:
-        if stage is not Stage.LEFT:
+        if stage is not Stage.LEFT and not (self.news and self.news[0] in _FINAL):
             self.news = stage, cost
-        if not self._token or self._stage in (Stage.PASSED, Stage.FAILED):
+        if not self._token or self._stage in _FINAL:
             return
         has_ended = self._stage not in (Stage.RUNNING, Stage.LEFT)
         if has_ended and stage in (Stage.LEFT, Stage.CANCELLED):

@@ -99,18 +99,19 @@ class Library(LibraryReads):
             What became of each candidate. A curator's failure is reported here, and not raised.
 
         Raises:
-            TypeError: If `curator` is not a `Curator`, or `timeout` is not a number.
+            TypeError: If `curator` is not a `Curator`, `dry_run` is not a bool, or `timeout` is
+                not a number.
             ValueError: If `timeout` is not more than 0.
         """
         allowed = math.inf if timeout is None else arguments.seconds("timeout", timeout)
         chosen = self._curator if curator is None else _checked(curator)
-        return self._curating.drain(chosen, allowed, dry_run=dry_run)
+        return self._curating.drain(chosen, allowed, dry_run=arguments.flag("dry_run", dry_run))
 
     def tidy(self, curator: "Curator | None" = None, *, dry_run: bool = False) -> Report:
         """Apply the rules for new lessons to the existing entries. Nothing is deleted.
 
-        It folds repeats, replaces contradicted lessons, retires junk, withholds risky lessons, and
-        notes the files and targets that each lesson names.
+        It redacts agents' lessons, folds repeats, replaces contradicted lessons, retires junk,
+        withholds risky lessons, and notes the files and targets that each lesson names.
 
         Args:
             curator: The curator that decides on each cluster of similar entries, in place of the
@@ -210,7 +211,9 @@ class Library(LibraryReads):
         source = _existing(path, "import")
         split = None if split is None else arguments.flag("split", split)
         editor = ledger.Editor(self._parts.store, person())
-        report = Import(editor, source, trial=trial, split=split).run(progress)
+        report = Import(editor, source, trial=arguments.flag("trial", trial), split=split).run(
+            progress
+        )
         self._prepare()
         return report
 
@@ -271,7 +274,8 @@ class Library(LibraryReads):
 
         Raises:
             NotFoundError: If `path` does not exist.
-            FormatError: If the file cannot be read, or the folder has no file of recorded runs.
+            FormatError: If the file cannot be read or gives neither a call nor a proposal, or the
+                folder has no file of recorded runs.
         """
         from .recordings import Study
 
@@ -426,12 +430,14 @@ class Library(LibraryReads):
             One change for each folder, which says how many files were deleted from it.
 
         Raises:
-            TypeError: If `older_than` is not a `timedelta`.
+            TypeError: If `older_than` is not a `timedelta`, or another argument is not a bool.
         """
         from ..library.lifecycle import prune
 
         if not isinstance(older_than, timedelta):
             raise TypeError(f"older_than must be a timedelta, not {type(older_than).__name__}")
+        arguments.flag("quarantined", quarantined)
+        arguments.flag("dry_run", dry_run)
         before = time.time() - older_than.total_seconds()
         full = not (dry_run or self._parts.store.has_room())
         with ledger.editing(

@@ -4,6 +4,9 @@ import time
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+import attrs
+
+from .._base.redaction import redact
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Status
 from ..library import ledger
@@ -81,7 +84,9 @@ def overview(parts: Parts, since: datetime) -> Overview:
             concerns, key=lambda c: (c.matter is Matter.NOTICE, c.why.startswith("unused"))
         ),
         changes=[
-            c for c in ledger.changes(store) if c.at and c.at >= since and c.action not in _ROUTINE
+            attrs.evolve(c, why=redact(c.why))  # An earlier release may have missed a credential.
+            for c in ledger.changes(store)
+            if c.at and c.at >= since and c.action not in _ROUTINE
         ],
         entries=entries,
         holdout=holdout,

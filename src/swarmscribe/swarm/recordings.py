@@ -42,6 +42,7 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 _AUTHOR = "recorded-run"
 _CAPACITY = 50
 _MAX_PROBLEMS = 10
+_NO_CALLS = "no tool call was found in it, so its format may be one that cannot be read"
 
 
 @attrs.define
@@ -95,6 +96,10 @@ class Study:
         for file, size in sizes.items():
             try:
                 runs, problems = read_trace(disk.read_file(str(file), MAX_TRACE_BYTES))
+                if not any(run.calls for run in runs):
+                    if not any(part(text).proposals for run in runs for text in run.said):
+                        raise FormatError("; ".join([_NO_CALLS, *problems[:1]]))
+                    problems = [_NO_CALLS, *problems]
             except (FormatError, OSError) as error:
                 if not is_folder:
                     raise FormatError(f"{file} cannot be learned from: {describe(error)}") from None

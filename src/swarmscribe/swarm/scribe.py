@@ -139,16 +139,9 @@ class Scribe:
             from ..scribe.answers import part  # So that a process that only briefs loads no parser.
 
             proposals = part(answer).proposals
-            if seen is None:
-                return self._writer.propose_all(proposals, proposed_by, wave, run_id)
-            new = {key: p for p in proposals if (key := p.key) not in seen}
-            results = self._writer.propose_all(list(new.values()), proposed_by, wave, run_id)
-            for key, result in zip(new, results, strict=False):
-                if result:
-                    seen.add(key)
+            return self._writer.propose_all(proposals, proposed_by, wave, run_id, seen)
         except Exception as error:
             return (self._writer.drop(error, wave, run_id),)
-        return results
 
     def pending(self) -> list[Candidate]:
         """List the candidates that are waiting in the queue, from every run.

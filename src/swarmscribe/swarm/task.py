@@ -254,7 +254,7 @@ class Task:
     def capture(self, answer: A, *, seen: MutableSet[str] | None = None) -> A:
         """Queue the proposals in an answer that does not end the task, such as a subagent's.
 
-        Nothing is queued if the run has `propose` off, or the last `finish` had `passed=False`.
+        Nothing is queued if the run has `propose` off, or the task has failed.
         A proposal that the task has met in an earlier answer is not queued again.
 
         Args:
@@ -277,13 +277,11 @@ class Task:
             self._shield.absorb(error, "read an answer", job.wave)
             return answer
         if self._settings.propose and not self._failed:
-            known = {*self._offered, *(seen or ())}
-            new = [one for one in proposals if one.key not in known]
-            self._offered += [one.key for one in new[:MAX_PROPOSALS]]
-            with self._shield.waiting():
-                results = self._writer.propose_all(new, job.agent, job.wave)
-                if seen is not None:
-                    seen |= {one.key for one, kept in zip(new, results, strict=False) if kept}
+            with self._shield.around("capture proposals", job.wave):
+                known = set(self._offered)
+                new = [one for one in proposals if one.key not in known]
+                self._offered += [one.key for one in new[:MAX_PROPOSALS]]
+                results = self._writer.propose_all(new, job.agent, job.wave, seen=seen)
                 if queued := [result.id for result in results if isinstance(result, Written)]:
                     self._start()
                     with self._shield.around("record evidence", job.wave):
@@ -293,8 +291,8 @@ class Task:
     def finish(self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None) -> A:
         """End the task, record its outcome, and queue the proposals in the agent's answer.
 
-        Nothing is queued from the answer if the run has `propose` off or `passed` is False. If you
-        call this again, the first outcome and cost stand, and only new proposals are queued.
+        Nothing is queued from the answer if the run has `propose` off or the task has failed. If
+        you call this again, the first outcome and cost stand, and only new proposals are queued.
 
         Args:
             answer: The agent's final answer, in any shape that `Scribe.capture` takes.
@@ -316,7 +314,7 @@ class Task:
                 "read a cost", wave, None, lambda: arguments.dollars("cost_usd", cost_usd)
             )
             self._end({None: Stage.AWAITED, True: Stage.PASSED, False: Stage.FAILED}[verdict], cost)
-            self._failed = verdict is False
+            self._failed |= verdict is False
             return self.capture(answer)
 
     async def afinish(
@@ -393,6 +391,7 @@ class Task:
             if self._observer is not None:
                 self._observer.end()
             self._enrolment.end(stage, cost)
+            self._failed |= self._enrolment.has_failed
             if self._history is not None and self._history.has_news():
                 with self._shield.around("learn from a task", self._job.wave):
                     from .learning import learn_from_task

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-VERSION = 5
+VERSION = 6
 """Raise it with any change to the tables or to the bets, and old caches are rebuilt."""
 PATIENCE = 10.0
 

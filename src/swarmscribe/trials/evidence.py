@@ -43,6 +43,8 @@ class Counts(NamedTuple):
     calls_squared: int = 0
     moved_on: int = 0
     """The errors after which the agent did other work, and never tried the failed job again."""
+    own_errors: float = 0.0
+    """Like `errors`, but entries that were offered at one error each get only their share of it."""
 
     @classmethod
     def of(cls, task: Progress) -> Self:

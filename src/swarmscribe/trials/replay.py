@@ -47,7 +47,8 @@ SCHEMA = (
         PRIMARY KEY (key, toss)) WITHOUT ROWID""",
     # The same for its errors. `calls` is null while the agent is still trying.
     """CREATE TABLE recoveries (
-        place INTEGER PRIMARY KEY, key TEXT, number INTEGER, entry TEXT, calls INTEGER)""",
+        place INTEGER PRIMARY KEY, key TEXT, number INTEGER,
+        entry TEXT, calls INTEGER, share REAL)""",
     "CREATE INDEX recoveries_by_key ON recoveries (key)",
     "CREATE INDEX recoveries_by_task ON recoveries (number)",
     """CREATE TABLE holdout (
@@ -183,6 +184,7 @@ class Replay:
         if self._at(row, event.at).passed is not None:
             return
         number, entries, task = row[0], json.loads(row[1]), Progress(*row[2:])
+        share = 1 / max(1, sum(one.offered and one.probability < 1 for one in event.entries))
         for entry in event.entries:
             if any(entry.key == key for key, *_ in entries):
                 continue
@@ -192,8 +194,8 @@ class Replay:
                 turn = (toss, number, entry.offered, entry.probability, entry.proven)
                 self._execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", (entry.key, *turn))
             if event.at_failure and task.stage in UNDER_WAY:
-                query = "INSERT INTO recoveries VALUES (NULL, ?, ?, ?, NULL)"
-                self._execute(query, (entry.key, number, json.dumps(entry)))
+                query = "INSERT INTO recoveries VALUES (NULL, ?, ?, ?, NULL, ?)"
+                self._execute(query, (entry.key, number, json.dumps(entry), share))
             entries.append(entry)
             known = self.trial(entry.key).counting(entry, Counts.of(task))
             self._touched[entry.key] = known._replace(
@@ -211,13 +213,13 @@ class Replay:
         self, number: int, calls: int, keys: Container[str] | None = None, moved_on: bool = False
     ) -> None:
         """Settle a task's open recoveries: those of these entries, or else all."""
-        query = "SELECT place, key, entry FROM recoveries WHERE number = ? AND calls IS NULL"
+        query = "SELECT place, key, entry, share FROM recoveries WHERE number = ? AND calls IS NULL"
         change = Counts(errors=1, calls=calls, calls_squared=calls**2, moved_on=moved_on)
-        for place, key, entry in self._execute(query, (number,)).fetchall():
+        for place, key, entry, share in self._execute(query, (number,)).fetchall():
             if keys is None or key in keys:
                 self._execute("UPDATE recoveries SET calls = ? WHERE place = ?", (calls, place))
                 self._touched[key] = self.trial(key).counting(
-                    Assignment(*json.loads(entry)), change
+                    Assignment(*json.loads(entry)), change._replace(own_errors=share)
                 )
 
     def _task(self, token: str) -> TaskRow | None:

@@ -1,6 +1,5 @@
 """One sync, which compares each entry with its folder and with the state that both last had."""
 
-import re
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from ...entries.changes import Change, ChangeAction, Report
 from ...entries.entry import bookkeeping, digest, full_text, is_held, text_digest
 from ...library import shelves
 from ...library.attachments import stored_files
-from ...library.names import slug
+from ...library.names import quotes_a_credential, slug
 from ...library.shelves import Shelved
 from ...store import paths
 from . import folder, versions
@@ -245,9 +244,8 @@ class Sync:
             self._changes.append(self._intake.withdraw(request.entry.name))
 
     def _send(self, old: Shelved, new: Version, theirs: Version | None) -> None:
-        name, description = new.entry.name, old.entry.description
-        secret = _words(description) - _words(redact(description))
-        if theirs is None and (secret & _words(name) or redact(name) != name):
+        name = new.entry.name
+        if theirs is None and quotes_a_credential(name, old.entry.description):
             raise FormatError("its name holds a part of a credential: rename its folder")
         folder.save(self._path, new, theirs, self._history.git_folder)
         self._note(ChangeAction.EXPORTED, name, f"as {new.entry.status}")
@@ -284,7 +282,3 @@ def _was_redacted_here(old: Shelved) -> bool:
 
 def _may_go_out(old: Shelved) -> bool:
     return old.shelf != paths.AWAITING and not is_held(old.entry)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.lower()))
