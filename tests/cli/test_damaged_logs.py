@@ -91,3 +91,9 @@ def test_line_ends_change_nothing(end, has_the_last):
             path = saved / "sample" / log
             write(path, end.join(path.read_text().splitlines()) + end * has_the_last)
         assert shown(saved) == shown(clean)
+
+
+def test_undo_does_not_guess_the_last_change_if_its_line_is_damaged(tmp_path):
+    root = shutil.copytree(DATA / "store-v1", tmp_path / "root")
+    write(path := root / "sample/ledger.jsonl", path.read_text().removesuffix("}\n") + ",}\n")
+    assert "last line is damaged" in run(root, "undo").stderr

@@ -131,6 +131,11 @@ def _lines(store: Store) -> Iterator[str]:
 
 
 def _read(store: Store) -> Iterator[tuple[Change, dict[str, Any]]]:
+    return filter(None, _read_each(store))
+
+
+def _read_each(store: Store) -> Iterator[tuple[Change, dict[str, Any]] | None]:
+    """Each line's change and record, or None for a damaged line."""
     for line in _lines(store):
         try:
             record = json_object(line, "the line")
@@ -143,6 +148,7 @@ def _read(store: Store) -> Iterator[tuple[Change, dict[str, Any]]]:
             _check(record)
         except (ValueError, LookupError, TypeError, OverflowError):
             log.warning("skipped a damaged line of the ledger: %.80r", line[:80])
+            yield None
         else:
             yield change, record
 
@@ -176,7 +182,13 @@ def _require_text(*values: object) -> None:
 
 
 def undo(editor: Editor, id: str | None) -> Change:
-    store, every = editor.store, records(editor.store)
+    store, lines = editor.store, list(_read_each(editor.store))
+    if id is None and lines[-1:] == [None]:
+        raise ConflictError(
+            "the ledger's last line is damaged, so the last change is not known: mend that line, "
+            "or give the id of a change"
+        )
+    every = [record for _, record in filter(None, lines)]
     record = _to_undo(every, id)
     what = f"{record['id']} ({record['action']} {record['name']})"
     if record["action"] == ChangeAction.PRUNED:
