@@ -303,8 +303,30 @@ def test_a_password_in_a_command_is_masked_once_and_for_all(case):
 def test_commands_that_only_look_alike_are_kept():
     texts = [case["text"] for case in COMMANDS["harmless"]]
     texts += ["docker run --name mongo -p 27017:27017 mongo", "find /var/lib/mysql -print"]
-    texts += ["psql --no-password shop", "redis-cli --askpass ping"]
+    texts += ["psql --no-password shop", "redis-cli --askpass ping", "svgo --multipass icons"]
+    texts += ["pytest -m security -p no:randomly", "cargo build --features security -p core"]
+    texts += ["If login fails, run mkdir -p build first.", "The mysql driver needs gcc -pthread."]
+    texts += ["The config file holds the token expiry in seconds.", "MIN_PASS=0.95 pytest"]
+    texts += ["Never pass --password directly on the command line.", "echo y | npm login"]
+    texts += ["token=b64encode(x2y)", "password=sha256(p1).hex()", "vault login -path=team"]
     assert list(map(redact, texts)) == texts
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("mysqlpump -uroot -p{} shop", "/usr/local/mysql/mysql -p{}", "mariadb-backup -p{}"),
+        *("mysql db < dump.sql -p{}", "mysql -h `hostname` -p{}", "~/tools/curl -su bob:{} h"),
+        *(
+            "curl -s 2>&1 -d '{{\n}}' -u bob:{} h",
+            "docker login -u bob -p{}",
+            "sshpass -v -p {} ssh h",
+        ),
+        "echo {} | sudo -p '' -S make",
+    ],
+)
+def test_a_password_is_found_whatever_else_its_command_has(form):
+    assert redact(form.format("walnut77")) == form.format(MASK)
 
 
 PLACES = [

@@ -71,3 +71,15 @@ def test_the_next_sync_takes_the_password_out_of_the_shared_folder(root, repo):
     run.library.tidy()
     assert [run.library.sync("lessons").counts for _ in "12"] == [{"exported": 1}, {"unchanged": 1}]
     assert PASSWORD not in str(files_under(repo / "lessons"))
+
+
+def test_a_sync_does_not_bring_back_a_name_that_quotes_a_password(root, repo):
+    run = Run(root, repo=repo, fingerprint="fp")
+    with pytest.MonkeyPatch.context() as earlier:
+        earlier.setattr(redaction, "_finders", tuple)
+        run.scribe.propose(proposed_by="a", trigger="sqlcmd -P walnut is refused", body=LOGIN)
+        run.library.curate()
+        run.library.sync("lessons")
+    run.library.tidy()
+    assert "delete its folder" in str(run.library.sync("lessons"))
+    assert "walnut" not in str(run.library.entries())

@@ -6,8 +6,10 @@ import shutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 
 from swarmscribe import Library
+from swarmscribe._base import redaction
 from swarmscribe._base.redaction import MASK, redact
 from swarmscribe.exchange.sync.originals import in_text
 
@@ -53,6 +55,7 @@ def test_a_teammates_edit_leaves_the_owners_originals(owner, ben, is_disputed):
 HEADS = [
     "---\n# Ours.\nname: reset-db\ndescription: Reset the database\n---\n",
     "\ufeff---\r\nmetadata:\r\n    team: data\r\ndescription: >\r\n  Reset it\r\n---\r\n",
+    "---\ndescription: Reset it\nmetadata:  # Ours.\n\n    team: data\n...\n",
     "",
 ]
 
@@ -82,6 +85,43 @@ def test_a_new_text_keeps_the_password_that_a_person_committed(ana):
     add_line(ana.stored("reset-db"), "It takes a minute.")
     assert ana.sync() == {"reset-db": "exported"}
     assert ana.shared("reset-db").read_text().endswith(f"{URL} first.\nIt takes a minute.\n")
+
+
+@pytest.mark.parametrize("metadata", ["metadata: {team: data}", '"metadata":\n  team: data'])
+def test_a_new_status_leaves_valid_yaml_in_any_layout(ana, metadata):
+    skill_file(ana.folder, "reset-db", "Reset it", f"Connect to {URL} first.", f"{metadata}\n")
+    ana.publish()
+    ana.library.pin("reset-db")
+    ana.sync()
+    _, keys, body = ana.shared("reset-db").read_text().split("---\n")
+    assert (YAML(typ="safe").load(keys)["metadata"]["team"], URL in body) == ("data", True)
+
+
+@pytest.mark.parametrize(("new", "waits"), [("localhost:5433", False), ("elsewhere", True)])
+def test_an_edit_beside_a_mask_costs_no_password(owner, ben, new, waits):
+    script = ben.folder / "reset-db/scripts/reset.sh"
+    write(script.with_name("again.sh"), script.read_bytes().replace(b"localhost", new.encode()))
+    script.unlink()
+    ben.publish()
+    assert owner.receive() == {"reset-db": "awaiting" if waits else "updated"}
+    kept = files_under(owner.stored("reset-db").with_name("scripts"))
+    edited = {"again.sh": SCRIPT.replace(b"localhost", new.encode())}
+    assert kept == ({"reset.sh": SCRIPT} if waits else edited)
+
+
+def test_a_committed_password_outlives_an_earlier_releases_sync_and_a_new_host(ana):
+    skill_file(ana.folder, "reset-db", "Reset the database", f"Connect to {URL} first.")
+    with pytest.MonkeyPatch.context() as earlier:
+        earlier.setattr(redaction, "_finders", tuple)  # Nothing is recognised.
+        ana.publish()
+        add_line(ana.stored("reset-db"), "It takes a minute.")
+        ana.publish()
+    ana.library.tidy()
+    ana.library.pin("reset-db")
+    assert ana.sync() == {"reset-db": "exported"}
+    write(path := ana.stored("reset-db"), path.read_text().replace("localhost", "elsewhere"))
+    assert ana.sync() == {"reset-db": "conflict"}
+    assert URL in ana.shared("reset-db").read_text()
 
 
 LINES = [f"psql {URL}", "sqlcmd -U sa -P walnut", "sqlcmd -U ci -P almond", f"It says {MASK}."]
@@ -165,7 +205,9 @@ def test_a_killed_sync_leaves_no_temporary_file(ana, tmp_path, in_git):
 
 PRIVATE = [".env.local", ".netrc", "prod.env", "certs/tls.key", ".aws/config", ".ssh/id_ed25519"]
 PRIVATE += [".npmrc", ".pgpass", "credentials.json", ".envrc", "config/secrets.yaml", ".ENV"]
+PRIVATE += ["password.txt", ".smbcredentials", "prod.env.local", "terraform.tfstate.backup"]
 PUBLIC = [".env.example", "references/secrets.md", "scripts/token.py", ".gitignore", "env.txt"]
+PUBLIC += [".docker/Dockerfile", "scripts/secrets", "assets/ca-bundle.pem", "credentials.py"]
 
 
 def test_files_that_hold_credentials_are_named_and_left_out(ana, tmp_path):

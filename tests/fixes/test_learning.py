@@ -203,6 +203,10 @@ def test_damaged_lines_in_the_logs_are_passed_over(run, root):
     [
         (shell("make docs V=2", "Giving up."), None, False),
         (shell("make docs V=2", ""), None, False),
+        (shell("make docs V=2", "It did not complete successfully"), None, False),
+        (shell("make docs V=2", "It ended unsuccessfully"), None, False),
+        (shell("make docs V=2", "Successfully loaded config\nGiving up."), None, False),
+        (shell("make docs V=2", "Loading\nBuilt successfully."), None, True),
         (shell("make docs V=2 | tail", "the theme has gone astray"), False, False),
         (shell("make docs V=2", "Done.\nExit code: 0"), None, True),
         (shell("make docs V=2", ""), False, True),

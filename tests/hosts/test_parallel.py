@@ -152,3 +152,18 @@ def test_codex_gives_the_exit_code_in_its_transcript(hook, library, tmp_path, co
         hook(again, "--learn", session_id=session, transcript_path=path)
         hook("Stop", "--learn", session_id=session)
     assert len(library.entries()) == is_learned
+
+
+def test_parallel_calls_with_one_error_give_its_lesson_once(hook, lessons, repo):
+    def task(verb, **fields):
+        command = [sys.executable, "-m", "swarmscribe", "task", verb, "--repo", repo]
+        return subprocess.check_output(command, input=json.dumps({"id": "a"} | fields), text=True)
+
+    hook("UserPromptSubmit", prompt="Go on with it")
+    task("start", text="Go on with it")
+    for call in (
+        lambda _: hook(claude_code(*failure("shop"))) or "",
+        lambda _: task("observe", **shell(*failure("shop")[:2], error=True)),
+    ):
+        with ThreadPoolExecutor(4) as pool:
+            assert sum(lessons[0] in text for text in pool.map(call, range(4))) == 1

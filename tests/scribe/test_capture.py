@@ -336,3 +336,21 @@ def test_slicing_invents_no_text(lines):
 def test_a_block_anywhere_in_a_comment_is_a_quotation(length, before):
     answer = f"{before}<!--\n{'x' * length}\n{block()}-->"
     assert part(answer) == ([], answer)
+
+
+@pytest.mark.parametrize(
+    ("titles", "in_lesson", "in_answer"),
+    [
+        (["Warning"], 1, 1),
+        (["Commands I ran"], 0, 1),
+        (["Steps", "Result", "Caveats"], 3, 2),
+        (["Status codes", "Steps", "How to test this PR"], 2, 3),
+    ],
+)
+def test_a_section_leaves_the_answer_only_if_it_is_clearly_the_lessons(
+    titles, in_lesson, in_answer
+):
+    sections = [f"## {title}\nSome text." for title in titles]
+    answer = "\n\n".join([block().strip(), *sections])
+    assert found(answer) == [("when", "\n\n".join(["then", *sections[:in_lesson]]))]
+    assert part(answer).rest == "\n\n".join(sections[-in_answer:])

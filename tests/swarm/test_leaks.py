@@ -104,6 +104,11 @@ def test_a_password_in_a_fix_is_stored_nowhere(root, repo, way):
         ("shopctl unlock walnut ;; pytest {test}", "Error: authentication is required", True),
         ("PGPASSWORD=postgres pytest {test}", "Error: no daemon runs", True),
         ("shopctl start -p 8080 --profile dev ;; pytest {test}", "Error: no daemon runs", False),
+        ("shopctl start -u admin -pwalnut77 ;; pytest {test}", "Error: no daemon runs", True),
+        ("shopctl start --creds admin:walnut ;; pytest {test}", "Error: no daemon runs", True),
+        ("PYTHONPATH=src pytest {test}", MISSING.replace("shop", "shop.auth"), False),
+        ("make migrate ;; pytest {test}", "OperationalError: no such table: credentials", False),
+        ("TZ=Etc/GMT+5 pytest {test}", "Error: no daemon runs", False),
         ("LANG=en_US.UTF-8 TZ=UTC pytest {test}", "Error: no daemon runs", False),
     ],
 )

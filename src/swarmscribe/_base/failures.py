@@ -5,7 +5,7 @@ import os
 from enum import StrEnum
 from typing import ClassVar
 
-from .redaction import redact
+from .redaction import redact_ends
 from .text import one_line
 
 STRICT_VARIABLE = "SWARMSCRIBE_STRICT"
@@ -126,7 +126,7 @@ def describe(error: BaseException) -> str:
         text = str(error)
     except Exception:
         text = ""
-    return one_line(redact(text), 600) or type(error).__name__
+    return one_line(redact_ends(text, 600), 600) or type(error).__name__
 
 
 def absorb(error: BaseException, doing: str) -> Reason:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 
 from .._base.patterns import lazy
-from .._base.redaction import redact
+from .._base.redaction import redact, redact_ends
 from .._base.text import one_line, visible
 from .call import ALARMS, Error
 
@@ -103,8 +103,9 @@ _HARMLESS = lazy(
 _SUCCESS = lazy(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
     r"|\b0 (?:failures|failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded|^Passed!"
-    r"|(?i:successfully|all tests passed)"
+    r"|(?i:all tests passed)"
 )
+_SUCCESSFULLY = lazy(r"(?im)^(?!.*(?:\bnot\b|n't\b|\bfail))(?=.*\bsuccessfully)")
 _FRAME = lazy(r'\s+File ".*", line \d+')
 _INTRODUCES = lazy(r"thread '.*panicked at \S+:$|\* What went wrong:|CMake Error.*:$|● \S")
 _DETAIL = lazy(r"(?i)(?:expected|received|actual|got|want|left|right)\b[\w ]{0,9}:")
@@ -124,7 +125,9 @@ _PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
 
 def find_errors(output: str) -> tuple[Error, ...]:
     """The errors in the output of a call that has failed, redacted, the most telling first."""
-    lines = _lines(redact(output))  # Redaction needs the lines whole, and they are cut below.
+    # Redaction needs a credential whole, and below a key is split and a long line is cut.
+    lines = _lines(redact(output) if "PRIVATE KEY" in output else output)
+    lines = [redact_ends(line, 2 * MAX_LINE) if len(line) > MAX_LINE else line for line in lines]
     found = sorted(_marked(lines), key=lambda mark: mark[0])
     if not found or found[0][0] is _Sign.COMPLAINT or _NEVER_RAN.search(found[0][2]):
         found = sorted([*found, *_last_words(lines)], key=lambda mark: mark[0])
@@ -132,7 +135,7 @@ def find_errors(output: str) -> tuple[Error, ...]:
     for sign, number, line in found:
         if sign is _Sign.SUMMARY or len(errors) == MAX_ERRORS:
             break
-        if (line := one_line(visible(line), MAX_LINE)) and line not in errors:
+        if (line := one_line(redact(visible(line)), MAX_LINE)) and line not in errors:
             context = "\n".join(near[:MAX_LINE] for near in lines[max(0, number - 10) : number + 7])
             errors[line] = Error(line, _PASSED_TEST.sub("", context))
     return tuple(errors.values())
@@ -165,7 +168,14 @@ def shows_failure(output: str) -> bool:
 
 def shows_success(output: str) -> bool:
     """Whether a test runner or a build says in the output that some of its work passed."""
-    return _SUCCESS.search(_ESCAPE.sub("", output[-5000:])) is not None
+    end = _ESCAPE.sub("", output[-5000:])
+    return bool(_SUCCESS.search(end) or _SUCCESSFULLY.search(end))
+
+
+def ends_in_success(output: str) -> bool:
+    """Like `shows_success`, but a step that went "successfully" counts only if it is the last."""
+    end = _ESCAPE.sub("", output[-5000:]).rstrip()
+    return bool(_SUCCESS.search(end) or _SUCCESSFULLY.search(end.rpartition("\n")[2]))
 
 
 def _lines(output: str) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from .._base.patterns import lazy
 from .call import ToolCall
 from .edits import is_edit_tool
-from .errors import shows_failure, shows_success
+from .errors import ends_in_success, shows_failure
 from .shell import Simple, simple_commands, unquoted
 
 _READ_TOOL = lazy(
@@ -50,7 +50,7 @@ def is_unknown(call: ToolCall) -> bool:
     """Whether a command ran a program, and nothing shows if that failed or succeeded."""
     if call.has_status or call.failed or not call.command or is_edit_tool(call.tool):
         return False
-    if _STATED_CODE.search(_ends(call.output)) or shows_success(call.output):
+    if _STATED_CODE.search(_ends(call.output)) or ends_in_success(call.output):
         return False
     return any(part.does_work for part in simple_commands(call.command))
 

@@ -16,6 +16,7 @@ from .._base.files import json_object
 from .._base.text import decode
 from ..hosts import state_files
 from ..hosts.merging import merged
+from ..recall.advice import advice as advice_of
 from ..store.location import locate
 from ..swarm.run import Run
 from ..swarm.settings_files import resolve
@@ -84,7 +85,7 @@ def _resumed(id: str, root: str | None, repo: str) -> Iterator[Task]:
     export = task.export() or base["task"]
     with state_files.remembered(*key, patience=_PATIENCE) as state:
         if state.get("start") == base.get("start"):  # Otherwise a retry has taken over the id.
-            state.update(base, task=merged(base["task"], export, state.get("task", base["task"])))
+            state["task"] = merged(base["task"], export, state.get("task", base["task"]))
 
 
 @click.group()
@@ -120,7 +121,7 @@ def start(root: str | None, repo: str, **asked: Any) -> None:
     flags = options.given(**asked)
     state_files.forget_expired()
     started = Run(root, repo=repo, **flags).task(agent=fields.pop("agent", "agent"), **fields)
-    new = {"run": flags, "task": started.export(), "start": os.urandom(8).hex()}
+    new = {"run": flags, "task": started.export(), "start": os.urandom(8).hex(), "told": []}
     with state_files.remembered(*_key(started.id, root, repo), patience=_PATIENCE) as state:
         state.update(new)
     _reply(id=started.id, prompt=started.prompt, names=started.briefing.names)
@@ -138,8 +139,14 @@ def observe(root: str | None, repo: str) -> None:
     call = _request(
         {"id": str, "tool": str}, args=object, result=object, error=bool, blocked=bool, subagent=str
     )
-    with _resumed(call.pop("id"), root, repo) as resumed:
+    with _resumed(id := call.pop("id"), root, repo) as resumed:
         advice = resumed.observe(args=call.pop("args", None), result=call.pop("result", ""), **call)
+    if given := [[call.get("subagent", ""), name] for name in advice.names]:
+        with state_files.remembered(*_key(id, root, repo), patience=_PATIENCE) as state:
+            told = state.setdefault("told", [])
+            if all(one in told for one in given):  # A parallel call has given them just now.
+                advice = advice_of("", (), advice.signal)
+            told += given
     _reply(**attrs.asdict(advice))
 
 

@@ -13,12 +13,15 @@ from ..calls.commands import is_flag, is_path, pairs, read_command
 from ..calls.shell import Simple, simple_commands, unquoted
 
 _ABOUT_SIGNING_IN = re.compile(
-    r"(?i)pass(?:w(?:or)?d|phrase|code)|credential|authenticat|unauthori[sz]ed|access denied"
-    r"|\b(?:log[io]n|log in|sign in|(?:no)?auth|wrongpass|401|decrypt\w*|(?:api|access).?key)\b"
+    r"(?i)\b(?:pass(?:word|phrase|code)\b|authenticat(?:e|ion) |unauthori[sz]ed|access denied|401\b"
+    r"|(?:invalid|bad|missing|no|locate) (?:credentials|(?:api|access).?key)|not logged in|noauth"
+    r"|(?:log[io]n|auth) (?:has )?(?:failed|required)|please log ?in|wrongpass|decrypt)"
 )
-_NAMES_A_SECRET = re.compile(r"(?i)(?:pass(?:w(?:or)?d|code)?|\bpin|pwd?|secret|token|auth)$")
+_NAMES_A_SECRET = re.compile(
+    r"(?i)(?:pass(?:w(?:or)?d|code)?|\bpin|pwd?|secret|token|auth|cred(?:ential)?s?)$"
+)
 _ABOUT_A_PASSWORD = re.compile(r"(?i)pass(?:w(?:or)?d|phrase)|pgpass|netrc|securestring")
-_USER_FLAGS = frozenset({"-u", "-U", "--user", "--username", "--login"})
+_USER = re.compile(r" (?:-[uU] ?|--(?:user|username|login)[ =])(?![\d-])")
 _PASSWORD_FLAGS = frozenset({"-p", "-P", "-w", "-W", "-a", "-k"})
 _NO_SECRET = re.compile(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*")
 
@@ -26,7 +29,8 @@ _NO_SECRET = re.compile(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*"
 def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
     """Whether a redacted script may still hold one. `failed` is the command that gave `error`."""
     parts = simple_commands(script)
-    if MASK not in script and _ABOUT_SIGNING_IN.search(error):  # Any new value may be the answer.
+    if MASK not in script and _ABOUT_SIGNING_IN.search(re.sub(r"'[^']*'", "", error)):
+        # Any new value may be what the error asks for.
         earlier = {value for part in simple_commands(failed) for _, value in _values(part)}
         if any(value not in earlier for part in parts for _, value in _values(part)):
             return True
@@ -37,10 +41,13 @@ def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
 def _is_doubtful(part: Simple, *, is_piped: bool) -> bool:
     """Whether one program is given a value that looks like a password, or stands where one may."""
     leaves_the_repository = any(file.startswith(("/", "~", "$HOME")) for file in part.writes)
-    is_sent = part.program in ("echo", "printf") and (is_piped or leaves_the_repository)
+    is_one_word = len(part.text.split()) <= 3 and " " not in "".join(part.words[-1:])
+    is_sent = part.program in ("echo", "printf") and (
+        (is_piped and is_one_word) or leaves_the_repository
+    )
     is_unplaced = _ABOUT_A_PASSWORD.search(part.text) and not re.search(PLACEHOLDER, part.text)
     is_a_check = bool(part.words and read_command(part).purpose)  # Tests may be about passwords.
-    has_user = not _USER_FLAGS.isdisjoint(part.words)
+    has_user = _USER.search(part.text) is not None
     return any(
         (is_unplaced and not is_a_check)
         or (is_sent and "=" not in part.text)
@@ -57,6 +64,8 @@ def _values(part: Simple) -> Iterator[tuple[str, str]]:
         name, is_assigned, value = word.partition("=")
         if not (is_assigned and re.fullmatch(r"[\w.-]+", name)):
             name, value = before if is_flag(before) else "", word
+            if word[:2] in ("-p", "-P") and re.search(r"\d", word):  # Its value is attached.
+                name, value = word[:2], word[2:]
         is_a_file = is_path(value) and not is_scrambled(value)
         if is_literal(value, quoted=False) and not (is_a_file or _NO_SECRET.fullmatch(value)):
             yield name, value
@@ -65,7 +74,7 @@ def _values(part: Simple) -> Iterator[tuple[str, str]]:
 def _looks_chosen(value: str) -> bool:
     """Whether a value mixes capitals, small letters and digits as no name does."""
     is_mixed = all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"\d"))
-    if not is_mixed or " " in value or is_hash(value):
+    if not is_mixed or re.search("[ /]", value) or is_hash(value):
         return False
     has_marks = re.search(r"[a-z]\d+[a-z]|[!@#%]", value) is not None
     return has_marks or is_scrambled(value) or looks_random(value)

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from .._base.redaction import redact
+from .._base.redaction import redact, redact_ends
 from ..calls.call import ToolCall
 from ..calls.failure import is_unknown
 from ..calls.shell import simple_commands
@@ -67,7 +67,7 @@ def step_of(agent: str, call: ToolCall) -> Step:
     output = call.output if command else ""
     if len(command) > MAX_COMMAND:
         command = ""
-    if len(output) > 2 * _ENDING and len(output := redact(output)) > 2 * _ENDING:
+    if len(output) > 2 * _ENDING and len(output := redact_ends(output, _ENDING)) > 2 * _ENDING:
         output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
     lines = tuple(error.line for error in call.errors)
     return Step(agent, command, call.failed, lines, call.edits, output, is_unknown(call))

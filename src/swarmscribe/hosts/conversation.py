@@ -20,7 +20,7 @@ from .state import MAX_TASK_CHARACTERS, State, StateFile
 from .state_files import digest
 
 if TYPE_CHECKING:
-    from .. import Run, Task
+    from .. import Advice, Run, Task
     from ..calls.call import ToolCall
 
 _MAX_BACKLOG = 100
@@ -117,7 +117,7 @@ class Conversation:
         with self._file.open() as state:
             if self._event.kind is Kind.HANDOVER:
                 state.reflexes.pop("", None)
-            state.edited.clear()
+            state.advised.clear()
         if state.task:
             self._current().advise_again(self._event.subagent)
         return ""
@@ -140,8 +140,8 @@ class Conversation:
                 reflex.restore(state.reflexes.pop(agent))
             signal = reflex.observe(*call[:3], error=call.error, blocked=call.blocked)
             state.reflexes[agent] = reflex.export()
-            new_files = {digest(agent, file) for file in read.edits}.difference(state.edited)
-            state.edited += new_files
+            new_files = {digest(agent, file) for file in read.edits}.difference(state.advised)
+            state.advised += new_files
             if is_wanted := state.wanted.get(agent, 0) > 0:
                 state.wanted[agent] -= 1
         lessons = ""
@@ -161,12 +161,14 @@ class Conversation:
 
     def _advise(self, call: "ToolCall") -> str:
         agent = self._event.subagent
-        text = _show(self._current(), agent, call.tool, call.args, call.output, _error(call))
-        learns = self._run().settings.learn
-        if call.errors and (learns or self._has_met_a_lesson):
-            with self._file.open() as state:
+        advice = _show(self._current(), agent, call.tool, call.args, call.output, _error(call))
+        learns, given = self._run().settings.learn, {digest(agent, "", n) for n in advice.names}
+        with self._file.open() as state:
+            if call.errors and (learns or self._has_met_a_lesson):
                 state.wanted[agent] = _ALL_CALLS if learns else _CALLS_TO_RECOVER
-        return text
+            new = given.difference(state.advised)  # A parallel event may have given them just now.
+            state.advised += new
+        return advice.text.strip() if new else ""
 
     def _capture(self) -> str:
         event = self._event
@@ -275,14 +277,13 @@ def _show(
     output: str,
     failed: bool | None,
     blocked: bool = False,
-) -> str:
+) -> "Advice":
     """Show a call to the task, and give the lessons for it."""
     from ..reflex import Reflex
 
     # The conversation's own reflex sees every call. The task's sees only some, so it starts afresh.
     task.reflex_for(agent).restore(Reflex().export())
-    advice = task.observe(tool, args, output, error=failed, blocked=blocked, subagent=agent)
-    return advice.text.strip()
+    return task.observe(tool, args, output, error=failed, blocked=blocked, subagent=agent)
 
 
 def _redacted(call: "ToolCall") -> list[Any]:

@@ -42,8 +42,8 @@ class State:
         self.task = ""
         """The task's export, once it has been started."""
         self.repo = ""
-        self.edited: list[str] = []
-        """A digest of each pair of an agent and a file for which lessons have been looked up."""
+        self.advised: list[str] = []
+        """For each agent, digests of the lessons given to it and of the files looked up for it."""
         self.wanted: dict[str, int] = {}
         """By agent, how many more calls the task needs to see, even if they succeed."""
         self.backlog: list[list[Any]] = []
@@ -54,7 +54,7 @@ class State:
             for agent in [agent for agent in by_agent if agent][:-MAX_AGENTS]:
                 del by_agent[agent]
         del self.served[:-MAX_SERVED]
-        for digests in (self.told, self.calls, self.captured, self.edited):
+        for digests in (self.told, self.calls, self.captured, self.advised):
             del digests[:-MAX_DIGESTS]
 
 
@@ -97,7 +97,6 @@ class StateFile:
 
 def _restored(stored: dict[str, Any]) -> State:
     fields = vars(state := State())
-    # A state that is damaged, or that another version wrote, has other fields or types.
-    if {k: type(v) for k, v in stored.items()} == {k: type(v) for k, v in fields.items()}:
-        fields.update(stored)
+    # A state that is damaged, or that another version wrote, may have other fields or types.
+    fields.update({k: stored[k] for k, v in fields.items() if type(stored.get(k)) is type(v)})
     return state

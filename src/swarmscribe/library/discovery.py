@@ -34,19 +34,21 @@ _PUT_AWAY = lazy(
 _SORT_OF_FILE = lazy(r"(?i)(?<=.)\.(?:instructions|prompt|chatmode|agent)$")
 _PRIVATE = lazy(
     r"""(?ix)(?:^|/)(?:
-      \.(?:aws|azure|docker|gnupg|kube|ssh|secrets?)/.*
-    | \.env(?:rc)?(?:[._~-][^/]*)? | [^/]+\.env | \.dev\.vars(?:\.[^/]*)?
-    | (?:[._]netrc|\.?(?:pgpass|htpasswd|my(?:login)?\.cnf|git-credentials)
-        |\.?(?:vault[_-]?pass\w*|vault-token)
-        |\.(?:npm|yarn|pypi|terraform|gem)rc|\.(?:dockercfg|s3cfg|boto|authinfo)|kubeconfig|pgpass\.conf
-        |id_(?:rsa|dsa|ecdsa|ed25519)\w*)(?:~|\.(?:bak|old|orig|local|txt|ya?ml))?
-    | \.?(?:credentials?|secrets?|client_secret[^/]*?|service[_-]?account[\w-]*|token)
-        (?:\.(?:local|prod\w*|dev\w*))?(?:\.(?:json|ya?ml|toml|ini|txt|properties))?
-    | [^/]+\.(?:key|pem|p12|pfx|ppk|jks|keystore|kdbx|keytab|tfvars|tfstate)
-    )$"""
+      \.(?:aws|azure|gnupg|kube|ssh|secrets?)/.* | \.docker/config\.json
+    | \.env(?:rc|[_-][^/]*)? | [^/]*\.env | env\.local | \.(?:flaskenv|Renviron|dev\.vars)
+    | [._]netrc | \.?(?:pgpass|htpasswd|my(?:login)?\.cnf|pg_service\.conf|kubeconfig)
+    | \.(?:npm|yarn|pypi|terraform)rc(?!\.yml) | \.(?:dockercfg|s3cfg|boto|authinfo)
+    | \.[\w-]*(?:passw(?:or)?d|vault[_-]?pass|secret|token|credential)[\w-]* | credentials
+    | (?:passwords?|secrets?|token|auth|credentials?|client_secret[^/]*|service[_-]?account[\w-]*)
+        (?:\.\w+)?\.(?:json|ya?ml|toml|ini|txt|csv|properties)
+    | id_(?:rsa|dsa|ecdsa|ed25519)\w*
+    | (?![^/]*(?:public|cert|chain|bundle))[^/]+\.(?:key|pem)
+    | [^/]+\.(?:p12|pfx|ppk|jks|keystore|kdbx|keytab|tfvars|tfstate)
+    )(?:~|\.[\w.-]+)?$"""
 )
 _SAMPLE = lazy(
-    r"(?i)(?:^|[/._-])(?:example|sample|template|tmpl|dist|defaults?)(?:\.\w+)?$|\.mdx?$"
+    r"(?i)(?:^|[/._-])(?:example|sample|template|tmpl|dist|defaults?)(?:\.\w+)?$"
+    r"|\.(?:mdx?|pub|py|[cm]?[jt]s|rb|go|rs|java|cs|php)$"
 )
 # In a skill, these hold its own files: a SKILL.md among them is a template or a sample.
 _RESOURCES = frozenset({"references", "scripts", "assets", "templates", "examples"})

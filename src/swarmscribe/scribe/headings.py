@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .._base.fences import fences
 from .._base.patterns import lazy
+from .._base.text import one_line
 from .block import declines, is_empty, is_key_line, read_block
 
 _HEADING = re.compile(
@@ -16,15 +17,13 @@ _HEADING = re.compile(
 )
 # What the sections of a lesson are called, and those of an agent's report on its work.
 _OF_A_LESSON = lazy(
-    r"(?i)(?:\d+[.)] )?(?:the )?(?:steps?|when|why|how|what to|caveats?|gotchas?|pitfalls?"
-    r"|fix|solution|workaround|remedy|problem|symptoms?|(?:root )?cause|examples?|usage|procedure"
-    r"|warnings?|instructions|commands?|prerequisites|avoid|do not|don't)\b"
+    r"(?i)(?:\d+[.)] )?(?:steps?\b.*|when to (?:apply|use).*|how to (?:apply|fix|use)(?: it| this)?"
+    r"|caveats?|gotchas?|pitfalls?|workaround|examples?|usage|procedure)\W*"
 )
 _OF_A_REPORT = lazy(
-    r"(?i)(?:(?:final|task|work|test) )?"
-    r"(?:summary|report|results?|outcome|conclusion|status|answer)\b"
-    r"|changes|(?:changed|modified) files|files (?:changed|modified)|what (?:i|was|changed)\b"
-    r"|next steps|test plan"
+    r"(?i)(?:(?:final|task|work|test) )?(?:summary.*|report|results?|outcome|conclusion|status"
+    r"|answer|changes.*|(?:changed|modified) files|files (?:changed|modified)|what (?:was )?changed"
+    r"|next steps|test plan|(?:open )?questions.*|.*\b(?-i:I|[Mm]y|PR)\b.*)\W*"
 )
 
 
@@ -50,12 +49,13 @@ def extent_of(text: str, marker_level: int) -> Extent:
     lesson = removed = len(text)
     for heading in _headings(text):
         if heading.start() >= first and _level(heading) < marker_level:
-            title = heading[0].lstrip("#*_ \t\xa0").replace("\xa0", " ")
-            if not _OF_A_LESSON.match(title):
-                removed = min(removed, heading.start())
-            if _OF_A_REPORT.match(title):
-                lesson = heading.start()
-                break
+            title = one_line(heading[0].partition("\n")[0], 200).lstrip("#*_ ")
+            if _OF_A_LESSON.fullmatch(title):
+                lesson = len(text)  # An earlier "Result", say, was a part of it too.
+                continue
+            removed = min(removed, heading.start())
+            if _OF_A_REPORT.fullmatch(title):
+                lesson = min(lesson, heading.start())
     # A block whose trigger stands last cannot go on.
     return Extent(lesson, removed) if read_block(text[:lesson]) else Extent(first, first)
 

@@ -1,9 +1,13 @@
 """Taking credentials out of text, by their shape, their name, or their place in a command."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
 MASK = "[REDACTED]"
+
+_MARGIN = 10_000
+"""This much more is read than is kept, so that a credential which spans the cut is seen."""
 
 
 def redact(text: str) -> str:
@@ -44,6 +48,17 @@ def redact_cut(text: str) -> str:
         if start < len(text) < end and not text[start:].isdigit():  # Digits are a port.
             return text[:start] + MASK
     return text
+
+
+def redact_ends(text: str, size: int) -> str:
+    """`redact` for a text of which only `size` characters at each end will be kept.
+
+    The middle of a long text is left out, so the cost does not grow with the text.
+    """
+    if len(text) <= 2 * (read := size + _MARGIN):
+        return redact(text)
+    end = re.sub(r"\A\S*", "", text[-read:])  # Its first word may be the rest of a credential.
+    return f"{redact_cut(text[:read])}\n{redact(end)}"
 
 
 def _secrets(text: str) -> list[tuple[int, int]]:

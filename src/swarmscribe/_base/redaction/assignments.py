@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..patterns import lazy
+from ..words import STOP_WORDS
 from .values import (
     PLACEHOLDER,
     is_default,
@@ -61,10 +62,11 @@ _UNNAMED = {
 }
 # After such a flag, variable or SQL keyword, even a plain word is the password.
 _FLAG = lazy(
-    r"--?+(?!no-|ask|(?:prompt|skip|show|use|with|random|empty)\w*-)[\w.-]*(?:pass(?:w(?:or)?d|phrase)|[a-z]pass)"
+    r"--?+(?!no-|ask|(?:prompt|skip|show|use|with|random|empty)\w*-)[\w.-]*(?:pass(?:w(?:or)?d|phrase)|(?:store|key|new|old|admin|root|user|db|rpc)pass)"
 )
 _VARIABLE = lazy(r"\w*PASS(?:W(?:OR)?D|PHRASE)|\w+_(?:PASS|PWD?)|SSHPASS|REDISCLI_AUTH")
 _ELEMENT = lazy(r">([^<\s]{1,200})</")
+_SENTENCE = lazy(r" [a-z]{1,20}+(?:[.,](?!\S)| ([a-z]{1,10})\b)")
 _AFTER_A_FLAG = r"=|(?:[ \t]|\\\r?\n){1,80}+"
 _AFTER_A_VARIABLE = r"=(?!=)| = (?=[\"'])| (?=')"
 
@@ -117,7 +119,7 @@ def assigned_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
         at = plain.find(word)
         while at >= 0:
             match = re.compile(command).match(text, at)
-            if span := match and _secret_at(text, match.end(), _Name(True, True)):
+            if span := match and likely_password_at(text, match.end()):
                 yield span
             at = plain.find(word, span[1] if span else at + 1)
 
@@ -157,8 +159,17 @@ def _given_password(text: str, name: str, end: int) -> tuple[int, int] | None:
     if not (is_flag or _VARIABLE.fullmatch(name)):
         return None
     separator = re.compile(_AFTER_A_FLAG if is_flag else _AFTER_A_VARIABLE).match(text, end)
+    if is_flag and (words := _SENTENCE.match(text, end)) and (words[1] or "a") in STOP_WORDS:
+        earlier = text[max(0, end - 200) : end - len(name)].rpartition("\n")[2]
+        if " -" not in earlier:  # The flag is only mentioned, since no command line leads up to it.
+            return None
     span = separator and password_at(text, separator.end())
     return span if span and not is_default(text[span[0] : span[1]]) else None
+
+
+def likely_password_at(text: str, start: int) -> tuple[int, int] | None:
+    """The span of a value in a place that may be a password's, if it also looks like one."""
+    return _secret_at(text, start, _Name(password=True, certain=True))
 
 
 def password_at(text: str, start: int, end: int | None = None) -> tuple[int, int] | None:

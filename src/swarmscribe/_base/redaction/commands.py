@@ -4,14 +4,18 @@ import re
 from collections.abc import Iterator
 
 from ..patterns import lazy
-from .assignments import password_at
+from ..words import STOP_WORDS
+from .assignments import likely_password_at, password_at
 
 # A word of a command line, and the space between two words, which may be a continued line.
 _WORD = r"""(?:'[^'\n]{0,300}+'|"(?:\\.|[^"\\\n]){0,300}+"|[^\s'"`|;&<>\\]|\\\S){1,300}+"""
 _GAP = r"(?:[ \t]|\\\r?\n){1,80}+"
-_ARGUMENTS = rf"(?:{_GAP}{_WORD}){{0,30}}?{_GAP}"
+_ARGUMENT = r"""(?:'[^']{0,999}+'|"(?:\\.|[^"\\]){0,999}+"|>&|[^\s|;&\\]|\\\S){1,300}+"""
+_ARGUMENTS = rf"(?P<others>(?:{_GAP}{_ARGUMENT}){{0,30}}?){_GAP}"
 _OPERAND = rf"(?!-){_WORD}"
 _LAST = rf"{_WORD}[^\S\n]*+(?![^\n|;&`>])"
+_P = r"-p |-p(?=[^\s=]*[\dA-Z][^\s=]*+(?!=))"
+"""Without a space, a plain word is rather the rest of a flag such as `-port`."""
 _USER = r"""["']?[\w.@$\\/{}-]{0,80}"""
 
 # For each group of programs: the arguments that come right before a password. A space stands for
@@ -19,18 +23,18 @@ _USER = r"""["']?[\w.@$\\/{}-]{0,80}"""
 _PROGRAMS = {
     "sqlcmd osql isql bcp tsql mssql-cli sqsh": "-P(?: )?",
     "ipmitool zip unzip mosquitto_pub mosquitto_sub": "-P ",
-    "mysql mysqldump mysqlimport mysqlcheck mysqlshow mysqlsh mariadb mariadb-dump": "-p",
-    "mysqladmin mariadb-admin": "-p|password ",
+    "mysql mariadb": "-p",
+    "mysqladmin mariadb-admin": "password ",
     "7z 7za 7zz rar unrar": "-h?p",
-    "mongo mongosh mongodump mongorestore mongoimport mongoexport cqlsh cypher-shell": "-p ",
-    "login nuget twine rabbitmqadmin influx useradd usermod jfrog skopeo ncftp": "-p ",
+    "mongo mongosh mongodump mongorestore mongoimport mongoexport cqlsh cypher-shell": _P,
+    "login nuget twine rabbitmqadmin influx useradd usermod jfrog skopeo ncftp": _P,
     "redis-cli valkey-cli keydb-cli redis-benchmark": rf"-a |AUTH (?:{_OPERAND} )?(?={_LAST})",
     "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami ldappasswd slappasswd": "-w ",
     "ssh-keygen": "-[NP] ",
     "openssl": "-k |-pass(?:in|out|word)? [\"']?pass:",
     "security": "-[wpP] ",
     "signtool sqlpackage xfreerdp schtasks cmdkey": "/(?i:r?p|pass|[ts]p)(?::| )",
-    "curl etcdctl": rf"(?:-[uU](?: )?|--(?:proxy-)?user(?:=| )){_USER}:",
+    "curl etcdctl": rf"(?:-[a-zA-Z]{{0,4}}?[uU](?: )?|--(?:proxy-)?user(?:=| )){_USER}:",
     "http https xh": rf"(?:-a |--auth(?:=| )){_USER}:",
     "lftp": rf"-u {_USER},",
     "smbclient rpcclient": rf"(?:-U(?: )?|--user(?:=| )){_USER}%",
@@ -44,7 +48,9 @@ _PROGRAMS = {
     "gh": rf"secret set(?: {_WORD}){{1,9}}? (?:--body|-b)(?:=| )",
     "convertto-securestring": r"""(?:(?i:-String) )?(?=["'])""",
 }
-# For these the password follows at once, since their other arguments are a command of their own.
+_FAMILIES = (b"mysql", b"mariadb")
+"""Each of these stands for all the programs whose names start with it."""
+# For these only flags come first, since their other arguments are a command of their own.
 _LAUNCHERS = {"sshpass": "-p(?: )?"}
 # These store a setting, whose name and value are two arguments.
 _SETTERS = "config configure user-secrets debconf-set-selections grafana-cli setx"
@@ -52,13 +58,17 @@ _SETTING = (
     r"""["']?(?!-)[^\s"']{0,200}?(?i:password|passwd|secret|token|(?:secret.access|api).?key)["']?"""
     r"(?: password)? (?!password )"
 )
+_SUFFIX = r"[\w-]{0,30}+"
+_FLAGS = rf"(?P<others>(?:{_GAP}-\w+){{0,5}}?){_GAP}"
 _RULES = {
-    program.encode(): rf"(?i:\.exe)?{skipped}(?:{before.replace(' ', f'(?:{_GAP})')})"
-    for skipped, table in ((_ARGUMENTS, {**_PROGRAMS, _SETTERS: _SETTING}), (_GAP, _LAUNCHERS))
+    program.encode(): _SUFFIX * (program.encode() in _FAMILIES)
+    + rf"(?i:\.exe)?{skipped}(?:{before.replace(' ', f'(?:{_GAP})')})"
+    for skipped, table in ((_ARGUMENTS, {**_PROGRAMS, _SETTERS: _SETTING}), (_FLAGS, _LAUNCHERS))
     for programs, before in table.items()
     for program in programs.split()
 }
-_PROGRAM_START = lazy(r"(?:(?<![\w./-])|(?<=bin/)|(?<=\./)|(?<=\\n))(?<!--name )")
+_NAME_START = lazy(r"(?<![\w.-])|(?<=\\n)")
+_PROSE = STOP_WORDS - {"do", "then", "me", "up", "down", "all"}
 _SENDERS = frozenset({b"echo", b"printf", b"yes"})
 _MAX_PASSWORDS = 3
 """A command may have several, such as an old one and a new one."""
@@ -66,7 +76,8 @@ _NAME_BYTES = bytes(b if chr(b).isalnum() or chr(b) in "_-" else 32 for b in ran
 
 # Where text is sent that is a password, or that holds one.
 _READS_A_PASSWORD = lazy(
-    r"\bsudo(?: -\w+(?: \w+)?)*? (?:-[a-zA-Z]*S\b|--stdin)|(?:pass|secret|token|key)[\w-]*-stdin"
+    r"\bsudo(?: -\w+(?: (?!-)\S+)?)*? (?:-[a-zA-Z]*S\b|--stdin)"
+    r"|(?:pass|secret|token|key)[\w-]*-stdin"
     r"|-pass(?:word|phrase|in)?(?:-fd[ =]0|(?:-file)?[ =](?:-|stdin|/dev/stdin)(?!\S))|--with-token"
     r"|(?<![\w/.-])(?:su|kinit|cryptsetup|(?:smb|ht|vnc|mk)?passwd|login)(?![\w./-])"
     r"|\bsecrets? (?:set|create|put|add)\b"
@@ -98,9 +109,9 @@ _BEFORE_THE_PASSWORD = lazy(
 def command_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
     """The spans of the passwords. `plain` is `text` in lower-case ASCII, at the same offsets."""
     words = set(plain.replace(b"\\n", b"  ").translate(_NAME_BYTES).split())
-    for program in words & _RULES.keys():
+    for program in (*(words & _RULES.keys()).difference(_FAMILIES), *_FAMILIES):
         for start in _starts(program, text, plain):
-            yield from _in_arguments(text, start + len(program), re.compile(_RULES[program]))
+            yield from _in_arguments(text, start, program)
     for program in words & _SENDERS:
         for start in _starts(program, text, plain):
             if sent := _SENDER.match(text, start):
@@ -112,18 +123,30 @@ def command_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
 def _starts(program: bytes, text: str, plain: bytes) -> Iterator[int]:
     at = -1
     while (at := plain.find(program, at + 1)) >= 0:
-        if _PROGRAM_START.match(text, at):
+        if _NAME_START.match(text, at):
             yield at
 
 
-def _in_arguments(text: str, position: int, rule: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+def _in_arguments(text: str, start: int, program: bytes) -> Iterator[tuple[int, int]]:
+    rule, position = re.compile(_RULES[program]), start + len(program)
     for _ in range(_MAX_PASSWORDS):
         if not (before := rule.match(text, position)):
             return
         position = before.end()
-        if span := password_at(text, position):
+        is_sure = _is_run(text[max(0, start - 200) : start], before["others"])
+        if span := (is_sure and password_at(text, position)) or likely_password_at(text, position):
             yield span
             position = span[1] + span[0] - position  # This passes over any closing quote.
+
+
+def _is_run(before: str, arguments: str) -> bool:
+    """Whether a program's name starts a command, and is not a flag's value, a folder or prose."""
+    *earlier, folder = re.split(r"""[\n;&|(`"']|\\n""", before)[-1].split(" ")
+    last = earlier[-1].lower() if earlier else ""
+    if re.match(r"--?\w", last) or last in _PROSE or (last and folder and "bin/" not in folder):
+        return False
+    words = re.sub(r"""'[^']*'|"[^"]*\"""", "", arguments).split()
+    return not any(word in _PROSE or word[-1] in ",`" for word in words)
 
 
 def _here_texts(text: str) -> Iterator[tuple[int, int, str]]:

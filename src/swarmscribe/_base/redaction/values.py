@@ -55,10 +55,10 @@ _CODE = lazy(
 _NOT_CODE = lazy(r"[\w)][@#%^~;!&$]+\w|\w[(\[{][^)\]}]*[+*|][^)\]}]*$|^[^\w(\[<{$@&*:!%#=-]")
 _STANDS_IN = lazy(
     r"[A-Z_]*(?:PASS(?:WORD|WD|PHRASE)?|PWD?|TOKEN|SECRET|KEY)|(?i:password)|[\d.]+(?::\d+)+(?:/\w+)?"
-    r"|(?:env|file|fd):\S+|stdin|\$\{?\d\}?|\[[\w -]+\]?|<[\w -]+>?|\$[A-Z][a-z]+\w*[a-z]"
+    r"|(?:env|file|fd):\S+|stdin|y|yes|n|\$\{?\d\}?|\[[\w -]+\]?|<[\w -]+>?|\$[A-Z][a-z]+\w*[a-z]"
 )
 _DEFAULT = lazy(
-    r"(?i)postgres|root|admin|guest|test|true|false|yes|no|on|off|none|null|nil|\d{1,3}"
+    r"(?i)postgres|root|admin|guest|test|true|false|yes|no|on|off|none|null|nil|\d{1,3}(?:\.\d+)?"
 )
 _PROSE = STOP_WORDS | {
     *("flag", "flags", "option", "options", "argument", "parameter", "switch", "value", "instead"),
@@ -127,6 +127,8 @@ def is_scrambled(word: str) -> bool:
     """Whether a word mixes letters and punctuation as a generated password does, and no code."""
     if len(word) < 8 or _PLACE.match(word) or not _MARK.search(word.rstrip(".,;:)]}>*")):
         return False
+    if re.fullmatch(r"[a-z_][a-z\d_.]{3,}\([a-z\d_.()\[\]]*[,;:]?", word):
+        return False  # It is a chain of calls.
     runs = re.findall("[A-Za-z0-9]+", word)
     if not all(map(_is_readable, runs)):
         return True

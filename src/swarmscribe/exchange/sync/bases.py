@@ -24,7 +24,9 @@ class Bases:
         version wins.
         """
         agreed, state = self.memory.agreement(name), theirs.state
-        base = state if state == agreed.state else self._find(name, agreed.state or ours, theirs)
+        # If redaction has learned of a credential since, the stamp is the state that was agreed.
+        is_same = agreed.state in (state, theirs.leaks and State(theirs.stamp, state.trust))
+        base = state if is_same else self._find(name, agreed.state or ours, theirs)
         if agreed.is_apart and (state == agreed.state or base != state):
             # Each side was retired with its own text. A base that matches neither protects both.
             return State("", Trust.RETIRED)

@@ -15,14 +15,18 @@ from ...library.attachments import File, Files, read_files
 from ...library.discovery import Found, discover
 from ...library.names import slug
 from ...store.paths import SKILL_FILE
-from . import versions
+from . import originals, versions
 from .versions import Version
 
 _TEMPORARY = ".swarmscribe-sync."
 _STATUS_KEYS = "status|status-for|verdict|speeds-recovery|replaced-by|folded-into"
 _STATUS_LINE = re.compile(rf"(?m)^[ \t]+({PREFIX}(?:{_STATUS_KEYS}):[^\r\n]*)\r?\n".encode())
-_FRONTMATTER = re.compile(rb"(?ms)\A((?:\xef\xbb\xbf)?)(?:(\s*---[ \t]*\r?\n)(.*?)^(?=---))?")
-_METADATA = re.compile(rb"(?m)^metadata:[ \t]*\r?\n(?=([ \t]*))")
+_FRONTMATTER = re.compile(
+    rb"(?ms)\A((?:\xef\xbb\xbf)?)(?:(\s*---[ \t]*\r?\n)(.*?)^(?=---|\.\.\.))?"
+)
+_METADATA = re.compile(
+    rb"(?m)^metadata:[ \t]*(?:#[^\n]*)?\r?\n(?=(?:[ \t]*(?:#[^\n]*)?\r?\n)*([ \t]*))"
+)
 
 
 def survey(folder: Path) -> tuple[set[str], list[Path]]:
@@ -55,7 +59,12 @@ def save(folder: Path, new: Version, old: Version | None, git_folder: Path | Non
     document, before = _contents(found) if old else (b"", {})
     text, files = versions.written(new), new.files
     if old and not old.leaks:
-        whole = versions.over(new, parse(document, found.name, for_team=True), before)
+        whole = versions.over(new, entry := parse(document, found.name, for_team=True), before)
+        if originals.is_lost(whole.entry, whole.files, entry, before):
+            raise ConflictError(
+                "its new text would put a mask over a credential in the folder: make the same edit "
+                "there by hand"
+            )
         text, files = versions.written(whole), whole.files
         if old.state.content == new.state.content and document != versions.written(old):
             with suppress(ConflictError, FormatError):  # Its layout is unusual, so it is rewritten.
@@ -83,7 +92,10 @@ def _with_status_of(model: bytes, document: bytes) -> bytes:
     parts, wanted = _FRONTMATTER.match(document), _FRONTMATTER.match(model)
     assert parts is not None and wanted is not None  # noqa: PT018
     bom, opening, keys = parts.groups(b"")
-    keys = keys if _METADATA.search(keys) else keys + b"metadata:" + end
+    if not _METADATA.search(keys):
+        if re.search(rb"(?mi)^\W{0,9}metadata\W?\s*:|\A\s*\{", keys):
+            raise FormatError("its metadata is not a block to which a line can be added")
+        keys += b"metadata:" + end
     [metadata, *_] = _METADATA.finditer(keys)
     place = next((line.start() for line in _STATUS_LINE.finditer(keys)), metadata.end())
     lines = [(metadata[1] or b"  ") + line + end for line in _STATUS_LINE.findall(wanted[3])]

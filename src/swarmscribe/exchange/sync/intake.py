@@ -13,7 +13,10 @@ from ...library.ledger import Editor
 from ...library.shelves import Shelved
 from ...library.succession import superseding
 from ...store import paths
+from .originals import is_lost
 from .versions import Trust, Version, as_entry, replacing, trust_of, with_trust
+
+_MASKS = "it would put a mask over one of your credentials"
 
 Screen = Callable[[Entry, Files], str]
 """Takes an incoming entry and its new files, and returns why it needs approval, if it does."""
@@ -47,6 +50,7 @@ class Intake:
         comes_back = old.shelf == paths.QUARANTINE and trust is not Trust.RETIRED
         unseen = {name: file for name, file in files.items() if comes_back or file != own.get(name)}
         reason = self.screen(entry, unseen) if with_text or comes_back else ""
+        reason = reason or (_MASKS if with_text and is_lost(entry, files, old.entry, own) else "")
         is_more = with_text or trust > trust_of(old.entry)
         reason = reason or ("it is on hold" if is_more and is_held(old.entry) else "")
         waits = bool(reason) or (is_more and self.require_approval)

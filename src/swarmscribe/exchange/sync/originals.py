@@ -5,17 +5,18 @@ with a local database's password, and writing a copy over it must not put a mask
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
 import attrs
 
 from ..._base.redaction import MASK, redact, secrets_in
 from ...candidates.model import redact_field
-from ...entries.entry import Entry, bookkeeping, carried, standard_keys, with_bookkeeping
-from ...library.attachments import File, Files
+from ...entries.entry import Entry, bookkeeping, carried, full_text, standard_keys, with_bookkeeping
+from ...library.attachments import File, Files, public
 
 _CONTEXT = 200
+_BYTES = MASK.encode()
 _MASK = re.compile(re.escape(MASK))
 
 
@@ -41,8 +42,8 @@ def in_entry(copy: Entry, original: Entry) -> Entry:
 def in_files(copies: Files, originals: Files) -> Files:
     """The copies, each with its original's very bytes unless someone has edited it."""
 
-    def restored(copy: File, original: File | None) -> File:
-        if original is None or copy.data == original.data or not (text := original.text):
+    def restored(copy: File, original: File) -> File:
+        if copy.data == original.data or not (text := original.text):
             return copy
         # Git may check a file out with either line end.
         if copy.text.replace("\r\n", "\n") == redact(text).replace("\r\n", "\n"):
@@ -50,13 +51,36 @@ def in_files(copies: Files, originals: Files) -> Files:
         new = in_text(copy.text, text)
         return copy if new == copy.text else copy._replace(data=new.encode())
 
-    return {name: restored(copy, originals.get(name)) for name, copy in copies.items()}
+    def from_any(copy: File, sources: list[File]) -> File:
+        return next((new for old in sources if (new := restored(copy, old)) != copy), copy)
+
+    gone = [file for name, file in public(originals).items() if name not in copies]  # Or renamed.
+    return {
+        name: from_any(
+            copy, [originals[name]] if name in originals else gone * (_BYTES in copy.data)
+        )
+        for name, copy in copies.items()
+    }
+
+
+def is_lost(new: Entry, new_files: Files, old: Entry, old_files: Files) -> bool:
+    """Whether the new version has a mask that may stand for a credential of the old one."""
+    after, before = (
+        "\n".join([entry.description, full_text(entry), *(f.text for f in public(files).values())])
+        for entry, files in ((new, new_files), (old, old_files))
+    )
+    if after.count(MASK) <= before.count(MASK):
+        return False
+    had, has = (
+        Counter(text[slice(*span)] for span in secrets_in(text)) for text in (before, after)
+    )
+    return bool(had - has)
 
 
 def in_text(copy: str, original: str) -> str:
     """Put the original's credentials back in a copy, which may have been edited.
 
-    A mask is recognised by its line or, if that was edited, by the word that holds it.
+    A mask is recognised by its line or, if that was edited, by the word before it.
     """
     if MASK not in copy or (masked := redact(original)) == original:
         return copy
@@ -101,4 +125,6 @@ def _line_around(before: str, after: str) -> Iterable[str]:
 
 
 def _word_around(before: str, after: str) -> Iterable[str]:
-    return *before.split()[-1:], after.partition(" ")[0].rstrip(".,;:")
+    """What names the credential and, in a URL, the host to which it is sent."""
+    name = "".join(before.split()[-1:]).lstrip("`'\"(<[*")
+    return name, *re.findall(r"^@[\w-]+(?:\.[\w-]+)*", after)

@@ -30,6 +30,7 @@ _SHALLOW = (
     "its folder is missing, and this shallow clone cannot show whether it was deleted: run "
     "`git fetch --unshallow` and sync again, or quarantine it"
 )
+_LEAKS = "it holds a credential, and your library no longer has this name: delete its folder"
 _CHOOSE = f"{_BOTH}: `approve` takes the folder's version, and `review` can edit or decline it"
 
 
@@ -100,6 +101,8 @@ class Sync:
         if not agreed.asked:  # An `undo` has brought back a request that was decided.
             self._withdraw(name)
         if old is None:
+            if theirs and theirs.leaks and agreed.state:  # `tidy` has renamed it.
+                raise FormatError(_LEAKS)
             if theirs and self._is_wanted(name, theirs, agreed):
                 self._changes.append(self._intake.add(theirs))
                 self._agree(name, theirs.state, theirs.stamp)
@@ -247,6 +250,8 @@ class Sync:
         name = new.entry.name
         if theirs is None and quotes_a_credential(name, old.entry.description):
             raise FormatError("its name holds a part of a credential: rename its folder")
+        if theirs and not _was_redacted_here(old):  # A person may have put the credential there.
+            theirs = attrs.evolve(theirs, leaks=False)
         folder.save(self._path, new, theirs, self._history.git_folder)
         self._note(ChangeAction.EXPORTED, name, f"as {new.entry.status}")
 
