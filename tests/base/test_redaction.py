@@ -308,6 +308,7 @@ def test_commands_that_only_look_alike_are_kept():
     texts += ["If login fails, run mkdir -p build first.", "The mysql driver needs gcc -pthread."]
     texts += ["The config file holds the token expiry in seconds.", "MIN_PASS=0.95 pytest"]
     texts += ["Never pass --password directly on the command line.", "echo y | npm login"]
+    texts += ["cargo test security -p core", "echo hello | grep login", "run curl -u 1000:1000 img"]
     texts += ["token=b64encode(x2y)", "password=sha256(p1).hex()", "vault login -path=team"]
     assert list(map(redact, texts)) == texts
 
@@ -322,7 +323,7 @@ def test_commands_that_only_look_alike_are_kept():
             "docker login -u bob -p{}",
             "sshpass -v -p {} ssh h",
         ),
-        "echo {} | sudo -p '' -S make",
+        *("echo {} | sudo -p '' -S make", "echo {} > ~/.pgpass", "curl -u me+ci@a.example:{} h"),
     ],
 )
 def test_a_password_is_found_whatever_else_its_command_has(form):

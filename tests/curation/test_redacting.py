@@ -60,13 +60,19 @@ def test_an_entry_keeps_its_proof_and_loses_a_name_that_quotes_the_password(root
     assert "almond" in library.read("connect")
 
 
-def test_the_next_sync_takes_the_password_out_of_the_shared_folder(root, repo):
+def shared_unredacted(root, repo, trigger):
+    """A run whose one lesson was stored and synced by a release that missed its password."""
     run = Run(root, repo=repo, fingerprint="fp")
     with pytest.MonkeyPatch.context() as earlier:
         earlier.setattr(redaction, "_finders", tuple)
-        run.scribe.propose(proposed_by="a", trigger="the login is refused", body=LOGIN)
+        run.scribe.propose(proposed_by="a", trigger=trigger, body=LOGIN)
         run.library.curate()
         run.library.sync("lessons")
+    return run
+
+
+def test_the_next_sync_takes_the_password_out_of_the_shared_folder(root, repo):
+    run = shared_unredacted(root, repo, "the login is refused")
     assert run.library.sync("lessons").counts == {"unchanged": 1}
     run.library.tidy()
     assert [run.library.sync("lessons").counts for _ in "12"] == [{"exported": 1}, {"unchanged": 1}]
@@ -74,12 +80,7 @@ def test_the_next_sync_takes_the_password_out_of_the_shared_folder(root, repo):
 
 
 def test_a_sync_does_not_bring_back_a_name_that_quotes_a_password(root, repo):
-    run = Run(root, repo=repo, fingerprint="fp")
-    with pytest.MonkeyPatch.context() as earlier:
-        earlier.setattr(redaction, "_finders", tuple)
-        run.scribe.propose(proposed_by="a", trigger="sqlcmd -P walnut is refused", body=LOGIN)
-        run.library.curate()
-        run.library.sync("lessons")
+    run = shared_unredacted(root, repo, "sqlcmd -P walnut is refused")
     run.library.tidy()
     assert "delete its folder" in str(run.library.sync("lessons"))
     assert "walnut" not in str(run.library.entries())

@@ -16,7 +16,7 @@ _OPERAND = rf"(?!-){_WORD}"
 _LAST = rf"{_WORD}[^\S\n]*+(?![^\n|;&`>])"
 _P = r"-p |-p(?=[^\s=]*[\dA-Z][^\s=]*+(?!=))"
 """Without a space, a plain word is rather the rest of a flag such as `-port`."""
-_USER = r"""["']?[\w.@$\\/{}-]{0,80}"""
+_USER = r"""["']?(?!\d+:)[\w.@+$\\/{}-]{0,80}"""
 
 # For each group of programs: the arguments that come right before a password. A space stands for
 # any gap between words. A flag that is named for a password, such as `--password`, needs no row.
@@ -79,14 +79,14 @@ _READS_A_PASSWORD = lazy(
     r"\bsudo(?: -\w+(?: (?!-)\S+)?)*? (?:-[a-zA-Z]*S\b|--stdin)"
     r"|(?:pass|secret|token|key)[\w-]*-stdin"
     r"|-pass(?:word|phrase|in)?(?:-fd[ =]0|(?:-file)?[ =](?:-|stdin|/dev/stdin)(?!\S))|--with-token"
-    r"|(?<![\w/.-])(?:su|kinit|cryptsetup|(?:smb|ht|vnc|mk)?passwd|login)(?![\w./-])"
+    r"|(?<![\w/.-])(?:su|kinit|cryptsetup|(?:smb|ht|vnc|mk)?passwd|login -)(?![\w./-])"
     r"|\bsecrets? (?:set|create|put|add)\b"
 )
 _CREDENTIALS_FILE = lazy(
     r"""(?i)(?:>|\btee(?: -\w+)*) ?["']?[^\s"']{0,200}?(?:[./_-]|(?<=[\s>"']))"""
     r"(?:(?P<fields>pgpass|netrc|my\.cnf|(?:npm|pypi)rc|credentials)"
     r"|(?:ht)?pass(?:w(?:or)?d|phrase)?|pwd?|secrets?|token)"
-    r"""(?:\.(?:txt|conf))?(?![^\s"'`;&|)])"""
+    r"""(?:\.(?:txt|conf)|(?<=passwd)-\w+)?(?![^\s"'`;&|)])"""
 )
 _SENDER = lazy(
     rf"(?:echo(?: -[neE]+)*|printf(?: [\"']?%s(?:\\n)?[\"']?(?= [^|>]))?|yes){_GAP}"
@@ -140,10 +140,11 @@ def _in_arguments(text: str, start: int, program: bytes) -> Iterator[tuple[int, 
 
 
 def _is_run(before: str, arguments: str) -> bool:
-    """Whether a program's name starts a command, and is not a flag's value, a folder or prose."""
+    """Whether a program's name starts a command, and is not an argument, a folder or prose."""
     *earlier, folder = re.split(r"""[\n;&|(`"']|\\n""", before)[-1].split(" ")
     last = earlier[-1].lower() if earlier else ""
-    if re.match(r"--?\w", last) or last in _PROSE or (last and folder and "bin/" not in folder):
+    is_an_argument = re.match(r"--?\w|(?:test|build|check|up)$", last)
+    if is_an_argument or last in _PROSE or (last and folder and "bin/" not in folder):
         return False
     words = re.sub(r"""'[^']*'|"[^"]*\"""", "", arguments).split()
     return not any(word in _PROSE or word[-1] in ",`" for word in words)
@@ -170,7 +171,7 @@ def _in_sent_text(text: str, start: int, end: int, target: str) -> Iterator[tupl
     while line := _LINE.search(text, position, end):
         position = line.end() + (2 if text.startswith("\\n", line.end()) else 1)
         label = _BEFORE_THE_PASSWORD.match(line[0]) if has_fields or not reads else None
-        if label or not has_fields:
+        if label or not has_fields or re.fullmatch(r"[^\s\[=:#]+", line[0]):
             first = line.start() + (label.end() if label else 0)
             # More fields may follow a labelled password. Any other one ends with its line.
             is_labelled = label and not label[0].endswith(":")
