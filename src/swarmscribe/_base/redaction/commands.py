@@ -70,6 +70,7 @@ _RULES = {
 _NAME_START = lazy(r"(?<![\w.-])|(?<=\\n)")
 _PROSE = STOP_WORDS - {"do", "then", "me", "up", "down", "all"}
 _SENDERS = frozenset({b"echo", b"printf", b"yes"})
+_NAMES = _SENDERS.union(_RULES).difference(_FAMILIES)
 _MAX_PASSWORDS = 3
 """A command may have several, such as an old one and a new one."""
 _NAME_BYTES = bytes(b if chr(b).isalnum() or chr(b) in "_-" else 32 for b in range(256))
@@ -108,8 +109,8 @@ _BEFORE_THE_PASSWORD = lazy(
 
 def command_secrets(text: str, plain: bytes) -> Iterator[tuple[int, int]]:
     """The spans of the passwords. `plain` is `text` in lower-case ASCII, at the same offsets."""
-    words = set(plain.replace(b"\\n", b"  ").translate(_NAME_BYTES).split())
-    for program in (*(words & _RULES.keys()).difference(_FAMILIES), *_FAMILIES):
+    words = _NAMES.intersection(plain.replace(b"\\n", b"  ").translate(_NAME_BYTES).split())
+    for program in (*(words - _SENDERS), *(name for name in _FAMILIES if name in plain)):
         for start in _starts(program, text, plain):
             yield from _in_arguments(text, start, program)
     for program in words & _SENDERS:
