@@ -88,21 +88,19 @@ def _serve(event: Event, options: Options, fields: Fields, started: float) -> st
             state_files.forget_expired()
     root = options.get("--root", [os.environ.get("SWARMSCRIBE_HOME", "")])[-1]
     open_run = partial(_open_run, event.host, options)
-    file, mark = (
-        StateFile(event.session, root),
-        [digest(repr(fields)), digest(sys.executable, *sys.argv)],
-    )
+    file = StateFile(event.session, root)
+    id, command = digest(repr(fields)), digest(sys.executable, *sys.argv)
     with file.open() as state:
         # If the hook is installed twice, two processes get each event at the same moment. Only
         # Codex runs the very same command twice.
-        others = (by for known, by, ended in state.served if known == mark[0] and ended > started)
-        if any(by != mark[1] or event.host == codex.NAME for by in others):
+        others = (by for known, by, ended in state.served if known == id and ended > started)
+        if any(by != command or event.host == codex.NAME for by in others):
             return ""
-        state.served.append(claim := [*mark, started + _TIMEOUT])
+        state.served.append(claim := [id, command, started + _TIMEOUT])
     conversation = Conversation(event, file, open_run, options.get("--polling", ()))
     text = conversation.serve()
     with file.open() as state:
-        state.served = [[*mark, time.time()] if one == claim else one for one in state.served]
+        state.served = [[id, command, time.time()] if one == claim else one for one in state.served]
     run = conversation.run
     # A curator's command may be the very agent whose hook this is, and would then call itself.
     if event.kind in (Kind.ANSWER, Kind.END) and run and run.settings.curator is None:
