@@ -125,7 +125,8 @@ _PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
 
 def find_errors(output: str) -> tuple[Error, ...]:
     """The errors in the output of a call that has failed, redacted, the most telling first."""
-    # Redaction needs a credential whole, and below a key is split and a long line is cut.
+    # A credential is recognised only while it is whole. So a private key is redacted before the
+    # output is split into lines, and a long line is redacted before it is cut.
     lines = _lines(redact(output) if "PRIVATE KEY" in output else output)
     lines = [redact_ends(line, 2 * MAX_LINE) if len(line) > MAX_LINE else line for line in lines]
     found = sorted(_marked(lines), key=lambda mark: mark[0])

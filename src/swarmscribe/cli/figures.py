@@ -137,7 +137,10 @@ def status_text(entry: Standing) -> str:
 
 
 def _shares(view: Overview) -> list[tuple[float, float]]:
-    """Each entry's calls saved at one error, and its share of the errors, which twins divide."""
+    """For each entry, the calls that it saves at one error, and how many errors count as its own.
+
+    An error at which several entries were offered is divided among them, so that it counts once.
+    """
     trials = (entry.evidence for entry in view.entries)
     return [
         (-effect.estimate, t.offered.own_errors) for t in trials if (effect := t.recovery_effect)

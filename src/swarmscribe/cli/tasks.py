@@ -65,20 +65,20 @@ def _reply(**fields: object) -> None:
 
 
 def _key(id: str, root: str | None, repo: str) -> tuple[str, ...]:
-    """The key of a task's state. It names the library, since two libraries may share task ids."""
+    """The key of a task's state: its library, since two may share task ids, and then its id."""
     place = resolve(repo, options.given(root=root), ("root", "fingerprint"))
     location = locate(place.get("root"), repo, place.get("fingerprint"))
     return "task", str(location.shown), location.fingerprint, id
 
 
 @contextmanager
-def _resumed(id: str, root: str | None, repo: str) -> Iterator[Task]:
+def _resumed(key: tuple[str, ...], root: str | None, repo: str) -> Iterator[Task]:
     """Resume a task, and afterwards merge it with what other processes have saved meanwhile."""
-    base = state_files.recalled(*(key := _key(id, root, repo)))
+    base = state_files.recalled(*key)
     task = Run(root, repo=repo, **base["run"]).resume(base["task"]) if base else None
     if task is None:
         raise NotFoundError(
-            f"no task {id!r:.80} was started here in the last 24 hours: check the id, the "
+            f"no task {key[-1]!r:.80} was started here in the last 24 hours: check the id, the "
             "root and the repository"
         )
     yield task
@@ -121,6 +121,8 @@ def start(root: str | None, repo: str, **asked: Any) -> None:
     flags = options.given(**asked)
     state_files.forget_expired()
     started = Run(root, repo=repo, **flags).task(agent=fields.pop("agent", "agent"), **fields)
+    # "start" tells this start from a retry with the same id. "told" lists the lessons that
+    # `observe` has given, each with the subagent that got it.
     new = {"run": flags, "task": started.export(), "start": os.urandom(8).hex(), "told": []}
     with state_files.remembered(*_key(started.id, root, repo), patience=_PATIENCE) as state:
         state.update(new)
@@ -139,10 +141,11 @@ def observe(root: str | None, repo: str) -> None:
     call = _request(
         {"id": str, "tool": str}, args=object, result=object, error=bool, blocked=bool, subagent=str
     )
-    with _resumed(id := call.pop("id"), root, repo) as resumed:
+    key = _key(call.pop("id"), root, repo)
+    with _resumed(key, root, repo) as resumed:
         advice = resumed.observe(args=call.pop("args", None), result=call.pop("result", ""), **call)
     if given := [[call.get("subagent", ""), name] for name in advice.names]:
-        with state_files.remembered(*_key(id, root, repo), patience=_PATIENCE) as state:
+        with state_files.remembered(*key, patience=_PATIENCE) as state:
             told = state.setdefault("told", [])
             if all(one in told for one in given):  # A parallel call has given them just now.
                 advice = advice_of("", (), advice.signal)
@@ -175,7 +178,7 @@ def read(root: str | None, repo: str) -> None:
 
 
 def _use_tool(place: int, fields: dict[str, Any], root: str | None, repo: str) -> None:
-    with _resumed(fields.pop("id"), root, repo) as resumed:
+    with _resumed(_key(fields.pop("id"), root, repo), root, repo) as resumed:
         text = resumed.tools[place](**fields)
     _reply(text=text)
 
@@ -190,7 +193,7 @@ def finish(root: str | None, repo: str) -> None:
     Out: answer
     """
     fields = _request({"id": str}, answer=object, passed=bool, cost_usd=float)
-    with _resumed(fields.pop("id"), root, repo) as resumed:
+    with _resumed(_key(fields.pop("id"), root, repo), root, repo) as resumed:
         answer = resumed.finish(fields.pop("answer", None), **fields)
     _reply(answer=answer)
 

@@ -27,15 +27,15 @@ class Worktrees:
         self._top, self._commit = top, commit_id(top, "HEAD")
         self._lock = threading.Lock()  # Git cannot add one worktree while it removes another.
         files = names(git_bytes(top, "ls-tree", "-rz", "--name-only", self._commit))
+        wanted = slug(name), SKILL_FILE
         self._copies = [
             folder
             for folder, _, file in (path.rpartition("/") for path in files)
-            if (folder.rpartition("/")[2], file) == (slug(name), SKILL_FILE)
+            if (folder.rpartition("/")[2], file) == wanted
             and _OURS in git_bytes(top, "show", f"{self._commit}:{folder}/{file}")
         ]
-        self._hidden = [
-            path for path in files if path.startswith(tuple(f"{c}/" for c in self._copies))
-        ]
+        prefixes = tuple(f"{copy}/" for copy in self._copies)
+        self._hidden = [path for path in files if path.startswith(prefixes)]
         self._remove_abandoned()
 
     @contextmanager

@@ -76,7 +76,8 @@ class Tidying:
         """Redact the entries on every shelf, since the report shows the retired ones too."""
         space = self.space
         undone, _ = ledger.undone_and_standing(space.store)
-        left = {r.get("judged") for r in undone if r["action"] == ChangeAction.REDACTED}
+        # If a person has undone the redaction of an entry, it is left as it is.
+        spared = {r.get("judged") for r in undone if r["action"] == ChangeAction.REDACTED}
         names, digests = dict[str, str](), dict[str, str]()
         # A change that awaits approval comes last, since it must follow its entry's name and text.
         for shelf in (paths.CANON, paths.QUARANTINE, paths.AWAITING):
@@ -84,7 +85,7 @@ class Tidying:
                 name, new = old.entry.name, redacted(old.entry)
                 if (patched := bookkeeping(new).patches) in digests:
                     new = with_bookkeeping(new, patches=digests[patched])
-                if name in left or new == old.entry:
+                if name in spared or new == old.entry:
                     continue
                 if name not in names and quotes_a_credential(name, trigger_of(old.entry)):
                     names[name] = unique(name_for(new.description), space.is_taken)
@@ -95,12 +96,11 @@ class Tidying:
         name, why, moves = old.entry.name, "it held a credential", []
         if new.name != name:
             why += ", and so did its name; if you share it, delete its old folder there"
-            folders = (
-                f
-                for f in (old.shelf, paths.CORROBORATIONS)
-                if self.space.store.exists(f"{f}/{name}")
-            )
-            moves = [(f"{folder}/{name}", f"{folder}/{new.name}") for folder in folders]
+            moves = [
+                (f"{folder}/{name}", f"{folder}/{new.name}")
+                for folder in (old.shelf, paths.CORROBORATIONS)
+                if self.space.store.exists(f"{folder}/{name}")
+            ]
         try:
             self.space.rewrite(ChangeAction.REDACTED, why, old, new, moves=moves, judged=name)
         except ChangedError as error:

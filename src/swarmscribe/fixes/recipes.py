@@ -27,9 +27,8 @@ def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> To
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
     foreign = [(Plain("tags"), (LEARNED_TAG,))]
     risks = [least.risk or other.risk]
-    risks += ["it may hold a secret"] * may_hold_secret(
-        redact(script), error, " ".join(least.failed)
-    )
+    if may_hold_secret(redact(script), error, " ".join(least.failed)):
+        risks.append("it may hold a secret")
     risk = "; ".join(filter(None, risks))
     return ToolRecipe(
         proposed_by=proposed_by,

@@ -48,9 +48,9 @@ def _is_doubtful(part: Simple, *, is_piped: bool) -> bool:
     is_unplaced = _ABOUT_A_PASSWORD.search(part.text) and not re.search(PLACEHOLDER, part.text)
     is_a_check = bool(part.words and read_command(part).purpose)  # Tests may be about passwords.
     has_user = _USER.search(part.text) is not None
+    is_any_value_doubtful = (is_unplaced and not is_a_check) or (is_sent and "=" not in part.text)
     return any(
-        (is_unplaced and not is_a_check)
-        or (is_sent and "=" not in part.text)
+        is_any_value_doubtful
         or (has_user and name in _PASSWORD_FLAGS)
         or _NAMES_A_SECRET.search(name)
         or _looks_chosen(value)

@@ -67,7 +67,9 @@ def step_of(agent: str, call: ToolCall) -> Step:
     output = call.output if command else ""
     if len(command) > MAX_COMMAND:
         command = ""
-    if len(output) > 2 * _ENDING and len(output := redact_ends(output, _ENDING)) > 2 * _ENDING:
+    if len(output) > 2 * _ENDING:  # A credential that is cut in two could no longer be recognised.
+        output = redact_ends(output, _ENDING)
+    if len(output) > 2 * _ENDING:
         output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
     lines = tuple(error.line for error in call.errors)
     return Step(agent, command, call.failed, lines, call.edits, output, is_unknown(call))

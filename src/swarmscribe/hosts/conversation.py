@@ -154,7 +154,8 @@ class Conversation:
     def _keep(self, call: "ToolCall") -> str:
         kept = [self._event.subagent, *_redacted(call)]
         with self._file.open() as state:
-            state.backlog += [kept] * state.is_open  # The task may have ended meanwhile.
+            if state.is_open:  # The task may have ended meanwhile.
+                state.backlog.append(kept)
         if len(state.backlog) >= _MAX_BACKLOG:
             self._current()
         return ""
@@ -185,7 +186,9 @@ class Conversation:
     def _end(self) -> str:
         with self._file.open() as state:
             saved = _Saved.taken_from(state)
-            state.tasks += state.is_open and not state.task  # Its id is used up all the same.
+            if state.is_open and not state.task:
+                # The library never started this task, but the next one still needs a new id.
+                state.tasks += 1
             state.close_task()
         try:
             if task := self._resumed(saved):
@@ -219,11 +222,8 @@ class Conversation:
         with self._file.open() as state:
             is_first = state.task in ("", last.export) or event.kind is Kind.PROMPT
             if is_first:
-                state.tasks, state.task, state.repo = (
-                    state.tasks + 1,
-                    export,
-                    str(run.settings.repo),
-                )
+                state.tasks += 1
+                state.task, state.repo = export, str(run.settings.repo)
                 state.is_open, state.prompt = True, prompt
             saved = _Saved(state.tasks, state.task, state.repo, [])
         if not is_first and (other := self._resumed(saved)):
@@ -301,4 +301,5 @@ def _redacted(call: "ToolCall") -> list[Any]:
 
 
 def _error(call: "ToolCall") -> bool | None:
+    """The `error` argument for `Task.observe`, which is None if the outcome is not known."""
     return call.failed if call.failed or call.has_status else None

@@ -1,7 +1,7 @@
 """What the hook remembers of one conversation from one event to the next. All of it is bounded."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from .._base.failures import StorageError, describe, log
@@ -77,9 +77,7 @@ class StateFile:
                 try:
                     stored = stack.enter_context(state_files.remembered(*self._key))
                 except (OSError, StorageError) as error:
-                    self._detach(State(), error)
-                    with suppress(OSError, StorageError):
-                        self._copy = _restored(state_files.recalled(*self._key))
+                    self._detach(self._read_without_lock(), error)
             yield (state := self._copy or _restored(stored))
             if self._copy is None:
                 state.bound()
@@ -89,6 +87,12 @@ class StateFile:
                     stack.close()
                 except OSError as error:
                     self._detach(state, error)
+
+    def _read_without_lock(self) -> State:
+        try:
+            return _restored(state_files.recalled(*self._key))
+        except (OSError, StorageError):
+            return State()
 
     def _detach(self, state: State, error: Exception) -> None:
         log.warning("could not remember the conversation: %s", describe(error))

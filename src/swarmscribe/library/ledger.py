@@ -240,12 +240,13 @@ def undo(editor: Editor, id: str | None) -> Change:
 
 def _requeues_a_fix(store: Store, source: str, target: str) -> bool:
     """Whether a move puts a learned fix back in the queue, from where it would come in again."""
+    if not target.startswith(f"{paths.CANDIDATES}/"):
+        return False
     from ..candidates.document import as_dict, loads  # They load YAML, which the log never needs.
 
-    if target.startswith(f"{paths.CANDIDATES}/"):
-        with suppress(ValueError, NotFoundError):
-            candidate = loads(decode(store.read(source, limit=MAX_REFERENCE_BYTES)))
-            return as_dict(candidate).get("tags") == [LEARNED_TAG]
+    with suppress(ValueError, NotFoundError):
+        candidate = loads(decode(store.read(source, limit=MAX_REFERENCE_BYTES)))
+        return as_dict(candidate).get("tags") == [LEARNED_TAG]
     return False
 
 

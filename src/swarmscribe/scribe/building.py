@@ -36,8 +36,12 @@ def from_proposal(proposal: Proposal, proposed_by: str, wave: int, run_id: str) 
     Such a field goes at the end of the body. If the kind cannot do without it, the lesson becomes a
     plain skill. That waits for a person, since the kind's own rules have not checked it.
     """
-    common: dict[str, Any] = {"proposed_by": proposed_by, "wave": wave, "run_id": run_id}
-    common["trigger"] = proposal.trigger
+    common: dict[str, Any] = {
+        "proposed_by": proposed_by,
+        "wave": wave,
+        "run_id": run_id,
+        "trigger": proposal.trigger,
+    }
     cls, fields, unread = _kind_and_fields(proposal)
     try:
         return cls(body=_with_lines(proposal.body, unread), **common, **fields)

@@ -28,12 +28,13 @@ _OF_A_REPORT = lazy(
 
 
 class Extent(NamedTuple):
-    """Two numbers of characters after a marker."""
+    """How far a block reaches after its marker, in characters."""
 
     lesson: int
-    """Those that belong to the block's lesson."""
+    """The length of the text that becomes the lesson."""
     removed: int
-    """Those that leave the answer. They are fewer if it is not clear whose some sections are."""
+    """The length of the text that is taken out of the answer. It is less than `lesson` if a
+    section could belong to either, since that section then stays in both."""
 
 
 def extent_of(text: str, marker_level: int) -> Extent:

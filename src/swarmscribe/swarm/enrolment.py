@@ -43,7 +43,8 @@ class Enrolment:
         self._task_id, self._wave, self._timeout_fails = job.id, job.wave, job.timeout_fails
         self._coin, self._token = coin_of(settings.seed, job.id), ""
         self._next_token = os.urandom(8).hex()
-        """It becomes the token with the first record. Copies of the task all get the same one."""
+        """What `_token` will be once the task is recorded. It is chosen now, so that parallel
+        processes that resume this task all record it under the same token."""
         self._holdout, self._is_held_out = settings.holdout, False
         self._failed_calls: int | None = None
         """None until a call is observed."""
@@ -65,11 +66,9 @@ class Enrolment:
         """What `restore` needs, as JSON data."""
         decisions = []
         for age, (card, offered, *_) in enumerate(reversed(self._decisions.copy().values())):
-            text = (
-                map(redact_cut, (card.description, card.opening))
-                if age < _MAX_COMPARED
-                else ("", "")
-            )
+            text = "", ""
+            if age < _MAX_COMPARED:
+                text = redact_cut(card.description), redact_cut(card.opening)
             decisions.append((card.evidence_key, card.name, card.source, *text, offered))
         state = {name[1:]: getattr(self, name) for name in _PLAIN_STATE}
         return state | {

@@ -211,9 +211,8 @@ class Library(LibraryReads):
         source = _existing(path, "import")
         split = None if split is None else arguments.flag("split", split)
         editor = ledger.Editor(self._parts.store, person())
-        report = Import(editor, source, trial=arguments.flag("trial", trial), split=split).run(
-            progress
-        )
+        trial = arguments.flag("trial", trial)
+        report = Import(editor, source, trial=trial, split=split).run(progress)
         self._prepare()
         return report
 

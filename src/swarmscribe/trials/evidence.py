@@ -44,7 +44,7 @@ class Counts(NamedTuple):
     moved_on: int = 0
     """The errors after which the agent did other work, and never tried the failed job again."""
     own_errors: float = 0.0
-    """Like `errors`, but entries that were offered at one error each get only their share of it."""
+    """Like `errors`, but an error at which three entries were offered counts as a third."""
 
     @classmethod
     def of(cls, task: Progress) -> Self:

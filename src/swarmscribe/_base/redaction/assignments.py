@@ -60,14 +60,20 @@ _UNNAMED = {
     b"auth": r"(?i:auth) ?=? ?\([\"'][^\"'\n]{1,80}[\"'], ?(?=[\"'])",
     b"identified ": r"(?i:identified (?:with \w{1,40} )?by) (?=[\"'])",
 }
-# After such a flag, variable or SQL keyword, even a plain word is the password.
+# Flags and variables whose value is a password even if it is a plain word. A switch such as
+# `--no-password` takes no value.
 _FLAG = lazy(
-    r"--?+(?!no-|ask|(?:prompt|skip|show|use|with|random|empty)\w*-)[\w.-]*(?:pass(?:w(?:or)?d|phrase)|(?:store|key|new|old|admin|root|user|db|rpc)pass)"
+    r"--?+(?!no-|ask|(?:prompt|skip|show|use|with|random|empty)\w*-)[\w.-]*"
+    r"(?:pass(?:w(?:or)?d|phrase)|(?:store|key|new|old|admin|root|user|db|rpc)pass)"
 )
 _VARIABLE = lazy(r"\w*PASS(?:W(?:OR)?D|PHRASE)|\w+_(?:PASS|PWD?)|SSHPASS|REDISCLI_AUTH")
+# The text of an XML element, as in `<password>text</password>`.
 _ELEMENT = lazy(r">([^<\s]{1,200})</")
+# The words after a flag that a sentence mentions, as in "pass --password only in CI".
 _SENTENCE = lazy(r" [a-z]{1,20}+(?:[.,](?!\S)| ([a-z]{1,10})\b)")
-_AFTER_A_FLAG = r"=|(?:[ \t]|\\\r?\n){1,80}+"
+GAP = r"(?:[ \t]|\\\r?\n){1,80}+"
+"""The space between two words of a command line, which may be a continued line."""
+_AFTER_A_FLAG = f"=|{GAP}"
 _AFTER_A_VARIABLE = r"=(?!=)| = (?=[\"'])| (?=')"
 
 _OPENING = lazy(r"[bBrRuU@]?(\"{3}|'{3}|\\{0,7}[\"'`]|[“‘])")

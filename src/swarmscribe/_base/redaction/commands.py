@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from ..patterns import lazy
 from ..words import STOP_WORDS
-from .assignments import likely_password_at, password_at
+from .assignments import GAP, likely_password_at, password_at
 
-# A word of a command line, and the space between two words, which may be a continued line.
+# A word of a command line, which may have quoted parts.
 _WORD = r"""(?:'[^'\n]{0,300}+'|"(?:\\.|[^"\\\n]){0,300}+"|[^\s'"`|;&<>\\]|\\\S){1,300}+"""
-_GAP = r"(?:[ \t]|\\\r?\n){1,80}+"
 _ARGUMENT = r"""(?:'[^']{0,999}+'|"(?:\\.|[^"\\]){0,999}+"|>&|[^\s|;&\\]|\\\S){1,300}+"""
-_ARGUMENTS = rf"(?P<others>(?:{_GAP}{_ARGUMENT}){{0,30}}?){_GAP}"
+_ARGUMENTS = rf"(?P<others>(?:{GAP}{_ARGUMENT}){{0,30}}?){GAP}"
 _OPERAND = rf"(?!-){_WORD}"
 _LAST = rf"{_WORD}[^\S\n]*+(?![^\n|;&`>])"
 _P = r"-p |-p(?=[^\s=]*[\dA-Z][^\s=]*+(?!=))"
@@ -59,10 +58,10 @@ _SETTING = (
     r"(?: password)? (?!password )"
 )
 _SUFFIX = r"[\w-]{0,30}+"
-_FLAGS = rf"(?P<others>(?:{_GAP}-\w+){{0,5}}?){_GAP}"
+_FLAGS = rf"(?P<others>(?:{GAP}-\w+){{0,5}}?){GAP}"
 _RULES = {
     program.encode(): _SUFFIX * (program.encode() in _FAMILIES)
-    + rf"(?i:\.exe)?{skipped}(?:{before.replace(' ', f'(?:{_GAP})')})"
+    + rf"(?i:\.exe)?{skipped}(?:{before.replace(' ', f'(?:{GAP})')})"
     for skipped, table in ((_ARGUMENTS, {**_PROGRAMS, _SETTERS: _SETTING}), (_FLAGS, _LAUNCHERS))
     for programs, before in table.items()
     for program in programs.split()
@@ -90,8 +89,8 @@ _CREDENTIALS_FILE = lazy(
     r"""(?:\.(?:txt|conf)|(?<=passwd)-\w+)?(?![^\s"'`;&|)])"""
 )
 _SENDER = lazy(
-    rf"(?:echo(?: -[neE]+)*|printf(?: [\"']?%s(?:\\n)?[\"']?(?= [^|>]))?|yes){_GAP}"
-    rf"(?P<text>{_WORD}(?:{_GAP}{_WORD}){{0,30}}+)(?:{_GAP})?(?P<target>(?:>|\|(?!\|)\s*+)[^\n;&]{{1,300}})"
+    rf"(?:echo(?: -[neE]+)*|printf(?: [\"']?%s(?:\\n)?[\"']?(?= [^|>]))?|yes){GAP}"
+    rf"(?P<text>{_WORD}(?:{GAP}{_WORD}){{0,30}}+)(?:{GAP})?(?P<target>(?:>|\|(?!\|)\s*+)[^\n;&]{{1,300}})"
 )
 _HERE_STRING = lazy(rf"<<< ?(?P<text>{_WORD})")
 _HERE_DOCUMENT = lazy(

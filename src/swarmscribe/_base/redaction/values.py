@@ -43,16 +43,21 @@ _CHOSEN_DIGITS = lazy(
 _NUMBERED_TERM = lazy(
     r"(?:V|[_.-]v)\d$|(?i:base|bytes|int|sha|utf|aes|oauth|argon|pkcs)(?:2|8|16|32|64|128|256|512)$"
 )
+# Punctuation that names and paths do not have.
 _MARK = lazy(r"[^\w./\x80-\U0010ffff-]")
+# Letters and digits as code has them: 42, 0xFF, sha256, i18next, getUserId.
 _READABLE = lazy(
     r"\d+|0x[\da-fA-F]+|(?:[a-z]++|[A-Z]++)\d*+|[a-z]++\d++[a-z]{2,}+"
     r"|(?:[a-z]{2,}+|[A-Z]{1,4}(?=[A-Z]))?(?:[A-Z][a-z]{2,}+\d*+|Id|Of|By|To|As|Db)++(?:[A-Z]{2,4})?"
 )
+# A short expression, such as `&self.token` or `config.get(key)`.
 _CODE = lazy(
     r"(?:[&*$@:!]|\*\*)?[A-Za-z_]\w++(?:(?:\??\.|::|->)[A-Za-z_]\w*+)*+[?!]?"
     r"(?:[(\[<{][&*$]?[\w.(\[<]*+[)\]}>]*+)?[,;:.)]*+"
 )
+# Punctuation in a place where code does not have it, as in `blue@sky` or `^start`.
 _NOT_CODE = lazy(r"[\w)][@#%^~;!&$]+\w|\w[(\[{][^)\]}]*[+*|][^)\]}]*$|^[^\w(\[<{$@&*:!%#=-]")
+# What manuals and commands have in the place of a password: DB_PASS, 8080:80, env:NAME, stdin, $1.
 _STANDS_IN = lazy(
     r"[A-Z_]*(?:PASS(?:WORD|WD|PHRASE)?|PWD?|TOKEN|SECRET|KEY)|(?i:password)|[\d.]+(?::\d+)+(?:/\w+)?"
     r"|(?:env|file|fd):\S+|stdin|y|yes|n|\$\{?\d\}?|\[[\w -]+\]?|<[\w -]+>?|\$[A-Z][a-z]+\w*[a-z]"
@@ -60,6 +65,7 @@ _STANDS_IN = lazy(
 _DEFAULT = lazy(
     r"(?i)postgres|root|admin|guest|test|true|false|yes|no|on|off|none|null|nil|\d{1,3}(?:\.\d+)?"
 )
+# Words that follow a flag in a sentence, as in "the --password option".
 _PROSE = STOP_WORDS | {
     *("flag", "flags", "option", "options", "argument", "parameter", "switch", "value", "instead"),
     *("prompts", "asks", "takes", "sets", "means", "reads", "without", "works", "fails", "expects"),

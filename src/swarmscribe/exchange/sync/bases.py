@@ -24,8 +24,11 @@ class Bases:
         version wins.
         """
         agreed, state = self.memory.agreement(name), theirs.state
-        # If redaction has learned of a credential since, the stamp is the state that was agreed.
-        is_same = agreed.state in (state, theirs.leaks and State(theirs.stamp, state.trust))
+        # An unchanged file reads differently once redaction knows a credential that it used to
+        # miss. The file's stamp still gives the content that was written.
+        is_same = agreed.state == state or (
+            theirs.leaks and agreed.state == State(theirs.stamp, state.trust)
+        )
         base = state if is_same else self._find(name, agreed.state or ours, theirs)
         if agreed.is_apart and (state == agreed.state or base != state):
             # Each side was retired with its own text. A base that matches neither protects both.

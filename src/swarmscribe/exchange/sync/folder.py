@@ -53,13 +53,19 @@ def place_of(folder: Path, name: str) -> Found:
     return found
 
 
-def save(folder: Path, new: Version, old: Version | None, git_folder: Path | None) -> None:
-    """Write the files that differ. The SKILL.md is last, since that makes the folder an entry."""
+def save(
+    folder: Path, new: Version, old: Version | None, git_folder: Path | None, *, scrub: bool
+) -> None:
+    """Write the files that differ. The SKILL.md is last, since that makes the folder an entry.
+
+    Credentials that the folder's files hold stay in them, unless `scrub` is set.
+    """
     found, target = place_of(folder, new.entry.name), folder / new.entry.name
     document, before = _contents(found) if old else (b"", {})
     text, files = versions.written(new), new.files
-    if old and not old.leaks:
-        whole = versions.over(new, entry := parse(document, found.name, for_team=True), before)
+    if old and not scrub:
+        entry = parse(document, found.name, for_team=True)
+        whole = versions.over(new, entry, before)
         if originals.is_lost(whole.entry, whole.files, entry, before):
             raise ConflictError(
                 "its new text would put a mask over a credential in the folder: make the same edit "
@@ -69,9 +75,8 @@ def save(folder: Path, new: Version, old: Version | None, git_folder: Path | Non
         if old.state.content == new.state.content and document != versions.written(old):
             with suppress(ConflictError, FormatError):  # Its layout is unusual, so it is rewritten.
                 edited = _with_status_of(text, document)
-                text = (
-                    edited if versions.read(found.name, edited, files).state == new.state else text
-                )
+                if versions.read(found.name, edited, files).state == new.state:
+                    text = edited
     changed = {name: file for name, file in files.items() if file != before.get(name)}
     changed |= {SKILL_FILE: File(text)} if text != document else {}
     gone = before.keys() - files.keys()

@@ -51,16 +51,17 @@ def in_files(copies: Files, originals: Files) -> Files:
         new = in_text(copy.text, text)
         return copy if new == copy.text else copy._replace(data=new.encode())
 
-    def from_any(copy: File, sources: list[File]) -> File:
-        return next((new for old in sources if (new := restored(copy, old)) != copy), copy)
+    gone = [file for name, file in public(originals).items() if name not in copies]
 
-    gone = [file for name, file in public(originals).items() if name not in copies]  # Or renamed.
-    return {
-        name: from_any(
-            copy, [originals[name]] if name in originals else gone * (_BYTES in copy.data)
-        )
-        for name, copy in copies.items()
-    }
+    def with_original(name: str, copy: File) -> File:
+        if name in originals:
+            return restored(copy, originals[name])
+        if _BYTES not in copy.data:
+            return copy
+        # A new file with a mask in it may be one of the missing originals under a new name.
+        return next((new for old in gone if (new := restored(copy, old)) != copy), copy)
+
+    return {name: with_original(name, copy) for name, copy in copies.items()}
 
 
 def is_lost(new: Entry, new_files: Files, old: Entry, old_files: Files) -> bool:

@@ -164,7 +164,8 @@ class Sync:
             if agreed.asked and agreed.asked in chain([ours.state], self._history.states(name)):
                 self._withdraw(name)
             if theirs.leaks and _was_redacted_here(old):
-                self._send(old, new := attrs.evolve(theirs, stamp=theirs.state.content), theirs)
+                new = attrs.evolve(theirs, stamp=theirs.state.content)
+                self._send(old, new, theirs)
                 return self._agree(name, new.state, new.stamp)
             self._note(ChangeAction.UNCHANGED, name)
             return self._agree(name, theirs.state, theirs.stamp)
@@ -250,9 +251,9 @@ class Sync:
         name = new.entry.name
         if theirs is None and quotes_a_credential(name, old.entry.description):
             raise FormatError("its name holds a part of a credential: rename its folder")
-        if theirs and not _was_redacted_here(old):  # A person may have put the credential there.
-            theirs = attrs.evolve(theirs, leaks=False)
-        folder.save(self._path, new, theirs, self._history.git_folder)
+        # Only a credential that an earlier sync leaked is taken out. A person may want any other.
+        scrub = theirs is not None and theirs.leaks and _was_redacted_here(old)
+        folder.save(self._path, new, theirs, self._history.git_folder, scrub=scrub)
         self._note(ChangeAction.EXPORTED, name, f"as {new.entry.status}")
 
     def _leave(self, name: str, error: Exception) -> None:

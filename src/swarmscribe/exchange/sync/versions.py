@@ -217,11 +217,11 @@ def as_entry(version: Version) -> Entry:
 def replacing(version: Version, entry: Entry, files: Files) -> tuple[Entry, Files]:
     """A version as the library stores it in the place of this entry and these files."""
     whole = over(version, entry, files)
-    # A person's text that keeps its credentials is still theirs, which `tidy` has to know.
-    is_theirs = (
-        text_digest(whole.entry) != text_digest(version.entry) and not bookkeeping(entry).synced
-    )
-    return with_bookkeeping(as_entry(whole), synced=not is_theirs), whole.files
+    # `tidy` redacts synced entries, so a person's own entry that keeps its credentials is not
+    # marked as synced.
+    keeps_credentials = text_digest(whole.entry) != text_digest(version.entry)
+    synced = bookkeeping(entry).synced or not keeps_credentials
+    return with_bookkeeping(as_entry(whole), synced=synced), whole.files
 
 
 def _markers(text: str, files: Files) -> int:
