@@ -19,6 +19,8 @@ from swarmscribe.swarm.overview import overview
 DATA = Path(__file__).parent / "data"
 # Assembled here so that secret scanners find no token in the repository.
 TOKEN = "ghp" + "_" + "a1B2" * 9
+SPLIT_TOKENS = (f"{TOKEN[:4]}\x1b[31m{TOKEN[4:]}\x1b[0m", f"{TOKEN[:10]}\u200b{TOKEN[10:]}")
+"""The token with a colour code, as `grep` prints a match, and with a zero-width space."""
 
 
 def cases(name):

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarmscribe import Library, ModelCurator, Scribe, Status, SwarmscribeError, dumps
+from swarmscribe import Library, ModelCurator, Scribe, Status, SwarmscribeError, ToolRecipe, dumps
 from swarmscribe.curation.model_curator import MAX_SHOWN_CHARACTERS
 
-from ..support import SLOW, TOKEN, TSC, cases, scratch, skill, skill_file, write
+from ..support import SLOW, SPLIT_TOKENS, TOKEN, TSC, cases, scratch, skill, skill_file, write
 
 NAME = "tsc-exits-2-after-dist-cleaned"
 
@@ -209,6 +209,13 @@ def test_no_credential_is_sent_to_the_model(library, root):
     write(root / "fp/candidates/a.md", dumps(skill(trigger=f"deploy {TOKEN}", body=f"{TOKEN} now")))
     prompt = prompt_of(library)
     assert (TOKEN[4:] in prompt, prompt.count("[REDACTED]")) == (False, 4)
+
+
+@pytest.mark.parametrize("split", SPLIT_TOKENS)
+def test_a_field_does_not_send_a_credential_that_hidden_characters_split(library, scribe, split):
+    body = "```sh\nmake\n```"
+    scribe.write(ToolRecipe(proposed_by="worker", trigger="when", body=body, tested_with=split))
+    assert '"tested_with": "[REDACTED]"' in prompt_of(library)
 
 
 def test_long_bodies_are_cut_in_the_prompt_and_marked(library, scribe, root):

@@ -7,6 +7,7 @@ from swarmscribe.fixes.mining import find_fixes
 from swarmscribe.fixes.steps import MAX_STEPS, History
 
 from ..observing import MISSING, fixing, shell, traceback
+from ..support import SPLIT_TOKENS, TOKEN
 
 LOOKS = st.lists(
     st.sampled_from(
@@ -241,3 +242,10 @@ def test_any_commands_give_only_fixes_with_an_error_and_a_change(commands):
 def test_a_tasks_history_is_bounded():
     steps = history_of([shell("ls", "a" * 100_000)] * (MAX_STEPS + 5))
     assert (len(steps), len(steps[0].output) < 3000) == (MAX_STEPS, True)
+
+
+@pytest.mark.parametrize("split", SPLIT_TOKENS)
+def test_a_fix_does_not_join_a_credential_that_hidden_characters_split(split):
+    found = fixes("pytest", f"pytest --remote '{split}'")
+    assert found
+    assert TOKEN not in repr(found)

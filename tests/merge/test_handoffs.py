@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from swarmscribe.merge import Refusal, check_handoff, prove, read_handoff, write_handoff
 
 from ..strategies import encodings, fewer, in_any_case, json_values, nouns
-from ..support import TOKEN, git, write
+from ..support import SPLIT_TOKENS, TOKEN, git, write
 from .conftest import proof
 
 PROOF = proof().as_json()
@@ -115,6 +115,12 @@ def test_a_proof_records_what_really_happened(repo):
     assert made.observed == "exit 0 with `[REDACTED] 42`"
     assert made.negative_control == "`echo no; exit 3` → exit 3 with `no`"
     assert "exit 0 with `403`" in proved(repo, negative="echo 403", refusal="403").negative_control
+
+
+@pytest.mark.parametrize("split", SPLIT_TOKENS)
+def test_a_proof_does_not_join_a_credential_that_hidden_characters_split(repo, split):
+    write(repo / "output", split)
+    assert proved(repo, command="cat output").observed == "exit 0 with `[REDACTED]`"
 
 
 @pytest.mark.parametrize(

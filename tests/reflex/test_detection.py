@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from swarmscribe.reflex import Reflex
 
 from ..strategies import fewer, json_values, nouns, phrases
-from ..support import TOKEN, cases
+from ..support import SPLIT_TOKENS, TOKEN, cases
 
 
 def shell(command, result="", **flags):
@@ -202,6 +202,12 @@ def test_a_request_triggers_and_no_signal_holds_a_credential(before, after):
     ):
         assert signal.level == "trigger"
         assert TOKEN[4:12] not in repr(signal)
+
+
+@pytest.mark.parametrize("split", SPLIT_TOKENS)
+def test_a_signal_does_not_join_a_credential_that_hidden_characters_split(split):
+    shown = repr(Reflex().observe(**shell("grep ghp_ .env", split, blocked=True)))
+    assert ("result='[REDACTED]'" in shown, TOKEN[4:12] in shown) == (True, False)
 
 
 @fewer(6)

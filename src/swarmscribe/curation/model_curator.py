@@ -8,7 +8,7 @@ import attrs
 from attrs.validators import ge, gt, instance_of, is_callable
 
 from .._base.model import ask
-from .._base.redaction import redact
+from .._base.redaction import redact, visible_after_redaction
 from .._base.text import shorten, visible
 from ..candidates.model import MAX_WHOLE_TRIGGER, Candidate, redact_field, whole_trigger
 from ..entries.entry import MAX_CURATED_BYTES, Entry, shown_fields
@@ -97,9 +97,8 @@ class ModelCurator:
 
 
 def _fields(fields: Mapping[str, Any]) -> dict[str, object]:
-    shown = {
-        name: visible(line) for name, line in shown_fields(redact_field("", dict(fields))).items()
-    }
+    lines = shown_fields(redact_field("", dict(fields)))
+    shown = {name: visible_after_redaction(line) for name, line in lines.items()}
     return {"fields": shown} if shown else {}
 
 

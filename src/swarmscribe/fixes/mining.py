@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._base.redaction import redact
-from .._base.text import one_line, visible
+from .._base.redaction import redact, visible_after_redaction
+from .._base.text import one_line
 from ..calls.commands import (
     TEST,
     Command,
@@ -236,4 +236,4 @@ def _masked(text: str, names: Iterable[str]) -> str:
 
 
 def _clean(text: str) -> str:
-    return one_line(visible(redact(text)))
+    return one_line(visible_after_redaction(redact(text)))

@@ -7,8 +7,8 @@ from .._base.files import StrPath
 from .._base.git import commit_id, git_bytes, names, top_level
 from .._base.markdown import code
 from .._base.processes import run
-from .._base.redaction import redact
-from .._base.text import one_line, visible
+from .._base.redaction import redact, visible_after_redaction
+from .._base.text import one_line
 from .proofs import Proof
 from .settings import Settings
 from .status import Actor, Refusal, Rule, Unmet
@@ -87,7 +87,7 @@ def _check_unchanged(top: Path, head: str, folders: tuple[str, str]) -> None:
 
 
 def _end_of(output: str) -> str:
-    if not (text := one_line(visible(redact(output)))):
+    if not (text := one_line(visible_after_redaction(redact(output)))):
         return "no output"
     return code(text if len(text) <= _SHOWN else f"…{text[-_SHOWN:]}")
 

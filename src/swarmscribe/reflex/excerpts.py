@@ -1,7 +1,7 @@
 """A call or a result as one short line without credentials. Pure functions."""
 
-from .._base.redaction import redact_ends
-from .._base.text import one_line, shorten, visible
+from .._base.redaction import redact_ends, visible_after_redaction
+from .._base.text import one_line, shorten
 from ..calls.call import command_of
 from ..calls.results import as_text
 
@@ -11,7 +11,7 @@ END_LENGTH = 300
 
 def excerpt(value: object) -> str:
     """One line with both ends of a text: an error may open a result, or close it."""
-    text = visible(one_line(redact_ends(as_text(value).strip(), END_LENGTH)))
+    text = visible_after_redaction(one_line(redact_ends(as_text(value).strip(), END_LENGTH)))
     return text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]} … {text[-END_LENGTH:]}"
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from ..text import visible
+
 MASK = "[REDACTED]"
 
 _MARGIN = 10_000
@@ -59,6 +61,12 @@ def redact_ends(text: str, size: int) -> str:
         return redact(text)
     end = re.sub(r"\A\S*", "", text[-read:])  # Its first word may be the rest of a credential.
     return f"{redact_cut(text[:read])}\n{redact(end)}"
+
+
+def visible_after_redaction(text: str) -> str:
+    """`visible` for redacted text. Taking out a colour code may join the halves of a credential."""
+    shown = visible(text)
+    return text if shown == text else redact(shown)
 
 
 def _secrets(text: str) -> list[tuple[int, int]]:
