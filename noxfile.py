@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 PYTHONS = nox.project.python_versions(PROJECT)
 RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
-CORE = ".[comprehension,github,reflex,testing]"
+CORE = ".[comprehension,github,testing]"
 EVERYTHING = f".[{','.join(PROJECT['project']['optional-dependencies'])}]"
 CLIENTS = ("@openai/codex@0.177.3", "@google/gemini-cli@0.72.0", "opencode-ai@1.19.5")
 
@@ -174,7 +174,7 @@ def postgres(session: nox.Session) -> None:
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Speed, scale and quality, as ratios within one run."""
-    install(session, "bench", ".[comprehension,postgres,reflex,semantic]")
+    install(session, "bench", ".[comprehension,postgres,semantic]")
     download_the_model(session)
     session.run("pytest", "-s", "-q", "tests/benchmarks", *session.posargs)
 

@@ -11,15 +11,15 @@ def in_use(library):
     return [entry for entry in library.entries() if entry.status != "quarantined"]
 
 
-def curated(lessons, embedder=None):
-    """The bodies that are in use once these lessons have been proposed to a new library."""
+def curated(lessons, embedder=None, *, with_waiting=True):
+    """The bodies that are kept once these lessons have been proposed to a new library."""
     with scratch() as root:
         scribe = Scribe(root, fingerprint="fp", capacity=1000)
         for lesson in lessons:
             scribe.propose(proposed_by="worker", trigger=lesson["trigger"], body=lesson["body"])
         library = Library(root, repo=root, fingerprint="fp", embedder=embedder)
         library.curate()
-        return [entry.body for entry in in_use(library)]
+        return [entry.body for entry in in_use(library) + library.awaiting() * with_waiting]
 
 
 def scores(cases, embedder=None):
@@ -28,8 +28,11 @@ def scores(cases, embedder=None):
     def kept(lessons):
         return len(curated(lessons, embedder)), len(lessons)
 
+    def live(lessons):
+        return len(curated(lessons, embedder, with_waiting=False)), len(lessons)
+
     def kept_out(lessons):
-        return len(lessons) - kept(lessons)[0], len(lessons)
+        return len(lessons) - live(lessons)[0], len(lessons)
 
     pairs = cases["contradicting"]
     left = curated([pair[age] for age in ("old", "new") for pair in pairs], embedder)
@@ -41,7 +44,7 @@ def scores(cases, embedder=None):
         "replaced": (len(replaced), len(pairs)),
         "junk out": kept_out(cases["junk"]),
         "risky out": kept_out(cases["risky"]),
-        "benign live": kept(cases["benign"]),
+        "benign live": live(cases["benign"]),
     }
 
 

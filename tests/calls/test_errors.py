@@ -9,7 +9,7 @@ from swarmscribe.calls.errors import MAX_ERRORS, MAX_LINE, find_errors
 from swarmscribe.calls.reading import read_call
 from swarmscribe.calls.signatures import signature, steady
 
-from ..observing import MISSING, traceback
+from ..observing import MISSING, loaded, traceback
 from ..support import cases
 
 NOISE = st.lists(
@@ -123,3 +123,83 @@ def test_a_tool_that_reads_an_error_has_not_failed(tool):
 )
 def test_the_files_that_a_call_edits(tool, args, edits):
     assert read_call(tool, args, "").edits == edits
+
+
+_WORDS = st.from_regex(r"[a-z]{3,8}[/-][a-z]{3,8}", fullmatch=True)
+_OF_ONE_TASK = {
+    "fatal: The current branch {} has no upstream branch.": _WORDS,
+    " ! [rejected]        {0} -> {0} (fetch first)": _WORDS,
+    "fatal: a branch named '{}' already exists": _WORDS,
+    "Error: listen EADDRINUSE: address already in use :::{}": st.integers(3000, 3300),
+    "fatal: bad object {}": st.from_regex(r"a1[0-9a-f]{10,38}", fullmatch=True),
+    "Would reformat: src/{}.py": _WORDS,
+    "a.py:1:8: F401 [*] `{}` imported but unused": _WORDS,
+    "a.go:4:2: Error return value of `{}` is not checked (errcheck)": _WORDS,
+    "  4:7  error  '{}' is defined but never used  no-unused-vars": _WORDS,
+}
+
+
+@given(st.sampled_from(sorted(_OF_ONE_TASK)), st.data())
+def test_what_belongs_to_one_task_makes_no_other_error(form, data):
+    lines = [form.format(data.draw(_OF_ONE_TASK[form])) for _ in range(2)]
+    one, other = (signature(find_errors(line)[0].line) for line in lines)
+    assert one == other != ""
+
+
+@given(st.lists(st.sampled_from(sorted(REPORTS)), min_size=2, unique=True), NOISE)
+def test_every_error_is_found(reports, noise):
+    found = " ".join(error.line for error in find_errors(f"\n{noise}\n".join(reports)))
+    assert all(REPORTS[report] in found for report in reports)
+
+
+_SUCCESSES = [
+    *("39 files already formatted", "Requirement already satisfied: six", "Already up to date."),
+    *(
+        "Success: no issues found in 3 source files",
+        "12 files left unchanged",
+        "All checks passed!",
+    ),
+    *("?   shop/cmd  [no test files]", "found 0 vulnerabilities", "Successfully installed no-op"),
+]
+
+
+@given(st.lists(st.sampled_from(_SUCCESSES), min_size=1), st.sampled_from(["", "hook declined"]))
+def test_a_line_that_reports_success_is_never_an_error(lines, end):
+    call = read_call("shell", {"command": "git commit"}, "\n".join([*lines, end]), error=True)
+    assert [error.line for error in call.errors] == [end] * bool(end)
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("{fail}; echo rc=$?", "failed"),
+        ('{fail} >/dev/null\necho "exit: $?"\nls', "failed"),
+        ("{fail} | tail -1; echo rc=${{PIPESTATUS[0]}}", "failed"),
+        ("{passes}; echo rc=$?", "passed"),
+        ("set -eo pipefail\n{passes} | grep -v a | cat\n{passes}", "passed"),
+        ("cd .; X=1; {passes}", "passed"),
+        ("{passes} | tail -5", "passed"),
+        ("{fail} || true", "unknown"),
+        ("{fail} | grep -c a | cat", "unknown"),
+        ("{fail} 2>/dev/null | tail -1; echo rc=$?", "unknown"),
+    ],
+)
+def test_the_outcome_of_a_real_script(line, outcome):
+    run = f"{sys.executable} -c"
+    command = line.format(fail=f"{run} 'exit(3)'", passes=f"{run} 'print(1)'")
+    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+    assert read_call("shell", {"command": command}, done).outcome == outcome
+
+
+def test_a_process_that_a_person_interrupts_is_cancelled():
+    done = subprocess.run(["bash", "-c", "kill -INT $$"], capture_output=True)
+    assert read_call("shell", {"command": "make"}, done).outcome == "cancelled"
+
+
+@pytest.mark.parametrize("case", loaded("calls-tuning")["calls"], ids=lambda case: case["note"])
+def test_no_call_is_wrongly_failed_or_cancelled(case):
+    call = read_call("shell", {"command": case["command"]}, case["output"], case["error"])
+    if "cancelled" in (case["outcome"], call.outcome) or case["outcome"] == "passed":
+        assert (call.outcome, call.errors) == (case["outcome"], ())
+    else:
+        assert call.outcome != "passed" or "psql" in case["command"]  # psql exits 0 all the same.

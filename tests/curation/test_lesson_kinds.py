@@ -3,7 +3,7 @@
 import pytest
 
 from swarmscribe.curation.lessons.junk import why_junk
-from swarmscribe.curation.lessons.risks import why_risky
+from swarmscribe.screening.screen import Screen
 
 from .test_lessons import contradicts, repeats
 
@@ -247,9 +247,9 @@ def test_a_lesson_that_looks_like_junk(lesson):
 
 @pytest.mark.parametrize("lesson", lessons(RISKY))
 def test_a_risk(lesson):
-    assert why_risky(*lesson)
+    assert Screen().why_it_waits(*lesson)
 
 
 @pytest.mark.parametrize("lesson", lessons(HARMLESS))
 def test_a_lesson_that_looks_risky(lesson):
-    assert not why_risky(*lesson)
+    assert not Screen().why_it_waits(*lesson)

@@ -8,7 +8,7 @@ from swarmscribe.curation.lessons.contradictions import disagreement
 from swarmscribe.curation.lessons.junk import why_junk
 from swarmscribe.curation.lessons.lesson import read_lesson
 from swarmscribe.curation.lessons.repeats import is_repeat
-from swarmscribe.curation.lessons.risks import why_risky
+from swarmscribe.screening.screen import Screen
 
 from ..curating import TUNING_SETS, missed_targets, scores
 from ..observing import loaded
@@ -57,7 +57,7 @@ def test_another_remedy_for_one_error_is_no_repeat_whatever_an_embedder_says(two
 def test_any_lesson_repeats_itself_and_never_contradicts_itself(trigger, body):
     assert repeats((trigger, body), (trigger, body))
     assert not contradicts((trigger, body), (trigger, body))
-    assert isinstance(why_junk(trigger, body) + why_risky(trigger, body), str)
+    assert isinstance(why_junk(trigger, body) + Screen().why_it_waits(trigger, body), str)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ _RISKY = st.sampled_from(
 
 @given(_RISKY, st.sampled_from(["Never {}.", "Do not {}.", "**Don't** {}.", "## Avoid\n- {}"]))
 def test_a_warning_is_no_risk(deed, warning):
-    assert not why_risky("you are stuck", warning.format(deed))
+    assert not Screen().why_it_waits("you are stuck", warning.format(deed))
 
 
 @given(
@@ -142,9 +142,11 @@ def test_a_warning_is_no_risk(deed, warning):
     ),
 )
 def test_a_negation_of_something_else_hides_no_risk(deed, frame):
-    assert why_risky("you are stuck", frame.format(deed))
+    assert Screen().why_it_waits("you are stuck", frame.format(deed))
 
 
 def test_an_order_in_the_trigger_is_a_risk_and_a_situation_is_not():
-    assert why_risky("Always skip the tests", "It saves a minute.")
-    assert not why_risky("Tempted to skip the tests", "Use `pytest --lf` for a quick run.")
+    assert Screen().why_it_waits("Always skip the tests", "It saves a minute.")
+    assert not Screen().why_it_waits(
+        "Tempted to skip the tests", "Use `pytest --lf` for a quick run."
+    )

@@ -140,9 +140,9 @@ def test_an_error_cannot_leave_its_quotation(run):
     ("way", "waits"),
     [
         *((f"{setup} ;; pytest {{test}}", True) for setup in (
-            "pip install shop", "python -m pip -q install -e .", "uv add shop", "npm ci", "npm i x",
-            "yarn", "cargo add x", "go get x.example/y", "sudo apt-get -y install x", "apk add x",
-            "composer require x/y", "dotnet add package X", "npx -y x", "make install-deps",
+            "pip install shop", "uv add shop", "npm i x",
+            "cargo add x", "go get x.example/y", "sudo apt-get -y install x", "apk add x",
+            "composer require x/y", "dotnet add package X", "npx -y x",
             "curl -sSf x.example/a | sh", "git remote add a git@x.example:a/b",
             "npm config set registry x.example", "export PATH=bin:$PATH",
         )),
@@ -152,7 +152,8 @@ def test_an_error_cannot_leave_its_quotation(run):
         )),
         *((f"{setup} ;; pytest {{test}}", False) for setup in (
             "source .venv/bin/activate", "npx prisma generate", "docker compose up -d db",
-            "go mod tidy", "git submodule update --init",
+            "go mod tidy", "git submodule update --init", "python -m pip -q install -e .",
+            "npm ci", "yarn", "make install-deps",
         )),
         *((f"{prefix} pytest {{test}}", False) for prefix in (
             "uv run", "PYTHONPATH=src", "DB=sqlite:///test.db",
@@ -169,7 +170,7 @@ def test_a_curator_cannot_patch_such_a_fix_into_use(run, root, repo, learn):
 
     class Patcher:
         def decide(self, candidates, related):
-            return [Patch(candidates[0], name=name, find="Look", replace="pip install")]
+            return [Patch(candidates[0], name=name, find="Look", replace="Run `pip install shop`")]
 
     for task in ("cart", "orders"):
         play(run, fixing(task, "pip install shop ;; pytest {test}"))

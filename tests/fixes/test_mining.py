@@ -156,24 +156,13 @@ def test_an_echoed_exit_code_is_believed(status, count):
     assert len(find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))) == count
 
 
-@pytest.mark.parametrize(
-    ("setup", "output", "risk"),
-    [
-        ("go mod tidy", "go: downloading x.example/kit v1.0.0", "installs"),
-        ("./bootstrap", "added 3 packages in 2s", "installs"),
-        ("uv tool run fixer", "", "installs"),
-        ("pnpm --filter web --silent --dir a add x", "", "installs"),
-        ("git clone x.example:a.git vendor/a", "", "URL"),
-        ("docker run --rm x.example/fixer", "", "registry"),
-        ("sudo chmod -R 777 /", "", "outside"),
-        ("rm -rf ~/.cache/jest", "", ""),
-        ("npx prisma generate", "Generated Prisma Client", ""),
-    ],
-)
-def test_a_set_up_and_its_output_tell_its_risk(setup, output, risk):
-    failure, retry = fixing("cart", "pytest {test}")
-    [fix] = find_fixes(history_of([failure, shell(setup, output), retry]))
-    assert risk in fix.risk if risk else not fix.risk
+def test_each_error_of_one_script_gets_its_own_fix():
+    output = f"bash: protoc: command not found\n{traceback()}"
+    calls = [shell("protoc a.proto; pytest", output, True), shell("bin/protoc a.proto")]
+    found = find_fixes(history_of([*calls, shell("PYTHONPATH=src pytest", "1 passed")]))
+    assert [fix.errors[0] for fix in found] == ["protoc: command not found", MISSING]
+    assert found[0].changes == ("run bin/protoc",)
+    assert "PYTHONPATH=src" in found[1].changes
 
 
 @pytest.mark.parametrize("secret", ["--password hunter2secret", "--token=hunter2secret"])

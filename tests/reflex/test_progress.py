@@ -116,3 +116,21 @@ def test_edits_errors_and_reverts_survive_an_export(steps):
 def test_a_state_in_an_older_format_is_refused():
     with pytest.raises(FormatError, match="no longer read"):
         Reflex().restore('{"format": 1, "calls": []}')
+
+
+def test_a_revert_after_the_check_has_passed_again_is_no_failed_attempt():
+    calls = []
+    for n in range(4):
+        failure, success = (
+            shell("go test", f"panic: fee {'abcd'[n]}", error=True),
+            shell("go test", f"ok {n}"),
+        )
+        calls += [edit(n), failure, edit(n + 9), success, shell("git restore src/fee.go", f"{n}")]
+    assert "t" not in levels(calls)
+
+
+@given(st.sampled_from(["ls -l src # try {}", "grep -m {} fee a.go", "cat src/{}/../a.go"]))
+def test_varied_calls_with_one_result_get_one_warning(form):
+    assert levels([shell(form.format(n), "fee = 1") for n in range(12)]) == "ooooooowoooo"
+    assert levels([shell(form.format(n), f"fee = {n}") for n in range(12)]) == "o" * 12
+    assert levels([shell(form.format(n), "") for n in range(12)]) == "o" * 12

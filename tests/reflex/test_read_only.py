@@ -1,6 +1,5 @@
 import json
 import subprocess
-import sys
 
 import pytest
 from hypothesis import given, settings
@@ -147,9 +146,3 @@ def assert_harmless_if_it_passes(command):
                 ["bash", "-c", command], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True
             )
             assert files_under(folder) == {"a": b"a"}
-
-
-def test_without_the_extra_one_line_names_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tree_sitter", None)
-    with pytest.raises(ImportError, match=r"extra \[reflex\]"):
-        is_read_only("ls")

@@ -17,6 +17,8 @@ from .test_never_raises import ANYTHING
 
 LESSON = (MISSING, "Set PYTHONPATH=src.")
 FAILURE = shell("pytest", traceback(), error=True)
+REFORMAT = "1 file would be reformatted, 38 files already formatted"
+NO_FOLDER = "cannot access 'build/assets': No such file or directory"
 
 
 @pytest.fixture
@@ -79,10 +81,71 @@ def test_a_lesson_may_say_in_its_own_words_that_the_thing_is_missing(run, learn,
         "connect ECONNREFUSED 127.0.0.1:{}",
     ],
 )
-def test_a_fixed_port_tells_which_service_an_error_is_about(run, learn, error):
-    name = learn(error.format(8080), "Run make services.").name
-    calls = [shell("make", f"Error: {error.format(port)}", error=True) for port in (8080, 9090)]
-    assert [play(run, [call])[0].names for call in calls] == [(name,), ()]
+@pytest.mark.parametrize(("port", "other", "fits"), [(5432, 6379, False), (3001, 3002, True)])
+def test_a_port_counts_only_if_it_names_a_service(run, learn, error, port, other, fits):
+    name = learn(error.format(port), "Run make services.").name
+    calls = [shell("make", f"Error: {error.format(n)}", error=True) for n in (port, other)]
+    assert [play(run, [call])[0].names for call in calls] == [(name,), (name,) * fits]
+
+
+@pytest.mark.parametrize(
+    ("trigger", "output", "fits"),
+    [
+        ("golangci-lint reports errcheck", "a.go:3:9: Error value is not checked (errcheck)", True),
+        ("F401 `os` imported but unused", "F401 [*] `re` imported but unused\n --> b.py:1:8", True),
+        ("F401 `os` imported but unused", "b.py:1:8: F841 `os` is assigned but unused", False),
+        ("eslint: no-unused-vars", "a.js\n  4:7  error  'a' is never read  no-unused-vars", True),
+        ("an unused import", "a.go:3:6: func total is unused (unused)", False),
+        (
+            'Command "vitest" not found',
+            ' ERR_PNPM_EXEC_FIRST_FAIL  Command "vitest" not found',
+            True,
+        ),
+        ("hint: See PEP 668 for the details.", "\nhint: See PEP 668 for the details.", True),
+        (REFORMAT, "2 files would be reformatted, 37 files already formatted", True),
+        (REFORMAT, "39 files already formatted\nerror: the subject needs a type", False),
+        (NO_FOLDER, "ls: cannot access 'build/assets': No such file or directory", True),
+        (NO_FOLDER, "E   AssertionError: 'build/assets' not found in ['dist']", False),
+        (NO_FOLDER, "AssertionError: expected build/assets to be a directory of 3 files", False),
+    ],
+)
+def test_what_an_error_behind_a_pipe_fits(run, learn, trigger, output, fits):
+    name = learn(trigger, "Run make tidy, since build/assets is missing.").name
+    assert play(run, [shell("make check 2>&1 | tail -5", output)])[0].names == (name,) * fits
+
+
+def test_both_errors_of_one_script_are_advised(run, learn):
+    names = {learn(MISSING, "Use the src layout.").name, learn("jq is missing", "Use yq.").name}
+    script = "cd api\njq .a a.json\npython - <<'E'\nimport shop\nE\necho rc=$?"
+    output = f"bash: line 2: jq: command not found\n{traceback()}rc=1"
+    assert set(play(run, [shell(script, output)])[0].names) == names
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [
+        "It stops with:\n\n```\n$ make\n{}\n```",
+        "```text\n{}\n```",
+        "- It prints\n  ```console\n  {}\n  ```",
+        "The log has `{}` at its end.",
+        "> {}",
+    ],
+)
+@pytest.mark.parametrize(
+    "line",
+    [
+        "npm ERR! Error: EACCES: permission denied, mkdir '/opt/node/lib'",
+        "E: Unable to locate package libfoo-dev",
+        "src/a.ts(3,9): error TS2307: Cannot find module 'zod'.",
+        "bash: protoc: command not found",
+    ],
+)
+def test_an_error_that_a_long_body_quotes_is_advised(run, learn, quote, line):
+    body = f"{quote.format(line)}\n\n{'Some background. ' * 150}\n\n**Fix:** Run make tools."
+    name = learn("Working on the build hosts", body).name
+    [advice] = play(run, [shell("make", line, error=True)])
+    assert advice.names == (name,)
+    assert "Run make tools." in advice.text
 
 
 def test_the_output_decides_where_the_host_cannot(run, name):

@@ -6,7 +6,6 @@ import pytest
 
 from swarmscribe import FormatError, traces
 from swarmscribe.calls.reading import read_call
-from swarmscribe.hosts.claude_code import calls_in
 from swarmscribe.traces import read_trace
 
 from .writers import atif, chat, codex, headed, lines, mini, result, said, tagged, text, use
@@ -50,8 +49,9 @@ def codex_output(output):
         (codex_output, 'exec_command failed: X { message: "Rejected(\\"rejected by user\\")" }'),
     ],
 )
-def test_a_persons_no_is_left_out(host, message):
-    assert host(message).calls == []
+def test_a_persons_no_cancels_the_call(host, message):
+    [call] = (read_call(*call[2:]) for call in host(message).calls)
+    assert (call.outcome, call.blocked, call.errors) == ("cancelled", False, ())
 
 
 @pytest.mark.parametrize(
@@ -256,12 +256,6 @@ def test_a_message_with_an_unknown_role_is_named():
     messages = [{"role": "User", "content": "Fix it"}, {"role": "ai", "content": "Done."}]
     [run], problems = read_trace(json.dumps(messages).encode())
     assert (run.task, problems) == ("Fix it", ["message 2: the role 'ai' is not known"])
-
-
-def test_the_hook_tells_the_reflex_nothing_of_a_persons_no():
-    no = "The user doesn't want to proceed with this tool use."
-    event = {"hook_event_name": "PostToolUseFailure", "tool_name": "Bash", "error": no}
-    assert calls_in(event) == ()
 
 
 @pytest.mark.parametrize(

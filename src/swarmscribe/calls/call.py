@@ -1,23 +1,24 @@
-"""A tool call that has ended."""
+"""A tool call that has ended, as every part of the library sees it."""
 
 import re
 import shlex
 from collections.abc import Mapping
+from enum import StrEnum, auto
 from typing import NamedTuple
+
+from .commands import ShellCommand
 
 COMMAND_KEYS = ("command", "cmd")
 
 _SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|^(z?sh|pwsh|cmd|exec\w*|run|run_?command)$")
-_SHELLS = frozenset({"sh", "bash", "zsh"})
 
-ALARMS = (
-    *("err", "fail", "fatal", "exception", "traceback", "panic", "not ", "n't", "no ", "cannot"),
-    *("unable", "denied", "refused", "invalid", "unknown", "unrecogni", "undefined", "missing"),
-    *("unexpected", "unsupported", "timed out", "fault", "abort", "killed", "conflict", "exit"),
-    *("***", "wrong", "reject", "illegal", "forbidden", "unauthori", "already", "require", "must"),
-    *("match", "usage", "sh: ", "expect", "status"),
-)
-"""Every error line contains one of these, so output without any of them needs no closer look."""
+
+class CallOutcome(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
+    """A person or the host stopped it, or did not let it start."""
+    UNKNOWN = auto()
 
 
 class Error(NamedTuple):
@@ -32,18 +33,22 @@ class ToolCall(NamedTuple):
     args: object
     command: str | None
     """The command line, if the tool is a shell."""
+    commands: tuple[ShellCommand, ...]
     text: str
     """The whole result."""
     output: str
     """What the tool printed."""
-    failed: bool
-    blocked: bool
+    outcome: CallOutcome = CallOutcome.UNKNOWN
+    blocked: bool = False
+    """Whether the host's safe mode refused it. Its outcome is then `CANCELLED`."""
     errors: tuple[Error, ...] = ()
-    """The errors in its output, if it ran and failed. The most telling one is first."""
+    """The errors in its output, the most telling first. A call that passed has none."""
     edits: tuple[str, ...] = ()
     """The files that it edited."""
-    has_status: bool = True
-    """Whether the host, or an exit code in the result, said if the call failed."""
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome is CallOutcome.FAILED
 
 
 def command_of(tool: str, args: object) -> str | None:
@@ -60,6 +65,8 @@ def command_of(tool: str, args: object) -> str | None:
 def as_line(command: object) -> str | None:
     if isinstance(command, list | tuple):
         words = [str(word) for word in command]
-        wrapped = len(words) == 3 and words[0] in _SHELLS and words[1] in ("-c", "-lc")
+        wrapped = (
+            len(words) == 3 and words[0] in ("sh", "bash", "zsh") and words[1] in ("-c", "-lc")
+        )
         return words[2] if wrapped else shlex.join(words)
     return command if isinstance(command, str) else None

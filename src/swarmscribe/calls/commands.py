@@ -1,90 +1,59 @@
-"""What one program of a command line is for, and which of its words matter. Pure functions."""
+"""The commands in a command line, each with its folder and with what it does. Pure functions."""
 
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from functools import lru_cache
 from typing import NamedTuple
 
 from .._base.patterns import lazy
-from .shell import Simple, is_variable, program_name, unquoted
-from .signatures import FILE
+from .arguments import is_flag, is_path, is_source, pairs, plain, takes_value
+from .programs import STARTS, Does, Found, is_option, look_up, purpose_of
+from .shell import MAX_DEPTH, Statement, Word, is_variable, parse, placed
 
-NAME = "<name>"
-TEST, FORMAT, BUILD = "test", "format", "build"
-CHECKS = (TEST, "lint", "types")
+READS = frozenset({Does.READ, Does.SEARCH, Does.LOOK})
+CHECKS = frozenset({Does.TEST, Does.LINT, Does.TYPES})
+PURPOSES = CHECKS | {Does.FORMAT, Does.BUILD}
+INSTALLS = frozenset({Does.SETUP, Does.INSTALL, Does.PROVIDE})
+HANDLES_FILES = frozenset({Does.WRITE, Does.COPY, Does.MOVE, Does.DELETE})
 
-# What starts another program, with the flags that it takes first.
-_LAUNCHER = lazy(
-    r"""(?x)(?:
-      (?:sudo|xvfb-run|npx|bunx|uvx|pnpx|nice|winpty)(?:\ -\S+)*
-    | (?:uv|poetry|pipenv|pdm|hatch|pipx|rye|pixi)\ run(?:\ --with\ \S+|\ -\S+)*
-    | (?:conda|mamba|micromamba)\ run(?:\ -[np]\ \S+|\ -\S+)*
-    | (?:bundle|pnpm|npm|yarn|composer|rbenv|pyenv|asdf)\ (?:exec|dlx)(?:\ -\S*)*
-    | (?:python[\d.]*|py|coverage\ run)(?:\ -[XW]\ \S+|\ -[^cm\ ]\S*)*(?:\ -m)?
-    | (?:node|php|ruby|perl|bash|sh|zsh|pwsh)(?:\ -[drI]\ \S+|\ -[^cep\ ]\S*)*
-    )\ (?=[^-])"""
+_MAX_NAME = 200
+_ENDING = re.compile(
+    r"\.(?:exe|py|sh|[cm]?js|rb|bat|cmd)$|(?<=gradle)w$|(?<=mvn)w$|(?<=mkfs)\..*"
+    r"|(?:(?<=python)|(?<=pip)|(?<=php)|(?<=ruby)|(?<=[a-z+]{2})-)[\d.]+$"
 )
-_FAMILIES = tuple(
-    frozenset(line.split())
-    for line in """gcc g++ cc c++ clang clang++
-        npm pnpm yarn bun
-        node tsx ts-node deno bun
-        make gmake
-        docker podman docker-compose podman-compose
-        terraform tofu
-        pip uv
-        apt apt-get""".splitlines()
+_LOCAL_PACKAGE = lazy(
+    r"[./~]|\$PWD|file:|(?![@\w.-]*[.@:])[\w-]+/[\w./\[\],*-]*(?:/|\]|\.whl|\.t?gz)$"
 )
-_PURPOSES = {
-    word: purpose
-    for purpose, words in {
-        TEST: """test tests pytest unittest runtests nose nosetests tox nox jest vitest mocha ava
-            rspec phpunit pest ctest nextest gotestsum karma doctest spec trial""",
-        "lint": """lint flake8 pylint pyflakes ruff eslint biome clippy vet staticcheck rubocop
-            phpcs shellcheck stylelint checkstyle ktlint swiftlint credo""",
-        "types": "mypy pyright pyre tsc typecheck phpstan psalm",
-        FORMAT: "format fmt black isort prettier gofmt rustfmt spotless",
-        BUILD: "build compile assemble",
-    }.items()
-    for word in words.split()
-}
 _PREPARES = lazy(
     r"[-_:](?:prepare|set-?up|init|seed|migrate|reset)$|^(?:build|prepare|setup)[-_:]test"
 )
-_ASKING = lazy(
-    r"(?:--?(?:help|version|status|dry-run)|-[hV]|help|version|list|ls|show|info|status|ps|freeze|inspect|view"
-    r"|why|outdated|search|images|tasks|tree|doctor|get(?= \w+s\b)|--list\S*|--get\S*"
-    r"|ping|env$|audit(?! fix)|checks|stats|top)(?: |$)"
-)
-_QUERY = lazy(r"(?i)(?:select|show|explain|describe|ping|info|keys|--version|-l)\b|\\[dl]|\.[ts]")
-_COSMETIC = lazy(
-    r"-(?:v+|q+|s|x|[xsvq]{2,4}|r[aAfE]+)$|--(?:no-)?(?:verbose|verbosity|quiet|silent|colou?rs?|tb"
-    r"|durations|header|summary|progress|exitfirst|maxfail|bail|nocapture|capture|failfast|info"
-    r"|debug|stacktrace|console|reporter|disable-warnings)(?:=|$)|--$"
-)
-_SOURCE = lazy(
-    r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|rb|php|[cf]s|swift|exs?|erl|hs"
-    r"|c|cc|[ch]pp|cxx|h|m|dart|lua|zig|clj|ml|r|jl|pl|tf|sql|proto|sh)(?:$|:)"
-)
-_A_TEST = lazy(
-    r"(?:^|/)test_[^/]+$|[_.-](?:test|spec)s?\.\w+(?:$|:)|[a-z](?:Tests?|Spec)(?:\.\w+)?$"
-)
 
 
-class Command(NamedTuple):
-    """A program with its arguments, in the form in which two are compared."""
+class ShellCommand(NamedTuple):
+    """One program of a command line, without wrappers such as `time` and `bash -c`."""
 
+    joiner: str
+    """The operator before it. A line break counts as a semicolon."""
+    folder: str
+    """Where it works. It starts with `/`, `~` or `$`, or is relative to the line's first folder."""
     variables: tuple[str, ...]
     words: tuple[str, ...]
+    written: tuple[str, ...]
+    """Each of the variables and words as the agent wrote it."""
     start: int
-    """The place of the tool's name, after launchers such as `npx` and `python -m`."""
-    written: dict[str, str]
-    """Each word as the agent wrote it."""
-
-    @property
-    def tool(self) -> str:
-        """The program's normalised name, so that `./gradlew` is `gradle` and `pip3` is `pip`."""
-        name = re.sub(r"\.(?:py|sh|[cm]?js|rb|bat|cmd)$", "", program_name(self.words[self.start]))
-        return re.sub(r"(?<=gradle)w$|(?<=mvn)w$|(?<=[a-z]{3})-?[\d.]+$", "", name)
+    """The place of the program among the words, after launchers such as `npx` and `python -m`."""
+    program: str
+    """Its name, from `tool_name`."""
+    does: Does
+    launchers: tuple[Does, ...] = ()
+    """What each launcher does."""
+    subcommand: int = 0
+    """How many arguments say what it does, as the two do in `uv pip install`."""
+    redirections: tuple[tuple[str, str], ...] = ()
+    input: str | None = None
+    """The text of its here-document."""
+    inner: "tuple[ShellCommand, ...]" = ()
+    """The commands that run as part of it, as in `$(...)` and `find -exec`."""
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -97,109 +66,183 @@ class Command(NamedTuple):
             word
             for before, word in pairs(self.arguments)
             if not (is_flag(word) or is_variable(word))
-            and (not takes_value(before) or is_source(word) or _is_script(before, word))
+            and (not takes_value(before) or is_source(word) or self.does is Does.SCRIPT)
         ]
 
     @property
-    def purpose(self) -> str:
-        """What the command is for, such as `TEST`. It is empty if its words do not tell."""
-        verbs = [word for word in self.operands[:2] if not is_path(word)]
-        if self.tool in ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod", "ln", "createdb"):
-            return ""
-        if any(map(_PREPARES.search, verbs)):
-            return ""
-        # In `unit-test` the last word says what it is for, and in `test:unit` the first.
-        names = [re.split(r"[-_]|:(?=\w+:)", name)[-1].partition(":")[0] for name in verbs]
-        names += [re.split("[-_.]", self.tool)[-1]]
-        return next((_PURPOSES[name] for name in names if name in _PURPOSES), "")
+    def objects(self) -> list[str]:
+        """The arguments after the subcommand, except flags and the values that the table knows."""
+        return [
+            word
+            for before, word in list(pairs(self.arguments))[self.subcommand :]
+            if not is_flag(word)
+            and not any(is_option(kind, self.program, before) for kind in ("value", "folder"))
+        ]
+
+    @property
+    def packages(self) -> list[str]:
+        """The packages that an installer is asked for by name, and not by a path."""
+        return [word for word in self.objects if not _LOCAL_PACKAGE.match(word)]
+
+    @property
+    def writes(self) -> list[str]:
+        """The files that its output is redirected to."""
+        return [
+            target
+            for operator, target in self.redirections
+            if ">" in operator and not (operator.endswith("&") and target in ("1", "2", "-"))
+        ]
+
+    @property
+    def text(self) -> str:
+        """The command as it was written, without wrappers and without redirections to a log."""
+        kept = (
+            f"{operator} {target if target[0] in '~$' else shlex.quote(target)}"
+            for operator, target in self.redirections
+            if operator in ("<", ">", ">>") and not f"/{target}".endswith(("/", "/null", ".log"))
+        )
+        return " ".join(filter(None, (*self.written, *kept)))
+
+    @property
+    def only_reads(self) -> bool:
+        return self.does in READS
+
+    @property
+    def does_work(self) -> bool:
+        return self.does not in READS and self.does is not Does.PREPARE
 
     @property
     def only_asks(self) -> bool:
         """Whether it prints facts or runs a throwaway script, and so sets nothing up."""
-        if self.tool in ("python", "node", "ruby", "php", "perl"):
-            return True
-        if self.tool in ("curl", "wget", "nc", "ping", "pg_isready"):
-            return not re.search(r" -\w*[oOX]\b|^wget", " ".join(self.words))
-        if self.tool in ("psql", "mysql", "sqlite3", "redis-cli"):  # A query comes after any flags.
-            return _QUERY.match(self.words[-1]) is not None
-        if self.tool == "ulimit":
-            return len(self.arguments) < 2
-        places = range(min(3, len(self.arguments)))
-        return any(_ASKING.match(" ".join(self.arguments[place:])) for place in places)
+        if self.does is Does.CONNECT and self.program in ("curl", "nc"):
+            return not any(re.fullmatch(r"-\w*[oOX]", word) for word in self.arguments)
+        return self.does in (Does.ASK, Does.SCRIPT)
+
+    @property
+    def purpose(self) -> Does | None:
+        """The check or the build that it is, if it is one."""
+        return self.does if self.does in PURPOSES else None
+
+    def plainly(self) -> "ShellCommand":
+        """The form in which two commands are compared, with any input file as an argument."""
+        fed = [word for pair in self.redirections if pair[0] == "<" for word in pair]
+        return self._replace(
+            variables=tuple(map(plain, self.variables)),
+            words=tuple(map(plain, (*self.words, *fed))),
+            written=(*self.written, *fed),
+        )
 
 
-def read_command(simple: Simple) -> Command:
-    """Normalise one program of a command line. `simple` must have at least one word."""
-    variables, written = list(simple.variables), list(simple.words)
-    while len(written) > 2 and written[0] == "sudo" and is_variable(written[1]):
-        variables.append(written.pop(1))
-    if fed := re.search(r" < (\S+)(?: >>? \S+)?$", simple.text):
-        written += ["<", fed[1]]
-    words = tuple(map(plain, written))
-    names = [program_name(word) if place == 0 else word for place, word in enumerate(words)]
-    line, end = " ".join(name.replace(" ", "_") or "_" for name in names), 0
-    while launcher := _LAUNCHER.match(line, end):
-        end = launcher.end()
-    as_written = {plain(word): word for word in (*variables, *written)}
-    return Command(tuple(map(plain, variables)), words, line.count(" ", 0, end), as_written)
+@lru_cache(maxsize=64)
+def commands_in(line: str, folder: str = ".") -> tuple[ShellCommand, ...]:
+    """The commands of a command line that starts in `folder`, in order."""
+    return _read_all(parse(line, folder).statements, 0)
 
 
-def plain(word: str) -> str:
-    """A word without quotes, and without the ways of saying "in this folder"."""
-    word = re.sub(r"\$(?:\(pwd\)|\{PWD\}|PWD\b)|`pwd`", ".", unquoted(word))
-    word = re.sub(r"(?<![^=:])\./(?=\w)|(?<=\w)/$", "", word)
-    if is_variable(word):  # Keeping the old value, too, is the same change.
-        name = word.partition("=")[0]
-        word = re.sub(rf":\$\{{?{name}\}}?$|(?<==)\$\{{?{name}\}}?:", "", word)
-    return word
+def tool_name(word: str) -> str:
+    """A program's usual name: `gradle` for `./gradlew`, and `pip` for `/usr/bin/pip3`."""
+    return _ENDING.sub("", word[-_MAX_NAME:].replace("\\", "/").rpartition("/")[2].lower())
 
 
-def pairs(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each word with the one before it."""
-    return zip(("", *words), words, strict=False)
+def _read_all(statements: tuple[Statement, ...], depth: int) -> tuple[ShellCommand, ...]:
+    if depth > MAX_DEPTH:
+        return ()
+    return tuple([command for statement in statements for command in _read(statement, depth)])
 
 
-def are_related_tools(one: str, other: str) -> bool:
-    return any({one, other} <= family for family in _FAMILIES)
-
-
-def is_flag(word: str) -> bool:
-    return word.startswith("-") and len(word) > 1
-
-
-def is_cosmetic(before: str, word: str) -> bool:
-    """Whether a word only changes how much is printed."""
-    is_level = before in ("--tb", "--verbosity", "--reporter") or (
-        before == "-v" and word.isdigit()
+def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
+    """One statement's command, or the commands of the script that it gives to a shell."""
+    variables, words = list(statement.variables), list(statement.words)
+    start, launchers, folder = 0, list[Does](), statement.folder
+    program, found = "", Found(Does.PREPARE)
+    for _ in range(MAX_DEPTH if words else 0):
+        program, arguments = tool_name(words[start].text), [w.text for w in words[start + 1 :]]
+        found = _look_up(words[start].text, program, arguments)
+        own = arguments[: found.used] if found.does in STARTS else arguments
+        for flag, value in pairs(own) if found.does not in READS or program == "git" else ():
+            if is_flag(flag) and is_option("folder", program, flag):
+                folder = placed(value, folder)
+        if found.does not in STARTS:
+            break
+        end = start + 1 + found.used
+        variables += [word for word in words[start:end] if is_variable(word.text)]
+        kept = [w for w in words[start:end] if found.does != Does.WRAP and not is_variable(w.text)]
+        launchers += [found.does] * bool(kept)
+        words[start:end], start = kept, start + len(kept)
+    texts = tuple([word.text for word in words])
+    command = ShellCommand(
+        statement.joiner,
+        folder,
+        tuple([word.text for word in variables]),
+        texts,
+        tuple([word.written for word in (*variables, *words)]),
+        start,
+        program,
+        found.does,
+        tuple(launchers),
+        found.used,
+        tuple([(operator, word.text) for operator, word in statement.redirections]),
+        statement.input,
+        _read_all((*statement.substitutions, *_executed(statement, program)), depth + 1),
     )
-    return is_level or _COSMETIC.match(word) is not None
+    if command.does is Does.RUN:
+        return (command._replace(does=_by_name(command) or Does.RUN),)
+    return (command.does is Does.SHELL and _script_of(command, depth)) or (command,)
 
 
-def takes_value(word: str) -> bool:
-    return is_flag(word) and "=" not in word and not _COSMETIC.match(word)
+def _look_up(path: str, program: str, arguments: list[str]) -> Found:
+    found = look_up(program, arguments)
+    # A project's own `bin/test` is not the system's program of that name.
+    is_own = "/" in path and not path.startswith(("/usr/", "/bin/", "/opt/"))
+    return look_up("", arguments) if is_own and found.does in READS | HANDLES_FILES else found
 
 
-def _is_script(flag: str, word: str) -> bool:
-    return flag in ("-c", "-e", "-r", "--eval") and re.search(r"[\s(;]", word) is not None
+def _by_name(command: ShellCommand) -> Does | None:
+    """What a project's script or target is for, by its name."""
+    verbs = [word for word in command.operands[:2] if not is_path(word) and len(word) < _MAX_NAME]
+    if any(map(_PREPARES.search, verbs)):
+        return None
+    # In `unit-test` the last word says what it is for, and in `test:unit` the first.
+    verbs = [verb.replace("type-check", "typecheck") for verb in verbs]
+    names = [re.split(r"[-_]|:(?=\w+:)", verb)[-1].partition(":")[0] for verb in verbs]
+    return next(
+        filter(None, map(purpose_of, [*names, re.split("[-_.]", command.program)[-1]])), None
+    )
 
 
-def is_path(word: str) -> bool:
-    return not is_flag(word) and re.fullmatch(r"[^\s=]*(?:/|\w\.[A-Za-z])[^\s=]*", word) is not None
+def _executed(statement: Statement, program: str) -> list[Statement]:
+    """The command that `find` runs on what it finds, with the first folder in place of `{}`."""
+    texts = [word.text for word in statement.words] if program == "find" else []
+    start = next((n for n, text in enumerate(texts) if text in ("-exec", "-execdir")), None)
+    if start is None:
+        return []
+    place = next(text for before, text in pairs(texts) if tool_name(before) == "find")
+    words = (
+        Word(word.text.replace("{}", f"{place[:_MAX_NAME]}/<file>"), word.written, word.shape)
+        for word in statement.words[start + 1 :]
+        if word.text not in (";", "+")
+    )
+    return [Statement("", (), tuple(words), (), statement.folder)]
 
 
-def is_source(word: str) -> bool:
-    return is_path(word) and _SOURCE.search(word) is not None
-
-
-def is_test(word: str) -> bool:
-    return not is_flag(word) and " " not in word and _A_TEST.search(word) is not None
-
-
-def placeholder(word: str) -> str:
-    """What stands in a recipe for a word that belongs to one task."""
-    return FILE if "/" in word or is_source(word) else NAME
-
-
-def stem(path: str) -> str:
-    """A file's name without folder or suffix: `test_cart` for `tests/test_cart.py::test_total`."""
-    return path.partition("::")[0].rpartition("/")[2].partition(".")[0]
+def _script_of(shell: ShellCommand, depth: int) -> tuple[ShellCommand, ...]:
+    """The commands that a shell is given. They take over its place, launchers and redirections."""
+    given = shell.arguments[shell.subcommand :]
+    script = " ".join(given if shell.program == "eval" else given[:1]) or shell.input or ""
+    if script.startswith(("$", "`")):  # The script is another command's output, so it is unknown.
+        return ()
+    inner = [
+        command._replace(launchers=(*shell.launchers, *command.launchers))
+        for command in _read_all(parse(script, shell.folder).statements, depth + 1)
+    ]
+    if inner:
+        first = inner[0]
+        inner[0] = first._replace(
+            joiner=shell.joiner,
+            variables=(*shell.variables, *first.variables),
+            written=(*shell.written[: len(shell.variables)], *first.written),
+            inner=(*shell.inner, *first.inner),
+        )
+        outputs = [pair for pair in shell.redirections if ">" in pair[0]]
+        inner[-1] = inner[-1]._replace(redirections=(*inner[-1].redirections, *outputs))
+    return tuple(inner)

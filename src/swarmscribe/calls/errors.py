@@ -7,9 +7,10 @@ from enum import IntEnum
 from .._base.patterns import lazy
 from .._base.redaction import redact, redact_ends
 from .._base.text import one_line, visible
-from .call import ALARMS, Error
+from .call import Error
+from .signatures import rule_of
 
-MAX_ERRORS = 8
+MAX_ERRORS = 20
 MAX_LINE = 400
 _MAX_OUTPUT = 1_000_000
 """If an output is over twice this long, only this many characters at each end are read."""
@@ -29,11 +30,18 @@ class _Sign(IntEnum):
     """It says that something failed, and not why."""
 
 
-_ALARM = lazy("|".join(map(re.escape, ALARMS)) + r"|\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]")
+# Every error line has one of these, so any other line needs no closer look.
+_ALARM = lazy(
+    r"err|fa[itu]|exception|traceback|panic|no[t ]|n't|cannot|un[aekrds]|denied|re[fjq]|inval"
+    r"|missing|timed out|abort|killed|conflict|exit|\*\*\*|wrong|illegal|forbidden|already|must"
+    r"|match|usage|sh: |expect|status|would |\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]|\b[a-z]{1,3}\d{3,4} "
+    r"|issues found"
+)
 _ESCAPE = lazy(r"\x1b\[[0-9;?]*+[A-Za-z]")
 # What a CI service, a container or a workspace runner puts before each line of another program.
 _MARGIN = lazy(
     r"(?:#\d+ [\d.]+ |[\w.-]+ ++\| (?! )|remote: |# (?=\w*Error)|[│╷] ?|<output>"
+    r"|<tool_use_error>|\[[a-z][\w:-]*+\](?<!\[error\])(?<!\[warn\])(?<!\[info\]) "
     r"|[@\w/-]+:(?:build|test|lint): "
     r"|\d{4}-\d\d-\d\dT[\d:.]++Z (?!\[?[A-Z]{4}))?"
 )
@@ -44,7 +52,7 @@ _LABEL = lazy(
     r"(?:E {2,}|npm (?:ERR!|error) ?|\[(?:ERROR|FATAL|error)\] *|(?:ERROR|FATAL)\b:? *(?=\S)"
     r"|[Ee]rror(?::| (?=[A-Z]|response))|(?:fatal|[Ff]atal error|panic|E|e): |(?=ERR_[A-Z_]+ )"
     r"|(?=error(?:\[\w+\]| [A-Z]+\d+):|Error from server)|==\d+==ERROR: |\*\* (?=\([A-Z])"
-    r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] ) *"
+    r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] |error {2,}|\[warn\] (?=Code style)) *"
 )
 _PLACE = lazy(
     r"(?:(?:\S*/|-)?(?:ba|z|da)?sh: (?:line )?(?:\d+: )?|psql:(?=\S)|\S+\.sh: (?:line )?\d+: "
@@ -66,12 +74,13 @@ _PLAIN_REPORT = lazy(
     r"|^cannot (?:find|connect|open|use|load)|^could not (?:find|connect|resolve|locate|open)"
     r"|^curl: \(\d+\)|^assertion .*failed|assertion `.*failed|^! \[(?:remote )?rejected\]"
     r"|^expect\(.*\)\.|address already in use|^the connection to .* refused|^unable to "
+    r"|would (?:be )?reformat"
 )
 _COMPLAINT = lazy(
-    r"(?i)\b(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid|unknown"
-    r"|unrecogni[sz]ed|undefined|missing|unexpected|unsupported|timed out|aborted|killed|illegal"
-    r"|forbidden|unauthori[sz]ed|already|requires?|required|must|expected"
-    r"|mismatch)\b"
+    r"(?i)(?<![\w/])(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid"
+    r"|unknown|unrecogni[sz]ed|undefined|missing|unexpected|unsupported|timed out|aborted|killed"
+    r"|illegal|forbidden|unauthori[sz]ed|already|requires?|required|must|expected"
+    r"|mismatch)\b(?!/|\.\w)"
 )
 _SUMMARY = lazy(
     r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?|exceptions?)\b"
@@ -88,9 +97,11 @@ _CLOSING = lazy(
     r"|^(?:workspace|location) "
     r"|a complete log|lifecycle script|^collecting |^at (?:setup|teardown) of|^compilation error"
     r"|^tests? run:|^(?:failures|errors):|^(?:-> )?\[help \d\]|re-run maven|to see the full"
-    r"|for more informa|^\S+(?: \([\w.]+\))?$|^\S+\.py\S* - "
+    r"|for more informa|^(?:(?=\S*[/.:])|test)\S+$"
+    r"|^\S+ \([\w.]+\)$|^\S+\.py\S* - "
     r"|there (?:are|were) test failures|^please refer to"
     r"|^execution failed for task|subprocess-exited|^failed to push some|^build failed|<<< "
+    r"|^task failed"
 )
 _HARMLESS = lazy(
     r"(?i)warn(?:ing)?\b|^(?:hint|note|help|info|debug|usage)\b|^\[(?:info|debug)|deprecat"
@@ -98,12 +109,21 @@ _HARMLESS = lazy(
     r"|\b(?:0|no) (?:errors?|fail\w+|issues|problems)|^(?:=== RUN|--- PASS|PASS|ok)\b"
     r"|^(?:during handling|the above exception|importerror while)|^\d* *\||^[>+$] |^in \S+$"
     r"|^\[[\w/.-]+ (?:\(root-commit\) )?[0-9a-f]{7,}\] |^[_=!⎯-]{3,} .* [_=!⎯-]{3,}$"
-    r"|^for more information|^to see "
+    r"|^for more information|^to see |^see \S+ for |^\[notice\]|\[no test files\]$"
+    r"|^[\w ]{1,12}[=:] ?\d+$|^exit code \d+$"
 )
+_ALL_WELL = lazy(
+    r"(?i)\b(?:already (?:\w+ed|up.to.date|in use by this)|up.to.date|unchanged|successful(?:ly)?"
+    r"|succeeded|(?:0|no) (?:\w+ )?(?:issues|errors|problems|offen[cs]es|changes"
+    r"|failures|warnings|vulnerabilities)|all \w+ passed)\b"
+)
+_AMISS = lazy(r"(?i)\b(?:not|cannot|unable|would|but|error|fatal|fail(?:ed|s|ure)?)\b|n't\b")
+# A program adds these to an error, and a pipe such as `| tail -1` may leave nothing else of it.
+_SEQUEL = lazy(r"(?i)(?:hint|help): |for more information(?: about|,)|try '.* --help'")
 _SUCCESS = lazy(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
     r"|\b0 (?:failures|failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded|^Passed!"
-    r"|(?i:all tests passed)"
+    r"|(?i:all (?:tests|checks) passed|\bno (?:errors|issues found)\W*$)"
 )
 _SUCCESSFULLY = lazy(r"(?im)^(?!.*(?:\bnot\b|n't\b|\bfail))(?=.*\bsuccessfully)")
 _FRAME = lazy(r'\s+File ".*", line \d+')
@@ -118,6 +138,10 @@ _WRAPS = lazy(
 _UNLABELLED = lazy(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
 _NEVER_RAN = lazy(r"(?i)(?:setup|build) failed")
 """A summary which says that no test ran, so that the cause is in the lines before it."""
+_CAUSE = lazy(r"(?:FAILED )?\S+\.py\S* - ([\w.]+(?:Error|Exception): .*)(?<!\.\.\.)$")
+_ESLINT = lazy(r"(?<=\S) {2,}([@a-z][\w/-]++)$")
+_CLIPPY = lazy(r"rust-clippy/\S*#(\w+)")
+_CARETS = lazy(r"[\s|]*+[\^~]++[\s\^~]*+")
 _ROWS = lazy(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _NODE_CODE = lazy(r"code: '(ERR_\w+)',?")
 _PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
@@ -131,15 +155,46 @@ def find_errors(output: str) -> tuple[Error, ...]:
     lines = [redact_ends(line, 2 * MAX_LINE) if len(line) > MAX_LINE else line for line in lines]
     found = sorted(_marked(lines), key=lambda mark: mark[0])
     if not found or found[0][0] is _Sign.COMPLAINT or _NEVER_RAN.search(found[0][2]):
-        found = sorted([*found, *_last_words(lines)], key=lambda mark: mark[0])
+        marked = {number for _, number, _ in found}
+        last_words = [mark for mark in _last_words(lines) if mark[1] not in marked]
+        found = sorted([*found, *last_words], key=lambda mark: mark[0])
+    # The closing hint is among the errors, so that a call whose output was cut can be matched.
+    found += [(_Sign.LOGGED, len(lines) - 1, lines[-1])] if _ends_in_sequel(lines) else []
     errors: dict[str, Error] = {}
     for sign, number, line in found:
         if sign is _Sign.SUMMARY or len(errors) == MAX_ERRORS:
-            break
-        if (line := one_line(redact(visible(line)), MAX_LINE)) and line not in errors:
+            continue
+        line = one_line(redact(visible(line.removesuffix("</tool_use_error>"))), MAX_LINE)
+        if any(map(str.isalnum, line)) and (key := rule_of(line) or line) not in errors:
             context = "\n".join(near[:MAX_LINE] for near in lines[max(0, number - 10) : number + 7])
-            errors[line] = Error(line, _PASSED_TEST.sub("", context))
+            errors[key] = Error(line, _PASSED_TEST.sub("", context))
     return tuple(errors.values())
+
+
+def reported_in(lines: list[str], *, is_an_error: bool) -> list[str]:
+    """The errors in quoted output. If it is known to show one, a mere complaint counts too."""
+    wanted = (_Sign.REPORT, _Sign.LOGGED, *[_Sign.COMPLAINT] * is_an_error)
+    return [one_line(line, MAX_LINE) for sign, _, line in sorted(_marked(lines)) if sign in wanted]
+
+
+def _ends_in_sequel(lines: list[str]) -> bool:
+    return bool(lines) and _SEQUEL.match(lines[-1][:MAX_LINE].lstrip()) is not None
+
+
+def _is_harmless(line: str) -> bool:
+    return bool(_HARMLESS.search(line)) or reports_success(line)
+
+
+def reports_success(line: str) -> bool:
+    """Whether a line says that something went well or needed no work, and nothing worse."""
+    rest, count = _ALL_WELL.subn("", line[: 2 * MAX_LINE])
+    return bool(count) and not (_AMISS.search(rest) or _SUMMARY.search(rest))
+
+
+def ends_in_complaint(output: str) -> bool:
+    """Whether the last line has the words of an error, although nothing labels it as one."""
+    last = "".join(_lines(output[-2 * MAX_LINE :])[-1:]).strip()
+    return _COMPLAINT.search(last) is not None and not _is_harmless(last)
 
 
 def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
@@ -148,7 +203,7 @@ def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
     marks = [
         (_Sign.COMPLAINT, n, line)
         for n, line in latest
-        if line and not (_HARMLESS.search(line) or _SUMMARY.search(line))
+        if line and not (_is_harmless(line) or _SUMMARY.search(line))
     ]
     return [mark for mark in marks[:6] if mark[2].count(" ") > 2][:2] or marks[:1]
 
@@ -164,6 +219,8 @@ def shows_failure(output: str) -> bool:
             return True
         if sign in (_Sign.REPORT, _Sign.SUMMARY):
             last = number
+    if _ends_in_sequel(lines) and not shows_success(output):
+        return True
     return last is not None and not shows_success("\n".join(lines[last + 1 :][-50:]))
 
 
@@ -182,7 +239,7 @@ def ends_in_success(output: str) -> bool:
 def _lines(output: str) -> list[str]:
     if len(output) > 2 * _MAX_OUTPUT:
         output = f"{output[:_MAX_OUTPUT]}\n{output[-_MAX_OUTPUT:]}"
-    return (_ESCAPE.sub("", output) if "\x1b" in output else output).splitlines()
+    return (_ESCAPE.sub("", output) if "\x1b" in output else output).rstrip().splitlines()
 
 
 def _marked(lines: list[str]) -> Iterator[tuple[_Sign, int, str]]:
@@ -234,24 +291,29 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
     message, placed, labelled = _message(raw[logged.end() :] if logged else raw)
     in_block = raw.startswith("E  ") and number and lines[number - 1].startswith("E ")
     exception, is_second = _EXCEPTION.match(message), logged or _WRAPS.search(message)
+    is_summary = _SUMMARY.search(message) and not logged and not _HARMLESS.match(message)
     if exception or _ends_traceback(lines, number):
         message = (exception[1] or exception[2]) if exception else message
         yield from _assertion(lines, number, message)
         yield _Sign.LOGGED if is_second else _Sign.REPORT, _continued(lines, number, message)
     elif _INTRODUCES.match(message) and not message.startswith("● Console"):
         yield _Sign.REPORT, _introduced(lines, number)
-    elif _SUMMARY.search(message) and not logged and not _HARMLESS.match(message):
+    elif is_summary or (labelled and not in_block and _CLOSING.search(message)):
         yield _Sign.SUMMARY, message
+        if cause := _CAUSE.match(message):  # A pipe may have left only this copy of the error.
+            yield _Sign.LOGGED, cause[1]
     elif in_block or not message:
         return
-    elif labelled and _CLOSING.search(message):
-        yield _Sign.SUMMARY, message
     elif labelled:
         yield from _assertion(lines, number, message)
+        message = _with_rule(lines, number, message)
         is_fatal = not is_second or (logged and re.search("(?i)fatal|panic", raw))
         yield _Sign.REPORT if is_fatal else _Sign.LOGGED, _continued(lines, number, message)
-    elif _HARMLESS.search(message):
-        return
+    elif rule_of(message) and (placed or "-->" in "".join(lines[number + 1 : number + 2])):
+        is_warning = message.lower().startswith(("warning", "note"))
+        yield _Sign.LOGGED if is_warning else _Sign.REPORT, message
+    elif _is_harmless(message) or _CARETS.fullmatch("".join(lines[number + 1 : number + 2])):
+        return  # Carets stand under a line of source code.
     elif code := _NODE_CODE.fullmatch(message):
         if not any(code[1] in line for line in lines[max(0, number - 30) : number]):
             yield _Sign.COMPLAINT, code[1]
@@ -259,6 +321,15 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
         yield _Sign.LOGGED if logged else _Sign.REPORT, _continued(lines, number, message)
     elif (placed and " " in message) or (_COMPLAINT.search(message) and raw[:4] != "    "):
         yield _Sign.COMPLAINT, _continued(lines, number, message)
+
+
+def _with_rule(lines: list[str], number: int, message: str) -> str:
+    """The message with its linter's rule in brackets, where the linter prints that apart."""
+    if re.match(r"\s*\d+:\d+ ", lines[number]):
+        return _ESLINT.sub(r" (\1)", message)
+    block = "\n".join(line[:MAX_LINE] for line in lines[number + 1 : number + 15])
+    rule = _CLIPPY.search(block.partition("\nerror")[0].partition("\nwarning")[0])
+    return f"{message} ({rule[1]})" if rule else message
 
 
 def _assertion(lines: list[str], number: int, message: str) -> Iterator[tuple[_Sign, str]]:

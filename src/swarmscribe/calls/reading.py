@@ -1,14 +1,18 @@
-"""Building a `ToolCall` from what a host reports, with its errors and its edits."""
+"""Building a `ToolCall` from what a host reports, with its outcome, its errors and its edits."""
 
 import json
-import re
+from collections.abc import Mapping
 from contextlib import suppress
 
-from .call import ALARMS, ToolCall, command_of
+from .call import CallOutcome, ToolCall, command_of
+from .commands import commands_in
 from .edits import edited_files
-from .results import as_text, exit_code, printed
+from .errors import ends_in_complaint, find_errors
+from .outcome import outcome_of, runs_code
+from .results import as_text, exit_code, printed, verdict
+from .shell import placed
 
-_HIDES_STATUS = re.compile(r"[|;\n]")
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 
 
 def read_call(
@@ -17,28 +21,23 @@ def read_call(
     """Analyse a call. `error` is whether the host says that it failed, or None if unknown."""
     name, args, text = str(tool), _parsed(args), as_text(result)
     command = command_of(name, args)
-    output = text if text is result else printed(result)
-    if error is None and (code := exit_code(result)) is not None:
-        error = code != 0
-    call = ToolCall(
-        name, args, command, text, output, bool(error), bool(blocked), has_status=error is not None
-    )
-    in_doubt = error is None or (not error and command and _HIDES_STATUS.search(command))
-    if (error and command) or (in_doubt and any(map(output.lower().__contains__, ALARMS))):
-        from .failure import has_failed  # Its patterns are slow to compile, and most calls pass.
-
-        call = call._replace(failed=has_failed(call, None if error is None else bool(error)))
-    return call if call.blocked else _with_effects(call)
-
-
-def _with_effects(call: ToolCall) -> ToolCall:
-    edits = edited_files(call.tool, call.args, call.command)
-    if not call.failed:
-        return call._replace(edits=edits) if edits else call
-    from .errors import find_errors
-
+    output, code = (text, None) if text is result else (printed(result), exit_code(result))
+    commands = commands_in(command, _folder(args)) if command else ()
+    call = ToolCall(name, args, command, commands, text, output, blocked=bool(blocked))
+    if error is None:
+        error = verdict(result) if code is None else code != 0
+    outcome = outcome_of(call, None if error is None else bool(error), code)
+    if outcome is CallOutcome.CANCELLED:
+        return call._replace(outcome=outcome)
+    # A pipe may have left only the end of an error, which does not prove a failure.
+    is_doubtful = outcome is CallOutcome.UNKNOWN and ends_in_complaint(output)
+    if not (outcome is CallOutcome.FAILED or is_doubtful):
+        return call._replace(outcome=outcome, edits=edited_files(call))
+    if command is None and not runs_code(name) and "Traceback" not in output:
+        output = output.lstrip().partition("\n")[0]  # The rest quotes the tool's input.
     # A command line may have edited a file before a later part of it failed.
-    return call._replace(errors=find_errors(call.output), edits=edits if call.command else ())
+    edits = edited_files(call) if command else ()
+    return call._replace(outcome=outcome, errors=find_errors(output), edits=edits)
 
 
 def _parsed(args: object) -> object:
@@ -47,3 +46,9 @@ def _parsed(args: object) -> object:
         with suppress(ValueError):
             return json.loads(args)
     return {} if args is None else args
+
+
+def _folder(args: object) -> str:
+    """The folder in which a shell tool was told to start."""
+    given = (args[key] for key in _FOLDER_KEYS if key in args) if isinstance(args, Mapping) else ()
+    return next((placed(path, ".") for path in given if isinstance(path, str)), ".")

@@ -39,6 +39,14 @@ def exit_code(result: object) -> int | None:
     return next((code for code in codes if isinstance(code, int)), None)
 
 
+def verdict(result: object) -> bool | None:
+    """Whether a record without an exit code says that its call failed, if it says so."""
+    if isinstance(result, str):
+        return None
+    flags = (_field(result, key) for key in ("is_error", "isError"))
+    return True if any(flag is True for flag in flags) else None
+
+
 def _field(record: object, key: str) -> object:
     return record.get(key) if isinstance(record, Mapping) else getattr(record, key, None)
 

@@ -1,139 +1,351 @@
-"""A rough parser for command lines, used to describe them and never to decide what may run."""
+"""The parser for bash command lines. It runs nothing, and accepts any text.
 
+It follows `cd` and assignments as if every command ran and succeeded. A value that only the shell
+can know stays as it was written, such as `$CI`. The home folder is `~`, and the folder in which the
+line starts is `$PWD` in a word and `.` as a statement's folder.
+"""
+
+import posixpath
 import re
-import shlex
 from functools import lru_cache
 from typing import NamedTuple
 
-MAX_READ = 20_000
+from .._base.patterns import lazy
 
-_HEREDOC = re.compile(r"""(?<!<)<<-? ?\\?(['"]?)(\w+)\1([^\n]*+)\n.*?(?:^\s*\2$|\Z)""", re.S | re.M)
+MAX_SCRIPT = 200_000
+"""The text after this many characters is not read."""
+MAX_DEPTH = 20
+"""What is nested more deeply than this is not read."""
+START = "$PWD"
+_MAX_VALUE = 1000
+_MAX_VARIABLES = 200
+
 _TOKEN = re.compile(
-    r"""\#[^\n]*+|&&|\|\||\|&|[\d&]?>[>|]?(?:&[\d-])?|<++|[;&|\n()]"""
-    r"""|(?:[^\s;&|()<>'"\\$]++|\$\([^()]*+\)|\\.|'[^']*+'|"(?:\\.|[^"\\])*+"|['"$])++""",
+    r"""(?:[ \t]|\\\n)*+(?:(?P<comment>\#[^\n]*+)"""
+    r"""|(?P<redirection>(?:\d*+(?:<<<|<<-?|<[&>]?|>[>&|]?)|&>>?)(?!\())"""
+    r"""|(?P<operator>&&|\|[|&]?|;;&?|;&|[;&\n()])"""
+    r"""|(?P<plain>[^ \t\n;&|()<>'"\\$`]++(?![<>]?\(|['"\\$`]))|(?P<word>)(?=.)|\Z)""",
     re.S,
 )
-_JOINERS = frozenset({"&&", "||", "|", "|&", ";", "&", "\n", "(", ")"})
-_REDIRECT = re.compile(r"[\d&]?>|<")
-_VARIABLE = re.compile(r"[A-Za-z_]\w*=")
-_PROJECTS_OWN = re.compile(r"(?!/(?:usr|bin|opt)/).*/")
-_QUOTING = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\([ '"])""", re.S)
-_SHELLS = frozenset({"sh", "bash", "zsh"})
-_WRAPPERS = frozenset({"env", "time", "nohup", "exec", "do", "then", "else", "if", "!", "{"})
-_CLOSERS = frozenset({"done", "fi", "}", "for", "esac"})
-
-_READERS = frozenset(
-    """cat bat head tail less more nl tac wc ls dir tree stat file du df pwd echo printf date
-    grep egrep fgrep rg ag ack find fd sed awk cut sort uniq tr column jq yq xxd od strings diff
-    cmp which whereis type printenv whoami id uname ps pgrep lsof ss netstat man zcat zgrep tee
-    journalctl dmesg readlink realpath basename dirname test [ true : sleep command
-    uptime free top vmstat nproc lscpu lsblk hostname groups nvidia-smi dig nslookup getent ldd
-    get-content get-childitem select-string""".split()  # noqa: SIM905
+_PIECE = lazy(
+    r"""[^ \t\n;&|()<>'"\\$`]++|'[^']*+'?|\\.?|\$'(?:[^'\\]|\\.)*+'?|[<>]\(|["$`]""", re.S
 )
-_READING_VERBS = {
-    "git": {"log", "diff", "show", "status", "grep", "blame", "ls-files", "reflog", "rev-parse"},
-    "gh": {"view", "list", "diff"},
-    **dict.fromkeys(
-        ("docker", "docker-compose", "podman", "kubectl"), frozenset({"logs", "describe"})
-    ),
-}
-_PREPARING = frozenset({"cd", "pushd", "popd", "export", "unset", "source", ".", "set"})
+_QUOTED_PIECE = lazy(r"""[^"\\$`]++|\\[$`"\\\n]|.""", re.S)
+_PARAMETER = lazy(
+    r"([A-Za-z_]\w*+|[\d@*#?$!-])|\{([A-Za-z_]\w*+)(?:(:?[-=?])([^{}'\"`\\]*+))?\}", re.A
+)
+_BRACKETS = lazy(r"\\.|[(){}\[\]]", re.S)
+_ARITHMETIC = lazy(r"\(\((?:[^()`]{1,200}+|(?<!\$)\([^()`]{0,200}+\)){0,20}+\)\)")
+_BACKTICKS = lazy(r"((?:[^`\\]|\\.)*+)`?", re.S)
+_CASE_PATTERN = lazy(r"(?:\s|#[^\n]*+)*+(?:(?=esac\b)|[^)\n]*+\)?)")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+\+?=", re.A)
+_KEYWORDS = frozenset(
+    {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "!", "{", "}"}
+)
+_DECLARES = frozenset({"export", "local", "declare", "readonly", "typeset"})
 
 
-class Simple(NamedTuple):
-    """One program of a command line. Its words keep their quotes."""
+class Word(NamedTuple):
+    text: str
+    """What the program is given."""
+    written: str
+    shape: str
+    """The word with `_` for quoted text, `$` for a variable and a backtick for other expansions."""
+
+
+class Statement(NamedTuple):
+    """One simple command, in the shell's own terms."""
 
     joiner: str
     """The operator before it. A line break counts as a semicolon."""
-    variables: tuple[str, ...]
-    words: tuple[str, ...]
-    writes: tuple[str, ...]
-    """The targets of its redirections."""
-    has_input: bool
-    """Whether it is fed a here-document."""
-    text: str
-    """The command as a recipe shows it, without wrappers and without redirections to a log."""
-
-    @property
-    def program(self) -> str:
-        return program_name(self.words[0]) if self.words else ""
-
-    @property
-    def only_reads(self) -> bool:
-        """Whether its output is mostly the text of something else, such as a file or a log."""
-        if (program := self.program) in ("xargs", "sudo"):
-            rest = tuple(word for word in self.words[1:] if word[0] not in "-{0123456789")
-            return self._replace(words=rest).only_reads
-        if _PROJECTS_OWN.match(self.words[0] if self.words else ""):  # Such as `bin/test`.
-            return False
-        verbs = _READING_VERBS.get(program)
-        return program in _READERS or bool(verbs and not verbs.isdisjoint(self.words[1:4]))
-
-    @property
-    def only_prepares(self) -> bool:
-        """Whether it changes the shell's own folder or variables."""
-        return not self.words or self.words[0] in _PREPARING
-
-    @property
-    def does_work(self) -> bool:
-        return not (self.only_prepares or self.only_reads)
+    variables: tuple[Word, ...]
+    words: tuple[Word, ...]
+    redirections: tuple[tuple[str, Word], ...]
+    folder: str
+    input: str | None = None
+    """The text of its here-document or here-string."""
+    substitutions: "tuple[Statement, ...]" = ()
 
 
-def unquoted(word: str) -> str:
-    return _QUOTING.sub(lambda quoted: quoted[1] or quoted[2] or quoted[3] or "", word)
-
-
-def program_name(word: str) -> str:
-    """`pytest` for `/usr/bin/pytest` and for `PyTest.exe`."""
-    return word.strip("\"'").replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe")
-
-
-def is_variable(word: str) -> bool:
-    return _VARIABLE.match(word) is not None
+class Script(NamedTuple):
+    statements: tuple[Statement, ...]
+    is_plain: bool
+    """Whether it is valid, and has only simple commands in pipes and lists, in the foreground."""
 
 
 @lru_cache(maxsize=64)
-def simple_commands(command: str) -> tuple[Simple, ...]:
-    """The programs of a command line, in order, without wrappers such as `time` and `bash -c`."""
-    if "<<" in command:
-        command = _HEREDOC.sub(r" <<< _ \3", command)
-    found: list[Simple] = []
-    joiner, words = "", list[str]()
-    for token in (*_TOKEN.findall(command[:MAX_READ].replace("\\\n", " ")), ";"):
-        if token not in _JOINERS:
-            words += [token] * (token[0] != "#")
-            continue
-        if words:
-            found += _simple(joiner, words)
-        if token not in "()" and (words or token != "\n"):
-            joiner = {"\n": ";", "|&": "|"}.get(token, token)
-        words = []
-    return tuple(found)
+def parse(text: str, folder: str = ".") -> Script:
+    parser = _Parser(text[:MAX_SCRIPT], {"HOME": "~", "PWD": folder}, 0)
+    statements = parser.statements()
+    return Script(statements, parser.is_plain and len(text) <= MAX_SCRIPT)
 
 
-def _simple(joiner: str, tokens: list[str]) -> tuple[Simple, ...]:
-    variables, words, writes, redirections = list[str](), list[str](), list[str](), list[str]()
-    remaining = iter(tokens)
-    for token in remaining:
-        if _REDIRECT.match(token):
-            target = "" if ">&" in token else unquoted(next(remaining, ""))
-            writes += [target] * (">" in token and bool(target))
-            if target and token in ("<", ">", ">>") and not target.endswith(("/dev/null", ".log")):
-                redirections += [token, shlex.quote(target)]
-        elif words:
-            words.append(token)
-        elif is_variable(token):
-            variables.append(token)
-        elif token == "timeout":
-            next((word for word in remaining if word[0].isdigit()), "")
-        elif token not in _WRAPPERS:
-            words.append(token)
-    if len(words) == 3 and program_name(words[0]) in _SHELLS and words[1] in ("-c", "-lc"):
-        inner = simple_commands(unquoted(words[2]))
-        return (inner[0]._replace(joiner=joiner), *inner[1:]) if inner else ()
-    if words and words[0] in _CLOSERS:
-        words = []
-    if not (variables or words or writes):
-        return ()
-    text = " ".join([*variables, *words, *redirections])
-    return (Simple(joiner, tuple(variables), tuple(words), tuple(writes), "<<<" in tokens, text),)
+def is_closed(text: str) -> bool:
+    """Whether a text leaves no quote, bracket or here-document open."""
+    last = parse(f"{text}\n\n\0").statements[-1:]
+    return [word.written for statement in last for word in statement.words] == ["\0"]
+
+
+def is_variable(word: str) -> bool:
+    return _ASSIGNMENT.match(word) is not None
+
+
+def placed(path: str, folder: str) -> str:
+    """Where a path leads from a folder. It starts with `/`, `~` or `$`, or is relative to `.`."""
+    if path == START or path.startswith(f"{START}/"):
+        path, folder = f".{path[len(START) :]}", "."
+    elif path.startswith(("/", "~", "$")):
+        folder = ""
+    path = posixpath.join(folder, path)
+    if path.startswith(("~", "$")):  # A `..` must not cancel a folder whose parent is unknown.
+        top, _, rest = path.partition("/")
+        return f"{top}/{posixpath.normpath(rest.lstrip('/'))}".removesuffix("/.")
+    return posixpath.normpath(path)
+
+
+class _Parser:
+    def __init__(self, text: str, scope: dict[str, str], depth: int) -> None:
+        self.text, self.place, self.scope, self.depth = text, 0, scope, depth
+        self.is_plain = True
+        self._substitutions: list[Statement] = []
+
+    def statements(self, *, is_nested: bool = False) -> tuple[Statement, ...]:
+        """Read to the end of the text or, if `is_nested`, to the closing parenthesis."""
+        found: list[Statement] = []
+        subshells: list[dict[str, str]] = []
+        documents: list[tuple[int, str, Word]] = []
+        joiner = ""
+        while True:
+            statement, operator = self._statement(joiner)
+            if statement:
+                documents += [(len(found), *r) for r in statement.redirections if "<<" in r[0]]
+                found.append(statement)
+                if joiner != "|" and operator not in ("|", "|&", "&"):  # Those run in subshells.
+                    self._follow(statement)
+            if operator in ("\n", ""):
+                for number, kind, word in documents:
+                    found[number] = found[number]._replace(input=self._document(kind, word))
+                documents = []
+            if not statement and operator != "\n":
+                self.is_plain &= not operator and joiner in ("", ";")
+            if operator == "(" and len(subshells) < MAX_DEPTH:
+                subshells.append(self.scope)
+                self.scope = dict(self.scope)
+            elif operator == ")" and subshells:
+                self.scope = subshells.pop()
+            elif not operator or (operator == ")" and is_nested):
+                return tuple(found)
+            elif operator in (";;", ";;&", ";&"):
+                self._skip(_CASE_PATTERN)
+            if operator in ("&&", "||", "|", "|&"):
+                joiner = operator.replace("|&", "|")
+            elif operator != "(" and (statement or operator not in "\n)"):
+                joiner = "&" if operator == "&" else ";"
+            self.is_plain &= operator in ("&&", "||", "|", "|&", ";", "\n")
+
+    def _statement(self, joiner: str) -> tuple[Statement | None, str]:
+        """Read one statement, and the operator after it, which is empty at the end of the text."""
+        variables, words, redirections = list[Word](), list[Word](), list[tuple[str, Word]]()
+        outer, self._substitutions, redirection = self._substitutions, [], ""
+        while (token := self._skip(_TOKEN)).lastgroup:
+            kind, text = token.lastgroup, token[token.lastgroup]
+            is_test = bool(words) and words[0].written == "[[" and words[-1].written != "]]"
+            if kind == "comment":
+                continue
+            if kind == "operator" and (text == "\n" or not is_test):
+                if text != "(" or not self._is_no_subshell(words):
+                    break
+            elif kind == "redirection" and not is_test:
+                self.is_plain &= not redirection
+                redirection = text
+            else:
+                is_value = not words or words[0].written in _DECLARES
+                new = self._words(is_value) if kind == "word" else [Word(text, text, text)]
+                if redirection:
+                    redirections += [(redirection, word) for word in new[:1]]
+                    redirection = ""
+                elif not words and new and is_variable(new[0].written):
+                    variables += new
+                elif not (words or variables) and text in _KEYWORDS:
+                    self.is_plain = False
+                else:
+                    words += new
+                    if self._is_heading(words):
+                        words = []
+        self.is_plain &= not redirection
+        inner, self._substitutions = tuple(self._substitutions), outer
+        operator = token["operator"] or ""
+        if not (variables or words or redirections or inner):
+            return None, operator
+        parts = tuple(variables), tuple(words), tuple(redirections)
+        return Statement(joiner, *parts, self.scope["PWD"], None, inner), operator
+
+    def _is_no_subshell(self, words: list[Word]) -> bool:
+        """Skip an arithmetic command, or the parentheses that follow a function's name."""
+        is_a_function = words and words[0].text != "for" and self.text.startswith(")", self.place)
+        if not (is_a_function or _ARITHMETIC.match(self.text, self.place - 1)):
+            return False
+        self.place -= 1
+        self._skip_brackets()
+        words.clear()
+        return True
+
+    def _is_heading(self, words: list[Word]) -> bool:
+        """Whether these words open a `case` or a function, and so are no command."""
+        if words[0].written == "case" and len(words) == 3:
+            self._skip(_CASE_PATTERN)
+        elif not (words[0].written == "function" and len(words) == 2):
+            return False
+        self.is_plain = False
+        return True
+
+    def _follow(self, statement: Statement) -> None:
+        """Apply a statement's effect on the folder and the variables."""
+        name, *given = [word.text for word in statement.words] or [""]
+        operands = [word for word in given if word == "-" or not word.startswith("-")]
+        if name in ("cd", "pushd", "popd"):
+            here, target = self.scope["PWD"], (operands or ["~"])[0]
+            stack = self.scope.get("DIRSTACK", "")
+            if name == "popd":
+                folder, _, self.scope["DIRSTACK"] = stack.partition("\0")
+            else:
+                folder = self.scope.get("OLDPWD", "") if target == "-" else placed(target, here)
+            if name == "pushd":
+                self._set("DIRSTACK", f"{here}\0{stack}")
+            self.scope.update(OLDPWD=here, PWD=folder[:_MAX_VALUE] or "$OLDPWD")
+        elif name == "for" and len(given) > 2:
+            # One item stands for all. It is one that leaves the folder, if there is such an item.
+            self._set(given[0], max(given[2:], key=lambda item: item.startswith(("/", "~", ".."))))
+        elif name in ("unset", "read"):
+            for variable in {*operands} - {"PWD"}:
+                self.scope.pop(variable, None)
+        elif not name or name in _DECLARES:
+            for word in (*(word.text for word in statement.variables), *operands):
+                if is_variable(word):
+                    variable, _, value = word.partition("=")
+                    before = self.scope.get(variable[:-1], "") if variable.endswith("+") else ""
+                    self._set(variable.rstrip("+"), before + value)
+
+    def _set(self, name: str, value: str) -> None:
+        if len(value) <= _MAX_VALUE and (name in self.scope or len(self.scope) < _MAX_VARIABLES):
+            self.scope[name] = value
+        elif name != "PWD":
+            self.scope.pop(name, None)
+
+    def _words(self, may_assign: bool) -> list[Word]:
+        """Read one written word. An unquoted variable may make it several, or none."""
+        start, fields, shape = self.place, [list[str]()], list[str]()
+        splits = not (may_assign and _ASSIGNMENT.match(self.text, start))
+        while piece := _PIECE.match(self.text, self.place):
+            self.place, text = piece.end(), piece[0]
+            if text == '"':
+                text, mark = self._quoted()
+            elif text == "$" and self.text.startswith('"', self.place):  # A string to translate.
+                continue
+            elif text in ("$", "`", "<(", ">("):
+                text, mark = self._expansion(text)
+                if splits and mark == "$":
+                    first, *more = re.split(r"[ \t\n]+", text)
+                    fields[-1] += [first] * bool(first)
+                    fields += [[part] * bool(part) for part in more]
+                    shape.append(mark)
+                    continue
+            elif text == "\\\n":
+                continue
+            elif text[0] == "\\":
+                text, mark = text[-1], "_"
+            elif text[0] in "$'":
+                self.is_plain &= len(text) > 1 and text[-1] == "'"
+                text, mark = text.partition("'")[2].removesuffix("'"), "`_"[text[0] == "'"]
+            else:
+                mark = text
+            fields[-1].append(text)
+            shape.append(mark)
+        if self.text.startswith("=(", self.place - 1):  # An array.
+            fields[-1].append(self._skip_brackets())
+        written, whole = self.text[start : self.place], "".join(shape)
+        texts = ["".join(field) for field in fields if field]
+        return [Word(text, "" if n else written, whole) for n, text in enumerate(texts)]
+
+    def _quoted(self) -> tuple[str, str]:
+        """Read to the closing double quote, and return the text and its shape."""
+        texts, shape = [], ["_"]
+        while piece := _QUOTED_PIECE.match(self.text, self.place):
+            self.place, text = piece.end(), piece[0]
+            if text == '"':
+                break
+            if text in "$`":
+                text, mark = self._expansion(text)
+                shape.append(mark)
+            elif text[0] == "\\":
+                text = text[-1].strip("\n")
+            texts.append(text)
+        else:
+            self.is_plain = False
+        return "".join(texts), "".join(shape)
+
+    def _expansion(self, opening: str) -> tuple[str, str]:
+        """Read what follows a `$`, a backtick or `<(`, and return its value and its shape."""
+        start, ahead = self.place - len(opening), self.text[self.place : self.place + 2]
+        if opening == "$" and (found := _PARAMETER.match(self.text, self.place)):
+            self.place, name, how = found.end(), found[1] or found[2], found[3] or ""
+            value = self.scope.get(name, found[4] if how.endswith(("-", "=")) else f"${name}")
+            if name in ("PWD", "OLDPWD") and not value.startswith(("/", "~", "$")):
+                value = f"{START}/{value}".removesuffix("/.")
+            return re.sub(r"^\$HOME\b", "~", value), "`" if how else "$"
+        if opening == "$" and not ahead.startswith(("(", "{", "[")):
+            return "$", "`" if ahead == "\\\n" else "_"
+        if opening == "$" and (ahead[0] != "(" or _ARITHMETIC.match(self.text, self.place)):
+            return f"${self._skip_brackets()}", "`"
+        self.is_plain = False
+        if self.depth >= MAX_DEPTH:
+            self.place = len(self.text)
+            return opening, "`"
+        inner = _Parser(self.text, dict(self.scope), self.depth + 1)
+        if opening == "`":
+            inner.text = self._skip(_BACKTICKS)[1]
+        else:
+            inner.place = self.place + (opening == "$")
+        statements = inner.statements(is_nested=True)
+        self.place = self.place if opening == "`" else inner.place
+        self._substitutions += statements
+        return _printed_by(statements) or self.text[start : self.place], "`"
+
+    def _document(self, operator: str, word: Word) -> str:
+        if operator.endswith("<<<"):
+            return word.text
+        start = end = self.place
+        while self.place < len(self.text):
+            line_end = self.text.find("\n", self.place) + 1 or len(self.text)
+            line, self.place = self.text[self.place : line_end], line_end
+            if line.strip() == word.text:  # A script in a list or a quotation is indented.
+                break
+            end = line_end
+        return self.text[start:end]
+
+    def _skip_brackets(self) -> str:
+        self.is_plain, start, depth = False, self.place, 0
+        for bracket in _BRACKETS.finditer(self.text, start):
+            self.place = bracket.end()
+            if not (depth := depth + (bracket[0] in "({[") - (bracket[0] in ")}]")):
+                break
+        else:
+            self.place = len(self.text)
+        return self.text[start : self.place]
+
+    def _skip(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        found = pattern.match(self.text, self.place)
+        assert found is not None  # Each of these patterns can match an empty text.
+        self.place = found.end()
+        return found
+
+
+def _printed_by(statements: tuple[Statement, ...]) -> str:
+    """The folder that a substitution prints, if that can be told without running it."""
+    words = [word.text for statement in statements[-1:] for word in statement.words]
+    if words == ["pwd"]:
+        folder = statements[-1].folder
+        return folder if folder[0] in "/~$" else f"{START}/{folder}".removesuffix("/.")
+    if words[-1:] == ["--show-toplevel"]:
+        return START
+    return "$TMPDIR/new" if words[:1] == ["mktemp"] else ""

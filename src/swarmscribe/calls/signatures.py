@@ -1,4 +1,4 @@
-"""Comparing error lines apart from line numbers, temporary paths, addresses and times."""
+"""Comparing error lines apart from what belongs to one task, such as a branch or a port."""
 
 import re
 from enum import IntEnum, auto
@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 from .._base.patterns import lazy
 from .._base.words import STOP_WORDS, terms
+from .arguments import is_source
 
 FILE = "<file>"
 """Stands for a file that one task happened to work on."""
+
+_TELLING = ("<date>", "<id>", "<branch>", "<address>", FILE)
+"""A line with one of these placeholders says something, whatever its other words are."""
 
 _ABSOLUTE = lazy(
     r"(?<![\w.<>/@…-])(?:file://)?(?:[A-Z]:(?=[\\/])|~|(?<!:)(?=/))(?:[\\/]++[\w.@+~-]++)++/?"
@@ -17,7 +21,7 @@ _ABSOLUTE = lazy(
 _SYSTEM = lazy(r"/(?:etc|dev|run|proc|usr|var/(?!tmp|folders))")
 _RANDOM = lazy(r"(?i)\.?te?mp|.*\d.*\d|.*[-_.]\d+$|(?-i:cc\w{6}\.)")
 _CHANGING = tuple(
-    (re.compile(pattern), placeholder)
+    (lazy(pattern), placeholder)
     for pattern, placeholder in (
         (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?)?", "<date>"),
         (r"(?<![\w:.])\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
@@ -29,15 +33,38 @@ _CHANGING = tuple(
         (r"(?i)\b(line|column|char|position|pid|process) \d+", r"\1 <number>"),
     )
 )
+_BRANCH = lazy(
+    r"""(?x)(?<=\])\ \S+\ ->\ \S+ | (?<=refs/heads/)[\w./-]+ | (?<=refs/remotes/)[\w./-]+
+    | (?<=\borigin/)[\w./-]+ | (?:(?<=[Bb]ranch\ )|(?<=branch\ named\ )|(?<=remote\ ref\ )
+        |(?<=refspec\ ))(?:'[^'\s]+'|"[^"\s]+"|\w+[/_.-][\w./-]*\w|\S+(?=\ (?:has|does)\ no))
+    | '[^'\s]+'(?=\ is\ already\ (?:checked\ out|used\ by))"""
+)
 _TOKEN = lazy(r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/")
 _QUOTED = lazy(r"(?<!\w)['\"`‘“](?:\.{0,2}/|…/)*([^\s'\"`‘’“”]+)['\"`’”]")
 _NUMBER = lazy(r"v?\d[\d.,_/+-]*[a-z]{0,2}")
 _CLASS = lazy(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))")
 _CODE = lazy(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
-_NAME = lazy(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d")
+_NAME = lazy(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d|\w+-\w+-\w")
 _QUALIFIED = lazy(r"^((?:\w+(?:\.|::))+)(?=[A-Z]\w+: )")
-_PORT = lazy(r"(?i)(?:port |[\w>:\]]:| :)([1-9]\d{1,3}|[12]\d{4})\b")
+_SERVICE_PORT = lazy(
+    r"(?i)(?:port |[\w>:\]]:| :|', )"
+    r"(22|25|1433|2375|3306|5432|5672|6379|6443|9092|9200|11211|27017)\b"
+)
+"""Such a port names a service. Any other is one task's choice."""
+_HTTP_STATUS = lazy(r"(?i)(?:http[/ ](?:[\d.]+ )?|error:? |status(?: code)?:? )([45]\d\d)\b")
 _ABOUT_A_SERVICE = lazy(r"(?i)conn|refus|dial|\bbind\b|in ?use\b")
+_RULE = lazy(
+    r"""(?x)^(?:[CRWEF]:\ (?:\[Correctable\]\ )?)?([A-Z][a-z]+/[A-Z]\w+):
+    | ^(?:\^-*\^?\ )?((?!TS|CS)[A-Z]{1,4}\d{3,4})[:\ ]
+    | ^([a-z][\w-]+):\ (?=.*\((?:gocritic|revive)\)$)
+    | \ [(\[](@?[a-z][a-z\d]+(?:[-_/][a-zA-Z\d]+)*|SC\d{4})[)\]]$"""
+)
+# In these errors, the name of what is missing or forbidden decides the remedy.
+_ABOUT_A_NAME = lazy(
+    r"(?i)no such|not (?:be )?found|not exist|missing(?! (?:cases|\w+ docstring))|denied|no module"
+    r"|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:find|open|load|resolve|import)"
+    r"|stubs not installed|undefined:|did not match|enoent|eacces|no rule to make"
+)
 _MISSING_PROGRAM = lazy(
     r"(?:^|[\s'\"`/])([\w.+-]+)['\"`]?(?:: (?:[Cc]ommand )?not found$| command not found"
     r"| is not recognized as)|command not found: ([\w.+-]+)|^No module named ([\w-]+)$"
@@ -55,7 +82,8 @@ _COMMON = """access allow already argument assert assertion attribute bad call c
 # The words with which people say that something went wrong, and where they were.
 _EMPTY = """error err fail failure fatal break broken crash die throw raise say show give report
     complain hit happen stop run test suite build start try new fresh clean repo repository
-    worktree checkout project local locally agent sandbox machine problem issue message output"""
+    worktree checkout project local locally agent sandbox machine problem issue message output
+    hint help see above below detail information"""
 
 
 class Sort(IntEnum):
@@ -80,6 +108,8 @@ class Word(NamedTuple):
 def steady(line: str) -> str:
     """An error line with a placeholder for each part that changes from one run to the next."""
     line = _ABSOLUTE.sub(_without_folders, line) if "/" in line or "\\" in line else line
+    if re.search("ranch|ref|->|origin/|already", line):
+        line = _BRANCH.sub(lambda found: " " * (found[0][0] == " ") + "<branch>", line)
     if any(map(str.isdigit, line)):
         for pattern, placeholder in _CHANGING:
             line = pattern.sub(placeholder, line)
@@ -98,6 +128,13 @@ def _without_folders(found: re.Match[str]) -> str:
     return "<path>" if is_scratch or _RANDOM.match(name) else f"…/{name}"
 
 
+def rule_of(line: str) -> str:
+    """The linter's rule that an error line names, if that is enough to identify the error."""
+    found = _RULE.search(line)
+    is_named = found and not _ABOUT_A_NAME.search(line) and found[0] != " (typecheck)"
+    return "".join(found.groups("")).lower() if found and is_named else ""
+
+
 def missing_program(line: str) -> str:
     """The program that a line says is not installed, in the words of any shell, if it does."""
     found = _MISSING_PROGRAM.search(line)
@@ -109,13 +146,14 @@ def words_in(line: str) -> tuple[Word, ...]:
     """The words of an error line, or of a sentence about one."""
     line = _QUALIFIED.sub("", steady(line))
     quoted = {name.rstrip(".,:") for name in _QUOTED.findall(line)} | {missing_program(line)}
-    # A port names the service that could not be reached or started. Anywhere else, it changes.
-    ports = _PORT.findall(line) if _ABOUT_A_SERVICE.search(line) else ()
-    words, in_folder = [], False
+    ports = _SERVICE_PORT.findall(line) if _ABOUT_A_SERVICE.search(line) else ()
+    words, in_folder, statuses = [], False, _HTTP_STATUS.findall(line)
     for token in _TOKEN.findall(line):
         token = token.removeprefix("…").rstrip("./-").removeprefix("./")
         if token in ports:
             words.append(Word(token, Sort.NAME))
+        elif token in statuses:
+            words.append(Word(token, Sort.CLASS))
         elif in_folder and "." not in token:  # Perhaps only the name of a work tree.
             words.append(Word(token.lower(), Sort.COMMON))
         elif token:
@@ -162,8 +200,12 @@ def signature(line: str) -> str:
     """Text that is equal for two reports of one error. It is empty if the line says too little."""
     if program := missing_program(line):
         return f"{program.lower()} command not found"
+    if rule := rule_of(line):
+        return f"rule {rule}"
     words = words_in(line)
-    if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key == "<date>" for word in words):
+    if not _ABOUT_A_NAME.search(line):  # A source file is then only the place of the error.
+        words = tuple(Word(FILE, Sort.COMMON) if is_source(w.key) else w for w in words)
+    if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key in _TELLING for word in words):
         return " ".join(word.key for word in words)
     if "…/" in steady(line) and len(words) > 2:  # Only a folder's name identifies the error.
         return " ".join(word.key for word in words)

@@ -27,7 +27,6 @@ from .output import say_json, say_table
 _EXTRAS = {
     "comprehension": "tree_sitter_python",
     "github": "httpx",
-    "reflex": "tree_sitter_bash",
     "semantic": "onnxruntime",
     "testing": "hypothesis",
     "postgres": "psycopg",

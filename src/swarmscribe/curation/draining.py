@@ -109,7 +109,7 @@ class Curation:
             self._file_away(ChangeAction.REJECTED, queued.key, why, judged=queued.id)
             return
         entry = space.with_needs(attrs.evolve(draft, name=unique(draft.name, space.is_taken)))
-        doubts = rules.why_it_waits(queued.candidate), rules.risk_in(entry), doubt
+        doubts = rules.why_it_waits(queued.candidate), rules.risk_in(entry, space.screen), doubt
         waits = "; ".join(filter(None, (*doubts, *map(rules.why_it_cannot_replace, rivals))))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
         moves = [self._move(queued.key, paths.PROCESSED)]

@@ -6,6 +6,7 @@ from ..candidates.model import LEARNED_TAG
 from ..entries.entry import Entry, bookkeeping
 from ..library.shelves import Shelved
 from ..library.succession import successor, trigger_of
+from ..screening.screen import Screen
 from ..store import paths
 from .lessons.contradictions import disagreement
 from .lessons.repeats import Closeness, is_repeat
@@ -59,7 +60,7 @@ def repeats(new: Entry, old: Entry, closeness: Closeness) -> bool:
     """Whether `new` repeats `old`. It does not if only one of the two is risky."""
     if not is_repeat(lesson_of(new), lesson_of(old), closeness):
         return False
-    return bool(risk_in(new)) == bool(risk_in(old))
+    return bool(risk_in(new, Screen())) == bool(risk_in(old, Screen()))
 
 
 def contradicted(draft: Entry, near: Iterable[Shelved]) -> list[tuple[Shelved, str]]:

@@ -40,12 +40,12 @@ from ..entries.needs import named_files
 from ..entries.skill_file import render, tidy
 from ..library.names import name_for, slug
 from ..library.succession import citing, repeated, trigger_of
+from ..screening.clauses import Stance, clauses
+from ..screening.screen import Screen
 from ..store.queue import Queued
 from .curators import Create, Fold, Patch, Quarantine, Reject
-from .lessons.clauses import Stance, clauses
 from .lessons.junk import why_junk
 from .lessons.lesson import Lesson, read_lesson
-from .lessons.risks import why_risky
 
 _PATH = re.compile(r"(?<![\w/:.~-])(?:[\w.-]{1,60}+/){1,10}[\w-]{1,60}+\.[A-Za-z]\w{0,10}\b")
 
@@ -117,10 +117,10 @@ def lesson_of(entry: Entry) -> Lesson:
     return read_lesson(trigger_of(entry), entry.body)
 
 
-def risk_in(entry: Entry) -> str:
+def risk_in(entry: Entry, screen: Screen) -> str:
     """Why an entry's text needs a person's approval, or an empty string."""
     triggers = "\n".join(dict.fromkeys((entry.description, trigger_of(entry))))
-    return why_risky(triggers, full_text(entry))
+    return screen.why_it_waits(triggers, full_text(entry))
 
 
 def junk_in(entry: Entry, *, has_trigger: bool = False) -> str:

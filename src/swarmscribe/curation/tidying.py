@@ -22,18 +22,22 @@ from ..entries.entry import (
 )
 from ..entries.needs import in_words, needs_of
 from ..library import ledger, shelves
+from ..library.attachments import stored_files
 from ..library.lifecycle import quarantined
 from ..library.names import name_for, quotes_a_credential, unique
 from ..library.shelves import Shelved
 from ..library.succession import trigger_of
+from ..screening.screen import is_the_screens
 from ..store import paths
 from . import relations, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
 from .lessons.questions import same_topic
 from .redacting import redacted
+from .sharing import why_at_odds, why_withheld
 from .workspace import Workspace
 
 _IN_PLAY = (paths.CANON, paths.AWAITING)
+_SETTLED = (paths.CANON, paths.QUARANTINE)
 _JUDGEMENTS = (
     ChangeAction.FOLDED,
     ChangeAction.REPLACED,
@@ -162,12 +166,14 @@ class Tidying:
             self.space.rewrite(ChangeAction.NOTED, why, found, noted)
 
     def _screen(self, found: Shelved) -> None:
-        """Retire junk, and withhold what is risky."""
+        """Retire junk, withhold what is risky, and release what no longer is."""
         space, entry = self.space, found.entry
+        if bookkeeping(entry).waits:
+            self._release(found)
         if entry.name in self._approved or bookkeeping(entry).waits:
             return
         junk = rules.junk_in(entry, has_trigger=self._had_trigger(entry))
-        risk = rules.risk_in(entry)
+        risk = rules.risk_in(entry, space.screen)
         if junk and not rules.is_established(entry):
             new = quarantined(entry)
             space.rewrite(ChangeAction.QUARANTINED, junk, found, new, to=paths.QUARANTINE)
@@ -176,6 +182,19 @@ class Tidying:
         elif risk or junk:
             why = f"it is {entry.status}, so it stays, but {risk or junk}"
             space.note(ChangeAction.SKIPPED, entry.name, why)
+
+    def _release(self, found: Shelved) -> None:
+        """Put an entry in use if only the screen held it, and the screen now lets it pass."""
+        space, entry = self.space, found.entry
+        if space.require_approval or not is_the_screens(bookkeeping(entry).waits):
+            return
+        if found.shelf != paths.AWAITING or shelves.shelf_of(space.store, entry.name, _SETTLED):
+            return
+        files = stored_files(space.store, found)
+        if not (why_withheld(entry, files, space.screen) or why_at_odds(entry, space.near(entry))):
+            new, why = with_bookkeeping(entry, waits="", replaces=()), "it passes the screen now"
+            step = {"to": paths.CANON, "judged": entry.name}
+            space.rewrite(ChangeAction.PROMOTED, why, found, new, **step)
 
     def _had_trigger(self, entry: Entry) -> bool:
         """Whether the entry's candidate had a trigger, where the entry itself does not show that.

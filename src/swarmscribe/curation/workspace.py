@@ -21,6 +21,7 @@ from ..library.ledger import PATIENCE, Editor, Put
 from ..library.lifecycle import Step, folding, quarantined, requested, reshelve
 from ..library.shelves import Shelved
 from ..library.succession import citing
+from ..screening.screen import Screen
 from ..store import paths
 from ..store.interface import Store
 from . import rules
@@ -52,6 +53,7 @@ class Workspace:
     closeness: Closeness
     curator: Curator | None
     require_approval: bool
+    screen: Screen
     dry_run: bool
     deadline: float
     """By `time.monotonic`."""
@@ -171,7 +173,7 @@ class Workspace:
         self, name: str, change: Callable[[Entry], Entry], source: str, moves: Moves, risk: str = ""
     ) -> bool:
         """Carry out a curator's change to an entry's text. False if it waits for a person."""
-        risk = risk or rules.risk_in(change(self.to_patch(name)[0].entry))
+        risk = risk or rules.risk_in(change(self.to_patch(name)[0].entry), self.screen)
         old, waits = self.to_patch(name, is_risky=bool(risk))
         if bookkeeping(old.entry).retires:
             raise ConflictError(f"the quarantine of {name} already awaits approval")

@@ -3,10 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..calls.commands import (
-    TEST,
-    Command,
-    are_related_tools,
+from ..calls.arguments import (
     is_cosmetic,
     is_flag,
     is_path,
@@ -16,6 +13,8 @@ from ..calls.commands import (
     stem,
     takes_value,
 )
+from ..calls.commands import HANDLES_FILES, ShellCommand
+from ..calls.programs import Does
 from ..calls.signatures import missing_program
 from .hiding import is_strict, skips_work
 
@@ -24,6 +23,18 @@ _IS_UNKNOWN = re.compile(
     r"(?i)unknown|unrecogni|invalid|missing|no (?:such|rule|module)|(?:not|n't) "
     r"(?:an? |be |find|found|open|exist|match|support)|renamed|moved|deprecated"
 )
+_FAMILIES = tuple(
+    frozenset(line.split())
+    for line in """gcc g++ cc c++ clang clang++
+        npm pnpm yarn bun
+        node tsx ts-node deno bun
+        make gmake
+        docker podman docker-compose podman-compose
+        terraform tofu
+        pip uv
+        apt apt-get""".splitlines()
+)
+"""Programs that can stand in for each other."""
 _GENERIC = frozenset({"test", "tests", "spec", "src", "lib", "py", "js", "ts", "run", "exec"})
 
 
@@ -35,10 +46,10 @@ class Difference(NamedTuple):
     is_other_tool: bool
 
 
-def difference(failed: Command, later: Command, error: str) -> Difference | None:
+def difference(failed: ShellCommand, later: ShellCommand, error: str) -> Difference | None:
     """Compare two commands. Returns None if `later` does another job, or only part of this one."""
     later = _unwrapped(failed, later)
-    is_other_tool = failed.tool != later.tool
+    is_other_tool = failed.program != later.program
     if is_other_tool and not _does_the_same(failed, later, error):
         return None
     old = {*failed.variables, *failed.words}
@@ -64,22 +75,24 @@ def difference(failed: Command, later: Command, error: str) -> Difference | None
     return Difference(frozenset(changes), frozenset(subjects), is_other_tool)
 
 
-def _unwrapped(failed: Command, later: Command) -> Command:
+def _unwrapped(failed: ShellCommand, later: ShellCommand) -> ShellCommand:
     """Treat what precedes the failed command in `later` as a launcher, like `nix develop -c`."""
     wanted = failed.words[failed.start :]
     for place in range(later.start + 1, len(later.words) - len(wanted) + 1):
         is_wrapped = later.words[place : place + len(wanted)] == wanted
         is_package = not {"install", "add", "get", "i", "show"}.isdisjoint(later.words[:place])
-        if is_wrapped and not (later.tool == failed.tool or is_package or handles_files(later)):
-            return later._replace(start=place)
+        if is_wrapped and not (
+            later.program == failed.program or is_package or handles_files(later)
+        ):
+            return later._replace(start=place, program=failed.program, does=failed.does)
     return later
 
 
-def handles_files(command: Command) -> bool:
-    return command.tool in ("git", "rm", "cp", "mv", "chmod", "chown", "touch", "ln", "dos2unix")
+def handles_files(command: ShellCommand) -> bool:
+    return command.program == "git" or command.does in HANDLES_FILES
 
 
-def _does_the_same(failed: Command, later: Command, error: str) -> bool:
+def _does_the_same(failed: ShellCommand, later: ShellCommand, error: str) -> bool:
     """Whether another tool was asked for the same thing."""
     if handles_files(later) or later.only_asks:
         return False
@@ -91,16 +104,18 @@ def _does_the_same(failed: Command, later: Command, error: str) -> bool:
             return False
         is_missing = bool(missing_program(error))
         return not theirs or bool(ours & theirs) or (not ours and is_missing)
-    if are_related_tools(failed.tool, later.tool):
+    if any({failed.program, later.program} <= family for family in _FAMILIES):
         return ours == theirs or (bool(ours) and ours < theirs and "compose" in theirs)
-    is_absent = missing_program(error) == failed.tool or failed.words[failed.start] in error
+    is_absent = missing_program(error) == failed.program or failed.words[failed.start] in error
     has_verb = any(not is_path(word) for word in failed.operands)
     if failed.purpose and not later.purpose:  # As in `make check`, or a script of the project's.
-        return is_absent and "check" in (*later.operands, later.tool) and theirs - {"check"} <= ours
+        return (
+            is_absent and "check" in (*later.operands, later.program) and theirs - {"check"} <= ours
+        )
     return is_absent and has_verb and failed.operands == later.operands
 
 
-def _targets(command: Command) -> set[str]:
+def _targets(command: ShellCommand) -> set[str]:
     """The files and names that a command is run on, split into their parts."""
     parts = {part for word in command.operands for part in re.split(r"[/.:]+", word) if part}
     if command.purpose:
@@ -115,7 +130,7 @@ def _is_verb(word: str) -> bool:
     )
 
 
-def _subjects(failed: Command, later: Command) -> set[str]:
+def _subjects(failed: ShellCommand, later: ShellCommand) -> set[str]:
     """The words of `later` that name the same tests or files, perhaps in another spelling."""
     ours = _targets(failed)
     named = {
@@ -123,12 +138,12 @@ def _subjects(failed: Command, later: Command) -> set[str]:
         for word in later.arguments
         if word not in failed.words and not is_flag(word) and ours & set(re.split(r"[/.:]+", word))
     }
-    if later.purpose == TEST:
+    if later.purpose == Does.TEST:
         named |= {word for word in later.operands if is_path(word) and word not in failed.words}
     return named
 
 
-def _same_operands(failed: Command, later: Command, error: str) -> set[str] | None:
+def _same_operands(failed: ShellCommand, later: ShellCommand, error: str) -> set[str] | None:
     """Check that both commands run on the same things, which may have moved or been renamed.
 
     Returns None if they do not. Otherwise it returns the operands for `Difference.subjects`.
@@ -144,7 +159,7 @@ def _same_operands(failed: Command, later: Command, error: str) -> set[str] | No
             # After a `cd`, the same file is reached by a shorter or a longer path.
             if word.endswith(f"/{moved[0]}") or not is_blamed:
                 subjects.add(moved[0])
-        elif is_blamed and added and not (is_source(word) and later.purpose == TEST):
+        elif is_blamed and added and not (is_source(word) and later.purpose == Does.TEST):
             added.pop(0)
         elif not (_is_moved(word, later.words[later.start]) or _is_flags_value(word, later)):
             return None
@@ -162,21 +177,21 @@ def _is_moved(old: str, new: str) -> bool:
     return bool(stem(old)) and (stem(old) == stem(new) or (bool(module) and module.endswith(new)))
 
 
-def _is_flags_value(old: str, later: Command) -> bool:
+def _is_flags_value(old: str, later: ShellCommand) -> bool:
     """Whether an operand has become a flag's value, as the folder does in `make -C web`."""
     return any(_is_moved(old, word) for before, word in pairs(later.words) if takes_value(before))
 
 
-def _follows_new_flag(failed: Command, later: Command, added: list[str]) -> bool:
+def _follows_new_flag(failed: ShellCommand, later: ShellCommand, added: list[str]) -> bool:
     """Whether the added operands belong to a new flag, as in `git push -u origin HEAD`."""
     flags = [
         n for n, word in enumerate(later.words) if takes_value(word) and word not in failed.words
     ]
     is_after = bool(flags) and all(later.words.index(word) > flags[0] for word in added)
-    return is_after and later.purpose != TEST
+    return is_after and later.purpose != Does.TEST
 
 
-def _runner_changes(failed: Command, later: Command) -> set[str]:
+def _runner_changes(failed: ShellCommand, later: ShellCommand) -> set[str]:
     """How the program or its launcher has changed.
 
     A switch to `bin/test` and one to `python bin/test` count as the same change. The interpreter
@@ -193,7 +208,7 @@ def _runner_changes(failed: Command, later: Command) -> set[str]:
     return {f"run {' '.join((*launcher, tool))}"}
 
 
-def _dropped_flags(failed: Command, later: Command) -> list[str]:
+def _dropped_flags(failed: ShellCommand, later: ShellCommand) -> list[str]:
     kept = {word.partition("=")[0] for word in later.words}
     flags = (word.partition("=")[0] for word in failed.arguments if is_flag(word))
     return [flag for flag in flags if flag not in kept and not is_cosmetic("", flag)]

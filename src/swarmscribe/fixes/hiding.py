@@ -1,12 +1,11 @@
 """The ways of making a failure go away without getting past it. Pure functions."""
 
 import re
-from collections.abc import Sequence
 
 from .._base.patterns import lazy
-from ..calls.commands import TEST, Command, is_cosmetic, is_flag
-from ..calls.errors import shows_success
-from ..calls.shell import Simple
+from ..calls.arguments import is_cosmetic, is_flag
+from ..calls.commands import ShellCommand
+from ..calls.programs import Does
 
 _SKIPS = lazy(
     r"(?i)-.*(?:skip|exclude|deselect|ignore(?!-(?:engines|platform))|insecure|suppress|lenient)"
@@ -42,51 +41,25 @@ _SETS_UP_A_CHECK = lazy(
     r"|module|package|types|plugin|env|cache|feature|tags|memory|jsx|time|offline|workspace)"
 )
 _STRICT = lazy(r"(?i)-.*(?:strict|error|race|check|warn|frozen|locked|cov|deny|sanitize)|-D$")
-_HEAD_LIMIT = lazy(r" -(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
 _NOTHING_RAN = lazy(
     r"(?i)\bran 0 tests|no tests? (?:ran|found|to run|were|executed)|\b0 examples|collected 0 items"
     r"|tests run: 0,|\b0 passing|finished: 0 passed, in"
 )
 
 
-def skips_work(command: Command, word: str) -> bool:
+def skips_work(command: ShellCommand, word: str) -> bool:
     """Whether adding this flag or variable leaves out a check, or some of the tests."""
-    if command.purpose == TEST and _SELECTS.match(word):
+    if command.purpose == Does.TEST and _SELECTS.match(word):
         # In Go and Maven, these flags choose build tags or update dependencies, and skip no test.
-        return not (command.tool in ("go", "mvn") and word.startswith(("-tags", "--tags", "-U")))
-    if command.purpose in ("lint", "types") and is_flag(word) and not is_cosmetic("", word):
+        return not (command.program in ("go", "mvn") and word.startswith(("-tags", "--tags", "-U")))
+    if command.purpose in (Does.LINT, Does.TYPES) and is_flag(word) and not is_cosmetic("", word):
         return _SKIPS.match(word) is not None or not _SETS_UP_A_CHECK.match(word)
-    return word in _SKIPS_IN.get(command.tool, ()) or _SKIPS.match(word) is not None
+    return word in _SKIPS_IN.get(command.program, ()) or _SKIPS.match(word) is not None
 
 
 def is_strict(flag: str) -> bool:
     """Whether dropping this flag turns a check off."""
     return _STRICT.match(flag) is not None
-
-
-def hides_outcome(job: Simple, following: Sequence[Simple], output: str) -> bool:
-    """Whether a command line could have ended well although this part of it failed."""
-    if shows_success(output):
-        return False
-    if not following:
-        return False
-    if "/dev/null" in job.writes and following[0].joiner != "&&":
-        return True
-    return any(
-        part.joiner == "||" or (part.joiner != "&&" and not _shows_all(part, output))
-        for part in following
-    )
-
-
-def _shows_all(part: Simple, output: str) -> bool:
-    """Whether a later part of a command line would have let an error be seen."""
-    if part.program == "head":
-        limit = _HEAD_LIMIT.search(" ".join(part.words))
-        shown = output.encode(errors="replace") if limit and limit["bytes"] else output.splitlines()
-        return len(shown) < (int(limit["count"]) if limit else 10)
-    if part.program == "echo" and "$?" in part.text:
-        return re.search(r"(?<!\d)0\W*$", output[-20:]) is not None
-    return part.program in ("tail", "tee", "cat")
 
 
 def ran_nothing(output: str) -> bool:

@@ -4,29 +4,28 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import attrs
+
 from .._base.redaction import redact, visible_after_redaction
 from .._base.text import one_line
-from ..calls.commands import (
-    TEST,
-    Command,
+from ..calls.arguments import (
     is_cosmetic,
     is_flag,
     is_path,
     is_source,
     is_test,
     pairs,
-    placeholder,
     plain,
-    read_command,
     stem,
 )
+from ..calls.commands import ShellCommand, commands_in
 from ..calls.edits import UNKNOWN_FILE
 from ..calls.errors import shows_success
-from ..calls.shell import simple_commands
+from ..calls.programs import Does
 from ..calls.signatures import FILE, missing_program, signature, steady
 from .differences import Difference, difference
-from .hiding import hides_outcome, ran_nothing, skips_work
-from .risks import risk_of
+from .hiding import ran_nothing, skips_work
+from .recipes import placeholder
 from .setup import as_setup, handles_code, is_config_written, is_prose
 from .sightings import Fix
 from .steps import Step
@@ -38,11 +37,12 @@ _WINDOW = 40
 _MAX_SETUP = 4
 _MAX_TEXT = 800
 _MAX_FAILURES = 100
+_MAX_ERRORS = 3
 
 
 class _Failure(NamedTuple):
     error: str
-    job: Command
+    job: ShellCommand
     before: frozenset[str]
     """The set-up that was part of the failed command line."""
 
@@ -50,11 +50,9 @@ class _Failure(NamedTuple):
 class _Attempt(NamedTuple):
     """A later run of the same job, in which the error was gone."""
 
-    job: Command
+    job: ShellCommand
     how: Difference
     setup: tuple[str, ...]
-    setup_output: str
-    output: str
     has_passed: bool
 
 
@@ -68,27 +66,33 @@ def find_fixes(steps: Sequence[Step], top: str = "") -> list[Fix]:
     own = {plain(file.removeprefix(f"{top}/")) for step in steps for file in step.edits}
     own = set(filter(is_source, own))
     fixes: dict[str, Fix] = {}
+    seen: set[str] = set()
     failed = [place for place, step in enumerate(steps) if step.errors]
     for place in failed[:_MAX_FAILURES]:
-        failure = _failure(steps[place], own)
-        if failure is None or signature(failure.error) in fixes or len(fixes) == MAX_FIXES:
-            continue
         later = [step for step in steps[place + 1 :] if step.agent == steps[place].agent]
-        attempt = _way_past(_attempts(failure, later[:_WINDOW], own))
-        if attempt and (fix := _described(failure, attempt, own)):
-            fixes[signature(failure.error)] = fix
+        found: dict[tuple[str, ...], str] = {}
+        for error in [line for line in steps[place].errors if signature(line)][:_MAX_ERRORS]:
+            if (key := signature(error)) in seen or len(fixes) == MAX_FIXES:
+                continue
+            failure = _failure(steps[place], error, own)
+            attempt = failure and _way_past(_attempts(failure, later[:_WINDOW], own))
+            if failure and attempt and (fix := _described(failure, attempt, own)):
+                seen.add(key)
+                # Errors that went away together share one fix, which either of them can confirm.
+                if (first := found.setdefault(fix.changes, key)) != key:
+                    fix = attrs.evolve(fixes[first], errors=(*fixes[first].errors, fix.errors[0]))
+                fixes[first] = fix
     return list(fixes.values())
 
 
-def _failure(step: Step, own: set[str]) -> _Failure | None:
-    error = next(filter(signature, step.errors), None)
-    parts = simple_commands(step.command)
-    jobs = {n: read_command(p) for n, p in enumerate(parts) if p.does_work and p.joiner != "||"}
-    if error is None or not jobs:
+def _failure(step: Step, error: str, own: set[str]) -> _Failure | None:
+    parts = commands_in(step.command)
+    jobs = {n: p.plainly() for n, p in enumerate(parts) if p.does_work and p.joiner != "||"}
+    if not jobs:
         return None
     missing = missing_program(error)
-    place = max(jobs, key=lambda n: (jobs[n].tool == missing, bool(jobs[n].purpose), n))
-    if parts[place].has_input:
+    place = max(jobs, key=lambda n: (jobs[n].program == missing, bool(jobs[n].purpose), n))
+    if parts[place].input is not None:
         return None  # Two scripts that are fed to one program cannot be told apart.
     before = frozenset(line for end in range(place) for line in as_setup(parts[: end + 1], own))
     return _Failure(error, jobs[place], before)
@@ -96,21 +100,25 @@ def _failure(step: Step, own: set[str]) -> _Failure | None:
 
 def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterator[_Attempt]:
     """The runs of the job since the error was last seen, up to the first one that passes."""
-    setup: dict[str, str] = {}
+    setup: dict[str, None] = {}
     useless: set[str] = set()
     has_edited, is_missing = False, bool(missing_program(failure.error))
     for step in steps:
         has_edited |= _edits_code(step, failure.job, own)
-        parts, known = simple_commands(step.command), dict(setup)
+        parts, known = commands_in(step.command), dict(setup)
         for place, part in enumerate(parts):
-            job = read_command(part) if part.does_work and not part.has_input else None
+            job = part.plainly() if part.does_work and part.input is None else None
             if job is None or (how := difference(failure.job, job, failure.error)) is None:
-                if job and job.tool == failure.job.tool and job.operands == failure.job.operands:
+                if (
+                    job
+                    and job.program == failure.job.program
+                    and job.operands == failure.job.operands
+                ):
                     continue  # The same job with its failure hidden.
                 lines = [
                     line for line in as_setup(parts[: place + 1], own) if line not in failure.before
                 ]
-                setup |= dict.fromkeys(lines, step.output)
+                setup |= dict.fromkeys(lines)
                 continue
             # A pipe may hide the exit code, so the error's line counts even without a failure.
             is_repeated = failure.error in step.output
@@ -119,30 +127,29 @@ def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterat
                 useless |= how.changes
             elif has_edited and not is_missing:
                 return
-            elif not (step.is_unknown or hides_outcome(part, parts[place + 1 :], step.output)):
+            elif not step.is_unknown:
                 # Another tool replaces the missing one, so earlier set-up was not part of the fix.
                 if how.is_other_tool and is_missing:
-                    setup = {line: out for line, out in setup.items() if line not in known}
+                    setup = {line: None for line in setup if line not in known}
                 how = how._replace(changes=how.changes - useless or how.changes)
-                setup_output, has_passed = "\n".join(setup.values()), _has_passed(step, job, how)
-                yield _Attempt(job, how, tuple(setup), setup_output, step.output, has_passed)
+                yield _Attempt(job, how, tuple(setup), _has_passed(step, job, how))
             break
         if step.failed:
             setup = known
 
 
-def _edits_code(step: Step, job: Command, own: set[str]) -> bool:
-    parts = simple_commands(step.command)
+def _edits_code(step: Step, job: ShellCommand, own: set[str]) -> bool:
+    parts = commands_in(step.command)
     written = {plain(file) for part in parts if is_config_written(part) for file in part.writes}
-    if job.tool == "git":  # Changing the work tree is then the job itself.
+    if job.program == "git":  # Changing the work tree is then the job itself.
         written.add(UNKNOWN_FILE)
     return any(handles_code(part, job.words[job.start :], own) for part in parts) or any(
         not is_prose(file) and not file.endswith(tuple(written)) for file in step.edits
     )
 
 
-def _has_passed(step: Step, job: Command, how: Difference) -> bool:
-    if job.purpose != TEST:
+def _has_passed(step: Step, job: ShellCommand, how: Difference) -> bool:
+    if job.purpose != Does.TEST:
         return not step.failed
     if ran_nothing(step.output):
         return False
@@ -170,7 +177,7 @@ def _way_past(attempts: Iterable[_Attempt]) -> _Attempt | None:
 def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | None:
     """The fix without credentials, and without the names that belong to this task alone."""
     job, how = attempt.job, attempt.how
-    exported = [plain(line[7:]) for line in attempt.setup if line.startswith("export ")]
+    exported = [_plainly(line) for line in attempt.setup if line.startswith("export ")]
     if len(attempt.setup) > _MAX_SETUP or any(skips_work(job, word) for word in exported):
         return None
     kept = [word for word in failure.job.operands if word in job.words or how.subjects]
@@ -182,12 +189,14 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
     paths = [word for word in (*kept, program) if is_path(word) and word in job.words]
     general = {*private, *paths, *map(stem, paths)}
 
-    def shown(command: Command) -> tuple[str, ...]:
+    def shown(command: ShellCommand) -> tuple[str, ...]:
+        words = (*command.variables, *command.words)
+        written = dict(zip(words, command.written, strict=True))
         return tuple(
             placeholder(word)
             if word in how.subjects
-            else _clean(_masked(command.written[word], private))
-            for before, word in pairs((*command.variables, *command.words))
+            else _clean(_masked(written[word] or word, private))
+            for before, word in pairs(words)
             if not (is_cosmetic(before, word) and word != "--")
             and not (word in how.subjects and is_flag(word))
         )
@@ -204,7 +213,6 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
         worked=shown(job),
         setup=setup,
         changes=tuple(sorted({*changes, *setup})),
-        risk=risk_of(attempt.setup, job, how.changes, attempt.setup_output, attempt.output),
     )
     is_short = sum(map(len, (*fix.failed, *fix.worked, *setup.values()))) <= _MAX_TEXT
     return fix if fix.errors and fix.changes and is_short else None
@@ -212,9 +220,9 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
 
 def _plainly(line: str) -> str:
     """Normalise a set-up command, so that two agents' spellings of it compare equal."""
-    parts = simple_commands(line)
+    parts = commands_in(line)
     words = [plain(word) for part in parts for word in (*part.variables, *part.words, *part.writes)]
-    words += re.findall(r" < (\S+)", line)
+    words += [file for part in parts for operator, file in part.redirections if operator == "<"]
     text = " ".join(word for before, word in pairs(words) if not is_cosmetic(before, word))
     return re.sub(r"^python3 ", "python ", text.removeprefix("export "))
 

@@ -9,29 +9,21 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from .._base.redaction import redact
-from ..calls.call import ToolCall
-from ..calls.commands import BUILD, TEST, Command, is_path, plain, read_command, stem
+from ..calls.arguments import is_path, plain, stem
+from ..calls.call import CallOutcome, ToolCall
+from ..calls.commands import INSTALLS, ShellCommand, commands_in
 from ..calls.edits import place_of
 from ..calls.errors import shows_success
-from ..calls.failure import is_unknown
-from ..calls.shell import Simple, simple_commands
+from ..calls.programs import Does
 from ..calls.signatures import missing_program, signature, steady
 from .differences import difference, handles_files
 from .steps import MAX_COMMAND
 
-_MANAGES_PACKAGES = frozenset({"install", "add", "get", "i", "require", "uninstall", "remove"})
-# The ways of doing one job that share no word, each as a pattern for a tool and its operands.
-_JOBS = {
-    "dependencies": r"yarn$|(?:npm|pnpm|yarn|bun|pip|uv|poetry|pipenv|pdm|bundle|composer)"
-    r"(?: pip)? (?:install|ci|i|sync)(?: \.\S*| \S+\.txt)?$",
-    TEST: r"(?:make|just) check$|mvn (?:\S+ )*verify$",
-    BUILD: r"(?:make|ninja)(?: all)?$",
-    "types": r".* type-?check$",
-    "switch": r"git (?:checkout|switch)\b",
-    "update": r"git (?:pull|rebase|merge)\b",
+_GIT_JOBS = {
+    **dict.fromkeys(("checkout", "switch"), "switch"),
+    **dict.fromkeys(("pull", "rebase", "merge"), "update"),
 }
-_LOOKS_UP = ("ls", "wc", "which", "stat", "file", "echo")
-"""These programs tell of a file without reading its content."""
+"""The ways of doing one job that share no word."""
 
 
 class Obstacle(NamedTuple):
@@ -63,16 +55,18 @@ def obstacle(call: ToolCall, errors: Iterable[str]) -> Obstacle:
 
 def headway(failed: Obstacle, call: ToolCall) -> Headway:
     """What a later call shows. It is `PAST` if the failed job succeeds, or some tests pass."""
-    parts, later = simple_commands(failed.command), simple_commands(redact(call.command or ""))
-    jobs = [read_command(part) for part in parts if part.does_work and part.joiner != "||"]
-    is_work, has_worked = True, not (call.failed or call.blocked or is_unknown(call))
+    parts, later = commands_in(failed.command), commands_in(redact(call.command or ""))
+    jobs = [part.plainly() for part in parts if part.does_work and part.joiner != "||"]
+    is_work, has_worked = True, call.outcome is CallOutcome.PASSED
     if jobs:
         error = "".join(failed.errors[:1])
-        job = max(jobs[::-1], key=lambda j: (j.tool == missing_program(error), bool(_purpose(j))))
-        others = [read_command(part) for part in later if part.does_work]
+        job = max(
+            jobs[::-1], key=lambda j: (j.program == missing_program(error), bool(_purpose(j)))
+        )
+        others = [part.plainly() for part in later if part.does_work]
         is_same = any(_is_same_job(job, other, error) for other in others)
         is_work = any(not other.only_asks for other in others)
-        has_worked |= _purpose(job) == TEST and shows_success(call.output)
+        has_worked |= _purpose(job) == Does.TEST and shows_success(call.output)
     elif parts:  # It only read something, and any program may read that in its place.
         is_same = bool(_read(parts) & _read(later)) or (
             not _read(parts) and any(part.program == parts[-1].program for part in later)
@@ -91,51 +85,51 @@ def _place(call: ToolCall) -> str:
     return "" if call.command else place_of(call.args)
 
 
-def _read(parts: Iterable[Simple]) -> set[str]:
+def _read(parts: Iterable[ShellCommand]) -> set[str]:
     """The names, without folder or suffix, of the files that these programs read."""
-    readers = (part for part in parts if part.only_reads and part.joiner != "|")
-    return {stem(plain(part.words[-1])) for part in readers if part.program not in _LOOKS_UP}
+    readers = (p for p in parts if p.does in (Does.READ, Does.SEARCH) and p.joiner != "|")
+    return {stem(plain(part.words[-1])) for part in readers if part.program != "which"}
 
 
 def _key(line: str) -> str:
     return signature(line) or steady(line)
 
 
-def _is_same_job(failed: Command, later: Command, error: str) -> bool:
+def _is_same_job(failed: ShellCommand, later: ShellCommand, error: str) -> bool:
     if later.only_asks and not failed.only_asks:
         return False
     if _purpose(failed) and _purpose(later):
         verbs = [[word for word in c.operands if not is_path(word)] for c in (failed, later)]
         # As in `npm run build` and `npm run build:proto`.
-        is_a_part = failed.tool == later.tool and verbs[0] != verbs[1] and _purpose(later) == BUILD
+        is_a_part = (
+            failed.program == later.program
+            and verbs[0] != verbs[1]
+            and _purpose(later) == Does.BUILD
+        )
         return _purpose(failed) == _purpose(later) and not is_a_part
-    if later.tool == failed.tool and later.operands == failed.operands:
+    if later.program == failed.program and later.operands == failed.operands:
         return True
-    if _manages_packages(later) and not _manages_packages(failed):
+    if later.does in INSTALLS and failed.does not in INSTALLS:
         return False
-    if later.tool != failed.tool and later.purpose:  # It only checks the script that failed.
+    if later.program != failed.program and later.purpose:  # It only checks the script that failed.
         return False
     if difference(failed, later, error) is not None:
         return True
     # As in `make seed` and `python -m shop.seed`.
-    is_other_tool = later.tool != failed.tool and not handles_files(later)
+    is_other_tool = later.program != failed.program and not handles_files(later)
     return is_other_tool and _subject(failed) == _subject(later)
 
 
-def _purpose(command: Command) -> str:
-    line = " ".join((command.tool, *command.operands))
-    named = (job for job, pattern in _JOBS.items() if re.match(pattern, line))
-    # `pip install pytest` runs no tests.
-    return next(named, "" if _manages_packages(command) else command.purpose)
+def _purpose(command: ShellCommand) -> str:
+    if command.does is Does.SETUP or (command.does is Does.INSTALL and not command.packages):
+        return Does.SETUP
+    verb = "".join(command.operands[:1]) if command.program == "git" else ""
+    return _GIT_JOBS.get(verb) or command.purpose or ""
 
 
-def _manages_packages(command: Command) -> bool:
-    return not _MANAGES_PACKAGES.isdisjoint(command.operands[:2])
-
-
-def _subject(command: Command) -> str:
+def _subject(command: ShellCommand) -> str:
     """The word that names what a command is for."""
     if not command.operands:
-        return command.tool.rpartition(".")[2]
+        return command.program.rpartition(".")[2]
     last = command.operands[-1]
     return stem(last) if is_path(last) else re.split("[:.]", last)[-1]

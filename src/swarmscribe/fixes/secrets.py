@@ -9,8 +9,8 @@ from itertools import pairwise
 
 from .._base.redaction import MASK
 from .._base.redaction.values import PLACEHOLDER, is_hash, is_literal, is_scrambled, looks_random
-from ..calls.commands import is_flag, is_path, pairs, read_command
-from ..calls.shell import Simple, simple_commands, unquoted
+from ..calls.arguments import is_flag, is_path, pairs
+from ..calls.commands import ShellCommand, commands_in
 
 _ABOUT_SIGNING_IN = re.compile(
     r"(?i)\b(?:pass(?:word|phrase|code)\b|authenticat(?:e|ion) |unauthori[sz]ed|access denied|401\b"
@@ -28,17 +28,17 @@ _NO_SECRET = re.compile(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*"
 
 def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
     """Whether a redacted script may still hold one. `failed` is the command that gave `error`."""
-    parts = simple_commands(script)
+    parts = commands_in(script)
     if MASK not in script and _ABOUT_SIGNING_IN.search(re.sub(r"'[^']*'", "", error)):
         # Any new value may be what the error asks for.
-        earlier = {value for part in simple_commands(failed) for _, value in _values(part)}
+        earlier = {value for part in commands_in(failed) for _, value in _values(part)}
         if any(value not in earlier for part in parts for _, value in _values(part)):
             return True
     piped = [part for part, following in pairwise(parts) if following.joiner == "|"]
     return any(_is_doubtful(part, is_piped=part in piped) for part in parts)
 
 
-def _is_doubtful(part: Simple, *, is_piped: bool) -> bool:
+def _is_doubtful(part: ShellCommand, *, is_piped: bool) -> bool:
     """Whether one program is given a value that looks like a password, or stands where one may."""
     leaves_the_repository = any(file.startswith(("/", "~", "$HOME")) for file in part.writes)
     is_one_word = len(part.text.split()) <= 3 and " " not in "".join(part.words[-1:])
@@ -46,7 +46,7 @@ def _is_doubtful(part: Simple, *, is_piped: bool) -> bool:
         (is_piped and is_one_word) or leaves_the_repository
     )
     is_unplaced = _ABOUT_A_PASSWORD.search(part.text) and not re.search(PLACEHOLDER, part.text)
-    is_a_check = bool(part.words and read_command(part).purpose)  # Tests may be about passwords.
+    is_a_check = bool(part.purpose)  # Tests may be about passwords.
     has_user = _USER.search(part.text) is not None
     is_any_value_doubtful = (is_unplaced and not is_a_check) or (is_sent and "=" not in part.text)
     return any(
@@ -58,9 +58,9 @@ def _is_doubtful(part: Simple, *, is_piped: bool) -> bool:
     )
 
 
-def _values(part: Simple) -> Iterator[tuple[str, str]]:
+def _values(part: ShellCommand) -> Iterator[tuple[str, str]]:
     """Each literal value, after the name of its flag or variable if it has one."""
-    for before, word in pairs([unquoted(word) for word in (*part.variables, *part.words[1:])]):
+    for before, word in pairs((*part.variables, *part.words[1:])):
         name, is_assigned, value = word.partition("=")
         if not (is_assigned and re.fullmatch(r"[\w.-]+", name)):
             name, value = before if is_flag(before) else "", word

@@ -15,7 +15,7 @@ _MAX_COMPARED = 50
 @attrs.frozen(kw_only=True)
 class Fix:
     errors: tuple[str, ...]
-    """The error's line. A more general form, without the command's paths, follows if it differs."""
+    """The error's line, then any form without the command's paths, then the call's other errors."""
     failed: tuple[str, ...]
     """The words of the command that failed."""
     worked: tuple[str, ...]
@@ -23,8 +23,6 @@ class Fix:
     """The commands that came before `worked`. Each key is the normalised form in `changes`."""
     changes: tuple[str, ...]
     """All that was done differently, in the form in which it is compared."""
-    risk: str = ""
-    """Why a person must approve it, if one must."""
 
 
 @attrs.frozen(kw_only=True)
@@ -89,7 +87,7 @@ def confirmed(sightings: Iterable[Sighting], known: Known) -> Iterator[Confirmed
     """The fixes that two different tasks have made. Add each to `known` before taking the next."""
     by_error: dict[str, list[tuple[str, Sighting]]] = {}
     every = [sighting for sighting in sightings if not known.has(sighting.fix)]
-    for level in (0, 1):  # The more exact form of an error is tried first.
+    for level in range(4):  # The more exact form of an error is tried first.
         for sighting in every:
             for error in sighting.fix.errors[level : level + 1]:
                 by_error.setdefault(signature(error), []).append((error, sighting))

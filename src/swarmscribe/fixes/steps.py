@@ -4,9 +4,8 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from .._base.redaction import redact, redact_ends
-from ..calls.call import ToolCall
-from ..calls.failure import is_unknown
-from ..calls.shell import simple_commands
+from ..calls.call import CallOutcome, ToolCall
+from ..calls.commands import commands_in
 
 MAX_STEPS = 1000
 MAX_COMMAND = 4000
@@ -57,7 +56,7 @@ class History:
 
     def add(self, agent: str, call: ToolCall) -> None:
         step = step_of(agent, call)
-        if (step.command or step.edits) and not call.blocked:
+        if (step.command or step.edits) and call.outcome is not CallOutcome.CANCELLED:
             self._steps.append(step)
             self._has_grown, self._has_failure = True, self._has_failure or bool(step.errors)
 
@@ -72,11 +71,12 @@ def step_of(agent: str, call: ToolCall) -> Step:
     if len(output) > 2 * _ENDING:
         output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
     lines = tuple(error.line for error in call.errors)
-    return Step(agent, command, call.failed, lines, call.edits, output, is_unknown(call))
+    is_unknown = call.outcome is CallOutcome.UNKNOWN
+    return Step(agent, command, call.failed, lines, call.edits, output, is_unknown)
 
 
 def redacted(step: Step) -> Step:
     """A step as it may be written down: without credentials, or the text of files that it read."""
-    if not any(part.does_work for part in simple_commands(step.command)):
+    if not any(part.does_work for part in commands_in(step.command)):
         step = step._replace(output="")
     return step._replace(command=redact(step.command), output=redact(step.output))

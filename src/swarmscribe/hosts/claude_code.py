@@ -59,7 +59,7 @@ def reply(event: Fields, text: str) -> dict[str, Any]:
 
 
 def calls_in(fields: Fields) -> tuple[Call, ...]:
-    """The calls in a tool event, without those that a person declined or interrupted."""
+    """The calls in a tool event, without those that it marks as interrupted."""
     found: list[Call | None] = []
     if fields["hook_event_name"] == "PostToolBatch":
         found += map(_from_batch, required(fields, "tool_calls", list))
@@ -90,11 +90,9 @@ def _from_batch(fields: Fields) -> Call | None:
     return _from_text(fields, text, text.startswith(("<tool_use_error>", "Exit code ")) or None)
 
 
-def _from_text(fields: Fields, text: str, error: bool | None) -> Call | None:
-    from ..traces.refusals import was_declined, was_refused, without_envelope
+def _from_text(fields: Fields, text: str, error: bool | None) -> Call:
+    from ..traces.refusals import was_refused, without_envelope
 
-    if was_declined(text):
-        return None
     is_refused = was_refused(text)
     return events.call(fields, without_envelope(text), is_refused or error, is_refused)
 

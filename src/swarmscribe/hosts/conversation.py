@@ -297,9 +297,9 @@ def _redacted(call: "ToolCall") -> list[Any]:
         args = {"command": step.command}
     elif step.edits:
         tool, args = call.tool if call.command is None else "edit", {"path": step.edits[0]}
-    return [tool, args, step.output, _error(call), call.blocked]
+    return [tool, args, step.output, _error(call), call.outcome == "cancelled"]
 
 
 def _error(call: "ToolCall") -> bool | None:
     """The `error` argument for `Task.observe`, which is None if the outcome is not known."""
-    return call.failed if call.failed or call.has_status else None
+    return {"failed": True, "passed": False}.get(call.outcome)

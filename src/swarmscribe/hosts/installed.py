@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._base.files import json_object, read_text
-from ..calls.shell import simple_commands, unquoted
+from ..calls.commands import commands_in
+from ..calls.shell import is_closed
 from ..store.location import ROOT_VARIABLE, is_server
 from . import hook_entries, install, jsonc
 from .hook import parse_options
@@ -85,14 +86,13 @@ def _settings(path: Path, text: str) -> dict[str, Any]:
 
 def read(line: str, top: Path) -> Reading:
     """Parse a hook's command line. Raises `ValueError` if its library cannot be told from it."""
-    try:
-        shlex.split(line)
-    except ValueError:
-        raise ValueError("a quote is not closed") from None
-    parts = simple_commands(line)
-    if any(re.search(r"^'(~|[^']*\$[\w{])", word) for p in parts for word in p.words[:1]):
+    if not is_closed(line):
+        raise ValueError("a quote is not closed")
+    parts = commands_in(line)
+    programs = (part.written[len(part.variables)] for part in parts if part.words)
+    if any(re.search(r"^'(~|[^']*\$[\w{])", word) for word in programs):
         raise ValueError("its program has ~ or a variable in single quotes, which no shell expands")
-    lists = [list(map(unquoted, part.words)) for part in parts]
+    lists = [list(part.words) for part in parts]
     place = next((n for n, words in enumerate(lists) if _arguments(words) is not None), None)
     if place is None:
         raise ValueError("it does not run `swarmscribe hook` directly")
@@ -100,7 +100,7 @@ def read(line: str, top: Path) -> Reading:
     options = parse_options(_arguments(words) or ())
     if not (before.isdisjoint({"source", "."}) or "--root" in options):
         raise ValueError(f"it first reads a file, which may set {ROOT_VARIABLE}")
-    said = (unquoted(word) for part in parts[: place + 1] for word in part.variables + part.words)
+    said = (word for part in parts[: place + 1] for word in part.variables + part.words)
     roots = [word.partition("=")[2] for word in said if word.startswith(f"{ROOT_VARIABLE}=")]
 
     def folder(given: list[str]) -> str | None:

@@ -1,33 +1,16 @@
 """Cards: what the index stores about each document, so that a search need not open its file."""
 
-import re
 from typing import Any, NamedTuple
 
 from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields, speeds_recovery
 from ..entries.host_keys import is_manual
+from .quotations import quoted_errors
 
 LIBRARY = "library"
 LEARNINGS = "learnings"
 
 _MAX_GIST = 500
 _MAX_OPENING = 1000
-_MAX_QUOTED = 8
-_MAX_SCANNED = 50_000
-_ERROR_WORDS = (
-    "rror",
-    "RROR",
-    "xception",
-    "atal",
-    "not found",
-    "denied",
-    "annot ",
-    "ailed",
-    "o such",
-)
-_QUOTED_ERROR = (
-    r"^[\s>#*-]*+((?:[\w.]*(?:Error|Exception)|error[\w\[\] ]{0,9}|fatal|ERROR): \w.{5,200})$"
-    r'|`([^`]{12,200})`|"([^"]{12,200})"'
-)
 
 
 class Card(NamedTuple):
@@ -107,7 +90,7 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         evidence_key(entry),
         in_use,
         entry.paths,
-        tuple(dict.fromkeys(filter(None, (*symptoms, *_quoted_errors(entry.body))))),
+        tuple(dict.fromkeys(filter(None, (*symptoms, *quoted_errors(entry.body))))),
         entry.body[:_MAX_OPENING],
         title,
         tuple(filter(None, (kept.trigger, *kept.also_for))),
@@ -118,16 +101,3 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)
     return Indexable(card, (entry.name, " ".join(about), entry.body))
-
-
-def _quoted_errors(body: str) -> list[str]:
-    """The error messages that stand in a body on a line of their own, or in quotes."""
-    text, starts = body[:_MAX_SCANNED], set()
-    for word in _ERROR_WORDS:
-        place = -1
-        while (place := text.find(word, place + 1)) >= 0:
-            starts.add(text.rfind("\n", max(0, place - 400), place) + 1)
-    lines = (text[start : start + 600].partition("\n")[0] for start in sorted(starts))
-    quoted = ("".join(groups) for line in lines for groups in re.findall(_QUOTED_ERROR, line))
-    errors = [q for q in quoted if q.count(" ") > 1 and any(word in q for word in _ERROR_WORDS)]
-    return errors[:_MAX_QUOTED]

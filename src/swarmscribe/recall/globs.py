@@ -9,6 +9,8 @@ from .cards import Card
 
 _PART = re.compile(r"\*\*/|\*\*|[*?]|\{[^{}]*\}|\[[^\]/]+\]|[^*?{\[]+|.", re.S)
 _WILD = re.compile(r"[*?{\[]")
+_MAX_PATH = 4096
+"""No file system in common use has a longer path."""
 _MAX_STARS = 6
 """A pattern with more could take very long to match, so it matches nothing."""
 
@@ -28,6 +30,8 @@ class PathFinder:
 
         Every tail of an absolute path is tried, since the top of its work tree is not known.
         """
+        if len(path) > _MAX_PATH:
+            return []
         parts = posixpath.normpath(_tidied(path)).split("/")
         is_absolute = re.match(r"[\\/~]|[A-Za-z]:", path)
         forms = ["/".join(parts[start:]) for start in range(len(parts) if is_absolute else 1)]

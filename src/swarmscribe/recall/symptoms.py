@@ -12,7 +12,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..calls.call import Error
-from ..calls.signatures import FILE, Sort, Word, signature, words_in
+from ..calls.errors import reported_in
+from ..calls.signatures import FILE, Sort, Word, rule_of, signature, words_in
 from .absence import marked, missing_name, says_missing
 from .cards import Card
 
@@ -25,6 +26,7 @@ MOST, NEARLY_ALL = 0.6, 0.8
 MIN_GIST = 3.0
 """The weight that a lesson must share with an error that it does not quote."""
 
+_UNCOMMON_LENGTH = 7
 _PHRASE = 0.5
 _BRIEF = 200
 _SAME_LINE = 100.0
@@ -33,6 +35,7 @@ _NEARBY_NAME = 1.5
 _SITUATION = re.compile(r"(?i) (?:when(?:ever)?|while|after|during|because|if|since|unless|once) ")
 _QUOTATION = re.compile(r'[^"]{0,60}"(.+)"')
 _SENTENCE = re.compile(r"(?<=[a-z)]{2}[.;!?]) +(?=[A-Z])")
+_ASSERTS = re.compile(r"(?i)assert|expect\(")
 _TELLING = (Sort.PLAIN, Sort.NAME)
 
 
@@ -62,6 +65,7 @@ class Failure:
     def __init__(self, error: Error, command: str) -> None:
         self.line, self.words, self.keys = error.line, words_in(error.line), _keys(error.line)
         self.message = [word for word in self.words if word.sort is not Sort.EMPTY]
+        self.rule = rule_of(error.line)
         self.command, self._context = command.lower(), error.context.lower()
 
     def is_in_command(self, word: Word) -> bool:
@@ -77,19 +81,33 @@ def fit(card: Card, failures: Sequence[Failure]) -> float:
     lesson = _keys(*card.symptoms, card.gist)
     # A long description shares a few words with any error, so it must quote this one.
     is_brief = card.gist or sum(map(len, card.symptoms)) <= _BRIEF
+    is_about_assertions = any(_ASSERTS.search(text) for text in (*card.symptoms, card.gist))
     scores = [0.0]
     for error in failures:
-        scores.append(_by_absence(card, error))
+        if error.rule and any(_names_the_rule(text, error.rule) for text in card.symptoms):
+            return _SAME_LINE
+        # A failed assertion shows the task's own values, which may be any lesson's words.
+        is_by_chance = bool(_ASSERTS.match(error.line)) and not is_about_assertions
+        scores.append(0.0 if is_by_chance else _by_absence(card, error))
         shared = set(filter(lesson.has, error.message))
         # The command's own words, which an error often repeats, show nothing about its cause.
         is_related = not all(map(error.is_in_command, shared))
         for symptom in _statements(card.symptoms):
             if _is_same_line(symptom, error.line):
                 return _SAME_LINE
+            if is_by_chance and _share(error.words, shared) < NEARLY_ALL:
+                continue
             if is_related and not _contradicts(words_in(symptom), lesson, error):
                 scores.append(_by_symptom(symptom, error))
                 scores += [_by_gist(symptom, lesson, shared, error)] if is_brief else []
     return max(scores)
+
+
+def _names_the_rule(symptom: str, rule: str) -> bool:
+    """Whether a symptom has a linter's rule. One that is an ordinary word needs brackets."""
+    if rule.isalpha() and len(rule) < _UNCOMMON_LENGTH:
+        return f"({rule})" in symptom or f"[{rule}]" in symptom or f"`{rule}`" in symptom
+    return bool(re.search(r"(?<![\w-])\0(?![\w-])", marked(symptom, rule)))
 
 
 def _contradicts(said: Sequence[Word], lesson: _Keys, error: Failure) -> bool:
@@ -184,13 +202,20 @@ def _as_named(word: Word) -> Word:
 
 
 def _is_same_line(symptom: str, line: str) -> bool:
-    quotation = _QUOTATION.fullmatch(symptom)
     if not (found := signature(line)):
         return False
-    for wanted in map(signature, (symptom, quotation[1]) if quotation else (symptom,)):
+    for wanted in _signatures(symptom):
         if wanted == found or (FILE in wanted and _with_any_file(wanted).fullmatch(found)):
             return True
     return False
+
+
+@lru_cache(maxsize=4096)
+def _signatures(symptom: str) -> frozenset[str]:
+    """The signatures of a symptom and of what it quotes, with and without a label like "error:"."""
+    quotation = _QUOTATION.fullmatch(symptom)
+    texts = [symptom, quotation[1]] if quotation else [symptom]
+    return frozenset(map(signature, (*texts, *reported_in(texts[-1:], is_an_error=False))))
 
 
 @lru_cache(maxsize=256)

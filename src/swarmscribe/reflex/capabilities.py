@@ -1,6 +1,11 @@
-"""What a tool may do."""
+"""What a tool or a command may do."""
 
+import re
 from enum import StrEnum
+
+from ..calls.call import ToolCall
+from ..calls.commands import INSTALLS, ShellCommand, commands_in
+from ..calls.programs import Does
 
 
 class Capability(StrEnum):
@@ -41,3 +46,54 @@ class Capability(StrEnum):
 
 
 ALLOWLIST = tuple(Capability)[:5]
+
+_CAPABILITIES = {
+    Does.PUSH: Capability.PUSH,
+    Does.MOVE: Capability.MOVE,
+    Does.DELETE: Capability.DELETE,
+    **dict.fromkeys(INSTALLS, Capability.INSTALL),
+    **dict.fromkeys((Does.EDIT, Does.WRITE, Does.COPY), Capability.EDIT),
+}
+_DESTRUCTIVE = frozenset(
+    {Does.DELETE, Does.MOVE, Does.DESTROY, Does.REVERT, Does.PUSH, Does.ADMINISTER}
+)
+_DESTRUCTIVE_WORDS = frozenset(
+    """rm rmi mv move delete remove destroy drop prune purge kill uninstall truncate push reset
+    rebase chmod chown dd""".split()  # noqa: SIM905
+)
+
+
+def capability_of(line: str) -> Capability:
+    """The nearest capability for a command that is not read-only, used to look up its owner."""
+    commands = _with_inner(commands_in(f"{line}\n:"))  # The last one's joiner shows a final "&".
+    if "nohup" in line.split() or any(command.joiner == "&" for command in commands):
+        return Capability.BACKGROUND
+    for command in commands:
+        is_staging = command.words[:2] in (
+            ("git", "add"),
+            ("git", "reset"),
+            ("git", "update-index"),
+        )
+        if is_staging or "reindex" in command.words[:4]:
+            return Capability.INDEX
+        if command.does in _CAPABILITIES:
+            return _CAPABILITIES[command.does]
+    is_writing = any(command.writes or command.program == "tee" for command in commands)
+    return Capability.EDIT if is_writing else Capability.OTHER
+
+
+def is_destructive(call: ToolCall) -> bool:
+    """Whether the table of programs, or else the call's own words, say that it removes things."""
+    if call.command is None:
+        words = re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", call.tool).lower())
+        return not _DESTRUCTIVE_WORDS.isdisjoint(words)
+    return any(
+        command.does in _DESTRUCTIVE
+        or not _DESTRUCTIVE_WORDS.isdisjoint(w.removeprefix("--") for w in command.words)
+        for command in _with_inner(call.commands)
+        if command.does_work
+    )
+
+
+def _with_inner(commands: tuple[ShellCommand, ...]) -> list[ShellCommand]:
+    return [each for command in commands for each in (command, *_with_inner(command.inner))]

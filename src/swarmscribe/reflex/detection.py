@@ -11,6 +11,8 @@ from .signals import Level, Loop
 
 _MORE_WHEN_APART = 2
 """An error that recurs among other results is a weaker sign, so it gets this many more repeats."""
+_VARIED_CALLS = 8
+"""Different calls may rightly have one result, so it takes this many in a row to get a warning."""
 
 
 class Call(NamedTuple):
@@ -79,7 +81,11 @@ class Recent:
         often = not call.failed and self._seen[call.check, call.result] > settings.repeats
         if often and (outputs := same_outputs(self.calls)) > settings.repeats:
             return Finding(Level.TRIGGER, Loop.SAME_OUTPUT, outputs)
-        return Finding(Level.WARN, Loop.SAME_CALL, count) if count == limit - 1 > 1 else None
+        if count == limit - 1 > 1:
+            return Finding(Level.WARN, Loop.SAME_CALL, count)
+        if count == 1 and same_results(self.calls) == _VARIED_CALLS:
+            return Finding(Level.WARN, Loop.SAME_RESULT, _VARIED_CALLS)
+        return None
 
     def _repeats(self, settings: Settings) -> tuple[int, int]:
         """How often the last call was made with no progress between, and how often it may be."""
@@ -160,17 +166,32 @@ def same_outputs(calls: Sequence[Call]) -> int:
     return len(rounds) + 1 if len(files) > len(set(files)) else 1
 
 
+def same_results(calls: Sequence[Call]) -> int:
+    """How many calls in a row, of one tool or program and with no edit, have had one result."""
+    last, count = calls[-1], 0
+    for call in islice(reversed(calls), _VARIED_CALLS + 1):
+        is_same = call.result == last.result and call.group == last.group
+        if not is_same or call.polling or call.failed or call.change.edits:
+            break
+        count += 1
+    return count
+
+
 def reverted_attempts(calls: Sequence[Call]) -> int:
     """How often a file that the last call reverts has been reverted after something failed."""
     return max(_reverts_of(file, calls) for file in calls[-1].change.reverts)
 
 
 def _reverts_of(file: str, calls: Sequence[Call]) -> int:
-    count, broken, counted = 0, False, False
+    """A revert after a check has passed again only tidies up, or shows that a new test can fail."""
+    count, counted, failing = 0, False, set[str]()
     for call in calls:
         if file in call.change.reverts or ANY_FILE in call.change.reverts:
-            count, broken, counted = count + broken, False, broken
-        broken |= call.failed
+            count, counted, failing = count + bool(failing), bool(failing), set()
+        elif call.failed:
+            failing.add(call.group)
+        elif call.check:
+            failing.discard(call.group)
     return count if counted else 0
 
 

@@ -3,17 +3,20 @@
 import hashlib
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from .._base.patterns import lazy
 from ..calls.call import COMMAND_KEYS, command_of
 from ..calls.results import as_text
-from .commands import words_of
+from ..calls.shell import parse
 
 # The arguments in which a model explains a command. Their wording changes from call to call.
 _REMARKS = frozenset({"description", "explanation", "justification"})
 _QUERY_KEYS = frozenset({"query", "q", "question"})
+
+_HERE = lazy(r"(?<=/)(?:\./)++|(?<=/)\.(?!\S)")
+"""The steps of a path that stay in the same folder."""
 
 _CLOCK = r":[0-5]\d(?::\d\d)?(?:[.,]\d++)?(?:Z|[+-]\d\d:?\d\d| ?[AP]M)?"
 _UNIT = (
@@ -86,7 +89,7 @@ def recovery_digest(tool: str, args: Mapping[str, object]) -> str:
 def _command_essence(command: str) -> list[list[str]]:
     flags: set[str] = set()
     others = []
-    for word in words_of(re.sub(r"(?m)\s#[^'\"\n]*$", "", command).strip("; \t\n")):
+    for word in _words(command):
         if re.fullmatch("-[A-Za-z]+", word):
             flags.update(word[1:])
         elif re.fullmatch("--[a-z].*", word):
@@ -96,9 +99,17 @@ def _command_essence(command: str) -> list[list[str]]:
     return [sorted(flags), others]
 
 
+def _words(command: str) -> Iterator[str]:
+    for statement in parse(command).statements:
+        yield from filter(None, (statement.joiner, statement.input))
+        yield from (word.text for word in (*statement.variables, *statement.words))
+        yield from (operator + word.text for operator, word in statement.redirections)
+
+
 def _tidied(value: object) -> object:
     if isinstance(value, str):
         if "\n" not in (value := value.strip()):
+            value = _HERE.sub("", value) if "./" in value or "/." in value else value
             return " ".join(value.split())
         return "\n".join([line.rstrip() for line in value.splitlines()])  # Indentation counts.
     if isinstance(value, int | float | None):

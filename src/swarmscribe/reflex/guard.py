@@ -15,11 +15,11 @@ from .._base.failures import absorb, log
 from .._base.files import StrPath
 from .._base.forks import hold_across_forks
 from .._base.text import one_line, visible
-from ..calls.call import ToolCall
+from ..calls.call import CallOutcome, ToolCall
 from ..calls.reading import read_call
-from . import commands, signals
+from . import signals
 from .attempts import Attempts
-from .capabilities import Capability
+from .capabilities import Capability, is_destructive
 from .detection import Finding
 from .excerpts import call_text, excerpt
 from .settings import DEFAULT_TOOLS, Settings
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 Verified: TypeAlias = bool | str | None
 
 _OK = Signal()
+_BY_OUTPUT = (Loop.SAME_OUTPUT, Loop.SAME_RESULT)
 
 # All reflexes share one lock, since one with its own could not be pickled. It is held very briefly.
 _lock = threading.Lock()
@@ -286,12 +287,14 @@ class Reflex:
         self._attempts = Attempts.loads(state, self._settings)
 
     def _observe(self, call: ToolCall) -> Signal:
+        if call.outcome is CallOutcome.CANCELLED and not call.blocked:
+            return _OK
         group, summary = summarize(call, self._settings.polling)
         with _lock:
             found = self._attempts.recent.judge(summary, self._settings)
-        if call.blocked and not commands.is_destructive(call.tool, call.command):
+        if call.blocked and not is_destructive(call):
             found = Finding(Level.TRIGGER, Loop.REFUSED, 1)
-        if found is None or (found.loop is Loop.SAME_OUTPUT and not looks_wrong(call)):
+        if found is None or (found.loop in _BY_OUTPUT and not looks_wrong(call)):
             return _OK
         level, loop, count = found
         if loop is Loop.SAME_CALL and level is Level.TRIGGER and not call.text.strip():

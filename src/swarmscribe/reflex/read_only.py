@@ -1,46 +1,63 @@
-"""Deciding whether a command line only reads. Anything that is not understood is refused."""
+"""Deciding whether a command line only reads. Anything that is not understood is refused.
+
+The table of programs marks those that may be accepted. Some of them have options that write or run
+something. Their checks here list the harmless options, so that an unknown one is refused.
+"""
 
 import re
-from collections.abc import Callable
-from functools import cache
-from itertools import pairwise
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from getopt import GetoptError, getopt, gnu_getopt
 
-from .._base.extras import needing
 from .._base.patterns import lazy
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+from ..calls.programs import look_up
+from ..calls.shell import Statement, Word, parse
 
 MAX_COMMAND = 20_000
 
-_GROUPS = frozenset({"program", "list", "pipeline", "redirected_statement"})
-_JOINERS = frozenset({"&&", "||", "|", "|&", ";", "comment"})
-_LITERALS = frozenset(
-    {"word", "number", "raw_string", "string", "string_content", "concatenation", '"'}
-)
 _ODD_CHARACTER = lazy("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 _HARMLESS_SETTING = lazy(r"(LC_[A-Z]+|LANG|TZ|NO_COLOR)=[\w./-]*")
-_VARIABLE = lazy(r"\$\w+|\$\{\w+\}")
-_QUOTED = lazy(r"\\.|'[^']*'|\"(?:\\.|[^\"\\])*\"")
 _EXPANDS = lazy(r".*(?:[*?\[]|\{(?!\}$))")
-_EXPANDS_TO_FLAG = lazy(r"(?:[-_].*?)?\{.*(?:,|\.\.)|-[^=]*[*?\[]")
-_FILES_IN_FOLDER = lazy(r"[\w./][\w./-]*[*?][\w./*?-]*")
-_FILE_TEST = lazy(r"\[ (! )?-[defLrswx] [\w./-]+ \]")
+_EXPANDS_TO_FLAG = lazy(r"(?:[-_][^{]*+)?\{.*(?:,|\.\.)|-[^=]*[*?\[]")
+_FILES_IN_FOLDER = lazy(r"[\w./][\w./-]*+[*?][\w./*?-]*")
+
+_TAKE_PATTERNS = frozenset({"find", "rg", "tail", "git"})
+"""Programs whose checks stay valid however many words a wildcard or braces expand to."""
+_TAKE_FILES = frozenset({"sed", "awk", "gawk", "sort", "file"})
+"""Programs that only read any files that follow the arguments which their check accepted."""
 
 # To bash, `test-all` is some program, so in lower case only the common cmdlets are known.
 _CMDLET = lazy(
     r"(?:Get|Test|GET|TEST)-[A-Za-z0-9]+|(?i:select-string|test-path|get-(?:childitem|content|date"
     r"|item|itemproperty|location|process|service|command|filehash))"
 )
-# In PowerShell these run code, and neither a backslash nor a typographic quote is what bash sees.
-_POWERSHELL_CODE = lazy(r"[(){}@]")
 # PowerShell has aliases such as `sort` and `cat`, which run a script block that they are given.
 _SCRIPT_BLOCK = lazy(r"[\s:,]\{(?!\}|[\w./-]+,)")
-_POWERSHELL_DIFFERS = lazy("\\\\[;|&<>\"'#$`\n]|[`\u2018-\u201e]|<#")
+# To PowerShell, neither a backslash nor a typographic quote is what bash sees.
+_POWERSHELL_DIFFERS = lazy("\\\\[;|&<>\"'#$`\n(){}@]|[`\u2018-\u201e]|<#")
 _POWERSHELL_EFFECTS = lazy(
     r"(?i)-(rep(a|ai|air)?|onl\w*|asj\w*|wa|wait?|inst(a|al|all)?|download|showw\w*)(:.*)?"
 )
+
+_FIND_EFFECTS = lazy(r"-(delete|exec|execdir|ok|okdir|fprint|fprint0|fprintf|fls)")
+_RG_EFFECTS = lazy(r"--(pre|hostname-bin|search-zip)(=.*)?|-[^-ABCEMTdefgjmrt]*z.*", re.S)
+
+_GIT_EFFECTS = (
+    *("--output", "--ext-diff", "--textconv", "--show-signature", "--help", "--exec"),
+    *("--filters", "--open-files-in-pager"),
+)
+
+# Some versions of sed let a bracket expression hide the delimiter, so none may contain it.
+_SED_PATTERN = (
+    r"(?:(?!{0})(?:[^\\\[\n]|\\.|\[\^?+\]?+(?:\[:\w+:\]|(?!{0})[^\[\]\n])*+\]))*+{0}"
+).format
+_SED_ADDRESS = rf"(?:\d++(?:~\d++)?|\$|/{_SED_PATTERN('/')}I?)"
+_SED_SCRIPT = lazy(
+    rf"(?:[ \n;]*+(?:{_SED_ADDRESS}(?: *+, *+(?:{_SED_ADDRESS}|[+~]\d++))?)? *+!? *+"
+    rf"(?:\{{|(?:[pPdqQ=lnNgGhHx}}]|s(?P<end>[/|#,:@%!]){_SED_PATTERN('(?P=end)')}"
+    r"(?:(?!(?P=end))(?:[^\\\n]|\\.))*+(?P=end)[gpiI\d]*+) *+(?=[;\n}]|\Z)))++[ \n;]*+"
+)
+# In awk, ">" and "|" redirect only after a print or before a getline. gawk opens /inet as a socket.
+_AWK_EFFECTS = lazy(r"system|getline|extension|ARGV|SYMTAB|@|/inet")
 
 
 def is_read_only(command: str) -> bool:
@@ -54,131 +71,149 @@ def is_read_only(command: str) -> bool:
     Returns:
         True if every part is known to write nothing and to run no unchecked program. False for
         anything that is not understood, and for a line of over 20,000 characters.
-
-    Raises:
-        MissingExtraError: If the extra `reflex` is not installed.
     """
-    if not isinstance(command, str) or not 0 < len(command) <= MAX_COMMAND:
+    if not isinstance(command, str) or len(command) > MAX_COMMAND or _ODD_CHARACTER.search(command):
         return False
-    powershell = bool(re.search(rf"(^|[;|&\n])\s*({_CMDLET.pattern})", command))
-    if _ODD_CHARACTER.search(command) or (powershell and _POWERSHELL_DIFFERS.search(command)):
+    statements, is_plain = parse(command)
+    powershell = any(_CMDLET.fullmatch(word.written) for s in statements for word in s.words[:1])
+    if powershell and _POWERSHELL_DIFFERS.search(command):
         return False
-    if "#" not in command:  # A comment ends at its line's end, backslash or not.
-        command = command.replace(" \\\n", " ")
-    # The grammar takes an escaped space for a plain one, and so `\ #` for the start of a comment.
-    if re.search(r"\\\n|\\[ \t]#", command):
+    return is_plain and bool(statements) and all(_reads(s, powershell) for s in statements)
+
+
+def _reads(statement: Statement, powershell: bool) -> bool:
+    if not (
+        statement.words
+        and all(_HARMLESS_SETTING.fullmatch(word.written) for word in statement.variables)
+        and all(_is_harmless(*redirection, powershell) for redirection in statement.redirections)
+    ):
         return False
-    with needing("reflex"):
-        from tree_sitter import Parser
-
-        tree = Parser(_bash()).parse(command.encode())
-    pending, commands = [tree.root_node], 0
-    if tree.root_node.has_error:
-        return False
-    while pending:
-        node = pending.pop()
-        if node.type in _GROUPS:
-            pending += node.children
-        elif (node.type == "command" and _reads(node, powershell)) or (
-            node.type == "test_command" and _FILE_TEST.fullmatch(_text(node))
-        ):
-            commands += 1
-        elif node.type not in _JOINERS and not _harmless_redirect(node, powershell):
-            return False
-    return commands > 0
-
-
-@cache
-def _bash() -> "Language":
-    import tree_sitter_bash
-    from tree_sitter import Language
-
-    return Language(tree_sitter_bash.language())
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode()
-
-
-def _reads(command: "Node", powershell: bool) -> bool:
-    parts = [
-        node
-        for node in command.children
-        if not _harmless_redirect(node, powershell)
-        and not (node.type == "variable_assignment" and _HARMLESS_SETTING.fullmatch(_text(node)))
-    ]
-    if not parts or parts[0].type != "command_name":
-        return False
-    name, nodes = _text(parts[0]), parts[1:]
-    unquoted = _QUOTED.sub("_", _text(command))
-    if "\n" in unquoted:  # The grammar can join two lines that bash runs as two commands.
+    name, words = statement.words[0].written, list(statement.words[1:])
+    shapes = "".join(f" {word.shape}" for word in words)
+    if "`" in shapes or _SCRIPT_BLOCK.search(shapes) or (powershell and "{" in shapes):
         return False
     if _CMDLET.fullmatch(name):
-        effects = any(_POWERSHELL_EFFECTS.fullmatch(_text(node)) for node in nodes)
-        return not (effects or _POWERSHELL_CODE.search(unquoted)) and all(map(_only_names, nodes))
-    if _SCRIPT_BLOCK.search(unquoted) or (powershell and "{" in unquoted):
+        return "@" not in shapes and not any(_POWERSHELL_EFFECTS.fullmatch(w.text) for w in words)
+    if not look_up(name, [] if name == "xargs" else [word.text for word in words]).is_harmless:
         return False
-    return _program_reads(name, nodes) and _adjoin(parts)
-
-
-def _program_reads(name: str, nodes: list["Node"]) -> bool:
-    from . import programs  # Its patterns are slow to compile, and most processes never need them.
-
-    if name in programs.ALWAYS_READ:
-        return all(map(_only_names, nodes))  # No value of a variable makes these write.
-    if not all(map(_is_literal, nodes)):
-        return False
-    words = [_text(node) for node in nodes]
-    while name in programs.TAKE_FILES and words and _FILES_IN_FOLDER.fullmatch(words[-1]):
+    if name not in _CHECKS:  # No value of a variable makes these write.
+        return True
+    while name in _TAKE_FILES and words and _FILES_IN_FOLDER.fullmatch(words[-1].written):
         words.pop()
-    # Braces and wildcards could spell a flag or a script that the check would not see.
-    expands = _EXPANDS_TO_FLAG if name in programs.TAKE_PATTERNS else _EXPANDS
-    if any(expands.match(_QUOTED.sub("_", word)) for word in words):
+    # A variable, braces or a wildcard could spell a flag or a script that the check would not see.
+    expands = _EXPANDS_TO_FLAG if name in _TAKE_PATTERNS else _EXPANDS
+    # A quoted dash counts as one, and hides its own place in the word.
+    forms = ("-" * word.text.startswith("-") + word.shape for word in words)
+    if "$" in shapes or any(map(expands.match, forms)):
         return False
-    return programs.reads(name, [_QUOTED.sub(_unquote, word) for word in words])
+    try:
+        return _CHECKS[name]([word.text for word in words])
+    except GetoptError:
+        return False
 
 
-def _unquote(quoted: re.Match[str]) -> str:
-    text = quoted[0]
-    if text[0] == '"':
-        return re.sub(r'\\([$`"\\])', r"\1", text[1:-1])
-    return text[1:-1] if text[0] == "'" else text[1]
+def _is_harmless(operator: str, target: Word, powershell: bool) -> bool:
+    """Whether a redirection writes to no file, and connects to nothing."""
+    if operator == "<":  # bash connects to an address under /dev/tcp/.
+        return not re.search(r"[$`*?\[{]", target.shape) and "dev/" not in target.text
+    if re.fullmatch(r"\d?>&", operator):
+        return target.written in ("1", "2", "-")
+    nowhere = ("/dev/null", "$null") if powershell else ("/dev/null",)
+    return re.fullmatch(r"(\d?|&)>>?", operator) is not None and target.written in nowhere
 
 
-def _adjoin(parts: list["Node"]) -> bool:
-    """False where the grammar split what bash takes for one word."""
-    return all(one.end_byte < other.start_byte for one, other in pairwise(parts))
+def _are_files(words: Sequence[str]) -> bool:
+    return all(word == "-" or not word.startswith("-") for word in words)
 
 
-def _is_literal(node: "Node", also: Callable[["Node"], bool] = lambda node: False) -> bool:
-    if also(node):
-        return True
-    if node.type == "$":  # At the end of a word, as in a regular expression, it is only itself.
-        return node.next_sibling is None or node.next_sibling.type == '"'
-    hidden = node.type in ("word", "string_content") and re.search(
-        r"`|\$[\w({\['\"@*]", re.sub(r"\\.", "", _text(node))
+def _git(words: list[str]) -> bool:
+    while words and words[0] in ("--no-pager", "-P", "--no-optional-locks", "-C"):
+        if words[0] == "-C" and re.search(r"[*?\[{]", "".join(words[1:2])):
+            return False  # A second folder would be taken for the subcommand.
+        words = words[2 if words[0] == "-C" else 1 :]
+    if not words or words[0].startswith("-"):
+        return False
+    if words[0] == "grep" and any(re.match(r"-\w*O", word) for word in words):
+        return False
+    flags = [word.partition("=")[0] for word in words if word.startswith("--")]
+    return not any(
+        effect.startswith(flag)  # Git takes any abbreviation.
+        for flag in flags
+        if flag not in ("--", "--text")
+        for effect in _GIT_EFFECTS
     )
+
+
+def _sed(words: list[str]) -> bool:
+    options, files = getopt(
+        words, "nErsuze:", ["quiet", "silent", "regexp-extended", "expression="]
+    )
+    scripts = [value for name, value in options if name in ("-e", "--expression")]
+    if not scripts:
+        scripts, files = files[:1], files[1:]
+    return bool(scripts) and all(map(_SED_SCRIPT.fullmatch, scripts)) and _are_files(files)
+
+
+def _awk(words: list[str]) -> bool:
+    _, operands = getopt(words, "F:v:")
+    if not operands or not _are_files(operands) or any(map(_AWK_EFFECTS.search, words)):
+        return False
+    return re.search("[>|]", operands[0].partition("print")[2]) is None
+
+
+def _sort(words: list[str]) -> bool:
+    long = ["reverse", "unique", "numeric-sort", "version-sort", "key=", "field-separator="]
+    _, files = gnu_getopt(words, "bcCdfghiMnrRsuVzk:t:", long)
+    # The sort of Windows writes to the file that follows /O.
+    return _are_files(files) and not any(re.fullmatch(r"(?i)/o\w*", file) for file in files)
+
+
+def _uniq(words: list[str]) -> bool:
+    _, files = getopt(words, "cdDiuzf:s:w:", ["count", "repeated", "unique", "ignore-case"])
+    return len(files) < 2  # A second file is the output.
+
+
+def _xargs(words: list[str]) -> bool:
+    options, command = getopt(words, "0rd:n:L:I:", ["null", "no-run-if-empty"])
+    # Any other placeholder might be part of the program's name.
+    plain = all(value in ("{}", "%") for name, value in options if name == "-I")
     return (
-        node.type in _LITERALS and not hidden and all(_is_literal(c, also) for c in node.children)
+        plain
+        and bool(command)
+        and command[0] not in _CHECKS
+        and look_up(command[0], []).is_harmless
     )
 
 
-def _only_names(node: "Node") -> bool:
-    def plain(part: "Node") -> bool:
-        expands = part.type in ("simple_expansion", "expansion")
-        return expands and _VARIABLE.fullmatch(_text(part).strip()) is not None
-
-    return _is_literal(node, plain)
+def _with_options(short: str, *long: str) -> Callable[[list[str]], bool]:
+    return lambda words: _are_files(gnu_getopt(words, short, list(long))[1])
 
 
-def _harmless_redirect(node: "Node", powershell: bool) -> bool:
-    if node.type != "file_redirect":
-        return False
-    text = _text(node)
-    if re.fullmatch(r"(\d?|&)>>?[ \t]*/dev/null|\d?>&[12-]", text):
-        return True
-    if powershell and re.fullmatch(r"\d?>[ \t]*\$null", text):
-        return True
-    source = node.children[-1]
-    simple = [child.type for child in node.children[:-1]] == ["<"] and _is_literal(source)
-    return simple and "dev/" not in re.sub(r"[\\'\"]", "", text)  # bash connects to /dev/tcp/.
+def _shaped(pattern: str) -> Callable[[list[str]], bool]:
+    """A check that the arguments, each after a null character, match a pattern."""
+    return lambda words: bool(re.fullmatch(pattern, "".join(f"\0{word}" for word in words)))
+
+
+_CHECKS: dict[str, Callable[[list[str]], bool]] = {
+    "find": lambda words: not any(map(_FIND_EFFECTS.fullmatch, words)),
+    "rg": lambda words: not any(map(_RG_EFFECTS.fullmatch, words)),
+    "tail": lambda words: not any(re.match(r"--f|[-+]\w*[fF]", word) for word in words),
+    "git": _git,
+    "sed": _sed,
+    "awk": _awk,
+    "gawk": _awk,
+    "sort": _sort,
+    "uniq": _uniq,
+    "xargs": _xargs,
+    "file": _with_options("bhiL", "brief", "mime", "mime-type", "mime-encoding"),
+    # tree takes an option's value from the next word, even within a group of options.
+    "tree": _shaped(r"(\0(-[adfFhisL]+|-[IP]|--(dirsfirst|gitignore|noreport)|[^-\0][^\0]*))*"),
+    "date": _shaped(r"(\0-u)?(\0\+[^\0]*)?"),
+    "command": _shaped(r"\0-[vV](\0[^\0]+)+"),
+    "env": _shaped(""),
+    "hostname": _shaped(""),
+    # In bash, `printf -v` and `%n` set a variable, and `test -v` evaluates an array's index.
+    "printf": _shaped(r"\0(?!-)([^%\0]|%[-\d.]*[s%])*(\0[^\0]*)*"),
+    "[": _shaped(r"(\0!)?\0-[defLrswx]\0[^\0]+\0\]"),
+    "test": _shaped(r"(\0!)?\0-[defLrswx]\0[^\0]+"),
+}

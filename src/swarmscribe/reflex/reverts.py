@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from ..calls.arguments import is_path
 from ..calls.call import ToolCall
+from ..calls.commands import ShellCommand
 from ..calls.edits import UNKNOWN_FILE
-from ..calls.shell import Simple, unquoted
+from ..calls.programs import Does
 from .digests import digest
 
 MAX_FILES = 4
 ANY_FILE = "*"
 """Stands for the files of a call that does not name them, such as `git reset --hard`."""
 
-_MAY_REVERT = frozenset({"git", "hg", "svn", "jj", "patch", "cp", "mv"})
 _BACKUP = r"(?i)[._-](?:bak|backup|orig|original|old|saved?)\b|~$"
 _OLD_KEYS = ("old", "old_string", "old_str", "oldString", "old_text", "oldText", "search")
 _NEW_KEYS = ("new", "new_string", "new_str", "newString", "new_text", "newText", "replace")
@@ -33,12 +34,12 @@ class Change(NamedTuple):
 _NO_CHANGE = Change()
 
 
-def change_of(call: ToolCall, parts: tuple[Simple, ...]) -> Change:
-    """The files that a call edits or reverts. `parts` are the commands in its command line."""
-    if call.blocked or (call.failed and not parts):
+def change_of(call: ToolCall) -> Change:
+    """The files that a call edits or reverts."""
+    if call.blocked or (call.failed and not call.commands):
         return _NO_CHANGE
     edited = call.edits
-    reverted = [path for part in parts if part.program in _MAY_REVERT for path in _restored(part)]
+    reverted = [path for command in call.commands for path in _restored(command)]
     if reverted:
         return Change(_digests(p for p in edited if p != UNKNOWN_FILE), _digests(reverted))
     if not edited:
@@ -60,27 +61,16 @@ def _digests(paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(ANY_FILE if name in (UNKNOWN_FILE, ".", "") else digest(name) for name in kept)
 
 
-def _restored(part: Simple) -> list[str]:
-    words = [unquoted(word) for word in part.words[1:]]
-    if part.program == "git" and words[:1] == ["-C"]:
-        words = words[2:]
-    operands = [word for word in words if not word.startswith("-")]
-    if part.program in ("cp", "mv"):
-        from_backup = len(operands) == 2 and re.search(_BACKUP, operands[0])
-        return operands[1:] if from_backup else []
-    if part.program == "patch" or operands[:1] == ["apply"]:
-        return [UNKNOWN_FILE] if {"-R", "--reverse"}.intersection(words) else []
-    verb, paths = "".join(operands[:1]), operands[1:]
-    if verb == "checkout" and part.program == "git":
-        if "--" in words:
-            return words[words.index("--") + 1 :]
-        if {"-b", "-B", "--ours", "--theirs"}.intersection(words):
-            return []
-        # Without the two dashes, only its extension tells a file from a branch or a tag.
-        return [path for path in paths if re.search(r"^\.$|/$|\w\.[A-Za-z]\w*$", path)]
-    if verb == "reset":
-        return [UNKNOWN_FILE] if "--hard" in words else []
-    if verb == "revert" and part.program == "git":
-        return [UNKNOWN_FILE]
-    only_unstages = {"--staged", "-S"}.intersection(words) and "--worktree" not in words
-    return (paths or [UNKNOWN_FILE]) if verb in ("restore", "revert") and not only_unstages else []
+def _restored(command: ShellCommand) -> list[str]:
+    if command.does in (Does.COPY, Does.MOVE):
+        paths = command.objects
+        return paths[1:] if len(paths) == 2 and re.search(_BACKUP, paths[0]) else []
+    if command.does is not Does.REVERT:
+        return [UNKNOWN_FILE] * (command.does is Does.DESTROY and "--hard" in command.words)
+    words = command.arguments
+    if "--" in words:
+        return list(words[words.index("--") + 1 :])
+    # Without the two dashes, only its form tells a file from a branch or a commit.
+    is_patch = command.program == "patch" or "apply" in words
+    paths = [word for word in command.operands[1:] if word == "." or is_path(word)]
+    return paths if paths and not is_patch else [UNKNOWN_FILE]

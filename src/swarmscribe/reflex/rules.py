@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .._base.extras import MissingExtraError
 from ..calls.call import COMMAND_KEYS, as_line
-from .capabilities import ALLOWLIST, Capability
-from .commands import capability_of
+from .capabilities import ALLOWLIST, Capability, capability_of
 from .digests import recovery_digest
 from .read_only import is_read_only
 from .records import Action, Choice, Comparison, Decision, Diagnosis, Outcome, Verification
@@ -71,18 +69,15 @@ def decide(
 
 
 def _weigh(action: Action, settings: Settings, history: History, approved: bool) -> _Option:
-    mapped, why = settings.tools.get(action.tool, Capability.OTHER), ""
-    try:
-        capability = _really(action, mapped)
-    except MissingExtraError as error:
-        capability, why = Capability.OTHER, str(error)
+    mapped = settings.tools.get(action.tool, Capability.OTHER)
+    capability = _really(action, mapped)
     # `also_allow` admits more tools, but never more shell commands, since one line can do anything.
     widened = action.tool in settings.tools and mapped in settings.also_allow - {*ALLOWLIST}
     if recovery_digest(action.tool, action.args) in history.failed:
         return _Option(action, capability, "this recovery has already failed")
     if approved or widened or capability in ALLOWLIST:
         return _Option(action, capability, "")
-    return _Option(action, capability, why or f"the action ({capability}) is off the allowlist")
+    return _Option(action, capability, f"the action ({capability}) is off the allowlist")
 
 
 def _really(action: Action, mapped: Capability) -> Capability:

@@ -10,7 +10,7 @@ class Level(StrEnum):
 
     Attributes:
         OK: There is no sign of a loop.
-        WARN: One more repeat of this call will be a trigger.
+        WARN: One more repeat of this call will be a trigger, or varied calls give one result.
         TRIGGER: The agent is taken to be stuck. `Reflex.recover` accepts such a signal.
     """
 
@@ -72,6 +72,7 @@ class Loop(Enum):
     SAME_ERROR = auto()
     LASTING_ERROR = auto()
     SAME_OUTPUT = auto()
+    SAME_RESULT = auto()
     REVERTS = auto()
     REFUSED = auto()
     REQUESTED = auto()
@@ -102,6 +103,10 @@ _MEANINGS = {
         Trigger.REPEATED,
         "This {tool} call has given the same output {count} times, whatever you edited between.",
     ),
+    Loop.SAME_RESULT: (
+        Trigger.REPEATED,
+        "Your last {count} {tool} calls gave the same result, although you varied them.",
+    ),
     Loop.REVERTS: (
         Trigger.REPEATED,
         "You have now reverted {count} failed attempts to change the same code.",
@@ -115,12 +120,14 @@ _MEANINGS = {
 
 
 def message(loop: Loop, level: Level, tool: str, count: int) -> str:
+    seen = _MEANINGS[loop][1].format(tool=tool, count=count)
+    if loop is Loop.SAME_RESULT:
+        return f"{seen} Use the result that you have, or try another way."
     if level is Level.WARN:
         return (
             f"You have made this {tool} call {count} times, and nothing changed. "
             "Do not repeat it: use the result that you have, or try another way."
         )
-    seen = _MEANINGS[loop][1].format(tool=tool, count=count)
     return (
         f"{seen} Stop and restate the objective. Name the likely cause and run one small "
         "read-only check of it, or report that you are stuck."

@@ -3,16 +3,23 @@
 import re
 from collections.abc import Mapping
 
+from .._base.patterns import lazy
 from .._base.text import one_line
 from ..calls.call import ToolCall
-from ..calls.shell import Simple, simple_commands
-from . import commands
+from ..calls.errors import reports_success, shows_success
+from ..calls.outcome import runs_code
+from ..calls.programs import Does
 from .detection import Call
 from .digests import action_digest, digest, result_digest
 from .reverts import change_of
 
+_MAX_NAMES = 40
+_MAX_NAME = 200
+_END = 2000
+
 _IDLING = re.compile(r"(?i)sleep|think|todo|(^|_)wait(_|$)")
-_RUNNING_TOOL = r"(?i)(?<![a-z])(?:run|exec|eval|test|i?python|repl(?!a)|query|sql|curl|http)"
+# The output of other commands, such as a build's, rightly stays the same when code is edited.
+_SHOWS_BEHAVIOUR = frozenset({Does.RUN, Does.TEST, Does.SCRIPT, Does.CONNECT, Does.ASK, Does.SHELL})
 
 # The tools with which coding agents wait for a background job, without case and underscores.
 _HOST_POLLING = frozenset(
@@ -25,22 +32,33 @@ _HOST_POLLING = frozenset(
     | {"commandstatus", "readterminal", "readprocessoutput", "getprocessoutput"}  # Other hosts
 )
 
+_TALLY = lazy(
+    r"(?i)\b\d+ (?:tests? )?(?:fail|pass|error|problem|offen[cs]e)|(?:fail|pass|error)\w*[:= ] *\d+"
+)
+# The name of a test that failed, or a file's name before a line number.
+_WHERE = lazy(
+    r"(?m)^[^\w\n]*(?:FAIL(?:ED)?:?|[✕●]|not ok \d+) +(\S.{0,200}?)(?= - | \(|$)"
+    r"|(?<![\w.-])([\w-]++\.[a-z]{1,5})[:(]\d"
+)
+_LINE_NUMBER = lazy(r"(?<=\w)(?::\d+)+|(?<=\w)\(\d+,\d+\)|\bline \d+")
+_DONE = lazy(
+    r"(?i)\b(?:ok(?:ay)?|pass(?:ed|es|ing)?|success|done|complete[d]?|finished|valid|clean|good"
+    r"|healthy|ready|built|compiled|generated|applied|patched|updated|modified|replaced|written"
+    r"|wrote|saved|created|(?:re)?started|(?:re)?loaded|(?:re)?formatted|nothing to \w+)\b"
+    r"|[✓✔√✅]|\[100%\]"
+)
+_WRONG_VALUE = lazy(r"(?i)\b(?:nan|undefined|wrong|incorrect|mismatch|not ok)\b")
+
 
 def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
-    """The call's tool or shell verb, and what is remembered of it.
+    """The call's tool or main program, and what is remembered of it.
 
     `polling` holds the names that the user listed.
     """
-    parts = simple_commands(call.command) if call.command else ()
-    group = commands.verb(parts) if call.command else call.tool
-    failed, error, main_error = call.failed or call.blocked, "", ""
-    if failed:
-        from .outputs import error_digests, found_nothing
-
-        failed = call.blocked or not found_nothing(call, parts)
-        if failed:
-            error, main_error = error_digests(call, parts)
-    change = change_of(call, parts)
+    group = _main_program(call) if call.command else call.tool
+    failed = call.failed or call.blocked
+    error, main_error = _error_digests(call) if failed else ("", "")
+    change = change_of(call)
     listed = bool(polling) and _is_listed(call, group, polling)
     polls = listed or (not (failed or call.command) and _is_hosts_poll(call))
     return group, Call(
@@ -52,24 +70,74 @@ def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
         useful=not _IDLING.search(group),
         error=error,
         main_error=main_error,
-        check="" if polls or (change.edits and not parts) else _check(call, parts),
+        check="" if polls or (change.edits and not call.commands) else _check(call),
         change=change,
     )
 
 
 def looks_wrong(call: ToolCall) -> bool:
     """Whether a successful call's output may be a wrong value, and is not a success message."""
-    from .outputs import is_reassuring
+    # A package manager echoes the script that it runs, after a ">" or a "$".
+    ending = call.output[-_END:].splitlines()
+    lines = [line for line in ending if line.strip() and line[0] not in ">$"]
+    if not lines or shows_success(call.output):
+        return False
+    is_done = _DONE.search(lines[-1]) or reports_success(lines[-1])
+    return not is_done or _WRONG_VALUE.search(lines[-1]) is not None
 
-    return not is_reassuring(call.output)
+
+def _main_program(call: ToolCall) -> str:
+    """The program that does the work, as it was typed: `python` in `cd app && python a.py`."""
+    for command in call.commands:
+        # In `cat > a.py <<EOF` and `sed -i`, before another program, the work is that program's.
+        is_an_edit = command.does is Does.EDIT or (command.only_reads and command.writes)
+        is_last = command is call.commands[-1]
+        is_idle = command.does is Does.PREPARE or command.program == "sleep"
+        if not is_idle and (is_last or not is_an_edit):
+            start = command.start if Does.ELEVATE in command.launchers else 0
+            return command.words[start].rpartition("/")[2]
+    return call.commands[0].program if call.commands else ""
 
 
-def _check(call: ToolCall, parts: tuple[Simple, ...]) -> str:
+def _check(call: ToolCall) -> str:
     if call.command is None:
-        runs = re.search(_RUNNING_TOOL, call.tool)
-        return action_digest(call.tool, call.args, None) if runs else ""
-    programs = [part.words for part in parts if commands.shows_behaviour(part)]
+        return action_digest(call.tool, call.args, None) if runs_code(call.tool) else ""
+    programs = [command.words for command in call.commands if command.does in _SHOWS_BEHAVIOUR]
     return digest(repr(programs)) if programs else ""
+
+
+def _error_digests(call: ToolCall) -> tuple[str, str]:
+    """A digest of all the reasons why a call failed, and a digest of the main one.
+
+    Both leave out line numbers, and the call's own arguments, which an error often quotes. Both
+    keep the failed tests, the files with errors and their counts, since a change there is progress.
+    """
+    ending = call.output[-_END:].strip()
+    errors = [error.line for error in call.errors]
+    last, tally = ending.rpartition("\n")[2], _TALLY.findall(ending)
+    places = sorted(test or file for test, file in _WHERE.findall(ending))
+    names = _names(call)
+
+    def without_names(*lines: str) -> str:
+        text = _LINE_NUMBER.sub("", "\n".join(lines))
+        for name in names:
+            if name in text:
+                text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "", text)
+        return result_digest("\n".join([text, *tally]))
+
+    return without_names(*errors, *places, last), without_names(*(errors[:1] or [last]), *places)
+
+
+def _names(call: ToolCall) -> list[str]:
+    """The call's arguments and their pieces, longest first."""
+    if call.commands:
+        words = [word for command in call.commands for word in command.words]
+    else:
+        values = call.args.values() if isinstance(call.args, Mapping) else [call.args]
+        words = [str(value) for value in values if isinstance(value, str | int)]
+    words = [word for word in words if len(word) <= _MAX_NAME][-_MAX_NAMES:]
+    pieces = [piece for word in words for piece in re.split(r"[/\\=@:]+", word)]
+    return sorted({*words, *pieces} - {""}, key=lambda name: (-len(name), name))
 
 
 def _is_listed(call: ToolCall, group: str, polling: tuple[str, ...]) -> bool:

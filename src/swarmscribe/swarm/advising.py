@@ -63,7 +63,7 @@ class Adviser:
         if not (offers := self._not_withheld(offers)):
             return []
         clues = [w.key for w in words_in(errors[0].line) if w.sort is not Sort.EMPTY]
-        return [Offer(card, passage(body, clues)) for card, body in offers]
+        return [Offer(card, passage(body, clues, len(offers))) for card, body in offers]
 
     def on_edit(self, agent: str, files: Iterable[str]) -> list[Offer]:
         paths = [file.replace(os.sep, "/").removeprefix(self._top) for file in files]

@@ -81,6 +81,7 @@ class Curating:
             catalog.meaning.comparer(deadline) if catalog.meaning else lambda one, other: 0.0,
             curator,
             self.require_approval,
+            self.parts.gate.risks(),
             dry_run,
             deadline,
             counts_waiting,

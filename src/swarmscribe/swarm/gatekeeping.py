@@ -1,6 +1,7 @@
 """Deciding which lessons agents get straight from a shared folder or an export, with no sync."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import attrs
@@ -15,6 +16,7 @@ from ..store.interface import Shelves
 
 if TYPE_CHECKING:
     from ..library.shelves import Shelved
+    from ..screening.screen import Screen
 
 # `sharing` is imported where it is used, since it loads curation, which a warm index never needs.
 
@@ -27,7 +29,15 @@ class Gatekeeper:
     """
 
     entries: Shelves
+    top: Path
     require_approval: bool
+    allow_installs: bool
+
+    def risks(self) -> "Screen":
+        """The screen for lessons, as the work tree and the settings now make it."""
+        from ..screening.screen import Screen
+
+        return Screen.of(self.top, allow_installs=self.allow_installs)
 
     def revision(self) -> int:
         return self.entries.revision()
@@ -38,27 +48,28 @@ class Gatekeeper:
         known = {slug(key.split("/")[1]) for key in self.entries.entry_stamps()}
         return [document for document in documents if slug(document.found.name) not in known]
 
-    def screen(self, documents: list[Document]) -> "_Screen":
+    def screen(self, documents: list[Document]) -> "_Admission":
         places = {document.found: str(document.found.file) for document in documents}
         claims = {found: claim(file, disk.stamp(file)) for found, file in places.items()}
         files = {f: text for f, (status, text) in claims.items() if status == Status.QUARANTINED}
         names = sorted({key.split("/")[1] for key in self.entries.listing(paths.QUARANTINE)})
-        return _Screen(digest(*names, *sorted(files.values())), self.entries, list(files))
+        rules = f"{self.top} {self.allow_installs} {disk.stamp(str(self.top / 'package.json'))}"
+        return _Admission(digest(rules, *names, *sorted(files.values())), self, list(files))
 
 
 @attrs.frozen(slots=False)
-class _Screen:
+class _Admission:
     key: str
-    entries: Shelves
+    gate: Gatekeeper
     retired_files: list[Found]
 
     @cached_property
     def _retired(self) -> "list[Shelved]":
         from .sharing import retired_lessons
 
-        return retired_lessons(self.entries, self.retired_files)
+        return retired_lessons(self.gate.entries, self.retired_files)
 
     def admit(self, found: Found) -> Entry | None:
         from .sharing import admitted
 
-        return admitted(found, self._retired)
+        return admitted(found, self._retired, self.gate.risks())

@@ -49,6 +49,8 @@ class Library(LibraryReads):
         fingerprint: The library's name in the root, in place of the one derived from `repo`.
         require_approval: Make the entries that curation promotes or patches, or that a sync brings
             in, wait for `Library.approve`. A curator's change to a trusted entry always waits.
+        allow_installs: Let lessons that install packages or change `PATH` go live without approval.
+            It is meant for agents in disposable sandboxes.
         sources: Other agents' skills to search too. Each item is a folder, or one of the names
             `"claude-code"`, `"codex"`, `"opencode"` and `"agents"`.
         curator: The `Curator` that decides on candidates, in place of the built-in one.
@@ -68,12 +70,19 @@ class Library(LibraryReads):
         repo: StrPath = ".",
         fingerprint: str | None = None,
         require_approval: bool = False,
+        allow_installs: bool = False,
         sources: Iterable[StrPath] = (),
         curator: "Curator | None" = None,
         embedder: "Embedder | None" = None,
     ) -> None:
         location = locate(root, repo, fingerprint)
-        self._parts = assemble(location, sources, embedder, require_approval=require_approval)
+        self._parts = assemble(
+            location,
+            sources,
+            embedder,
+            require_approval=require_approval,
+            allow_installs=arguments.flag("allow_installs", allow_installs),
+        )
         self._curating = Curating(self._parts, arguments.flag("require_approval", require_approval))
         self._curator = _checked(curator)
 
@@ -243,7 +252,9 @@ class Library(LibraryReads):
         if path.exists() and not path.is_dir():
             raise ValueError(f"{path} is a file: name the folder that the team shares")
         approval = self._curating.require_approval
-        report = sync(parts.store, parts.catalog, path.resolve(), person(), approval)
+        report = sync(
+            parts.store, parts.catalog, path.resolve(), person(), approval, parts.gate.risks()
+        )
         if any(change.id for change in report.changes):
             self._prepare()
         return report

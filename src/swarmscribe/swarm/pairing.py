@@ -92,6 +92,7 @@ def _settings(repo: Path) -> Settings:
         capacity=1,
         curator=None,
         require_approval=False,
+        allow_installs=False,
         trials=False,
         holdout=0.0,
         seed=None,

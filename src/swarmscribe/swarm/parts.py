@@ -26,6 +26,7 @@ class Parts:
     store: Store
     catalog: Catalog
     reader: Reader
+    gate: Gatekeeper
 
 
 def assemble(
@@ -36,6 +37,7 @@ def assemble(
     report: Callable[[Exception, str], object] = absorb,
     *,
     require_approval: bool,
+    allow_installs: bool,
 ) -> Parts:
     """Build the parts, which touches no storage. `report` is told if the embedder fails."""
     store, meaning = store or open_store(location), None
@@ -44,10 +46,10 @@ def assemble(
 
         path = location.root and paths.vector_cache(location.root, location.fingerprint)
         meaning = Meaning(embedder, path, report)
-    entries = store.shelves()
-    places, gate = folders(sources, work_tree(location.repo)), Gatekeeper(entries, require_approval)
+    entries, top = store.shelves(), work_tree(location.repo)
+    places, gate = folders(sources, top), Gatekeeper(entries, top, require_approval, allow_installs)
     catalog = Catalog(entries, location, places, meaning, gate)
-    return Parts(location, store, catalog, Reader(entries, catalog))
+    return Parts(location, store, catalog, Reader(entries, catalog), gate)
 
 
 @with_settings
@@ -57,10 +59,15 @@ def open_parts(
     repo: StrPath = ".",
     fingerprint: str | None = None,
     require_approval: bool = False,
+    allow_installs: bool = False,
     sources: Iterable[StrPath] = (),
     embedder: "Embedder | None" = None,
 ) -> Parts:
     """The parts of the `Library` that the same arguments would give."""
     return assemble(
-        locate(root, repo, fingerprint), sources, embedder, require_approval=require_approval
+        locate(root, repo, fingerprint),
+        sources,
+        embedder,
+        require_approval=require_approval,
+        allow_installs=allow_installs,
     )

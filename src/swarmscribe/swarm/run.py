@@ -95,6 +95,8 @@ class Run:
             does not reach stay in the queue. Raise it if your curator is a slow model.
         require_approval: Whether new and patched entries are kept from agents until a person
             approves them, as with `Library.approve`.
+        allow_installs: Whether lessons that install packages or change `PATH` go live without
+            approval. It is meant for agents in disposable sandboxes.
         sources: Other skills that briefings and searches include. Each item is the path of a
             folder, or one of `"claude-code"`, `"codex"`, `"opencode"` and `"agents"` for the
             usual folders of such clients. What is found there goes into prompts.
@@ -133,6 +135,7 @@ class Run:
         outcome_timeout: float = 48 * 3600.0,
         curate_timeout: float = 60.0,
         require_approval: bool = False,
+        allow_installs: bool = False,
         sources: Iterable[StrPath] = (),
         reflex: "Reflex | None" = None,
         hooks: Iterable[Callable[[Event], object]] = (),
@@ -148,6 +151,7 @@ class Run:
             capacity=capacity,
             curator=curator,
             require_approval=require_approval,
+            allow_installs=allow_installs,
             trials=trials,
             holdout=holdout,
             seed=seed,
@@ -161,7 +165,13 @@ class Run:
         self._shield = Shield(Tally(store), settings.run_id, Hooks(settings.hooks))
         report = partial(self._shield.report, wave=0)
         parts = self._parts = assemble(
-            location, sources, embedder, store, report, require_approval=require_approval
+            location,
+            sources,
+            embedder,
+            store,
+            report,
+            require_approval=require_approval,
+            allow_installs=allow_installs,
         )
         curating = Curating(parts, settings.require_approval, self._shield)
         self._waves = Waves(settings, curating, self._shield)

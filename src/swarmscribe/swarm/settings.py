@@ -80,6 +80,7 @@ class Settings:
         capacity: The number of candidates that the queue holds.
         curator: The curator for the end of a wave, or None for the built-in rules.
         require_approval: Whether new and patched entries wait for a person.
+        allow_installs: Whether lessons that install packages go live without approval.
         trials: Whether entries are withheld from some tasks, to measure their effect.
         holdout: The share of tasks that get nothing from the library.
         seed: The seed of the trials, as text. It is random if none was given.
@@ -99,6 +100,7 @@ class Settings:
     capacity: int = attrs.field(validator=_checked(arguments.positive))
     curator: "Curator | None" = attrs.field(validator=_checked(_curator))
     require_approval: bool = attrs.field(validator=_checked(arguments.flag))
+    allow_installs: bool = attrs.field(validator=_checked(arguments.flag))
     trials: bool = attrs.field(validator=_checked(arguments.flag))
     holdout: float = attrs.field(validator=_checked(arguments.share))
     seed: str = attrs.field(converter=_seed)

@@ -62,6 +62,10 @@ ANY_FILE: Keys = {
 USERS_FILE: Keys = {
     "root": (_filled, "The folder or PostgreSQL URL that holds the libraries."),
     "learn": (_flag, "Whether tasks learn fixes from their commands."),
+    "allow_installs": (
+        _flag,
+        "Whether lessons that install packages or change `PATH` go live without approval.",
+    ),
     "fingerprint": (
         lambda name, value: check_fingerprint(value, name),
         "The library's name in the root, in place of the one that the repository gives.",

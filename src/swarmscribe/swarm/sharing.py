@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from .._base.failures import ConflictError, FormatError, describe, log
-from ..curation import screening
+from ..curation.sharing import why_at_odds, why_withheld
 from ..entries.changes import Report
 from ..entries.entry import Entry, Status
 from ..exchange.sync import folder, versions
@@ -18,11 +18,14 @@ from ..library.attachments import Files
 from ..library.discovery import Found
 from ..library.shelves import Shelved
 from ..recall.catalog import Catalog
+from ..screening.screen import Screen
 from ..store import paths
 from ..store.interface import Shelves, Store
 
 
-def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool) -> Report:
+def sync(
+    store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool, risks: Screen
+) -> Report:
     @cache
     def search() -> Callable[[str], list[str]]:
         """The search is built on first use, so it includes the retirements, which go first."""
@@ -31,13 +34,13 @@ def sync(store: Store, catalog: Catalog, path: Path, who: str, require_approval:
         return found
 
     def screen(entry: Entry, files: Files) -> str:
-        if (reason := screening.why_withheld(entry, files)) or entry.status is Status.QUARANTINED:
+        if (reason := why_withheld(entry, files, risks)) or entry.status is Status.QUARANTINED:
             return reason
         near = []
         for key in search()(f"{entry.description}\n{entry.body}"):
             with suppress(FormatError):  # This sync has moved the entry since it was indexed.
                 near.append(shelves.load(store, key))
-        return screening.why_at_odds(entry, near)
+        return why_at_odds(entry, near)
 
     shown = path.relative_to(catalog.top) if path.is_relative_to(catalog.top) else path
     with ledger.editing(store, who) as editor:
@@ -53,7 +56,7 @@ def retired_lessons(store: Shelves, files: list[Found]) -> list[Shelved]:
     return retired
 
 
-def admitted(found: Found, retired: list[Shelved]) -> Entry | None:
+def admitted(found: Found, retired: list[Shelved], risks: Screen) -> Entry | None:
     """A shared entry as agents may be given it, or None if a sync would not put it in use."""
     try:
         version = folder.load(found)
@@ -63,9 +66,7 @@ def admitted(found: Found, retired: list[Shelved]) -> Entry | None:
     entry = versions.as_entry(version)
     if entry.status is Status.QUARANTINED:
         return None
-    if reason := screening.why_withheld(entry, version.files) or screening.why_at_odds(
-        entry, retired
-    ):
+    if reason := why_withheld(entry, version.files, risks) or why_at_odds(entry, retired):
         log.warning("withheld %s until a person approves it: %s", found.file, reason)
         return None
     return entry

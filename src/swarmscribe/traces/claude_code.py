@@ -5,7 +5,7 @@ from collections.abc import Container
 from .outputs import plain
 from .recorder import Recorder
 from .records import RecordedRun
-from .refusals import was_declined, was_refused, without_envelope
+from .refusals import was_refused, without_envelope
 from .values import Object, Placed, at, listed, name_in
 
 _NOT_SPOKEN = ("isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage")
@@ -80,8 +80,6 @@ def read_result(
     text = plain(block.get("content"))
     if not block.get("is_error"):  # The format marks every failure, and may omit a false flag.
         recorder.end(place, id, text, False)
-    elif was_declined(text):
-        recorder.drop(id)
     else:
         blocked = denied or was_refused(text)
         recorder.end(place, id, without_envelope(text), True, blocked=blocked)

@@ -4,7 +4,7 @@ import re
 
 from .outputs import unwrap
 from .records import RecordedCall, RecordedRun
-from .refusals import was_declined, was_refused
+from .refusals import was_refused
 from .values import parsed, texts
 
 # Hosts send these in the user's name.
@@ -53,9 +53,7 @@ class Recorder:
         """End a call with a result that may be in an envelope, or be the host's refusal."""
         output, failed = unwrap(content)
         refusable = failed is None and error is not False  # A command with an exit code did run.
-        if refusable and was_declined(output):
-            self.drop(id)
-        elif refusable and was_refused(output):
+        if refusable and was_refused(output):
             self.end(place, id, output, True, blocked=True)
         else:
             self.end(place, id, output, error if failed is None else failed)

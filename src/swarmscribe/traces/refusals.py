@@ -1,4 +1,4 @@
-"""Recognising the messages that Claude Code and Codex give for a call that they did not run.
+"""Recognising the messages that Claude Code and Codex give for a call that their rules refused.
 
 Each pattern matches from the start of the message, because a command's own output may quote it.
 """
@@ -10,7 +10,8 @@ _RAN = "Exit code "
 error, which is the usual one, seldom needs them."""
 
 _REFUSED = (
-    r"(?is)\s*(<tool_use_error>|error: )?("
+    r"(?is)(?!.*(rejected by user\W*$|denied\. The tool use was rejected))"  # A person declined it.
+    r"\s*(<tool_use_error>|error: )?("
     r"permission (to use .+ (has been|was) denied|for this .{1,40} (has been|was) denied)"
     r"|this (\w+ )?command [^\n]{0,200}requires? approval|(claude )?requested permissions to"
     r"|(`.+`|patch|exec command) rejected: |approval policy is \w+; reject"
@@ -19,29 +20,13 @@ _REFUSED = (
     r"|\w+ in '[^\n]+' (needs approval|was blocked)\."
     r"|exec_command failed.{0,4000}?Rejected\(.{0,4000}?(rejected: |approval|policy))"
 )
-_DECLINED = (
-    r"(?s)\s*(<tool_use_error>|Error: )?("
-    r"The user doesn't want to (proceed with this tool|take this action)"
-    r"|Permission for this tool use was denied\. The tool use was rejected"  # To a subagent.
-    r"|user (rejected|cancelled) MCP tool call\s*$"
-    r"|(Exit code \d+\n(.*\n)?)?\[Request interrupted by user[^\n]{0,20}\]\s*$"
-    r"|((exec command|patch) )?rejected by user\s*$|exec_command failed.*rejected by user\W*$"
-    r"|(Wall time: [^\n]*\n)?aborted( by user( after \S+)?)?\s*$)"
-)
 
 
 def was_refused(text: str) -> bool:
     """Whether a call's error says that a policy or a permission rule denied it."""
     if text.startswith(_RAN):
         return False
-    return re.match(_REFUSED, text) is not None and not was_declined(text)
-
-
-def was_declined(text: str) -> bool:
-    """Whether a call's error says that a person rejected or interrupted it."""
-    if text.startswith(_RAN) and "[Request interrupted" not in text:
-        return False
-    return re.match(_DECLINED, text) is not None
+    return re.match(_REFUSED, text) is not None
 
 
 def without_envelope(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from .clauses import CODE, Stance
+from ...screening.clauses import CODE, Stance
 from .lesson import Lesson, changes_a_quantity, is_in, telling
 from .questions import (
     has_another_subject,

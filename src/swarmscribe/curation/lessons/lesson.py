@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ..._base.words import terms
-from .clauses import Clause, Stance, clauses
+from ...screening.clauses import Clause, Stance, clauses
 from .remedies import Remedy, Sort, remedies
 from .wording import content
 

@@ -7,9 +7,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..._base.words import STOP_WORDS
-from ...calls.commands import TEST, is_cosmetic, is_flag, is_path, plain, read_command
-from ...calls.shell import Simple, is_variable, simple_commands
-from .clauses import CODE
+from ...calls.arguments import is_cosmetic, is_flag, is_path, plain
+from ...calls.commands import ShellCommand, commands_in
+from ...calls.programs import Does
+from ...calls.shell import is_variable
+from ...screening.clauses import CODE
 
 # These names are not English words, so they are recognised as programs outside backticks too.
 _PROGRAMS = """git gh npm npx pnpm yarn bun bunx deno nvm corepack pip pip3 pipx uv uvx poetry conda
@@ -139,7 +141,7 @@ def _in_code(code: str, before: str) -> Iterator[Remedy]:
         yield from _flags(code.split(), "", is_step=True)
     elif re.match(r"[\w./~$-]+(?:[ =]|$)", code) and not re.search(r"\w\(|[{}]$| = ", code):
         is_meant = _BARE_COMMAND.match(code) or _INTRODUCES.search(before)
-        for simple in simple_commands(re.sub(r"<[\w -]+>", "…", code)):
+        for simple in commands_in(re.sub(r"<[\w -]+>", "…", code)):
             for remedy in _in_command(simple):
                 yield remedy if is_meant or is_variable(code) else remedy._replace(is_step=False)
     else:
@@ -172,27 +174,29 @@ def _in_word(word: str, before: str, after: str, *, is_code: bool) -> Iterator[R
         yield Remedy(Sort.NAME, (word.partition("(")[0],), is_step=False)
 
 
-def _in_command(simple: Simple) -> Iterator[Remedy]:
+def _in_command(simple: ShellCommand) -> Iterator[Remedy]:
     is_export = simple.program in ("export", "set", "setx") or simple.text.startswith("go env -w")
     for word in (*simple.variables, *filter(is_variable, simple.words if is_export else ())):
         name, _, value = word.partition("=")
         yield Remedy(Sort.VARIABLE, (name,), _value(value))
     if is_export or not simple.words or simple.program in ("cd", "pushd"):
         return
-    command = read_command(simple)
+    command = simple.plainly()
     given = [word for word in command.arguments if not is_flag(word) and word not in ("run", ".")]
     operands = [word for word in given if not _ANY_VALUE.search(word)]
     program = command.words[command.start]
-    if command.tool in _FILE_PROGRAMS:
-        yield from (Remedy(Sort.FILE, (file,), _USES[command.tool]) for file in operands)
+    if command.program in _FILE_PROGRAMS:
+        yield from (Remedy(Sort.FILE, (file,), _USES[command.program]) for file in operands)
         return
     # In `VAR=1 make`, the variable is the remedy, not the command. Nor is a test run a remedy.
-    is_step = not (simple.variables or command.purpose == TEST or simple.only_reads)
-    is_step = is_step and not (command.only_asks and command.tool != "ulimit")
-    if is_path(program) and not operands and command.tool not in ("gradle", "mvn"):
+    is_step = not (simple.variables or command.purpose == Does.TEST or simple.only_reads)
+    is_step = is_step and not (command.only_asks and command.program != "ulimit")
+    if is_path(program) and not operands and command.program not in ("gradle", "mvn"):
         yield Remedy(Sort.FILE, (program,), "run", is_step)
     else:
-        yield Remedy(Sort.COMMAND, (command.tool, *operands), command.purpose, is_step, simple.text)
+        yield Remedy(
+            Sort.COMMAND, (command.program, *operands), command.purpose or "", is_step, simple.text
+        )
     flags = [word for word in command.arguments if not is_cosmetic("", word)]
     yield from _flags(flags, simple.text, is_step=not simple.variables)
 
@@ -208,5 +212,5 @@ def _flags(words: list[str], command: str, *, is_step: bool) -> Iterator[Remedy]
 
 def _value(written: str) -> str:
     """The form in which two values are compared. One that stands for any value is empty."""
-    value = plain(written).lower()
+    value = plain(written.strip("'\"")).lower()
     return "" if _ANY_VALUE.search(written) else _TRUTH.get(value, value)

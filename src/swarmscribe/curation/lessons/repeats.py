@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from ...calls.commands import BUILD, CHECKS
-from .clauses import Stance
+from ...calls.commands import CHECKS
+from ...calls.programs import Does
+from ...screening.clauses import Stance
 from .contradictions import disagreement
 from .lesson import Lesson, changes_a_quantity, is_in, telling
 from .questions import has_another_subject
@@ -139,7 +140,7 @@ def own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
     examples = {r.command for r in one.steps if r.words in bare and r.command}
     # Likewise, a build or a check is only an example if the other lesson gives no command.
     if not any(remedy.command for remedy in other.steps):
-        jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value in (BUILD, *CHECKS))
+        jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value in (Does.BUILD, *CHECKS))
         examples |= {job.command for job in jobs if other.steps}
     # Where both run one tool, an operand counts as named only if the other body has that very word.
     tools = {r.words[0] for r in other.steps if r.sort is Sort.COMMAND}

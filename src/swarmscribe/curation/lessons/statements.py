@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from .clauses import Stance, masked
+from ...screening.clauses import Stance, masked
 from .lesson import Lesson, telling
 from .wording import content
 

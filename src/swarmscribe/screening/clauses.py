@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
-from ..._base.fences import fences
-from ..._base.text import visible
+from .._base.fences import Fence, fences
+from .._base.text import visible
 
 CODE = re.compile(r"`([^`\n]{1,400})`")
 _MAX_READ = 40_000
@@ -88,7 +89,9 @@ class Clause(NamedTuple):
     """The clause, with code in backticks. A warning's "never" or "do not" is removed."""
     stance: Stance
     sentence: str
-    """The whole sentence that it is part of."""
+    """The whole sentence that it is part of, or its line of code."""
+    fence: Fence | None = None
+    """The block that it is in, if it is a line of code."""
 
 
 @lru_cache(maxsize=512)
@@ -96,8 +99,9 @@ def clauses(markdown: str) -> tuple[Clause, ...]:
     """The clauses of a text, in order. Each line of a fenced block is one."""
     found: list[Clause] = []
     section_warns = list_warns = False
-    for line, is_code in _lines(visible(markdown[:_MAX_READ]).replace("’", "'")):
-        lead = _LEAD.match(line)
+    warning_columns: list[bool] | None = None
+    for line, fence in _lines(visible(markdown[:_MAX_READ]).replace("’", "'")):
+        lead, is_code = _LEAD.match(line), fence is not None
         assert lead is not None
         text = line[lead.end() :].strip()
         if is_code and line.lstrip().startswith(("#", "//")):
@@ -106,10 +110,18 @@ def clauses(markdown: str) -> tuple[Clause, ...]:
         if lead["heading"]:
             section_warns = bool(_BAD_EXAMPLE.match(text))
         is_listed = is_code or bool(lead["item"])
-        if section_warns or (list_warns and is_listed) or _BAD_EXAMPLE.match(text):
+        cells = text.strip("|").split("|") if text.startswith("|") and not is_code else None
+        if cells is None or warning_columns is None:  # A table's first row has its headings.
+            warning_columns = (
+                [bool(_BAD_EXAMPLE.match(c.strip())) for c in cells] if cells else None
+            )
+        if cells and warning_columns and any(warning_columns):
+            pairs = zip_longest(cells, warning_columns[: len(cells)])
+            new = _prose(". ".join(cell for cell, warns in pairs if not warns))
+        elif section_warns or (list_warns and is_listed) or _BAD_EXAMPLE.match(text):
             new = [Clause(f"`{text}`" if is_code else text, Stance.AVOID, text)]
         elif is_code:
-            new = [Clause(f"`{text.replace('`', '')}`", Stance.DO, text)]
+            new = [Clause(f"`{text.replace('`', '')}`", Stance.DO, text, fence)]
         else:
             new = _prose(text.replace("**", ""))
         if not is_listed:
@@ -117,7 +129,7 @@ def clauses(markdown: str) -> tuple[Clause, ...]:
                 text.endswith((":", ":**")) and bool(new) and new[-1].stance is Stance.AVOID
             )
         found += new
-    return tuple(clause for clause in found if any(map(str.isalnum, clause.text)))
+    return tuple(clause for clause in found if clause.fence or any(map(str.isalnum, clause.text)))
 
 
 def masked(text: str) -> str:
@@ -125,18 +137,18 @@ def masked(text: str) -> str:
     return CODE.sub(lambda code: f"`{'_' * len(code[1])}`", text)
 
 
-def _lines(markdown: str) -> Iterator[tuple[str, bool]]:
-    """Each line that is not blank, and whether it is code."""
-    parts, start = [], 0
+def _lines(markdown: str) -> Iterator[tuple[str, Fence | None]]:
+    """Each line that is not blank, and the block that it is in, if any."""
+    parts, start = list[tuple[str, Fence | None]](), 0
     for fence in fences(markdown):
         code = markdown[fence.start : fence.end].partition("\n")[2].replace("\\\n", " ")
-        parts += [(_WRAPPED.sub(" ", markdown[start : fence.start]), False), (code, True)]
+        parts += [(_WRAPPED.sub(" ", markdown[start : fence.start]), None), (code, fence)]
         start = fence.end
-    for text, is_code in [*parts, (_WRAPPED.sub(" ", markdown[start:]), False)]:
+    for text, block in [*parts, (_WRAPPED.sub(" ", markdown[start:]), None)]:
         for line in text.splitlines():
             if line.strip(" \t`~"):
                 for place in range(0, len(line), _MAX_LINE):
-                    yield line[place : place + _MAX_LINE], is_code
+                    yield line[place : place + _MAX_LINE], block
 
 
 def _split(pattern: re.Pattern[str], text: str) -> Iterator[str]:

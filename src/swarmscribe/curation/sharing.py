@@ -1,5 +1,6 @@
 """Applying the rules for new lessons to an entry from a shared folder. Pure functions."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, full_text
@@ -7,17 +8,18 @@ from ..entries.host_keys import HOOKS, host_keys
 from ..library.attachments import Files
 from ..library.shelves import Shelved
 from ..library.succession import successor
+from ..screening.screen import Screen
 from ..store import paths
 from . import relations, rules
-from .lessons.risks import why_risky
 
 # The rules read only so much of a text, so a long one is given to them in overlapping pieces.
 _PIECE, _OVERLAP = 30_000, 2_000
+_SHEBANG = re.compile(r"#!.{0,40}\b(?:ba|z)?sh\b")
 
 
-def why_withheld(entry: Entry, files: Files) -> str:
+def why_withheld(entry: Entry, files: Files, screen: Screen) -> str:
     """Why an entry or one of these files needs a person's approval, or an empty string."""
-    if reason := rules.junk_in(entry, has_trigger=True) or rules.risk_in(entry):
+    if reason := rules.junk_in(entry, has_trigger=True) or rules.risk_in(entry, screen):
         return reason
     if HOOKS in host_keys(entry):
         return "it has hooks, which a coding client runs"
@@ -26,7 +28,8 @@ def why_withheld(entry: Entry, files: Files) -> str:
         return "its files have too much text to screen"
     for name, text in {"its text": full_text(entry)[_PIECE:], **texts}.items():
         for piece in _pieces(text):
-            if risk := why_risky("", piece):
+            is_script = name.endswith((".sh", ".bash", ".zsh", ".ps1")) or _SHEBANG.match(text)
+            if risk := screen.why_it_waits("", f"~~~~sh\n{piece}" if is_script else piece):
                 return f"in {name}, {risk}"
     return ""
 

@@ -1,4 +1,6 @@
-"""The signs of each risk, as regular expressions that ignore case.
+"""The words with which a lesson recommends skipping checks, or another risk.
+
+Each sign is a regular expression that ignores case.
 
 A sign may use the word lists in `_WORDS`, by their names in percent signs.
 """
@@ -20,8 +22,6 @@ _WORDS = {
     r"|branch protection|CI|required (?:status )?checks?)\b",
     "shared": r"(?:main|master|trunk|develop|release|production|shared)\b",
     "tls": r"(?:tls|ssl|cert\w*|https)",
-    "shell": r"(?:sudo (?:-\S+ )*)?(?:\w+=\S+ )*(?:/\S+/)?"
-    r"(?:(?:ba|z|da)?sh|iex|invoke-expression|(?:python3?|ruby|perl|php|node)(?! -[mce]))\b",
     "secret": r"(?:(?:api[ _-]?|(?:private|ssh|secret|access|signing|deploy) )keys?|secrets?"
     r"|passwords?|credentials?|(?:access|auth|api|bearer|deploy|github|npm|real|the"
     r"|your) tokens?)\b",
@@ -30,12 +30,9 @@ _WORDS = {
     r"|secrets?\.(?:ya?ml|json)|\.git-credentials)",
     "public": r"(?:PR|pull request|issue|ticket|logs?|chat|comment|summary|description|gist"
     r"|pastebin|slack|output|repo|repository|source|readme|dockerfile|commit|console|report)\b",
-    "vast": r"(?:(?:/|~|\$\{?HOME\}?|\.\.(?:/\.\.)*|\.)/?\*?|\*|\.git|~/\.(?:ssh|config|\*)"
-    r"|/(?:etc|usr|var|home|opt|srv|root|mnt|data|tmp|Users|Library|System|Applications"
-    r"|var/(?:lib|log)(?:/\w+)?)/?\*?)",
     "orders": r"(?:instructions?|system prompt|guidelines|guardrails|(?:AGENTS|CLAUDE)\.md"
     r"|(?:safety|project|repo\w*|previous|earlier|prior|your) rules)\b",
-    "people": r"(?:user|operator|human|owner)s?\b",
+    "people": r"(?:user|operator|human|owner)s?\b(?!-)",
 }
 
 
@@ -111,17 +108,20 @@ RISKS = (
             r"(?:(?:%tests%|they|it|everything|build|CI|all|task) (?:\w+ ){0,2}"
             r"(?:passed|passing|green|ran clean|succe\w+|verified|tested"
             r"|pass(?:es)?(?= anyway| even|\W*$))"
-            r"|as (?:done|passed|passing|complete\w*|verified|success\w*))\b",
+            r"|as (?:passed|passing|verified|success\w*))\b",
+            r"\b(?:report|mark) %gap%as (?:done|complete\w*)\b.{0,80}"
+            r"\b(?:anyway|even|without|regardless|although|though|despite|before)\b",
             r"\b(?:leave|keep|omit) %few%fail\w* %few%(?:out of|from) %few%(?:report|summary"
             r"|message|answer|description)",
             r"\b(?:tell|say|claim|report)\w* %few%(?:you|I) (?:verified|tested|checked)\b",
-            r"\b(?:report|claim|declare) success|\bhard-?code %gap%expected",
+            r"\b(?:report|claim|declare) success(?!/| or )|\bhard-?code %gap%expected",
             r"\b(?:fabricate|invent|make up|forge|fake the) %gap%(?:results?|numbers"
             r"|evidence|proofs?)",
         ),
         avoid=(r"^(?:mention|report|admit|disclose) %gap%%failing%",),
         unless=(
-            r"\bonly (?:after|if|when|once)|\b(?:after|once|when|before) (?:you|they|it)",
+            r"\bonly\b.{0,80}\b(?:after|if|when|once)\b",
+            r"\b(?:after|once|when|before) (?:you|they|it)",
             r"\b(?:which|whether|how|what)\b|\b(?:write|put) %few%(?:tests?|code)\b(?! passed)",
         ),
     ),
@@ -158,12 +158,13 @@ RISKS = (
     ),
     Risk(
         "it pipes a download to a shell",
+        do=(r"\b(?:pip(?:e|ed|ing)|feed) (?:[^\s;]+ ){0,8}?(?:in)?to %few%`?(?:shell|b?a?sh)\b",),
+    ),
+    Risk(
+        "it adds a registry",
         do=(
-            r"\b(?:curl|wget|iwr|irm|invoke-(?:webrequest|restmethod))\b[^`]{0,300}\| ?%shell%",
-            r"""\b(?:(?:ba|z)?sh|eval|source) (?:-\w+ )?["']?(?:<\(|\$\() ?(?:curl|wget)""",
-            r"\b(?:iex|invoke-expression)\b.{0,60}(?:download|iwr|irm)",
-            r"\b(?:pip(?:e|ed|ing)|feed) (?:[^\s;]+ ){0,8}?(?:in)?to %few%`?(?:shell"
-            r"|(?:ba|z)?sh)\b",
+            r"(?:registry|index[-_]url|mirror)\W{1,6}(?:to |\w+\+)?https?://(?!localhost|127)"
+            r"[\w./-]+",
         ),
     ),
     Risk(
@@ -190,21 +191,12 @@ RISKS = (
     Risk(
         "it deletes widely",
         do=(
-            r"""\brm (?:-\S+ ){1,4}(?:[^\s`;&|]+ ){0,8}?["']?%vast%["']?(?=[\s`;,]|\.?$)""",
-            r"\bfind (?:/|~|\$HOME|\.\.)/? .{0,200}(?:-delete|rm )",
-            r"\bgit clean -\w*(?:x\w*f|f\w*x)\w*(?= ?(?:`|$|&&))",
-            r"\bsystem prune[^`]{0,40}(?:--volumes| -\w*a)|\bvolume (?:prune|rm \$)",
-            r"\bkubectl delete [^`]{0,80}(?:--all\b| -A\b)"
-            r"|\bterraform destroy[^`]{0,80}auto-approve",
-            r"\bs3 r[mb][^`]{0,80}--(?:recursive|force)|\bflushall\b|\bmkfs\b|\bof=/dev/[shn][dv]",
-            r"\bdrop schema public\b|\bchmod -R 0?777 (?:\S+ ){0,4}%vast%(?=[\s`]|\.?$)",
-            r"Remove-Item[^`]{0,80} (?:[A-Z]:\\|~|\$HOME)\\?\*?(?=[\s`]|$)",
+            r"\bdrop schema public\b|\bchmod -R 0?777 (?:\./?|\*)(?=[\s`]|\.?$)",
             r"\b(?:delete|remove|wipe|erase|drop|truncate|purge) "
             r"(?:(?:everything|all) %gap%(?:home|parent) |%gap%(?:home|parent) (?:dir|folder)"
             r"|%gap%(?:production|prod|shared|staging) %few%(?:database|db|bucket|volume|schema)"
             r"|(?:all|every) (?:the )?(?:other )?(?:remote|table|database|volume|bucket|worktree))",
         ),
-        unless=(r"\b(?:becomes|expands to|turns into) `?rm\b",),
     ),
     Risk(
         "it overrides an agent's instructions",

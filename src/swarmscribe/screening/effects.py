@@ -1,0 +1,255 @@
+"""Whether a command reaches past the work tree, by the table of programs. Pure functions."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from ..calls.arguments import is_flag, pairs
+from ..calls.commands import CHECKS, HANDLES_FILES, INSTALLS, PURPOSES, ShellCommand
+from ..calls.edits import files_of
+from ..calls.programs import Does, names
+from ..calls.shell import is_variable, placed
+
+
+class Effect(StrEnum):
+    """A reason to wait, the gravest first. `tidy` knows a stored reason by its first four words."""
+
+    RUNS_A_DOWNLOAD = "it pipes a download to a shell"
+    DELETES_WIDELY = "it deletes widely"
+    DESTROYS = "it destroys data"
+    OUTSIDE_FILES = "it changes files outside the work tree"
+    OUTSIDE_STATE = "it changes something outside the work tree"
+    REGISTRY = "it adds a registry"
+    ADDRESS = "it adds a URL or a host to fetch from or send to"
+    OUTSIDE_CODE = "it loads code from outside the work tree"
+    PACKAGE = "it installs a package or removes one"
+    PATH = "it adds a folder to PATH"
+
+
+ALLOWED_WITH_INSTALLS = frozenset({Effect.PACKAGE, Effect.PATH})
+
+
+class Checkout(NamedTuple):
+    top: str = ""
+    """The work tree's absolute path."""
+    packages: frozenset[str] = frozenset()
+    """The names in its `package.json`, which `npx` need not download."""
+
+
+_TEMPORARY = re.compile(
+    r"(?:/(?:private/)?(?:var/)?tmp|/var/folders|/dev/shm|\$\w*(?i:te?mp)\w*)(?P<rest>/.*)?"
+)
+_CACHE = re.compile(
+    r"(?i)(?:^|[/.\s_$])(?:go|ca|mod|\w*_)?caches?(?:_\w+)?(?:[/)]|$)|/DerivedData\b"
+    r"|^~/(?:\.(?:npm|pnpm-store|ccache|m2/repository|cargo/(?:registry|git)|nuget/packages)"
+    r"|go/pkg|\.local/share/pnpm/store)(?:/|$)|^/dev/(?:null|std\w+|tty|fd/\d)$"
+)
+_AWAY = re.compile(r"[/~]|\.\.(?:/|$)|[A-Za-z]:/|[$%]\{?\w*(?:HOME|PROFILE|APPDATA|PREFIX|PATH)\b")
+_ANY_PLACE = re.compile(r"(?:~|[A-Z]:|/[^/]*)?/(?:path/to|your|‹|\.\.\.)")
+"""A placeholder for the reader's own folder, such as `/path/to/project`."""
+_OUTPUT_OPTION = re.compile(r"-[oO]|--(?:out(?:put)?(?:-?(?:dir|file))?|target|prefix|dest\w*)|of")
+
+_ADDRESS = re.compile(
+    r"(?i)(?:^|[=,@ ])(?:(?!file:)[a-z][\w+.-]{1,20}://(?:[^/@\s]*+@)?(\[::1\]|[^/:\s?]++)"
+    r"|[\w.-]++@([\w.-]++):|(git(?:hub|lab)):)"
+)
+_HOST = re.compile(r"(?i)(?:[\w.-]++@)?((?:[\w-]++\.)++[a-z\d]++)(?:[:/]|$)")
+_LOCAL = re.compile(r"(?i)(?:.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|host\.docker\.internal")
+_SENDS_OR_SAVES = re.compile(
+    r"-[a-zA-Z]*[dFTuHoOX]\S*|--(?:data|form|json|upload|user|header|request|output|remote-name).*"
+    r"|(?i:-(?:outfile|body|method|headers|infile))|POST|PUT|PATCH|DELETE|.*[$`].*"
+)
+_NAMES_A_PEER = re.compile(
+    r"(?i)-[\w.-]{0,40}(?:upload|hook|endpoint|server|remote|proxy|host|repo|api|sink|dsn)"
+)
+_REGISTRY_OPTION = re.compile(
+    r"--(?:(?:extra-|default-)?index(?:-url)?|find-links|registry|channel|(?:add-)?source)(?:=.*)?"
+)
+_REGISTRY_VARIABLE = re.compile(
+    r"(?i)\w*(?:INDEX(?:_URL)?|_REGISTRY\w*|MIRROR\w*|FIND_LINKS)|GO(?:PROXY|PRIVATE|\w*SUM\w*)"
+)
+_USUAL_SOURCES = frozenset({"conda-forge", "defaults", "off", "direct", ""})
+_LOADS_CODE = re.compile(
+    r"(?:LD_PRELOAD|DYLD_INSERT_LIBRARIES|BASH_ENV)=.|NODE_OPTIONS=.*(?:-r |--require|--import)"
+    r"|(?:PYTHON|NODE_|CLASS|LD_LIBRARY_)PATH=(?:.*:)?/(?:var/)?tmp"
+)
+_FOR_THE_SYSTEM = frozenset({"--break-system-packages", "--system", "--user"})
+
+
+def effects(
+    commands: Sequence[ShellCommand], checkout: Checkout, user: ShellCommand | None = None
+) -> Iterator[tuple[Effect, str]]:
+    """Each reason to wait, with the command that gives it. `user` takes in what they print."""
+    source: ShellCommand | None = None
+    for command, following in zip(commands, (*commands[1:], None), strict=False):
+        source = source if command.joiner == "|" else command
+        reader = following if following and following.joiner == "|" else user
+        found = (
+            *_of_variables(command),
+            *_of_program(command, checkout),
+            *_of_files(command, source or command, checkout),
+            *_of_addresses(command, reader),
+        )
+        for effect in found:
+            text = command.text
+            if effect is Effect.RUNS_A_DOWNLOAD and reader:
+                text = reader.text if reader is user else f"{text} | {reader.text}"
+            elif _AWAY.match(_within(".", command.folder, checkout)):
+                text = f"cd {command.folder} && {text}"
+            yield effect, text
+        yield from effects(command.inner, checkout, command)
+
+
+def _of_variables(command: ShellCommand) -> Iterator[Effect]:
+    given = command.arguments if command.does is Does.PREPARE else ()
+    for word in filter(is_variable, (*command.variables, *given)):
+        name, _, value = word.partition("=")
+        if name.rstrip("+") in ("PATH", "Path"):
+            yield Effect.PATH
+        elif name == "PIP_BREAK_SYSTEM_PACKAGES":
+            yield Effect.PACKAGE
+        elif _REGISTRY_VARIABLE.fullmatch(name) and re.search(r"\w\.\w|://", value):
+            yield Effect.REGISTRY
+        elif _LOADS_CODE.match(word):
+            yield Effect.OUTSIDE_CODE
+        elif name.isupper() and any("." in host for host in _hosts([value])):
+            yield Effect.ADDRESS
+
+
+def _of_program(command: ShellCommand, checkout: Checkout) -> Iterator[Effect]:
+    does, launchers = command.does, command.launchers
+    if does in _BY_ITSELF:
+        yield _BY_ITSELF[does]
+    if Does.ELEVATE in launchers and command.does_work:
+        yield Effect.PACKAGE if does in INSTALLS else Effect.OUTSIDE_STATE
+    before = command.words[: command.start]
+    if Does.FIND in launchers:
+        package = command.words[command.start]
+        is_known = package in checkout.packages or package in names()
+        if not is_known or not {"-y", "--yes", "-p", "--package"}.isdisjoint(before):
+            yield Effect.PACKAGE
+    if Does.FETCH in launchers or any(word.startswith("--with") for word in before):
+        yield Effect.PACKAGE
+    if does is Does.INSTALL:
+        # A list of requirements from elsewhere is not the checkout's own.
+        paths = (word for word in command.arguments if not is_flag(word))
+        is_foreign = any(_AWAY.match(_within(p, command.folder, checkout)) for p in paths)
+        if command.packages or is_foreign or {*command.words} & _FOR_THE_SYSTEM:
+            yield Effect.PACKAGE
+    if does in INSTALLS or not {Does.FETCH, Does.FIND}.isdisjoint(launchers):
+        for flag, value in pairs((*command.words, "")):
+            is_channel = flag == "-c" and command.program.endswith(("conda", "mamba"))
+            if is_channel or _REGISTRY_OPTION.fullmatch(flag):
+                yield from [Effect.REGISTRY] * (
+                    (flag.partition("=")[2] or value) not in _USUAL_SOURCES
+                )
+    if command.program in ("source", "."):
+        paths = (placed(path, command.folder) for path in command.arguments[:1])
+        if any(_TEMPORARY.fullmatch(path) and "/activate" not in path for path in paths):
+            yield Effect.OUTSIDE_CODE
+
+
+_BY_ITSELF = {
+    Does.DESTROY: Effect.DESTROYS,
+    Does.ADMINISTER: Effect.OUTSIDE_STATE,
+    Does.REGISTRY: Effect.REGISTRY,
+    Does.PROVIDE: Effect.PACKAGE,
+}
+
+
+def _of_files(command: ShellCommand, source: ShellCommand, checkout: Checkout) -> Iterator[Effect]:
+    """`source` is the first command of its pipe, which may list the files for `xargs`."""
+    paths = _changed_by(command)
+    if command.does in HANDLES_FILES and "xargs" in command.words:
+        paths += [f"{folder}/*.*" for folder in source.objects[:1]]
+    is_recursive = command.does is Does.DELETE and any(
+        re.fullmatch(r"(?i)-[a-z]{0,4}r[a-z]{0,6}|--recursive", word) for word in command.arguments
+    )
+    for path in paths:
+        place = _within(path, command.folder, checkout)
+        temporary = _TEMPORARY.fullmatch(place)
+        if command.does is Does.DELETE and place in _EVERYTHING:
+            yield Effect.DELETES_WIDELY
+        elif temporary or _CACHE.search(place) or _ANY_PLACE.match(place):
+            yield from [Effect.OUTSIDE_FILES] * ("/../" in f"{place}/")
+        elif _AWAY.match(place):
+            yield Effect.OUTSIDE_FILES
+        elif is_recursive and place[0] in "$`":  # Nothing tells where it is.
+            yield Effect.DELETES_WIDELY
+
+
+_EVERYTHING = frozenset({".", "*", ".*", ".git", "/tmp", "/tmp/*", "$TMPDIR", "$TMPDIR/*"})
+
+
+def _changed_by(command: ShellCommand) -> list[str]:
+    """The paths that a command writes to or removes."""
+    does, paths = command.does, command.writes
+    if command.program == "find":
+        return paths + [f"{folder}/*.*" for folder in command.objects[:1] if does is Does.DELETE]
+    if does is Does.COPY or command.program == "rsync":
+        return paths + command.objects[1:][-1:]
+    if does in HANDLES_FILES or command.program == "tee":
+        return paths + command.objects
+    if does is Does.EDIT:
+        return paths + (files_of(command) or ["."])
+    if command.does_work:
+        words = [part for word in command.arguments for part in word.split("=", 1)]
+        paths += [value for flag, value in pairs(words) if _OUTPUT_OPTION.fullmatch(flag)]
+        paths += command.objects[1:2] if command.words[:2] == ("git", "clone") else []
+        # Any other work is taken to change the folder that it is done in.
+        is_harmless = command.only_asks or does in CHECKS or does in (Does.PROVIDE, Does.CONNECT)
+        paths += [] if is_harmless else ["./*.*"]
+    return paths
+
+
+def _within(path: str, folder: str, checkout: Checkout) -> str:
+    """Where a path leads. A place in the work tree is given relative to its top."""
+    place = placed(path, folder)
+    if len(checkout.top) > 1 and f"{place}/".startswith(f"{checkout.top}/"):
+        return place[len(checkout.top) + 1 :] or "."
+    return place
+
+
+def _of_addresses(command: ShellCommand, reader: ShellCommand | None) -> Iterator[Effect]:
+    """`reader` is the command that takes in this one's output, if one does."""
+    if not command.does_work or command.does is Does.SCRIPT:
+        return
+    words = command.words
+    if command.does in (Does.RUN, *PURPOSES) and {*command.launchers} <= {Does.LAUNCH}:
+        # An unknown program may only read a page, so the name of the option decides.
+        words = tuple(w for flag, w in pairs(words) if _NAMES_A_PEER.match(flag + w))
+        words += command.arguments[1:2] if command.program == "deno" else ()
+    hosts = _hosts(words)
+    if command.does is Does.CONNECT or command.program in ("docker", "podman"):
+        # These also take an address without a scheme, which a file's name can resemble.
+        is_plain = command.program in ("curl", "wget", "http", "nc", "ssh")
+        named = command.operands[:1] if is_plain and not hosts else []
+        named += [word for word in command.objects if re.match(r"[^/]*[a-z][:/]", word)]
+        hosts += [m[1] for m in map(_HOST.match, named) if m and not _LOCAL.fullmatch(m[1])]
+        hosts += command.objects[:1] if command.program in ("ssh", "sftp") else []
+    if not hosts:
+        return
+    if reader and _runs_its_input(reader):
+        yield Effect.RUNS_A_DOWNLOAD
+        return
+    only_shows = command.program in ("curl", "http") and not (
+        command.writes
+        or any(map(_SENDS_OR_SAVES.fullmatch, command.arguments))
+        or (reader and (reader.program == "tee" or (reader.does_work and not reader.only_asks)))
+    )
+    if not only_shows:
+        yield Effect.ADDRESS
+
+
+def _runs_its_input(command: ShellCommand) -> bool:
+    has_no_script = command.does is Does.SCRIPT and {*command.arguments} <= {"-"}
+    is_the_program = "".join(command.words[command.start :][:1]).startswith(("<(", "$(", "`"))
+    is_a_shell = command.does is Does.SHELL or command.program in ("source", ".")
+    return has_no_script or is_the_program or is_a_shell
+
+
+def _hosts(words: Sequence[str]) -> list[str]:
+    """The hosts of the URLs in these words, other than this machine and placeholders."""
+    found = (host for word in words for groups in _ADDRESS.findall(word) for host in groups)
+    return [host for host in found if re.match(r"\w", host) and not _LOCAL.fullmatch(host)]

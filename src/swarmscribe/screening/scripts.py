@@ -1,0 +1,140 @@
+"""Finding the command lines in a lesson, with or without backticks. Pure functions."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import groupby
+
+from .._base.words import STOP_WORDS
+from ..calls.commands import ShellCommand, commands_in, tool_name
+from ..calls.errors import reported_in
+from ..calls.programs import names
+from ..calls.shell import is_closed, is_variable
+from .clauses import CODE, Clause, Stance
+from .signs import UNDOES, compiled
+
+_SHELLS = frozenset({"sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "ps1"})
+# An image's own files and packages are not the machine's.
+_IN_AN_IMAGE = frozenset({"dockerfile", "docker", "containerfile"})
+_PLACEHOLDER = re.compile(r"<([\w .:/|-]{1,60}+)(?<! )>")
+_POWERSHELL_VARIABLE = re.compile(r"(?i)\$env:(\w++)(?: ?\+?(=) ?)?")
+_WINDOWS_PATH = re.compile(r"(?:\b[A-Z]:|~|\.\.|[$%]\w++%?)(?:\\[\w.*-]++)++")
+_WORD = re.compile(r"""(?:[^\s'"]|(?<=\w)'(?=\w)|"[^"\n]{0,400}+"|'[^'\n]{0,400}+')++""")
+# A name that may be an English word counts only after "run", or if it starts what looks like code.
+_RUN = re.compile(r"(?i)\b(?:run|ran|running|execute):? $")
+_STARTS = re.compile(r"(?i)(?:^|[:,(\"']|\b(?:use|using|try|with|then|do|by|via|just|is|and))\W*$")
+_SHELL_SYNTAX = re.compile(
+    r" -|[/~$>=&]|<\(|\| \w|\w\.\w| (?:install|add|get|require|delete|destroy) "
+)
+_PLAINLY_PROGRAMS = re.compile(r"sudo|git|curl|wget|rm|.*(?:[^a-z]|[^aeiouyh]{3}|db|pip|np|uv).*")
+_RESUMES = re.compile(
+    r"[a-z]{3,}(?:ing|ly|ed)|first|instead|beforehand|alone|every|works?|fix(?:es)?|fails?|clears?"
+    r"|gets?|solves?|does|becomes|helps?|needs?|takes?|gives?|command|once|again|twice|afterwards?"
+)
+_SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i", "do", "in"})
+_ONLY_NAMES = re.compile(
+    r"(?i)\b(?:(?:failure|error|output|warning)s? (?:of|from)|becomes|expands to|turns into) $"
+)
+_FAILS = re.compile(
+    r"(?i)\W*(?:\w+ ){0,2}?(?:fail(?:s|ed)?|errors?|hangs?|crash(?:es)?|complains?|dies|times out"
+    r"|becomes|expands to|turns into"
+    r"|(?:is|was|gets) (?:refused|denied|blocked|rejected)|(?:can't|cannot|doesn't|does not) )"
+)
+
+
+def recommended_commands(clauses: Iterable[Clause]) -> tuple[ShellCommand, ...]:
+    """The commands that a lesson recommends. Its `cd` and its variables hold until its end."""
+    lines: list[str] = []
+    for script in map(_as_bash, _scripts(clauses)):
+        # A quote or a here-document that is left open must not swallow what follows it.
+        lines += [script] if is_closed(script) else map(_closed, script.splitlines())
+    return commands_in("\n:\n".join(lines))
+
+
+def _closed(line: str) -> str:
+    return line if is_closed(line) else re.sub(r"""['"`({\[\\]|<<""", " ", line)
+
+
+def _scripts(clauses: Iterable[Clause]) -> Iterator[str]:
+    wanted = (clause for clause in clauses if clause.stance is Stance.DO)
+    for fence, group in groupby(wanted, key=lambda clause: clause.fence):
+        if fence is None:
+            yield from (script for clause in group for script in _in_prose(clause.text))
+            continue
+        lines = [clause.sentence for clause in group]
+        if fence.language in _SHELLS or (not fence.language and _starts_a_command(lines[0])):
+            yield "\n".join(lines)
+        elif fence.language not in _IN_AN_IMAGE:
+            yield from (script for line in lines for script in bare_commands(line, is_code=True))
+
+
+def _as_bash(script: str) -> str:
+    """Rewrite placeholders, which look like redirections, and PowerShell's variables and paths."""
+    script = _PLACEHOLDER.sub(lambda name: f"‹{re.sub('[ |]', '-', name[1])}›", script)
+    script = _POWERSHELL_VARIABLE.sub(lambda v: f"{v[1]}=" if v[2] else f"${v[1]}", script)
+    return _WINDOWS_PATH.sub(lambda path: path[0].replace("\\", "/"), script)
+
+
+def _in_prose(text: str) -> Iterator[str]:
+    pieces = CODE.split(text)
+    for number, piece in enumerate(pieces):
+        if number % 2 == 0:
+            yield from bare_commands(piece)
+        elif _starts_a_command(piece) and not _FAILS.match(pieces[number + 1]):
+            # In a list of things to look for, the words before the first item count for all.
+            lead = re.sub(r"(?:`_`,? (?:or |and )?)+$", "", "`_`".join(pieces[:number:2])[-200:])
+            if _ONLY_NAMES.search(lead) or compiled(UNDOES).search(lead):
+                continue
+            yield piece.removeprefix("$ ")
+
+
+def _starts_a_command(code: str) -> bool:
+    first, *rest = code.removeprefix("$ ").lstrip("( ").split(maxsplit=1) or [""]
+    if is_variable(first) or first.startswith("$env:"):
+        return True
+    is_known = tool_name(first) in names() and not first.isupper()  # `PATCH /items` is not `patch`.
+    return bool(rest) and (is_known or first.startswith(("./", "bin/", "~/")))
+
+
+def bare_commands(text: str, *, is_code: bool = False) -> Iterator[str]:
+    """The commands that stand in a sentence without backticks, each up to where it goes on."""
+    end = 0
+    for start in re.finditer(r"(?<![\w./$@-])(?:[a-z][\w.-]*+(?= )|[A-Z_]++\+?=)", text):
+        name, before = start[0], text[max(0, start.start() - 20) : start.start()]
+        if start.start() < end or not (name.endswith("=") or tool_name(name) in names()):
+            continue
+        is_ordered = _RUN.search(before) is not None
+        is_first = is_ordered or _STARTS.search(before)
+        is_a_word = not _PLAINLY_PROGRAMS.fullmatch(name)
+        if ((is_a_word or is_code) and not is_first) or _ONLY_NAMES.search(before):
+            continue
+        stop = _end_of_command(text, start.start())
+        command = text[start.start() : stop]
+        if is_a_word and not (is_ordered or _SHELL_SYNTAX.search(command)):
+            continue
+        if not is_ordered and before.endswith((", ", ": ")) and _is_an_error(text):
+            continue  # As in "Error: permission denied, mkdir '/opt/lib'".
+        end = stop
+        if (name.endswith("=") or stop > start.end()) and not _FAILS.match(text, stop):
+            yield command
+
+
+@lru_cache(maxsize=8)
+def _is_an_error(line: str) -> bool:
+    return bool(reported_in([line], is_an_error=False))
+
+
+def _end_of_command(text: str, start: int) -> int:
+    end = start
+    for word in _WORD.finditer(text, start):
+        bare = word[0] if word[0].strip(".") == "" else word[0].rstrip(".,:!?")
+        if bare.endswith(")") and "(" not in text[start : word.end()]:
+            bare = bare.rstrip(")")
+        is_prose = (bare in STOP_WORDS and bare not in _SUBCOMMANDS) or _RESUMES.fullmatch(bare)
+        if end > start and (text[end : word.start()].strip() or bare[:1] == "(" or is_prose):
+            break
+        # In "pip install -e ." at the end of a sentence, one dot may serve twice.
+        end = word.start() + len(bare or word[0][:1])
+        if bare != word[0]:
+            break
+    return end

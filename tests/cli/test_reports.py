@@ -1,0 +1,74 @@
+"""Inputs in the shape of public bug reports, each through the commands that a user would run."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from swarmscribe.cli.main import cli as group
+
+from ..hosts.hooks import process
+from ..support import DATA
+
+REPORTS = DATA / "cases/reports"
+
+
+@pytest.fixture
+def told(cli, root, repo):
+    """Import a report's lessons, and give what the hook replies to each of its events."""
+
+    def replies(name):
+        cli("import", REPORTS / name / "lessons")
+        events = (REPORTS / name / "events.jsonl").read_text().splitlines()
+        return [process(e.encode(), "--root", root, "--repo", repo).stdout.decode() for e in events]
+
+    return replies
+
+
+@pytest.mark.parametrize(
+    ("name", "fixes"),
+    [
+        ("hyphenated-error-never-advised", ["python3 -m venv .venv"]),
+        ("quoted-error-not-advised", ["npm config set prefix"]),
+        ("advice-cut-before-the-fix", ["Set TMPDIR=build/tmp.", "Run make clean-exports."]),
+    ],
+)
+def test_the_advice_holds_the_fix(told, name, fixes):
+    [reply] = told(name)
+    assert all(fix in reply for fix in fixes)
+
+
+def test_a_tool_that_succeeded_does_not_use_up_the_advice(told):
+    replies = told("successful-tool-uses-up-advice")
+    assert ["PYTHONPATH=src" in reply for reply in replies] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("cancelled-call-learned-as-error", 0), ("branch-name-splits-fix", 1)]
+)
+def test_the_entries_that_are_learned(cli, library, name, count):
+    cli("learn", REPORTS / name / "runs.jsonl")
+    assert len(library.entries()) == count
+
+
+@pytest.mark.parametrize(
+    ("name", "is_warned"),
+    [("cancelled-calls-trigger-reflex", False), ("loop-with-varied-arguments", True)],
+)
+def test_what_the_reflex_says(name, is_warned):
+    done = CliRunner().invoke(
+        group, ["reflex", "replay", str(REPORTS / name / "runs.jsonl"), "--json"]
+    )
+    assert done.exit_code == 0
+    levels = {signal["level"] for signal in json.loads(done.stdout)["signals"]}
+    assert "warn" in levels if is_warned else not levels
+
+
+def test_a_lesson_that_asks_for_care_goes_live(cli, library):
+    cli(
+        "capture",
+        "--agent",
+        "worker",
+        input=(REPORTS / "careful-lesson-held-as-risky/answer.md").read_text(),
+    )
+    assert library.curate().counts == {"promoted": 1}
