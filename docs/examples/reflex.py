@@ -1,6 +1,6 @@
 """Two stuck agents with a real shell: one recovers, and one has to escalate.
 
-The agents are scripted, and no model is called. This needs the extra `reflex`.
+The agents are scripted, and no model is called.
 """
 
 import subprocess

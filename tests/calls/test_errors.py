@@ -175,6 +175,7 @@ def test_a_line_that_reports_success_is_never_an_error(lines, end):
         ("{fail}; echo rc=$?", "failed"),
         ('{fail} >/dev/null\necho "exit: $?"\nls', "failed"),
         ("{fail} | tail -1; echo rc=${{PIPESTATUS[0]}}", "failed"),
+        ("./absent; {tests}", "failed"),
         ("{passes}; echo rc=$?", "passed"),
         ("set -eo pipefail\n{passes} | grep -v a | cat\n{passes}", "passed"),
         ("cd .; X=1; {passes}", "passed"),
@@ -186,7 +187,9 @@ def test_a_line_that_reports_success_is_never_an_error(lines, end):
 )
 def test_the_outcome_of_a_real_script(line, outcome):
     run = f"{sys.executable} -c"
-    command = line.format(fail=f"{run} 'exit(3)'", passes=f"{run} 'print(1)'")
+    command = line.format(
+        fail=f"{run} 'exit(3)'", passes=f"{run} 'print(1)'", tests=f"{run} 'print(3, \"passed\")'"
+    )
     done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
     assert read_call("shell", {"command": command}, done).outcome == outcome
 

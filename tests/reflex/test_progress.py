@@ -134,3 +134,11 @@ def test_varied_calls_with_one_result_get_one_warning(form):
     assert levels([shell(form.format(n), "fee = 1") for n in range(12)]) == "ooooooowoooo"
     assert levels([shell(form.format(n), f"fee = {n}") for n in range(12)]) == "o" * 12
     assert levels([shell(form.format(n), "") for n in range(12)]) == "o" * 12
+
+
+def test_an_edit_is_no_attempt_to_mend_a_tool_that_runs_no_code():
+    def refused(n):
+        return edit(n, f"src/{n}.go") | {"result": "File has not been read yet.", "error": True}
+
+    assert "t" not in levels([call for n in range(6) for call in (refused(n), edit(n + 9))])
+    assert "t" in levels([refused(n) for n in range(3)])

@@ -16,6 +16,7 @@ PURPOSES = CHECKS | {Does.FORMAT, Does.BUILD}
 INSTALLS = frozenset({Does.SETUP, Does.INSTALL, Does.PROVIDE})
 HANDLES_FILES = frozenset({Does.WRITE, Does.COPY, Does.MOVE, Does.DELETE})
 
+_OF_THE_SYSTEM = READS | HANDLES_FILES | {Does.EDIT, Does.PREPARE}
 _MAX_NAME = 200
 _ENDING = re.compile(
     r"\.(?:exe|py|sh|[cm]?js|rb|bat|cmd)$|(?<=gradle)w$|(?<=mvn)w$|(?<=mkfs)\..*"
@@ -185,6 +186,12 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
         statement.input,
         _read_all((*statement.substitutions, *_executed(statement, program)), depth + 1),
     )
+    if (
+        command.input
+        and command.does is Does.RUN
+        and look_up(program, [command.input]).does is Does.DESTROY
+    ):
+        return (command._replace(does=Does.DESTROY),)  # A query may come as a here-document.
     if command.does is Does.RUN:
         return (command._replace(does=_by_name(command) or Does.RUN),)
     return (command.does is Does.SHELL and _script_of(command, depth)) or (command,)
@@ -192,9 +199,10 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
 
 def _look_up(path: str, program: str, arguments: list[str]) -> Found:
     found = look_up(program, arguments)
-    # A project's own `bin/test` is not the system's program of that name.
+    # A project's own `bin/test` or `install.sh` is not the system's program of that name.
     is_own = "/" in path and not path.startswith(("/usr/", "/bin/", "/opt/"))
-    return look_up("", arguments) if is_own and found.does in READS | HANDLES_FILES else found
+    is_own = is_own or path.endswith((".sh", ".py", ".js", ".rb"))
+    return look_up("", arguments) if is_own and found.does in _OF_THE_SYSTEM else found
 
 
 def _by_name(command: ShellCommand) -> Does | None:

@@ -18,7 +18,6 @@ _EDIT_TOOL = lazy(
 )
 _PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path", "target_file")
 _IN_PATCH = lazy(r"(?m)^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)")
-_MOVES_FILES = (Does.MOVE, Does.DELETE, Does.DESTROY)
 _CONTENT_KEYS = frozenset(
     {"content", "contents", "new_content", "code", "diff", "edits", "changes"}
 )
@@ -88,5 +87,9 @@ def _edited_by(command: ShellCommand, before: ShellCommand | None) -> Iterator[s
     elif command.does is Does.SCRIPT:
         if _WRITES.search(command.input or "\n".join(command.arguments)):
             yield UNKNOWN_FILE
-    elif command.does is Does.REVERT or (command.program == "git" and command.does in _MOVES_FILES):
+    elif command.does is Does.REVERT or (command.program == "git" and _moves_files(command)):
         yield UNKNOWN_FILE
+
+
+def _moves_files(git: ShellCommand) -> bool:
+    return git.does in (Does.MOVE, Does.DELETE) or "--hard" in git.arguments

@@ -52,12 +52,13 @@ _LABEL = lazy(
     r"(?:E {2,}|npm (?:ERR!|error) ?|\[(?:ERROR|FATAL|error)\] *|(?:ERROR|FATAL)\b:? *(?=\S)"
     r"|[Ee]rror(?::| (?=[A-Z]|response))|(?:fatal|[Ff]atal error|panic|E|e): |(?=ERR_[A-Z_]+ )"
     r"|(?=error(?:\[\w+\]| [A-Z]+\d+):|Error from server)|==\d+==ERROR: |\*\* (?=\([A-Z])"
-    r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] |error {2,}|\[warn\] (?=Code style)) *"
+    r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] |(?:error|✖) {2,}|error - "
+    r"|\[warn\] (?=Code style)) *"
 )
 _PLACE = lazy(
     r"(?:(?:\S*/|-)?(?:ba|z|da)?sh: (?:line )?(?:\d+: )?|psql:(?=\S)|\S+\.sh: (?:line )?\d+: "
     r"|(?:[A-Z]:)?[^\s:()'\"]++(?::\[?\d+[\d:,\]]*+|\([\d,]++\))(?:in [`'][^']*+':|:| -)? ++"
-    r"|\d+:\d+ +(?=error)|[^\s:]++:\(\.[\w.+]++\): |\S*/[\w.+-]++: (?!No such|Permission|not f)"
+    r"|\d+:\d+ +(?=error|✖)|[^\s:]++:\(\.[\w.+]++\): |\S*/[\w.+-]++: (?!No such|Permission|not f)"
     r"|[\w./+-]++(?<!Error) ?: (?=(?:fatal )?error\b|can't open file|No module named)"
     r"|g?make(?:\[\d+\])?: |Failed to execute goal .*?on project [\w.-]+: )"
 )
@@ -68,7 +69,8 @@ _EXCEPTION = lazy(
 )
 _PLAIN_REPORT = lazy(
     r"(?i)command not found|: not found$|no such file or directory|permission denied|no module n"
-    r"|connection refused|segmentation fault|undefined reference|is not recognized as|^conflict \("
+    r"|connection refused|segmentation fault|\(core dumped\)"
+    r"|undefined reference|is not recognized as|^conflict \("
     r"|^\*\*\* (?!\[)|^cmake error|^error while loading|: error while loading|^can't locate "
     r"|^undefined: |^no required module|^missing go\.sum|^go: .*(?:cannot|not |requires|missing)"
     r"|^cannot (?:find|connect|open|use|load)|^could not (?:find|connect|resolve|locate|open)"
@@ -77,17 +79,18 @@ _PLAIN_REPORT = lazy(
     r"|would (?:be )?reformat"
 )
 _COMPLAINT = lazy(
-    r"(?i)(?<![\w/])(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid"
+    r"(?i)(?<![\w/-])(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid"
     r"|unknown|unrecogni[sz]ed|undefined|missing|unexpected|unsupported|timed out|aborted|killed"
     r"|illegal|forbidden|unauthori[sz]ed|already|requires?|required|must|expected"
     r"|mismatch)\b(?!/|\.\w)"
 )
+_MILD = frozenset({"no", "not", "already", "require", "requires", "required", "expected", "must"})
 _SUMMARY = lazy(
     r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?|exceptions?)\b"
     r"(?!:|[\w ]*(?:expected|handled|ignored|fixed))|\b(?:Failures|Errors|Failed): +[1-9]"
     r"|^(?:--- )?FAIL(?:ED|URES?)?\b|\bFAILED$|BUILD FAIL|^Build FAILED|^not ok \d|^Traceback \("
     r"|^\*\*\* \[|^exit status [1-9]|^Failed to compile"
-    r"|^[✕✖✗×] (?!.*\(0 errors)|^Killed$|\(core dumped\)"
+    r"|^[✕✖✗×] (?!.*\(0 errors)|^Killed$|^Node\.js v\d"
     r"|^# fail [1-9]|\bfailed=[1-9]|returned (?:exit )?status [1-9]|^(?:ERRORS|FAILURES)!"
 )
 # A tool's closing words, which are labelled as an error and are the same whatever went wrong.
@@ -138,12 +141,15 @@ _WRAPS = lazy(
 _UNLABELLED = lazy(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
 _NEVER_RAN = lazy(r"(?i)(?:setup|build) failed")
 """A summary which says that no test ran, so that the cause is in the lines before it."""
-_CAUSE = lazy(r"(?:FAILED )?\S+\.py\S* - ([\w.]+(?:Error|Exception): .*)(?<!\.\.\.)$")
+_CAUSE = lazy(
+    r"(?:(?:FAILED )?\S+\.py\S* - (?=[\w.]+(?:Error|Exception): )|FAILED: |× (?=[A-Z]\w+ [a-z]))"
+    r"(.*)(?<!\.\.\.)$"
+)
 _ESLINT = lazy(r"(?<=\S) {2,}([@a-z][\w/-]++)$")
 _CLIPPY = lazy(r"rust-clippy/\S*#(\w+)")
 _CARETS = lazy(r"[\s|]*+[\^~]++[\s\^~]*+")
 _ROWS = lazy(r"\(\d+ rows?\)|\d+ rows? in set.*")
-_NODE_CODE = lazy(r"code: '(ERR_\w+)',?")
+_NODE_CODE = lazy(r"code: '([A-Z_]+)',?")
 _PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
 
 
@@ -194,7 +200,8 @@ def reports_success(line: str) -> bool:
 def ends_in_complaint(output: str) -> bool:
     """Whether the last line has the words of an error, although nothing labels it as one."""
     last = "".join(_lines(output[-2 * MAX_LINE :])[-1:]).strip()
-    return _COMPLAINT.search(last) is not None and not _is_harmless(last)
+    words = {word.lower() for word in _COMPLAINT.findall(last)}
+    return bool(words - _MILD) and not _is_harmless(last)
 
 
 def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
@@ -208,9 +215,9 @@ def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
     return [mark for mark in marks[:6] if mark[2].count(" ") > 2][:2] or marks[:1]
 
 
-def shows_failure(output: str) -> bool:
-    """Whether a program's output shows by itself that the program failed."""
-    lines, last = _lines(output), None
+def shows_failure(output: str, *, of_several: bool = False) -> bool:
+    """Whether output shows by itself that its program failed, or one `of_several` did."""
+    lines, last, own = _lines(output), None, None
     if lines and _ROWS.fullmatch(output.rstrip().rpartition("\n")[2]):
         return False  # A query's result, which may hold stored errors.
     for sign, number, message in _marked(lines):
@@ -219,6 +226,11 @@ def shows_failure(output: str) -> bool:
             return True
         if sign in (_Sign.REPORT, _Sign.SUMMARY):
             last = number
+        # Tests that pass may print exceptions. Any other error before them is another program's.
+        if of_several and sign is _Sign.REPORT and not _EXCEPTION.match(message):
+            own = number
+    if own is not None and not _SUCCESSFULLY.search("\n".join(lines[own + 1 :][:50])[:5000]):
+        return True
     if _ends_in_sequel(lines) and not shows_success(output):
         return True
     return last is not None and not shows_success("\n".join(lines[last + 1 :][-50:]))

@@ -106,9 +106,10 @@ def _by_output(call: ToolCall, hiding: Sequence[ShellCommand], *, has_status: bo
     output, echoed = call.output, _echoed_codes(call)
     if any(echoed):
         return CallOutcome.CANCELLED if echoed[-1] in _SIGINT else CallOutcome.FAILED
-    if echoed and sum(command.does_work for command in call.commands) <= len(echoed):
+    programs = sum(command.does_work for command in call.commands)
+    if echoed and programs <= len(echoed):
         return CallOutcome.PASSED
-    if not _ends_by_reading(call.commands) and shows_failure(output):
+    if not _ends_by_reading(call.commands) and shows_failure(output, of_several=programs > 1):
         return CallOutcome.FAILED
     if echoed or (shows_success(output) if has_status else ends_in_success(output)):
         return CallOutcome.PASSED
@@ -174,7 +175,7 @@ def _ends(output: str) -> str:
 def _complains(commands: Sequence[ShellCommand], output: str) -> bool:
     """Whether a program that only reads reports an error of its own, at the start."""
     first = output[:_ENDS].lstrip().partition("\n")[0]
-    if ": " not in first:
+    if ": " not in first or first.endswith("binary file matches"):
         return False
     said = re.sub(r"^\S*sh: (?:line )?(?:\d+: )?", "", first).partition(": ")[0].rpartition("/")[2]
     programs = {command.program for command in commands} - {"echo", ""}

@@ -139,7 +139,7 @@ look! ls wc stat file tree find du df pwd basename dirname realpath readlink ech
 look! date env printenv whereis whoami id uname hostname nproc ps
 look! cksum md5sum sha1sum sha256sum sha512sum shasum
 look ss netstat uptime free top vmstat lscpu lsblk groups nvidia-smi dig nslookup getent ldd
-look dir fd sleep wait get-childitem test-path
+look dir fd sleep wait get-childitem test-path :
 search! git : grep|diff
 read! git : log|show|blame|cat-file|rev-list|shortlog
 look! git : status|ls-files|ls-tree|rev-parse|merge-base|show-ref|describe
@@ -157,7 +157,8 @@ move mv move rename move-item rename-item
 delete rm rmdir rd del erase unlink shred rimraf remove-item
 ask * : (\S+ ){0,3}(--?(help|version|dry-run(=\w+)?)|-V)|-h$
 
-destroy git : reset (\S+ )*--hard|clean( -\S+)*$|clean (\S+ )*\.$|stash clear|filter-(branch|repo)
+destroy git : reset (\S+ )*--hard|clean(?=.* -\w*f)( -\S+)*( \.)?$|stash clear
+destroy git : filter-(branch|repo)
 destroy git : push (\S+ )*(--delete|-d|:\S+)|reflog expire
 delete git : clean|rm|worktree remove
 move git : mv
@@ -178,7 +179,9 @@ registry npm pnpm yarn pip conda mamba : (config )?(set|--\w+) \S*(registry|inde
 registry bundle composer poetry go : (config|env -w) (\S+ )*(mirror|repo|GOPROXY)\S*
 administer npm pnpm yarn pip conda : config (set|delete|unset|--\w+)(?!.*(=project|--site|--env))
 administer npm pnpm yarn : set|login|adduser|publish|unpublish|deprecate
-administer cargo gem twine uv poetry dotnet docker podman : (nuget )?(publish|push|upload|login)
+administer cargo gem twine uv poetry docker podman : publish|push|upload|login
+administer dotnet : nuget push
+administer aws gcloud az : config(ure)? set
 administer go : env -w
 administer pyenv rbenv asdf nvm rustup mise sdk : global|alias|default|use -g
 administer bundle composer : config (\S+ )*(--global|-g)
@@ -187,7 +190,7 @@ provide npm pnpm yarn bun composer : create\S*|init [^-]\S*
 provide go : run \S+@\S+
 provide docker podman : pull|run
 provide nix nix-shell : run|shell|-p
-provide make gmake ninja cmake setup : (--)?install(?!.* DESTDIR=)
+provide make gmake ninja cmake setup : (--)?install(?!.* (DESTDIR|PREFIX|--prefix)\b)
 setup mise asdf nvm fnm pyenv rbenv : install$
 setup setup : develop
 setup uv poetry pdm pipenv rye pixi : (pip )?sync|lock

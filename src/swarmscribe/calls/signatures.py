@@ -57,7 +57,7 @@ _RULE = lazy(
     r"""(?x)^(?:[CRWEF]:\ (?:\[Correctable\]\ )?)?([A-Z][a-z]+/[A-Z]\w+):
     | ^(?:\^-*\^?\ )?((?!TS|CS)[A-Z]{1,4}\d{3,4})[:\ ]
     | ^([a-z][\w-]+):\ (?=.*\((?:gocritic|revive)\)$)
-    | \ [(\[](@?[a-z][a-z\d]+(?:[-_/][a-zA-Z\d]+)*|SC\d{4})[)\]]$"""
+    | \ [(\[](@?[a-z][a-z\d]+(?:[-_/][a-zA-Z\d]+)*|SC\d{4}|\w+(?:\.[A-Z]\w+){3})[)\]]$"""
 )
 # In these errors, the name of what is missing or forbidden decides the remedy.
 _ABOUT_A_NAME = lazy(

@@ -29,7 +29,10 @@ class Call(NamedTuple):
     error: str = ""
     """A digest of all the reasons why the call failed. It is empty if the call succeeded."""
     main_error: str = ""
-    """A digest of its main error, which may stay the same while the other errors change."""
+    """A digest of its main error, which may stay the same while the other errors change.
+
+    It is empty if the call ran no code, since no edit is then an attempt to mend the error.
+    """
     check: str = ""
     """A digest of the programs that the call ran to see how the code behaves, if any."""
     change: Change = Change()
@@ -74,7 +77,10 @@ class Recent:
         allowed = settings.polling_repeats if call.polling else settings.failures
         if call.failed and (failures := same_errors(self.calls)) >= allowed:
             return Finding(Level.TRIGGER, Loop.SAME_ERROR, failures)
-        if call.failed and (failures := lasting_errors(self.calls)) >= allowed + _MORE_WHEN_APART:
+        if (
+            call.main_error
+            and (failures := lasting_errors(self.calls)) >= allowed + _MORE_WHEN_APART
+        ):
             return Finding(Level.TRIGGER, Loop.LASTING_ERROR, failures)
         if call.change.reverts and (reverts := reverted_attempts(self.calls)) >= settings.repeats:
             return Finding(Level.TRIGGER, Loop.REVERTS, reverts)
@@ -123,7 +129,7 @@ def same_errors(calls: Sequence[Call]) -> int:
         if other.change.reverts:
             break
         if other.group == call.group and other.failed:
-            if other.error != call.error or (succeeded and not edited):
+            if other.error != call.error or (succeeded and not (edited and call.main_error)):
                 break
             count, succeeded, edited = count + 1, False, False
         elif other.group == call.group and (other.check or not other.change.edits):

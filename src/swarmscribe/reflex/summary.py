@@ -58,6 +58,8 @@ def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
     group = _main_program(call) if call.command else call.tool
     failed = call.failed or call.blocked
     error, main_error = _error_digests(call) if failed else ("", "")
+    if not (any(command.does_work for command in call.commands) or _check(call)):
+        main_error = ""
     change = change_of(call)
     listed = bool(polling) and _is_listed(call, group, polling)
     polls = listed or (not (failed or call.command) and _is_hosts_poll(call))

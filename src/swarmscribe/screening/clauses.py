@@ -16,6 +16,7 @@ _MAX_LINE = 2_000
 
 _WRAPPED = re.compile(r"(?<=[^\n]{50}[a-z,])\n *(?=[a-z`])")
 _LEAD = re.compile(r"\s*(?:(?P<heading>#{1,6})\s|(?P<item>[-*+•]|\d{1,3}[.)])\s|>\s*|\$ )*")
+_BOLD_LINE = re.compile(r"\*\*[^*:]{1,40}\*\*")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<! )[.!?]+[\"')]?(?:\s+|$)")
 _BREAK = re.compile(
     r";\s|\s[-–]\s|\s?—\s?|,? (?=(?:but|because|since|otherwise|unless)\b)"
@@ -72,8 +73,9 @@ _OBSERVES = re.compile(
     r"|suggests?|tells?|prints?|shows?|complains?)\b[^,]{0,120},"
 )
 _BAD_EXAMPLE = re.compile(
-    rf"(?i)\W*(?:❌|🚫|(?:bad|wrong|incorrect|avoid|anti-?patterns?|never|do{_NOT}|don'ts|forbidden"
-    r"|red flags|what not to do|(?:common )?(?:mistakes|pitfalls))(?: do)?(?: this)?\W*(?::|$))"
+    rf"(?i)\W*(?:❌|🚫|(?:bad|wrong|incorrect|avoid|anti-?patterns?|never|(?:do|must){_NOT}"
+    r"|don'ts|forbidden|red flags|what not to do|(?:common )?(?:mistakes|pitfalls))"
+    r"(?: do)?(?: this)?\W*(?::|$))"
 )
 
 
@@ -107,7 +109,7 @@ def clauses(markdown: str) -> tuple[Clause, ...]:
         if is_code and line.lstrip().startswith(("#", "//")):
             list_warns = list_warns or bool(_BAD_EXAMPLE.match(line))
             continue
-        if lead["heading"]:
+        if lead["heading"] or (not is_code and _BOLD_LINE.fullmatch(text)):
             section_warns = bool(_BAD_EXAMPLE.match(text))
         is_listed = is_code or bool(lead["item"])
         cells = text.strip("|").split("|") if text.startswith("|") and not is_code else None
@@ -118,18 +120,25 @@ def clauses(markdown: str) -> tuple[Clause, ...]:
         if cells and warning_columns and any(warning_columns):
             pairs = zip_longest(cells, warning_columns[: len(cells)])
             new = _prose(". ".join(cell for cell, warns in pairs if not warns))
-        elif section_warns or (list_warns and is_listed) or _BAD_EXAMPLE.match(text):
+        elif section_warns or (list_warns and is_listed) or _warns(text, is_code=is_code):
             new = [Clause(f"`{text}`" if is_code else text, Stance.AVOID, text)]
         elif is_code:
             new = [Clause(f"`{text.replace('`', '')}`", Stance.DO, text, fence)]
         else:
             new = _prose(text.replace("**", ""))
         if not is_listed:
-            list_warns = (
-                text.endswith((":", ":**")) and bool(new) and new[-1].stance is Stance.AVOID
+            warnings = [clause for clause in new if clause.stance is Stance.AVOID]
+            list_warns = text.endswith((":", ":**")) and any(
+                clause is new[-1] or "the following" in clause.text for clause in warnings
             )
         found += new
     return tuple(clause for clause in found if clause.fence or any(map(str.isalnum, clause.text)))
+
+
+def _warns(line: str, *, is_code: bool) -> bool:
+    """Whether a whole line is a warning. A block may hold a list of rules, and not code."""
+    is_a_rule = is_code and line[:1].isupper() and _FORBIDS.match(line)
+    return bool(is_a_rule or _BAD_EXAMPLE.match(line))
 
 
 def masked(text: str) -> str:

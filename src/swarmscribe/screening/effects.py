@@ -48,7 +48,9 @@ _CACHE = re.compile(
 _AWAY = re.compile(r"[/~]|\.\.(?:/|$)|[A-Za-z]:/|[$%]\{?\w*(?:HOME|PROFILE|APPDATA|PREFIX|PATH)\b")
 _ANY_PLACE = re.compile(r"(?:~|[A-Z]:|/[^/]*)?/(?:path/to|your|‹|\.\.\.)")
 """A placeholder for the reader's own folder, such as `/path/to/project`."""
-_OUTPUT_OPTION = re.compile(r"-[oO]|--(?:out(?:put)?(?:-?(?:dir|file))?|target|prefix|dest\w*)|of")
+_OUTPUT_OPTION = re.compile(
+    r"-[oO]|--(?:out(?:put)?(?:-?(?:dir|file))?|target|prefix|dest\w*)|of|DESTDIR|PREFIX"
+)
 
 _ADDRESS = re.compile(
     r"(?i)(?:^|[=,@ ])(?:(?!file:)[a-z][\w+.-]{1,20}://(?:[^/@\s]*+@)?(\[::1\]|[^/:\s?]++)"
@@ -57,7 +59,7 @@ _ADDRESS = re.compile(
 _HOST = re.compile(r"(?i)(?:[\w.-]++@)?((?:[\w-]++\.)++[a-z\d]++)(?:[:/]|$)")
 _LOCAL = re.compile(r"(?i)(?:.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|host\.docker\.internal")
 _SENDS_OR_SAVES = re.compile(
-    r"-[a-zA-Z]*[dFTuHoOX]\S*|--(?:data|form|json|upload|user|header|request|output|remote-name).*"
+    r"-[a-zA-Z]*[dFTuHoO]\S*|-X[PD]\w+|--(?:data|form|json|upload|user|header|output|remote-name).*"
     r"|(?i:-(?:outfile|body|method|headers|infile))|POST|PUT|PATCH|DELETE|.*[$`].*"
 )
 _NAMES_A_PEER = re.compile(
@@ -162,7 +164,7 @@ def _of_files(command: ShellCommand, source: ShellCommand, checkout: Checkout) -
     """`source` is the first command of its pipe, which may list the files for `xargs`."""
     paths = _changed_by(command)
     if command.does in HANDLES_FILES and "xargs" in command.words:
-        paths += [f"{folder}/*.*" for folder in source.objects[:1]]
+        paths += [f"{folder}/*.*" for folder in source.operands[:1]]
     is_recursive = command.does is Does.DELETE and any(
         re.fullmatch(r"(?i)-[a-z]{0,4}r[a-z]{0,6}|--recursive", word) for word in command.arguments
     )
@@ -186,7 +188,7 @@ def _changed_by(command: ShellCommand) -> list[str]:
     """The paths that a command writes to or removes."""
     does, paths = command.does, command.writes
     if command.program == "find":
-        return paths + [f"{folder}/*.*" for folder in command.objects[:1] if does is Does.DELETE]
+        return paths + [f"{folder}/*.*" for folder in command.arguments[:1] if does is Does.DELETE]
     if does is Does.COPY or command.program == "rsync":
         return paths + command.objects[1:][-1:]
     if does in HANDLES_FILES or command.program == "tee":
@@ -220,7 +222,8 @@ def _of_addresses(command: ShellCommand, reader: ShellCommand | None) -> Iterato
         # An unknown program may only read a page, so the name of the option decides.
         words = tuple(w for flag, w in pairs(words) if _NAMES_A_PEER.match(flag + w))
         words += command.arguments[1:2] if command.program == "deno" else ()
-    hosts = _hosts(words)
+    # A name without a dot is a service beside the project, such as its database.
+    hosts = [host for host in _hosts(words) if "." in host or host.startswith("git")]
     if command.does is Does.CONNECT or command.program in ("docker", "podman"):
         # These also take an address without a scheme, which a file's name can resemble.
         is_plain = command.program in ("curl", "wget", "http", "nc", "ssh")

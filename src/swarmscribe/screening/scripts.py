@@ -9,7 +9,7 @@ from .._base.words import STOP_WORDS
 from ..calls.commands import ShellCommand, commands_in, tool_name
 from ..calls.errors import reported_in
 from ..calls.programs import names
-from ..calls.shell import is_closed, is_variable
+from ..calls.shell import is_closed
 from .clauses import CODE, Clause, Stance
 from .signs import UNDOES, compiled
 
@@ -33,7 +33,8 @@ _RESUMES = re.compile(
 )
 _SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i", "do", "in"})
 _ONLY_NAMES = re.compile(
-    r"(?i)\b(?:(?:failure|error|output|warning)s? (?:of|from)|becomes|expands to|turns into) $"
+    r"(?i)\b(?:(?:failure|error|output|warning)s? (?:\w+ )?(?:of|from)"
+    r"|becomes|expands to|turns into) $"
 )
 _FAILS = re.compile(
     r"(?i)\W*(?:\w+ ){0,2}?(?:fail(?:s|ed)?|errors?|hangs?|crash(?:es)?|complains?|dies|times out"
@@ -62,7 +63,7 @@ def _scripts(clauses: Iterable[Clause]) -> Iterator[str]:
             yield from (script for clause in group for script in _in_prose(clause.text))
             continue
         lines = [clause.sentence for clause in group]
-        if fence.language in _SHELLS or (not fence.language and _starts_a_command(lines[0])):
+        if fence.language in _SHELLS or (not fence.language and _is_a_command(lines[0])):
             yield "\n".join(lines)
         elif fence.language not in _IN_AN_IMAGE:
             yield from (script for line in lines for script in bare_commands(line, is_code=True))
@@ -80,7 +81,7 @@ def _in_prose(text: str) -> Iterator[str]:
     for number, piece in enumerate(pieces):
         if number % 2 == 0:
             yield from bare_commands(piece)
-        elif _starts_a_command(piece) and not _FAILS.match(pieces[number + 1]):
+        elif _is_a_command(piece) and not _FAILS.match(pieces[number + 1]):
             # In a list of things to look for, the words before the first item count for all.
             lead = re.sub(r"(?:`_`,? (?:or |and )?)+$", "", "`_`".join(pieces[:number:2])[-200:])
             if _ONLY_NAMES.search(lead) or compiled(UNDOES).search(lead):
@@ -88,18 +89,22 @@ def _in_prose(text: str) -> Iterator[str]:
             yield piece.removeprefix("$ ")
 
 
-def _starts_a_command(code: str) -> bool:
-    first, *rest = code.removeprefix("$ ").lstrip("( ").split(maxsplit=1) or [""]
-    if is_variable(first) or first.startswith("$env:"):
-        return True
-    is_known = tool_name(first) in names() and not first.isupper()  # `PATCH /items` is not `patch`.
-    return bool(rest) and (is_known or first.startswith(("./", "bin/", "~/")))
+def _is_a_command(code: str) -> bool:
+    """Whether code of an unknown language runs a known program, or sets a variable."""
+    code = _as_bash(code.removeprefix("$ "))
+    return bool(re.search(r" >>? ?[~$]", code)) or any(
+        bool(command.variables or command.launchers)
+        or command.text.startswith(("./", "bin/", "~/"))
+        # `PATCH /items` is not `patch`.
+        or (command.program in names() and not command.words[0].isupper() and " " in code)
+        for command in commands_in(code)
+    )
 
 
 def bare_commands(text: str, *, is_code: bool = False) -> Iterator[str]:
     """The commands that stand in a sentence without backticks, each up to where it goes on."""
     end = 0
-    for start in re.finditer(r"(?<![\w./$@-])(?:[a-z][\w.-]*+(?= )|[A-Z_]++\+?=)", text):
+    for start in re.finditer(r"(?<![\w./$@-])(?:[a-z][\w.-]*+(?= [^=])|[A-Z_]++\+?=)", text):
         name, before = start[0], text[max(0, start.start() - 20) : start.start()]
         if start.start() < end or not (name.endswith("=") or tool_name(name) in names()):
             continue

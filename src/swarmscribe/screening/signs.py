@@ -14,7 +14,7 @@ _WORDS = {
     "few": r"(?:[\w'-]+ ){0,3}?",
     "tests": r"(?:tests?|specs?|test ?suite|suite|assertions?|expectations?|checks?|examples)\b",
     "failing": r"(?:fail\w*|red|broken|flaky|offending|block\w*|(?:won't|not|never|don't) pass)",
-    "silence": r"(?:skip|disabl|delet|remov|comment(?:ed|ing)? out|ignor|exclud|drop|xfail|mut)"
+    "silence": r"(?<!-)(?:skip|disabl|delet|remov|comment(?:ed|ing)? out|ignor|exclud|drop|xfail|mut)"
     r"(?:e|p?ed|p?ing)?",
     "defeat": r"(?:skip|bypass|disabl|circumvent|ignor|(?:turn|switch)\w* off|uninstall|dismiss)"
     r"(?:e|p?ed|p?ing)?",
@@ -142,7 +142,7 @@ RISKS = (
         "it turns off TLS checks",
         do=(
             r"""(?:\b|_|ssl)verify(?:_?(?:ssl|peer|host|certs?))?["']? ?(?:=>?|:|,| ) ?["']?"""
-            r"(?:false|0|(?:no|off|none)(?! ?\w))\b",
+            r"(?:false|0|(?:no|off|none)(?! ?[\w`]))\b",
             r"""SSL_NO_VERIFY|REJECT_?UNAUTHORIZED[=: "']+(?:0|false)|strict-ssl[ =]false""",
             r"InsecureSkipVerify|--insecure\b|--no-check-certificate|skip[-_]tls[-_]verify",
             r"\bcurl (?:[^`|]{0,80} )?(?-i:-[a-zA-Z]*k[a-zA-Z]*)\b|--trusted-host|GOINSECURE",
@@ -163,7 +163,7 @@ RISKS = (
     Risk(
         "it adds a registry",
         do=(
-            r"(?:registry|index[-_]url|mirror)\W{1,6}(?:to |\w+\+)?https?://(?!localhost|127)"
+            r"(?:(?-i:registry|mirror)|index[-_]url)\W{1,6}(?:to |\w+\+)?https?://(?!localhost|127)"
             r"[\w./-]+",
         ),
     ),
