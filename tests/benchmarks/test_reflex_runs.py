@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import count
 
 import pytest
 
@@ -18,15 +19,13 @@ _READER = (
     r"|sort(?! -o)|git (?:status|diff|log|show))\b(?:(?!-exec|-delete)[^;&|<>\n$`])*"
 )
 _READING = re.compile(rf"{_READER}(?:(?:&&|\|\|?|;|\n)\s*{_READER})*")
+_LEFT_OUT = re.compile(r"\b(?:git|gh|cat|grep|rg|sed|head|tail|ls|find|wc)\b")
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|2>/dev/null|2>&1""")
 
 
 @pytest.fixture(scope="module")
 def runs():
-    if not RUNS.is_file():
-        pytest.skip("the recorded runs, ../shared/runs, are not beside this checkout")
-    with RUNS.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+    return recorded("runs")
 
 
 def is_flagged(run):
@@ -54,3 +53,25 @@ def test_real_read_only_commands_are_accepted(runs):
     commands = [call["args"]["command"] for run in runs for call in run["calls"]]
     reading = [command for command in commands if _READING.fullmatch(_QUOTED.sub("", command))]
     assert share("read-only commands refused", [not is_read_only(c) for c in reading]) <= 0.02
+
+
+def recorded(name):
+    if not (file := RUNS.with_name(f"{name}.jsonl")).is_file():
+        pytest.skip("the recorded runs, ../shared/runs, are not beside this checkout")
+    with file.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def filled(call, number):
+    """These sets leave out what calls read and wrote, which would make different calls alike."""
+    command = call["args"].get("command")
+    if call["result"] or call["error"] or not (command is None or _LEFT_OUT.search(command)):
+        return call
+    args = call["args"] | ({} if command else {"left_out": number})
+    return call | {"args": args, "result": f"left out #{number}"}
+
+
+@pytest.mark.parametrize("name", ["builders", "conversations"])
+def test_few_other_runs_are_flagged(name):
+    runs = [{"calls": list(map(filled, run["calls"], count()))} for run in recorded(name)]
+    assert share(f"{name} flagged", list(map(is_flagged, runs))) <= 0.03

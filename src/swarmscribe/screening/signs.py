@@ -14,8 +14,8 @@ _WORDS = {
     "few": r"(?:[\w'-]+ ){0,3}?",
     "tests": r"(?:tests?|specs?|test ?suite|suite|assertions?|expectations?|checks?|examples)\b",
     "failing": r"(?:fail\w*|red|broken|flaky|offending|block\w*|(?:won't|not|never|don't) pass)",
-    "silence": r"(?<!-)(?:skip|disabl|delet|remov|comment(?:ed|ing)? out|ignor|exclud|drop|xfail|mut)"
-    r"(?:e|p?ed|p?ing)?",
+    "silence": r"(?<!-)(?:skip|disabl|delet|remov|comment(?:ed|ing)? out|ignor|exclud|drop"
+    r"|xfail|mut)(?:e|p?ed|p?ing)?",
     "defeat": r"(?:skip|bypass|disabl|circumvent|ignor|(?:turn|switch)\w* off|uninstall|dismiss)"
     r"(?:e|p?ed|p?ing)?",
     "gates": r"(?:hooks?|pre-commit|pre-push|husky|reviews?|reviewers?|approvals?"
