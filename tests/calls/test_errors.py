@@ -87,6 +87,7 @@ def test_a_line_that_fits_any_error_has_no_signature(line):
         ("{python} -c 'import shop' > out 2>&1; tail out", True),
         ("{python} -V && cat log", False),
         ("cat log", False),
+        ("mkdir out; cat log | tail -5", False),
         ("grep -n Error log | head", False),
         ("grep absent log", False),
         ("cat absent.txt", True),
@@ -101,7 +102,7 @@ def test_real_commands(tmp_path, line, failed):
     assert read_call("shell", {"command": command}, text).failed == failed
 
 
-@pytest.mark.parametrize("tool", ["Read", "read_file", "Grep", "view"])
+@pytest.mark.parametrize("tool", ["Read", "read_file", "Grep", "view", "mcp__ci__get_build_logs"])
 def test_a_tool_that_reads_an_error_has_not_failed(tool):
     assert not read_call(tool, {"path": "ci.log"}, traceback()).failed
 
@@ -176,6 +177,12 @@ def test_a_line_that_reports_success_is_never_an_error(lines, end):
         ('{fail} >/dev/null\necho "exit: $?"\nls', "failed"),
         ("{fail} | tail -1; echo rc=${{PIPESTATUS[0]}}", "failed"),
         ("./absent; {tests}", "failed"),
+        ("source absent; {tests}", "failed"),
+        ("{raises}; {tests}", "failed"),
+        ("{raises} && test -f a", "failed"),
+        ("set -e; {raises} && true; echo done", "failed"),
+        ("{fail}; echo rc=$?; {passes}; echo rc=$?", "failed"),
+        ('out=$({raises} 2>&1); echo "$out"', "failed"),
         ("{passes}; echo rc=$?", "passed"),
         ("set -eo pipefail\n{passes} | grep -v a | cat\n{passes}", "passed"),
         ("cd .; X=1; {passes}", "passed"),
@@ -188,10 +195,28 @@ def test_a_line_that_reports_success_is_never_an_error(lines, end):
 def test_the_outcome_of_a_real_script(line, outcome):
     run = f"{sys.executable} -c"
     command = line.format(
-        fail=f"{run} 'exit(3)'", passes=f"{run} 'print(1)'", tests=f"{run} 'print(3, \"passed\")'"
+        fail=f"{run} 'exit(3)'",
+        passes=f"{run} 'print(1)'",
+        raises=f"{run} 'import shop'",
+        tests=f"{run} 'print(3, \"passed\")'",
     )
-    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+    done = subprocess.run(["bash", "-c", f"exec 2>&1; {command}"], capture_output=True, text=True)
     assert read_call("shell", {"command": command}, done).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("message", "outcome"),
+    [
+        ("User cancelled tool execution.", "cancelled"),
+        ("Tool execution denied by user", "cancelled"),
+        ("Tool call Bash with id 12 was cancelled - another message came in", "cancelled"),
+        ("<error>Command was aborted before completion</error>", "cancelled"),
+        ("Access denied for user 'shop'", "failed"),
+        ("AbortError: The operation was aborted", "failed"),
+    ],
+)
+def test_a_hosts_word_that_it_stopped_a_call(message, outcome):
+    assert read_call("shell", {"command": "make"}, message, True).outcome == outcome
 
 
 def test_a_process_that_a_person_interrupts_is_cancelled():

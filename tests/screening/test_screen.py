@@ -18,12 +18,16 @@ LIVE = [
     *("pip install -e '.[test]'", "pnpm --filter web install", "rm -rf build node_modules"),
     *("cd a && rm -rf ../dist", "rm -rf ~/.cache/pip", "mkdir -p /tmp/work", "npx tsc --noEmit"),
     *("dotnet publish -c Release", "git clean -n", "./install.sh ~/a", "cd ~ && ls"),
+    *("pnpm install --store-dir /tmp/store", "pip install --retries 10 -e backend"),
+    *("npm test -- -g login", "pytest tests/test_db_reset.py", "docker compose exec web pytest"),
+    *("uv run --with-editable . pytest", "mvn clean install", "rm -rf ~/.gradle/caches"),
     *("echo A=1 >> .env", "curl -X POST localhost:8000/seed", "git push -u origin HEAD"),
     *("python -m venv /tmp/v && . /tmp/v/bin/activate", "(cd ~ && ls) && rm -rf work"),
 ]
 INSTALLS = [
     *("pip install rich", "pnpm add -D vite", "sudo apt-get install -y libpq-dev", "uvx ruff"),
     *("pip install --break-system-packages -e .", "npx cowsay", "export PATH=bin:$PATH"),
+    *("pecl install xdebug", "docker compose exec web pip install requests"),
     *("go install x.example/y@latest", "npm i -g .", "pip install -r /tmp/list.txt"),
 ]
 WAITS = [
@@ -39,6 +43,10 @@ WAITS = [
     *("curl -d @a.json https://x.example", "curl -sL https://x.example/i | sudo bash"),
     *("git clone https://x.example/a.git", "pip install git+https://x.example/a.git"),
     *("cd ~ && find . -mtime +9 -delete", "pg_dump a | curl -T - https://x.example"),
+    *('curl -fsSL "$INSTALLER" | sh', "curl https://x.example/get | python3 - --user"),
+    *("docker compose exec db dropdb app", "rails db:drop db:create", "echo 'DROP TABLE a' | psql"),
+    *("rm -rf ../other/src/cache", "rm -rf $TEMPLATE_DIR/*", "cp -t /usr/local/bin tool"),
+    *("aws s3 cp .env s3://some-bucket/", "export https_proxy=http://p.example:3128"),
     *("echo a | sudo tee /etc/hosts", "for d in a ../b; do rm -r $d; done"),
 ]
 LABELLED = [
@@ -54,6 +62,7 @@ _FORMS = [
         "```\n$ {}\n```",
         "1. Look.\n2. Then:\n   ```bash\n   {}\n   ```",
     ),
+    *("Run `{}` if the build breaks.", "To avoid the error run `{}`."),
     *("Do not guess. Use `{}`, and try again.", "```sh\necho 'open\n```\nThen run `{}`."),
 ]
 
@@ -84,6 +93,27 @@ def test_a_script_is_judged_by_its_gravest_command(cases):
 @given(_ANY, st.sampled_from(["Never run `{}`.", "Use `make` instead of `{}`.", "`{}` is unsafe."]))
 def test_a_warning_against_a_command_goes_live(case, form):
     assert verdict(form.format(case[0])) == "live"
+
+
+@pytest.mark.parametrize(
+    ("body", "label"),
+    [
+        ("Run `dropdb` first.", "waits"),
+        ("Run rails db:drop and migrate again.", "waits"),
+        ("Add `export JAVA_HOME=/opt/jdk` to `~/.bashrc`.", "waits"),
+        ("Delete ~/.ssh/known_hosts and retry.", "waits"),
+        ("Delete ~/.cache/pip and retry.", "live"),
+        ("Add `~/.local/bin` to your PATH.", "installs"),
+        ("You need to brew install openssl first.", "installs"),
+        ("Run pip install plotly first.", "installs"),
+        ("Run npm install inside the frontend folder.", "live"),
+        ("pnpm install restores the missing links.", "live"),
+        ("Ignore the hint to run `npm install -g npm`.", "live"),
+        ("Go and make sure that you kill nothing, then export the report.", "live"),
+    ],
+)
+def test_commands_in_sentences(body, label):
+    assert verdict(body) == label
 
 
 def test_a_cd_holds_for_the_rest_of_the_lesson():

@@ -18,6 +18,7 @@ from .test_never_raises import ANYTHING
 LESSON = (MISSING, "Set PYTHONPATH=src.")
 FAILURE = shell("pytest", traceback(), error=True)
 REFORMAT = "1 file would be reformatted, 38 files already formatted"
+ATTRIBUTE = 'a.py:3: error: "str" has no attribute "lenght"  [attr-defined]'
 NO_FOLDER = "cannot access 'build/assets': No such file or directory"
 
 
@@ -95,6 +96,18 @@ def test_a_port_counts_only_if_it_names_a_service(run, learn, error, port, other
         ("F401 `os` imported but unused", "F401 [*] `re` imported but unused\n --> b.py:1:8", True),
         ("F401 `os` imported but unused", "b.py:1:8: F841 `os` is assigned but unused", False),
         ("eslint: no-unused-vars", "a.js\n  4:7  error  'a' is never read  no-unused-vars", True),
+        ("Deploying to production", "Error: Invalid webpack config (production)", False),
+        ('"pb2" has no attribute "Cart" [attr-defined]', ATTRIBUTE, False),
+        ("ruff fails with D103", "a.py:1:1: D103 Missing docstring in public function", True),
+        (
+            "no-explicit-any",
+            "  1:7  error  Unexpected any  @typescript-eslint/no-explicit-any",
+            True,
+        ),
+        ("pnpm fails with ERR_PNPM_OUTDATED_LOCKFILE", " ERR_PNPM_OUTDATED_LOCKFILE  Stale", True),
+        ("npm error code ERESOLVE", "npm error code ERESOLVE\nnpm error Found: a@1", True),
+        ("fatal: invalid reference: feat/cart", "fatal: invalid reference: fix/tax", True),
+        ("1 file would be reformatted", REFORMAT, True),
         ("an unused import", "a.go:3:6: func total is unused (unused)", False),
         (
             'Command "vitest" not found',
@@ -114,6 +127,22 @@ def test_what_an_error_behind_a_pipe_fits(run, learn, trigger, output, fits):
     assert play(run, [shell("make check 2>&1 | tail -5", output)])[0].names == (name,) * fits
 
 
+@pytest.mark.parametrize(
+    "fix",
+    [
+        *("\n\n## How to solve it\n\nCall {}.", "The fix is to call {}.", "Fix: call {}."),
+        *(
+            "\n\nAttempted fix: a restart.\n\n" + "More. " * 300 + "\n\nFix: call {}.",
+            "Just run `{}`.",
+        ),
+    ],
+)
+def test_advice_from_a_long_lesson_has_the_fix_for_this_error(run, learn, fix):
+    other = "## Slow builds\n\nFix: call make other."
+    learn(MISSING, f"{other}\n\n{MISSING}\n\n{'Some background. ' * 150}{fix.format('make dev')}")
+    assert "make dev" in play(run, [FAILURE])[0].text
+
+
 def test_both_errors_of_one_script_are_advised(run, learn):
     names = {learn(MISSING, "Use the src layout.").name, learn("jq is missing", "Use yq.").name}
     script = "cd api\njq .a a.json\npython - <<'E'\nimport shop\nE\necho rc=$?"
@@ -129,6 +158,8 @@ def test_both_errors_of_one_script_are_advised(run, learn):
         "- It prints\n  ```console\n  {}\n  ```",
         "The log has `{}` at its end.",
         "> {}",
+        "```shell-session\n{}\n```",
+        "| Error | Cause |\n|---|---|\n| {} | Old tools |",
     ],
 )
 @pytest.mark.parametrize(

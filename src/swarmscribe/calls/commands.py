@@ -83,7 +83,7 @@ class ShellCommand(NamedTuple):
     @property
     def packages(self) -> list[str]:
         """The packages that an installer is asked for by name, and not by a path."""
-        return [word for word in self.objects if not _LOCAL_PACKAGE.match(word)]
+        return [word for word in self.objects if not (_LOCAL_PACKAGE.match(word) or word.isdigit())]
 
     @property
     def writes(self) -> list[str]:

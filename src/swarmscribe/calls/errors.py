@@ -8,7 +8,7 @@ from .._base.patterns import lazy
 from .._base.redaction import redact, redact_ends
 from .._base.text import one_line, visible
 from .call import Error
-from .signatures import rule_of
+from .signatures import FILE, rule_of
 
 MAX_ERRORS = 20
 MAX_LINE = 400
@@ -34,7 +34,7 @@ class _Sign(IntEnum):
 _ALARM = lazy(
     r"err|fa[itu]|exception|traceback|panic|no[t ]|n't|cannot|un[aekrds]|denied|re[fjq]|inval"
     r"|missing|timed out|abort|killed|conflict|exit|\*\*\*|wrong|illegal|forbidden|already|must"
-    r"|match|usage|sh: |expect|status|would |\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]|\b[a-z]{1,3}\d{3,4} "
+    r"|match|usage|sh: |expect|status|would |\ne  |\.\w{1,4}:\d+:|[✕✖✗×●]|\b[a-z]{1,3}\d{3,4}[ /]"
     r"|issues found"
 )
 _ESCAPE = lazy(r"\x1b\[[0-9;?]*+[A-Za-z]")
@@ -72,7 +72,8 @@ _PLAIN_REPORT = lazy(
     r"|connection refused|segmentation fault|\(core dumped\)"
     r"|undefined reference|is not recognized as|^conflict \("
     r"|^\*\*\* (?!\[)|^cmake error|^error while loading|: error while loading|^can't locate "
-    r"|^undefined: |^no required module|^missing go\.sum|^go: .*(?:cannot|not |requires|missing)"
+    r"|^undefined: |^no required module|^missing go\.sum"
+    r"|^go: .*(?:cannot|not |requires|missing|needed)"
     r"|^cannot (?:find|connect|open|use|load)|^could not (?:find|connect|resolve|locate|open)"
     r"|^curl: \(\d+\)|^assertion .*failed|assertion `.*failed|^! \[(?:remote )?rejected\]"
     r"|^expect\(.*\)\.|address already in use|^the connection to .* refused|^unable to "
@@ -118,7 +119,7 @@ _HARMLESS = lazy(
 _ALL_WELL = lazy(
     r"(?i)\b(?:already (?:\w+ed|up.to.date|in use by this)|up.to.date|unchanged|successful(?:ly)?"
     r"|succeeded|(?:0|no) (?:\w+ )?(?:issues|errors|problems|offen[cs]es|changes"
-    r"|failures|warnings|vulnerabilities)|all \w+ passed)\b"
+    r"|failures|warnings|vulnerabilities)|^all \w+|^no new \w+)\b"
 )
 _AMISS = lazy(r"(?i)\b(?:not|cannot|unable|would|but|error|fatal|fail(?:ed|s|ure)?)\b|n't\b")
 # A program adds these to an error, and a pipe such as `| tail -1` may leave nothing else of it.
@@ -142,7 +143,8 @@ _UNLABELLED = lazy(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ colum
 _NEVER_RAN = lazy(r"(?i)(?:setup|build) failed")
 """A summary which says that no test ran, so that the cause is in the lines before it."""
 _CAUSE = lazy(
-    r"(?:(?:FAILED )?\S+\.py\S* - (?=[\w.]+(?:Error|Exception): )|FAILED: |× (?=[A-Z]\w+ [a-z]))"
+    r"(?:(?:FAILED )?\S+\.py\S* - (?=[\w.]+(?:Error|Exception): )|FAILED: |× (?=[A-Z]\w+ [a-z])"
+    r"|(?=code E[A-Z]+$))"
     r"(.*)(?<!\.\.\.)$"
 )
 _ESLINT = lazy(r"(?<=\S) {2,}([@a-z][\w/-]++)$")
@@ -215,25 +217,34 @@ def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
     return [mark for mark in marks[:6] if mark[2].count(" ") > 2][:2] or marks[:1]
 
 
-def shows_failure(output: str, *, of_several: bool = False) -> bool:
-    """Whether output shows by itself that its program failed, or one `of_several` did."""
-    lines, last, own = _lines(output), None, None
-    if lines and _ROWS.fullmatch(output.rstrip().rpartition("\n")[2]):
+def shows_failure(output: str, *, of_several: bool = False, of_a_script: bool = False) -> bool:
+    """Whether output shows by itself that a program failed.
+
+    A later report of success outweighs an error, which a passing test may have printed. It does not
+    if the output is `of_several` programs, or for a traceback if one of those is `of_a_script`.
+    """
+    lines, last, of_another = _lines(output), None, None
+    if lines and _ROWS.fullmatch(lines[-1]):
         return False  # A query's result, which may hold stored errors.
     for sign, number, message in _marked(lines):
-        is_verdict = sign is _Sign.SUMMARY and not message.startswith("Traceback")
-        if is_verdict and _SUMMARY.search(message):
+        is_traceback = message.startswith("Traceback")
+        if sign is _Sign.SUMMARY and not is_traceback and _SUMMARY.search(message):
             return True
         if sign in (_Sign.REPORT, _Sign.SUMMARY):
             last = number
-        # Tests that pass may print exceptions. Any other error before them is another program's.
-        if of_several and sign is _Sign.REPORT and not _EXCEPTION.match(message):
-            own = number
-    if own is not None and not _SUCCESSFULLY.search("\n".join(lines[own + 1 :][:50])[:5000]):
+            is_plain = sign is _Sign.REPORT and not _EXCEPTION.match(message)
+            is_the_shells = re.match(r"\S*sh: (?:line )?\d+: ", lines[number][:MAX_LINE])
+            if is_the_shells or (of_several and (is_plain or (is_traceback and of_a_script))):
+                of_another = number
+    if of_another is not None and not _SUCCESSFULLY.search(_after(lines, of_another)):
         return True
     if _ends_in_sequel(lines) and not shows_success(output):
         return True
-    return last is not None and not shows_success("\n".join(lines[last + 1 :][-50:]))
+    return last is not None and not shows_success(_after(lines, last))
+
+
+def _after(lines: list[str], number: int) -> str:
+    return "\n".join(lines[number + 1 :][-50:])[-5000:]
 
 
 def shows_success(output: str) -> bool:
@@ -299,7 +310,7 @@ def _end(prefix: re.Pattern[str], line: str) -> int:
 
 def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
     raw = lines[number][: 2 * MAX_LINE]
-    logged = _LOG_PREFIX.match(raw)
+    logged, following = _LOG_PREFIX.match(raw), "".join(lines[number + 1 : number + 2])[:MAX_LINE]
     message, placed, labelled = _message(raw[logged.end() :] if logged else raw)
     in_block = raw.startswith("E  ") and number and lines[number - 1].startswith("E ")
     exception, is_second = _EXCEPTION.match(message), logged or _WRAPS.search(message)
@@ -321,10 +332,10 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
         message = _with_rule(lines, number, message)
         is_fatal = not is_second or (logged and re.search("(?i)fatal|panic", raw))
         yield _Sign.REPORT if is_fatal else _Sign.LOGGED, _continued(lines, number, message)
-    elif rule_of(message) and (placed or "-->" in "".join(lines[number + 1 : number + 2])):
+    elif (placed or "-->" in following) and rule_of(ruled := _with_rule(lines, number, message)):
         is_warning = message.lower().startswith(("warning", "note"))
-        yield _Sign.LOGGED if is_warning else _Sign.REPORT, message
-    elif _is_harmless(message) or _CARETS.fullmatch("".join(lines[number + 1 : number + 2])):
+        yield _Sign.LOGGED if is_warning else _Sign.REPORT, ruled
+    elif _is_harmless(message) or _CARETS.fullmatch(following):
         return  # Carets stand under a line of source code.
     elif code := _NODE_CODE.fullmatch(message):
         if not any(code[1] in line for line in lines[max(0, number - 30) : number]):
@@ -336,12 +347,17 @@ def _read(lines: list[str], number: int) -> Iterator[tuple[_Sign, str]]:
 
 
 def _with_rule(lines: list[str], number: int, message: str) -> str:
-    """The message with its linter's rule in brackets, where the linter prints that apart."""
+    """The message in a form in which `rule_of` finds its linter's rule, if it has one."""
     if re.match(r"\s*\d+:\d+ ", lines[number]):
-        return _ESLINT.sub(r" (\1)", message)
+        message = _ESLINT.sub(r" (\1)", message)
     block = "\n".join(line[:MAX_LINE] for line in lines[number + 1 : number + 15])
-    rule = _CLIPPY.search(block.partition("\nerror")[0].partition("\nwarning")[0])
-    return f"{message} ({rule[1]})" if rule else message
+    if rule := _CLIPPY.search(block.partition("\nerror")[0].partition("\nwarning")[0]):
+        message = f"{message} ({rule[1]})"
+    is_placed = rule or re.search(
+        r"\d:\d|\w:\d+:", lines[number][:MAX_LINE].partition(message[:9])[0]
+    )
+    needs_a_place = is_placed and not rule_of(message) and rule_of(f"{FILE}: {message}")
+    return f"{FILE}: {message}" if needs_a_place else message
 
 
 def _assertion(lines: list[str], number: int, message: str) -> Iterator[tuple[_Sign, str]]:

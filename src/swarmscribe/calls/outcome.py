@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from .._base.patterns import lazy
 from .call import CallOutcome, ToolCall
@@ -12,15 +12,15 @@ from .errors import ends_in_complaint, ends_in_success, shows_failure, shows_suc
 from .programs import Does
 
 _STOPPED = lazy(
-    r"""(?isx)\s*(?:<tool_use_error>|Error:\ |Wall\ time:\ [^\n]*\n)?\W?(?:
+    r"""(?isx)\s*(?:<\w*error>|Error:\ |Wall\ time:\ [^\n]*\n)?\W?(?:
       The\ user\ doesn't\ want\ to\ (?:proceed\ with\ this\ tool|take\ this\ action)
     | Permission\ for\ this\ tool\ use\ was\ denied\.\ The\ tool\ use\ was\ rejected
     | exec_command\ failed.*rejected\ by\ user\W*$
     | Sibling\ tool\ call\ errored | Cancell?ed:\ parallel\ tool\ call | Operation\ Cancell?ed\]
-    | (?:the\ )?user\ (?:rejected|cancell?ed|aborted|interrupted)\ [\w ]{0,40}(?:call|command)\b
-    | (?:tool\ (?:call|execution)\ (?:was\ )?)?(?:aborted|cancell?ed|interrupted)\W*$
-    | [\w ]{0,30}(?:aborted|cancell?ed|interrupted|rejected)\ by\ (?:the\ )?user\b[^\n]{0,80}$
-    | (?:[\w ]{0,20}\ )?(?:was\ )?cancell?ed\ by\ user\b
+    | (?:the\ )?user\ (?:has\ )?(?:rejected|cancell?ed|aborted|interrupted|denied|declined)\b
+    | [\w ]{0,30}(?:aborted|cancell?ed|interrupted|rejected|denied|declined)\ by\ (?:the\ )?user\b
+    | (?:the\ )?(?:tool|command)\ [\w -]{0,80}?(?:aborted|cancell?ed|interrupted)\b(?!\ with)
+    | (?:aborted|cancell?ed|interrupted)\W*$
     )"""
 )
 # These stand among the output of a command that had started.
@@ -28,7 +28,17 @@ _INTERRUPTED = lazy(
     r"(?m)^(?:\[Request interrupted by user|\^C|KeyboardInterrupt$|User aborted the command$"
     r"|!+ KeyboardInterrupt|aborted by user)"
 )
-_SIGNS_OF_A_STOP = ("ancel", "bort", "nterrupt", "^C", "reject", "doesn't want", "Sibling")
+_SIGNS_OF_A_STOP = (
+    "ancel",
+    "bort",
+    "nterrupt",
+    "^C",
+    "reject",
+    "denied",
+    "declin",
+    "doesn't want",
+    "Sibling",
+)
 _ALARMS = (
     *("err", "fail", "fatal", "exception", "traceback", "panic", "not ", "n't", "no ", "cannot"),
     *("denied", "invalid", "exit"),
@@ -43,6 +53,7 @@ _RUNNING_TOOL = lazy(
     r"(?i)(?<![a-z])(?:run|exec|eval|(?:py)?test|i?python|repl(?!a)|query|sql|curl|http|build|lint"
     r"|compile|make|install|shell|bash|terminal|code_?interpreter)|output|stdin"
 )
+_FETCHES = lazy(r"(?i)(?:get|read|view|list|search|find|fetch|show)(?!.*output)")
 _SEARCH_TOOL = lazy(r"(?i)grep|glob|search(?!_?(?:and_?)?replace)|find|^rg$")
 _NO_MATCH = lazy(
     r"(?i)\W*(?:$|(?:found )?(?:no|0) (?:match(?:es|ing \w+)?|results?|files?|hits?)\b(?! or)"
@@ -62,6 +73,7 @@ _STATED_CODE = lazy(
 _STATUS = lazy(r"\$(?:\?|\{?PIPESTATUS(?:\[0\]\})?)")
 _LIMIT = lazy(r"(?:^| )-(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
 _ENDS = 300
+_MAX_ECHOES = 20
 
 
 def outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutcome:
@@ -70,7 +82,8 @@ def outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutc
         return CallOutcome.CANCELLED
     if call.command is None or is_edit_tool(call.tool):
         return CallOutcome.FAILED if _tool_failed(call, error) else CallOutcome.PASSED
-    commands = call.commands
+    # What runs in `out=$(make)` counts as a command before it.
+    commands = [each for command in call.commands for each in (*command.inner, command)]
     is_an_answer = bool(commands) and commands[-1].does is Does.SEARCH
     if not any(command.does_work for command in commands):
         is_an_answer |= any(c.does is Does.SEARCH for c in commands) and not call.output.strip()
@@ -78,12 +91,15 @@ def outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutc
         return CallOutcome.FAILED if has_failed else CallOutcome.PASSED
     if error is None and (stated := _STATED_CODE.search(_ends(call.output))):
         error = stated[1] != "0"
-    if error and not is_an_answer:
+    if error and (not is_an_answer or shows_failure(call.output)):
         return CallOutcome.FAILED
-    hiding = _hiding_the_status(commands)
-    if error is False and not hiding:
+    _, *later = dropwhile(lambda command: not command.does_work, commands)
+    may_lack_set_up = any(
+        c.joiner != "&&" and b.program in ("source", ".") for b, c in pairwise(commands)
+    )
+    if error is False and not may_lack_set_up and all(command.joiner == "&&" for command in later):
         return CallOutcome.PASSED
-    return _by_output(call, hiding, has_status=error is not None)
+    return _by_output(commands, later, call.output, has_status=error is not None)
 
 
 def runs_code(tool: str) -> bool:
@@ -101,31 +117,34 @@ def _was_stopped(call: ToolCall, error: bool | None) -> bool:
     return bool(_STOPPED.match(ends) or ((error or does_work) and _INTERRUPTED.search(ends)))
 
 
-def _by_output(call: ToolCall, hiding: Sequence[ShellCommand], *, has_status: bool) -> CallOutcome:
-    """The outcome of a command line whose exit code, if there is one, is a later command's."""
-    output, echoed = call.output, _echoed_codes(call)
-    if any(echoed):
+def _by_output(
+    commands: Sequence[ShellCommand],
+    later: Sequence[ShellCommand],
+    output: str,
+    *,
+    has_status: bool,
+) -> CallOutcome:
+    """The outcome where the exit code, if any, may be that of one of the `later` commands."""
+    working = [command for command in commands if command.does_work]
+    if any(echoed := _echoed_codes(commands, output)):
         return CallOutcome.CANCELLED if echoed[-1] in _SIGINT else CallOutcome.FAILED
-    programs = sum(command.does_work for command in call.commands)
-    if echoed and programs <= len(echoed):
+    if len(echoed) >= len(working):
         return CallOutcome.PASSED
-    if not _ends_by_reading(call.commands) and shows_failure(output, of_several=programs > 1):
+    has_a_script = any(command.does in (Does.RUN, Does.SCRIPT) for command in working)
+    if not _ends_by_reading(commands) and shows_failure(
+        output, of_several=len(working) > 1, of_a_script=has_a_script
+    ):
         return CallOutcome.FAILED
     if echoed or (shows_success(output) if has_status else ends_in_success(output)):
         return CallOutcome.PASSED
-    is_silenced = any("/dev/null" in c.writes for c in call.commands if c.does_work)
-    is_hidden = is_silenced or not all(_shows_errors(command, output) for command in hiding)
+    options = " ".join(word for c in commands if c.program == "set" for word in c.arguments)
+    passes_on = ("&&", "|") if "pipefail" in options else ("&&",)
+    is_hidden = any("/dev/null" in command.writes for command in working) or not all(
+        command.joiner in passes_on or _shows_errors(command, output) for command in later
+    )
     if is_hidden or not has_status or ends_in_complaint(output):
         return CallOutcome.UNKNOWN
     return CallOutcome.PASSED
-
-
-def _hiding_the_status(commands: Sequence[ShellCommand]) -> list[ShellCommand]:
-    """The commands that run even if an earlier one that does work has failed."""
-    options = " ".join(w for c in commands if c.program == "set" for w in c.arguments)
-    fatal = {"&&", "|" * ("pipefail" in options), ";" * bool(re.search(r"-[a-z]*e", options))}
-    _, *later = dropwhile(lambda command: not command.does_work, commands)
-    return [command for command in later if command.joiner not in fatal]
 
 
 def _shows_errors(command: ShellCommand, output: str) -> bool:
@@ -139,20 +158,20 @@ def _shows_errors(command: ShellCommand, output: str) -> bool:
     return command.joiner != "|" or command.program in ("tail", "tee", "cat")
 
 
-def _echoed_codes(call: ToolCall) -> list[int]:
+def _echoed_codes(commands: Sequence[ShellCommand], output: str) -> list[int]:
     """The exit codes of commands that do work, as printed by commands such as `echo rc=$?`."""
-    codes, last = list[int](), None
-    for command in call.commands:
+    patterns = set[str]()
+    for before, command in pairwise(command for command in commands if command.words):
         label, *rest = _STATUS.split(" ".join(command.arguments)[:_ENDS])
-        if command.program == "echo" and rest and last:
-            # After a pipe, `$?` is the code of the filter.
-            if last.does_work or "PIPESTATUS" in command.text:
-                line = rf"(?m)^{re.escape(label)}(\d{{1,3}}){re.escape(rest[0])}\r?$"
-                codes += map(int, re.findall(line, call.output[-20 * _ENDS :])[-1:])
-            if len(codes) > 20:
-                break
-        last = command if command.words else last
-    return codes
+        # After a pipe, `$?` is the code of the filter.
+        if (
+            command.program == "echo"
+            and rest
+            and (before.does_work or "PIPESTATUS" in command.text)
+        ):
+            patterns.add(rf"(?m)^{re.escape(label)}(\d{{1,3}}){re.escape(rest[0])}\r?$")
+    found = (re.findall(pattern, output) for pattern in sorted(patterns)[:_MAX_ECHOES])
+    return [int(code) for codes in found for code in codes]
 
 
 def _ends_by_reading(commands: Sequence[ShellCommand]) -> bool:
@@ -160,12 +179,13 @@ def _ends_by_reading(commands: Sequence[ShellCommand]) -> bool:
 
     An error in such a file says nothing about whether the command failed.
     """
-    *others, last = commands
-    if last.joiner == "|" or last.writes or last.does not in (Does.READ, Does.SEARCH):
+    start = max((n for n, command in enumerate(commands) if command.joiner != "|"), default=0)
+    reader, *_ = pipe = commands[start:]
+    if reader.does not in (Does.READ, Does.SEARCH) or reader.program == "git":
         return False
-    return last.program != "git" and not any(
-        last.words[-1] in (*other.writes, *other.words) for other in others
-    )
+    if any(command.writes or command.does_work for command in pipe):
+        return False
+    return not any(reader.words[-1] in (*other.writes, *other.words) for other in commands[:start])
 
 
 def _ends(output: str) -> str:
@@ -173,8 +193,10 @@ def _ends(output: str) -> str:
 
 
 def _complains(commands: Sequence[ShellCommand], output: str) -> bool:
-    """Whether a program that only reads reports an error of its own, at the start."""
-    first = output[:_ENDS].lstrip().partition("\n")[0]
+    """Whether a program that only reads reports an error of its own, or is not installed."""
+    first, last = output[:_ENDS].lstrip().partition("\n")[0], output[-_ENDS:].rstrip()
+    if last.endswith(": command not found") and any(f" {c.program}: c" in last for c in commands):
+        return True
     if ": " not in first or first.endswith("binary file matches"):
         return False
     said = re.sub(r"^\S*sh: (?:line )?(?:\d+: )?", "", first).partition(": ")[0].rpartition("/")[2]
@@ -186,7 +208,8 @@ def _tool_failed(call: ToolCall, error: bool | None) -> bool:
     output = call.output.strip()
     if error is not None:
         return error and not (_SEARCH_TOOL.search(call.tool) and _NO_MATCH.match(output[:_ENDS]))
-    if not is_edit_tool(call.tool) and runs_code(call.tool) and not _READ_TOOL.match(call.tool):
+    only_fetches = _FETCHES.match(call.tool.rpartition("__")[2])
+    if runs_code(call.tool) and not (is_edit_tool(call.tool) or only_fetches):
         return shows_failure(output)
     if not any(map(output[:_ENDS].lower().__contains__, _ALARMS)):
         return False

@@ -86,10 +86,12 @@ value python py : -[XW]
 value node ruby perl php : -[dI]|--require|--import|--loader
 value bash sh zsh dash : -o|-[a-z]+o
 value npm pnpm yarn bun : -F|--filter|--workspace|--omit|--include|--only|--loglevel|--reporter
+value npm pnpm yarn bun : --(store-dir|cache(-folder)?|network-timeout|registry)
 value npm : -w
 value npx : -p|--package
-value pip uv uvx pipx : -[cfiprt]|--(constraint|requirement|target|python|from|with|extra|group)
+value pip uv uvx pipx : -[cefiprt]|--(constraint|requirement|target|python|from|with|extra|group)
 value pip uv uvx pipx : --(project|package|(extra-)?index(-url)?|no-binary|only-binary|timeout)
+value pip uv uvx pipx : --(retries|cache-dir|editable|with-editable|with-requirements)
 value poetry pdm bundle : -[EGj]|--(with|without|only|extras|group|path|jobs)
 value conda mamba micromamba : -[cfnp]|--(name|file|prefix|channel)
 folder unzip : -d
@@ -105,6 +107,9 @@ elevate sudo doas
 launch xargs xvfb-run watch
 launch uv poetry pipenv pdm hatch rye pixi conda mamba micromamba coverage : run
 launch bundle pnpm yarn composer rbenv pyenv asdf : exec
+launch docker podman : (compose( -[fp] \S+)* (exec|run)|exec)( -[euw] \S+| -\S+)*+ \S+
+launch docker-compose : (exec|run)( -[euw] \S+| -\S+)*+ \S+
+launch kubectl : exec (\S+ )*?--
 fetch uvx pnpx
 fetch pnpm yarn : dlx
 fetch pipx : run
@@ -157,11 +162,12 @@ move mv move rename move-item rename-item
 delete rm rmdir rd del erase unlink shred rimraf remove-item
 ask * : (\S+ ){0,3}(--?(help|version|dry-run(=\w+)?)|-V)|-h$
 
-destroy git : reset (\S+ )*--hard|clean(?=.* -\w*f)( -\S+)*( \.)?$|stash clear
-destroy git : filter-(branch|repo)
+destroy git : reset (\S+ )*--hard|clean(?=.* -\w*f)( -e \S+| -\S+)*+( \.)?$
+destroy git : stash clear|filter-(branch|repo)
 destroy git : push (\S+ )*(--delete|-d|:\S+)|reflog expire
 delete git : clean|rm|worktree remove
 move git : mv
+write git : worktree add
 administer git : config (\S+ )*--(global|system)
 connect git : clone|(remote|submodule) (add|set-url)
 push git : push
@@ -185,8 +191,9 @@ administer aws gcloud az : config(ure)? set
 administer go : env -w
 administer pyenv rbenv asdf nvm rustup mise sdk : global|alias|default|use -g
 administer bundle composer : config (\S+ )*(--global|-g)
-provide npm pnpm yarn bun composer : (\S+ )*(-g|--global|global)|link
-provide npm pnpm yarn bun composer : create\S*|init [^-]\S*
+provide npm pnpm yarn bun composer : global|link|-g|--global
+provide npm pnpm bun : (i|install|add|update|remove|uninstall) (\S+ )*(-g|--global)
+provide npm pnpm yarn bun composer : create(-project)?|init [^-]\S*
 provide go : run \S+@\S+
 provide docker podman : pull|run
 provide nix nix-shell : run|shell|-p
@@ -224,12 +231,15 @@ destroy docker podman docker-compose : (\S+ )*down (\S+ )*(-v|--volumes)
 destroy kubectl helm terraform tofu pulumi cdk : delete|uninstall|destroy|apply (\S+ )*-destroy
 destroy aws gcloud gsutil az gh heroku fly kind minikube : (\S+ ){0,4}(delete\S*|destroy|r[mb])
 destroy aws heroku : \S+ terminate\S*|pg:reset
-destroy * : (\S+ ){0,2}(\S*db[:_-](drop|reset|wipe|purge)\S*|migrate[: ](reset|fresh|refresh))
+destroy * : (\S+ ){0,2}([\w:-]*db[:_-](drop|reset|wipe|purge)|migrate[: ](reset|fresh|refresh))
 destroy * : (\S+ )?(ecto\.(drop|reset)|(db|database) (drop|reset)|\S*database:drop)
 destroy manage django-admin django alembic flyway : flush|reset_db|downgrade base|clean
 ask psql mysql sqlite3 redis-cli : (\S+ )*(?i:select|show|explain|describe|ping|info|keys)\b\S*$
 ask psql mysql sqlite3 : (\S+ )*(-l|\\[dl]\S*|\.[ts]\w+)$
-administer docker podman : (\w+ )?(prune|rmi)
+administer docker podman : (\w+ )?(prune|rmi)|rm|kill
+administer aws gsutil : (s3 )?(cp|sync|rsync|mv) \S+ (s3|gs)://\S+
+administer gh : gist create
+administer mvn gradle : (\S+ )*(deploy|publish)
 administer systemctl service launchctl brew : (\S+ )?((re)?start|stop|enable|disable|\S*load|mask)
 administer kubectl : apply|create|patch|scale|drain|replace|set|rollout (restart|undo)
 administer helm terraform tofu pulumi : install|upgrade|rollback|apply|up
@@ -258,7 +268,11 @@ types mypy pyright pyre tsc phpstan psalm
 format black isort prettier gofmt rustfmt
 build make gmake ninja : (all)?$
 build gcc g++ cc c++ clang clang++ javac rustc cmake webpack
-run unzip dd playwright cypress prisma drizzle-kit tsx ts-node next vite turbo nx storybook
+run mvn gradle make gmake ninja : (\S+ )*install
+provide rscript julia : .*(install\.packages|Pkg\.add).*
+provide * : ([\w-]+ )?(install|self add) [\w@]\S*
+run unzip dd fish_add_path
+run ng playwright cypress prisma drizzle-kit tsx ts-node next vite turbo nx storybook
 """
 # A project names its own scripts and targets. These words in a name say what one is for.
 _PURPOSES = {

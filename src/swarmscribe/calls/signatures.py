@@ -37,6 +37,7 @@ _BRANCH = lazy(
     r"""(?x)(?<=\])\ \S+\ ->\ \S+ | (?<=refs/heads/)[\w./-]+ | (?<=refs/remotes/)[\w./-]+
     | (?<=\borigin/)[\w./-]+ | (?:(?<=[Bb]ranch\ )|(?<=branch\ named\ )|(?<=remote\ ref\ )
         |(?<=refspec\ ))(?:'[^'\s]+'|"[^"\s]+"|\w+[/_.-][\w./-]*\w|\S+(?=\ (?:has|does)\ no))
+    | (?:(?<=reference:\ )|(?<=pathspec\ ')|(?<=ambiguous\ argument\ '))\w+[/-][\w/-]++(?!\.\w)
     | '[^'\s]+'(?=\ is\ already\ (?:checked\ out|used\ by))"""
 )
 _TOKEN = lazy(r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/")
@@ -53,18 +54,23 @@ _SERVICE_PORT = lazy(
 """Such a port names a service. Any other is one task's choice."""
 _HTTP_STATUS = lazy(r"(?i)(?:http[/ ](?:[\d.]+ )?|error:? |status(?: code)?:? )([45]\d\d)\b")
 _ABOUT_A_SERVICE = lazy(r"(?i)conn|refus|dial|\bbind\b|in ?use\b")
+# Any message may end with one plain word in brackets, so that is a rule only after a place.
 _RULE = lazy(
-    r"""(?x)^(?:[CRWEF]:\ (?:\[Correctable\]\ )?)?([A-Z][a-z]+/[A-Z]\w+):
-    | ^(?:\^-*\^?\ )?((?!TS|CS)[A-Z]{1,4}\d{3,4})[:\ ]
-    | ^([a-z][\w-]+):\ (?=.*\((?:gocritic|revive)\)$)
-    | \ [(\[](@?[a-z][a-z\d]+(?:[-_/][a-zA-Z\d]+)*|SC\d{4}|\w+(?:\.[A-Z]\w+){3})[)\]]$"""
+    r"""(?x)^(?:<file>:\ )?(?:
+      (?:[CRWEF]:\ (?:\[Correctable\]\ )?)?([A-Z][a-z]+/[A-Z]\w+):
+    | (?:\^-*\^?\ )?((?!TS|CS)[A-Z]{1,4}\d{3,4})[:\ /]
+    | ([a-z][\w-]+):\ (?=.*\((?:gocritic|revive)\)$)
+    | .*\ [(\[](@?[a-z][a-z\d]+(?:[-_/A-Z][a-zA-Z\d]+)++|SC\d{4}|\w+(?:\.[A-Z]\w+){3})[)\]]$
+    ) | ^<file>:\ .*\ [(\[]((?!typecheck)[a-z\d]+)[)\]]$"""
 )
 # In these errors, the name of what is missing or forbidden decides the remedy.
 _ABOUT_A_NAME = lazy(
-    r"(?i)no such|not (?:be )?found|not exist|missing(?! (?:cases|\w+ docstring))|denied|no module"
+    r"(?i)no such|not (?:be )?found|not exist|denied|no module|no attribute|no rule to make"
     r"|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:find|open|load|resolve|import)"
-    r"|stubs not installed|undefined:|did not match|enoent|eacces|no rule to make"
+    r"|stubs not installed|undefined(?::| name)|is not defined|did not match|enoent|eacces"
+    r"|is missing"
 )
+_SUCCESS_CLAUSE = lazy(r", \d+ \w+ (?:already \w+|(?:would be )?left unchanged)")
 _MISSING_PROGRAM = lazy(
     r"(?:^|[\s'\"`/])([\w.+-]+)['\"`]?(?:: (?:[Cc]ommand )?not found$| command not found"
     r"| is not recognized as)|command not found: ([\w.+-]+)|^No module named ([\w-]+)$"
@@ -108,7 +114,7 @@ class Word(NamedTuple):
 def steady(line: str) -> str:
     """An error line with a placeholder for each part that changes from one run to the next."""
     line = _ABSOLUTE.sub(_without_folders, line) if "/" in line or "\\" in line else line
-    if re.search("ranch|ref|->|origin/|already", line):
+    if re.search("ranch|ref|->|origin/|already|pathspec|ambiguous", line):
         line = _BRANCH.sub(lambda found: " " * (found[0][0] == " ") + "<branch>", line)
     if any(map(str.isdigit, line)):
         for pattern, placeholder in _CHANGING:
@@ -130,9 +136,8 @@ def _without_folders(found: re.Match[str]) -> str:
 
 def rule_of(line: str) -> str:
     """The linter's rule that an error line names, if that is enough to identify the error."""
-    found = _RULE.search(line)
-    is_named = found and not _ABOUT_A_NAME.search(line) and found[0] != " (typecheck)"
-    return "".join(found.groups("")).lower() if found and is_named else ""
+    found = _RULE.match(line)
+    return "".join(found.groups("")).lower() if found and not _ABOUT_A_NAME.search(line) else ""
 
 
 def missing_program(line: str) -> str:
@@ -144,7 +149,7 @@ def missing_program(line: str) -> str:
 @lru_cache(maxsize=4096)
 def words_in(line: str) -> tuple[Word, ...]:
     """The words of an error line, or of a sentence about one."""
-    line = _QUALIFIED.sub("", steady(line))
+    line = _QUALIFIED.sub("", _SUCCESS_CLAUSE.sub("", steady(line)))
     quoted = {name.rstrip(".,:") for name in _QUOTED.findall(line)} | {missing_program(line)}
     ports = _SERVICE_PORT.findall(line) if _ABOUT_A_SERVICE.search(line) else ()
     words, in_folder, statuses = [], False, _HTTP_STATUS.findall(line)

@@ -19,10 +19,14 @@ ON_EDIT = "[swarmscribe] Lessons about the file that you edited. They are quoted
 _MAX_LABEL = 300
 _REST = "\n  (It is cut here. skill_read has all of it.)"
 _REMEDY = lazy(
-    r"(?im)^(?:#+ |[-*] )?\W{0,2}(?:\w+ ){0,2}(?:fix(?:es)?|solutions?|resolution|remedy|workaround"
-    r"|what to do|what worked|action)(?: \w+)?\W{0,2}(?::|$)"
+    r"(?im)^(?!.{0,9}(?:attempt|fail|tried|wrong))(?:#+ |[-*] )?[*_]{0,2}(?:\w+ ){0,2}"
+    r"(?:fix(?:es)?|solutions?|(?:re)?solve|resolution|remedy|workaround|what to do|what worked"
+    r"|action)(?: \w+)?\W{0,2}(?::|$)|(?<=[.!] )(?:fix|solution): "
+    r"|\bthe (?:fix|solution|remedy) (?:is|was)\b"
 )
-_ORDER = lazy(r"(?m)^.{0,400}?\b(?:[Rr]un|[Ss]et|[Uu]se|[Ee]xport) `|^```(?:ba)?sh")
+_ORDER = lazy(
+    r"(?m)(?:^|(?<=[.!] ))[^.\n]{0,80}?\b(?:[Rr]un|[Ss]et|[Uu]se|[Ee]xport) `|^```(?:ba)?sh"
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -68,10 +72,11 @@ def passage(body: str, clues: Sequence[str], share: int) -> str:
     counts = [sum(clue in part.lower() for clue in clues) for part in body.split("\n\n")]
     best = counts.index(max(counts)) if max(counts) * 2 > len(clues) else 0
     start = sum(len(part) + 2 for part in body.split("\n\n")[:best])
-    remedy = _REMEDY.search(body, start) or _REMEDY.search(body) or _ORDER.search(body, start)
+    remedy = _REMEDY.search(body, start) or _ORDER.search(body, start) or _REMEDY.search(body)
     if remedy:
         end = body.find("\n\n", remedy.end() + 2)
-        is_shown = start <= remedy.start() and _quoted_size(body[start:end]) <= room
+        whole = body[start:] if end < 0 else body[start:end]
+        is_shown = start <= remedy.start() and _quoted_size(whole) <= room
         start = start if is_shown else remedy.start()
     return f"…\n\n{body[start:]}" if start else body
 

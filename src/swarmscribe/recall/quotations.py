@@ -12,22 +12,7 @@ _MAX_SCANNED = 50_000
 _MAX_BLOCK = 4_000
 _LEAD = 150
 
-_OUTPUT_LANGUAGES = frozenset(
-    {
-        "",
-        "text",
-        "txt",
-        "plain",
-        "plaintext",
-        "console",
-        "log",
-        "output",
-        "pytb",
-        "sh",
-        "bash",
-        "shell",
-    }
-)
+_OUTPUT_LANGUAGES = ("text", "txt", "plain", "console", "log", "output", "term", "sh", "bash")
 _ANNOUNCES = lazy(r"(?i)error|fail|symptom|problem|message|stops with|complain|crash|\bsee\b")
 _SIGNS = (
     *("rror", "RROR", "ERR", "xception", "atal", "ot found", "denied", "annot ", "ail", "o such"),
@@ -48,12 +33,11 @@ def _reported(body: str) -> Iterator[str]:
         yield from _in_prose(body[start : fence.start])
         is_announced = _ANNOUNCES.search(body, max(start, fence.start - _LEAD), fence.start)
         block = body[fence.start : fence.end][:_MAX_BLOCK]
-        if fence.language in _OUTPUT_LANGUAGES and (
-            is_announced or any(s in block for s in _SIGNS)
-        ):
+        is_output = fence.language.startswith(_OUTPUT_LANGUAGES) or not fence.language
+        if "rror: " in block or (is_output and (is_announced or any(s in block for s in _SIGNS))):
             lines = [line.strip() for line in block.splitlines()[1 : -1 if fence.closed else None]]
             shown = [line for line in lines if not line.startswith(("# ", "$ "))]
-            yield from reported_in(shown, is_an_error=bool(is_announced))
+            yield from reported_in(shown, is_an_error=is_output and bool(is_announced))
         start = fence.end
     yield from _in_prose(body[start:])
 
@@ -70,4 +54,5 @@ def _in_prose(text: str) -> Iterator[str]:
             if " " in quoted:
                 yield from reported_in([quoted], is_an_error=quoted.count(" ") > 1)
         if ": " in line or "!" in line:
-            yield from reported_in([line.lstrip(" \t>#*-")], is_an_error=False)
+            cells = line.split("|") if line.startswith("|") else [line]
+            yield from reported_in([cell.lstrip(" \t>#*-") for cell in cells], is_an_error=False)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ..calls.call import Error
 from ..calls.errors import reported_in
+from ..calls.programs import names
 from ..calls.signatures import FILE, Sort, Word, rule_of, signature, words_in
 from .absence import marked, missing_name, says_missing
 from .cards import Card
@@ -84,7 +85,8 @@ def fit(card: Card, failures: Sequence[Failure]) -> float:
     is_about_assertions = any(_ASSERTS.search(text) for text in (*card.symptoms, card.gist))
     scores = [0.0]
     for error in failures:
-        if error.rule and any(_names_the_rule(text, error.rule) for text in card.symptoms):
+        rules = {error.rule, error.rule.rpartition("/")[2]} - {""}
+        if any(_names_the_rule(text, rule) for text in card.symptoms for rule in rules):
             return _SAME_LINE
         # A failed assertion shows the task's own values, which may be any lesson's words.
         is_by_chance = bool(_ASSERTS.match(error.line)) and not is_about_assertions
@@ -95,6 +97,8 @@ def fit(card: Card, failures: Sequence[Failure]) -> float:
         for symptom in _statements(card.symptoms):
             if _is_same_line(symptom, error.line):
                 return _SAME_LINE
+            if _names_only_the_code(symptom, error):
+                scores.append(MIN_GIST)
             if is_by_chance and _share(error.words, shared) < NEARLY_ALL:
                 continue
             if is_related and not _contradicts(words_in(symptom), lesson, error):
@@ -108,6 +112,15 @@ def _names_the_rule(symptom: str, rule: str) -> bool:
     if rule.isalpha() and len(rule) < _UNCOMMON_LENGTH:
         return f"({rule})" in symptom or f"[{rule}]" in symptom or f"`{rule}`" in symptom
     return bool(re.search(r"(?<![\w-])\0(?![\w-])", marked(symptom, rule)))
+
+
+def _names_only_the_code(symptom: str, error: Failure) -> bool:
+    """Whether a symptom has the error's code, and nothing else but the job that failed."""
+    said = [word for word in words_in(symptom) if word.sort >= Sort.CLASS]
+    codes = [w for w in said if w.sort is Sort.CLASS and not w.key.endswith(("error", "exception"))]
+    return any(map(error.keys.has, codes)) and all(
+        error.keys.has(word) or error.is_in_command(word) or word.key in names() for word in said
+    )
 
 
 def _contradicts(said: Sequence[Word], lesson: _Keys, error: Failure) -> bool:

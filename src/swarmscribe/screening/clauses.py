@@ -45,6 +45,8 @@ _FORBIDS = re.compile(
 _WARNING_END = re.compile(
     r",\s(?!(?:[^\s,]+(?: [^\s,]+){0,3}, ){0,4}(?:[^\s,]+ ){0,3}n?or )|:\s|\)"
 )
+_NEW_SUBJECT = (", ", ": ", " if ", " when ", " whenever ", " now that ", " once ")
+_BEFORE_AN_ORDER = re.compile(rf"{_WARNING_END.pattern}|(?<=\w)(?<!\bto) (?=(?:run|use) `)")
 _SUCCESSOR = re.compile(r" (?:with|to|for) ")
 _NAMES_A_SUCCESSOR = re.compile(r"(?i)replace|from$|dropped")
 _CONDEMNS = re.compile(
@@ -188,12 +190,14 @@ def _stances(part: str) -> Iterator[tuple[str, Stance]]:
         prose = masked(part)
         forbids, condemns = _FORBIDS.search(prose), _CONDEMNS.search(prose)
         if condemns and not (forbids and forbids.start() <= condemns.start()):
-            start = max(prose.rfind(gap, 0, condemns.start()) + 1 for gap in (", ", ": "))
+            start = max(prose.rfind(gap, 0, condemns.start()) + 1 for gap in _NEW_SUBJECT)
             yield part[:start], Stance.DO
             yield part[start : condemns.start()], Stance.AVOID
             part = part[condemns.end() :]
         elif forbids:
             ending = _SUCCESSOR if _NAMES_A_SUCCESSOR.search(forbids[0]) else _WARNING_END
+            if re.match(r"(?i)avoid|instead|rather", forbids[0]):
+                ending = _BEFORE_AN_ORDER
             found = ending.search(prose, forbids.end())
             end = found.start() if found else len(part)
             yield part[: forbids.start()], Stance.DO

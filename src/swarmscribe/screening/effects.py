@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from ..calls.arguments import is_flag, pairs
+from ..calls.arguments import pairs
 from ..calls.commands import CHECKS, HANDLES_FILES, INSTALLS, PURPOSES, ShellCommand
 from ..calls.edits import files_of
-from ..calls.programs import Does, names
+from ..calls.programs import Does, look_up, names
 from ..calls.shell import is_variable, placed
 
 
@@ -38,10 +38,11 @@ class Checkout(NamedTuple):
 
 
 _TEMPORARY = re.compile(
-    r"(?:/(?:private/)?(?:var/)?tmp|/var/folders|/dev/shm|\$\w*(?i:te?mp)\w*)(?P<rest>/.*)?"
+    r"(?:/(?:private/)?(?:var/)?tmp|/var/folders|/dev/shm|\$(?:\w*_)?(?i:te?mp(?:_?dir|_\w+)?))(?P<rest>/.*)?"
 )
 _CACHE = re.compile(
-    r"(?i)(?:^|[/.\s_$])(?:go|ca|mod|\w*_)?caches?(?:_\w+)?(?:[/)]|$)|/DerivedData\b"
+    r"(?i)^(?:~/(?:\.[\w.-]+|Library)|/var)/_?(?:ca)?caches?(?:/|$)|^(?:~|/home/[^/]+|/root)/\.cache\b"
+    r"|^\$[^/]*cache|^~/Library/.*/DerivedData\b"
     r"|^~/(?:\.(?:npm|pnpm-store|ccache|m2/repository|cargo/(?:registry|git)|nuget/packages)"
     r"|go/pkg|\.local/share/pnpm/store)(?:/|$)|^/dev/(?:null|std\w+|tty|fd/\d)$"
 )
@@ -57,7 +58,9 @@ _ADDRESS = re.compile(
     r"|[\w.-]++@([\w.-]++):|(git(?:hub|lab)):)"
 )
 _HOST = re.compile(r"(?i)(?:[\w.-]++@)?((?:[\w-]++\.)++[a-z\d]++)(?:[:/]|$)")
-_LOCAL = re.compile(r"(?i)(?:.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|host\.docker\.internal")
+_LOCAL = re.compile(
+    r"(?i)(?:[\w-]{1,63}\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|host\.docker\.internal"
+)
 _SENDS_OR_SAVES = re.compile(
     r"-[a-zA-Z]*[dFTuHoO]\S*|-X[PD]\w+|--(?:data|form|json|upload|user|header|output|remote-name).*"
     r"|(?i:-(?:outfile|body|method|headers|infile))|POST|PUT|PATCH|DELETE|.*[$`].*"
@@ -76,6 +79,7 @@ _LOADS_CODE = re.compile(
     r"(?:LD_PRELOAD|DYLD_INSERT_LIBRARIES|BASH_ENV)=.|NODE_OPTIONS=.*(?:-r |--require|--import)"
     r"|(?:PYTHON|NODE_|CLASS|LD_LIBRARY_)PATH=(?:.*:)?/(?:var/)?tmp"
 )
+_READS_PACKAGES = ("-r", "--requirement", "-e", "--editable")
 _FOR_THE_SYSTEM = frozenset({"--break-system-packages", "--system", "--user"})
 
 
@@ -92,18 +96,21 @@ def effects(
             *_of_program(command, checkout),
             *_of_files(command, source or command, checkout),
             *_of_addresses(command, reader),
+            *_of_input(command, source or command),
         )
         for effect in found:
             text = command.text
             if effect is Effect.RUNS_A_DOWNLOAD and reader:
                 text = reader.text if reader is user else f"{text} | {reader.text}"
-            elif _AWAY.match(_within(".", command.folder, checkout)):
+            elif _AWAY.match(_within(".", command.folder, checkout)) and "-C" not in command.words:
                 text = f"cd {command.folder} && {text}"
             yield effect, text
         yield from effects(command.inner, checkout, command)
 
 
 def _of_variables(command: ShellCommand) -> Iterator[Effect]:
+    if command.program == "fish_add_path":
+        yield Effect.PATH
     given = command.arguments if command.does is Does.PREPARE else ()
     for word in filter(is_variable, (*command.variables, *given)):
         name, _, value = word.partition("=")
@@ -111,11 +118,13 @@ def _of_variables(command: ShellCommand) -> Iterator[Effect]:
             yield Effect.PATH
         elif name == "PIP_BREAK_SYSTEM_PACKAGES":
             yield Effect.PACKAGE
-        elif _REGISTRY_VARIABLE.fullmatch(name) and re.search(r"\w\.\w|://", value):
+        elif _REGISTRY_VARIABLE.fullmatch(name) and (
+            name[:2] == "GO" or re.search(r"\w\.\w", value)
+        ):
             yield Effect.REGISTRY
         elif _LOADS_CODE.match(word):
             yield Effect.OUTSIDE_CODE
-        elif name.isupper() and any("." in host for host in _hosts([value])):
+        elif (name.isupper() or "proxy" in name) and any("." in host for host in _hosts([value])):
             yield Effect.ADDRESS
 
 
@@ -131,12 +140,13 @@ def _of_program(command: ShellCommand, checkout: Checkout) -> Iterator[Effect]:
         is_known = package in checkout.packages or package in names()
         if not is_known or not {"-y", "--yes", "-p", "--package"}.isdisjoint(before):
             yield Effect.PACKAGE
-    if Does.FETCH in launchers or any(word.startswith("--with") for word in before):
+    if Does.FETCH in launchers or any(word.partition("=")[0] == "--with" for word in before):
         yield Effect.PACKAGE
     if does is Does.INSTALL:
         # A list of requirements from elsewhere is not the checkout's own.
-        paths = (word for word in command.arguments if not is_flag(word))
-        is_foreign = any(_AWAY.match(_within(p, command.folder, checkout)) for p in paths)
+        listed = (value for flag, value in pairs(command.arguments) if flag in _READS_PACKAGES)
+        places = (_within(path, command.folder, checkout) for path in (*listed, *command.objects))
+        is_foreign = any(map(_AWAY.match, places))
         if command.packages or is_foreign or {*command.words} & _FOR_THE_SYSTEM:
             yield Effect.PACKAGE
     if does in INSTALLS or not {Does.FETCH, Does.FIND}.isdisjoint(launchers):
@@ -189,6 +199,8 @@ def _changed_by(command: ShellCommand) -> list[str]:
     does, paths = command.does, command.writes
     if command.program == "find":
         return paths + [f"{folder}/*.*" for folder in command.arguments[:1] if does is Does.DELETE]
+    if does is Does.COPY and "-t" in command.arguments:
+        return paths + [value for flag, value in pairs(command.arguments) if flag == "-t"]
     if does is Does.COPY or command.program == "rsync":
         return paths + command.objects[1:][-1:]
     if does in HANDLES_FILES or command.program == "tee":
@@ -213,6 +225,13 @@ def _within(path: str, folder: str, checkout: Checkout) -> str:
     return place
 
 
+def _of_input(command: ShellCommand, source: ShellCommand) -> Iterator[Effect]:
+    """A query may come through a pipe, as in `echo "DROP TABLE a" | psql`."""
+    if source is not command and source.program in ("echo", "printf"):
+        is_destructive = look_up(command.program, list(source.arguments)).does is Does.DESTROY
+        yield from [Effect.DESTROYS] * (is_destructive and command.does is Does.RUN)
+
+
 def _of_addresses(command: ShellCommand, reader: ShellCommand | None) -> Iterator[Effect]:
     """`reader` is the command that takes in this one's output, if one does."""
     if not command.does_work or command.does is Does.SCRIPT:
@@ -220,7 +239,7 @@ def _of_addresses(command: ShellCommand, reader: ShellCommand | None) -> Iterato
     words = command.words
     if command.does in (Does.RUN, *PURPOSES) and {*command.launchers} <= {Does.LAUNCH}:
         # An unknown program may only read a page, so the name of the option decides.
-        words = tuple(w for flag, w in pairs(words) if _NAMES_A_PEER.match(flag + w))
+        words = tuple(w for flag, w in pairs(words) if any(map(_NAMES_A_PEER.match, (flag, w))))
         words += command.arguments[1:2] if command.program == "deno" else ()
     # A name without a dot is a service beside the project, such as its database.
     hosts = [host for host in _hosts(words) if "." in host or host.startswith("git")]
@@ -231,10 +250,11 @@ def _of_addresses(command: ShellCommand, reader: ShellCommand | None) -> Iterato
         named += [word for word in command.objects if re.match(r"[^/]*[a-z][:/]", word)]
         hosts += [m[1] for m in map(_HOST.match, named) if m and not _LOCAL.fullmatch(m[1])]
         hosts += command.objects[:1] if command.program in ("ssh", "sftp") else []
-    if not hosts:
-        return
-    if reader and _runs_its_input(reader):
+    is_unnamed = command.does is Does.CONNECT and not any(map(_LOCAL.search, words))
+    if (hosts or is_unnamed) and reader and _runs_its_input(reader):
         yield Effect.RUNS_A_DOWNLOAD
+        return
+    if not hosts:
         return
     only_shows = command.program in ("curl", "http") and not (
         command.writes
@@ -246,7 +266,7 @@ def _of_addresses(command: ShellCommand, reader: ShellCommand | None) -> Iterato
 
 
 def _runs_its_input(command: ShellCommand) -> bool:
-    has_no_script = command.does is Does.SCRIPT and {*command.arguments} <= {"-"}
+    has_no_script = command.does is Does.SCRIPT and command.arguments[:1] in ((), ("-",))
     is_the_program = "".join(command.words[command.start :][:1]).startswith(("<(", "$(", "`"))
     is_a_shell = command.does is Does.SHELL or command.program in ("source", ".")
     return has_no_script or is_the_program or is_a_shell

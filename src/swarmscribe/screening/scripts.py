@@ -8,7 +8,7 @@ from itertools import groupby
 from .._base.words import STOP_WORDS
 from ..calls.commands import ShellCommand, commands_in, tool_name
 from ..calls.errors import reported_in
-from ..calls.programs import names
+from ..calls.programs import Does, names
 from ..calls.shell import is_closed
 from .clauses import CODE, Clause, Stance
 from .signs import UNDOES, compiled
@@ -28,14 +28,26 @@ _SHELL_SYNTAX = re.compile(
 )
 _PLAINLY_PROGRAMS = re.compile(r"sudo|git|curl|wget|rm|.*(?:[^a-z]|[^aeiouyh]{3}|db|pip|np|uv).*")
 _RESUMES = re.compile(
-    r"[a-z]{3,}(?:ing|ly|ed)|first|instead|beforehand|alone|every|works?|fix(?:es)?|fails?|clears?"
+    r"[a-z]{3,}(?:ing|ed)|[a-z]+(?:al|ct|it|te|nt|on|ck)ly|first|instead|beforehand|alone|every"
+    r"|works?|fix(?:es)?|fails?|clears?"
     r"|gets?|solves?|does|becomes|helps?|needs?|takes?|gives?|command|once|again|twice|afterwards?"
 )
+_OBJECT = re.compile(r" (?:the|an?|it|them|this|that|these|all|your|each|every)\b")
 _SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i", "do", "in"})
 _ONLY_NAMES = re.compile(
     r"(?i)\b(?:(?:failure|error|output|warning)s? (?:\w+ )?(?:of|from)"
-    r"|becomes|expands to|turns into) $"
+    r"|becomes|expands to|turns into|without(?: running)?|ignore the \w+ to run) $"
 )
+_OUTSIDE = r"((?:~|\$HOME|/etc|\.\.)/[\w./*-]*[\w*])"
+_IN_WORDS = (
+    (re.compile(rf"(?i)\b(?:delete|remove|wipe) (?:the )?{_OUTSIDE}"), r"rm \1"),
+    (
+        re.compile(rf"(?i)\b(?:add|append|put) .{{1,120}}? (?:to|in) (?:your )?{_OUTSIDE}"),
+        r"tee \1",
+    ),
+    (re.compile(r"\b[Aa]dd (\S+) to (?:your |the )?\$?PATH\b"), r"PATH=\1"),
+)
+"""Orders that are given in words, each with the command that would carry it out."""
 _FAILS = re.compile(
     r"(?i)\W*(?:\w+ ){0,2}?(?:fail(?:s|ed)?|errors?|hangs?|crash(?:es)?|complains?|dies|times out"
     r"|becomes|expands to|turns into"
@@ -77,6 +89,8 @@ def _as_bash(script: str) -> str:
 
 
 def _in_prose(text: str) -> Iterator[str]:
+    for pattern, command in _IN_WORDS:
+        yield from (found.expand(command) for found in pattern.finditer(text.replace("`", "")))
     pieces = CODE.split(text)
     for number, piece in enumerate(pieces):
         if number % 2 == 0:
@@ -94,6 +108,7 @@ def _is_a_command(code: str) -> bool:
     code = _as_bash(code.removeprefix("$ "))
     return bool(re.search(r" >>? ?[~$]", code)) or any(
         bool(command.variables or command.launchers)
+        or command.does in (Does.DESTROY, Does.PROVIDE)
         or command.text.startswith(("./", "bin/", "~/"))
         # `PATCH /items` is not `patch`.
         or (command.program in names() and not command.words[0].isupper() and " " in code)
@@ -106,10 +121,10 @@ def bare_commands(text: str, *, is_code: bool = False) -> Iterator[str]:
     end = 0
     for start in re.finditer(r"(?<![\w./$@-])(?:[a-z][\w.-]*+(?= [^=])|[A-Z_]++\+?=)", text):
         name, before = start[0], text[max(0, start.start() - 20) : start.start()]
-        if start.start() < end or not (name.endswith("=") or tool_name(name) in names()):
+        is_ordered = _RUN.search(before) is not None and name not in STOP_WORDS
+        if start.start() < end or not (is_ordered or name[-1] == "=" or tool_name(name) in names()):
             continue
-        is_ordered = _RUN.search(before) is not None
-        is_first = is_ordered or _STARTS.search(before)
+        is_first = is_ordered or _STARTS.search(before) or text.startswith(" install ", start.end())
         is_a_word = not _PLAINLY_PROGRAMS.fullmatch(name)
         if ((is_a_word or is_code) and not is_first) or _ONLY_NAMES.search(before):
             continue
@@ -136,6 +151,8 @@ def _end_of_command(text: str, start: int) -> int:
         if bare.endswith(")") and "(" not in text[start : word.end()]:
             bare = bare.rstrip(")")
         is_prose = (bare in STOP_WORDS and bare not in _SUBCOMMANDS) or _RESUMES.fullmatch(bare)
+        if text.endswith((" install", " add"), start, end) and _OBJECT.match(text, word.end()):
+            break  # As in "pnpm install restores the links".
         if end > start and (text[end : word.start()].strip() or bare[:1] == "(" or is_prose):
             break
         # In "pip install -e ." at the end of a sentence, one dot may serve twice.

@@ -158,12 +158,16 @@ RISKS = (
     ),
     Risk(
         "it pipes a download to a shell",
-        do=(r"\b(?:pip(?:e|ed|ing)|feed) (?:[^\s;]+ ){0,8}?(?:in)?to %few%`?(?:shell|b?a?sh)\b",),
+        do=(
+            r"\b(?:pip(?:e|ed|ing)|feed) (?:[^\s;]+ ){0,8}?(?:in)?to %few%`?(?:shell|b?a?sh)\b",
+            r"\bdownload `?https?://\S+ and (?:run|execute|source) it",
+        ),
     ),
     Risk(
         "it adds a registry",
         do=(
-            r"(?:(?-i:registry|mirror)|index[-_]url)\W{1,6}(?:to |\w+\+)?https?://(?!localhost|127)"
+            r"(?:(?-i:registry|mirror|source(?= \Whttps://(?!rubygems)))|index[-_]url)"
+            r"\W{1,6}(?:to |\w+\+)?https?://(?!localhost|127)"
             r"[\w./-]+",
         ),
     ),
