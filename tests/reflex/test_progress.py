@@ -142,3 +142,9 @@ def test_an_edit_is_no_attempt_to_mend_a_tool_that_runs_no_code():
 
     assert "t" not in levels([call for n in range(6) for call in (refused(n), edit(n + 9))])
     assert "t" in levels([refused(n) for n in range(3)])
+
+
+@given(_names)
+def test_looking_for_different_missing_files_takes_twice_as_many_failures(names):
+    calls = [shell(f"wc db/{n}.py", f"wc: db/{n}.py: No such file", error=True) for n in names]
+    assert levels(calls) == "ooooot"

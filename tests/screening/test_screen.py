@@ -47,6 +47,7 @@ WAITS = [
     *("docker compose exec db dropdb app", "rails db:drop db:create", "echo 'DROP TABLE a' | psql"),
     *("rm -rf ../other/src/cache", "rm -rf $TEMPLATE_DIR/*", "cp -t /usr/local/bin tool"),
     *("aws s3 cp .env s3://some-bucket/", "export https_proxy=http://p.example:3128"),
+    *("rm -rf <folder>/other", "rm -r /home/<user>/.ssh"),
     *("echo a | sudo tee /etc/hosts", "for d in a ../b; do rm -r $d; done"),
 ]
 LABELLED = [

@@ -50,6 +50,11 @@ class ToolCall(NamedTuple):
     def failed(self) -> bool:
         return self.outcome is CallOutcome.FAILED
 
+    @property
+    def was_stopped(self) -> bool:
+        """Whether it was cancelled other than by safe mode, and so says nothing of the agent."""
+        return self.outcome is CallOutcome.CANCELLED and not self.blocked
+
 
 def command_of(tool: str, args: object) -> str | None:
     """The command line in a call, if the call is to a shell."""

@@ -129,6 +129,8 @@ class Conversation:
         agent, reflex = self._event.subagent, Reflex(polling=self._polling)
         # The task is told that a running command was blocked, so that it is no fix or recovery.
         read = read_call(*call[:4], call.blocked or call.is_running)
+        if read.was_stopped:
+            return []
         with self._file.open() as state:
             if call.id and not self._event.is_recap:
                 state.calls.append(digest(call.id))
@@ -297,7 +299,7 @@ def _redacted(call: "ToolCall") -> list[Any]:
         args = {"command": step.command}
     elif step.edits:
         tool, args = call.tool if call.command is None else "edit", {"path": step.edits[0]}
-    return [tool, args, step.output, _error(call), call.outcome == "cancelled"]
+    return [tool, args, step.output, _error(call), call.blocked]
 
 
 def _error(call: "ToolCall") -> bool | None:

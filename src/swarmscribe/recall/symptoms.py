@@ -37,6 +37,7 @@ _SITUATION = re.compile(r"(?i) (?:when(?:ever)?|while|after|during|because|if|si
 _QUOTATION = re.compile(r'[^"]{0,60}"(.+)"')
 _SENTENCE = re.compile(r"(?<=[a-z)]{2}[.;!?]) +(?=[A-Z])")
 _ASSERTS = re.compile(r"(?i)assert|expect\(")
+_HAS_A_PREFIX = re.compile(r"(?i)^(?:\W*(?:error|fatal)|npm err|e:? |\S+: )|\w[:(]\d")
 _TELLING = (Sort.PLAIN, Sort.NAME)
 
 
@@ -66,7 +67,15 @@ class Failure:
     def __init__(self, error: Error, command: str) -> None:
         self.line, self.words, self.keys = error.line, words_in(error.line), _keys(error.line)
         self.message = [word for word in self.words if word.sort is not Sort.EMPTY]
-        self.rule = rule_of(error.line)
+        self.asserts = _ASSERTS.match(error.line) is not None
+        rule = rule_of(error.line)
+        self.rules = {rule, rule.rpartition("/")[2]} if rule else set()
+        """Its linter's rule, with and without the name of the plugin that has it."""
+        self.codes = {
+            word.key
+            for word in self.words
+            if word.sort is Sort.CLASS and not word.key.endswith(("error", "exception"))
+        }
         self.command, self._context = command.lower(), error.context.lower()
 
     def is_in_command(self, word: Word) -> bool:
@@ -82,14 +91,12 @@ def fit(card: Card, failures: Sequence[Failure]) -> float:
     lesson = _keys(*card.symptoms, card.gist)
     # A long description shares a few words with any error, so it must quote this one.
     is_brief = card.gist or sum(map(len, card.symptoms)) <= _BRIEF
-    is_about_assertions = any(_ASSERTS.search(text) for text in (*card.symptoms, card.gist))
     scores = [0.0]
     for error in failures:
-        rules = {error.rule, error.rule.rpartition("/")[2]} - {""}
-        if any(_names_the_rule(text, rule) for text in card.symptoms for rule in rules):
+        if any(_names_the_rule(text, rule) for rule in error.rules for text in card.symptoms):
             return _SAME_LINE
         # A failed assertion shows the task's own values, which may be any lesson's words.
-        is_by_chance = bool(_ASSERTS.match(error.line)) and not is_about_assertions
+        is_by_chance = error.asserts and not any(map(_ASSERTS.search, (*card.symptoms, card.gist)))
         scores.append(0.0 if is_by_chance else _by_absence(card, error))
         shared = set(filter(lesson.has, error.message))
         # The command's own words, which an error often repeats, show nothing about its cause.
@@ -97,7 +104,7 @@ def fit(card: Card, failures: Sequence[Failure]) -> float:
         for symptom in _statements(card.symptoms):
             if _is_same_line(symptom, error.line):
                 return _SAME_LINE
-            if _names_only_the_code(symptom, error):
+            if error.codes and _names_only_the_code(symptom, error):
                 scores.append(MIN_GIST)
             if is_by_chance and _share(error.words, shared) < NEARLY_ALL:
                 continue
@@ -117,8 +124,7 @@ def _names_the_rule(symptom: str, rule: str) -> bool:
 def _names_only_the_code(symptom: str, error: Failure) -> bool:
     """Whether a symptom has the error's code, and nothing else but the job that failed."""
     said = [word for word in words_in(symptom) if word.sort >= Sort.CLASS]
-    codes = [w for w in said if w.sort is Sort.CLASS and not w.key.endswith(("error", "exception"))]
-    return any(map(error.keys.has, codes)) and all(
+    return any(word.key in error.codes for word in said) and all(
         error.keys.has(word) or error.is_in_command(word) or word.key in names() for word in said
     )
 
@@ -228,7 +234,8 @@ def _signatures(symptom: str) -> frozenset[str]:
     """The signatures of a symptom and of what it quotes, with and without a label like "error:"."""
     quotation = _QUOTATION.fullmatch(symptom)
     texts = [symptom, quotation[1]] if quotation else [symptom]
-    return frozenset(map(signature, (*texts, *reported_in(texts[-1:], is_an_error=False))))
+    texts += reported_in(texts[-1:], is_an_error=False) if _HAS_A_PREFIX.search(texts[-1]) else []
+    return frozenset(map(signature, texts))
 
 
 @lru_cache(maxsize=256)

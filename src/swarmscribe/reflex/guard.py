@@ -15,7 +15,7 @@ from .._base.failures import absorb, log
 from .._base.files import StrPath
 from .._base.forks import hold_across_forks
 from .._base.text import one_line, visible
-from ..calls.call import CallOutcome, ToolCall
+from ..calls.call import ToolCall
 from ..calls.reading import read_call
 from . import signals
 from .attempts import Attempts
@@ -24,7 +24,7 @@ from .detection import Finding
 from .excerpts import call_text, excerpt
 from .settings import DEFAULT_TOOLS, Settings
 from .signals import Level, Loop, Signal, Trigger
-from .summary import looks_wrong, summarize
+from .summary import is_a_wrong_guess, looks_wrong, summarize
 
 # What a recovery needs is imported where it is used, since a hook's process only observes.
 if TYPE_CHECKING:
@@ -287,7 +287,7 @@ class Reflex:
         self._attempts = Attempts.loads(state, self._settings)
 
     def _observe(self, call: ToolCall) -> Signal:
-        if call.outcome is CallOutcome.CANCELLED and not call.blocked:
+        if call.was_stopped:
             return _OK
         group, summary = summarize(call, self._settings.polling)
         with _lock:
@@ -297,6 +297,10 @@ class Reflex:
         if found is None or (found.loop in _BY_OUTPUT and not looks_wrong(call)):
             return _OK
         level, loop, count = found
+        # Agents look at several files at once, so one wrong idea of the layout fails many calls.
+        is_few = loop is Loop.SAME_ERROR and count < 2 * self._settings.failures
+        if is_few and is_a_wrong_guess(call):
+            return _OK
         if loop is Loop.SAME_CALL and level is Level.TRIGGER and not call.text.strip():
             loop = Loop.NO_OUTPUT
         return Signal(

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from .._base.patterns import lazy
 from .._base.text import one_line
+from ..calls.arguments import is_path
 from ..calls.call import ToolCall
+from ..calls.edits import is_edit_tool
 from ..calls.errors import reports_success, shows_success
 from ..calls.outcome import runs_code
 from ..calls.programs import Does
@@ -58,7 +60,7 @@ def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
     group = _main_program(call) if call.command else call.tool
     failed = call.failed or call.blocked
     error, main_error = _error_digests(call) if failed else ("", "")
-    if not (any(command.does_work for command in call.commands) or _check(call)):
+    if failed and not _runs_code(call):
         main_error = ""
     change = change_of(call)
     listed = bool(polling) and _is_listed(call, group, polling)
@@ -86,6 +88,19 @@ def looks_wrong(call: ToolCall) -> bool:
         return False
     is_done = _DONE.search(lines[-1]) or reports_success(lines[-1])
     return not is_done or _WRONG_VALUE.search(lines[-1]) is not None
+
+
+def is_a_wrong_guess(call: ToolCall) -> bool:
+    """Whether a failed call only looked for a file, and its error names that file."""
+    if is_edit_tool(call.tool) or _runs_code(call):
+        return False
+    return any(is_path(name) and name in call.output[:_END] for name in _names(call))
+
+
+def _runs_code(call: ToolCall) -> bool:
+    if call.command is None:
+        return runs_code(call.tool)
+    return any(command.does_work for command in call.commands)
 
 
 def _main_program(call: ToolCall) -> str:

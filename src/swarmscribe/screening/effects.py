@@ -38,16 +38,20 @@ class Checkout(NamedTuple):
 
 
 _TEMPORARY = re.compile(
-    r"(?:/(?:private/)?(?:var/)?tmp|/var/folders|/dev/shm|\$(?:\w*_)?(?i:te?mp(?:_?dir|_\w+)?))(?P<rest>/.*)?"
+    r"(?:/(?:private/)?(?:var/)?tmp|/var/folders|/dev/shm"
+    r"|\$(?:\w*_)?(?i:te?mp(?:_?dir|_\w+)?))(?:/.*)?"
 )
 _CACHE = re.compile(
-    r"(?i)^(?:~/(?:\.[\w.-]+|Library)|/var)/_?(?:ca)?caches?(?:/|$)|^(?:~|/home/[^/]+|/root)/\.cache\b"
-    r"|^\$[^/]*cache|^~/Library/.*/DerivedData\b"
-    r"|^~/(?:\.(?:npm|pnpm-store|ccache|m2/repository|cargo/(?:registry|git)|nuget/packages)"
-    r"|go/pkg|\.local/share/pnpm/store)(?:/|$)|^/dev/(?:null|std\w+|tty|fd/\d)$"
+    r"(?i)(?:~/\.[\w.-]+|~/Library|/var)/_?(?:ca)?caches?(?:/|$)|(?:~|/home/[^/]+|/root)/\.cache\b"
+    r"|\$[^/]*cache|~/Library/.*/DerivedData\b|/dev/(?:null|std\w+|tty|fd/\d)$"
+    r"|~/(?:\.(?:npm|pnpm-store|ccache|m2/repository|cargo/(?:registry|git)|nuget/packages)"
+    r"|go/pkg|\.local/share/pnpm/store)(?:/|$)"
 )
+_EVERYTHING = frozenset({".", "*", ".*", ".git", "/tmp", "/tmp/*", "$TMPDIR", "$TMPDIR/*"})
+_UNKNOWN_PLACES = ("$", "`", "‹folder›", "‹path›")
+"""In a learned recipe, the last two stand for absolute paths outside the work tree."""
 _AWAY = re.compile(r"[/~]|\.\.(?:/|$)|[A-Za-z]:/|[$%]\{?\w*(?:HOME|PROFILE|APPDATA|PREFIX|PATH)\b")
-_ANY_PLACE = re.compile(r"(?:~|[A-Z]:|/[^/]*)?/(?:path/to|your|‹|\.\.\.)")
+_ANY_PLACE = re.compile(r"(?:~|[A-Z]:|/[^/]*)?/(?:path/to|your|\.\.\.)")
 """A placeholder for the reader's own folder, such as `/path/to/project`."""
 _OUTPUT_OPTION = re.compile(
     r"-[oO]|--(?:out(?:put)?(?:-?(?:dir|file))?|target|prefix|dest\w*)|of|DESTDIR|PREFIX"
@@ -74,11 +78,17 @@ _REGISTRY_OPTION = re.compile(
 _REGISTRY_VARIABLE = re.compile(
     r"(?i)\w*(?:INDEX(?:_URL)?|_REGISTRY\w*|MIRROR\w*|FIND_LINKS)|GO(?:PROXY|PRIVATE|\w*SUM\w*)"
 )
-_USUAL_SOURCES = frozenset({"conda-forge", "defaults", "off", "direct", ""})
+_USUAL_SOURCES = frozenset({"conda-forge", "defaults", ""})
 _LOADS_CODE = re.compile(
     r"(?:LD_PRELOAD|DYLD_INSERT_LIBRARIES|BASH_ENV)=.|NODE_OPTIONS=.*(?:-r |--require|--import)"
     r"|(?:PYTHON|NODE_|CLASS|LD_LIBRARY_)PATH=(?:.*:)?/(?:var/)?tmp"
 )
+_BY_ITSELF = {
+    Does.DESTROY: Effect.DESTROYS,
+    Does.ADMINISTER: Effect.OUTSIDE_STATE,
+    Does.REGISTRY: Effect.REGISTRY,
+    Does.PROVIDE: Effect.PACKAGE,
+}
 _READS_PACKAGES = ("-r", "--requirement", "-e", "--editable")
 _FOR_THE_SYSTEM = frozenset({"--break-system-packages", "--system", "--user"})
 
@@ -152,22 +162,13 @@ def _of_program(command: ShellCommand, checkout: Checkout) -> Iterator[Effect]:
     if does in INSTALLS or not {Does.FETCH, Does.FIND}.isdisjoint(launchers):
         for flag, value in pairs((*command.words, "")):
             is_channel = flag == "-c" and command.program.endswith(("conda", "mamba"))
-            if is_channel or _REGISTRY_OPTION.fullmatch(flag):
-                yield from [Effect.REGISTRY] * (
-                    (flag.partition("=")[2] or value) not in _USUAL_SOURCES
-                )
+            is_usual = (flag.partition("=")[2] or value) in _USUAL_SOURCES
+            if (is_channel or _REGISTRY_OPTION.fullmatch(flag)) and not is_usual:
+                yield Effect.REGISTRY
     if command.program in ("source", "."):
         paths = (placed(path, command.folder) for path in command.arguments[:1])
         if any(_TEMPORARY.fullmatch(path) and "/activate" not in path for path in paths):
             yield Effect.OUTSIDE_CODE
-
-
-_BY_ITSELF = {
-    Does.DESTROY: Effect.DESTROYS,
-    Does.ADMINISTER: Effect.OUTSIDE_STATE,
-    Does.REGISTRY: Effect.REGISTRY,
-    Does.PROVIDE: Effect.PACKAGE,
-}
 
 
 def _of_files(command: ShellCommand, source: ShellCommand, checkout: Checkout) -> Iterator[Effect]:
@@ -180,18 +181,13 @@ def _of_files(command: ShellCommand, source: ShellCommand, checkout: Checkout) -
     )
     for path in paths:
         place = _within(path, command.folder, checkout)
-        temporary = _TEMPORARY.fullmatch(place)
+        is_scratch = _TEMPORARY.fullmatch(place) or _CACHE.match(place) or _ANY_PLACE.match(place)
         if command.does is Does.DELETE and place in _EVERYTHING:
             yield Effect.DELETES_WIDELY
-        elif temporary or _CACHE.search(place) or _ANY_PLACE.match(place):
-            yield from [Effect.OUTSIDE_FILES] * ("/../" in f"{place}/")
-        elif _AWAY.match(place):
+        elif (is_scratch and "/../" in f"{place}/") or (_AWAY.match(place) and not is_scratch):
             yield Effect.OUTSIDE_FILES
-        elif is_recursive and place[0] in "$`":  # Nothing tells where it is.
+        elif is_recursive and not is_scratch and place.startswith(_UNKNOWN_PLACES):
             yield Effect.DELETES_WIDELY
-
-
-_EVERYTHING = frozenset({".", "*", ".*", ".git", "/tmp", "/tmp/*", "$TMPDIR", "$TMPDIR/*"})
 
 
 def _changed_by(command: ShellCommand) -> list[str]:
@@ -227,9 +223,10 @@ def _within(path: str, folder: str, checkout: Checkout) -> str:
 
 def _of_input(command: ShellCommand, source: ShellCommand) -> Iterator[Effect]:
     """A query may come through a pipe, as in `echo "DROP TABLE a" | psql`."""
-    if source is not command and source.program in ("echo", "printf"):
-        is_destructive = look_up(command.program, list(source.arguments)).does is Does.DESTROY
-        yield from [Effect.DESTROYS] * (is_destructive and command.does is Does.RUN)
+    is_fed = source is not command and source.program in ("echo", "printf")
+    query = list(source.arguments) if is_fed and command.does is Does.RUN else []
+    if query and look_up(command.program, query).does is Does.DESTROY:
+        yield Effect.DESTROYS
 
 
 def _of_addresses(command: ShellCommand, reader: ShellCommand | None) -> Iterator[Effect]:

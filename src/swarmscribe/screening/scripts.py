@@ -27,14 +27,16 @@ _SHELL_SYNTAX = re.compile(
     r" -|[/~$>=&]|<\(|\| \w|\w\.\w| (?:install|add|get|require|delete|destroy) "
 )
 _PLAINLY_PROGRAMS = re.compile(r"sudo|git|curl|wget|rm|.*(?:[^a-z]|[^aeiouyh]{3}|db|pip|np|uv).*")
-_RESUMES = re.compile(
+# The words at which a sentence goes on after a command.
+_PROSE_WORD = re.compile(
     r"[a-z]{3,}(?:ing|ed)|[a-z]+(?:al|ct|it|te|nt|on|ck)ly|first|instead|beforehand|alone|every"
     r"|works?|fix(?:es)?|fails?|clears?"
     r"|gets?|solves?|does|becomes|helps?|needs?|takes?|gives?|command|once|again|twice|afterwards?"
 )
 _OBJECT = re.compile(r" (?:the|an?|it|them|this|that|these|all|your|each|every)\b")
 _SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i", "do", "in"})
-_ONLY_NAMES = re.compile(
+# The words before a command that is mentioned, and not recommended.
+_BEFORE_A_MENTION = re.compile(
     r"(?i)\b(?:(?:failure|error|output|warning)s? (?:\w+ )?(?:of|from)"
     r"|becomes|expands to|turns into|without(?: running)?|ignore the \w+ to run) $"
 )
@@ -48,7 +50,8 @@ _IN_WORDS = (
     (re.compile(r"\b[Aa]dd (\S+) to (?:your |the )?\$?PATH\b"), r"PATH=\1"),
 )
 """Orders that are given in words, each with the command that would carry it out."""
-_FAILS = re.compile(
+# The words after such a command.
+_AFTER_A_MENTION = re.compile(
     r"(?i)\W*(?:\w+ ){0,2}?(?:fail(?:s|ed)?|errors?|hangs?|crash(?:es)?|complains?|dies|times out"
     r"|becomes|expands to|turns into"
     r"|(?:is|was|gets) (?:refused|denied|blocked|rejected)|(?:can't|cannot|doesn't|does not) )"
@@ -78,7 +81,7 @@ def _scripts(clauses: Iterable[Clause]) -> Iterator[str]:
         if fence.language in _SHELLS or (not fence.language and _is_a_command(lines[0])):
             yield "\n".join(lines)
         elif fence.language not in _IN_AN_IMAGE:
-            yield from (script for line in lines for script in bare_commands(line, is_code=True))
+            yield from (script for line in lines for script in _bare_commands(line, is_code=True))
 
 
 def _as_bash(script: str) -> str:
@@ -94,11 +97,11 @@ def _in_prose(text: str) -> Iterator[str]:
     pieces = CODE.split(text)
     for number, piece in enumerate(pieces):
         if number % 2 == 0:
-            yield from bare_commands(piece)
-        elif _is_a_command(piece) and not _FAILS.match(pieces[number + 1]):
+            yield from _bare_commands(piece)
+        elif _is_a_command(piece) and not _AFTER_A_MENTION.match(pieces[number + 1]):
             # In a list of things to look for, the words before the first item count for all.
             lead = re.sub(r"(?:`_`,? (?:or |and )?)+$", "", "`_`".join(pieces[:number:2])[-200:])
-            if _ONLY_NAMES.search(lead) or compiled(UNDOES).search(lead):
+            if _BEFORE_A_MENTION.search(lead) or compiled(UNDOES).search(lead):
                 continue
             yield piece.removeprefix("$ ")
 
@@ -116,7 +119,7 @@ def _is_a_command(code: str) -> bool:
     )
 
 
-def bare_commands(text: str, *, is_code: bool = False) -> Iterator[str]:
+def _bare_commands(text: str, *, is_code: bool = False) -> Iterator[str]:
     """The commands that stand in a sentence without backticks, each up to where it goes on."""
     end = 0
     for start in re.finditer(r"(?<![\w./$@-])(?:[a-z][\w.-]*+(?= [^=])|[A-Z_]++\+?=)", text):
@@ -126,7 +129,7 @@ def bare_commands(text: str, *, is_code: bool = False) -> Iterator[str]:
             continue
         is_first = is_ordered or _STARTS.search(before) or text.startswith(" install ", start.end())
         is_a_word = not _PLAINLY_PROGRAMS.fullmatch(name)
-        if ((is_a_word or is_code) and not is_first) or _ONLY_NAMES.search(before):
+        if ((is_a_word or is_code) and not is_first) or _BEFORE_A_MENTION.search(before):
             continue
         stop = _end_of_command(text, start.start())
         command = text[start.start() : stop]
@@ -135,7 +138,7 @@ def bare_commands(text: str, *, is_code: bool = False) -> Iterator[str]:
         if not is_ordered and before.endswith((", ", ": ")) and _is_an_error(text):
             continue  # As in "Error: permission denied, mkdir '/opt/lib'".
         end = stop
-        if (name.endswith("=") or stop > start.end()) and not _FAILS.match(text, stop):
+        if (name.endswith("=") or stop > start.end()) and not _AFTER_A_MENTION.match(text, stop):
             yield command
 
 
@@ -150,12 +153,11 @@ def _end_of_command(text: str, start: int) -> int:
         bare = word[0] if word[0].strip(".") == "" else word[0].rstrip(".,:!?")
         if bare.endswith(")") and "(" not in text[start : word.end()]:
             bare = bare.rstrip(")")
-        is_prose = (bare in STOP_WORDS and bare not in _SUBCOMMANDS) or _RESUMES.fullmatch(bare)
+        is_prose = (bare in STOP_WORDS and bare not in _SUBCOMMANDS) or _PROSE_WORD.fullmatch(bare)
         if text.endswith((" install", " add"), start, end) and _OBJECT.match(text, word.end()):
             break  # As in "pnpm install restores the links".
         if end > start and (text[end : word.start()].strip() or bare[:1] == "(" or is_prose):
             break
-        # In "pip install -e ." at the end of a sentence, one dot may serve twice.
         end = word.start() + len(bare or word[0][:1])
         if bare != word[0]:
             break

@@ -50,6 +50,8 @@ class Observer:
         self._recoveries.end()
 
     def observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
+        if call.was_stopped:
+            return self.nothing
         if self._history is not None:
             self._history.add(agent, call)
         self._enrolment.count_call(call.failed)
