@@ -154,6 +154,7 @@ def package(session: nox.Session) -> None:
 def compat(session: nox.Session) -> None:
     """Hold the code against each release: its public names, its examples and its stored roots."""
     install(session, "tests", EVERYTHING)
+    session.install("tree-sitter-bash")  # Release 0.2.0 needs it.
     session.run("pytest", "-n", "auto", "tests/compat", *session.posargs)
 
 
