@@ -51,6 +51,11 @@ class ToolCall(NamedTuple):
         return self.outcome is CallOutcome.FAILED
 
     @property
+    def does_work(self) -> bool:
+        """Whether any of its commands does more than read, or change folders and variables."""
+        return any(command.does_work for command in self.commands)
+
+    @property
     def was_stopped(self) -> bool:
         """Whether it was cancelled other than by safe mode, and so says nothing of the agent."""
         return self.outcome is CallOutcome.CANCELLED and not self.blocked

@@ -2,12 +2,13 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from .._base.patterns import lazy
 from .arguments import is_flag, is_path, is_source, pairs, plain, takes_value
-from .programs import STARTS, Does, Found, is_option, look_up, purpose_of
+from .programs import STARTS, Does, Found, destroys, is_option, look_up, purpose_of
 from .shell import MAX_DEPTH, Statement, Word, is_variable, parse, placed
 
 READS = frozenset({Does.READ, Does.SEARCH, Does.LOOK})
@@ -36,7 +37,7 @@ class ShellCommand(NamedTuple):
     joiner: str
     """The operator before it. A line break counts as a semicolon."""
     folder: str
-    """Where it works. It starts with `/`, `~` or `$`, or is relative to the line's first folder."""
+    """The folder that it works in, as `shell.placed` gives it."""
     variables: tuple[str, ...]
     words: tuple[str, ...]
     written: tuple[str, ...]
@@ -49,7 +50,7 @@ class ShellCommand(NamedTuple):
     launchers: tuple[Does, ...] = ()
     """What each launcher does."""
     subcommand: int = 0
-    """How many arguments say what it does, as the two do in `uv pip install`."""
+    """The number of arguments up to the end of its subcommand, which is 2 in `uv pip install`."""
     redirections: tuple[tuple[str, str], ...] = ()
     input: str | None = None
     """The text of its here-document."""
@@ -72,12 +73,11 @@ class ShellCommand(NamedTuple):
 
     @property
     def objects(self) -> list[str]:
-        """The arguments after the subcommand, except flags and the values that the table knows."""
+        """What it acts on: the arguments after the subcommand, less options and their values."""
         return [
             word
             for before, word in list(pairs(self.arguments))[self.subcommand :]
-            if not is_flag(word)
-            and not any(is_option(kind, self.program, before) for kind in ("value", "folder"))
+            if not is_flag(word) and not is_option(self.program, before, "value", "folder")
         ]
 
     @property
@@ -140,6 +140,12 @@ def commands_in(line: str, folder: str = ".") -> tuple[ShellCommand, ...]:
     return _read_all(parse(line, folder).statements, 0)
 
 
+def last_pipe(commands: Sequence[ShellCommand]) -> Sequence[ShellCommand]:
+    """The last command, with those that are piped into it."""
+    start = max((n for n, command in enumerate(commands) if command.joiner != "|"), default=0)
+    return commands[start:]
+
+
 def tool_name(word: str) -> str:
     """A program's usual name: `gradle` for `./gradlew`, and `pip` for `/usr/bin/pip3`."""
     return _ENDING.sub("", word[-_MAX_NAME:].replace("\\", "/").rpartition("/")[2].lower())
@@ -161,7 +167,7 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
         found = _look_up(words[start].text, program, arguments)
         own = arguments[: found.used] if found.does in STARTS else arguments
         for flag, value in pairs(own) if found.does not in READS or program == "git" else ():
-            if is_flag(flag) and is_option("folder", program, flag):
+            if is_flag(flag) and is_option(program, flag, "folder"):
                 folder = placed(value, folder)
         if found.does not in STARTS:
             break
@@ -186,15 +192,12 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
         statement.input,
         _read_all((*statement.substitutions, *_executed(statement, program)), depth + 1),
     )
-    if (
-        command.input
-        and command.does is Does.RUN
-        and look_up(program, [command.input]).does is Does.DESTROY
-    ):
-        return (command._replace(does=Does.DESTROY),)  # A query may come as a here-document.
     if command.does is Does.RUN:
+        if command.input and destroys(program, [command.input]):
+            return (command._replace(does=Does.DESTROY),)
         return (command._replace(does=_by_name(command) or Does.RUN),)
-    return (command.does is Does.SHELL and _script_of(command, depth)) or (command,)
+    inner = _script_of(command, depth) if command.does is Does.SHELL else ()
+    return inner or (command,)
 
 
 def _look_up(path: str, program: str, arguments: list[str]) -> Found:

@@ -85,6 +85,7 @@ _COMPLAINT = lazy(
     r"|illegal|forbidden|unauthori[sz]ed|already|requires?|required|must|expected"
     r"|mismatch)\b(?!/|\.\w)"
 )
+# Ordinary messages use these words of `_COMPLAINT` too, as in "No restart is required".
 _MILD = frozenset({"no", "not", "already", "require", "requires", "required", "expected", "must"})
 _SUMMARY = lazy(
     r"\b[1-9]\d* (?:tests? )?(?:failed|failing|failures?|errors?|exceptions?)\b"
@@ -123,7 +124,7 @@ _ALL_WELL = lazy(
 )
 _AMISS = lazy(r"(?i)\b(?:not|cannot|unable|would|but|error|fatal|fail(?:ed|s|ure)?)\b|n't\b")
 # A program adds these to an error, and a pipe such as `| tail -1` may leave nothing else of it.
-_SEQUEL = lazy(r"(?i)(?:hint|help): |for more information(?: about|,)|try '.* --help'")
+_CLOSING_HINT = lazy(r"(?i)(?:hint|help): |for more information(?: about|,)|try '.* --help'")
 _SUCCESS = lazy(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
     r"|\b0 (?:failures|failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded|^Passed!"
@@ -142,6 +143,7 @@ _WRAPS = lazy(
 _UNLABELLED = lazy(r"\S+\.go:\d+:\d+: |\S*sh: (?:line )?\d+: |.*: line \d+ column \d+ \(char")
 _NEVER_RAN = lazy(r"(?i)(?:setup|build) failed")
 """A summary which says that no test ran, so that the cause is in the lines before it."""
+# The part of a summary line that repeats the error, as in "FAILED a.py - KeyError: 'id'".
 _CAUSE = lazy(
     r"(?:(?:FAILED )?\S+\.py\S* - (?=[\w.]+(?:Error|Exception): )|FAILED: |× (?=[A-Z]\w+ [a-z])"
     r"|(?=code E[A-Z]+$))"
@@ -167,7 +169,7 @@ def find_errors(output: str) -> tuple[Error, ...]:
         last_words = [mark for mark in _last_words(lines) if mark[1] not in marked]
         found = sorted([*found, *last_words], key=lambda mark: mark[0])
     # The closing hint is among the errors, so that a call whose output was cut can be matched.
-    found += [(_Sign.LOGGED, len(lines) - 1, lines[-1])] if _ends_in_sequel(lines) else []
+    found += [(_Sign.LOGGED, len(lines) - 1, lines[-1])] if _ends_in_a_hint(lines) else []
     errors: dict[str, Error] = {}
     for sign, number, line in found:
         if sign is _Sign.SUMMARY or len(errors) == MAX_ERRORS:
@@ -185,8 +187,8 @@ def reported_in(lines: list[str], *, is_an_error: bool) -> list[str]:
     return [one_line(line, MAX_LINE) for sign, _, line in sorted(_marked(lines)) if sign in wanted]
 
 
-def _ends_in_sequel(lines: list[str]) -> bool:
-    return bool(lines) and _SEQUEL.match(lines[-1][:MAX_LINE].lstrip()) is not None
+def _ends_in_a_hint(lines: list[str]) -> bool:
+    return bool(lines) and _CLOSING_HINT.match(lines[-1][:MAX_LINE].lstrip()) is not None
 
 
 def _is_harmless(line: str) -> bool:
@@ -220,8 +222,13 @@ def _last_words(lines: list[str]) -> list[tuple[_Sign, int, str]]:
 def shows_failure(output: str, *, of_several: bool = False, of_a_script: bool = False) -> bool:
     """Whether output shows by itself that a program failed.
 
-    A later report of success outweighs an error, which a passing test may have printed. It does not
-    if the output is `of_several` programs, or for a traceback if one of those is `of_a_script`.
+    A passing test may print an error, so a later report of success usually outweighs one.
+
+    Args:
+        output: What was printed.
+        of_several: Several programs printed it. An error that is not an exception then counts even
+            if tests pass afterwards, since it is probably another program's.
+        of_a_script: One of those programs is a script, so a traceback counts in the same way.
     """
     lines, last, of_another = _lines(output), None, None
     if lines and _ROWS.fullmatch(lines[-1]):
@@ -233,12 +240,12 @@ def shows_failure(output: str, *, of_several: bool = False, of_a_script: bool = 
         if sign in (_Sign.REPORT, _Sign.SUMMARY):
             last = number
             is_plain = sign is _Sign.REPORT and not _EXCEPTION.match(message)
-            is_the_shells = re.match(r"\S*sh: (?:line )?\d+: ", lines[number][:MAX_LINE])
-            if is_the_shells or (of_several and (is_plain or (is_traceback and of_a_script))):
+            is_from_the_shell = re.match(r"\S*sh: (?:line )?\d+: ", lines[number][:MAX_LINE])
+            if is_from_the_shell or (of_several and (is_plain or (is_traceback and of_a_script))):
                 of_another = number
     if of_another is not None and not _SUCCESSFULLY.search(_after(lines, of_another)):
         return True
-    if _ends_in_sequel(lines) and not shows_success(output):
+    if _ends_in_a_hint(lines) and not shows_success(output):
         return True
     return last is not None and not shows_success(_after(lines, last))
 

@@ -6,7 +6,7 @@ from itertools import dropwhile, pairwise
 
 from .._base.patterns import lazy
 from .call import CallOutcome, ToolCall
-from .commands import ShellCommand
+from .commands import ShellCommand, last_pipe
 from .edits import is_edit_tool
 from .errors import ends_in_complaint, ends_in_success, shows_failure, shows_success
 from .programs import Does
@@ -28,6 +28,7 @@ _INTERRUPTED = lazy(
     r"(?m)^(?:\[Request interrupted by user|\^C|KeyboardInterrupt$|User aborted the command$"
     r"|!+ KeyboardInterrupt|aborted by user)"
 )
+# Each of those messages has one of these pieces, so most output needs neither pattern.
 _SIGNS_OF_A_STOP = (
     "ancel",
     "bort",
@@ -39,6 +40,7 @@ _SIGNS_OF_A_STOP = (
     "doesn't want",
     "Sibling",
 )
+# A tool that gives no status and runs no code has not failed unless one of these comes early.
 _ALARMS = (
     *("err", "fail", "fatal", "exception", "traceback", "panic", "not ", "n't", "no ", "cannot"),
     *("denied", "invalid", "exit"),
@@ -84,6 +86,7 @@ def outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutc
         return CallOutcome.FAILED if _tool_failed(call, error) else CallOutcome.PASSED
     # What runs in `out=$(make)` counts as a command before it.
     commands = [each for command in call.commands for each in (*command.inner, command)]
+    # The exit code 1 of a search or a comparison is only its answer "no".
     is_an_answer = bool(commands) and commands[-1].does is Does.SEARCH
     if not any(command.does_work for command in commands):
         is_an_answer |= any(c.does is Does.SEARCH for c in commands) and not call.output.strip()
@@ -94,6 +97,7 @@ def outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutc
     if error and (not is_an_answer or shows_failure(call.output)):
         return CallOutcome.FAILED
     _, *later = dropwhile(lambda command: not command.does_work, commands)
+    # In `source .venv/bin/activate; pytest`, the exit code does not show a missing file.
     may_lack_set_up = any(
         c.joiner != "&&" and b.program in ("source", ".") for b, c in pairwise(commands)
     )
@@ -111,10 +115,10 @@ def _was_stopped(call: ToolCall, error: bool | None) -> bool:
     ends = _ends(call.output)
     if not any(map(ends.__contains__, _SIGNS_OF_A_STOP)):
         return False
-    does_work = any(command.does_work for command in call.commands)
-    if not (error or does_work or error is None):  # A file's text may quote any of these.
-        return False
-    return bool(_STOPPED.match(ends) or ((error or does_work) and _INTERRUPTED.search(ends)))
+    if error or call.does_work:
+        return bool(_STOPPED.match(ends) or _INTERRUPTED.search(ends))
+    # The call may only have read a file, whose text can quote any of these messages.
+    return error is None and _STOPPED.match(ends) is not None
 
 
 def _by_output(
@@ -151,11 +155,13 @@ def _shows_errors(command: ShellCommand, output: str) -> bool:
     """Whether an earlier command's error would be seen, in spite of this one."""
     if command.joiner == "||" or command.program in ("true", ":"):
         return False
+    if command.joiner != "|":
+        return True
     if command.program == "head":
         limit = _LIMIT.search(" ".join(command.arguments))
         shown = output.encode(errors="replace") if limit and limit["bytes"] else output.splitlines()
-        return command.joiner != "|" or len(shown) < (int(limit["count"]) if limit else 10)
-    return command.joiner != "|" or command.program in ("tail", "tee", "cat")
+        return len(shown) < (int(limit["count"]) if limit else 10)
+    return command.program in ("tail", "tee", "cat")
 
 
 def _echoed_codes(commands: Sequence[ShellCommand], output: str) -> list[int]:
@@ -179,13 +185,13 @@ def _ends_by_reading(commands: Sequence[ShellCommand]) -> bool:
 
     An error in such a file says nothing about whether the command failed.
     """
-    start = max((n for n, command in enumerate(commands) if command.joiner != "|"), default=0)
-    reader, *_ = pipe = commands[start:]
+    pipe = last_pipe(commands)
+    reader, earlier = pipe[0], commands[: -len(pipe)]
     if reader.does not in (Does.READ, Does.SEARCH) or reader.program == "git":
         return False
     if any(command.writes or command.does_work for command in pipe):
         return False
-    return not any(reader.words[-1] in (*other.writes, *other.words) for other in commands[:start])
+    return not any(reader.words[-1] in (*other.writes, *other.words) for other in earlier)
 
 
 def _ends(output: str) -> str:

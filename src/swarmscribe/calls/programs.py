@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Does(StrEnum):
+    """What a command does. In lower case, each name is the first word of a row of the table."""
+
     WRAP = auto()
     """It starts the rest of its line, and makes no difference to it."""
     LAUNCH = auto()
@@ -65,7 +67,8 @@ class Does(StrEnum):
     """It does something that the table does not know."""
 
 
-# Each row is `what it does, programs : arguments`. The first row that fits a command decides.
+# A row names a member of `Does`, then programs, and then any arguments after a colon. For example,
+# `push git : push` says that `git push` is a `Does.PUSH`. The first row that fits decides.
 #
 # - The arguments are a regular expression for whole words, after any options at the start. A row
 #   without them fits any use. Within a word, white space is matched by \0.
@@ -306,12 +309,11 @@ def look_up(program: str, arguments: list[str]) -> Found:
     """What the table says of a command. `program` is a name from `tool_name`."""
     program, line = program if program in names() else "*", ""
     for row in _rows(program):
-        does = Does(row.does)
-        if not (row.arguments or does in STARTS):
-            return Found(does, 0, row.is_harmless)
+        if not (row.arguments or row.does in STARTS):
+            return Found(Does(row.does), 0, row.is_harmless)
         line = line or " ".join(["\0".join(word.split()) or "\0" for word in arguments])
         if found := _pattern(program, row).match(line):
-            return Found(does, len(line[: found.end()].split()), row.is_harmless)
+            return Found(Does(row.does), len(line[: found.end()].split()), row.is_harmless)
     return Found(Does.RUN)
 
 
@@ -323,9 +325,14 @@ def purpose_of(name: str) -> Does | None:
     return known if known in _PURPOSES else None
 
 
-def is_option(kind: str, program: str, word: str) -> bool:
-    """Whether a word is one of the program's options in a `value` or a `folder` row."""
-    return program in names() and re.fullmatch(_options(program, kind), word) is not None
+def destroys(program: str, query: list[str]) -> bool:
+    """Whether a query that a program reads as its input would destroy data as an argument."""
+    return look_up(program, query).does is Does.DESTROY
+
+
+def is_option(program: str, word: str, *kinds: str) -> bool:
+    """Whether the program's rows of these kinds, `value` or `folder`, list a word as an option."""
+    return program in names() and re.fullmatch(_options(program, *kinds), word) is not None
 
 
 @cache

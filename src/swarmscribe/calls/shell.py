@@ -91,7 +91,10 @@ def is_variable(word: str) -> bool:
 
 
 def placed(path: str, folder: str) -> str:
-    """Where a path leads from a folder. It starts with `/`, `~` or `$`, or is relative to `.`."""
+    """Where a path leads from a folder.
+
+    The result starts with `/`, `~` or `$`, or is relative to the folder in which the line starts.
+    """
     if path == START or path.startswith(f"{START}/"):
         path, folder = f".{path[len(START) :]}", "."
     elif path.startswith(("/", "~", "$")):
@@ -153,7 +156,7 @@ class _Parser:
             if kind == "comment":
                 continue
             if kind == "operator" and (text == "\n" or not is_test):
-                if text != "(" or not self._is_no_subshell(words):
+                if text != "(" or not self._skip_parentheses(words):
                     break
             elif kind == "redirection" and not is_test:
                 self.is_plain &= not redirection
@@ -180,8 +183,8 @@ class _Parser:
         parts = tuple(variables), tuple(words), tuple(redirections)
         return Statement(joiner, *parts, self.scope["PWD"], None, inner), operator
 
-    def _is_no_subshell(self, words: list[Word]) -> bool:
-        """Skip an arithmetic command, or the parentheses that follow a function's name."""
+    def _skip_parentheses(self, words: list[Word]) -> bool:
+        """Skip `((1 + 1))` or the `()` after a function's name. False if `(` opens a subshell."""
         is_a_function = words and words[0].text != "for" and self.text.startswith(")", self.place)
         if not (is_a_function or _ARITHMETIC.match(self.text, self.place - 1)):
             return False
@@ -290,8 +293,8 @@ class _Parser:
         if opening == "$" and (found := _PARAMETER.match(self.text, self.place)):
             self.place, name, how = found.end(), found[1] or found[2], found[3] or ""
             value = self.scope.get(name, found[4] if how.endswith(("-", "=")) else f"${name}")
-            if name in ("PWD", "OLDPWD") and not value.startswith(("/", "~", "$")):
-                value = f"{START}/{value}".removesuffix("/.")
+            if name in ("PWD", "OLDPWD"):
+                value = _as_a_word(value)
             return re.sub(r"^\$HOME\b", "~", value), "`" if how else "$"
         if opening == "$" and not ahead.startswith(("(", "{", "[")):
             return "$", "`" if ahead == "\\\n" else "_"
@@ -340,12 +343,16 @@ class _Parser:
         return found
 
 
+def _as_a_word(folder: str) -> str:
+    """A folder in a form that names the same place after any later `cd`."""
+    return folder if folder.startswith(("/", "~", "$")) else f"{START}/{folder}".removesuffix("/.")
+
+
 def _printed_by(statements: tuple[Statement, ...]) -> str:
     """The folder that a substitution prints, if that can be told without running it."""
     words = [word.text for statement in statements[-1:] for word in statement.words]
     if words == ["pwd"]:
-        folder = statements[-1].folder
-        return folder if folder[0] in "/~$" else f"{START}/{folder}".removesuffix("/.")
+        return _as_a_word(statements[-1].folder)
     if words[-1:] == ["--show-toplevel"]:
         return START
     return "$TMPDIR/new" if words[:1] == ["mktemp"] else ""

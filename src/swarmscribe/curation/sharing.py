@@ -27,8 +27,9 @@ def why_withheld(entry: Entry, files: Files, screen: Screen) -> str:
     if sum(map(len, texts.values())) > MAX_ENTRY_BODY_BYTES:
         return "its files have too much text to screen"
     for name, text in {"its text": full_text(entry)[_PIECE:], **texts}.items():
+        # The screen reads markdown, so a shell script is given to it as a fenced block.
+        is_script = name.endswith((".sh", ".bash", ".zsh", ".ps1")) or _SHEBANG.match(text)
         for piece in _pieces(text):
-            is_script = name.endswith((".sh", ".bash", ".zsh", ".ps1")) or _SHEBANG.match(text)
             if risk := screen.why_it_waits("", f"~~~~sh\n{piece}" if is_script else piece):
                 return f"in {name}, {risk}"
     return ""

@@ -27,7 +27,7 @@ from ..library.lifecycle import quarantined
 from ..library.names import name_for, quotes_a_credential, unique
 from ..library.shelves import Shelved
 from ..library.succession import trigger_of
-from ..screening.screen import is_the_screens
+from ..screening.screen import are_all_from_the_screen
 from ..store import paths
 from . import relations, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
@@ -186,7 +186,7 @@ class Tidying:
     def _release(self, found: Shelved) -> None:
         """Put an entry in use if only the screen held it, and the screen now lets it pass."""
         space, entry = self.space, found.entry
-        if space.require_approval or not is_the_screens(bookkeeping(entry).waits):
+        if space.require_approval or not are_all_from_the_screen(bookkeeping(entry).waits):
             return
         if found.shelf != paths.AWAITING or shelves.shelf_of(space.store, entry.name, _SETTLED):
             return

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from ..calls.arguments import is_flag, is_source, is_test, plain
-from ..calls.commands import CHECKS, ShellCommand
+from ..calls.commands import CHECKS, ShellCommand, last_pipe
 from ..calls.programs import Does
 from ..calls.shell import is_variable
 
@@ -48,8 +48,7 @@ def as_setup(parts: Sequence[ShellCommand], own_files: Collection[str]) -> Itera
     """The recipe's lines for the last of `parts`, or none if that command sets nothing up."""
     part = parts[-1]
     if part.joiner == "|":  # Keep the whole pipeline, as in `cat schema.sql | psql`.
-        start = max((n for n, earlier in enumerate(parts) if earlier.joiner != "|"), default=0)
-        return [" | ".join(piped.text for piped in parts[start:])] * part.does_work
+        return [" | ".join(piped.text for piped in last_pipe(parts))] * part.does_work
     words = part.written[len(part.variables) :]
     if not words or words[0] == "export":
         return [f"export {word}" for word in part.written if is_variable(word)]

@@ -87,7 +87,8 @@ def confirmed(sightings: Iterable[Sighting], known: Known) -> Iterator[Confirmed
     """The fixes that two different tasks have made. Add each to `known` before taking the next."""
     by_error: dict[str, list[tuple[str, Sighting]]] = {}
     every = [sighting for sighting in sightings if not known.has(sighting.fix)]
-    for level in range(4):  # The more exact form of an error is tried first.
+    levels = max((len(sighting.fix.errors) for sighting in every), default=0)
+    for level in range(levels):  # The more exact form of an error is tried first.
         for sighting in every:
             for error in sighting.fix.errors[level : level + 1]:
                 by_error.setdefault(signature(error), []).append((error, sighting))

@@ -60,18 +60,19 @@ def advice(heading: str, offers: Sequence[Offer], signal: Signal) -> Advice:
     return Advice(text=text, names=tuple(offer.card.name for offer in offers), signal=signal)
 
 
-def passage(body: str, clues: Sequence[str], share: int) -> str:
-    """The part of a body to quote, if it is one of `share` bodies. `clues` are the error's words.
+def passage(body: str, clues: Sequence[str], count: int) -> str:
+    """The part of a body to quote in advice of `count` lessons. `clues` are the error's words.
 
     A long body starts at the paragraph about the error. If the remedy would then be cut off, it
     starts at the remedy, since the agent already has the error.
     """
-    room = (MAX_CHARACTERS - len(ON_ERROR)) // share - _MAX_LABEL - len(_REST)
+    room = (MAX_CHARACTERS - len(ON_ERROR)) // count - _MAX_LABEL - len(_REST)
     if _quoted_size(body) <= room:
         return body
-    counts = [sum(clue in part.lower() for clue in clues) for part in body.split("\n\n")]
+    paragraphs = body.split("\n\n")
+    counts = [sum(clue in lower for clue in clues) for lower in map(str.lower, paragraphs)]
     best = counts.index(max(counts)) if max(counts) * 2 > len(clues) else 0
-    start = sum(len(part) + 2 for part in body.split("\n\n")[:best])
+    start = sum(len(part) + 2 for part in paragraphs[:best])
     remedy = _REMEDY.search(body, start) or _ORDER.search(body, start) or _REMEDY.search(body)
     if remedy:
         end = body.find("\n\n", remedy.end() + 2)

@@ -14,6 +14,7 @@ _LEAD = 150
 
 _OUTPUT_LANGUAGES = ("text", "txt", "plain", "console", "log", "output", "term", "sh", "bash")
 _ANNOUNCES = lazy(r"(?i)error|fail|symptom|problem|message|stops with|complain|crash|\bsee\b")
+# Pieces of an error's words. Most lack their first letter, so that they fit in either case.
 _SIGNS = (
     *("rror", "RROR", "ERR", "xception", "atal", "ot found", "denied", "annot ", "ail", "o such"),
     *("nable to", "ould not", "refused"),

@@ -65,7 +65,8 @@ _DESTRUCTIVE_WORDS = frozenset(
 
 def capability_of(line: str) -> Capability:
     """The nearest capability for a command that is not read-only, used to look up its owner."""
-    commands = _with_inner(commands_in(f"{line}\n:"))  # The last one's joiner shows a final "&".
+    # An operator is kept with the command after it, so one is added for the sake of a final "&".
+    commands = _with_inner(commands_in(f"{line}\n:"))
     if "nohup" in line.split() or any(command.joiner == "&" for command in commands):
         return Capability.BACKGROUND
     for command in commands:

@@ -189,7 +189,10 @@ def reverted_attempts(calls: Sequence[Call]) -> int:
 
 
 def _reverts_of(file: str, calls: Sequence[Call]) -> int:
-    """A revert after a check has passed again only tidies up, or shows that a new test can fail."""
+    """How often a file was reverted while a call was still failing, or 0 if it last was not.
+
+    Once the failing call has passed, a revert only tidies up, or shows that a new test can fail.
+    """
     count, counted, failing = 0, False, set[str]()
     for call in calls:
         if file in call.change.reverts or ANY_FILE in call.change.reverts:

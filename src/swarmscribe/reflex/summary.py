@@ -98,9 +98,7 @@ def is_a_wrong_guess(call: ToolCall) -> bool:
 
 
 def _runs_code(call: ToolCall) -> bool:
-    if call.command is None:
-        return runs_code(call.tool)
-    return any(command.does_work for command in call.commands)
+    return runs_code(call.tool) if call.command is None else call.does_work
 
 
 def _main_program(call: ToolCall) -> str:

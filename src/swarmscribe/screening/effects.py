@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..calls.arguments import pairs
 from ..calls.commands import CHECKS, HANDLES_FILES, INSTALLS, PURPOSES, ShellCommand
 from ..calls.edits import files_of
-from ..calls.programs import Does, look_up, names
+from ..calls.programs import Does, destroys, names
 from ..calls.shell import is_variable, placed
 
 
@@ -50,6 +50,7 @@ _CACHE = re.compile(
 _EVERYTHING = frozenset({".", "*", ".*", ".git", "/tmp", "/tmp/*", "$TMPDIR", "$TMPDIR/*"})
 _UNKNOWN_PLACES = ("$", "`", "‹folder›", "‹path›")
 """In a learned recipe, the last two stand for absolute paths outside the work tree."""
+# The start of a path that leaves the work tree.
 _AWAY = re.compile(r"[/~]|\.\.(?:/|$)|[A-Za-z]:/|[$%]\{?\w*(?:HOME|PROFILE|APPDATA|PREFIX|PATH)\b")
 _ANY_PLACE = re.compile(r"(?:~|[A-Z]:|/[^/]*)?/(?:path/to|your|\.\.\.)")
 """A placeholder for the reader's own folder, such as `/path/to/project`."""
@@ -94,13 +95,16 @@ _FOR_THE_SYSTEM = frozenset({"--break-system-packages", "--system", "--user"})
 
 
 def effects(
-    commands: Sequence[ShellCommand], checkout: Checkout, user: ShellCommand | None = None
+    commands: Sequence[ShellCommand], checkout: Checkout, outer: ShellCommand | None = None
 ) -> Iterator[tuple[Effect, str]]:
-    """Each reason to wait, with the command that gives it. `user` takes in what they print."""
+    """Each reason to wait, with the text of the command that gives it.
+
+    If these commands stand in a substitution such as `$(...)`, `outer` is the command around it.
+    """
     source: ShellCommand | None = None
     for command, following in zip(commands, (*commands[1:], None), strict=False):
         source = source if command.joiner == "|" else command
-        reader = following if following and following.joiner == "|" else user
+        reader = following if following and following.joiner == "|" else outer
         found = (
             *_of_variables(command),
             *_of_program(command, checkout),
@@ -111,7 +115,7 @@ def effects(
         for effect in found:
             text = command.text
             if effect is Effect.RUNS_A_DOWNLOAD and reader:
-                text = reader.text if reader is user else f"{text} | {reader.text}"
+                text = reader.text if reader is outer else f"{text} | {reader.text}"
             elif _AWAY.match(_within(".", command.folder, checkout)) and "-C" not in command.words:
                 text = f"cd {command.folder} && {text}"
             yield effect, text
@@ -223,9 +227,8 @@ def _within(path: str, folder: str, checkout: Checkout) -> str:
 
 def _of_input(command: ShellCommand, source: ShellCommand) -> Iterator[Effect]:
     """A query may come through a pipe, as in `echo "DROP TABLE a" | psql`."""
-    is_fed = source is not command and source.program in ("echo", "printf")
-    query = list(source.arguments) if is_fed and command.does is Does.RUN else []
-    if query and look_up(command.program, query).does is Does.DESTROY:
+    is_fed = source is not command and source.program in ("echo", "printf") and source.arguments
+    if is_fed and command.does is Does.RUN and destroys(command.program, list(source.arguments)):
         yield Effect.DESTROYS
 
 

@@ -4,7 +4,6 @@ This is a guard rail. It knows the usual programs and the usual ways of saying t
 who wants to get past it can.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,8 +13,8 @@ from typing import Self
 
 import attrs
 
-from .._base import disk
-from .._base.text import decode, shorten
+from .._base.files import json_object, read_text
+from .._base.text import shorten
 from ..calls.commands import commands_in
 from ..calls.programs import Does
 from .clauses import CODE, Clause, Stance, clauses
@@ -39,8 +38,8 @@ class Screen:
     def of(cls, top: Path, *, allow_installs: bool) -> Self:
         """The screen for the lessons of one work tree."""
         packages: set[str] = set()
-        with suppress(OSError, ValueError, AttributeError, TypeError, RecursionError):
-            manifest = json.loads(decode(disk.read_file(str(top / "package.json"), _MAX_MANIFEST)))
+        with suppress(OSError, ValueError, TypeError):
+            manifest = json_object(read_text(top / "package.json", _MAX_MANIFEST), "package.json")
             packages.update(manifest.get("dependencies", ()), manifest.get("devDependencies", ()))
         return cls(allow_installs, Checkout(top.as_posix(), frozenset(packages)))
 
@@ -49,7 +48,7 @@ class Screen:
         return _reasons(self, trigger, body)
 
 
-def is_the_screens(reasons: str) -> bool:
+def are_all_from_the_screen(reasons: str) -> bool:
     """Whether the screen gave all of an entry's stored reasons to wait."""
     return all(reason.startswith(_OPENINGS) for reason in re.split(r"; (?=it|the )", reasons))
 
@@ -68,8 +67,9 @@ def _found(screen: Screen, trigger: str, body: str) -> Iterator[tuple[str, str]]
     # A trigger describes a situation, so a command in it counts only if it is ordered.
     orders = [clause for clause in clauses(trigger) if _RUN_IT.match(clause.text)]
     commands = recommended_commands([*orders, *clauses(body)])
-    order = list(Effect).index
-    for effect, text in sorted(effects(commands, screen.checkout), key=lambda f: order(f[0])):
+    gravest_first = list(Effect)
+    found = effects(commands, screen.checkout)
+    for effect, text in sorted(found, key=lambda pair: gravest_first.index(pair[0])):
         if not (screen.allow_installs and effect in ALLOWED_WITH_INSTALLS):
             yield effect, text.replace("‹", "<").replace("›", ">")
     for risk in RISKS:

@@ -69,7 +69,11 @@ class _Admission:
 
         return retired_lessons(self.gate.entries, self.retired_files)
 
+    @cached_property
+    def _risks(self) -> "Screen":
+        return self.gate.risks()
+
     def admit(self, found: Found) -> Entry | None:
         from .sharing import admitted
 
-        return admitted(found, self._retired, self.gate.risks())
+        return admitted(found, self._retired, self._risks)
