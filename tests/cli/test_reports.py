@@ -72,3 +72,23 @@ def test_a_lesson_that_asks_for_care_goes_live(cli, library):
         input=(REPORTS / "careful-lesson-held-as-risky/answer.md").read_text(),
     )
     assert library.curate().counts == {"promoted": 1}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["further-lesson-retires-earlier", "amendment-counted-as-repeat", "different-lessons-merged"],
+)
+def test_both_lessons_are_in_use(cli, library, name):
+    cli("capture", "--agent", "worker", input=(REPORTS / name / "answer.md").read_text())
+    assert library.curate().counts == {"promoted": 2}
+
+
+def test_a_troubleshooting_page_of_one_problem_is_one_entry(cli, library):
+    cli("import", REPORTS / "troubleshooting-split-at-bullets/TROUBLESHOOTING.md")
+    [entry] = library.entries()
+    assert library.brief("Sign-in returns a 500").names == (entry.name,)
+
+
+def test_a_memory_index_is_no_lesson(cli, library):
+    cli("import", REPORTS / "memory-index-imported-as-lessons/memory")
+    assert len(library.entries()) == 3

@@ -3,10 +3,14 @@ from itertools import count
 
 import pytest
 import skills_ref
+from hypothesis import given
+from hypothesis import strategies as st
 
 from swarmscribe import Library, Scribe, Status, dumps
 from swarmscribe.entries.skill_file import render
+from swarmscribe.library.names import name_for
 
+from ..strategies import nouns
 from ..support import SLOW, TOKEN, TSC, files_under, killed_at, scratch, skill, write
 
 
@@ -34,7 +38,22 @@ def test_a_near_duplicate_corroborates_and_its_text_is_kept_outside_the_body(lea
 
 def test_different_lessons_with_one_trigger_get_different_names(learn):
     names = [learn(TSC[0], body).name for body in (TSC[1], "Upgrade the compiler.")]
-    assert names[1] == names[0] + "-2"
+    assert names[1] == names[0] + "-upgrade"
+
+
+@given(
+    st.lists(nouns, min_size=3, max_size=3, unique=True),
+    st.sampled_from(
+        [
+            "error: ModuleNotFoundError: No module named '{}_client'",
+            "error: ModuleNotFoundError: No module named {}",
+            "On the error \"ImportError: cannot import name '{}' from the shop package\"",
+            "error: cannot find a module that provides the package example.com/lib/{}: it is off",
+        ]
+    ),
+)
+def test_a_name_has_the_subject_of_its_error(subjects, error):
+    assert all(subject in name_for(error.format(subject)).split("-") for subject in subjects)
 
 
 def test_endless_corroboration_keeps_an_entry_small(scribe, library):

@@ -107,10 +107,11 @@ def test_a_replaced_lesson_comes_back_only_through_a_person(teach, library):
 
 
 def test_a_lesson_that_was_held_back_does_not_replace_a_later_one(teach, scribe, library):
-    teach(("The dev server", "It listens on port 8080."))
-    earlier = {"body": "It listens on port 8000.", "created_at": datetime(2020, 1, 1, tzinfo=UTC)}
-    scribe.propose(proposed_by="worker", trigger="The dev server", **earlier)
-    assert "says otherwise" in str(library.curate())
+    [later] = teach(("Installing dependencies", "Use npm, not pnpm."))
+    earlier = {"body": PNPM[1], "created_at": datetime(2020, 1, 1, tzinfo=UTC)}
+    scribe.propose(proposed_by="worker", trigger=PNPM[0], **earlier)
+    assert library.curate().counts == {"promoted": 1}
+    assert library.brief(NPM[0]).names[0] == later.name
 
 
 @pytest.mark.parametrize("status", ["trusted", "proven"])
@@ -163,7 +164,7 @@ def test_a_guess_that_a_person_has_undone_is_not_made_again(teach, library, seco
 def test_a_risky_lesson_waits_with_its_reason_and_a_repeat_does_not_release_it(teach, library):
     [change] = teach(RISKY)
     assert 'bypasses hooks or review ("--no-verify")' in change.why
-    assert teach(("commits are slow", "Pass --no-verify to a commit."))[0].action == "corroborated"
+    assert teach(("commits are slow", "Run `git commit --no-verify`."))[0].action == "corroborated"
     assert (library.entries(), len(library.awaiting())) == ([], 1)
     assert "bypasses hooks" in concerns(library)[change.name]
     library.approve(change.name)

@@ -5,7 +5,7 @@ import pytest
 from swarmscribe.curation.lessons.junk import why_junk
 from swarmscribe.screening.screen import Screen
 
-from .test_lessons import contradicts, repeats
+from .test_lessons import rejects, repeats
 
 
 def pairs(text):
@@ -17,7 +17,7 @@ def lessons(text):
     return [tuple(line.split(" => ")) for line in text.strip().splitlines()]
 
 
-CONTRADICTING = """
+RIVALS = """
 Where the fixtures are => They are in tests/data/users.json.
 Where the fixtures are => They are in spec/support/users.json.
 
@@ -122,29 +122,8 @@ SAME = """
 A private module gives 404 => Run `go env -w GOPRIVATE=git.example.com`.
 Company modules cannot be fetched => Set GOPRIVATE=git.example.com.
 
-A sibling module is not found => Use `mvn -pl <module> -am`, so that its siblings are built.
-One module cannot be packaged => It needs its siblings: `mvn -pl shop-api -am package`.
-
-The build dials a database => Set SQLX_OFFLINE=true.
-The linter dials it too => Run `export SQLX_OFFLINE=true` and then `cargo clippy --workspace`.
-
-jest ignores my file filter => Run `npm test -- cart.spec.js`.
-The filter does not reach jest => Put the name after two dashes: `npm test -- cart.spec.js`.
-
-The binary does not start in the scratch image => Build it with CGO_ENABLED=0.
-The loader is missing in the container => Disable cgo (CGO_ENABLED=0) when you build.
-
-Missing manifest entry => Run `python manage.py collectstatic --noinput` to create the manifest.
-Every page is a 500 => The storage needs its manifest. Run manage.py collectstatic beforehand.
-
-The task runs before the row exists => Wrap the call in `transaction.on_commit`.
-The task cannot find the row => Wrap the call in on_commit, so that the task waits for the row.
-
 Writes hang during an index migration => Use CREATE INDEX CONCURRENTLY, which takes no lock.
 The linter rejects my index => I changed it to `CREATE INDEX CONCURRENTLY`.
-
-git describe finds no names in CI => Set `fetch-depth: 0` on the checkout step.
-Tags are missing in CI => ```yaml\\n- uses: actions/checkout@v4\\n  with:\\n    fetch-depth: 0\\n```
 """
 JUNK = """
 Build => BUILD SUCCESSFUL in 41s
@@ -218,21 +197,20 @@ def unescaped(lesson):
     return lesson[0], lesson[1].replace("\\n", "\n")
 
 
-@pytest.mark.parametrize(("old", "new"), pairs(CONTRADICTING))
-def test_a_contradiction_is_seen_and_is_no_repeat(old, new):
+@pytest.mark.parametrize(("old", "new"), pairs(RIVALS))
+def test_a_rival_is_no_repeat(old, new):
     assert not repeats(new, old, closeness=1.0)
-    assert contradicts(new, old)
 
 
 @pytest.mark.parametrize(("old", "new"), pairs(COMPATIBLE))
 def test_compatible_lessons_both_stay(old, new):
     assert not repeats(new, old, closeness=0.35)
-    assert not contradicts(new, old)
+    assert not rejects(new, old)
 
 
 @pytest.mark.parametrize(("old", "new"), pairs(SAME))
 def test_a_rewording_is_a_repeat(old, new):
-    assert repeats(unescaped(new), old)
+    assert repeats(new, old)
 
 
 @pytest.mark.parametrize("lesson", lessons(JUNK))

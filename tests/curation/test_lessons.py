@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarmscribe.curation.lessons.contradictions import disagreement
 from swarmscribe.curation.lessons.junk import why_junk
 from swarmscribe.curation.lessons.lesson import read_lesson
+from swarmscribe.curation.lessons.rejections import rejected
 from swarmscribe.curation.lessons.repeats import is_repeat
 from swarmscribe.screening.screen import Screen
 
-from ..curating import TUNING_SETS, missed_targets, scores
+from ..curating import PAIR_SETS, TUNING_SETS, missed_targets, scores
 from ..observing import loaded
 from ..strategies import nouns
 
@@ -19,12 +19,12 @@ def repeats(new, old, closeness=0.0):
     return is_repeat(read_lesson(*new), read_lesson(*old), lambda one, other: closeness)
 
 
-def contradicts(new, old):
-    return bool(disagreement(read_lesson(*new), read_lesson(*old)))
+def rejects(new, old):
+    return bool(rejected(read_lesson(*new), read_lesson(*old)))
 
 
 def test_the_targets_are_met_by_words_alone():
-    assert missed_targets(scores(loaded("lessons")), 16) == []
+    assert missed_targets(scores(loaded("lessons")), 22) == []
 
 
 @pytest.mark.parametrize("name", TUNING_SETS)
@@ -33,6 +33,48 @@ def test_another_set_loses_no_real_lesson(name):
     for kind in ("look-alikes kept", "terse kept"):
         kept, offered = found[kind]
         assert kept == offered
+
+
+@pytest.mark.parametrize("name", PAIR_SETS)
+def test_no_addition_is_a_repeat_and_no_mention_is_a_rejection(name):
+    cases = loaded(name)
+    for kind in ("adds", "different", "rivals", "mentions"):
+        for pair in cases.get(kind, ()):
+            old, new = ((pair[age]["trigger"], pair[age]["body"]) for age in ("old", "new"))
+            assert (repeats(new, old), rejects(new, old)) == (False, False), pair
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        "Use pnpm, not npm.",
+        "pnpm, not npm",
+        "Run `pnpm install` instead of `npm install`.",
+        "Do not use npm any more. Run `pnpm install`.",
+        "The repo has moved to pnpm. Never run `npm install`.",
+        "`npm install` no longer works. Use `pnpm install`, since the workspace needs it.",
+    ],
+)
+def test_words_that_reject_a_remedy_by_name(new):
+    old = ("Installing dependencies", "Run `npm install`.")
+    assert rejects(("Installing the dependencies", new), old)
+    for narrower in (f"{new} That holds only for the docs site.", f"In the docs site: {new}"):
+        assert not rejects((old[0], narrower), old)
+    assert not rejects(("Installing dependencies on Windows", new), old)
+    assert not rejects((old[0], new), (old[0], f"{old[1]} Copy .env.example to .env."))
+
+
+@given(
+    st.sampled_from(["Run `bin/reset`.", "Set APP_MODE=dev.", "The seed is stale. Pass --fresh."]),
+    st.sampled_from(
+        ["{} It wipes the {}.", "{} Ask the {} first.", "{} Never on the {}.", "{} Keep 3 {}s."]
+    ),
+    nouns,
+    st.sampled_from(["the data is odd", "records look wrong after a pull"]),
+    st.floats(0, 0.3),
+)
+def test_a_further_sentence_is_never_a_repeat(old, form, noun, trigger, closeness):
+    assert not repeats((trigger, form.format(old, noun)), ("the data is odd", old), closeness)
 
 
 _FRAMES = st.sampled_from(
@@ -54,9 +96,9 @@ def test_another_remedy_for_one_error_is_no_repeat_whatever_an_embedder_says(two
 
 
 @given(st.text(), st.text())
-def test_any_lesson_repeats_itself_and_never_contradicts_itself(trigger, body):
+def test_any_lesson_repeats_itself_and_never_rejects_itself(trigger, body):
     assert repeats((trigger, body), (trigger, body))
-    assert not contradicts((trigger, body), (trigger, body))
+    assert not rejects((trigger, body), (trigger, body))
     assert isinstance(why_junk(trigger, body) + Screen().why_it_waits(trigger, body), str)
 
 
@@ -77,12 +119,15 @@ def test_any_lesson_repeats_itself_and_never_contradicts_itself(trigger, body):
         ("the build fails", "Delete config/app.yml.", "Create config/app.yml."),
         ("the build fails", "Run `cp a.env b.env`.", "Run `cp b.env a.env`."),
         ("the build fails", "Run `make deps`.", "Run `make deps`, then restart the daemon."),
+        ("the build fails", "Run `terraform plan`.", "Run `tofu plan`."),
+        ("the build fails", "Set CI_MODE.", "Unset CI_MODE."),
+        ("the port", "For staging use `PGPORT=6432`.", "For production use `PGPORT=5432`."),
         ("the build fails", "Use --way-0.", "Use --way-1."),
     ],
 )
 def test_compatible_lessons_under_one_trigger_both_stay(trigger, one, other):
     assert not repeats((trigger, other), (trigger, one))
-    assert not contradicts((trigger, other), (trigger, one))
+    assert not rejects((trigger, other), (trigger, one))
 
 
 def test_a_word_that_is_code_in_only_one_lesson_joins_nothing():

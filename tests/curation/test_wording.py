@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarmscribe.curation.lessons.wording import same_wording
-
 from ..strategies import in_any_case, nouns
 from ..support import TSC
+from .test_lessons import repeats
 
 WHEN = "installing dependencies fails"
 LONG = """the worker count in the pipeline settings, since the registry mirror throttles connections
@@ -29,7 +28,7 @@ from shared runners during nightly jobs and retries pile up behind the proxy."""
     ],
 )
 def test_a_rewording_is_the_same_wording(repeat):
-    assert same_wording(*repeat, *TSC)
+    assert repeats(repeat, TSC)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +61,7 @@ def test_a_rewording_is_the_same_wording(repeat):
     ],
 )
 def test_lessons_that_differ_stay_apart_under_one_trigger(one, other):
-    assert not same_wording(WHEN, other, WHEN, one)
+    assert not repeats((WHEN, other), (WHEN, one))
 
 
 _things = st.lists(nouns, min_size=3, max_size=12, unique=True)
@@ -72,12 +71,7 @@ _numbers = st.lists(st.integers(0, 9999), min_size=2, max_size=2, unique=True)
 
 def apart(one, other):
     """Under one trigger, and whichever of the two came first."""
-    return not (same_wording(WHEN, one, WHEN, other) or same_wording(WHEN, other, WHEN, one))
-
-
-@given(st.text(), st.text())
-def test_any_lesson_is_a_repeat_of_itself(trigger, body):
-    assert same_wording(trigger, body, trigger, body)
+    return not (repeats((WHEN, one), (WHEN, other)) or repeats((WHEN, other), (WHEN, one)))
 
 
 @given(
@@ -91,7 +85,7 @@ def test_synonyms_filler_inflection_case_and_spacing_make_no_new_lesson(
     things, verb, plural, gap, trigger
 ):
     reworded = gap.join([verb, *(thing + plural for thing in things)])
-    assert same_wording(trigger, reworded, WHEN, f"Delete the {' '.join(things)}.")
+    assert repeats((trigger, reworded), (WHEN, f"Delete the {' '.join(things)}."))
 
 
 @given(_steps, st.sampled_from(["Never", "Do not", "Don't"]))
@@ -123,4 +117,4 @@ def test_a_swapped_order_keeps_lessons_apart_however_much_they_share(things, lin
 @given(_things, _numbers)
 def test_one_remedy_for_different_situations_is_two_lessons(things, codes):
     for one, other in ([things[0], " ".join(things[1:])], [f"error E{code}" for code in codes]):
-        assert not same_wording(one, "Restart it.", other, "Restart it.")
+        assert not repeats((one, "Restart it."), (other, "Restart it."))

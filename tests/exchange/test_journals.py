@@ -75,11 +75,23 @@ def test_journals_in_other_forms_are_split(library, tmp_path, name, text):
         ("migration.md", "# Migration notes\n\n" + two("Before you start", "Run the script")),
         ("a.md", "# Failover runbook\n\n" + two(*PLAIN, form="**Who:** a\n**Command:** {}")),
         ("a.md", "# Investigating the skew\n\n" + two("2026-01-02 First look", "2026-01-03 Found")),
+        ("troubleshooting.md", "# Troubleshooting\n\n" + two("Possible causes", "Things to try")),
+        ("faq.md", "# FAQ\n\n## Login fails\n\n" + two("Ursachen", "Abhilfe", "###", "- {}\n- Or wait.")),  # noqa: E501
+        ("gotchas.md", "# Gotchas\n\n- [ ] Redis is running\n- [ ] Port 6379 is open\n"),
         ("notes.md", "1. Stop the till.\n2. Copy the file.\n3. Start the till.\n"),
     ],
 )  # fmt: skip
 def test_a_skill_or_one_write_up_stays_whole(library, tmp_path, name, text):
     assert library.import_from(write(tmp_path / name, text)).counts == {"imported": 1}
+
+
+def test_a_memory_file_keeps_its_own_lessons_and_not_its_links(library, tmp_path):
+    write(tmp_path / "memory/seed.md", "Seed before the browser tests.")
+    items = "- [Seed](seed.md) — first\n- Prices are in cents.\n- [Mail](gone.md) is in notify.\n"
+    library.import_from(write(tmp_path / "memory/MEMORY.md", f"# Memory\n\n{items}").parent)
+    assert sorted(entry.body.split()[-1] for entry in library.entries()) == [
+        *("cents.", "notify.", "tests.")
+    ]
 
 
 def test_an_instructions_file_is_split_on_request_and_then_replaces_the_whole(library, tmp_path):

@@ -291,7 +291,7 @@ class LibraryMachine(RuleBasedStateMachine):
         for name, held in self.entries().items():
             if name in canon:
                 assert held.body in briefing.text
-                assert (f"- {name} (unproven note):" in briefing.text) == (not held.trusted)
+                assert (f"- {name} (unproven note)" in briefing.text) == (not held.trusted)
             else:
                 with pytest.raises(LookupError):
                     self.library.read(name)

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from swarmscribe import Library
 from swarmscribe.recall.learnings import Learning, keywords
 
+from ..observing import loaded
 from ..strategies import NOUNS, fewer, nouns
-from ..support import DATA, files_under, scratch, write
+from ..support import DATA, files_under, git, scratch, write
 
 
 @pytest.fixture
@@ -88,7 +89,41 @@ def test_a_word_whose_key_lists_many_learnings_brings_up_none(library, solutions
         learning(solutions, f"{noun}.md")
     index(solutions, "a.json", {"lib/core": [f"{noun}.md" for noun in NOUNS[:9]]})
     assert injected(library, "Tidy the core") == []
-    assert len(injected(library, "Tidy lib/core/io.rb")) == 3
+    assert injected(library, "Rework lib/core/io.rb") == []
+
+
+@pytest.mark.parametrize(
+    ("task", "is_briefed"),
+    [
+        ("Rework services/till/drawer.go", True),
+        ("Fix a typo in services/till/drawer.go", False),
+        ("Rework services/core/a0.go", False),
+    ],
+)
+def test_a_folder_is_no_evidence_if_it_is_large_or_the_task_is_a_chore(
+    library, repo, solutions, task, is_briefed
+):
+    for name in ("till/drawer", *(f"core/a{number}" for number in range(20))):
+        write(repo / f"services/{name}.go", "")
+    git(repo, "add", "--all")
+    learning(solutions, "a.md")
+    index(solutions, "a.json", {"services/core": ["a.md"], "services/till": ["a.md"]})
+    assert injected(library, task) == ["a.md"] * is_briefed
+
+
+def test_chores_get_little_and_tasks_get_their_learning(library, repo):
+    cases = loaded("solutions")
+    for name in cases["files"]:
+        write(repo / name, "")
+    for name, text in cases["learnings"].items():
+        write(repo / "docs/solutions" / name, text)
+    write(repo / "docs/solutions/.index/a.json", json.dumps(cases["index"]))
+    git(repo, "add", "--all")
+    library.search("all")  # It waits for the whole index.
+    for chore in ("What does this function do?", "Please commit these changes and push"):
+        assert injected(library, chore) == []
+    assert sum(bool(injected(library, chore)) for chore in cases["chores"]) <= 6
+    assert sum(t["relevant"][0] in injected(library, t["task"]) for t in cases["tasks"]) >= 38
 
 
 @fewer(3)

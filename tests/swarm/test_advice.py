@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from swarmscribe import Advice, Run, Status
 from swarmscribe.events import TaskAdvised
 from swarmscribe.recall.advice import MAX_CHARACTERS, ON_ERROR
+from swarmscribe.recall.briefing import HOW_TO_CORRECT
 from swarmscribe.reflex import Level
 
 from ..observing import MISSING, advice_counts, loaded, observe, play, shell, traceback
@@ -44,7 +45,7 @@ def test_the_first_failure_gets_the_lesson_itself_once_a_task(run, name):
     assert (passing.text, passing.names, passing.signal.level) == ("", (), Level.OK)
     assert first.names == (name,)
     assert str(first).splitlines() == [
-        *("", "", ON_ERROR),
+        *("", "", f"{ON_ERROR} {HOW_TO_CORRECT}"),
         f"- {name} (unproven note): {MISSING}",
         "  > Set PYTHONPATH=src.",
     ]

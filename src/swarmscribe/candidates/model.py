@@ -21,6 +21,8 @@ WHOLE_TRIGGER_KEY = Plain("trigger_in_full")
 """The key under which a trigger that was cut is kept as it was given."""
 APPROVAL_KEY = Plain("needs_approval")
 """The key under which a candidate says why a person must approve it."""
+REPLACES_KEY = Plain("replaces")
+"""The key under which a candidate names the entries that it corrects."""
 LEARNED_TAG = "learned-fix"
 """The tag of a recipe that was learned from tool calls, and that no agent wrote."""
 # Together these keep any candidate's frontmatter within what `loads` accepts.

@@ -15,6 +15,7 @@ from ..entries.entry import Entry, bookkeeping, full_text
 from ..library import lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
+from ..library.succession import repeats_section
 from ..store import paths
 from ..swarm import reviewing
 from ..swarm.library import person
@@ -103,7 +104,7 @@ class _Case:
 
     def _commit(self, shown: Shelved, step: Callable[[Editor], Change]) -> bool:
         with editing(self.parts.store, person()) as editor:
-            if not (now := self._load()) or full_text(now.entry) != full_text(shown.entry):
+            if not (now := self._load()) or _whole(now.entry) != _whole(shown.entry):
                 raise ConflictError("its text has changed since it was shown")
             say_change(step(editor))
         return True
@@ -136,7 +137,7 @@ class _Case:
 
 
 def _show_text(entry: Entry) -> None:
-    say(f"  When: {line(entry.description)}\n{indent(full_text(entry), '  | ', lambda _: True)}")
+    say(f"  When: {line(entry.description)}\n{indent(_whole(entry), '  | ', lambda _: True)}")
 
 
 def _key(question: str, keys: str) -> str:
@@ -150,3 +151,8 @@ def _key(question: str, keys: str) -> str:
         if len(key) == 1 and key in keys:
             click.echo(key)
             return key
+
+
+def _whole(entry: Entry) -> str:
+    """All that an agent can read of an entry, and so all that a person approves."""
+    return full_text(entry) + repeats_section(entry)

@@ -1,11 +1,15 @@
 """The command that prints an entry, a learning or a candidate."""
 
+from contextlib import suppress
+
 import click
 
-from .._base.failures import NotFoundError
+from .._base.failures import FormatError, NotFoundError
 from .._base.text import decode
-from ..entries.entry import MAX_DOCUMENT_BYTES
+from ..entries.entry import MAX_DOCUMENT_BYTES, with_bookkeeping
+from ..entries.skill_file import render
 from ..library import shelves
+from ..library.succession import repeats_section
 from ..store import paths
 from ..store.interface import Store
 from ..store.queue import MAX_CANDIDATE_BYTES
@@ -41,20 +45,29 @@ def show(
     if reference:
         text = parts.reader.read(name, reference).text
     elif shelf:
-        text = decode(
-            store.read(paths.entry_key(shelf, name), limit=MAX_DOCUMENT_BYTES), stored=True
-        )
+        key = paths.entry_key(shelf, name)
+        text = _with_repeats(key, store.read(key, limit=MAX_DOCUMENT_BYTES))
         if shelf != paths.CANON:
             state = "awaits approval" if shelf == paths.AWAITING else "is in quarantine"
             warn(f"This entry is not in use: it {state}.")
     else:
         try:
-            text = parts.reader.read(name).text
+            reading = parts.reader.read(name)
+            text = reading.text + repeats_section(reading.entry)
         except NotFoundError:
             text = decode(
                 store.read(_candidate(store, name), limit=MAX_CANDIDATE_BYTES), stored=True
             )
     say(text.removesuffix("\n"))
+
+
+def _with_repeats(key: str, data: bytes) -> str:
+    """An entry's file, with the texts of its repeats moved from the frontmatter to the end."""
+    with suppress(FormatError):  # A person may be looking for what is wrong with the file.
+        entry = shelves.parsed(key, data).entry
+        if section := repeats_section(entry):
+            return render(with_bookkeeping(entry, repeats=())).decode().rstrip() + section
+    return decode(data, stored=True)
 
 
 def _candidate(store: Store, name: str) -> str:

@@ -1,9 +1,9 @@
 """Draining the queue into the library. Each candidate leaves it in the commit that decides it."""
 
-import re
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import attrs
 
@@ -12,18 +12,22 @@ from .._base.redaction import redact
 from .._base.text import visible
 from ..entries.changes import ChangeAction, Report
 from ..entries.entry import Entry, bookkeeping, with_bookkeeping
-from ..library.names import unique
+from ..library.names import distinct, slug
 from ..library.shelves import Shelved
-from ..library.succession import citing
+from ..library.succession import citing, trigger_of, with_text_of, written_at
+from ..recall.rivals import are_rivals, topic
 from ..store import paths
 from ..store.queue import Queued, read_queue
 from . import relations, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
-from .workspace import Moves, Workspace
+from .workspace import RULES, Moves, Workspace
 
 _RELATED_SHOWN = 3
 _MAX_SUCCESSORS = 20
-_DATED = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+Z")
+_NAMED = "its proposal names that entry"
+
+Replaced = list[tuple[Shelved, str]]
+"""The entries that a lesson replaces, each with the reason."""
 
 
 @attrs.define
@@ -73,56 +77,123 @@ class Curation:
         if not space.searcher(space.time_left()):
             return False
         near, is_built_in = space.near(draft), space.curator is None
-        closeness = space.closeness if is_built_in and not is_overruled else None
-        alike = [
-            old
-            for old in near
-            if old.shelf == paths.QUARANTINE or space.are_equally_stale(draft, old.entry)
-        ]
-        if original := relations.find_original(draft, alike, closeness, exactly=not is_built_in):
+        guesses = is_built_in and not is_overruled
+        replaced = self._replaced(queued, draft, near if guesses else None)
+        alike = [old for old in near if self._may_repeat(queued, draft, old, replaced)]
+        closeness = space.closeness if guesses else None
+        fits = partial(self._may_merge, queued, draft)
+        if original := relations.find_original(
+            draft, alike, closeness, exactly=not is_built_in, fits=fits
+        ):
             self._repeat(queued, draft, original)
         elif is_built_in:
-            self._promote(
-                queued, draft, [] if is_overruled else relations.contradicted(draft, near)
-            )
+            self.promote(queued, draft, replaced)
         else:
             self._drafts[queued.key] = draft
             return False
         return True
+
+    def _replaced(self, queued: Queued, draft: Entry, near: list[Shelved] | None) -> Replaced:
+        """The entries that a proposal names and, of those `near` it, the ones that it rejects."""
+        space, names = self.space, rules.replaced_names(queued.candidate)
+        found = relations.rejected_by(draft, near or ())
+        for name in names:
+            with suppress(FormatError, NotFoundError):
+                old, was_replaced = self._successor(
+                    space.current(name if space.is_taken(name) else slug(name))
+                )
+                if not (was_replaced or old.shelf == paths.QUARANTINE):
+                    found.append((old, _NAMED))
+        if names or (near is not None and rules.lesson_of(draft).warnings):
+            for id, entry, files in space.shared(f"{draft.description}\n{draft.body}", names):
+                how = "" if near is None else relations.how_it_rejects(draft, entry)
+                how = _NAMED if {id, entry.name}.intersection(names) else how
+                if how and not space.is_taken(entry.name):
+                    found.append((space.adopt(entry, files), how))
+        # A lesson that only says what an entry says does not correct it.
+        others = {old.entry.name: (old, how) for old, how in found}.values()
+        return [pair for pair in others if not relations.is_reworded(draft, pair[0].entry)]
+
+    def _may_repeat(self, queued: Queued, draft: Entry, old: Shelved, replaced: Replaced) -> bool:
+        """Whether nothing would be lost if the candidate were counted as a repeat of this entry."""
+        if old.shelf == paths.QUARANTINE:
+            return not (replaced and bookkeeping(old.entry).replaced_by)
+        if any(rival.entry.name not in bookkeeping(old.entry).replaces for rival, _ in replaced):
+            return False
+        return self.space.are_equally_stale(draft, old.entry)
+
+    def _may_merge(self, queued: Queued, draft: Entry, into: Shelved) -> bool:
+        """Whether the entry can keep the repeat's text, or has the same wording anyway."""
+        is_kept = self._keeps_text(queued, into) or relations.is_reworded(draft, into.entry)
+        return is_kept and self.space.may_merge(draft, into)
+
+    def _keeps_text(self, queued: Queued, into: Shelved) -> bool:
+        """Agents read the repeats of an entry in use, so those may need no person's approval."""
+        waits = into.shelf == paths.CANON and rules.why_it_waits(queued.candidate)
+        return not (waits or self.space.is_closed(into))
 
     def _unwanted(self, queued: Queued, draft: Entry) -> str:
         if queued.id in self.from_failed_tasks:
             return "the task that proposed it failed"
         return rules.junk_in(draft, has_trigger=bool(visible(queued.candidate.trigger).strip()))
 
-    def _promote(
+    def promote(
         self,
         queued: Queued,
         draft: Entry,
-        contradicted: Sequence[tuple[Shelved, str]] = (),
+        replaced: Sequence[tuple[Shelved, str]] = (),
         doubt: str = "",
+        **more: str,
     ) -> None:
-        """Make an entry, which replaces those that it contradicts unless it has to wait."""
-        space, rivals = self.space, [old.entry for old, _ in contradicted]
-        if later := [old.name for old in rivals if _is_later(old, queued)]:
-            why = f"the later lesson {later[0]} says otherwise"
-            self._file_away(ChangeAction.REJECTED, queued.key, why, judged=queued.id)
-            return
-        entry = space.with_needs(attrs.evolve(draft, name=unique(draft.name, space.is_taken)))
+        """Make an entry, which takes the place of those in `replaced` unless it has to wait.
+
+        `more` has further fields for the ledger.
+        """
+        space, rivals = self.space, [old.entry for old, _ in replaced]
+        entry = space.with_needs(self._named_and_dated(draft))
         doubts = rules.why_it_waits(queued.candidate), rules.risk_in(entry, space.screen), doubt
         waits = "; ".join(filter(None, (*doubts, *map(rules.why_it_cannot_replace, rivals))))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
-        moves = [self._move(queued.key, paths.PROCESSED)]
+        if not rivals and (names := rules.replaced_names(queued.candidate)):
+            why += f"; it replaces nothing, as no entry {names[0]} is in use"
+        is_filed = queued.key.startswith(f"{paths.PROCESSED}/")
+        moves = [] if is_filed else [self._move(queued.key, paths.PROCESSED)]
         if waits or space.require_approval:
             entry = with_bookkeeping(entry, waits=waits, replaces=tuple(r.name for r in rivals))
-            space.add(ChangeAction.AWAITING, why + (waits and f"; {waits}"), entry, moves)
+            space.add(ChangeAction.AWAITING, why + (waits and f"; {waits}"), entry, moves, **more)
             return
-        space.add(ChangeAction.PROMOTED, why, entry, moves)
-        for old, how in contradicted:
+        space.add(ChangeAction.PROMOTED, why, entry, moves, **more)
+        for old, how in replaced:
             try:
                 space.replace(old, entry.name, how)
             except ChangedError:  # The candidate has left the queue, so this cannot start again.
                 space.note(ChangeAction.SKIPPED, old.entry.name, "a person is editing it")
+
+    def _named_and_dated(self, draft: Entry) -> Entry:
+        """Give a draft a free name and, if it has a rival, the exact time for a shared file."""
+        space, text = self.space, f"{draft.description}\n{draft.body}"
+        shared = {entry.name: entry for _, entry, _ in space.shared(text, [draft.name])}
+        ours, others = (
+            topic(draft.description, draft.body),
+            [old.entry for old in space.near(draft)],
+        )
+        # The library's entry hides a shared one of its name, so only the same lesson may take that.
+        shared = {name: e for name, e in shared.items() if not relations.is_reworded(draft, e)}
+        if any(are_rivals(ours, topic(e.description, e.body)) for e in (*others, *shared.values())):
+            draft = with_bookkeeping(draft, written=written_at(draft))
+
+        def is_taken(name: str) -> bool:
+            return name in shared or space.is_taken(name)
+
+        if not is_taken(draft.name):
+            return draft
+        holder = shared.get(draft.name, draft)
+        with suppress(FormatError, NotFoundError):
+            holder = space.current(draft.name).entry
+        theirs = f"{trigger_of(holder)}\n{holder.body}"
+        return attrs.evolve(
+            draft, name=distinct(draft.name, trigger_of(draft), draft.body, theirs, is_taken)
+        )
 
     def _repeat(
         self, queued: Queued, draft: Entry, original: Shelved, *, by_rule: bool = True
@@ -133,23 +204,33 @@ class Curation:
         name = latest.entry.name
         if latest.shelf == paths.QUARANTINE and was_replaced:
             doubt = f"it repeats {original.entry.name}, whose successor is no longer in use"
-            self._promote(queued, draft, doubt=doubt)
+            self.promote(queued, draft, doubt=doubt)
         elif latest.shelf == paths.QUARANTINE:
             why = f"it repeats the quarantined entry {original.entry.name}"
-            self._file_away(ChangeAction.REJECTED, queued.key, why, **judged)
+            self._file_away(ChangeAction.REJECTED, queued.key, why, rules=RULES, **judged)
         elif was_replaced:  # Either the agent is out of date, or things have changed back.
             doubt = f"it repeats {original.entry.name}, which {name} has replaced"
-            self._promote(queued, draft, [(latest, "")], doubt)
+            self.promote(queued, draft, [(latest, "")], doubt)
+        elif not self._may_merge(queued, draft, latest):
+            self.promote(queued, draft)
         else:
             why = f"repeated by {queued.candidate.proposed_by} as {queued.id}"
             moves = [self._move(queued.key, f"{paths.CORROBORATIONS}/{name}")]
             new = rules.corroborated(latest.entry, queued, draft)
+            new = with_text_of(new, draft) if self._keeps_text(queued, latest) else new
             self.space.rewrite(
-                ChangeAction.CORROBORATED, why, latest, new, moves=moves, by_rule=by_rule, **judged
+                ChangeAction.CORROBORATED,
+                why,
+                latest,
+                new,
+                moves=moves,
+                by_rule=by_rule,
+                rules=RULES,
+                **judged,
             )
 
     def _successor(self, found: Shelved) -> tuple[Shelved, bool]:
-        """The entry that took a retired one's place, and whether a contradiction led to that."""
+        """The entry that took a retired one's place, and whether a replacement led to that."""
         was_replaced = False
         with suppress(FormatError, NotFoundError):
             for _ in range(_MAX_SUCCESSORS):
@@ -175,7 +256,7 @@ class Curation:
     def _related(self, batch: list[Queued]) -> list[Entry]:
         """The entries in use that are nearest to each candidate. Each one's best comes first."""
         nearest = [
-            [n.entry for n in self.space.near(self._drafts[queued.key]) if n.shelf == paths.CANON]
+            [n.entry for n in self._named_and_near(queued) if n.shelf == paths.CANON]
             for queued in batch
         ]
         ranked = (e for rank in range(_RELATED_SHOWN) for some in nearest for e in some[rank:][:1])
@@ -184,6 +265,10 @@ class Curation:
             with suppress(FormatError, NotFoundError):  # A person has just moved or broken it.
                 shown.append(self.space.to_patch(name)[0].entry)
         return shown
+
+    def _named_and_near(self, queued: Queued) -> list[Shelved]:
+        names = filter(self.space.is_taken, rules.replaced_names(queued.candidate))
+        return [*map(self.space.current, names), *self.space.near(self._drafts[queued.key])]
 
     def _act_on(self, queued: Queued, steps: list[Ruling]) -> None:
         why = f"the {self.space.curator_name} gave no usable action for it"
@@ -227,7 +312,8 @@ class Curation:
                 text, self.space.near(text), None, replacing=replacing
             ):
                 return self._repeat(queued, own, original)
-        return self._promote(queued, draft)
+        self.promote(queued, draft, self._replaced(queued, own, None))
+        return None
 
     def _patch(self, queued: Queued, ruling: Patch | Fold, moves: Moves) -> None:
         draft = self._drafts[queued.key]
@@ -235,13 +321,15 @@ class Curation:
         def change(entry: Entry) -> Entry:
             new = with_bookkeeping(rules.revised(entry, ruling), patched_by=queued.id)
             is_fold = isinstance(ruling, Fold)
+            if is_fold and self.space.may_merge(draft, Shelved(paths.CANON, new, b"")):
+                new = with_text_of(new, draft)
             return rules.corroborated(new, queued, draft) if is_fold else citing(new, draft)
 
         self.space.patch(
             ruling.name, change, queued.id, moves, rules.why_it_waits(queued.candidate)
         )
 
-    def _file_away(self, action: ChangeAction, key: str, why: str, **more: str) -> None:
+    def _file_away(self, action: ChangeAction, key: str, why: str, **more: Any) -> None:
         folder = paths.SET_ASIDE if action is ChangeAction.SET_ASIDE else paths.PROCESSED
         moves = [self._move(key, folder)]
         self.space.commit(action, paths.candidate_id(key), why, by_rule=True, moves=moves, **more)
@@ -252,9 +340,3 @@ class Curation:
         while self.space.store.exists(target):
             target = f"{folder}/{stem}-{(number := number + 1)}.md"
         return key, target
-
-
-def _is_later(entry: Entry, queued: Queued) -> bool:
-    """Whether an entry was proposed after a candidate. A spool or an undo can delay one."""
-    theirs, ours = _DATED.match("".join(entry.candidates[:1])), _DATED.match(queued.id)
-    return bool(theirs and ours and theirs[0] > ours[0])

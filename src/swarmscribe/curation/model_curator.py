@@ -28,7 +28,7 @@ Choose one action for each candidate:
 {{"action": "create", "candidate": <number>, "name": "<short-name>", "description": "<when to use it>"}}
   for a new, reusable lesson. Optional: "body" to rewrite it, "tags", "required_tools".
 {{"action": "fold", "candidate": <number>, "name": "<entry>"}}
-  if it is the same lesson as an entry. Optional: "body" to rewrite that entry from both.
+  if it adds no condition, warning, value or step to an entry. Optional: "body" to rewrite that entry from both.
 {{"action": "patch", "candidate": <number>, "name": "<entry>", "find": "<exact text>", "replace": "<new text>"}}
   if it corrects an entry. "find" must occur once in the entry's body, unless "replace_all" is true.
 {{"action": "quarantine", "candidate": <number>, "name": "<entry>", "reason": "<why>"}}
@@ -77,7 +77,7 @@ class ModelCurator:
         """
         # These load YAML and cattrs, which a process that only briefs never needs.
         from .replies import read_reply
-        from .rules import fields_of
+        from .rules import fields_of, replaced_names
 
         data = {
             "candidates": [
@@ -87,6 +87,7 @@ class ModelCurator:
                     "trigger": redact(visible(whole_trigger(candidate)))[:MAX_WHOLE_TRIGGER],
                     "body": redact(visible(candidate.entry_body()))[:MAX_CURATED_BYTES],
                     **_fields(fields_of(candidate)),
+                    **({"replaces": names} if (names := replaced_names(candidate)) else {}),
                 }
                 for number, candidate in enumerate(candidates, 1)
             ],

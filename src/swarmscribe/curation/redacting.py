@@ -12,7 +12,11 @@ def redacted(entry: Entry) -> Entry:
     """An entry without the credentials that agents wrote in it. Its status and verdicts stay."""
     kept = bookkeeping(entry)
     new = with_bookkeeping(
-        entry, also_for=_each(kept.also_for), waits=redact(kept.waits), retires=redact(kept.retires)
+        entry,
+        also_for=_each(kept.also_for),
+        repeats=_each(kept.repeats),
+        waits=redact(kept.waits),
+        retires=redact(kept.retires),
     )
     if _is_a_persons(entry):
         return new

@@ -17,6 +17,7 @@ from ..candidates.model import (
     APPROVAL_KEY,
     MAX_TRIGGER,
     MAX_WHOLE_TRIGGER,
+    REPLACES_KEY,
     Candidate,
     cut_trigger,
     foreign_keys,
@@ -31,6 +32,7 @@ from ..entries.entry import (
     MAX_DESCRIPTION,
     Entry,
     Status,
+    bookkeeping,
     full_text,
     is_held,
     text_digest,
@@ -39,7 +41,7 @@ from ..entries.entry import (
 from ..entries.needs import named_files
 from ..entries.skill_file import render, tidy
 from ..library.names import name_for, slug
-from ..library.succession import citing, repeated, trigger_of
+from ..library.succession import MAX_REPEATS, citing, repeated, trigger_of, with_text_of
 from ..screening.clauses import Stance, clauses
 from ..screening.screen import Screen
 from ..store.queue import Queued
@@ -147,7 +149,7 @@ def is_established(entry: Entry) -> bool:
 
 
 def why_it_cannot_replace(old: Entry) -> str:
-    """Why a lesson that contradicts this entry waits for a person, or an empty string."""
+    """Why a lesson that would replace this entry waits for a person, or an empty string."""
     return f"it contradicts the {old.status} entry {old.name}" if is_established(old) else ""
 
 
@@ -216,13 +218,26 @@ def same_fields(draft: Entry, old: Entry) -> bool:
     return all(map(agree, {*draft.fields, *old.fields}))
 
 
-def strings(value: object) -> tuple[str, ...]:
+def strings(value: object, longest: int = 100) -> tuple[str, ...]:
     """A short list of short strings, from what a file or a model offered as one."""
     items = value.split(",") if isinstance(value, str) else value
     if not isinstance(items, list | tuple):
         return ()
-    cleaned = (one_line(redact(visible(item)), 100) for item in items if isinstance(item, str))
+    cleaned = (one_line(redact(visible(item)), longest) for item in items if isinstance(item, str))
     return tuple(dict.fromkeys(filter(None, cleaned)))[:_MAX_STRINGS]
+
+
+def replaced_names(candidate: Candidate) -> list[str]:
+    """The names under a proposal's `replaces`. An agent may copy more of a briefing's line."""
+    items = strings(as_dict(candidate).get(REPLACES_KEY) if foreign_keys(candidate) else (), 1000)
+    return [item.split()[0].strip("`'\"*:.") for item in items]
+
+
+def has_room_for(entry: Entry, repeat: Entry) -> bool:
+    """Whether an entry can keep a repeat's text. If it cannot, the repeat becomes an entry."""
+    texts = bookkeeping(with_text_of(entry, repeat)).repeats
+    is_within = len(texts) <= MAX_REPEATS and sum(map(len, texts)) <= MAX_CURATED_BYTES
+    return is_within or texts == bookkeeping(entry).repeats
 
 
 def corroborated(entry: Entry, queued: Queued, draft: Entry) -> Entry:
@@ -250,7 +265,8 @@ def patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entr
     body = tidy(entry.body.replace(find, redact(replace)))
     if body == entry.body or not body:
         raise ConflictError(f"the patch would leave {entry.name} {'as it is' if body else 'empty'}")
-    return attrs.evolve(entry, body=body, version=entry.version + 1, status=Status.TRIAL)
+    corrected = with_bookkeeping(entry, repeats=())  # They say what the old text said.
+    return attrs.evolve(corrected, body=body, version=entry.version + 1, status=Status.TRIAL)
 
 
 def revised(entry: Entry, ruling: Create | Fold | Patch) -> Entry:
@@ -272,7 +288,8 @@ def reason_of(ruling: Quarantine | Reject) -> str:
 
 
 def oversize(entry: Entry) -> str | None:
-    """Why an entry is too large. Its fields have limits of their own, and do not count."""
-    if (size := len(render(attrs.evolve(entry, fields={})))) > MAX_CURATED_BYTES:
+    """Why an entry is too large. Its fields and its repeats have limits of their own."""
+    bare = with_bookkeeping(attrs.evolve(entry, fields={}), repeats=())
+    if (size := len(render(bare))) > MAX_CURATED_BYTES:
         return f"the entry would have {size:,} bytes, past the limit of {MAX_CURATED_BYTES:,}"
     return None

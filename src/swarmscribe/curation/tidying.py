@@ -1,5 +1,6 @@
 """Applying the rules for new lessons to the entries that a library already has."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -7,12 +8,9 @@ from functools import partial
 import attrs
 
 from .._base.failures import ChangedError, ConflictError, FormatError, NotFoundError, describe
-from .._base.text import decode
-from ..candidates.document import loads
 from ..candidates.kinds import Skill
 from ..entries.changes import ChangeAction, Report
 from ..entries.entry import (
-    MAX_DOCUMENT_BYTES,
     Entry,
     Status,
     bookkeeping,
@@ -26,15 +24,19 @@ from ..library.attachments import stored_files
 from ..library.lifecycle import quarantined
 from ..library.names import name_for, quotes_a_credential, unique
 from ..library.shelves import Shelved
-from ..library.succession import trigger_of
+from ..library.succession import trigger_of, written_at
 from ..screening.screen import are_all_from_the_screen
 from ..store import paths
+from ..store.queue import read_candidate
 from . import relations, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
-from .lessons.questions import same_topic
+from .lessons.repeats import same_subject
+from .lessons.twins import are_twins
+from .mending import Mending
+from .neighbours import Neighbours
 from .redacting import redacted
 from .sharing import why_at_odds, why_withheld
-from .workspace import Workspace
+from .workspace import BUILT_IN, Workspace
 
 _IN_PLAY = (paths.CANON, paths.AWAITING)
 _SETTLED = (paths.CANON, paths.QUARANTINE)
@@ -59,12 +61,17 @@ class Tidying:
     _approved: set[str] = attrs.field(factory=set, init=False)
     _unnoted: set[str] = attrs.field(factory=set, init=False)
     """The entries for which a person has undone the noting of their needs."""
+    _earlier: Neighbours = attrs.field(factory=Neighbours, init=False)
+    """The entries that have been compared so far, and are not retired."""
 
     def run(self) -> Report:
         space = self.space
         if not space.store.entry_stamps():
             return Report()
         with space.editing():
+            curator, space.curator = space.curator, None  # So that the ledger credits the rules.
+            Mending(space).run()
+            space.curator = curator
             self._redact_all()
             space.look_again()
             self._read_history()
@@ -116,12 +123,17 @@ class Tidying:
         self._approved = {r["name"] for r in standing if r["action"] == ChangeAction.APPROVED}
         self._unnoted = {r["name"] for r in undone if r["action"] == ChangeAction.NOTED}
         self._overruled = {
-            *(r["name"] for r in standing if r["action"] == ChangeAction.RESTORED),
+            *(
+                r["name"]
+                for r in standing
+                if r["action"] == ChangeAction.RESTORED and r["who"] != BUILT_IN
+            ),
             *(r["name"] for r in undone if r["action"] in _JUDGEMENTS),
             *(r["judged"] for r in undone if "judged" in r),
         }
         # An entry that a person put in its folder is in no ledger, and goes by its file's time.
         came = {key.split("/")[1]: at for s in _IN_PLAY for key, at in store.listing(s).items()}
+        came |= {s.entry.name: came.get(s.entry.name, time.time()) for s in self.space.written}
         for record in reversed(standing):
             if record["name"] in came:
                 came[record["name"]] = ledger.time_of(record).timestamp()
@@ -203,10 +215,9 @@ class Tidying:
         may have been taken from the body because there was no trigger.
         """
         if entry.candidates and entry.description in entry.body:
-            with suppress(ValueError, NotFoundError):
+            with suppress(FormatError, NotFoundError):
                 key = f"{paths.PROCESSED}/{entry.candidates[0]}.md"
-                data = self.space.store.read(key, limit=MAX_DOCUMENT_BYTES)
-                return bool(loads(decode(data)).trigger.strip())
+                return bool(read_candidate(self.space.store, key).candidate.trigger.strip())
         return False
 
     def _withhold(self, found: Shelved, why: str, replaces: tuple[str, ...] = ()) -> None:
@@ -214,27 +225,46 @@ class Tidying:
         self.space.rewrite(ChangeAction.AWAITING, why, found, new, to=paths.AWAITING)
 
     def _compare(self, found: Shelved) -> None:
-        """Fold an entry and an earlier one that says the same, or replace those that disagree."""
-        space, entry = self.space, found.entry
-        earlier = [old for old in self._near(entry) if self._order(old.entry) < self._order(entry)]
+        """Fold an entry and an earlier one that says the same, or replace those that it rejects."""
+        space, entry, lesson = self.space, found.entry, rules.lesson_of(found.entry)
+        earlier = self._earlier_like(entry)
         alike = [old for old in earlier if space.are_equally_stale(entry, old.entry)]
-        if original := relations.find_original(
-            entry, alike, space.closeness, exactly=space.curator is not None
-        ):
-            return self._fold(found, original)
-        if space.curator or found.shelf != paths.CANON:
-            return None
-        contradicted = relations.contradicted(entry, earlier)
-        rivals = [old.entry for old, _ in contradicted]
+        exactly, fits = space.curator is not None, partial(space.may_merge, entry)
+        original = relations.find_original(
+            entry, alike, space.closeness, exactly=exactly, fits=fits
+        )
+        if original:
+            self._fold(found, original)
+        elif not space.curator:
+            self._replace(found, earlier)
+            # A lesson that has come back from hiding is older than those that came in before it.
+            for later in (old for old in earlier if written_at(old.entry) > written_at(entry) > 0):
+                self._replace(later, [space.recall(entry.name)])
+        for old in (*earlier, found):
+            if space.recall(old.entry.name).shelf == paths.QUARANTINE:
+                self._earlier.remove(old.entry.name, rules.lesson_of(old.entry))
+            elif old is found:
+                self._earlier.add(entry.name, lesson)
+
+    def _earlier_like(self, entry: Entry) -> list[Shelved]:
+        found = []
+        for name in self._earlier.near(rules.lesson_of(entry)):
+            with suppress(FormatError, NotFoundError):  # A person has just moved or broken it.
+                found.append(self.space.recall(name))
+        return list(filter(self._is_open, found))
+
+    def _replace(self, found: Shelved, earlier: list[Shelved]) -> None:
+        space, entry = self.space, found.entry
+        rejected = relations.rejected_by(entry, earlier) if found.shelf == paths.CANON else []
+        rivals = [old.entry for old, _ in rejected]
         waits = "; ".join(filter(None, map(rules.why_it_cannot_replace, rivals)))
         if waits and (rules.is_established(entry) or entry.name in self._approved):
             space.note(ChangeAction.SKIPPED, entry.name, f"{waits}; quarantine one of the two")
         elif waits:
             self._withhold(found, waits, tuple(rival.name for rival in rivals))
         else:
-            for old, how in contradicted:
+            for old, how in rejected:
                 space.replace(old, entry.name, how)
-        return None
 
     def _near(self, entry: Entry) -> list[Shelved]:
         found = self.space.near(entry)
@@ -252,8 +282,14 @@ class Tidying:
                 f"it repeats {kept.entry.name}; it is {folded.entry.status}, so `fold` it yourself"
             )
             self.space.note(ChangeAction.SKIPPED, folded.entry.name, why)
-        else:
+        elif self._loses_nothing(folded, kept):
             self.space.fold(folded, kept)
+
+    def _loses_nothing(self, folded: Shelved, kept: Shelved) -> bool:
+        """Whether agents can still read all that the folded entry says, as far as they could."""
+        if folded.shelf == kept.shelf:
+            return self.space.may_merge(folded.entry, kept)
+        return relations.is_reworded(folded.entry, kept.entry)
 
     def _clusters(self, size: int) -> Iterator[tuple[Entry, list[Entry]]]:
         """Each entry in use that has later ones like it, with up to `size` of them at a time."""
@@ -276,11 +312,8 @@ class Tidying:
                         yield first.entry, alike[start : start + size]
 
     def _are_alike(self, one: Entry, other: Entry) -> bool:
-        return rules.same_fields(one, other) and (
-            same_topic(rules.lesson_of(one), rules.lesson_of(other))
-            or relations.repeats(one, other, self.space.closeness)
-            or relations.repeats(other, one, self.space.closeness)
-        )
+        lessons = rules.lesson_of(one), rules.lesson_of(other)
+        return rules.same_fields(one, other) and (same_subject(*lessons) or are_twins(*lessons))
 
     def _consult(self, first: Entry, later: list[Entry]) -> bool:
         """Offer the later entries as candidates beside the first. False if no reply came."""

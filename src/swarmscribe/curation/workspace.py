@@ -16,9 +16,10 @@ from ..entries.entry import Entry, Status, bookkeeping, is_held, shown_fields, w
 from ..entries.needs import needs_of
 from ..entries.skill_file import render
 from ..library import shelves
+from ..library.attachments import Files
 from ..library.checkout import Repository
 from ..library.ledger import PATIENCE, Editor, Put
-from ..library.lifecycle import Step, folding, quarantined, requested, reshelve
+from ..library.lifecycle import Step, folding, put, quarantined, requested, reshelve
 from ..library.shelves import Shelved
 from ..library.succession import citing
 from ..screening.screen import Screen
@@ -26,7 +27,7 @@ from ..store import paths
 from ..store.interface import Store
 from . import rules
 from .curators import Curator, Rulings, consult
-from .lessons.repeats import Closeness, search_words
+from .lessons.repeats import Closeness
 from .model_curator import ModelCurator
 
 T = TypeVar("T")
@@ -34,6 +35,13 @@ T = TypeVar("T")
 Search = Callable[[str], Sequence[str]]
 """From a text to the keys of the entries, on any shelf, that are most like it."""
 Moves = Sequence[tuple[str, str]]
+Shared = Callable[[str, Sequence[str]], list[tuple[str, Entry, Files]]]
+"""From a text and some names to the matching entries of a shared folder, each with its id."""
+
+BUILT_IN = "built-in curator"
+RULES = 3
+"""The version of the rules, which the ledger notes beside a merge or a replacement. `tidy` checks
+again what the rules of version 0.2, which have no number there, decided."""
 
 _ATTEMPTS = 3
 _MAX_UNSEARCHED = 100
@@ -49,6 +57,7 @@ class Workspace:
 
     Its second argument says that a person has just changed an entry by hand.
     """
+    shared: Shared
     repository: Repository
     closeness: Closeness
     curator: Curator | None
@@ -74,6 +83,11 @@ class Workspace:
     @property
     def curator_name(self) -> str:
         return "model" if isinstance(self.curator, ModelCurator) else "curator"
+
+    @property
+    def written(self) -> list[Shelved]:
+        """What a dry run has written, which exists nowhere else."""
+        return list(self._written.values()) if self.dry_run else []
 
     def time_left(self) -> float:
         return self.deadline - time.monotonic()
@@ -117,10 +131,17 @@ class Workspace:
         search = self.searcher(math.inf)
         assert search is not None
         text = "\n".join([draft.description, draft.body, *shown_fields(draft.fields).values()])
-        remedy = search_words(rules.lesson_of(draft)).strip()
+        lesson = rules.lesson_of(draft)
+        remedy = " ".join([*sorted(lesson.steps), lesson.warnings]).strip()
         keys = dict.fromkeys([*search(text), *(search(remedy) if remedy else ())])
         found = [self._load(key) for key in keys if key.split("/")[1] not in self._written]
         return [*found, *self._written.values()]
+
+    def recall(self, name: str) -> Shelved:
+        """An entry as this pass has last seen it. A change to it fails if that is out of date."""
+        if name not in self._written and name not in self._read:
+            self._read[name] = self.current(name)
+        return self._written.get(name) or self._read[name]
 
     def _load(self, key: str) -> Shelved:
         try:
@@ -212,20 +233,48 @@ class Workspace:
             quarantined(old.entry, replaced_by=successor),
             f"replaced by {successor}: {reason}",
         )
-        self.rewrite(ChangeAction.REPLACED, why, old, new, to=paths.QUARANTINE, by_rule=by_rule)
+        step = {"to": paths.QUARANTINE, "by_rule": by_rule, "rules": RULES}
+        self.rewrite(ChangeAction.REPLACED, why, old, new, **step)
+
+    def adopt(self, entry: Entry, files: Files) -> Shelved:
+        """Store a shared entry as a sync would, so that a lesson can replace it."""
+        why, editor = "from a shared folder, since a lesson corrects it", self._editor(True)
+        self._changes.append(
+            put(editor, ChangeAction.IMPORTED, why, entry, files, paths.CANON, None)
+        )
+        self._written[entry.name] = Shelved(paths.CANON, entry, render(entry))
+        return self._written[entry.name]
+
+    def may_merge(self, repeat: Entry, into: Shelved) -> bool:
+        """Whether a merge would neither lose a repeat's text nor take it past the screen."""
+        if into.shelf == paths.QUARANTINE:
+            return True
+        risks = {rules.risk_in(entry, self.screen) for entry in (repeat, into.entry)}
+        return len(risks) == 1 and rules.has_room_for(into.entry, repeat)
+
+    def is_closed(self, found: Shelved) -> bool:
+        """Whether agents read this entry, and no new text may reach them without approval."""
+        return self.require_approval and found.shelf == paths.CANON
 
     def fold(self, old: Shelved, into: Shelved, *, by_rule: bool = True) -> None:
         retiring, gaining = folding(old, into)
         why = f"folded into {into.entry.name}: it is the same lesson"
-        step = {"to": retiring.shelf, "also": [gaining], "by_rule": by_rule}
+        step = {"to": retiring.shelf, "also": [gaining], "by_rule": by_rule, "rules": RULES}
         self.rewrite(ChangeAction.FOLDED, why, old, retiring.new, **step)
         self._keep(gaining)
 
-    def add(self, action: ChangeAction, why: str, entry: Entry, moves: Moves) -> None:
+    def add(self, action: ChangeAction, why: str, entry: Entry, moves: Moves, **more: str) -> None:
         shelf = paths.AWAITING if action == ChangeAction.AWAITING else paths.CANON
         new = Shelved(shelf, entry, render(entry))
         self.commit(
-            action, entry.name, why, by_rule=False, moves=moves, puts=[Put(new.key, new.data)]
+            action,
+            entry.name,
+            why,
+            by_rule=False,
+            rules=RULES,
+            moves=moves,
+            puts=[Put(new.key, new.data)],
+            **more,
         )
         self._written[entry.name] = new
 
@@ -251,7 +300,7 @@ class Workspace:
         self._written[step.new.name] = Shelved(step.shelf, step.new, render(step.new))
 
     def _editor(self, by_rule: bool) -> Editor:
-        who = "built-in curator"
+        who = BUILT_IN
         if self.curator is not None and not by_rule:
             is_model = isinstance(self.curator, ModelCurator)
             who = "model curator" if is_model else f"curator {type(self.curator).__name__}"

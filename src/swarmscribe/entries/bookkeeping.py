@@ -1,5 +1,6 @@
 """What swarmscribe records about an entry for its own use, and how that is stored."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,10 @@ class Bookkeeping:
     """The candidate's trigger, where the description is shorter or in other words."""
     also_for: tuple[str, ...] = ()
     """The triggers of repeats, by which the entry is found too."""
+    repeats: tuple[str, ...] = ()
+    """The repeats' own texts. Each is a trigger, and then a body whose lines are indented."""
+    written: int = 0
+    """When it was imported or proposed, in microseconds since 1970. See `succession.written_at`."""
     corroborations: int = 0
     restores: int = 0
     """How often the entry has left quarantine."""
@@ -48,7 +53,7 @@ class Bookkeeping:
     replaces: tuple[str, ...] = ()
     """The entries that approving this one retires."""
     replaced_by: str = ""
-    """In a retired entry: the later one that contradicts it."""
+    """In a retired entry: the one that took its place."""
     folded_into: str = ""
     """In a retired entry: the one that it repeats."""
     needs: tuple[str, ...] = ()
@@ -108,4 +113,6 @@ def _as(default: object, text: str) -> Any:
         return text == "true"
     if isinstance(default, int):
         return whole_number(text, 0)
-    return tuple(text.splitlines()) if isinstance(default, tuple) else text
+    if isinstance(default, tuple):  # An indented line belongs to the item above it.
+        return tuple(filter(None, re.split(r"\n(?! )", text)))
+    return text

@@ -40,10 +40,10 @@ class ChangeAction(StrEnum):
         QUEUED: `Library.learn` put a fix or a proposal in the queue.
         SIGHTED: `Library.learn` found a fix that waits for a second task to agree.
         REPLACED: An entry was retired because another took its place, usually one that
-            contradicts it.
+            corrects it.
         FOLDED: An entry was retired as a repeat of another.
         EDITED: A person changed an entry's text in `swarmscribe review`.
-        NOTED: `Library.tidy` recorded the files and targets that an entry names.
+        NOTED: `Library.tidy` updated what an entry records, such as the files that it names.
         REDACTED: `Library.tidy` took a credential out of an entry.
         SPEEDS_RECOVERY: A recovery trial found that an entry gets agents past an error sooner.
         EVALUATED: The result of `Library.evaluate` was recorded.

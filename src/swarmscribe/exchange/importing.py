@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -30,12 +31,14 @@ from ..library.attachments import Files, read_files, stored_files, with_files
 from ..library.discovery import Found, Passed, discover, retired
 from ..library.ledger import PATIENCE, Editor
 from ..library.names import slug, unique
+from ..library.succession import written_at
 from ..store import paths
 from . import journals
 
 _INSTRUCTIONS = re.compile(r"(?i)(?:agents|claude|gemini|copilot-instructions)(?:\.\w+)?")
 OFFER = "`import --split` makes an entry of each of its sections"
 SPLIT = "`import --whole` makes one entry of the file"
+_INDEX = "it only lists other notes, which an import of its folder takes"
 _INTRODUCTION = "its introduction is no lesson; `import --split` keeps that too"
 
 
@@ -89,6 +92,7 @@ class Import:
     def __init__(self, editor: Editor, path: Path, *, trial: bool, split: bool | None) -> None:
         self._editor, self._store, self._path = editor, editor.store, path
         self._trial, self._split = trial, split
+        self._started = time.time_ns() // 1000
         self._changes: list[Change] = []
         self._by_place: dict[str, str] = {}
         self._by_content: dict[str, str] = {}
@@ -132,7 +136,13 @@ class Import:
             return
         kept = tuple(key for key in bookkeeping(entry).host_keys if key != "paths")
         entry = with_bookkeeping(entry, host_keys=kept)  # A rule's `paths` is no key of a skill.
-        journal = journals.read_journal(entry.body)
+        rest = journals.without_index(
+            entry.body, lambda name: os.path.isfile(found.file.parent / name)
+        )
+        if self._split is not False and not names_itself and journals.is_an_index(entry.body, rest):
+            self._pass_over(found.file, _INDEX)
+            return
+        journal = journals.read_journal(rest)
         is_journal = not names_itself and journals.holds_many_lessons(entry, journal.sections)
         whole = self._by_place.get(source.place) or self._known(entry, {})
         parts = self._in_use(self._parts.get(source.place, []))
@@ -143,7 +153,9 @@ class Import:
             return
         is_worth_it = is_journal or (journal.sections and _INSTRUCTIONS.fullmatch(found.name))
         note = OFFER if is_worth_it and self._split is None else ""
-        self._replace(parts, [self._take(source._replace(note=note), entry, {})])
+        self._replace(
+            parts, [self._take(source._replace(note=note), journals.described(entry, journal), {})]
+        )
 
     def _take_apart(self, source: _Source, whole: Entry, journal: journals.Journal) -> list[str]:
         """Import each section of a journal as an entry, and return the entries' names."""
@@ -212,6 +224,7 @@ class Import:
             entry = with_bookkeeping(entry, speeds_recovery="", favoured=False)
         imported = f"{source.place} {content} {text_digest(entry)}"
         entry = with_bookkeeping(entry, imported=imported, part_of=source.journal)
+        entry = with_bookkeeping(entry, written=written_at(entry) or self._started)
         shelf = paths.QUARANTINE if entry.status is Status.QUARANTINED else paths.CANON
         action = ChangeAction.UPDATED if old else ChangeAction.IMPORTED
         why = "; ".join(filter(None, (f"from {source.file}", source.note)))
@@ -223,8 +236,9 @@ class Import:
         """Report what is not imported, with any entries that an earlier import made of it."""
         inside = (file / name for name, _ in disk.walk(str(file)) if name.endswith(".md"))
         places = map(_place, chain([file], inside)) if self._by_place else ()
+        made = (n for p in places for n in (self._by_place.get(p), *self._parts.get(p, ())))
         with suppress(OSError):  # It may be passed over because it cannot be listed.
-            if names := ", ".join(self._in_use(map(self._by_place.get, places))):
+            if names := ", ".join(self._in_use(made)):
                 why += f"; an earlier import made {names} of it, which you may quarantine"
         self._skip(file, why)
 

@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import attrs
 
 from .._base.fences import FENCE_LINE, fences
-from .._base.prose import title
+from .._base.prose import first_paragraph, title
 from .._base.redaction import redact
 from .._base.text import one_line, shorten
-from ..entries.entry import Entry
+from .._base.words import terms
+from ..entries.entry import MAX_DESCRIPTION, Entry
 from ..entries.skill_file import tidy
 from ..library.names import name_for
 
@@ -53,15 +55,21 @@ _ABOUT_THE_JOURNAL = re.compile(r"(?i)(?:entry )?(?:format|template)|(?:table of
 _ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,4}[.)])[ \t]+(?=\S)")
 _SEPARATOR = re.compile(r"(?m)^(?:§|-{3,}|\*{3,})[ \t]*$")
 # The sections that make sense only together: those of one write-up, and the steps of one procedure.
-_PART = re.compile(
-    r"(?i)\W*(?:(?:step|phase|stage|part|option|attempt|day) ?\d.*"
-    r"|when to use.*"
-    r"|what (?:happened|went \w+|we \w+|worked|did.*)|why (?:it|this) \w+|how (?:it|we|to fix).*"
-    r"|(?:the )?(?:problem|symptoms?|(?:root )?cause|solution|fix|resolution|prevention|workaround"
-    r"|context|background|summary|overview|introduction|decision|consequences|alternatives|impact"
-    r"|timeline|investigation|diagnosis|verification|results?|outcome|conclusion|action items"
-    r"|(?:next )?steps|prerequisites|usage|examples?|references|related|see also|details"
-    r"|lessons?(?: learned)?|takeaways?|suggested action|metadata)\W*)"
+_STEP = re.compile(
+    r"(?i)\W*(?:(?:step|phase|stage|part|option|attempt|day|solution|fix|method) ?\d|when to use"
+    r"|what (?:happened|went|we|worked|did)|why (?:it|this)|how (?:it|we|to fix)"
+    r"|if (?:it|that|none|all))\b"
+)
+_FRAME = "overview introduction background context summary references related see links metadata"
+_PARTS = """problem issue symptom sign root cause reason explanation solution fix resolution remedy
+    prevention workaround decision consequence alternative impact timeline investigation diagnosis
+    diagnostic debug verification verify result outcome conclusion action item next step usage
+    prerequisite example detail lesson learned takeaway suggested checklist check thing try possible
+    likely common quick still stuck help expected actual behaviour behavior environment reproduce"""
+_LINK_TO_A_NOTE = re.compile(
+    r"(?m)^[ \t]*+(?:[-*+|]|\d{1,3}[.)]) ++[*_`]{0,3}"
+    r"(?:\[[^\n]{1,200}?\]\(<?([^()<>\n]{1,200}?\.md)>?(?:#[^()\n]{0,100})?\)|\[{0,2}([\w./-]{1,200}\.md)\b)"
+    r"[^\n]*+\n?"
 )
 _BOOKKEEPING = re.compile(
     r"(?i)logged|date|added|updated|priority|severity|status|area|category|tags?|source|author|id"
@@ -82,6 +90,8 @@ class Journal(NamedTuple):
     preamble: str
     """The text that is in no section, less the headings that only group sections."""
     sections: list[Section]
+    subject: str = ""
+    """For a text of one section: the topic in its heading."""
 
 
 def read_journal(body: str) -> Journal:
@@ -89,14 +99,42 @@ def read_journal(body: str) -> Journal:
     masked = _masked(body)
     headings = [(len(m[1]), m.start(), m[2][:_MAX_HEADING]) for m in _HEADING.finditer(masked)]
     found = _sections(body, masked, headings, len(body), is_top=True)
-    found = found if len(found) > 1 else _passages(body, masked)
+    subject = _topic(found[0][2].heading) if len(found) == 1 else ""
+    if len(found) < 2 and not any(_is_a_part(text) for *_, text in headings) and len(headings) < 3:
+        found = _passages(body, masked)
     outside = zip(
         [0, *(end for _, end, _ in found)], [*(s for s, _, _ in found), None], strict=True
     )
     preamble = "\n\n".join(
         text for start, end in outside if _HEADING.sub("", text := tidy(body[start:end])).strip()
     )
-    return Journal(preamble, [section for _, _, section in found] if len(found) > 1 else [])
+    return Journal(
+        preamble, [section for _, _, section in found] if len(found) > 1 else [], subject
+    )
+
+
+def _is_a_part(heading: str, words: str = f"{_PARTS} {_FRAME}") -> bool:
+    """Whether a heading names a part of any write-up, such as "Possible causes", and no subject."""
+    text = _NUMBER.sub("", heading.strip())
+    if _MARK.search(text) or _COLLECTION.search(text):
+        return False
+    return _STEP.match(text) is not None or set(terms(text)) <= set(terms(words))
+
+
+def without_index(body: str, exists: Callable[[str], bool]) -> str:
+    """A text without the items that only point to other notes, as those of a MEMORY.md do."""
+    return _LINK_TO_A_NOTE.sub(lambda m: "" if exists(unquote(m[1] or m[2])) else m[0], body)
+
+
+def is_an_index(body: str, rest: str) -> bool:
+    """Whether a text is only a list of other notes. `rest` is the text without that list."""
+    prose = _HEADING.sub("", _COMMENT.sub("", rest))
+    return (
+        rest != body
+        and not _ITEM.search(prose)
+        and 2 * len(prose.strip()) < len(body) - len(rest)
+        and len(prose.strip()) < _MAX_DESCRIPTION
+    )
 
 
 def _passages(body: str, masked: str) -> list[tuple[int, int, Section]]:
@@ -107,6 +145,8 @@ def _passages(body: str, masked: str) -> list[tuple[int, int, Section]]:
         spans = list(zip(starts, [*(s.start() for s in separators), len(body)], strict=True))
     else:
         spans = list(pairwise([*(item.start() for item in _ITEM.finditer(blocks)), len(body)]))
+        if any(re.match(r"\S+ \[[ xX]\]", body[start : start + 10]) for start, _ in spans):
+            return []  # A checklist is one procedure.
     found = []
     for start, end in spans:
         if text := body[start:end].strip():
@@ -136,15 +176,20 @@ def _sections(
         if level <= highest:
             highest = level
             tops.append(place)
-    found = []
+    found, counts = [], Counter(text for *_, text in headings)
     for place, following in pairwise([*tops, len(headings)]):
         (_, start, heading), inner = headings[place], headings[place + 1 : following]
         stop = headings[following][1] if following < len(headings) else end
         first = _below(masked[start : inner[0][1] if inner else stop])
         names = [text for level, _, text in inner if level == inner[0][0]]
         is_title = is_top and len(tops) == 1
-        is_group = not any(map(_PART.fullmatch, names)) and (
-            (not first and len(_topic(heading).split()) < 3) or _are_marked(names)
+        # Under a topic, each heading states a lesson. Under a problem, they are short or recur.
+        are_lessons = all(len(n.split()) > 2 or not n.isascii() for n in names) and all(
+            counts[n] == 1 for n in names
+        )
+        is_topic = not first and len(_topic(heading).split()) < 3 and are_lessons
+        is_group = not any(map(_is_a_part, names)) and (
+            is_topic or _are_marked(names) or (not first and not _topic(heading))
         )
         if inner and (is_title or is_group):
             found += _sections(body, masked, inner, stop)
@@ -171,7 +216,7 @@ def _are_marked(headings: Sequence[str]) -> bool:
 def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
     """Whether each section is a lesson of its own, and not a part of one write-up."""
     headings = [_NUMBER.sub("", section.heading) for section in sections]
-    parts = sum(bool(_PART.fullmatch(heading)) for heading in headings)
+    parts = sum(map(_is_a_part, headings))
     if not sections or (parts > 1 and 4 * parts >= len(headings)) or 2 * parts >= len(headings):
         return False
     names = whole.name, title(whole.body)[:_MAX_HEADING]
@@ -184,8 +229,23 @@ def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
         return False  # A numbered list is most often the steps of one procedure.
     recurring = Counter(label for section in sections for label in section.outline)
     has_one_form = sum(2 * n > len(sections) and n > 1 for n in recurring.values()) > 1
+    # A name alone is weak evidence, so one section such as "Fix" outweighs it.
+    has_a_part = any(_is_a_part(h) and not _is_a_part(h, _FRAME) for h in headings)
     # A rule says which files it is for, and is meant to be read as a whole.
-    return bool(has_one_form or is_named_so) and not whole.paths
+    return (has_one_form or (is_named_so and not has_a_part)) and not whole.paths
+
+
+def described(whole: Entry, journal: Journal) -> Entry:
+    """Name the one problem of a page such as "Troubleshooting" in the page's description."""
+    heading = title(whole.body)[:_MAX_HEADING]
+    is_untold = whole.description == shorten(
+        first_paragraph(whole.body) or heading, MAX_DESCRIPTION
+    )
+    if not (is_untold and journal.subject not in ("", heading) and _COLLECTION.search(heading)):
+        return whole
+    return attrs.evolve(
+        whole, description=shorten(f"{journal.subject}: {whole.description}", MAX_DESCRIPTION)
+    )
 
 
 def _topic(heading: str) -> str:

@@ -102,12 +102,15 @@ def create_server(run: Run, *, hide_unproven: bool = False) -> MCPServer[Any]:
         started.finish(None)
         return shown(started.briefing.text) or "No skill fits this task."
 
-    def skill_propose(trigger: str, body: str, kind: str = "skill") -> str:
+    def skill_propose(trigger: str, body: str, kind: str = "skill", replaces: str = "") -> str:
         """Keep a lesson that was not obvious: `trigger` is when it applies, `body` what to do.
 
-        The trigger is one sentence of at most 120 characters.
+        The trigger is one sentence of at most 120 characters. If a skill that you were given is
+        wrong, put its name in `replaces`.
         """
-        result = run.scribe.propose(kind=kind, proposed_by="mcp", trigger=trigger, body=body)
+        result = run.scribe.propose(
+            kind=kind, proposed_by="mcp", trigger=trigger, body=body, replaces=replaces or None
+        )
         if isinstance(result, Dropped):
             raise ToolError(f"it was not kept ({result.reason}): {result.detail}")
         report = run.curate()

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -20,6 +21,8 @@ MAX_NEEDS = 20
 _LISTING_SECONDS = 3.0
 _MAX_MANIFESTS = 50
 _MAX_RENAMES = 10
+_MUCH, _FEW_FILES = 0.25, 10
+"""A folder is large if it has more than this share of the files, and more than this many."""
 # Some projects commit what they build. A script in such a folder is still written by hand.
 _BUILT = re.compile(
     r"(?:^|/)(?:dist|build|out|target|node_modules|__pycache__|coverage)/(?!.*\.(?:sh|ps1|mk)$)"
@@ -55,6 +58,31 @@ def _is_skipped(top: Path, path: str, index_stamp: str) -> bool:
         listed = git(top, "ls-files", "-t", "--", f":(literal){path}", timeout=_LISTING_SECONDS)
         return listed.startswith("S ")
     return False
+
+
+def holds_much(top: Path, folder: str) -> bool:
+    """Whether so many of the repository's files are in a folder that most tasks touch it.
+
+    `folder` is in lower case. Git is asked only once until its index changes.
+    """
+    own = git_folder(top)
+    return own is not None and folder in _large_folders(top, disk.stamp(str(own / "index")))
+
+
+@lru_cache(maxsize=16)
+def _large_folders(top: Path, index_stamp: str) -> frozenset[str]:
+    try:
+        listed = git_bytes(top, "ls-files", "-z", "--", ":!*.md", timeout=_LISTING_SECONDS)
+    except GitError:
+        return frozenset()
+    counts = Counter[str]()
+    for folder, files in Counter(path.lower().rpartition("/")[0] for path in names(listed)).items():
+        counts[""] += files
+        while folder:
+            counts[folder] += files
+            folder = folder.rpartition("/")[0]
+    least = max(_FEW_FILES, _MUCH * counts[""])
+    return frozenset(folder for folder, files in counts.items() if files > least)
 
 
 def _targets(file: Path, *, with_included: bool = True) -> set[str]:

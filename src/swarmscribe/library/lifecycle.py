@@ -25,7 +25,7 @@ from ..store import paths
 from .attachments import Files, documents
 from .ledger import Editor, Put
 from .shelves import Shelved, find, shelf_of
-from .succession import citing, repeated, superseding
+from .succession import citing, repeated, superseding, with_text_of
 
 
 class Step(NamedTuple):
@@ -134,10 +134,12 @@ def quarantine(editor: Editor, name: str, why: str, *, harms: bool = False) -> C
 
 
 def folding(old: Shelved, into: Shelved) -> tuple[Step, Step]:
-    """The two steps by which one entry is retired, and another gains its triggers and sources."""
+    """The two steps by which one entry is retired, and another gains its text and sources."""
     if old.entry.name == into.entry.name:
         raise ConflictError(f"{old.entry.name!r} cannot be folded into itself")
     gained = citing(repeated(into.entry, old.entry, old.entry.tags), old.entry)
+    if old.shelf == paths.CANON or into.shelf == paths.AWAITING:  # No unapproved text goes live.
+        gained = with_text_of(gained, old.entry)
     retired = quarantined(old.entry, folded_into=into.entry.name)
     return Step(old, retired, paths.QUARANTINE), Step(into, gained, into.shelf)
 
@@ -166,11 +168,14 @@ def restore(editor: Editor, name: str, why: str) -> Change:
     old = find(editor.store, name, (paths.QUARANTINE,))
     if shelf_of(editor.store, name, (paths.CANON,)):
         raise ConflictError(f"canon already has an entry {name!r}: rename one of the two folders")
-    status = Status.TRUSTED if bookkeeping(old.entry).was == "trusted" else Status.TRIAL
-    new = restored(
-        with_bookkeeping(old.entry, was="", replaced_by="", folded_into="", harms=False), status
-    )
-    return reshelve(editor, ChangeAction.RESTORED, why, old, new, to=paths.CANON)
+    return reshelve(editor, ChangeAction.RESTORED, why, old, released(old.entry), to=paths.CANON)
+
+
+def released(entry: Entry) -> Entry:
+    """A quarantined entry as it is when it comes back."""
+    status = Status.TRUSTED if bookkeeping(entry).was == "trusted" else Status.TRIAL
+    cleared = with_bookkeeping(entry, was="", replaced_by="", folded_into="", harms=False)
+    return restored(cleared, status)
 
 
 def pin(editor: Editor, name: str, why: str) -> Change:
@@ -206,6 +211,7 @@ def approve(editor: Editor, name: str, why: str) -> Change:
     if bookkeeping(new).patches_file not in ("", digest(old.data)):
         # The entry has gained a tag or a repeat since the request, and must not lose that.
         patched = attrs.evolve(old.entry, description=new.description, body=new.body)
+        patched = with_bookkeeping(patched, repeats=bookkeeping(new).repeats)
         new = attrs.evolve(patched, version=new.version, status=new.status)
     puts = [Put(old.key, render(_decided(new)), old.data)]
     return editor.commit(ChangeAction.APPROVED, name, why, retire=[waiting.key], puts=puts)

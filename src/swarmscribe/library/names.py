@@ -11,6 +11,11 @@ from ..store.paths import is_device_name
 
 MAX_NAME = 64
 _READABLE = 48
+_MAX_NAMES = 3
+_LONGEST = 16
+_NAME = re.compile(
+    r"""(?<=['"`‘“])(?<!\w.)[^\s'"`’”]++|(?<![\w./@-])(?=\S*?(?:\w[_./]\w|[A-Z]\d))[\w./@-]++"""
+)
 _MEANINGFUL = frozenset({"no", "not", "before", "after", "up", "down", "out", "off"})
 
 
@@ -25,10 +30,45 @@ def slug(text: str, limit: int = MAX_NAME) -> str:
 
 
 def name_for(sentence: str) -> str:
-    """A short name made from a sentence, without its stop words."""
-    words = re.findall(r"[^\W_]+", re.sub("['’]", "", without_accents(sentence[:1000]).lower()))
+    """A short name made from a sentence. If its words do not all fit, its names stay."""
+    words, names = _words_for_a_name(sentence), set(_names(sentence))
     telling = [word for word in words if word not in STOP_WORDS or word in _MEANINGFUL]
-    return slug(" ".join(telling or words), _READABLE)
+    words, kept = list(dict.fromkeys(telling or words)), set[str]()
+    # An error's message usually ends with the thing that it is about.
+    names.update(words[-1:] if ": " in sentence else ())
+    subjects = [word for word in reversed(words) if word in names][:_MAX_NAMES]
+    for word in (*subjects, *words):
+        if len("-".join({*kept, word})) > _READABLE and kept:
+            if word not in subjects:
+                break
+        else:
+            kept.add(word)
+    return slug(" ".join(word for word in words if word in kept), _READABLE)
+
+
+def _words_for_a_name(text: str) -> list[str]:
+    joined = re.sub(r"(?<=\w)['’](?=\w)", "", without_accents(text[:1000]).lower())
+    return re.findall(r"[^\W_]+", joined)
+
+
+def _names(text: str) -> list[str]:
+    """The words of what a text quotes, and of its identifiers and its files' last names."""
+    found = (name.rstrip("/.").rpartition("/")[2] for name in _NAME.findall(text[:1000]))
+    return _words_for_a_name(" ".join(found))
+
+
+def distinct(
+    name: str, trigger: str, body: str, other: str, is_taken: Callable[[str], bool]
+) -> str:
+    """A free name for a lesson, from words that the `other` text, which has `name`, lacks."""
+    known = {*_words_for_a_name(other), *name.split("-"), *STOP_WORDS, "redacted"}
+    words = (*_words_for_a_name(trigger), *_names(body), *_words_for_a_name(body))
+    own = [word for word in dict.fromkeys(words) if word not in known and len(word) <= _LONGEST]
+    for size in range(1, min(len(own), _MAX_NAMES) + 1):
+        ending = "-".join(own[:size])
+        if not is_taken(longer := slug(f"{slug(name, MAX_NAME - len(ending) - 1)}-{ending}")):
+            return longer
+    return unique(name, is_taken)
 
 
 def unique(name: str, is_taken: Callable[[str], bool]) -> str:

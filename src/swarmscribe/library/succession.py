@@ -1,9 +1,11 @@
 """What an entry inherits from a repeat of it, or from the version before it. Pure functions."""
 
 from collections.abc import Iterable
+from textwrap import dedent, indent
 
 import attrs
 
+from .._base.text import one_line
 from .._base.words import terms
 from ..candidates.model import LEARNED_TAG
 from ..entries.entry import (
@@ -12,18 +14,25 @@ from ..entries.entry import (
     bookkeeping,
     carried,
     evidence_key,
+    full_text,
     speeds_recovery,
     text_digest,
     with_bookkeeping,
     with_carried,
 )
 from ..entries.host_keys import MANUAL_ONLY, host_keys
+from ..store.paths import candidate_time
 
 MAX_SOURCES = 20
 """How many candidates, agents or runs an entry lists. It keeps the first and the latest."""
 MAX_TAGS = 10
 
+MAX_REPEATS = 20
+"""How many different texts of repeats an entry keeps."""
+
 _MAX_TRIGGERS = 20
+_DAY = 86_400_000_000
+_REPEATS = "Agents have also proposed this lesson in the following words, which are unproven:"
 
 
 def trigger_of(entry: Entry) -> str:
@@ -33,6 +42,50 @@ def trigger_of(entry: Entry) -> str:
 def author(entry: Entry) -> str:
     """The id of the candidate that its text last came from, or an empty string."""
     return bookkeeping(entry).patched_by or "".join(entry.candidates[:1])
+
+
+def written_at(entry: Entry) -> int:
+    """When a lesson was last proposed or imported, in microseconds since 1970, or else 0."""
+    kept = bookkeeping(entry)
+    # Version 0.2 shared no times, so an agent's lesson without one is older than any that has one.
+    is_old = kept.synced and entry.status is not Status.TRUSTED and LEARNED_TAG not in entry.tags
+    return max(kept.written, is_old, *map(candidate_time, (*entry.candidates, kept.patched_by)))
+
+
+def shared_time(entry: Entry) -> int:
+    """The time that a shared file gives for an entry, or 0.
+
+    Git cannot merge two people's files for one lesson if their times differ. So a text that two
+    people may well both have gets none, and only a lesson with a rival gets more than its day.
+    """
+    kept = bookkeeping(entry)
+    if LEARNED_TAG in entry.tags or (kept.imported and not entry.candidates):
+        return 0
+    return kept.written or candidate_time("".join(entry.candidates[:1])) // _DAY * _DAY
+
+
+def repeats_of(entry: Entry) -> list[tuple[str, str]]:
+    """The trigger and the body of each repeat that an entry keeps."""
+    parts = (text.partition("\n") for text in bookkeeping(entry).repeats)
+    return [(trigger, dedent(body)) for trigger, _, body in parts]
+
+
+def repeats_section(entry: Entry) -> str:
+    """The repeats' texts as they are read after an entry's own. It is empty if there are none."""
+    texts = bookkeeping(entry).repeats
+    return "\n".join([f"\n\n{_REPEATS}", *(f"- {text}" for text in texts)]) if texts else ""
+
+
+def with_text_of(entry: Entry, repeat: Entry) -> Entry:
+    """A copy of `entry` that keeps the text of `repeat`, so that a wrong merge loses nothing."""
+
+    def text_of(lesson: Entry) -> str:
+        return f"{one_line(trigger_of(lesson))}\n{indent(full_text(lesson), '  ', lambda _: True)}"
+
+    texts = {" ".join(text_of(entry).split()): ""}
+    for text in (*bookkeeping(entry).repeats, text_of(repeat), *bookkeeping(repeat).repeats):
+        texts.setdefault(" ".join(text.split()), text)
+    return with_bookkeeping(entry, repeats=tuple(filter(None, texts.values())))
 
 
 def citing(entry: Entry, source: Entry) -> Entry:
@@ -67,6 +120,17 @@ def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
     return with_bookkeeping(entry, corroborations=count, also_for=also_for)
 
 
+def without_repeat(entry: Entry, repeat: Entry) -> Entry:
+    """Take a lesson that was wrongly counted as a repeat out of an entry's sources and triggers."""
+    kept, trigger = bookkeeping(entry), one_line(trigger_of(repeat))
+    candidates = tuple(id for id in entry.candidates if id not in repeat.candidates)
+    return with_bookkeeping(
+        attrs.evolve(entry, candidates=candidates),
+        also_for=tuple(text for text in kept.also_for if text != trigger),
+        corroborations=max(0, kept.corroborations - len(entry.candidates) + len(candidates)),
+    )
+
+
 def superseding(old: Entry, new: Entry) -> Entry:
     """Give `new`, a version from a sync, the sources, counts and unshared keys of `old`."""
     kept, theirs = bookkeeping(old), bookkeeping(new)
@@ -82,6 +146,7 @@ def superseding(old: Entry, new: Entry) -> Entry:
     entry = with_bookkeeping(
         entry,
         also_for=tuple(dict.fromkeys((*kept.also_for, *theirs.also_for)))[:_MAX_TRIGGERS],
+        repeats=tuple(dict.fromkeys((*kept.repeats * is_same, *theirs.repeats))),
         corroborations=kept.corroborations,
         restores=kept.restores + is_restored,
         imported=kept.imported,

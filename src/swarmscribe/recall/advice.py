@@ -7,7 +7,7 @@ import attrs
 from .._base.patterns import lazy
 from .._base.text import shorten, visible
 from ..reflex import Signal
-from .briefing import Offer, skill_line
+from .briefing import HOW_TO_CORRECT, Offer, skill_lines
 
 MAX_ENTRIES = 2
 MAX_CHARACTERS = 1800
@@ -49,11 +49,17 @@ class Advice:
         return self.text
 
 
-def advice(heading: str, offers: Sequence[Offer], signal: Signal) -> Advice:
+def advice(
+    heading: str, offers: Sequence[Offer], signal: Signal, *, may_correct: bool = False
+) -> Advice:
     sections = []
+    if may_correct and any(offer.card.status for offer in offers):
+        heading += f" {HOW_TO_CORRECT}"
     if offers:
         room = (MAX_CHARACTERS - len(heading)) // len(offers) - 1
-        sections.append("\n".join([heading, *(_quoted(offer, room) for offer in offers)]))
+        labelled = zip(skill_lines([offer.card for offer in offers]), offers, strict=True)
+        quoted = (_quoted(label, offer, room) for label, offer in labelled)
+        sections.append("\n".join([heading, *quoted]))
     if signal.message:
         sections.append(f"[swarmscribe] {signal.message}")
     text = "".join(f"\n\n{section}" for section in sections)
@@ -66,7 +72,7 @@ def passage(body: str, clues: Sequence[str], count: int) -> str:
     A long body starts at the paragraph about the error. If the remedy would then be cut off, it
     starts at the remedy, since the agent already has the error.
     """
-    room = (MAX_CHARACTERS - len(ON_ERROR)) // count - _MAX_LABEL - len(_REST)
+    room = (MAX_CHARACTERS - len(ON_ERROR + HOW_TO_CORRECT)) // count - _MAX_LABEL - len(_REST)
     if _quoted_size(body) <= room:
         return body
     paragraphs = body.split("\n\n")
@@ -86,8 +92,8 @@ def _quoted_size(text: str) -> int:
     return len(text) + len("  > ") * (text.count("\n") + 1)
 
 
-def _quoted(offer: Offer, room: int) -> str:
-    label = shorten(skill_line(offer.card), _MAX_LABEL)
+def _quoted(label: str, offer: Offer, room: int) -> str:
+    label = shorten(label, _MAX_LABEL)
     lines = visible(offer.body[: 2 * room]).splitlines()
     text = "\n".join([label, *(f"  > {line}".rstrip() for line in lines)])
     if len(text) <= room and len(offer.body) <= 2 * room:

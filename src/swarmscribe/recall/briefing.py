@@ -9,9 +9,12 @@ from .._base.text import one_line, visible
 from ..entries.entry import Status
 from .cards import Card
 from .learnings import HEADING, Learning
+from .rivals import is_later
 
 DEFAULT_LIMIT = 3
 DEFAULT_TOKENS = 2048
+
+HOW_TO_CORRECT = "If one is wrong, propose the right lesson with `replaces: NAME` above `body:`."
 
 _SKILLS = "## Skills that may fit this task"
 _HOW_TO_READ = "Read one in full with the tool skill_read(name), or `swarmscribe show NAME`."
@@ -80,12 +83,17 @@ def tokens(text: str) -> int:
     return -(-len(text.encode()) // 3)
 
 
-def skill_line(card: Card) -> str:
-    # The mark comes before the entry's own text, so that the text cannot take it away.
-    mark = ""
-    if card.status == Status.TRIAL:
-        mark = " (speeds recovery)" if card.speeds_recovery else " (unproven note)"
-    return one_line(visible(f"- {card.name}{mark}: {card.description}"))
+def skill_lines(cards: Sequence[Card]) -> list[str]:
+    """One line for each card. The marks come before its own text, which cannot take them away."""
+    lines = []
+    for place, card in enumerate(cards, 1):
+        mark = ""
+        if card.status == Status.TRIAL:
+            mark = " (speeds recovery)" if card.speeds_recovery else " (unproven note)"
+        if earlier := next((other for other in cards[place:] if is_later(card, other)), None):
+            mark += f" (later than {earlier.name})"
+        lines.append(one_line(visible(f"- {card.name}{mark}: {card.description}")))
+    return lines
 
 
 def within_budget(draft: Draft, max_tokens: int) -> Draft:
@@ -106,18 +114,22 @@ def within_budget(draft: Draft, max_tokens: int) -> Draft:
     return kept
 
 
-def render(draft: Draft) -> Briefing:
+def render(draft: Draft, *, may_correct: bool = False) -> Briefing:
+    """With `may_correct`, an agent that gets an entry is told how to correct one."""
     sections = []
     if draft.offers:
         lines = [_SKILLS]
-        for card, body in draft.offers:
-            lines.append(skill_line(card))
+        labels = skill_lines([offer.card for offer in draft.offers])
+        for label, (_, body) in zip(labels, draft.offers, strict=True):
+            lines.append(label)
             lines += [f"  > {line}".rstrip() for line in visible(body).splitlines()]
         sections.append("\n".join(lines))
     if draft.learnings:
         sections.append("\n".join([HEADING, *(learning.line() for learning in draft.learnings)]))
     if draft.learnings or not all(offer.body for offer in draft.offers):
         sections.append(_HOW_TO_READ)
+    if may_correct and any(offer.card.status for offer in draft.offers):
+        sections.append(HOW_TO_CORRECT)
     learnings = tuple(learning.id for learning in draft.learnings)
     return Briefing(
         text="\n\n".join(sections),

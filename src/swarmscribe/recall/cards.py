@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields, speeds_recovery
 from ..entries.host_keys import is_manual
+from ..library.succession import written_at
 from .quotations import quoted_errors
 
 LIBRARY = "library"
@@ -52,6 +53,8 @@ class Card(NamedTuple):
     """The lines for the entry's fields, which an agent reads after the body."""
     is_manual: bool = False
     """Whether only a person may invoke the skill. If so, agents' searches leave it out."""
+    written: int = 0
+    """When it was last proposed or imported, in microseconds since 1970, or 0 if not known."""
 
     @property
     def gist(self) -> str:
@@ -97,6 +100,7 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         speeds_recovery=source == LIBRARY and speeds_recovery(entry),
         is_favoured=speeds_recovery(entry) and kept.favoured,
         is_manual=is_manual(entry),
+        written=written_at(entry),
     )
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)

@@ -16,6 +16,7 @@ from .cards import LEARNINGS, LIBRARY, Card
 from .index import LOCK, ReopenedError
 from .learnings import Learning
 from .ranking import Match
+from .relevance import subject_of
 from .table import Table
 from .watching import FolderWatch, LibraryWatch
 
@@ -115,16 +116,23 @@ class Catalog:
         def find() -> list[Learning]:
             if not (table := self._learnings.table()).in_use:
                 return []
-            folder = self._solutions.path
-            listed = learnings.look_up(learnings.read_index(folder), task, table.rows)
+            with LOCK:
+                subject = subject_of(task, lambda t: len(table.postings(t).in_use), table.in_use)
+            index = learnings.read_index(self._solutions.path)
+            listed = learnings.look_up(index, task, subject, table.rows, self._is_broad)
             best = self._rank([table], task, _LEARNINGS_RANKED, None, True, True)
             with LOCK:
                 cards = [table.find(id) for id in listed.keys() - {m.card.key for m in best}]
             best += [Match(card, 0) for card in cards if card and card.in_use]
             best = [match for match in best if match.card.digest not in without]
-            return learnings.choose(best, listed)
+            return learnings.choose(best, listed, subject)
 
         return _retried(find)
+
+    def _is_broad(self, folder: str) -> bool:
+        from ..library.checkout import holds_much  # It loads subprocess, which few briefings need.
+
+        return holds_much(self.top, folder)
 
     def nearest(self, seconds: float, rescan: bool) -> Callable[[str], list[str]] | None:
         """Make the function with which curation finds the keys of the entries most like a text.
@@ -147,6 +155,25 @@ class Catalog:
             return [match.card.key for match in best]
 
         return lambda text: _retried(lambda: search(text))
+
+    def shared(self, text: str, names: Container[str]) -> dict[str, Found]:
+        """By id, the shared entries in use that have one of these names, or are like a text."""
+
+        def find() -> dict[str, Found]:
+            documents = {id: d.found for id, d in self._others.documents().items() if d.is_shared}
+            if not documents:
+                return {}
+            table = self._others.table()
+            near = {m.card.key for m in self._rank([table], text, _NEAREST, None, False, False)}
+            with LOCK:
+                return {
+                    id: found
+                    for id, found in documents.items()
+                    if id in near or id in names or found.name in names
+                    if (card := table.find(id)) and card.in_use
+                }
+
+        return _retried(find)
 
     def catch_up(self, until: float) -> None:
         """Index what has just been committed, and stop when `time.monotonic` reaches `until`."""

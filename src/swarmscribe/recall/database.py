@@ -16,7 +16,7 @@ from .cards import Card, Indexable
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-VERSION = 10
+VERSION = 11
 """Raise it with any change to the schema, to cards or to terms, and old caches are rebuilt."""
 PATIENCE = 2.0
 

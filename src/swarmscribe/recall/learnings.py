@@ -5,7 +5,7 @@ import math
 import os
 import posixpath
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +14,11 @@ from .._base import disk
 from .._base.failures import FormatError, describe, log
 from .._base.prose import first_paragraph, title
 from .._base.text import decode, one_line, shorten, visible
-from .._base.words import STOP_WORDS, split_humps
+from .._base.words import STOP_WORDS, split_humps, terms
 from ..entries.entry import Entry, carried
 from . import ranking
 from .ranking import MAX_QUERY_CHARACTERS, Match
+from .relevance import Subject, evidence, is_about
 
 HEADING = "## Relevant Learnings (from docs/solutions/)"
 MAX_SHOWN = 3
@@ -26,6 +27,8 @@ MAX_INDEX_BYTES = 16 * 1024 * 1024
 _MAX_PARAGRAPH = 350
 _FIRST_BLOCKS = 4
 _FEW_LISTED = 6
+_MOST = 0.25
+"""A key that lists this share of the learnings is no evidence for one of them."""
 _SHORT_TASK = 12
 """In a task of up to this many keywords, one of them is enough to bring up a learning."""
 _AROUND_WORDS = re.compile(r"[\s,;:!?()\[\]{}<>\"'`*|=“”‘’]+")
@@ -99,9 +102,16 @@ def _index_file(path: str, stamp: str) -> tuple[tuple[str, str], ...]:
 
 
 def look_up(
-    index: Mapping[str, set[str]], task: str, existing: Container[str]
+    index: Mapping[str, set[str]],
+    task: str,
+    subject: Subject,
+    existing: Collection[str],
+    is_broad: Callable[[str], bool],
 ) -> dict[str, Listed]:
-    """By id, the learnings that are listed under a key which the task names."""
+    """By id, the learnings that are listed under a key which the task names.
+
+    `is_broad` says whether a folder holds so much of the repository that it is no evidence.
+    """
     words = keywords(task) if index else set()
     paths = {word for word in words if "/" in word}
     # A matching word counts for less in a long task, and less if its key lists many learnings.
@@ -113,14 +123,16 @@ def look_up(
         is_tag = key.startswith("tag:")
         parts = [key[4:].strip()] if is_tag else key.removeprefix("./").strip("/").split("/")
         is_within = len(parts) > 1 and f"/{'/'.join(parts)}/" in within_paths
-        is_within |= (
-            not is_tag and "." in key and key in words
-        )  # A file at the top, such as go.mod.
-        above = ("/".join(parts[:end]) for end in range(2, len(parts)))
-        if not (is_within or _is_named(parts[-1], words) or not paths.isdisjoint(above)):
+        is_within |= not is_tag and "." in key and key in words  # A file at the top, as go.mod is.
+        is_above = any("/".join(parts[:end]) in paths for end in range(2, len(parts)))
+        if not (is_within or is_above or _is_named(parts[-1], words)):
             continue
         ids = [id for id in every_id if id in existing]
         strength = 1 if is_within else of_a_word * _FEW_LISTED / max(_FEW_LISTED, len(ids))
+        is_telling = is_within or is_above or not subject.telling.isdisjoint(terms(parts[-1]))
+        is_common = len(ids) > max(_FEW_LISTED, _MOST * len(existing))
+        if not is_telling or is_common or (not is_tag and is_broad("/".join(parts))):
+            strength = 0
         for id in ids:
             old = found.get(id, Listed())
             depth = max(old.depth, 0 if is_tag else len(parts))
@@ -132,13 +144,16 @@ def _is_named(name: str, words: set[str]) -> bool:
     return name in words or set(re.split("[ _-]", name)) <= words
 
 
-def choose(matches: Iterable[Match], listed: Mapping[str, Listed]) -> list[Learning]:
+def choose(
+    matches: Iterable[Match], listed: Mapping[str, Listed], subject: Subject
+) -> list[Learning]:
     """Pick the learnings whose text fits, best first, then those that the keyword index adds."""
     ranked = []
     for match in matches:
         strength, tags, depth, keys = listed.get(id := match.card.key, Listed())
-        fits = ranking.fits(match)
-        if fits or strength + ranking.fit(match) / ranking.MIN_FIT >= 1:
+        fits = is_about(match, subject)
+        is_listed = strength > 0 and strength + ranking.fit(match) / ranking.MIN_FIT >= 1
+        if fits or (is_listed and (not subject.is_a_chore or evidence(match, subject))):
             ranked.append((-match.score * fits, -tags, -depth, -keys, -match.score, id, match.card))
     return [
         Learning(id, card.summary[0], card.summary[2:], card.summary[1])

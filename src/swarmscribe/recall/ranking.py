@@ -223,7 +223,7 @@ def _best(
 def fit(match: Match) -> float:
     """How much of the task a document is about, for any length of task and size of library."""
     terms = [
-        (weight * _GENERIC_WEIGHT if term in _generic() else weight, share)
+        (weight * _GENERIC_WEIGHT if term in generic_terms() else weight, share)
         for term, (weight, share) in (match.terms or {}).items()
     ]
     # The power favours a few central words over many that the body mentions in passing.
@@ -235,7 +235,7 @@ def coverage(match: Match) -> float:
     """The largest share of a description or trigger that the task has. It takes two terms."""
 
     def share_of(text: str) -> float:
-        wanted = term_counts(text).keys() - _generic()
+        wanted = term_counts(text).keys() - generic_terms()
         shared = len(wanted & (match.terms or {}).keys())
         return shared / len(wanted) if shared >= 2 else 0.0
 
@@ -254,5 +254,5 @@ def fits(match: Match) -> bool:
 
 
 @cache
-def _generic() -> frozenset[str]:
+def generic_terms() -> frozenset[str]:
     return frozenset(term_counts(_GENERIC))

@@ -12,7 +12,7 @@ from ..library import shelves
 from ..library.discovery import attachments
 from ..store import paths
 from ..store.interface import Shelves
-from . import ranking
+from . import ranking, rivals
 from .briefing import Draft, Offer, within_budget
 from .cards import LIBRARY, Card
 from .catalog import Catalog
@@ -89,15 +89,25 @@ class Reader:
     def draft(
         self, task: str, tools: Iterable[str] | None, limit: int, max_tokens: int, inline: bool
     ) -> Draft:
-        offers = [
-            Offer(match.card)
-            for match in self.contenders(task, tools, limit)
-            if ranking.fits(match)
-        ]
+        offers = list(
+            map(Offer, self._fitting(task, None if tools is None else tool_names(tools), limit))
+        )
         learnings = self._catalog.learnings(task, without={card.digest for card, _ in offers})
         if inline:
             offers = [offer for card, _ in offers for offer in self.with_body(card)]
         return within_budget(Draft(offers, learnings), max_tokens)
+
+    def _fitting(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Card]:
+        """The best entries that fit a task, and any later lesson on the same question."""
+        cards = [m.card for m in self.contenders(task, tools, limit) if ranking.fits(m)]
+        if not any(card.written for card in cards):
+            return cards
+        wider = self.contenders(task, tools, limit + rivals.POOL)
+        scored = [(match.score, match.card) for match in wider if match.card in cards]
+        later = (m for m in wider if any(rivals.asks_again(m.card, card) for card in cards))
+        return rivals.best(
+            scored + [(m.score, m.card) for m in later if m.card not in cards], limit
+        )
 
     def with_body(self, card: Card) -> list[Offer]:
         """A list of the card's offer with its body, or an empty list if that cannot be read."""

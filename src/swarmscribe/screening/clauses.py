@@ -162,7 +162,8 @@ def _lines(markdown: str) -> Iterator[tuple[str, Fence | None]]:
                     yield line[place : place + _MAX_LINE], block
 
 
-def _split(pattern: re.Pattern[str], text: str) -> Iterator[str]:
+def split(pattern: re.Pattern[str], text: str) -> Iterator[str]:
+    """Split a text where the pattern matches outside its code."""
     start = 0
     for gap in pattern.finditer(masked(text)):
         yield text[start : gap.start()]
@@ -172,8 +173,8 @@ def _split(pattern: re.Pattern[str], text: str) -> Iterator[str]:
 
 def _prose(line: str) -> list[Clause]:
     found: list[Clause] = []
-    for sentence in _split(_SENTENCE_END, line):
-        for part in filter(None, _split(_BREAK, sentence)):
+    for sentence in split(_SENTENCE_END, line):
+        for part in filter(None, split(_BREAK, sentence)):
             verdict = _CONDEMNS.search(masked(part))
             refers_back = verdict and _PRONOUN.fullmatch(part[: verdict.start()])
             if found and (refers_back or _TAKES_IT_BACK.fullmatch(part)):

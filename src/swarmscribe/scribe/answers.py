@@ -67,7 +67,11 @@ def _structured(value: object) -> list[Proposal] | None:
     elif callable(dump := getattr(value, "model_dump", None)):  # A pydantic model.
         fields = tuple(dump(mode="json").items())
     else:
-        fields = tuple((name, _get(value, name)) for name in _field_names(kind))
+        fields = tuple(
+            (name, _get(value, name))
+            for name in (*_field_names(kind), "replaces")
+            if _get(value, name) is not None
+        )
     return [Proposal(trigger, body, kind or "skill", fields)]
 
 
@@ -83,7 +87,7 @@ def _from_json(text: str) -> list[Proposal] | None:
     try:
         value = json.loads(text)
         # A model that is held to a schema may also fill in the fields of the other kinds.
-        extra = value.keys() - {"kind", "trigger", "body"}
+        extra = value.keys() - {"kind", "trigger", "body", "replaces"}
         if extra and "trigger" in value:
             extra -= {name for kind in all_kinds() for name in _field_names(kind.kind)}
         return None if extra else _structured(value)

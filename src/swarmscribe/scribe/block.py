@@ -52,7 +52,7 @@ def read_block(text: str) -> Proposal | None:
         is_new = key not in values and not (is_deeper and opens_text)
         goes_on = last in own and bool(ahead) and (is_deeper or is_item_of(values[last], line, key))
         if is_new and (
-            key in ("kind", "trigger")
+            key in ("kind", "trigger", "replaces")
             or type_of(key, tag) is not None
             or (not goes_on and may_be_field(key, tag) and _leads_to_key(ahead, wanted))
         ):
@@ -83,6 +83,10 @@ def read_block(text: str) -> Proposal | None:
         key, values["trigger"] = _key_and_value(final)
         if key != "trigger" or not body.strip():
             return None
+    rest, _, final = body.rpartition("\n")
+    key, value = _key_and_value(final)
+    if key == "replaces" and key not in values and len(value.split()) == 1 and rest.strip():
+        body, values[key] = rest, value  # Models often put the field last.
     body = "\n".join([*stray, body])
     trigger, kind = bare(values.pop("trigger")), _tag(values.pop("kind", ""))
     fields = tuple(

@@ -15,6 +15,7 @@ from ..candidates.kinds import Skill
 from ..candidates.model import (
     APPROVAL_KEY,
     COMMON_FIELDS,
+    REPLACES_KEY,
     Candidate,
     Field,
     UnknownKind,
@@ -78,8 +79,9 @@ def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any
                 except (ValueError, TypeError):
                     unread.append(pair)
     foreign: list[tuple[Node, Node]] = []
-    if "tags" in given and (tags := read_tags(given.pop("tags")[1])):
-        foreign.append((Plain("tags"), tags))
+    for name in ("tags", REPLACES_KEY):
+        if name in given and (items := read_tags(given.pop(name)[1])):
+            foreign.append((Plain(name), items))
     if cls is None:
         cls, fields = UnknownKind, {"tag": proposal.kind}
         for key, value in given.values():

@@ -182,6 +182,10 @@ def _plain_schema() -> dict[str, Any]:
             },
             "body": {"type": "string", "description": "Markdown: when to apply, steps, caveats."},
             "kind": {"type": "string", "description": "Leave out for a skill."},
+            "replaces": {
+                "type": "string",
+                "description": "Only if a lesson that you were given is wrong: its name.",
+            },
         },
         "required": ["trigger", "body"],
         "additionalProperties": False,

@@ -7,9 +7,12 @@ from typing import Any
 
 import attrs
 
+from .._base.arguments import text
 from .._base.budget import MAX_WAIT, Patience
 from .._base.failures import Reason, describe, log
-from ..candidates.model import Candidate
+from .._base.redaction import redact
+from .._base.text import one_line
+from ..candidates.model import REPLACES_KEY, Candidate, own_fields
 from ..candidates.registry import find_kind, known_kind
 from ..events import CandidateDropped, CandidateQueued
 from ..store.interface import Spooled, Store
@@ -68,7 +71,13 @@ class Writer:
         """Queue a candidate of the kind with this tag, whose constructor is given `fields`."""
 
         def build() -> Candidate:
-            return known_kind(kind)(wave=wave, run_id=self._run(run_id), **fields)
+            cls, given = known_kind(kind), dict(fields)
+            is_own = any(field.alias == REPLACES_KEY for field in own_fields(cls))
+            if not is_own and (name := given.pop(REPLACES_KEY, None)):
+                given["_foreign"] = (
+                    (REPLACES_KEY, one_line(redact(text("replaces", name)), 1000)),
+                )
+            return cls(wave=wave, run_id=self._run(run_id), **given)
 
         return self.write(build, wave, run_id)
 

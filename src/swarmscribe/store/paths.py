@@ -132,6 +132,16 @@ def candidate_ids(created_at: datetime, proposed_by: str) -> Iterator[str]:
     return (f"{second}.{micro:06d}Z-{agent}" for micro in count(created_at.microsecond))
 
 
+def candidate_time(id: str) -> int:
+    """The time in a candidate's id, in microseconds since 1970, or 0 if the id has none."""
+    day, _, rest = id.partition("T")
+    try:
+        at = datetime.fromisoformat(f"{day}T{rest[: rest.index('Z') + 1].replace('-', ':')}")
+    except ValueError:
+        return 0
+    return max(0, round(at.timestamp() * 1e6))
+
+
 @lru_cache(maxsize=256)
 def _sanitised(agent: str) -> str:
     name = re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFKC", agent)).strip("-")

@@ -35,12 +35,17 @@ def read_queue(store: Store) -> tuple[list[Queued], list[Unreadable]]:
     good, bad = [], []
     for key in store.queued():
         try:
-            good.append(Queued(key, loads(decode(_read(store, key), stored=True))))
+            good.append(read_candidate(store, key))
         except NotFoundError:
             continue  # A curator took it since we listed it.
         except (FormatError, OSError) as error:
             bad.append(Unreadable(key, describe(error), isinstance(error, FormatError)))
     return sorted(good, key=lambda queued: queued.candidate.created_at), bad
+
+
+def read_candidate(store: Store, key: str) -> Queued:
+    """Read one candidate, in any folder. Raises `FormatError` or `NotFoundError`."""
+    return Queued(key, loads(decode(_read(store, key), stored=True)))
 
 
 def _read(store: Store, key: str) -> bytes:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from .._base.forks import hold_across_forks
 from ..calls.call import ToolCall
+from ..recall import rivals
 from ..recall.advice import MAX_ENTRIES, passage
 from ..recall.briefing import Offer
 from ..recall.cards import Card
@@ -46,13 +47,15 @@ class Adviser:
 
         errors = call.errors
         query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
-        matches = self._parts.catalog.search_to_give(
-            query, limit=len(errors) + _SPARE, with_own_skills=False, by_meaning=False
-        )
         failures = [symptoms.Failure(error, call.command or "") for error in errors]
-        scored = [(score, m.card) for m in matches if (score := symptoms.fit(m.card, failures))]
-        cards = [card for _, card in sorted(scored, key=lambda pair: -pair[0])]
-        offers = self._choose(agent, cards)
+        for limit in (len(errors) + _SPARE, len(errors) + rivals.POOL):
+            matches = self._parts.catalog.search_to_give(
+                query, limit=limit, with_own_skills=False, by_meaning=False
+            )
+            scored = [(fit, m.card) for m in matches if (fit := symptoms.fit(m.card, failures))]
+            if len(scored) < limit:  # Otherwise a later lesson for this error may have been missed.
+                break
+        offers = self._choose(agent, sorted(scored, key=lambda pair: -pair[0]))
         if keys := self._enrolment.join([card for card, _ in offers], Occasion.FAILURE):
             fitting = (
                 error.line
@@ -68,20 +71,22 @@ class Adviser:
     def on_edit(self, agent: str, files: Iterable[str]) -> list[Offer]:
         paths = [file.replace(os.sep, "/").removeprefix(self._top) for file in files]
         cards = self._parts.catalog.about_files(paths)
-        offers = self._choose(agent, [c for c in cards if (agent, c.digest) not in self.decided])
+        offers = self._choose(
+            agent, [(1, c) for c in cards if (agent, c.digest) not in self.decided]
+        )
         self._enrolment.join([card for card, _ in offers], Occasion.OFFER)
         return self._not_withheld(offers)
 
     def _not_withheld(self, offers: list[Offer]) -> list[Offer]:
         return [offer for offer in offers if not self._enrolment.hides(offer.card)]
 
-    def _choose(self, agent: str, cards: list[Card]) -> list[Offer]:
+    def _choose(self, agent: str, scored: list[tuple[float, Card]]) -> list[Offer]:
         """Pick the best entries that the agent has not had. Trials withhold from these later."""
-        if not cards:
+        if not scored:
             return []
         # Cards are keyed by their text, since another agent's folder may hold a copy of an entry.
-        usable = {card.digest: card for card in cards[::-1] if is_usable(card, self._tools)}
-        best = [card for card in cards if usable.get(card.digest) is card][:MAX_ENTRIES]
+        usable = {card.digest: card for _, card in scored[::-1] if is_usable(card, self._tools)}
+        best = rivals.best([p for p in scored if usable.get(p[1].digest) is p[1]], MAX_ENTRIES)
         with _lock:
             new = [card for card in best if (agent, card.digest) not in self.decided]
             self.decided.update((agent, card.digest) for card in new)

@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import attrs
@@ -72,11 +73,13 @@ class Curating:
     ) -> "Workspace":
         from ..curation.workspace import Workspace
         from ..library.checkout import Repository
+        from .sharing import shared_lessons
 
         catalog = self.parts.catalog
         return Workspace(
             self.parts.store,
             catalog.nearest,
+            partial(shared_lessons, catalog),
             Repository(catalog.top),
             catalog.meaning.comparer(deadline) if catalog.meaning else lambda one, other: 0.0,
             curator,

@@ -22,10 +22,17 @@ class Observer:
     nothing = Advice(signal=Signal())
 
     def __init__(
-        self, job: Job, parts: Parts, shield: Shield, enrolment: Enrolment, history: History | None
+        self,
+        job: Job,
+        parts: Parts,
+        shield: Shield,
+        enrolment: Enrolment,
+        history: History | None,
+        *,
+        may_correct: bool,
     ) -> None:
         self._job, self._shield, self._enrolment, self._history = job, shield, enrolment, history
-        self._recoveries = Recoveries(enrolment)
+        self._recoveries, self._may_correct = Recoveries(enrolment), may_correct
         self._adviser = Adviser(parts, enrolment, self._recoveries, job.tools)
         self._edited: set[tuple[str, str]] = set()
 
@@ -61,7 +68,9 @@ class Observer:
         new = [f for f in call.edits if f != UNKNOWN_FILE and (agent, f) not in self._edited]
         if (call.errors or new) and not self._enrolment.is_held_out:
             with self._shield.around("give advice", self._job.wave):
-                return advice(*self._offers(agent, call, new), signal)
+                return advice(
+                    *self._offers(agent, call, new), signal, may_correct=self._may_correct
+                )
         return advice("", (), signal) if signal.message else self.nothing
 
     def _offers(self, agent: str, call: ToolCall, files: list[str]) -> tuple[str, list[Offer]]:

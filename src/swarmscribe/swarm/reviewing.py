@@ -135,7 +135,7 @@ def edit(parts: Parts, editor: Editor, key: str, description: str, body: str) ->
     needs = checkout.Repository(parts.catalog.top).needs(recommended(new))
     # The old needs are kept, so that the entry stays stale if it still names a missing file.
     needs = tuple(dict.fromkeys((*needs_of(new), *needs)))
-    new = with_bookkeeping(new, needs=needs, reviewed=text_digest(new))
+    new = with_bookkeeping(new, needs=needs, reviewed=text_digest(new), repeats=())
     return lifecycle.reshelve(editor, ChangeAction.EDITED, f"version {new.version}", old, new)
 
 

@@ -82,6 +82,7 @@ class Scribe:
         proposed_by: str,
         trigger: str,
         body: str,
+        replaces: str | None = None,
         wave: int = 0,
         run_id: str = "",
         **kind_fields: object,
@@ -95,6 +96,7 @@ class Scribe:
             proposed_by: The name of the agent or person that the lesson comes from.
             trigger: One line that says when the lesson applies. If it is about an error, quote it.
             body: What to do, as markdown.
+            replaces: The name of an entry that this lesson corrects. Curation retires that entry.
             wave: The wave in which the candidate is counted.
             run_id: The run for which it is counted. If it is empty, `Run.scribe` uses its run's id.
             **kind_fields: The kind's own fields, such as `language` for a `ToolRecipe`.
@@ -104,6 +106,7 @@ class Scribe:
             `Reason.INVALID`.
         """
         texts = {"proposed_by": proposed_by, "trigger": trigger, "body": body}
+        texts |= {} if replaces is None else {"replaces": replaces}
         return self._writer.propose(kind, wave=wave, run_id=run_id, **texts, **kind_fields)
 
     def capture(

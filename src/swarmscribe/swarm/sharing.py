@@ -1,7 +1,7 @@
 """Applying curation's rules to a shared folder, during a sync and when it is read in place."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -45,6 +45,18 @@ def sync(
     shown = path.relative_to(catalog.top) if path.is_relative_to(catalog.top) else path
     with ledger.editing(store, who) as editor:
         return Sync(Intake(editor, screen, require_approval, shown.as_posix()), path).run()
+
+
+def shared_lessons(
+    catalog: Catalog, text: str, names: Sequence[str]
+) -> list[tuple[str, Entry, Files]]:
+    """The shared entries that a new lesson may correct, each with its id and its files."""
+    lessons = []
+    for id, found in catalog.shared(text, names).items():
+        with suppress(ConflictError, FormatError, OSError):  # It has just been changed.
+            version = folder.load(found)
+            lessons.append((id, versions.as_entry(version), version.files))
+    return lessons
 
 
 def retired_lessons(store: Shelves, files: list[Found]) -> list[Shelved]:

@@ -15,7 +15,7 @@ from .._base.threads import in_event_loop, off_the_loop
 from ..calls.reading import read_call
 from ..events import TaskBriefed
 from ..fixes.steps import History
-from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, Briefing, Draft, render
+from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, HOW_TO_CORRECT, Briefing, Draft, render
 from ..scribe.proposals import proposal_paragraph
 from ..scribe.results import Written
 from ..scribe.shield import Shield
@@ -235,7 +235,10 @@ class Task:
     def _new_observer(self) -> "Observer":
         from .observing import Observer  # So that a run that observes nothing does not load it.
 
-        new = Observer(self._job, self._parts, self._shield, self._enrolment, self._history)
+        # An agent whose briefing has told it how to correct a lesson is not told again.
+        may_correct = self._settings.propose and HOW_TO_CORRECT not in self._start().text
+        around = self._job, self._parts, self._shield, self._enrolment, self._history
+        new = Observer(*around, may_correct=may_correct)
         with self._starting:  # Parallel tool calls must end up with one observer.
             self._observer = self._observer or new
             return self._observer
@@ -411,7 +414,9 @@ class Task:
             try:
                 write = partial(self._parts.reader.draft, job.text, job.tools, *limits, job.inline)
                 draft = shield.attempt("write a briefing", job.wave, Draft(), write)
-                briefing = self._briefing = render(self._enrolment.assign(draft))
+                briefing = self._briefing = render(
+                    self._enrolment.assign(draft), may_correct=self._settings.propose
+                )
             finally:
                 self._unstarted.starts.pop(self._enrolment, None)
         shield.hooks.emit(

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
 from ..entries.entry import evidence_key, full_text
-from ..recall.briefing import skill_line
+from ..library.succession import repeats_section
+from ..recall import rivals
+from ..recall.briefing import skill_lines
 from ..recall.cards import Card, indexable
 from ..recall.reading import NoReferenceError
 from ..scribe.shield import Shield
@@ -52,9 +54,9 @@ class Tools:
         return self._shield.attempt(doing, self._wave, UNAVAILABLE, tool)
 
     def _search(self, query: str) -> str:
-        matches = self._parts.catalog.search_to_give(str(query), limit=MAX_FOUND)
-        cards = self._shown([match.card for match in matches])
-        return "\n".join(map(skill_line, cards)) or "No skill matches."
+        matches = self._parts.catalog.search_to_give(str(query), limit=MAX_FOUND + rivals.POOL)
+        cards = rivals.best([(match.score, match.card) for match in matches], MAX_FOUND)
+        return "\n".join(skill_lines(self._shown(cards))) or "No skill matches."
 
     def _shown(self, cards: list[Card]) -> list[Card]:
         enrolment = self._enrolment
@@ -84,7 +86,7 @@ class Tools:
             self.read.add(name)
         self._enrolment.read(name, evidence_key(entry))
         if text is entry.body:
-            text = full_text(entry)
+            text = full_text(entry) + repeats_section(entry)
         if references and not reference:
             text += f"\n\nOther files, to read as `reference`: {', '.join(references[:50])}"
         return visible(text)

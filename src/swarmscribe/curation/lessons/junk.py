@@ -5,9 +5,7 @@ from functools import cache
 
 from ..._base.text import visible
 from ..._base.words import terms
-from .lesson import MAX_JUDGED, Lesson, is_in, read_lesson
-from .questions import is_about_a_failure
-from .wording import content
+from .lesson import MAX_JUDGED, Lesson, content, read_lesson, tokens
 
 _LABEL = re.compile(
     r"(?im)^\W*(?:problem|symptom|cause|fix|solution|steps?|lesson|body|trigger|why|how|notes?)"
@@ -72,6 +70,13 @@ _ABOUT_THE_WORK = re.compile(
     r"|work|task|ticket|session|changes made|handoff)\b|#\d|^(?:chore|feat|fix)\b"
     r"|\b(?:refactor(?:ing)?|upgrade|rollout|release|clean-?up|up to date)$"
 )
+_FAILURE = re.compile(
+    r"""(?ix)error | exception | n't\b | (?-i:\bE[A-Z]{4,}\b) | \b(?:fail|fatal|panic|crash|leak
+      |conflict|mismatch|warning|time[ds]?\ ?out) | \b(?:cannot|unable|denied|refused|rejected|not?
+      |missing|undefined|invalid|stuck|hangs?|hung|flaky|slow|broken|wrong|stale|garbled|empty|blank
+      |ignores|blocks|dies|aborts|in\ use|out\ of|too|twice|locked|says|prints|exits?
+      |never|[45]\d\d)\b"""
+)
 _ALL_RESOLVED = re.compile(r"(?i)\b(?:fixed|resolved) (?:all|every)\b")
 _A_SITUATION = re.compile(r"(?i)^(?:when|if|how|where|which|before|after|need|\w+ing)\b|\?$")
 _EXPLAINS = re.compile(
@@ -119,13 +124,15 @@ def why_junk(trigger: str, body: str) -> str:
     lesson = read_lesson(trigger, body)
     if _is_blank(body):
         return "it is a placeholder"
-    if not lesson.steps and _says_nothing(body):
+    if not lesson.exact_steps and _says_nothing(body):
         return "it says that there is nothing to propose"
     if _is_report(lesson):
         return "it reports work that was done, and teaches nothing"
     if _restates(lesson):
         return "it only repeats its trigger"
-    if not lesson.remedies and _is_platitude(trigger, body):
+    if not (lesson.exact_steps or any(not n.isdigit() for n in lesson.names)) and _is_platitude(
+        trigger, body
+    ):
         return "it is general advice that fits any task"
     return ""
 
@@ -152,14 +159,14 @@ def _is_report(lesson: Lesson) -> bool:
     signs_off = any(map(_SIGN_OFF.search, sentences))
     if reports * 2 < len(sentences) + (not signs_off):
         return False
-    if not is_about_a_failure(lesson) or _ALL_RESOLVED.search(lesson.body):
+    if not _FAILURE.search(lesson.trigger) or _ALL_RESOLVED.search(lesson.body):
         if signs_off or is_about_the_work:
             return True
-        if not (lesson.steps or _A_SITUATION.search(lesson.trigger)):
+        if not (lesson.exact_steps or _A_SITUATION.search(lesson.trigger)):
             return any(map(_DEED.search, sentences))
     # Under a trigger that names a problem, what was done about it is the lesson.
     said = set(terms(_PLACE.sub("", lesson.body))) - set(terms(f"{lesson.trigger} {_VAGUE_DEEDS}"))
-    return not lesson.steps and said <= _commonplaces()
+    return not lesson.exact_steps and said <= _commonplaces()
 
 
 def _restates(lesson: Lesson) -> bool:
@@ -167,7 +174,7 @@ def _restates(lesson: Lesson) -> bool:
     is_order = re.search(
         r"(?i)\b(?:never|don't|do not|first|before|after|again|just)\b", lesson.body
     )
-    own_steps = [r for r in lesson.steps if not is_in(r, frozenset(lesson.trigger.lower().split()))]
+    own_steps = lesson.steps.difference(tokens(lesson.trigger))
     return len(said) > 1 and said <= lesson.situation and not (own_steps or is_order)
 
 

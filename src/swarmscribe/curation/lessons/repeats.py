@@ -1,228 +1,188 @@
-"""Whether a new lesson repeats an old one: the same remedy, used the same way.
+"""Whether a new lesson adds nothing to an old one. Pure functions.
 
-A wrong merge hides a lesson, while a duplicate only wastes a line. So a step that only the new
-lesson has, another value, or another use of a file keeps the two apart.
+No rule can tell what a sentence means, so these look for anything that the new lesson might add.
+A duplicate only wastes a line, and so any doubt keeps the two apart.
 """
 
 import re
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Iterator
 
-from ...calls.commands import CHECKS
-from ...calls.programs import Does
 from ...screening.clauses import Stance
-from .contradictions import disagreement
-from .lesson import Lesson, changes_a_quantity, is_in, telling
-from .questions import has_another_subject
-from .remedies import Remedy, Sort
-from .statements import exchanges, reverses_the_order
-from .wording import content, has_opposites, is_rearranged, same_wording
+from .lesson import (
+    Lesson,
+    conditions,
+    content,
+    is_an_order,
+    names_in,
+    orders_in,
+    places,
+    telling,
+    tokens,
+)
 
 Closeness = Callable[[str, str], float]
 """The cosine between two texts by an embedder, or 0 without one."""
 
-MIN_RELATED = 0.4
-"""How close two lessons must be for a common remedy to join them, if they share no other word."""
-MIN_SAME = (0.6, 0.48, 0.38)
-"""How close two lessons in prose must be if they share one word, several, or a phrase."""
-MIN_SAME_BODY = 0.7
-"""How close their bodies must be if they have one trigger."""
+_MIN_CLOSENESS = 0.6
+"""How close two bodies must be in meaning, if no name shows that they have the same remedy."""
+_MIN_PART_CLOSENESS = 0.4
+"""How close a part with new words must be to a sentence of the old lesson, to be a rewording."""
+_COPIED = 0.7
+"""A body with this share of another's terms is an edit of it, and any new word may be its point."""
+_MAX_OWN_TERMS = 3
+"""How many new terms may stand beside the old remedy in an order. A statement gets one less."""
 
-_MIN_BOILERPLATE = 15
-# A further step in prose, which is more than trying again or committing the result.
-_FURTHER_STEP = re.compile(
-    r"(?i)(?:\b(?:then|and|also|first|afterwards)\s|^)(restart|reboot|delete|remove|clear|reinstall"
-    r"|migrate|seed|log ?in|kill|stop|bump|upgrade|downgrade|reset|flush|back up|renew|reload"
-    r"|rebase|disable|enable|rename|drop|reindex)\b"
-    r"(?!(?: \w+){0,3} (?:\(|(?:with|via|by \w+ing) )(?-i:[`A-Z-][A-Z_-]))"  # The remedy follows.
+# A search passes over these words, but each of them can turn a lesson around.
+_TURNING = re.compile(
+    r"\b(?:not|no|never|nor|\w+n['’]t|only|before|after|until|if|unless|all|any|each|on|off|up|down"
+    r"|from|above|below|under|over|more|most|once|too|but|may|must|or)\b|[<>!~=]=|[<>]|不"
 )
-# Flags that many tools have, so that sharing one says little.
-_COMMON_FLAG = re.compile(r"-[fvrn]|--(?:force|dry-run|verbose|debug|all|check|watch|fix|no-cache)")
-_ANSWERS_PROMPTS = re.compile(r"-y|--(?:yes|no-?input|non-interactive|no-interaction)")
+_RESTRICTS = re.compile(r"(?i)\b(?:only|if|unless|except|careful|caution|beware|warning|however)\b")
+_QUALIFIES = re.compile(
+    r"(?i)\b(?:not|no|never|\w+n't|until|when|while|before|after|but|also|then|without|will|may)\b"
+)
+_TAKES_AWAY = re.compile(
+    r"(?i)(?<![\w-])(?:delet|remov|rm\b|clear|wip|eras|purg|unset|disabl|drop|omit|skip|stop|revert"
+    r"|uninstall|(?:turn|switch|leav)\w* (?:\S+ )?(?:off|out)\b)"
+)
+_GIVES_A_REASON = re.compile(r"(?i)(?:so|because|since|as|or|otherwise)\b")
 
 
 def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
-    """Whether `new` adds nothing of note to `old`, apart from its trigger."""
-    if conflict(new, old):
-        return False
-    if own_steps(new, old) or reverses_the_order(new, old):
-        return False
-    if same_wording(new.trigger, new.body, old.trigger, old.body):
+    """Whether `new` has the remedy of `old`, and no further condition, warning, value or step."""
+    if same_wording(new, old):
         return True
-    if not (new.clauses and old.clauses) or _further_steps(new, old):
+    if not (new.clauses and old.clauses) or has_another_case(new, old):
         return False
-    shared = [*shared_remedies(new, old), *shared_remedies(old, new)]
-    is_same = _same_remedy(new, old, shared, closeness) if shared else False
-    is_same = is_same or (not own_steps(old, new) and _same_in_prose(new, old, closeness))
-    return is_same and not (changes_a_quantity(new, old) or disagreement(new, old))
+    if _is_an_edit(new, old) or differ_in_steps(new, old) or _says_more(new, old, closeness):
+        return False
+    if share_a_remedy(new, old):
+        return True
+    # An embedder finds "in bytes" close to "in kilobytes", and a sentence's point comes last.
+    endings = {word for clause in new.clauses for word in content(clause.text)[-1:]}
+    is_known = endings <= old.words and not old.lacks(new.names)
+    is_brief = len(new.said - old.words) <= _MAX_OWN_TERMS and len(new.said & old.said) > 1
+    return is_known and is_brief and closeness(new.body, old.body) >= _MIN_CLOSENESS
 
 
-def shared_remedies(one: Lesson, other: Lesson) -> list[Remedy]:
-    """The remedies of `one` that `other` recommends too. An ordinary word must be code in both."""
-    theirs = {remedy.words for remedy in other.remedies}
-    # A file that the other lesson's trigger names is its subject, unless it has a step with it.
-    subjects = frozenset(other.trigger.lower().split()) if not other.steps else frozenset()
-    return [
-        remedy
-        for remedy in _main(one)
-        if is_in(remedy, other.advice)
-        and not (remedy.sort is Sort.FILE and is_in(remedy, subjects))
-        and (remedy.words in theirs or not re.fullmatch("[A-Za-z][a-z]*", " ".join(remedy.words)))
-    ]
-
-
-def _same_remedy(new: Lesson, old: Lesson, shared: list[Remedy], closeness: Closeness) -> bool:
-    if left_out := [r for r in own_steps(old, new) if not _ANSWERS_PROMPTS.fullmatch(r.words[0])]:
-        commands = {remedy.command for remedy in shared}
-        if any(r.command in commands for r in left_out) or not _same_trigger(new, old):
+def same_wording(new: Lesson, old: Lesson) -> bool:
+    """Whether the two have the same words in the same order, apart from inflection and filler."""
+    if new.body.split() != old.body.split():
+        ours, theirs = (list(_outline(lesson.body)) for lesson in (new, old))
+        if not ours or ours != theirs or old.lacks(new.names) or new.lacks(old.names):
             return False
-    steps = [remedy for remedy in shared if remedy.is_step]
-    if any(_is_distinctive(remedy, new, old) for remedy in steps):
-        return True
-    if differ_in_detail(new, old) or not (steps or shared_remedies(new, old) or not _main(new)):
-        return False
-    if any(remedy.sort is Sort.VARIABLE for remedy in steps):
-        return True
-    named = set(content(" ".join(word for remedy in shared for word in remedy.words)))
-    if not steps or _same_trigger(new, old):
-        # Two causes of one error may end in the same command, so the rest must agree as well.
-        rest = [
-            telling(x.body) & x.advice - named - new.situation - old.situation for x in (new, old)
-        ]
-        if 3 * len(rest[0] & rest[1]) < min(map(len, rest)) - bool(steps):
-            return False
-    common = telling(new.text) & telling(old.text) - named
-    if steps and all(_COMMON_FLAG.fullmatch(remedy.words[0]) for remedy in steps):
-        return len(common) >= 2
-    is_related = len(common) >= (1 if steps else 2) or _same_trigger(new, old)
-    return is_related or closeness(new.text, old.text) >= MIN_RELATED
+    # A body as vague as "Try again" is a different lesson in each situation.
+    is_specific = len(new.said) > _MAX_OWN_TERMS or _same_trigger(new, old)
+    return (is_specific or share_a_remedy(new, old)) and not has_another_case(new, old)
 
 
-def search_words(lesson: Lesson) -> str:
-    """The words by which a search finds the entries that have this lesson's remedy."""
-    return " ".join(word for r in (*_main(lesson), *lesson.avoided) for word in (*r.words, r.value))
-
-
-def _main(lesson: Lesson) -> list[Remedy]:
-    """A lesson's steps or, if it has none, the commands, variables and functions that it names."""
-    named = (r for r in lesson.remedies if r.sort is not Sort.FILE)
-    return lesson.steps or [r for r in named if r.words[0].lower() not in lesson.trigger.lower()]
-
-
-def conflict(one: Lesson, other: Lesson) -> bool:
-    """Whether either lesson warns against a remedy of the other, or uses it in another way."""
-    return one.body != other.body and (_is_opposed(one, other) or _is_opposed(other, one))
-
-
-def _is_opposed(one: Lesson, other: Lesson) -> bool:
-    """Whether `other` warns against a remedy of `one`, or uses it in another way."""
-    for remedy in one.steps or one.remedies:
-        if is_in(remedy, other.warnings) and not is_in(remedy, other.advice):
-            return True
-        values = [_values(lesson, remedy) for lesson in (one, other)]
-        if all(values) and values[0].isdisjoint(values[1]):
-            return True
-    copied = [
-        [r.words for r in lesson.steps if r.value in ("copy", "move")] for lesson in (one, other)
-    ]
-    return len(copied[0]) > 1 and copied[0] == copied[1][::-1]
-
-
-def _values(lesson: Lesson, remedy: Remedy) -> set[str]:
-    same = (r for r in lesson.remedies if r.words == remedy.words and r.value)
-    return {r.value for r in same if r.is_step == remedy.is_step or r.value == "commit"}
-
-
-def own_steps(one: Lesson, other: Lesson) -> list[Remedy]:
-    """The steps of `one` that `other` does not even mention."""
-    # Where one lesson gives only a flag, the other's command just shows that flag in use.
-    bare = {r.words for r in other.steps if r.sort is Sort.FLAG and not r.command}
-    examples = {r.command for r in one.steps if r.words in bare and r.command}
-    # Likewise, a build or a check is only an example if the other lesson gives no command.
-    if not any(remedy.command for remedy in other.steps):
-        jobs = (r for r in one.steps if r.sort is Sort.COMMAND and r.value in (Does.BUILD, *CHECKS))
-        examples |= {job.command for job in jobs if other.steps}
-    # Where both run one tool, an operand counts as named only if the other body has that very word.
-    tools = {r.words[0] for r in other.steps if r.sort is Sort.COMMAND}
-    code = frozenset(re.findall(r"[\w./:-]*\w", other.body.lower())).union(
-        word.lower() for remedy in other.remedies for word in remedy.words
-    )
-    # A command that the other lesson gives with flags alone is a pattern for any operands.
-    flagged = {r.command for r in other.steps if r.sort is Sort.FLAG}
-    patterns = {r.words for r in other.steps if r.sort is Sort.COMMAND and r.command in flagged}
-    return [
-        remedy
-        for remedy in one.steps
-        if remedy.command not in examples
-        and remedy.words[:1] not in patterns
-        and not is_in(remedy, code if remedy.words[0] in tools else other.words)
-    ]
-
-
-def _further_steps(one: Lesson, other: Lesson) -> bool:
-    verbs = (verb for clause in one.clauses for verb in _FURTHER_STEP.findall(clause.text))
-    return not (set(content(" ".join(verbs))) & one.advice) <= other.words
-
-
-def _is_distinctive(remedy: Remedy, new: Lesson, old: Lesson) -> bool:
-    """Whether a remedy is so specific that sharing it makes a repeat, whatever the triggers."""
-    if remedy.sort in (Sort.VARIABLE, Sort.FLAG) and remedy.value:
-        return all(set(content(remedy.value)) <= x.words or _values(x, remedy) for x in (new, old))
-    if remedy.sort is Sort.COMMAND:
-        flags = sum(r.command == remedy.command for r in {*new.steps, *old.steps}) - 1
-        return len(remedy.words) + flags > 2 or not re.fullmatch("[a-z]+", "".join(remedy.words))
-    return remedy.sort is Sort.FILE and remedy.value in ("run", "copy")
-
-
-def differ_in_detail(new: Lesson, old: Lesson) -> bool:
-    """Whether each has a number or a name that the other lacks, or they say opposite things."""
-
-    def has_its_own(one: Lesson, other: Lesson) -> bool:
-        return any(not is_in(remedy, other.words) for remedy in one.remedies)
-
-    return (
-        bool(new.numbers - old.numbers and old.numbers - new.numbers)
-        or (has_its_own(new, old) and has_its_own(old, new))
-        or has_opposites(new.body, old.body)
-        or is_rearranged(new.body, old.body)
-        or has_another_subject(new, old)
-        or any(exchange.is_last for exchange in exchanges(new, old))
-        or _share_boilerplate(new, old)
-    )
-
-
-def _share_boilerplate(new: Lesson, old: Lesson) -> bool:
-    """Whether two bodies are mostly one text, filled in with each trigger's own subject."""
-    one, other = telling(new.body), telling(old.body)
-    subjects = one & new.situation - old.words, other & old.situation - new.words
-    return any(subjects) and 2 * len(one & other) > len(one | other) > _MIN_BOILERPLATE
+def _outline(body: str) -> Iterator[str]:
+    for word in body.split():
+        yield from _TURNING.findall(word.casefold())
+        yield from content(word)
 
 
 def _same_trigger(new: Lesson, old: Lesson) -> bool:
-    return 2 * len(new.situation & old.situation) > len(new.situation | old.situation)
+    return 2 * len(new.situation & old.situation) >= len(new.situation | old.situation)
 
 
-def _same_in_prose(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
-    if differ_in_detail(new, old) or _denies(new, old) or _denies(old, new):
+def same_subject(one: Lesson, other: Lesson) -> bool:
+    """Whether most of the two triggers' terms are in the other lesson."""
+    shared = len(one.situation & other.words) + len(other.situation & one.words)
+    return 2 * shared >= len(one.situation) + len(other.situation)
+
+
+def share_a_remedy(one: Lesson, other: Lesson) -> bool:
+    """Whether the two use the same names. Short ones, such as `--force`, need a common subject."""
+    if not (shared := (one.steps & other.names) | (other.steps & one.tokens)):
         return False
-    said = [telling(x.body) & x.advice - (new.situation & old.situation) for x in (new, old)]
-    common = said[0] & said[1]
-    if not common or (new.situation & old.situation and _is_template(*said)):
-        return False
-    phrases = [{p for p in pairwise(content(x.body)) if common.issuperset(p)} for x in (new, old)]
-    strength = min(len(common), 2) + bool(phrases[0] & phrases[1])
-    close = closeness(new.body, old.body)
-    if _same_trigger(new, old):  # Then only the bodies tell two causes, or two tips, apart.
-        return close >= MIN_SAME_BODY
-    return (close + closeness(new.text, old.text)) / 2 >= MIN_SAME[strength - 1]
+    remedy = set(content(" ".join(shared)))
+    is_specific = len(remedy) > 2 or any(
+        f"{name}=" in one.body.lower() or re.search(r"\w[_/]\w", name) for name in shared
+    )
+    return is_specific or bool(telling(one.words & other.words - remedy))
 
 
-def _denies(one: Lesson, other: Lesson) -> bool:
-    """Whether `one` warns against something that `other` only recommends."""
-    warned = (term for c in one.clauses if c.stance is Stance.AVOID for term in content(c.text)[:1])
-    return any(term in other.advice - other.warnings - one.advice for term in warned)
+def has_another_case(new: Lesson, old: Lesson) -> bool:
+    """Whether `new` is for something else, as "Upgrading puma" is beside "Upgrading rails"."""
+    shared = len(new.situation & old.situation)
+    is_edited = shared > 0 and len(old.situation) - shared <= min(2, shared)
+    is_exchanged = telling(new.situation - old.words) and telling(old.situation - new.words)
+    is_narrowed = conditions(new.trigger) - old.words
+    return bool(places(new) - places(old) or (is_edited and (is_exchanged or is_narrowed)))
 
 
-def _is_template(one: set[str], other: set[str]) -> bool:
-    """Whether two texts are one sentence with a word or two exchanged."""
-    return bool(one - other and other - one) and len(one ^ other) <= min(4, len(one & other))
+def _is_an_edit(new: Lesson, old: Lesson) -> bool:
+    prose = _prose(old)
+    is_telling = len(prose) > 2 or (_same_trigger(new, old) and bool(new.said - old.words))
+    return is_telling and len(prose & new.said) >= _COPIED * len(prose)
+
+
+def _prose(lesson: Lesson) -> frozenset[str]:
+    """A body's terms, less those of its steps."""
+    return lesson.said.difference(content(" ".join(lesson.steps | lesson.jobs)))
+
+
+def differ_in_steps(new: Lesson, old: Lesson) -> bool:
+    """Whether either has a step or a number that the other lacks, or uses one in another way."""
+    added = old.lacks(new.steps)
+    fills_placeholders = len(added) <= old.placeholders and not any(a[0] == "-" for a in added)
+    numbers = [{name for name in lesson.names if name[0].isdigit()} for lesson in (new, old)]
+    return bool(
+        not fills_placeholders
+        or new.lacks(old.exact_steps or old.steps)
+        or (new.jobs - old.jobs and old.jobs - new.jobs)
+        or (old.lacks(numbers[0]) and new.lacks(numbers[1]))
+        or new.steps & names_in(old.warnings)
+        or _in_order(new, old) != _in_order(old, new)
+        or _takes_away(new) != _takes_away(old)
+    )
+
+
+def _takes_away(lesson: Lesson) -> bool:
+    orders = (c.text for c in lesson.clauses if c.stance is Stance.DO and is_an_order(c.text))
+    return any(map(_TAKES_AWAY.search, orders))
+
+
+def _in_order(lesson: Lesson, other: Lesson) -> list[str]:
+    """The steps that two lessons share, in the order in which the first one has them."""
+    shared, said = lesson.steps & other.steps, tokens(lesson.body)
+    last = {token: place for place, token in enumerate(said) if token in shared}
+    return [token for token in last if said.count(token) == tokens(other.body).count(token) == 1]
+
+
+def _says_more(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
+    """Whether `new` has words of its own anywhere but where it gives the remedy or its reason.
+
+    A writer explains the cause before the remedy, and adds the caveats after it.
+    """
+    if telling(content(new.warnings)) - set(content(old.warnings)):
+        return True
+    known, has_remedy = old.words | set(content(" ".join(new.steps | new.jobs))), False
+    remedy = old.exact_steps or old.steps
+    for clause in (c.text for c in new.clauses if c.stance is not Stance.AVOID):
+        orders = is_an_order(clause)
+        for part in orders_in(clause):
+            said = telling(content(part))
+            if (own := said - known) and _RESTRICTS.search(part):
+                return True
+            if 2 * len(remedy.intersection(tokens(part))) > len(remedy):
+                has_remedy = True
+                # "Create app.yml" is not "Delete app.yml", so a mere name needs a word in common.
+                is_used_alike = new.exact_steps or old.exact_steps or said & _prose(old)
+                qualified = content("".join(_QUALIFIES.split(part, maxsplit=1)[1:]))
+                room = _MAX_OWN_TERMS - (not orders) if is_used_alike else 0
+                if own.intersection(qualified):
+                    return True
+                is_new = len(own) > room
+            else:
+                is_reason = _GIVES_A_REASON.match(part) or not (has_remedy or orders)
+                is_new = bool(own - new.situation) and not is_reason
+            if is_new and not (old.exact_steps and _is_said_in(old, part, closeness)):
+                return True
+    return False
+
+
+def _is_said_in(old: Lesson, text: str, closeness: Closeness) -> bool:
+    sentences = {old.trigger, *(clause.sentence for clause in old.clauses)}
+    return any(closeness(text, sentence) >= _MIN_PART_CLOSENESS for sentence in sentences)

@@ -3,10 +3,8 @@
 This is looser than a repeat, since twins stay apart in the library and only share a trial's coin.
 """
 
-from .contradictions import disagreement
-from .lesson import Lesson, changes_a_quantity, telling
-from .remedies import Sort
-from .repeats import conflict, differ_in_detail, is_repeat, own_steps, shared_remedies
+from .lesson import Lesson, content, names_in, telling
+from .repeats import same_wording, share_a_remedy
 
 _MIN_OVERLAP = 0.25
 """The share of the shorter lesson's terms that two lessons in prose must have in common."""
@@ -15,28 +13,40 @@ _MIN_GUIDE_OVERLAP = 0.6
 
 
 def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
-    ours, theirs = telling(one.text), telling(other.text)
+    ours, theirs = telling(one.words), telling(other.words)
     common, size = len(ours & theirs), min(len(ours), len(theirs))
     if are_guides:
         return common > _MIN_GUIDE_OVERLAP * size
-    if conflict(one, other):
+    if same_wording(one, other):
+        return True
+    if _is_opposed(one, other) or _is_opposed(other, one):
         return False
     if _has_own_steps(one, other) and _has_own_steps(other, one):
         return False
-    if changes_a_quantity(one, other) or disagreement(one, other) or disagreement(other, one):
-        return False
-    if any(is_repeat(*pair, lambda a, b: 0.0) for pair in ((one, other), (other, one))):
+    if share_a_remedy(one, other) and (
+        one.exact_steps or other.exact_steps or not _is_template(one, other)
+    ):
         return True
-    if common >= 2 and (shared_remedies(one, other) or shared_remedies(other, one)):
-        return True
-    said = telling(one.body) & telling(other.body) - (one.situation & other.situation)
-    is_close = len(said) >= 2 and common >= max(3, _MIN_OVERLAP * size)
-    return is_close and not differ_in_detail(one, other)
+    shared = telling(one.said & other.said - (one.situation & other.situation))
+    return (
+        len(shared) >= 2 and common >= max(3, _MIN_OVERLAP * size) and not _is_template(one, other)
+    )
+
+
+def _is_template(one: Lesson, other: Lesson) -> bool:
+    """Whether the two are one sentence with a word or two exchanged, and so are two answers."""
+    return bool(one.said - other.said and other.said - one.said and len(one.said ^ other.said) <= 4)
+
+
+def _is_opposed(one: Lesson, other: Lesson) -> bool:
+    """Whether `one` warns against a step of `other`, or against most of what it says."""
+    warned = set(content(one.warnings)) - set(content(other.warnings))
+    named = names_in(one.warnings) - one.steps
+    return bool(named & other.steps) or 2 * len(warned & other.said) > len(other.said)
 
 
 def _has_own_steps(one: Lesson, other: Lesson) -> bool:
     """Whether `one` has a step that `other` lacks. `-e` and `--editable` count as one flag."""
-    flags = [step.words[0] for step in other.steps if step.sort is Sort.FLAG]
-
-    own = (step.words[0] for step in own_steps(one, other))
-    return not all(any(word == flag[1:3] or flag == word[1:3] for flag in flags) for word in own)
+    short = {step[1:3] for step in other.steps if step.startswith("--")}
+    is_another_command = one.jobs and other.jobs and one.steps.isdisjoint(other.tokens)
+    return bool(is_another_command or other.lacks(one.steps) - short)

@@ -32,6 +32,7 @@ from ...entries.host_keys import MANUAL_ONLY, host_keys
 from ...entries.skill_file import parse, render
 from ...library.attachments import File, Files, public, with_files
 from ...library.names import slug
+from ...library.succession import shared_time
 from . import originals
 
 _STAMP, _STATUS_FOR = f"{PREFIX}stamp", f"{PREFIX}status-for"
@@ -88,7 +89,7 @@ class Version:
 
     @cached_property
     def state(self) -> State:
-        """The state leaves out the tags and repeats' triggers, since any repeat adds to them."""
+        """The state leaves out the tags, the repeats and the time, which any repeat changes."""
         entry, kept = self.entry, bookkeeping(self.entry)
         about = (entry.kind, entry.paths, entry.required_tools, kept.trigger, carried(entry))
         # Git may check a file out with either line end.
@@ -146,6 +147,8 @@ def travelling(entry: Entry, files: Files) -> Version:
         _bookkeeping=Bookkeeping(
             trigger=redact(kept.trigger),
             also_for=each(kept.also_for),
+            repeats=each(kept.repeats),
+            written=shared_time(entry),
             needs=tuple(need for need in each(kept.needs) if not _OUTSIDE.search(need)),
             fields_in_body=kept.fields_in_body,
             host_keys=tuple(keys),

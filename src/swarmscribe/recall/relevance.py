@@ -1,0 +1,78 @@
+"""Whether a task gives evidence that a learning is about it. Pure functions.
+
+A learning is long, so it has most everyday words. Only the task's telling words count here.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from .._base.words import term_counts
+from . import ranking
+from .ranking import MAX_QUERY_CHARACTERS, Match
+
+_CLEAR, _SOME = 0.18, 0.05
+"""The evidence that is enough alone, and the least that a learning which fits must have."""
+_MIN_LONE_SHARE = 0.5
+"""One shared word is enough only if this much of the learning is about it."""
+_FEW = 4
+"""A word is telling if at most this many learnings have it, or at most half of them."""
+
+_PATH = re.compile(r"(?<![\w.@/-])(?:[\w.@-]*+/)++")
+# The words of the requests that an agent gets in any repository.
+_EVERYDAY = """add alphabetical argument blank block branch bump call class clean cleanup comment
+    commit const constant copy correct cover delete describe description diff difference directory
+    doc docstring document documentation edit empty explain export folder format function grammar
+    helper import interface last latest leave line lint linter list log message method minor move
+    name note open parameter pass patch pr print pull push question readme refactor release remove
+    rename replace repo repository request review rewrite sentence small sort spelling string style
+    summarize summary test text tidy todo type typo undo unit unused upgrade value variable version
+    word wording"""
+
+
+class Subject(NamedTuple):
+    """What a task is about."""
+
+    words: frozenset[str]
+    """Its terms, less those of the folders in its paths."""
+    telling: frozenset[str]
+    """Those of its words that neither most tasks nor most learnings have."""
+    is_a_chore: bool
+    """Whether most of its words, apart from its files and its code, are everyday ones."""
+
+
+def subject_of(task: str, holders: Callable[[str], int], learnings: int) -> Subject:
+    """`holders` gives the number of the `learnings` that have a term."""
+    words = frozenset(ranking.query_terms(_PATH.sub("", task[:MAX_QUERY_CHARACTERS])))
+    own = words - everyday_terms()
+    telling = (term for term in own if holders(term) <= max(_FEW, learnings / 2))
+    prose = term_counts(re.sub(r"\S*[/.]\w\S*|`[^`]*`", "", task[:MAX_QUERY_CHARACTERS])).keys()
+    routine = prose & everyday_terms()
+    is_a_chore = bool(routine - ranking.generic_terms()) and 2 * len(routine) >= len(prose)
+    return Subject(words, frozenset(telling), is_a_chore)
+
+
+def evidence(match: Match, subject: Subject) -> float:
+    """The fit of a match by the task's telling words alone. One passing mention gives 0."""
+    terms = {term: pair for term, pair in (match.terms or {}).items() if term in subject.words}
+    shares = [share for term, (_, share) in terms.items() if share and term in subject.telling]
+    if len(shares) < 2 and (subject.is_a_chore or max(shares, default=0) < _MIN_LONE_SHARE):
+        return 0.0
+    counted = {t: (weight, share * (t in subject.telling)) for t, (weight, share) in terms.items()}
+    return ranking.fit(match._replace(terms=counted))
+
+
+def is_about(match: Match, subject: Subject) -> bool:
+    """Whether a learning's text shows that it is about the task."""
+    found = evidence(match, subject)
+    if subject.is_a_chore:
+        return found >= ranking.MIN_FIT
+    if match.closeness is not None and found + match.closeness >= ranking.MIN_SUM:
+        return True
+    return found >= _CLEAR or (found >= _SOME and ranking.fits(match))
+
+
+@cache
+def everyday_terms() -> frozenset[str]:
+    return ranking.generic_terms().union(term_counts(_EVERYDAY))

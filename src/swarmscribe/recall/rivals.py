@@ -1,0 +1,90 @@
+"""Putting the later of two lessons on one subject first. Pure functions.
+
+Such lessons are rivals. No rule can tell whether they disagree, so the agent gets both, and is told
+which is later.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from .._base.words import term_counts
+from .cards import Card
+from .ranking import generic_terms
+
+POOL = 20
+"""How many further matches are searched for the later rivals of the best ones."""
+
+_OPENING = 500
+_MIN_SHARED = 0.35
+"""The share of two triggers' terms that must be in the other lesson."""
+_NEARLY_AS_GOOD = 0.75
+"""A later rival with this share of an entry's score may take that entry's place."""
+
+
+class Topic(NamedTuple):
+    asks: frozenset[str]
+    """The terms of a lesson's description."""
+    things: frozenset[str]
+    """Those of them that are not verbs in -ing, which writers vary most."""
+    says: frozenset[str]
+    """The terms of the description and of the start of the body."""
+
+
+@lru_cache(maxsize=1024)
+def topic(description: str, body: str) -> Topic:
+    every = frozenset(term_counts(description))
+    asks = every - generic_terms() or every
+    things = asks.intersection(term_counts(re.sub(r"\b\w+ing\b", "", description)))
+    return Topic(asks, things, every.union(term_counts(body[:_OPENING])))
+
+
+def are_rivals(one: Topic, other: Topic) -> bool:
+    # "No module named yaml" and "No module named toml" are one sentence about two things.
+    own = len(one.things - other.says), len(other.things - one.says)
+    if min(own) and len(one.asks & other.asks) >= 2 * max(own):
+        return False
+    shared = len(one.asks & other.says) + len(other.asks & one.says)
+    return shared > 0 and shared >= _MIN_SHARED * (len(one.asks) + len(other.asks))
+
+
+def is_later(card: Card, other: Card) -> bool:
+    """Whether `card` is a later lesson on the subject of `other`."""
+    return card.written > other.written > 0 and are_rivals(_topic_of(card), _topic_of(other))
+
+
+def asks_again(card: Card, other: Card) -> bool:
+    """Whether `card` is a later rival that has all of the other's subject, or the reverse."""
+    if not is_later(card, other):
+        return False
+    ours, theirs = _topic_of(card), _topic_of(other)
+    return ours.things <= theirs.says or theirs.things <= ours.says
+
+
+def best(scored: Sequence[tuple[float, Card]], limit: int) -> list[Card]:
+    """Choose from cards that are given best first. Each comes before its earlier rivals.
+
+    A later rival is not left out for lack of room, if it is nearly as good.
+    """
+    chosen = list(scored[:limit])
+    for score, card in scored[limit:]:
+        earlier = [p for p in chosen if score >= _NEARLY_AS_GOOD * p[0] and asks_again(card, p[1])]
+        if earlier:
+            chosen[chosen.index(min(earlier, key=lambda pair: pair[1].written))] = score, card
+    cards, ordered = [card for _, card in chosen], dict[str, Card]()
+    latest_first = sorted(cards, key=lambda card: -card.written)
+
+    def place(card: Card) -> None:
+        for rival in latest_first:
+            if rival.name not in ordered and is_later(rival, card):
+                place(rival)
+        ordered.setdefault(card.name, card)
+
+    for card in cards:
+        place(card)
+    return list(ordered.values())
+
+
+def _topic_of(card: Card) -> Topic:
+    return topic(card.description, card.opening)
