@@ -264,7 +264,8 @@ class LibraryMachine(RuleBasedStateMachine):
             change = self.library.undo(id)
         except SwarmscribeError:
             # Later changes that cancel each other out may still have left their bookkeeping.
-            assert now[logged.name].writing is not after[logged.name].writing
+            held = now[logged.name]
+            assert held.writing is not after[logged.name].writing if held else logged.undoes
             assert self.files() == files
         else:
             assert change.name == logged.name

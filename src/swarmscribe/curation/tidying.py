@@ -30,7 +30,9 @@ from ..store import paths
 from ..store.queue import read_candidate
 from . import relations, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
-from .lessons.repeats import same_subject
+from .lessons.lesson import Lesson
+from .lessons.rejections import rejected
+from .lessons.repeats import is_repeat, same_subject
 from .lessons.twins import are_twins
 from .mending import Mending
 from .neighbours import Neighbours
@@ -227,7 +229,7 @@ class Tidying:
     def _compare(self, found: Shelved) -> None:
         """Fold an entry and an earlier one that says the same, or replace those that it rejects."""
         space, entry, lesson = self.space, found.entry, rules.lesson_of(found.entry)
-        earlier = self._earlier_like(entry)
+        earlier = self._earlier_like(lesson)
         alike = [old for old in earlier if space.are_equally_stale(entry, old.entry)]
         exactly, fits = space.curator is not None, partial(space.may_merge, entry)
         original = relations.find_original(
@@ -239,31 +241,36 @@ class Tidying:
             self._replace(found, earlier)
             # A lesson that has come back from hiding is older than those that came in before it.
             for later in (old for old in earlier if written_at(old.entry) > written_at(entry) > 0):
-                self._replace(later, [space.recall(entry.name)])
-        for old in (*earlier, found):
-            if space.recall(old.entry.name).shelf == paths.QUARANTINE:
-                self._earlier.remove(old.entry.name, rules.lesson_of(old.entry))
-            elif old is found:
-                self._earlier.add(entry.name, lesson)
+                self._replace(later, [space.current(entry.name)])
+        self._earlier.add(entry.name, lesson)
+        for old in (*earlier, found) if earlier else ():
+            if not self._open_to_change(old.entry.name):
+                self._earlier.remove(old.entry.name)
 
-    def _earlier_like(self, entry: Entry) -> list[Shelved]:
-        found = []
-        for name in self._earlier.near(rules.lesson_of(entry)):
-            with suppress(FormatError, NotFoundError):  # A person has just moved or broken it.
-                found.append(self.space.recall(name))
+    def _earlier_like(self, lesson: Lesson) -> list[Shelved]:
+        """The earlier entries that a lesson may repeat or reject, or that may reject it."""
+        space, found = self.space, []
+        for name, old in self._earlier.near(lesson).items():
+            if (
+                is_repeat(lesson, old, space.closeness)
+                or rejected(lesson, old)
+                or rejected(old, lesson)
+            ):
+                with suppress(FormatError, NotFoundError):  # A person has just moved or broken it.
+                    found.append(space.current(name))
         return list(filter(self._is_open, found))
 
     def _replace(self, found: Shelved, earlier: list[Shelved]) -> None:
         space, entry = self.space, found.entry
-        rejected = relations.rejected_by(entry, earlier) if found.shelf == paths.CANON else []
-        rivals = [old.entry for old, _ in rejected]
+        replaced = relations.rejected_by(entry, earlier) if found.shelf == paths.CANON else []
+        rivals = [old.entry for old, _ in replaced]
         waits = "; ".join(filter(None, map(rules.why_it_cannot_replace, rivals)))
         if waits and (rules.is_established(entry) or entry.name in self._approved):
             space.note(ChangeAction.SKIPPED, entry.name, f"{waits}; quarantine one of the two")
         elif waits:
             self._withhold(found, waits, tuple(rival.name for rival in rivals))
         else:
-            for old, how in rejected:
+            for old, how in replaced:
                 space.replace(old, entry.name, how)
 
     def _near(self, entry: Entry) -> list[Shelved]:

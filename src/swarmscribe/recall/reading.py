@@ -98,13 +98,13 @@ class Reader:
         return within_budget(Draft(offers, learnings), max_tokens)
 
     def _fitting(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Card]:
-        """The best entries that fit a task, and any later lesson on the same question."""
+        """The best entries that fit a task, and their later rivals as far as there is room."""
         cards = [m.card for m in self.contenders(task, tools, limit) if ranking.fits(m)]
         if not any(card.written for card in cards):
             return cards
         wider = self.contenders(task, tools, limit + rivals.POOL)
         scored = [(match.score, match.card) for match in wider if match.card in cards]
-        later = (m for m in wider if any(rivals.asks_again(m.card, card) for card in cards))
+        later = (m for m in wider if any(rivals.is_later(m.card, card) for card in cards))
         return rivals.best(
             scored + [(m.score, m.card) for m in later if m.card not in cards], limit
         )

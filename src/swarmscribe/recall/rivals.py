@@ -17,8 +17,8 @@ POOL = 20
 """How many further matches are searched for the later rivals of the best ones."""
 
 _OPENING = 500
-_MIN_SHARED = 0.35
-"""The share of two triggers' terms that must be in the other lesson."""
+_MIN_SHARED = 0.3
+"""The share of two triggers' terms, or of the shorter lesson's, that must be in the other lesson."""
 _NEARLY_AS_GOOD = 0.75
 """A later rival with this share of an entry's score may take that entry's place."""
 
@@ -46,7 +46,10 @@ def are_rivals(one: Topic, other: Topic) -> bool:
     if min(own) and len(one.asks & other.asks) >= 2 * max(own):
         return False
     shared = len(one.asks & other.says) + len(other.asks & one.says)
-    return shared > 0 and shared >= _MIN_SHARED * (len(one.asks) + len(other.asks))
+    common = len(one.says & other.says - generic_terms())
+    is_asked_alike = shared >= _MIN_SHARED * (len(one.asks) + len(other.asks))
+    is_said_alike = common >= max(2, _MIN_SHARED * min(len(one.says), len(other.says)))
+    return shared > 0 and (is_asked_alike or is_said_alike)
 
 
 def is_later(card: Card, other: Card) -> bool:
@@ -54,7 +57,7 @@ def is_later(card: Card, other: Card) -> bool:
     return card.written > other.written > 0 and are_rivals(_topic_of(card), _topic_of(other))
 
 
-def asks_again(card: Card, other: Card) -> bool:
+def _asks_again(card: Card, other: Card) -> bool:
     """Whether `card` is a later rival that has all of the other's subject, or the reverse."""
     if not is_later(card, other):
         return False
@@ -69,7 +72,7 @@ def best(scored: Sequence[tuple[float, Card]], limit: int) -> list[Card]:
     """
     chosen = list(scored[:limit])
     for score, card in scored[limit:]:
-        earlier = [p for p in chosen if score >= _NEARLY_AS_GOOD * p[0] and asks_again(card, p[1])]
+        earlier = [p for p in chosen if score >= _NEARLY_AS_GOOD * p[0] and _asks_again(card, p[1])]
         if earlier:
             chosen[chosen.index(min(earlier, key=lambda pair: pair[1].written))] = score, card
     cards, ordered = [card for _, card in chosen], dict[str, Card]()

@@ -68,8 +68,9 @@ def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
 def same_wording(new: Lesson, old: Lesson) -> bool:
     """Whether the two have the same words in the same order, apart from inflection and filler."""
     if new.body.split() != old.body.split():
-        ours, theirs = (list(_outline(lesson.body)) for lesson in (new, old))
-        if not ours or ours != theirs or old.lacks(new.names) or new.lacks(old.names):
+        if new.said != old.said or old.lacks(new.names) or new.lacks(old.names):
+            return False
+        if not new.said or list(_outline(new.body)) != list(_outline(old.body)):
             return False
     # A body as vague as "Try again" is a different lesson in each situation.
     is_specific = len(new.said) > _MAX_OWN_TERMS or _same_trigger(new, old)
