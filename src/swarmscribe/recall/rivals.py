@@ -18,7 +18,7 @@ POOL = 20
 
 _OPENING = 500
 _MIN_SHARED = 0.3
-"""The share of two triggers' terms, or of the shorter lesson's, that must be in the other lesson."""
+"""The share of two triggers' terms, or of the shorter lesson's, that the other must have."""
 _NEARLY_AS_GOOD = 0.75
 """A later rival with this share of an entry's score may take that entry's place."""
 

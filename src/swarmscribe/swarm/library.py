@@ -119,12 +119,13 @@ class Library(LibraryReads):
     def tidy(self, curator: "Curator | None" = None, *, dry_run: bool = False) -> Report:
         """Apply the rules for new lessons to the existing entries. Nothing is deleted.
 
-        It redacts agents' lessons, folds repeats, replaces contradicted lessons, retires junk,
-        withholds risky lessons, and notes the files and targets that each lesson names.
+        It redacts agents' lessons, folds repeats, replaces a lesson whose remedy a later one
+        rejects, retires junk, withholds risky lessons, and notes the files and targets that each
+        lesson names. It also brings back what an earlier version replaced or merged on a guess.
 
         Args:
             curator: The curator that decides on each cluster of similar entries, in place of the
-                built-in rules for repeats and contradictions. The default is the library's own.
+                built-in rules for repeats and replacements. The default is the library's own.
             dry_run: Report what would be done, and change nothing.
 
         Returns:
