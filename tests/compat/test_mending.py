@@ -80,6 +80,12 @@ def test_a_lesson_that_waited_on_a_guess_goes_live(upgraded):
     assert [entry.body for entry in library.awaiting()] == [PNPM[1]]
 
 
+def test_what_was_merged_into_an_entry_that_is_now_quarantined_waits(upgraded):
+    library, _ = upgraded(RESET, [*WARNING, "quarantine"])
+    library.tidy()
+    assert (bodies(library), [entry.body for entry in library.awaiting()]) == (set(), [WARNING[1]])
+
+
 def test_what_comes_back_passes_the_screen_and_any_approval(upgraded):
     library, before = upgraded(RESET, WARNING, PATH, PATH_AGAIN, require_approval=True)
     library.tidy()

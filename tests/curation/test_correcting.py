@@ -54,6 +54,29 @@ def test_a_lesson_that_says_the_same_replaces_nothing(learn):
     assert learn(*OLD, replaces=NAME).action == "corroborated"
 
 
+def test_a_correction_may_change_only_the_trigger(scribe, learn, library):
+    learn(*OLD)
+    scribe.propose(proposed_by="a", trigger=f"{OLD[0]} container", body=OLD[1], replaces=NAME)
+    library.curate()
+    assert [entry.description[-9:] for entry in in_use(library)] == ["container"]
+
+
+@pytest.mark.parametrize("who", ["model", "person"])
+def test_two_lessons_that_someone_has_kept_both_stay(scribe, learn, library, who):
+    old = learn(*NPM)
+    scribe.propose(proposed_by="a", trigger=PNPM[0], body=PNPM[1])
+    library.curate(ModelCurator(lambda _: '[{"action": "create"}]') if who == "model" else None)
+    if who == "person":
+        library.restore(old.name)
+    assert learn(*PNPM).action == "corroborated"
+    assert (library.tidy().changes, len(in_use(library))) == ((), 2)
+
+
+def test_other_words_for_an_approved_risk_wait(learn, library):
+    library.approve(learn(*RISKY).name)
+    assert learn("commits are slow", f"The hook lints all. {RISKY[1]}").action == "awaiting"
+
+
 def test_corrections_of_a_trusted_entry_wait_as_one(learn, library):
     library.pin(learn(*OLD).name)
     first, second = (learn(*NEW, replaces=NAME) for _ in range(2))

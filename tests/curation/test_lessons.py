@@ -49,6 +49,9 @@ def test_no_addition_is_a_repeat_and_no_mention_is_a_rejection(name):
     [
         "Use pnpm, not npm.",
         "pnpm, not npm",
+        "Use pnpm, not npm or yarn.",
+        "Use only pnpm, never npm.",
+        "Never use `npm install` — this project uses `pnpm` for all of its packages.",
         "Run `pnpm install` instead of `npm install`.",
         "Do not use npm any more. Run `pnpm install`.",
         "The repo has moved to pnpm. Never run `npm install`.",
@@ -62,6 +65,40 @@ def test_words_that_reject_a_remedy_by_name(new):
         assert not rejects((old[0], narrower), old)
     assert not rejects(("Installing dependencies on Windows", new), old)
     assert not rejects((old[0], new), (old[0], f"{old[1]} Copy .env.example to .env."))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Reading orders => Use the replica.", "Writing orders => Use main, not the replica."),
+        ("Running the tests => Run `pytest`.", "Running the UI tests => Use cypress, not pytest."),
+        ("Tests => Run `pytest tests/unit`.", "Tests => Don't run all the tests."),
+        ("Pushing => Run `make test` before it.", "Pushing => Don't run `make test` after it."),
+        ("Installs => Run `npm ci`.", "Installs => Use pnpm, not npm. That goes for `web/`."),
+        ("Deploying => Run `make db` before it.", "A release => Run `make db` after it."),
+        ("Slow => Raise `timeout` to 30 seconds.", "It hangs => Raise `timeout` to 30 minutes."),
+    ],
+)  # fmt: skip
+def test_lessons_that_only_sound_alike_both_stay(old, new):
+    old, new = old.split(" => "), new.split(" => ")
+    assert (repeats(new, old), rejects(new, old)) == (False, False)
+
+
+@given(
+    st.sampled_from(["Running migrations", "A column is missing after a pull"]),
+    st.sampled_from(
+        [
+            "It drops the {}. Run `alembic upgrade head`.",
+            "Run `alembic upgrade head` on every {}.",
+            "Run `alembic upgrade head` as the {} user.",
+            "Ask the {} team before you run `alembic upgrade head`.",
+        ]
+    ),
+    nouns,
+)
+def test_an_addition_in_other_words_is_no_repeat_whatever_an_embedder_says(trigger, form, noun):
+    old = ("Running migrations", "Nothing migrates at boot. Run `alembic upgrade head`.")
+    assert not repeats((trigger, form.format(noun)), old, closeness=1.0)
 
 
 @given(
@@ -141,6 +178,8 @@ def test_a_word_that_is_code_in_only_one_lesson_joins_nothing():
         ("API responses", "Cached responses expire after five minutes."),
         ("Gradle task order", "Generated sources live in the build folder."),
         ("stale translations", "Ran `make messages`."),
+        ("Sidebar overlaps the footer", "Added `min-width: 0` to the parent."),
+        ("Login redirect loop", "Deleted node_modules/.vite."),
         ("deploy", "[REDACTED] now"),
         ("", "Only a body."),
     ],

@@ -50,6 +50,7 @@ def test_each_lesson_of_the_sample_is_briefed_by_its_own_words(library):
         ("2026-02-03.md", two("09:15 Webhook", "11:40 Disk")),
         ("lessons-backend.md", "## Format\n\nOne each.\n\n" + two(*PLAIN)),
         ("log.md", "# Log\n\n- 2026-01-02: Key on the delivery id.\n- 2026-01-03: Prune\n  snapshots first.\n"),  # noqa: E501
+        ("log.md", "## Format\n\nOne each.\n\n## Entries\n\n- 2026-01-02: Key on the id.\n- 2026-01-03: Prune first.\n"),  # noqa: E501
         ("MEMORY.md", "Key on the delivery id.\n§\nPrune snapshots first.\n"),
         ("tips.md", "<!--\n## Title\nText\n-->\n```\n## Not one\nx\n```\n" + two(*PLAIN)),
     ],
@@ -78,6 +79,9 @@ def test_journals_in_other_forms_are_split(library, tmp_path, name, text):
         ("troubleshooting.md", "# Troubleshooting\n\n" + two("Possible causes", "Things to try")),
         ("faq.md", "# FAQ\n\n## Login fails\n\n" + two("Ursachen", "Abhilfe", "###", "- {}\n- Or wait.")),  # noqa: E501
         ("gotchas.md", "# Gotchas\n\n- [ ] Redis is running\n- [ ] Port 6379 is open\n"),
+        ("notes.md", "# Notes\n\nIf it will not start:\n\n- Back up data/\n- Delete data/\n"),
+        ("tips.md", "# Tips\n\n**Causes**\n- It is down\n\n**Fix**\n- Run `make keys`\n"),
+        ("FAQ.md", "# FAQ\n\n- Q: Can I force-push?\n- A: No, never.\n"),
         ("notes.md", "1. Stop the till.\n2. Copy the file.\n3. Start the till.\n"),
     ],
 )  # fmt: skip
@@ -92,6 +96,22 @@ def test_a_memory_file_keeps_its_own_lessons_and_not_its_links(library, tmp_path
     assert sorted(entry.body.split()[-1] for entry in library.entries()) == [
         *("cents.", "notify.", "tests.")
     ]
+
+
+@pytest.mark.parametrize(
+    "item",
+    ["[[seed]] — first", "⚠️ [Seed](seed.md)", "Seeding: see [it](memory/seed.md), and\n  more"],
+)
+def test_an_index_in_any_style_is_no_lesson(library, tmp_path, item):
+    write(tmp_path / "memory/seed.md", "Seed before the browser tests.")
+    index = write(tmp_path / "memory/MEMORY.md", f"# Memory\n\n- {item}\n- [Again](seed.md)\n")
+    assert library.import_from(index.parent).counts == {"imported": 1, "skipped": 1}
+
+
+def test_a_lesson_about_a_note_beside_it_is_no_link(library, tmp_path):
+    write(tmp_path / "CHANGELOG.md", "# Changes")
+    text = "- `CHANGELOG.md` is generated.\n- See [the log](CHANGELOG.md) first.\n"
+    assert library.import_from(write(tmp_path / "LEARNINGS.md", text)).counts == {"imported": 2}
 
 
 def test_an_instructions_file_is_split_on_request_and_then_replaces_the_whole(library, tmp_path):

@@ -137,3 +137,11 @@ def test_two_people_who_learn_one_lesson_write_the_same_file(join):
         person.learn(*SLOW, created_at=datetime(2026, 1, 2, hour, tzinfo=UTC))
         person.sync()
     assert files_under(people[0].folder) == files_under(people[1].folder)
+
+
+def test_of_two_lessons_of_one_day_that_never_met_neither_is_called_later(ana, join):
+    ben = join("ben")
+    ana.learn(*PORTS[0]), ben.learn(f"{PORTS[1][0]} locally", PORTS[1][1])
+    ben.sync(), ben.publish(), ana.receive()
+    briefing = ana.library.brief(PORTS[0][0])
+    assert (len(briefing.names), "later than" in briefing.text) == (2, False)

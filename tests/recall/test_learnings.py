@@ -111,6 +111,19 @@ def test_a_folder_is_no_evidence_if_it_is_large_or_the_task_is_a_chore(
     assert injected(library, task) == ["a.md"] * is_briefed
 
 
+@pytest.mark.parametrize(
+    ("task", "title"),
+    [
+        ("Upgrade Rails to 7.2", "Upgrading Rails breaks encrypted cookies"),
+        ("Fix the flaky test", "Flaky tests from a shared clock"),
+        ("What is the commit message format?", "Commit message format is enforced"),
+    ],
+)
+def test_everyday_words_find_a_learning_whose_title_has_them(library, solutions, task, title):
+    write(solutions / "a.md", f"# {title}\n\nCommit the change, and push the function.")
+    assert (injected(library, task), injected(library, "Commit and push")) == (["a.md"], [])
+
+
 def test_chores_get_little_and_tasks_get_their_learning(library, repo):
     cases = loaded("solutions")
     for name in cases["files"]:

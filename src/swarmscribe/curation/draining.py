@@ -78,7 +78,11 @@ class Curation:
             return False
         near, is_built_in = space.near(draft), space.curator is None
         guesses = is_built_in and not is_overruled
-        replaced = self._replaced(queued, draft, near if guesses else None)
+        # If these words are in use already, what they reject has stayed by someone's decision.
+        is_known = any(
+            o.shelf == paths.CANON and relations.is_reworded(draft, o.entry) for o in near
+        )
+        replaced = self._replaced(queued, draft, near if guesses and not is_known else None)
         alike = [old for old in near if self._may_repeat(queued, draft, old, replaced)]
         closeness = space.closeness if guesses else None
         fits = partial(self._may_merge, queued, draft)
@@ -112,7 +116,7 @@ class Curation:
                     found.append((space.adopt(entry, files), how))
         # A lesson that only says what an entry says does not correct it.
         others = {old.entry.name: (old, how) for old, how in found}.values()
-        return [pair for pair in others if not relations.is_reworded(draft, pair[0].entry)]
+        return [pair for pair in others if not relations.is_the_same(draft, pair[0].entry)]
 
     def _may_repeat(self, queued: Queued, draft: Entry, old: Shelved, replaced: Replaced) -> bool:
         """Whether nothing would be lost if the candidate were counted as a repeat of this entry."""

@@ -17,7 +17,7 @@ from ..entries.entry import Entry, bookkeeping, with_bookkeeping
 from ..library import ledger, shelves
 from ..library.lifecycle import released
 from ..library.shelves import Shelved
-from ..library.succession import with_text_of, without_repeat
+from ..library.succession import successor, with_text_of, without_repeat
 from ..store import paths
 from ..store.queue import read_candidate
 from . import relations, rules
@@ -105,6 +105,8 @@ class Mending:
             first = self._first_text(original.entry)
             is_unsure = original.entry.version > 1 and first is None
             doubt = f"it may repeat an earlier text of {original.entry.name}" * is_unsure
+            if original.shelf == paths.QUARANTINE and not successor(original.entry):
+                doubt = f"it was counted as a repeat of {original.entry.name}, which is quarantined"
             Curation(self.space, ()).promote(queued, draft, doubt=doubt, mends=record["id"])
 
     def _stays_a_repeat(self, lesson: Entry, original: Shelved, record: Record) -> bool:

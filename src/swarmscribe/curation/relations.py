@@ -57,6 +57,11 @@ def is_reworded(new: Entry, old: Entry) -> bool:
     return same_wording(lesson_of(new), lesson_of(old))
 
 
+def is_the_same(new: Entry, old: Entry) -> bool:
+    """Whether two lessons have the same wording, and triggers with the same terms."""
+    return is_reworded(new, old) and lesson_of(new).situation == lesson_of(old).situation
+
+
 def _has_same_body(one: Entry, other: Entry) -> bool:
     return one.body.casefold().split() == other.body.casefold().split()
 

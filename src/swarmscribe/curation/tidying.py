@@ -61,6 +61,8 @@ class Tidying:
     _overruled: set[str] = attrs.field(factory=set, init=False)
     """The entries, and their candidates, on which a person has reversed a curator's decision."""
     _approved: set[str] = attrs.field(factory=set, init=False)
+    _judged: set[str] = attrs.field(factory=set, init=False)
+    """The entries that a person or a model has let in beside the earlier ones."""
     _unnoted: set[str] = attrs.field(factory=set, init=False)
     """The entries for which a person has undone the noting of their needs."""
     _earlier: Neighbours = attrs.field(factory=Neighbours, init=False)
@@ -123,6 +125,8 @@ class Tidying:
         store = self.space.store
         undone, standing = ledger.undone_and_standing(store)
         self._approved = {r["name"] for r in standing if r["action"] == ChangeAction.APPROVED}
+        promoted = (r for r in standing if r["action"] == ChangeAction.PROMOTED)
+        self._judged = self._approved | {r["name"] for r in promoted if r["who"] != BUILT_IN}
         self._unnoted = {r["name"] for r in undone if r["action"] == ChangeAction.NOTED}
         self._overruled = {
             *(
@@ -229,7 +233,7 @@ class Tidying:
     def _compare(self, found: Shelved) -> None:
         """Fold an entry and an earlier one that says the same, or replace those that it rejects."""
         space, entry, lesson = self.space, found.entry, rules.lesson_of(found.entry)
-        earlier = self._earlier_like(lesson)
+        earlier = [] if entry.name in self._judged else self._earlier_like(lesson)
         alike = [old for old in earlier if space.are_equally_stale(entry, old.entry)]
         exactly, fits = space.curator is not None, partial(space.may_merge, entry)
         original = relations.find_original(
@@ -265,7 +269,7 @@ class Tidying:
         replaced = relations.rejected_by(entry, earlier) if found.shelf == paths.CANON else []
         rivals = [old.entry for old, _ in replaced]
         waits = "; ".join(filter(None, map(rules.why_it_cannot_replace, rivals)))
-        if waits and (rules.is_established(entry) or entry.name in self._approved):
+        if waits and (rules.is_established(entry) or entry.name in self._judged):
             space.note(ChangeAction.SKIPPED, entry.name, f"{waits}; quarantine one of the two")
         elif waits:
             self._withhold(found, waits, tuple(rival.name for rival in rivals))

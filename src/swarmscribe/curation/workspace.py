@@ -29,6 +29,7 @@ from . import rules
 from .curators import Curator, Rulings, consult
 from .lessons.repeats import Closeness
 from .model_curator import ModelCurator
+from .relations import is_reworded
 
 T = TypeVar("T")
 
@@ -244,7 +245,9 @@ class Workspace:
         if into.shelf == paths.QUARANTINE:
             return True
         risks = {rules.risk_in(entry, self.screen) for entry in (repeat, into.entry)}
-        return len(risks) == 1 and rules.has_room_for(into.entry, repeat)
+        # A person who approved a risky entry approved only its own words.
+        is_seen = risks == {""} or into.shelf == paths.AWAITING or is_reworded(repeat, into.entry)
+        return len(risks) == 1 and is_seen and rules.has_room_for(into.entry, repeat)
 
     def is_closed(self, found: Shelved) -> bool:
         """Whether agents read this entry, and no new text may reach them without approval."""

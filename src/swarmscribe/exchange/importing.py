@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +56,11 @@ class _Source(NamedTuple):
 
 def _place(file: Path) -> str:
     return digest(os.path.realpath(file))
+
+
+def _is_beside(file: Path, note: str) -> bool:
+    """Whether a file's link leads to a note. Some write the link from the folder above."""
+    return any(os.path.isfile(folder / note) for folder in file.parents[:2])
 
 
 def _updated(old: shelves.Shelved, new: Entry, *, keeps_status: bool) -> Entry:
@@ -136,13 +142,17 @@ class Import:
             return
         kept = tuple(key for key in bookkeeping(entry).host_keys if key != "paths")
         entry = with_bookkeeping(entry, host_keys=kept)  # A rule's `paths` is no key of a skill.
-        rest = journals.without_index(
-            entry.body, lambda name: os.path.isfile(found.file.parent / name)
-        )
-        if self._split is not False and not names_itself and journals.is_an_index(entry.body, rest):
-            self._pass_over(found.file, _INDEX)
-            return
-        journal = journals.read_journal(rest)
+        if self._split is not False and not names_itself:
+            rest = journals.without_index(entry.body, found.name, partial(_is_beside, found.file))
+            if not rest and entry.body:
+                self._pass_over(found.file, _INDEX)
+                return
+            if rest != entry.body:
+                self._skip(found.file, "its links to other notes are left out")
+                entry = attrs.evolve(
+                    parse(rest.encode(), entry.name), _bookkeeping=bookkeeping(entry)
+                )
+        journal = journals.read_journal(entry.body)
         is_journal = not names_itself and journals.holds_many_lessons(entry, journal.sections)
         whole = self._by_place.get(source.place) or self._known(entry, {})
         parts = self._in_use(self._parts.get(source.place, []))

@@ -21,6 +21,7 @@ from ..library.names import name_for
 _MAX_DESCRIPTION = 300
 _MAX_HEADING = 300
 _MAX_READ = 5000
+_MAX_INTRODUCTION = 500
 
 _HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})[ \t\xa0]+(\S.*)$")
 _COMMENT = re.compile(r"(?ms)^ {0,3}<!--.*?(?:-->|\Z)")
@@ -60,17 +61,19 @@ _STEP = re.compile(
     r"|what (?:happened|went|we|worked|did)|why (?:it|this)|how (?:it|we|to fix)"
     r"|if (?:it|that|none|all))\b"
 )
-_FRAME = "overview introduction background context summary references related see links metadata"
 _PARTS = """problem issue symptom sign root cause reason explanation solution fix resolution remedy
     prevention workaround decision consequence alternative impact timeline investigation diagnosis
     diagnostic debug verification verify result outcome conclusion action item next step usage
     prerequisite example detail lesson learned takeaway suggested checklist check thing try possible
-    likely common quick still stuck help expected actual behaviour behavior environment reproduce"""
-_LINK_TO_A_NOTE = re.compile(
-    r"(?m)^[ \t]*+(?:[-*+|]|\d{1,3}[.)]) ++[*_`]{0,3}"
-    r"(?:\[[^\n]{1,200}?\]\(<?([^()<>\n]{1,200}?\.md)>?(?:#[^()\n]{0,100})?\)|\[{0,2}([\w./-]{1,200}\.md)\b)"
-    r"[^\n]*+\n?"
+    likely common quick still stuck help expected actual behaviour behavior environment reproduce
+    overview introduction background context summary references related see links metadata"""
+_LINK = re.compile(
+    r"\]\(<?([^()<>\n]{1,200}?)\.md\b|\[\[([^\[\]|#\n]{1,200})"
+    r"|^\S+ \W?([\w./-]{1,200})\.md\W? [-–—:]"
 )
+_LISTED = re.compile(r"(?m)^[ \t]*+(?:[-*+|]|\d{1,4}[.)]) [^\n]*+(?:\n[ \t]++[^-*+\s][^\n]*+)*+\n?")
+# The items of such a page are the causes or the steps of its problems, or questions and answers.
+_HELP_PAGE = re.compile(r"(?i)troubleshooting|faq")
 _BOOKKEEPING = re.compile(
     r"(?i)logged|date|added|updated|priority|severity|status|area|category|tags?|source|author|id"
 )
@@ -100,8 +103,7 @@ def read_journal(body: str) -> Journal:
     headings = [(len(m[1]), m.start(), m[2][:_MAX_HEADING]) for m in _HEADING.finditer(masked)]
     found = _sections(body, masked, headings, len(body), is_top=True)
     subject = _topic(found[0][2].heading) if len(found) == 1 else ""
-    if len(found) < 2 and not any(_is_a_part(text) for *_, text in headings) and len(headings) < 3:
-        found = _passages(body, masked)
+    found = found if len(found) > 1 else _passages(body, masked)
     outside = zip(
         [0, *(end for _, end, _ in found)], [*(s for s, _, _ in found), None], strict=True
     )
@@ -113,28 +115,34 @@ def read_journal(body: str) -> Journal:
     )
 
 
-def _is_a_part(heading: str, words: str = f"{_PARTS} {_FRAME}") -> bool:
+def _is_a_part(heading: str) -> bool:
     """Whether a heading names a part of any write-up, such as "Possible causes", and no subject."""
     text = _NUMBER.sub("", heading.strip())
     if _MARK.search(text) or _COLLECTION.search(text):
         return False
-    return _STEP.match(text) is not None or set(terms(text)) <= set(terms(words))
+    return _STEP.match(text) is not None or set(terms(text)) <= set(terms(_PARTS))
 
 
-def without_index(body: str, exists: Callable[[str], bool]) -> str:
-    """A text without the items that only point to other notes, as those of a MEMORY.md do."""
-    return _LINK_TO_A_NOTE.sub(lambda m: "" if exists(unquote(m[1] or m[2])) else m[0], body)
+def without_index(body: str, name: str, exists: Callable[[str], bool]) -> str:
+    """A text without its list of other notes, if it is mostly that, as a MEMORY.md is.
 
+    The result is empty if no lesson of its own is left. `name` is that of its file.
+    """
 
-def is_an_index(body: str, rest: str) -> bool:
-    """Whether a text is only a list of other notes. `rest` is the text without that list."""
-    prose = _HEADING.sub("", _COMMENT.sub("", rest))
-    return (
-        rest != body
-        and not _ITEM.search(prose)
-        and 2 * len(prose.strip()) < len(body) - len(rest)
-        and len(prose.strip()) < _MAX_DESCRIPTION
-    )
+    def points(item: re.Match[str]) -> bool:
+        link = _LINK.search(item[0])
+        is_first = link and not re.search(r"[^\W\d]", item[0].partition("[")[0][:20]) and link[1]
+        note = link and unquote(link[1] or link[2] or link[3]).removesuffix(".md")
+        return bool(note and (is_first or name.lower() == "memory") and exists(f"{note}.md"))
+
+    items = list(_LISTED.finditer(body))
+    pointers = sum(map(points, items))
+    if not pointers or (name.lower() != "memory" and pointers < len(items)):
+        return body
+    rest = _LISTED.sub(lambda item: "" if points(item) else item[0], body)
+    prose = _HEADING.sub("", _COMMENT.sub("", rest)).strip()
+    has_lessons = _ITEM.search(prose) or len(prose) > min(_MAX_INTRODUCTION, len(body) - len(rest))
+    return tidy(rest) if has_lessons else ""
 
 
 def _passages(body: str, masked: str) -> list[tuple[int, int, Section]]:
@@ -145,8 +153,6 @@ def _passages(body: str, masked: str) -> list[tuple[int, int, Section]]:
         spans = list(zip(starts, [*(s.start() for s in separators), len(body)], strict=True))
     else:
         spans = list(pairwise([*(item.start() for item in _ITEM.finditer(blocks)), len(body)]))
-        if any(re.match(r"\S+ \[[ xX]\]", body[start : start + 10]) for start, _ in spans):
-            return []  # A checklist is one procedure.
     found = []
     for start, end in spans:
         if text := body[start:end].strip():
@@ -184,12 +190,10 @@ def _sections(
         names = [text for level, _, text in inner if level == inner[0][0]]
         is_title = is_top and len(tops) == 1
         # Under a topic, each heading states a lesson. Under a problem, they are short or recur.
-        are_lessons = all(len(n.split()) > 2 or not n.isascii() for n in names) and all(
-            counts[n] == 1 for n in names
-        )
-        is_topic = not first and len(_topic(heading).split()) < 3 and are_lessons
-        is_group = not any(map(_is_a_part, names)) and (
-            is_topic or _are_marked(names) or (not first and not _topic(heading))
+        lessons = [n for n in names if (len(n.split()) > 2 or not n.isascii()) and counts[n] == 1]
+        is_topic = len(_topic(heading).split()) < 3 and 2 * len(lessons) >= len(names)
+        is_group = 3 * sum(map(_is_a_part, names)) < len(names) and (
+            (not first and (is_topic or not _topic(heading))) or _are_marked(names)
         )
         if inner and (is_title or is_group):
             found += _sections(body, masked, inner, stop)
@@ -225,14 +229,28 @@ def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
         return False
     if _are_marked(headings):
         return True
-    if not sections[0].has_heading and re.match(r"\d", sections[0].text):
-        return False  # A numbered list is most often the steps of one procedure.
+    is_help = any(map(_HELP_PAGE.search, names))
+    if not sections[0].has_heading and (is_help or not _is_only_a_list(whole.body, sections)):
+        return False
     recurring = Counter(label for section in sections for label in section.outline)
     has_one_form = sum(2 * n > len(sections) and n > 1 for n in recurring.values()) > 1
-    # A name alone is weak evidence, so one section such as "Fix" outweighs it.
-    has_a_part = any(_is_a_part(h) and not _is_a_part(h, _FRAME) for h in headings)
+    # A page on one problem has numbered steps, or parts whose headings are single words.
+    are_steps = all(_NUMBER.match(s.heading) for s in sections) and ":" in names[1]
+    are_words = all(len(terms(heading)) < 4 and " " not in heading.strip() for heading in headings)
+    is_named_so = is_named_so and not (is_help and (are_steps or are_words))
     # A rule says which files it is for, and is meant to be read as a whole.
-    return (has_one_form or (is_named_so and not has_a_part)) and not whole.paths
+    return (has_one_form or is_named_so) and not whole.paths
+
+
+def _is_only_a_list(body: str, items: Sequence[Section]) -> bool:
+    """Whether the items stand alone, and are not steps, a checklist or the end of a sentence."""
+    lead = body[: body.find(items[0].text)].rstrip("§-* \n")
+    if len(_HEADING.findall(body)) > 2 or any(_is_a_part(m[2]) for m in _HEADING.finditer(body)):
+        return False
+    if not _ITEM.match(items[0].text):
+        return True  # They stand between separators.
+    is_led_in = lead.endswith(":") or any(re.search(r"\n\n[^\s#]", item.text) for item in items)
+    return not (is_led_in or re.match(r"\d|\S+ (?:\[[ xX]\]|\W*Q:)", items[0].text))
 
 
 def described(whole: Entry, journal: Journal) -> Entry:

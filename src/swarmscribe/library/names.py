@@ -13,9 +13,9 @@ MAX_NAME = 64
 _READABLE = 48
 _MAX_NAMES = 3
 _LONGEST = 16
-_NAME = re.compile(
-    r"""(?<=['"`‘“])(?<!\w.)[^\s'"`’”]++|(?<![\w./@-])(?=\S*?(?:\w[_./]\w|[A-Z]\d))[\w./@-]++"""
-)
+_ERROR = re.compile(r"(?i)(?:error|exception|fatal|panic|ERR!)(?:\S{0,20}:| \")")
+_QUOTED = re.compile(r"""(?<!\w)['"`‘“]([^\s'"`’”]++)['"`’”]""")
+_IDENTIFIER = re.compile(r"(?<![\w./@-])(?=[\w./@-]*?(?:\w[_./]\w|[A-Z]\d))[\w./@-]++")
 _MEANINGFUL = frozenset({"no", "not", "before", "after", "up", "down", "out", "off"})
 
 
@@ -30,20 +30,18 @@ def slug(text: str, limit: int = MAX_NAME) -> str:
 
 
 def name_for(sentence: str) -> str:
-    """A short name made from a sentence. If its words do not all fit, its names stay."""
-    words, names = _words_for_a_name(sentence), set(_names(sentence))
-    telling = [word for word in words if word not in STOP_WORDS or word in _MEANINGFUL]
-    words, kept = list(dict.fromkeys(telling or words)), set[str]()
-    # An error's message usually ends with the thing that it is about.
-    names.update(words[-1:] if ": " in sentence else ())
-    subjects = [word for word in reversed(words) if word in names][:_MAX_NAMES]
-    for word in (*subjects, *words):
-        if len("-".join({*kept, word})) > _READABLE and kept:
-            if word not in subjects:
-                break
-        else:
-            kept.add(word)
-    return slug(" ".join(word for word in words if word in kept), _READABLE)
+    """A short name made from a sentence, without its stop words."""
+    words = _words_for_a_name(sentence)
+    telling = [word for word in words if word not in STOP_WORDS or word in _MEANINGFUL] or words
+    name = slug(" ".join(telling), _READABLE)
+    if len("-".join(telling)) <= _READABLE or not _ERROR.search(sentence[:1000]):
+        return name
+    # An error's message starts like many others, and then names the thing that it is about.
+    names = _QUOTED.findall(sentence[:1000]) or _IDENTIFIER.findall(sentence[:1000]) or telling
+    subject = slug(" ".join(_words_for_a_name(_last_part(names[-1]))), _READABLE // 2)
+    if f"-{subject}-" in f"-{name}-":
+        return name
+    return slug(f"{slug(name, _READABLE - len(subject) - 1)}-{subject}")
 
 
 def _words_for_a_name(text: str) -> list[str]:
@@ -51,10 +49,8 @@ def _words_for_a_name(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", joined)
 
 
-def _names(text: str) -> list[str]:
-    """The words of what a text quotes, and of its identifiers and its files' last names."""
-    found = (name.rstrip("/.").rpartition("/")[2] for name in _NAME.findall(text[:1000]))
-    return _words_for_a_name(" ".join(found))
+def _last_part(path: str) -> str:
+    return path.rstrip("/.").rpartition("/")[2]
 
 
 def distinct(
@@ -62,7 +58,8 @@ def distinct(
 ) -> str:
     """A free name for a lesson, from words that the `other` text, which has `name`, lacks."""
     known = {*_words_for_a_name(other), *name.split("-"), *STOP_WORDS, "redacted"}
-    words = (*_words_for_a_name(trigger), *_names(body), *_words_for_a_name(body))
+    names = map(_last_part, (*_QUOTED.findall(body[:1000]), *_IDENTIFIER.findall(body[:1000])))
+    words = (w for text in (trigger, " ".join(names), body) for w in _words_for_a_name(text))
     own = [word for word in dict.fromkeys(words) if word not in known and len(word) <= _LONGEST]
     for size in range(1, min(len(own), _MAX_NAMES) + 1):
         ending = "-".join(own[:size])

@@ -31,7 +31,7 @@ MAX_REPEATS = 20
 """How many different texts of repeats an entry keeps."""
 
 _MAX_TRIGGERS = 20
-_DAY = 86_400_000_000
+DAY = 86_400_000_000
 _REPEATS = "Agents have also proposed this lesson in the following words, which are unproven:"
 
 
@@ -61,7 +61,7 @@ def shared_time(entry: Entry) -> int:
     kept = bookkeeping(entry)
     if LEARNED_TAG in entry.tags or (kept.imported and not entry.candidates):
         return 0
-    return kept.written or candidate_time("".join(entry.candidates[:1])) // _DAY * _DAY
+    return kept.written or candidate_time("".join(entry.candidates[:1])) // DAY * DAY
 
 
 def repeats_of(entry: Entry) -> list[tuple[str, str]]:

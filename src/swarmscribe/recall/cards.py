@@ -55,6 +55,8 @@ class Card(NamedTuple):
     """Whether only a person may invoke the skill. If so, agents' searches leave it out."""
     written: int = 0
     """When it was last proposed or imported, in microseconds since 1970, or 0 if not known."""
+    knew_a_rival: bool = False
+    """Whether it came after a lesson on its subject, whose time may be only a day."""
 
     @property
     def gist(self) -> str:
@@ -101,6 +103,7 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         is_favoured=speeds_recovery(entry) and kept.favoured,
         is_manual=is_manual(entry),
         written=written_at(entry),
+        knew_a_rival=bool(kept.written),
     )
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)

@@ -57,6 +57,8 @@ class Listed(NamedTuple):
     depth: int = 0
     """The number of parts in the longest path key that matched."""
     keys: int = 0
+    has_file: bool = False
+    """Whether the task names a file that is a key, and not only its folder."""
 
 
 def keywords(task: str) -> set[str]:
@@ -135,8 +137,11 @@ def look_up(
             strength = 0
         for id in ids:
             old = found.get(id, Listed())
+            has_file = old.has_file or (is_within and "." in parts[-1] and strength > 0)
             depth = max(old.depth, 0 if is_tag else len(parts))
-            found[id] = Listed(old.strength + strength, old.tags + is_tag, depth, old.keys + 1)
+            found[id] = Listed(
+                old.strength + strength, old.tags + is_tag, depth, old.keys + 1, has_file
+            )
     return found
 
 
@@ -150,10 +155,10 @@ def choose(
     """Pick the learnings whose text fits, best first, then those that the keyword index adds."""
     ranked = []
     for match in matches:
-        strength, tags, depth, keys = listed.get(id := match.card.key, Listed())
+        strength, tags, depth, keys, has_file = listed.get(id := match.card.key, Listed())
         fits = is_about(match, subject)
         is_listed = strength > 0 and strength + ranking.fit(match) / ranking.MIN_FIT >= 1
-        if fits or (is_listed and (not subject.is_a_chore or evidence(match, subject))):
+        if fits or (is_listed and (has_file or not subject.is_a_chore or evidence(match, subject))):
             ranked.append((-match.score * fits, -tags, -depth, -keys, -match.score, id, match.card))
     return [
         Learning(id, card.summary[0], card.summary[2:], card.summary[1])

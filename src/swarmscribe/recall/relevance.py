@@ -16,7 +16,7 @@ _CLEAR, _SOME = 0.18, 0.05
 """The evidence that is enough alone, and the least that a learning which fits must have."""
 _MIN_LONE_SHARE = 0.5
 """One shared word is enough only if this much of the learning is about it."""
-_FEW = 4
+_FEW = 6
 """A word is telling if at most this many learnings have it, or at most half of them."""
 
 _PATH = re.compile(r"(?<![\w.@/-])(?:[\w.@-]*+/)++")
@@ -25,10 +25,10 @@ _EVERYDAY = """add alphabetical argument blank block branch bump call class clea
     commit const constant copy correct cover delete describe description diff difference directory
     doc docstring document documentation edit empty explain export folder format function grammar
     helper import interface last latest leave line lint linter list log message method minor move
-    name note open parameter pass patch pr print pull push question readme refactor release remove
-    rename replace repo repository request review rewrite sentence small sort spelling string style
+    name note open parameter pass patch pr print pull push question readme release remove
+    rename replace repo repository request review sentence small sort spelling string style
     summarize summary test text tidy todo type typo undo unit unused upgrade value variable version
-    word wording"""
+    word wording bug build error fail git main status"""
 
 
 class Subject(NamedTuple):
@@ -66,11 +66,22 @@ def evidence(match: Match, subject: Subject) -> float:
 def is_about(match: Match, subject: Subject) -> bool:
     """Whether a learning's text shows that it is about the task."""
     found = evidence(match, subject)
+    if _quotes_the_title(match, subject):
+        return True
     if subject.is_a_chore:
         return found >= ranking.MIN_FIT
     if match.closeness is not None and found + match.closeness >= ranking.MIN_SUM:
         return True
-    return found >= _CLEAR or (found >= _SOME and ranking.fits(match))
+    shared = [term for term, (_, share) in (match.terms or {}).items() if share]
+    is_clear = found >= _CLEAR and len(subject.telling.intersection(shared)) > 2
+    return is_clear or (found >= _SOME and ranking.fits(match))
+
+
+def _quotes_the_title(match: Match, subject: Subject) -> bool:
+    """Everyday words do count if several of them, and most of the task's, are in the title."""
+    words = subject.words - ranking.generic_terms()
+    shared = words.intersection(term_counts(" ".join(match.card.summary[:1])))
+    return len(shared) + bool(shared & subject.telling) > 2 and 2 * len(shared) >= len(words)
 
 
 @cache

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .._base.words import term_counts
+from ..library.succession import DAY
 from .cards import Card
 from .ranking import generic_terms
 
@@ -54,6 +55,8 @@ def are_rivals(one: Topic, other: Topic) -> bool:
 
 def is_later(card: Card, other: Card) -> bool:
     """Whether `card` is a later lesson on the subject of `other`."""
+    if other.written == card.written // DAY * DAY and not card.knew_a_rival:
+        return False  # A shared file gives only the day, so either may be the later one.
     return card.written > other.written > 0 and are_rivals(_topic_of(card), _topic_of(other))
 
 

@@ -77,6 +77,10 @@ _FAILURE = re.compile(
       |ignores|blocks|dies|aborts|in\ use|out\ of|too|twice|locked|says|prints|exits?
       |never|[45]\d\d)\b"""
 )
+_HANDLES_A_FILE = re.compile(
+    r"(?i)\b(?:ran|deleted|removed|cleared|copied|created|moved|renamed) (?:\w+ ){0,2}"
+    r"\S{0,99}[./]\w"
+)
 _ALL_RESOLVED = re.compile(r"(?i)\b(?:fixed|resolved) (?:all|every)\b")
 _A_SITUATION = re.compile(r"(?i)^(?:when|if|how|where|which|before|after|need|\w+ing)\b|\?$")
 _EXPLAINS = re.compile(
@@ -124,17 +128,22 @@ def why_junk(trigger: str, body: str) -> str:
     lesson = read_lesson(trigger, body)
     if _is_blank(body):
         return "it is a placeholder"
-    if not lesson.exact_steps and _says_nothing(body):
+    if not _has_a_step(lesson) and _says_nothing(body):
         return "it says that there is nothing to propose"
     if _is_report(lesson):
         return "it reports work that was done, and teaches nothing"
     if _restates(lesson):
         return "it only repeats its trigger"
-    if not (lesson.exact_steps or any(not n.isdigit() for n in lesson.names)) and _is_platitude(
+    if not (_has_a_step(lesson) or any(not n.isdigit() for n in lesson.names)) and _is_platitude(
         trigger, body
     ):
         return "it is general advice that fits any task"
     return ""
+
+
+def _has_a_step(lesson: Lesson) -> bool:
+    """Whether it gives something to do again. A report of edits names files too."""
+    return bool(lesson.exact_steps or _HANDLES_A_FILE.search(lesson.body))
 
 
 def _is_blank(body: str) -> bool:
@@ -162,11 +171,11 @@ def _is_report(lesson: Lesson) -> bool:
     if not _FAILURE.search(lesson.trigger) or _ALL_RESOLVED.search(lesson.body):
         if signs_off or is_about_the_work:
             return True
-        if not (lesson.exact_steps or _A_SITUATION.search(lesson.trigger)):
+        if not (_has_a_step(lesson) or _A_SITUATION.search(lesson.trigger)):
             return any(map(_DEED.search, sentences))
     # Under a trigger that names a problem, what was done about it is the lesson.
     said = set(terms(_PLACE.sub("", lesson.body))) - set(terms(f"{lesson.trigger} {_VAGUE_DEEDS}"))
-    return not lesson.exact_steps and said <= _commonplaces()
+    return not _has_a_step(lesson) and said <= _commonplaces()
 
 
 def _restates(lesson: Lesson) -> bool:

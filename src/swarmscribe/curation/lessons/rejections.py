@@ -18,11 +18,17 @@ from .lesson import (
     telling,
     tokens,
 )
-from .repeats import same_subject
+from .repeats import TURNING, same_subject
 
-_VERB = re.compile(r"(?i)\b\w+ing\b")
-_NO_NAME = re.compile(r"(?i)\b(?:any ?more|moved|migrated|switched)\b|^\W*\w+\W{0,2}:")
-_LIMITS = re.compile(r"(?i)\b(?:only|just|except|unless|if|when)\b.*|\b(?:there|those)\W*$")
+_NO_NAME = re.compile(r"(?i)\b(?:any ?more|moved|migrated|switched|new)\b|^\W*\w+\W{0,2}:")
+_LIMITS = re.compile(
+    r"(?i)\b(?:(?<!use )only|just|except|unless|if|when|still|(?:goes|holds) for|applies)\b.*"
+    r"|\b(?:there|those)\W*$"
+)
+_IS_GONE = re.compile(
+    r"(?i)\b(?:no longer|any ?more|deprecated|replaced|moved off|switched from)\b"
+)
+_EVERYWHERE = re.compile(r"(?i)\bfor (?:all|every)\b.*|\buse only\b")
 
 
 def rejected(new: Lesson, old: Lesson) -> str:
@@ -30,24 +36,27 @@ def rejected(new: Lesson, old: Lesson) -> str:
     if not (new.warnings and _ask_the_same(new, old)):
         return ""
     known, lead = old.words | set(content(" ".join(new.steps))), set[str]()
-    if conditions(new.trigger) - known or any(_is_limited(c, known) for c in new.clauses):
+    if any(_is_limited(c, known) for c in new.clauses):
         return ""
     for clause in new.clauses:
         if clause.stance is not Stance.AVOID:
             lead |= telling(_keys(clause.text)) - known
         # One new word may name the substitute. Any more may say when to use it.
-        elif len(lead) > 1 or conditions(clause.sentence) - known:
+        elif len(lead) > 1 or conditions(_EVERYWHERE.sub("", clause.sentence)) - known:
             break
-        elif _is_the_remedy(clause.text, new, old):
+        elif any(_is_the_remedy(one, new, old) for one in re.split(" n?or ", clause.text)):
             return clause.sentence
     return ""
 
 
 def _ask_the_same(new: Lesson, old: Lesson) -> bool:
-    """Whether the triggers have one subject, whatever their verbs are."""
-    pairs = (new, old), (old, new)
-    own = [telling(content(_VERB.sub("", a.trigger))) - b.words for a, b in pairs]
-    return same_subject(new, old) and not all(own) and places(new) == places(old)
+    """Whether the new trigger names nothing of which the old lesson does not speak.
+
+    A remedy that is said to be gone is gone in any situation, so then only conditions count.
+    """
+    asked = set(content(re.sub(r"(?i)\bnew\b", "", new.trigger)))
+    asked = conditions(new.trigger) if _IS_GONE.search(new.body) else asked
+    return asked <= old.words and same_subject(new, old) and places(new) == places(old)
 
 
 def _is_limited(clause: Clause, known: frozenset[str]) -> bool:
@@ -60,9 +69,15 @@ def _is_the_remedy(warning: str, new: Lesson, old: Lesson) -> bool:
     named = _keys(warning) - old.situation or _keys(warning)
     if not named or old.lacks(names_in(warning)) or named <= _keys(old.warnings):
         return False
+    if (
+        set(TURNING.findall(warning.lower()))
+        - set(TURNING.findall(old.body.lower()))
+        - {"any", "more"}
+    ):
+        return False
     if any(named <= _keys(order) and not old.lacks(names_in(order)) for order in _orders(new)):
         return False
-    orders = _orders(old)
+    orders = _orders(old) or [clause.text for clause in old.clauses]
     return bool(orders) and all(named <= _keys(order) for order in orders)
 
 

@@ -33,7 +33,7 @@ _MAX_OWN_TERMS = 3
 """How many new terms may stand beside the old remedy in an order. A statement gets one less."""
 
 # A search passes over these words, but each of them can turn a lesson around.
-_TURNING = re.compile(
+TURNING = re.compile(
     r"\b(?:not|no|never|nor|\w+n['’]t|only|before|after|until|if|unless|all|any|each|on|off|up|down"
     r"|from|above|below|under|over|more|most|once|too|but|may|must|or)\b|[<>!~=]=|[<>]|不"
 )
@@ -41,6 +41,8 @@ _RESTRICTS = re.compile(r"(?i)\b(?:only|if|unless|except|careful|caution|beware|
 _QUALIFIES = re.compile(
     r"(?i)\b(?:not|no|never|\w+n't|until|when|while|before|after|but|also|then|without|will|may)\b"
 )
+_SPECIFIES = re.compile(r"(?i)\b(?:on|in|at|as|with|from|under|against|inside|every|\d+)\b")
+_HARMS = re.compile(r"(?i)\b(?:irreversib|destr[ou]|overwrit|los(?:es|s)\b|danger|undone|costs)")
 _TAKES_AWAY = re.compile(
     r"(?i)(?<![\w-])(?:delet|remov|rm\b|clear|wip|eras|purg|unset|disabl|drop|omit|skip|stop|revert"
     r"|uninstall|(?:turn|switch|leav)\w* (?:\S+ )?(?:off|out)\b)"
@@ -79,7 +81,7 @@ def same_wording(new: Lesson, old: Lesson) -> bool:
 
 def _outline(body: str) -> Iterator[str]:
     for word in body.split():
-        yield from _TURNING.findall(word.casefold())
+        yield from TURNING.findall(word.casefold())
         yield from content(word)
 
 
@@ -97,20 +99,27 @@ def share_a_remedy(one: Lesson, other: Lesson) -> bool:
     """Whether the two use the same names. Short ones, such as `--force`, need a common subject."""
     if not (shared := (one.steps & other.names) | (other.steps & one.tokens)):
         return False
-    remedy = set(content(" ".join(shared)))
-    is_specific = len(remedy) > 2 or any(
-        f"{name}=" in one.body.lower() or re.search(r"\w[_/]\w", name) for name in shared
-    )
-    return is_specific or bool(telling(one.words & other.words - remedy))
+    subject = telling(one.words & other.words) - set(content(" ".join(shared)))
+    return bool(subject) or _is_specific(shared, one)
+
+
+def _is_specific(remedy: frozenset[str], lesson: Lesson) -> bool:
+    """Whether a remedy is a long command, or has a file or a variable."""
+    names = (f"{n}=" in lesson.body.lower() or re.search(r"\w[_./]\w", n) for n in remedy)
+    return len(set(content(" ".join(remedy)))) > 2 or any(names)
 
 
 def has_another_case(new: Lesson, old: Lesson) -> bool:
     """Whether `new` is for something else, as "Upgrading puma" is beside "Upgrading rails"."""
+    if places(new) - places(old):
+        return True
     shared = len(new.situation & old.situation)
-    is_edited = shared > 0 and len(old.situation) - shared <= min(2, shared)
+    if not shared or len(old.situation) - shared > min(2, shared):
+        return False  # The triggers are worded differently, which shows nothing.
     is_exchanged = telling(new.situation - old.words) and telling(old.situation - new.words)
-    is_narrowed = conditions(new.trigger) - old.words
-    return bool(places(new) - places(old) or (is_edited and (is_exchanged or is_narrowed)))
+    # One specific remedy may cure two symptoms.
+    is_another = is_exchanged and not _is_specific(old.steps, old)
+    return bool(is_another or conditions(new.trigger) - old.words)
 
 
 def _is_an_edit(new: Lesson, old: Lesson) -> bool:
@@ -137,7 +146,12 @@ def differ_in_steps(new: Lesson, old: Lesson) -> bool:
         or new.steps & names_in(old.warnings)
         or _in_order(new, old) != _in_order(old, new)
         or _takes_away(new) != _takes_away(old)
+        or {*map(_when, (new, old))} == {"before", "after"}
     )
+
+
+def _when(lesson: Lesson) -> str:
+    return " ".join(sorted({"before", "after"}.intersection(tokens(lesson.body))))
 
 
 def _takes_away(lesson: Lesson) -> bool:
@@ -155,7 +169,8 @@ def _in_order(lesson: Lesson, other: Lesson) -> list[str]:
 def _says_more(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     """Whether `new` has words of its own anywhere but where it gives the remedy or its reason.
 
-    A writer explains the cause before the remedy, and adds the caveats after it.
+    A writer explains the cause before the remedy, and adds the caveats after it. One who has the
+    same trigger may be answering the old lesson, so then a new word counts wherever it stands.
     """
     if telling(content(new.warnings)) - set(content(old.warnings)):
         return True
@@ -164,24 +179,34 @@ def _says_more(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     for clause in (c.text for c in new.clauses if c.stance is not Stance.AVOID):
         orders = is_an_order(clause)
         for part in orders_in(clause):
-            said = telling(content(part))
-            if (own := said - known) and _RESTRICTS.search(part):
+            own = telling(content(part)) - known
+            if own and any(sign.search(part) for sign in (_RESTRICTS, _HARMS, _TAKES_AWAY)):
                 return True
             if 2 * len(remedy.intersection(tokens(part))) > len(remedy):
                 has_remedy = True
-                # "Create app.yml" is not "Delete app.yml", so a mere name needs a word in common.
-                is_used_alike = new.exact_steps or old.exact_steps or said & _prose(old)
-                qualified = content("".join(_QUALIFIES.split(part, maxsplit=1)[1:]))
-                room = _MAX_OWN_TERMS - (not orders) if is_used_alike else 0
-                if own.intersection(qualified):
+                if own & _qualifying(part, remedy):
                     return True
-                is_new = len(own) > room
+                # "Create app.yml" is not "Delete app.yml", so a mere name needs a word in common.
+                is_alike = new.exact_steps or old.exact_steps or _prose(old) & set(content(part))
+                is_new = len(own) > (_MAX_OWN_TERMS - (not orders) if is_alike else 0)
             else:
                 is_reason = _GIVES_A_REASON.match(part) or not (has_remedy or orders)
                 is_new = bool(own - new.situation) and not is_reason
+            is_new = is_new or (bool(own) and _same_trigger(new, old))
             if is_new and not (old.exact_steps and _is_said_in(old, part, closeness)):
                 return True
     return False
+
+
+def _qualifying(order: str, remedy: frozenset[str]) -> set[str]:
+    """The terms that say when, where or how to use a remedy, as in "on every shard"."""
+    words = order.split()
+    last = max((n for n, word in enumerate(words) if remedy.intersection(tokens(word))), default=0)
+    if _QUALIFIES.search(" ".join(words[:last])):
+        return set(content(order))
+    rest = " ".join(words[last:])
+    starts = [found.end() for sign in (_QUALIFIES, _SPECIFIES) if (found := sign.search(rest))]
+    return set(content(rest[min(starts) :])) if starts else set()
 
 
 def _is_said_in(old: Lesson, text: str, closeness: Closeness) -> bool:
