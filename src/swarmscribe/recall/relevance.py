@@ -21,14 +21,14 @@ _FEW = 6
 
 _PATH = re.compile(r"(?<![\w.@/-])(?:[\w.@-]*+/)++")
 # The words of the requests that an agent gets in any repository.
-_EVERYDAY = """add alphabetical argument blank block branch bump call class clean cleanup comment
-    commit const constant copy correct cover delete describe description diff difference directory
-    doc docstring document documentation edit empty explain export folder format function grammar
-    helper import interface last latest leave line lint linter list log message method minor move
-    name note open parameter pass patch pr print pull push question readme release remove
-    rename replace repo repository request review sentence small sort spelling string style
-    summarize summary test text tidy todo type typo undo unit unused upgrade value variable version
-    word wording bug build error fail git main status"""
+_EVERYDAY = """add alphabetical argument blank block branch bug build bump call class clean cleanup
+    comment commit const constant copy correct cover delete describe description diff difference
+    directory doc docstring document documentation edit empty error explain fail folder format
+    function git grammar helper import interface last latest leave line lint linter list log main
+    message method minor move name note open parameter pass patch pr print pull push question readme
+    remove rename replace repo repository request review sentence small sort spelling status string
+    style summarize summary test text tidy todo type typo undo unit unused value variable version
+    word wording"""
 
 
 class Subject(NamedTuple):
@@ -38,8 +38,10 @@ class Subject(NamedTuple):
     """Its terms, less those of the folders in its paths."""
     telling: frozenset[str]
     """Those of its words that neither most tasks nor most learnings have."""
+    prose: frozenset[str]
+    """Its terms outside its paths and its code."""
     is_a_chore: bool
-    """Whether most of its words, apart from its files and its code, are everyday ones."""
+    """Whether most of those are everyday words."""
 
 
 def subject_of(task: str, holders: Callable[[str], int], learnings: int) -> Subject:
@@ -50,7 +52,7 @@ def subject_of(task: str, holders: Callable[[str], int], learnings: int) -> Subj
     prose = term_counts(re.sub(r"\S*[/.]\w\S*|`[^`]*`", "", task[:MAX_QUERY_CHARACTERS])).keys()
     routine = prose & everyday_terms()
     is_a_chore = bool(routine - ranking.generic_terms()) and 2 * len(routine) >= len(prose)
-    return Subject(words, frozenset(telling), is_a_chore)
+    return Subject(words, frozenset(telling), frozenset(prose), is_a_chore)
 
 
 def evidence(match: Match, subject: Subject) -> float:
@@ -79,7 +81,7 @@ def is_about(match: Match, subject: Subject) -> bool:
 
 def _quotes_the_title(match: Match, subject: Subject) -> bool:
     """Everyday words do count if several of them, and most of the task's, are in the title."""
-    words = subject.words - ranking.generic_terms()
+    words = subject.prose - ranking.generic_terms()
     shared = words.intersection(term_counts(" ".join(match.card.summary[:1])))
     return len(shared) + bool(shared & subject.telling) > 2 and 2 * len(shared) >= len(words)
 

@@ -56,7 +56,7 @@ def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
         return True
     if not (new.clauses and old.clauses) or has_another_case(new, old):
         return False
-    if _is_an_edit(new, old) or differ_in_steps(new, old) or _says_more(new, old, closeness):
+    if _is_an_edit(new, old) or _differ_in_steps(new, old) or _says_more(new, old, closeness):
         return False
     if share_a_remedy(new, old):
         return True
@@ -133,7 +133,7 @@ def _prose(lesson: Lesson) -> frozenset[str]:
     return lesson.said.difference(content(" ".join(lesson.steps | lesson.jobs)))
 
 
-def differ_in_steps(new: Lesson, old: Lesson) -> bool:
+def _differ_in_steps(new: Lesson, old: Lesson) -> bool:
     """Whether either has a step or a number that the other lacks, or uses one in another way."""
     added = old.lacks(new.steps)
     fills_placeholders = len(added) <= old.placeholders and not any(a[0] == "-" for a in added)
