@@ -72,6 +72,7 @@ def test_words_that_reject_a_remedy_by_name(new):
     [
         ("Reading orders => Use the replica.", "Writing orders => Use main, not the replica."),
         ("Running the tests => Run `pytest`.", "Running the UI tests => Use cypress, not pytest."),
+        ("Engine.cs is missing => Run `rg --files`.", "It is in bin/go.ps1 => Use `rg --files`."),
         ("Tests => Run `pytest tests/unit`.", "Tests => Don't run all the tests."),
         ("Pushing => Run `make test` before it.", "Pushing => Don't run `make test` after it."),
         ("Installs => Run `npm ci`.", "Installs => Use pnpm, not npm. That goes for `web/`."),

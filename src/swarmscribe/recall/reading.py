@@ -104,10 +104,9 @@ class Reader:
             return cards
         wider = self.contenders(task, tools, limit + rivals.POOL)
         scored = [(match.score, match.card) for match in wider if match.card in cards]
-        later = (m for m in wider if any(rivals.is_later(m.card, card) for card in cards))
-        return rivals.best(
-            scored + [(m.score, m.card) for m in later if m.card not in cards], limit
-        )
+        others = [(match.score, match.card) for match in wider if match.card not in cards]
+        later = [o for o in others if any(rivals.comes_along(*o, given) for given in scored)]
+        return rivals.best(scored + later, limit)
 
     def with_body(self, card: Card) -> list[Offer]:
         """A list of the card's offer with its body, or an empty list if that cannot be read."""

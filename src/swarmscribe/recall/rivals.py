@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from .._base.words import term_counts
+from .._base.words import term_counts, terms
 from ..library.succession import DAY
 from .cards import Card
 from .ranking import generic_terms
@@ -31,6 +31,8 @@ class Topic(NamedTuple):
     """Those of them that are not verbs in -ing, which writers vary most."""
     says: frozenset[str]
     """The terms of the description and of the start of the body."""
+    phrases: frozenset[tuple[str, ...]]
+    """Each run of four terms in the start of the body, by which a quoted error is recognised."""
 
 
 @lru_cache(maxsize=1024)
@@ -38,7 +40,9 @@ def topic(description: str, body: str) -> Topic:
     every = frozenset(term_counts(description))
     asks = every - generic_terms() or every
     things = asks.intersection(term_counts(re.sub(r"\b\w+ing\b", "", description)))
-    return Topic(asks, things, every.union(term_counts(body[:_OPENING])))
+    said = terms(body[:_OPENING])
+    phrases = zip(said, said[1:], said[2:], said[3:], strict=False)
+    return Topic(asks, things, every.union(said), frozenset(phrases))
 
 
 def are_rivals(one: Topic, other: Topic) -> bool:
@@ -50,7 +54,7 @@ def are_rivals(one: Topic, other: Topic) -> bool:
     common = len(one.says & other.says - generic_terms())
     is_asked_alike = shared >= _MIN_SHARED * (len(one.asks) + len(other.asks))
     is_said_alike = common >= max(2, _MIN_SHARED * min(len(one.says), len(other.says)))
-    return shared > 0 and (is_asked_alike or is_said_alike)
+    return shared > 0 and (is_asked_alike or is_said_alike or bool(one.phrases & other.phrases))
 
 
 def is_later(card: Card, other: Card) -> bool:
@@ -66,6 +70,11 @@ def _asks_again(card: Card, other: Card) -> bool:
         return False
     ours, theirs = _topic_of(card), _topic_of(other)
     return ours.things <= theirs.says or theirs.things <= ours.says
+
+
+def comes_along(score: float, card: Card, given: tuple[float, Card]) -> bool:
+    """Whether a card that does not fit a task is given all the same, as a later rival."""
+    return _asks_again(card, given[1]) or (2 * score >= given[0] and is_later(card, given[1]))
 
 
 def best(scored: Sequence[tuple[float, Card]], limit: int) -> list[Card]:

@@ -47,6 +47,7 @@ _TAKES_AWAY = re.compile(
     r"(?i)(?<![\w-])(?:delet|remov|rm\b|clear|wip|eras|purg|unset|disabl|drop|omit|skip|stop|revert"
     r"|uninstall|(?:turn|switch|leav)\w* (?:\S+ )?(?:off|out)\b)"
 )
+_FILE = re.compile(r"\w/\w|\w\.[a-z]\w{0,3}$")
 _GIVES_A_REASON = re.compile(r"(?i)(?:so|because|since|as|or|otherwise)\b")
 
 
@@ -111,7 +112,11 @@ def _is_specific(remedy: frozenset[str], lesson: Lesson) -> bool:
 
 def has_another_case(new: Lesson, old: Lesson) -> bool:
     """Whether `new` is for something else, as "Upgrading puma" is beside "Upgrading rails"."""
-    if places(new) - places(old):
+    # Some writers put the lesson's point in its trigger.
+    files = [name for name in names_in(new.trigger) if _FILE.search(name)]
+    if places(new) - places(old) or old.lacks(files):
+        return True
+    if len(telling(new.situation - old.words)) > 2 * _MAX_OWN_TERMS:
         return True
     shared = len(new.situation & old.situation)
     if not shared or len(old.situation) - shared > min(2, shared):
