@@ -248,7 +248,7 @@ class Tidying:
                 self._replace(later, [space.current(entry.name)])
         self._earlier.add(entry.name, lesson)
         for old in (*earlier, found) if earlier else ():
-            if not self._open_to_change(old.entry.name):
+            if space.last_seen(old.entry.name).shelf == paths.QUARANTINE:
                 self._earlier.remove(old.entry.name)
 
     def _earlier_like(self, lesson: Lesson) -> list[Shelved]:
@@ -261,7 +261,7 @@ class Tidying:
                 or rejected(old, lesson)
             ):
                 with suppress(FormatError, NotFoundError):  # A person has just moved or broken it.
-                    found.append(space.current(name))
+                    found.append(space.last_seen(name))
         return list(filter(self._is_open, found))
 
     def _replace(self, found: Shelved, earlier: list[Shelved]) -> None:

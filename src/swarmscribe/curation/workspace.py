@@ -138,6 +138,12 @@ class Workspace:
         found = [self._load(key) for key in keys if key.split("/")[1] not in self._written]
         return [*found, *self._written.values()]
 
+    def last_seen(self, name: str) -> Shelved:
+        """An entry as this pass last read or wrote it. A change to it fails if that is outdated."""
+        if name not in self._written and name not in self._read:
+            self._read[name] = self.current(name)
+        return self._written.get(name) or self._read[name]
+
     def _load(self, key: str) -> Shelved:
         try:
             if key not in self._read:

@@ -20,6 +20,7 @@ _FEW = 6
 """A word is telling if at most this many learnings have it, or at most half of them."""
 
 _PATH = re.compile(r"(?<![\w.@/-])(?:[\w.@-]*+/)++")
+_CODE = re.compile(r"(?<!\S)(?=\S*?[/.]\w)\S++|`[^`\n]{0,400}+`")
 # The words of the requests that an agent gets in any repository.
 _EVERYDAY = """add alphabetical argument blank block branch bug build bump call class clean cleanup
     comment commit const constant copy correct cover delete describe description diff difference
@@ -49,7 +50,7 @@ def subject_of(task: str, holders: Callable[[str], int], learnings: int) -> Subj
     words = frozenset(ranking.query_terms(_PATH.sub("", task[:MAX_QUERY_CHARACTERS])))
     own = words - everyday_terms()
     telling = (term for term in own if holders(term) <= max(_FEW, learnings / 2))
-    prose = term_counts(re.sub(r"\S*[/.]\w\S*|`[^`]*`", "", task[:MAX_QUERY_CHARACTERS])).keys()
+    prose = term_counts(_CODE.sub("", task[:MAX_QUERY_CHARACTERS])).keys()
     routine = prose & everyday_terms()
     is_a_chore = bool(routine - ranking.generic_terms()) and 2 * len(routine) >= len(prose)
     return Subject(words, frozenset(telling), frozenset(prose), is_a_chore)

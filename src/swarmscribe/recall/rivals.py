@@ -72,6 +72,11 @@ def _asks_again(card: Card, other: Card) -> bool:
     return ours.things <= theirs.says or theirs.things <= ours.says
 
 
+def are_ordered(one: Card, other: Card) -> bool:
+    """Whether either of two cards asks the other's question again."""
+    return _asks_again(one, other) or _asks_again(other, one)
+
+
 def comes_along(score: float, card: Card, given: tuple[float, Card]) -> bool:
     """Whether a card that does not fit a task is given all the same, as a later rival."""
     return _asks_again(card, given[1]) or (2 * score >= given[0] and is_later(card, given[1]))

@@ -17,7 +17,7 @@ _TOKEN = re.compile(r"-{0,2}[\w@.$%][\w@.$%/+-]*+")
 # Flags, numbers, paths, and names with a dot, an underscore or a capital inside.
 _IS_A_NAME = re.compile(r"^-|^\.\w|\d|\w[_./]\w|[a-z][A-Z]|^[A-Z]{6,}$")
 _SETTING = re.compile(
-    r"(?<![\w-])(?:--?[A-Za-z][\w-]*+|[A-Z]++(?:_[A-Z\d]++)++\b"
+    r"(?<![\w.-])(?:--?[A-Za-z][\w-]*+|[A-Z]++(?:_[A-Z\d]++)++\b"
     r"|[\w.]++=\S++|(?<=`)[\w.-]++: [^\s`]++)"
 )
 _NO_STEP = frozenset({"run", "export"})

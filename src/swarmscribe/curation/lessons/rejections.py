@@ -69,12 +69,9 @@ def _is_the_remedy(warning: str, new: Lesson, old: Lesson) -> bool:
     named = _keys(warning) - old.situation or _keys(warning)
     if not named or old.lacks(names_in(warning)) or named <= _keys(old.warnings):
         return False
-    if (
-        set(TURNING.findall(warning.lower()))
-        - set(TURNING.findall(old.body.lower()))
-        - {"any", "more"}
-    ):
-        return False
+    turning = set(TURNING.findall(_NO_NAME.sub("", warning).lower()))
+    if not turning.issubset(TURNING.findall(old.body.lower())):
+        return False  # "Not after a push" does not reject "before a push".
     if any(named <= _keys(order) and not old.lacks(names_in(order)) for order in _orders(new)):
         return False
     orders = _orders(old) or [clause.text for clause in old.clauses]

@@ -21,21 +21,20 @@ def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
         return True
     if _is_opposed(one, other) or _is_opposed(other, one):
         return False
-    if _has_own_steps(one, other) and _has_own_steps(other, one):
+    if any(has(one, other) and has(other, one) for has in (_has_own_steps, _has_own_numbers)):
         return False
-    if share_a_remedy(one, other) and (
-        one.exact_steps or other.exact_steps or not _is_template(one, other)
-    ):
+    # Two sentences with a word or two exchanged are two answers to one question.
+    is_template = (
+        one.said - other.said and other.said - one.said and len(one.said ^ other.said) <= 4
+    )
+    if share_a_remedy(one, other) and (one.exact_steps or other.exact_steps or not is_template):
         return True
     shared = telling(one.said & other.said - (one.situation & other.situation))
-    return (
-        len(shared) >= 2 and common >= max(3, _MIN_OVERLAP * size) and not _is_template(one, other)
-    )
+    return len(shared) >= 2 and common >= max(3, _MIN_OVERLAP * size) and not is_template
 
 
-def _is_template(one: Lesson, other: Lesson) -> bool:
-    """Whether the two are one sentence with a word or two exchanged, and so are two answers."""
-    return bool(one.said - other.said and other.said - one.said and len(one.said ^ other.said) <= 4)
+def _has_own_numbers(one: Lesson, other: Lesson) -> bool:
+    return bool(other.lacks(name for name in one.names if any(map(str.isdigit, name))))
 
 
 def _is_opposed(one: Lesson, other: Lesson) -> bool:
@@ -48,5 +47,6 @@ def _is_opposed(one: Lesson, other: Lesson) -> bool:
 def _has_own_steps(one: Lesson, other: Lesson) -> bool:
     """Whether `one` has a step that `other` lacks. `-e` and `--editable` count as one flag."""
     short = {step[1:3] for step in other.steps if step.startswith("--")}
-    is_another_command = one.jobs and other.jobs and one.steps.isdisjoint(other.tokens)
+    has_own_command = one.steps.isdisjoint(other.tokens) or one.jobs.isdisjoint(other.tokens)
+    is_another_command = one.jobs and other.jobs and has_own_command
     return bool(is_another_command or other.lacks(one.steps) - short)
