@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from swarmscribe import Briefing
 from swarmscribe.recall.briefing import Draft, Offer, render, tokens, within_budget
 from swarmscribe.recall.cards import Card
+from swarmscribe.recall.reading import Reader
 
 from ..strategies import joined, nouns
 from ..support import SLOW, TSC, skill_file
@@ -100,3 +101,15 @@ def test_brief_never_raises(library, root):
     assert library.brief(None) == library.brief("task", limit="3") == Briefing()
     root.write_text("")
     assert library.brief(TASK) == Briefing()
+
+
+def test_an_entry_that_changes_between_two_searches_is_still_briefed(learn, library, monkeypatch):
+    name, search = learn(*TSC).name, Reader.contenders
+
+    def search_and_pin(*arguments):
+        found = search(*arguments)
+        library.pin(name)
+        return found
+
+    monkeypatch.setattr(Reader, "contenders", search_and_pin)
+    assert library.brief(TSC[0]).names == (name,)

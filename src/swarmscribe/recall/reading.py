@@ -102,9 +102,10 @@ class Reader:
         cards = [m.card for m in self.contenders(task, tools, limit) if ranking.fits(m)]
         if not any(card.written for card in cards):
             return cards
+        # Another process may have changed an entry since, so only this second search counts.
         wider = self.contenders(task, tools, limit + rivals.POOL)
-        scored = [(match.score, match.card) for match in wider if match.card in cards]
-        others = [(match.score, match.card) for match in wider if match.card not in cards]
+        scored = [(match.score, match.card) for match in wider[:limit] if ranking.fits(match)]
+        others = [(m.score, m.card) for m in wider if (m.score, m.card) not in scored]
         later = [o for o in others if any(rivals.comes_along(*o, given) for given in scored)]
         return rivals.best(scored + later, limit)
 
