@@ -4,6 +4,7 @@ import threading
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 from .forks import hold_across_forks
 from .patterns import lazy
@@ -61,6 +62,12 @@ def terms(text: str) -> list[str]:
     words = _words(text)
     known = _terms_by_word(words)
     return [term for word in words for term in known[word]]
+
+
+@cache
+def vocabulary(words: str) -> frozenset[str]:
+    """The terms of a fixed list of words. They are worked out on first use, and then kept."""
+    return frozenset(terms(words))
 
 
 def without_accents(text: str) -> str:

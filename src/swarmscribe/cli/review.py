@@ -11,11 +11,11 @@ import click
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
 from .._base.text import shorten
 from ..entries.changes import Change
-from ..entries.entry import Entry, bookkeeping, full_text
+from ..entries.entry import Entry, bookkeeping
 from ..library import lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
-from ..library.succession import repeats_section
+from ..library.succession import text_with_repeats
 from ..store import paths
 from ..swarm import reviewing
 from ..swarm.library import person
@@ -104,7 +104,9 @@ class _Case:
 
     def _commit(self, shown: Shelved, step: Callable[[Editor], Change]) -> bool:
         with editing(self.parts.store, person()) as editor:
-            if not (now := self._load()) or _whole(now.entry) != _whole(shown.entry):
+            if not (now := self._load()) or text_with_repeats(now.entry) != text_with_repeats(
+                shown.entry
+            ):
                 raise ConflictError("its text has changed since it was shown")
             say_change(step(editor))
         return True
@@ -137,7 +139,8 @@ class _Case:
 
 
 def _show_text(entry: Entry) -> None:
-    say(f"  When: {line(entry.description)}\n{indent(_whole(entry), '  | ', lambda _: True)}")
+    text = indent(text_with_repeats(entry), "  | ", lambda _: True)
+    say(f"  When: {line(entry.description)}\n{text}")
 
 
 def _key(question: str, keys: str) -> str:
@@ -151,8 +154,3 @@ def _key(question: str, keys: str) -> str:
         if len(key) == 1 and key in keys:
             click.echo(key)
             return key
-
-
-def _whole(entry: Entry) -> str:
-    """All that an agent can read of an entry, and so all that a person approves."""
-    return full_text(entry) + repeats_section(entry)

@@ -78,7 +78,7 @@ class Curation:
             return False
         near, is_built_in = space.near(draft), space.curator is None
         guesses = is_built_in and not is_overruled
-        # If these words are in use already, what they reject has stayed by someone's decision.
+        # If this lesson is in use already, someone has chosen to keep the entry that it rejects.
         is_known = any(
             o.shelf == paths.CANON and relations.is_reworded(draft, o.entry) for o in near
         )
@@ -98,7 +98,10 @@ class Curation:
         return True
 
     def _replaced(self, queued: Queued, draft: Entry, near: list[Shelved] | None) -> Replaced:
-        """The entries that a proposal names and, of those `near` it, the ones that it rejects."""
+        """The entries that a proposal names, and those whose remedy it rejects in words.
+
+        With `near` as None, only the names count.
+        """
         space, names = self.space, rules.replaced_names(queued.candidate)
         found = relations.rejected_by(draft, near or ())
         for name in names:
@@ -122,7 +125,7 @@ class Curation:
         """Whether nothing would be lost if the candidate were counted as a repeat of this entry."""
         if old.shelf == paths.QUARANTINE:
             return not (replaced and bookkeeping(old.entry).replaced_by)
-        if any(rival.entry.name not in bookkeeping(old.entry).replaces for rival, _ in replaced):
+        if any(target.entry.name not in bookkeeping(old.entry).replaces for target, _ in replaced):
             return False
         return self.space.are_equally_stale(draft, old.entry)
 
@@ -132,7 +135,9 @@ class Curation:
         return is_kept and self.space.may_merge(draft, into)
 
     def _keeps_text(self, queued: Queued, into: Shelved) -> bool:
-        """Agents read the repeats of an entry in use, so those may need no person's approval."""
+        """Whether the entry may keep the repeat's text. It may not if agents would then read text
+        that needs a person's approval.
+        """
         waits = into.shelf == paths.CANON and rules.why_it_waits(queued.candidate)
         return not (waits or self.space.is_closed(into))
 
@@ -153,17 +158,17 @@ class Curation:
 
         `more` has further fields for the ledger.
         """
-        space, rivals = self.space, [old.entry for old, _ in replaced]
+        space, targets = self.space, [old.entry for old, _ in replaced]
         entry = space.with_needs(self._named_and_dated(draft))
         doubts = rules.why_it_waits(queued.candidate), rules.risk_in(entry, space.screen), doubt
-        waits = "; ".join(filter(None, (*doubts, *map(rules.why_it_cannot_replace, rivals))))
+        waits = "; ".join(filter(None, (*doubts, *map(rules.why_it_cannot_replace, targets))))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
-        if not rivals and (names := rules.replaced_names(queued.candidate)):
+        if not targets and (names := rules.replaced_names(queued.candidate)):
             why += f"; it replaces nothing, as no entry {names[0]} is in use"
         is_filed = queued.key.startswith(f"{paths.PROCESSED}/")
         moves = [] if is_filed else [self._move(queued.key, paths.PROCESSED)]
         if waits or space.require_approval:
-            entry = with_bookkeeping(entry, waits=waits, replaces=tuple(r.name for r in rivals))
+            entry = with_bookkeeping(entry, waits=waits, replaces=tuple(t.name for t in targets))
             space.add(ChangeAction.AWAITING, why + (waits and f"; {waits}"), entry, moves, **more)
             return
         space.add(ChangeAction.PROMOTED, why, entry, moves, **more)
@@ -177,10 +182,8 @@ class Curation:
         """Give a draft a free name and, if it has a rival, the exact time for a shared file."""
         space, text = self.space, f"{draft.description}\n{draft.body}"
         shared = {entry.name: entry for _, entry, _ in space.shared(text, [draft.name])}
-        ours, others = (
-            topic(draft.description, draft.body),
-            [old.entry for old in space.near(draft)],
-        )
+        ours = topic(draft.description, draft.body)
+        others = [old.entry for old in space.near(draft)]
         # The library's entry hides a shared one of its name, so only the same lesson may take that.
         shared = {name: e for name, e in shared.items() if not relations.is_reworded(draft, e)}
         if any(are_rivals(ours, topic(e.description, e.body)) for e in (*others, *shared.values())):

@@ -27,7 +27,9 @@ from .workspace import BUILT_IN, Workspace
 Record = dict[str, Any]
 
 _REFUSED_FOR = re.compile(r"the later lesson (\S+) says|it repeats the quarantined entry (\S+)")
-_WAITS_FOR = re.compile(r"it contradicts the \w+ entry (\S+)|it repeats (\S+), (?:which|whose) .*")
+_WAITS_FOR = re.compile(
+    r"it contradicts the \w+ entry (?P<target>\S+)|it repeats (?P<original>\S+), (?:which|whose) .*"
+)
 _GUESSED = "an earlier version hid it on a guess"
 
 
@@ -86,10 +88,11 @@ class Mending:
 
         reasons, replaces = [], tuple(filter(rejects, kept.replaces))
         for reason in filter(None, kept.waits.split("; ")):
-            rival, original = m.groups() if (m := _WAITS_FOR.fullmatch(reason)) else (None, None)
-            if original and space.current(original).shelf == paths.QUARANTINE:
-                return
-            reasons += [reason] * (m is None or bool(rival and rejects(rival)))
+            guess = _WAITS_FOR.fullmatch(reason)
+            if not guess or (guess["target"] and rejects(guess["target"])):
+                reasons.append(reason)
+            elif guess["original"] and space.current(guess["original"]).shelf == paths.QUARANTINE:
+                return  # It repeats an entry that was rightly replaced.
         new = with_bookkeeping(entry, waits="; ".join(reasons), replaces=replaces)
         if new != entry and not relations.is_request(entry):
             is_free = bool(kept.waits) and not (reasons or replaces or space.require_approval)
@@ -101,39 +104,44 @@ class Mending:
         """Make an entry of a candidate that was counted as a repeat, if it adds something."""
         queued = read_candidate(self.space.store, record["moves"][0][1])
         draft, original = rules.screened(queued), self.space.current(record["name"])
-        if isinstance(draft, Entry) and not self._stays_a_repeat(draft, original, record):
-            first = self._first_text(original.entry)
-            is_unsure = original.entry.version > 1 and first is None
-            doubt = f"it may repeat an earlier text of {original.entry.name}" * is_unsure
-            if original.shelf == paths.QUARANTINE and not successor(original.entry):
-                doubt = f"it was counted as a repeat of {original.entry.name}, which is quarantined"
-            Curation(self.space, ()).promote(queued, draft, doubt=doubt, mends=record["id"])
+        if not isinstance(draft, Entry) or self._stays_a_repeat(draft, original, record):
+            return
+        name, doubt = original.entry.name, ""
+        if original.shelf == paths.QUARANTINE and not successor(original.entry):
+            doubt = f"it was counted as a repeat of {name}, which is quarantined"
+        elif original.entry.version > 1 and self._first_text(original.entry) is None:
+            doubt = f"it may repeat an earlier text of {name}"
+        Curation(self.space, ()).promote(queued, draft, doubt=doubt, mends=record["id"])
 
     def _stays_a_repeat(self, lesson: Entry, original: Shelved, record: Record) -> bool:
-        """Give the original a true repeat's text, or else take away what it gained from it."""
-        space, name, step = self.space, original.entry.name, {"mends": record["id"]}
-        was_in_use = record["action"] == ChangeAction.FOLDED and record["moves"][0][0].startswith(
-            paths.CANON
-        )
-        is_closed = space.is_closed(original) and not was_in_use
-        if not relations.find_original(lesson, [original], space.closeness):
+        """Whether an old merge stands. If not, the original loses the lesson's trigger and id."""
+        if self._repeats(lesson, original):
+            stands = self._keep_text(lesson, original, record)
+        else:  # It may repeat a text that someone has corrected since.
             first = self._first_text(original.entry)
-            if first and relations.find_original(
-                lesson, [original._replace(entry=first)], space.closeness
-            ):
-                return True  # It repeats a text that someone has corrected since.
-        elif original.shelf == paths.QUARANTINE or (
-            is_closed and relations.is_reworded(lesson, original.entry)
-        ):
+            stands = first is not None and self._repeats(lesson, original._replace(entry=first))
+        if not stands and (new := without_repeat(original.entry, lesson)) != original.entry:
+            why = f"{lesson.name} is no repeat of {original.entry.name}"
+            self.space.rewrite(ChangeAction.NOTED, why, original, new)
+        return stands
+
+    def _repeats(self, lesson: Entry, other: Shelved) -> bool:
+        return relations.find_original(lesson, [other], self.space.closeness) is not None
+
+    def _keep_text(self, repeat: Entry, original: Shelved, record: Record) -> bool:
+        """Store a repeat's text with its entry. False if it cannot be, and would then be lost."""
+        space, source = self.space, record["moves"][0][0]
+        was_in_use = record["action"] == ChangeAction.FOLDED and source.startswith(paths.CANON)
+        if original.shelf == paths.QUARANTINE:
             return True
-        elif space.may_merge(lesson, original) and not is_closed:
-            if (new := with_text_of(original.entry, lesson)) != original.entry:
-                space.rewrite(ChangeAction.NOTED, "it keeps a repeat's text", original, new, **step)
-            return True
-        if (new := without_repeat(original.entry, lesson)) != original.entry:
-            why = f"{lesson.name} is no repeat of {name}"
-            space.rewrite(ChangeAction.NOTED, why, original, new)
-        return False
+        if space.is_closed(original) and not was_in_use:
+            return relations.is_reworded(repeat, original.entry)
+        if not space.may_merge(repeat, original):
+            return False
+        if (new := with_text_of(original.entry, repeat)) != original.entry:
+            why = "it keeps a repeat's text"
+            space.rewrite(ChangeAction.NOTED, why, original, new, mends=record["id"])
+        return True
 
     def _first_text(self, entry: Entry) -> Entry | None:
         """An entry with the text that it was proposed with, if that has not been pruned."""
@@ -151,7 +159,7 @@ class Mending:
         draft, other = rules.screened(queued), self.space.current(found[1] or found[2])
         if not isinstance(draft, Entry) or relations.how_it_rejects(other.entry, draft):
             return
-        if not relations.find_original(draft, [other], self.space.closeness):
+        if not self._repeats(draft, other):
             Curation(self.space, ()).promote(queued, draft, mends=record["id"])
 
 

@@ -14,7 +14,6 @@ from . import relations, rules
 
 # The rules read only so much of a text, so a long one is given to them in overlapping pieces.
 _PIECE, _OVERLAP = 30_000, 2_000
-_TOO_LONG = "it has too much text to screen"
 _SHEBANG = re.compile(r"#!.{0,40}\b(?:ba|z)?sh\b")
 
 
@@ -23,8 +22,10 @@ def why_withheld(entry: Entry, files: Files, screen: Screen) -> str:
     if reason := rules.junk_in(entry, has_trigger=True) or rules.risk_in(entry, screen):
         return reason
     for trigger, body in repeats_of(entry):
-        if risk := screen.why_it_waits(trigger, body[:_PIECE]) or _TOO_LONG * (len(body) > _PIECE):
+        if risk := screen.why_it_waits(trigger, body[:_PIECE]):
             return f"in one of its repeats, {risk}"
+        if len(body) > _PIECE:
+            return "in one of its repeats, it has too much text to screen"
     if HOOKS in host_keys(entry):
         return "it has hooks, which a coding client runs"
     texts = {name: file.text for name, file in files.items()}
@@ -49,6 +50,7 @@ def why_at_odds(entry: Entry, near: Iterable[Shelved]) -> str:
     banned = [old for old in others if old.shelf == paths.QUARANTINE and not successor(old.entry)]
     if original := relations.find_original(entry, banned, lambda one, other: 0.0):
         return f"it repeats the quarantined entry {original.entry.name}"
-    undated = with_bookkeeping(entry, written=0, synced=False)  # Its time may be only a day.
-    rivals = (old.entry for old, _ in relations.rejected_by(undated, others))
-    return "; ".join(filter(None, map(rules.why_it_cannot_replace, rivals)))
+    # A shared file may give only the day, which would make the entry look earlier than it is.
+    undated = with_bookkeeping(entry, written=0, synced=False)
+    targets = (old.entry for old, _ in relations.rejected_by(undated, others))
+    return "; ".join(filter(None, map(rules.why_it_cannot_replace, targets)))

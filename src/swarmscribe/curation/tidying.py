@@ -243,7 +243,7 @@ class Tidying:
             self._fold(found, original)
         elif not space.curator:
             self._replace(found, earlier)
-            # A lesson that has come back from hiding is older than those that came in before it.
+            # `Mending` adds old lessons last, so an entry that came earlier may be the later one.
             for later in (old for old in earlier if written_at(old.entry) > written_at(entry) > 0):
                 self._replace(later, [space.current(entry.name)])
         self._earlier.add(entry.name, lesson)
@@ -267,12 +267,12 @@ class Tidying:
     def _replace(self, found: Shelved, earlier: list[Shelved]) -> None:
         space, entry = self.space, found.entry
         replaced = relations.rejected_by(entry, earlier) if found.shelf == paths.CANON else []
-        rivals = [old.entry for old, _ in replaced]
-        waits = "; ".join(filter(None, map(rules.why_it_cannot_replace, rivals)))
+        targets = [old.entry for old, _ in replaced]
+        waits = "; ".join(filter(None, map(rules.why_it_cannot_replace, targets)))
         if waits and (rules.is_established(entry) or entry.name in self._judged):
             space.note(ChangeAction.SKIPPED, entry.name, f"{waits}; quarantine one of the two")
         elif waits:
-            self._withhold(found, waits, tuple(rival.name for rival in rivals))
+            self._withhold(found, waits, tuple(target.name for target in targets))
         else:
             for old, how in replaced:
                 space.replace(old, entry.name, how)

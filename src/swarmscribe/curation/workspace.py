@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import attrs
@@ -41,8 +42,7 @@ Shared = Callable[[str, Sequence[str]], list[tuple[str, Entry, Files]]]
 
 BUILT_IN = "built-in curator"
 RULES = 3
-"""The version of the rules, which the ledger notes beside a merge or a replacement. `tidy` checks
-again what the rules of version 0.2, which have no number there, decided."""
+"""Marks a ledger line that the rules of version 0.3 wrote. `Mending` checks the unmarked ones."""
 
 _ATTEMPTS = 3
 _MAX_UNSEARCHED = 100
@@ -87,7 +87,7 @@ class Workspace:
 
     @property
     def written(self) -> list[Shelved]:
-        """What a dry run has written, which exists nowhere else."""
+        """The entries that a dry run has pretended to write. It is empty in a real run."""
         return list(self._written.values()) if self.dry_run else []
 
     def time_left(self) -> float:
@@ -124,7 +124,9 @@ class Workspace:
 
     def searcher(self, seconds: float) -> Search | None:
         if self._search is None:
-            self._search, self._saw_an_edit = self.look_up(seconds, self._saw_an_edit), False
+            search, self._saw_an_edit = self.look_up(seconds, self._saw_an_edit), False
+            # Several steps ask for one lesson's neighbours, by its text and by its remedy.
+            self._search = search and lru_cache(maxsize=2)(search)
         return self._search
 
     def near(self, draft: Entry) -> list[Shelved]:

@@ -233,8 +233,8 @@ class Import:
             entry = attrs.evolve(entry, status=Status.TRIAL)
             entry = with_bookkeeping(entry, speeds_recovery="", favoured=False)
         imported = f"{source.place} {content} {text_digest(entry)}"
-        entry = with_bookkeeping(entry, imported=imported, part_of=source.journal)
-        entry = with_bookkeeping(entry, written=written_at(entry) or self._started)
+        written = written_at(entry) or self._started
+        entry = with_bookkeeping(entry, imported=imported, part_of=source.journal, written=written)
         shelf = paths.QUARANTINE if entry.status is Status.QUARANTINED else paths.CANON
         action = ChangeAction.UPDATED if old else ChangeAction.IMPORTED
         why = "; ".join(filter(None, (f"from {source.file}", source.note)))

@@ -13,7 +13,7 @@ from .._base.fences import FENCE_LINE, fences
 from .._base.prose import first_paragraph, title
 from .._base.redaction import redact
 from .._base.text import one_line, shorten
-from .._base.words import terms
+from .._base.words import terms, vocabulary
 from ..entries.entry import MAX_DESCRIPTION, Entry
 from ..entries.skill_file import tidy
 from ..library.names import name_for
@@ -120,7 +120,7 @@ def _is_a_part(heading: str) -> bool:
     text = _NUMBER.sub("", heading.strip())
     if _MARK.search(text) or _COLLECTION.search(text):
         return False
-    return _STEP.match(text) is not None or set(terms(text)) <= set(terms(_PARTS))
+    return _STEP.match(text) is not None or set(terms(text)) <= vocabulary(_PARTS)
 
 
 def without_index(body: str, name: str, exists: Callable[[str], bool]) -> str:
@@ -255,15 +255,15 @@ def _is_only_a_list(body: str, items: Sequence[Section]) -> bool:
 
 def described(whole: Entry, journal: Journal) -> Entry:
     """Name the one problem of a page such as "Troubleshooting" in the page's description."""
-    heading = title(whole.body)[:_MAX_HEADING]
-    is_untold = whole.description == shorten(
-        first_paragraph(whole.body) or heading, MAX_DESCRIPTION
-    )
-    if not (is_untold and journal.subject not in ("", heading) and _COLLECTION.search(heading)):
+    if not journal.subject:
         return whole
-    return attrs.evolve(
-        whole, description=shorten(f"{journal.subject}: {whole.description}", MAX_DESCRIPTION)
-    )
+    heading = title(whole.body)[:_MAX_HEADING]
+    if journal.subject == heading or not _COLLECTION.search(heading):
+        return whole
+    if whole.description != shorten(first_paragraph(whole.body) or heading, MAX_DESCRIPTION):
+        return whole  # The file has a description of its own.
+    description = shorten(f"{journal.subject}: {whole.description}", MAX_DESCRIPTION)
+    return attrs.evolve(whole, description=description)
 
 
 def _topic(heading: str) -> str:

@@ -21,7 +21,7 @@ MAX_NEEDS = 20
 _LISTING_SECONDS = 3.0
 _MAX_MANIFESTS = 50
 _MAX_RENAMES = 10
-_MUCH, _FEW_FILES = 0.25, 10
+_LARGE_SHARE, _FEW_FILES = 0.25, 10
 """A folder is large if it has more than this share of the files, and more than this many."""
 # Some projects commit what they build. A script in such a folder is still written by hand.
 _BUILT = re.compile(
@@ -81,7 +81,7 @@ def _large_folders(top: Path, index_stamp: str) -> frozenset[str]:
         while folder:
             counts[folder] += files
             folder = folder.rpartition("/")[0]
-    least = max(_FEW_FILES, _MUCH * counts[""])
+    least = max(_FEW_FILES, _LARGE_SHARE * counts[""])
     return frozenset(folder for folder, files in counts.items() if files > least)
 
 

@@ -11,8 +11,8 @@ from ..store.paths import is_device_name
 
 MAX_NAME = 64
 _READABLE = 48
-_MAX_NAMES = 3
-_LONGEST = 16
+_MAX_ADDED_WORDS, _LONGEST_ADDED_WORD = 3, 16
+"""Limits on the words that tell a name from its namesakes."""
 _ERROR = re.compile(r"(?i)(?:error|exception|fatal|panic|ERR!)(?:\S{0,20}:| \")")
 _QUOTED = re.compile(r"""(?<!\w)['"`‘“]([^\s'"`’”]++)['"`’”]""")
 _IDENTIFIER = re.compile(r"(?<![\w./@-])(?=[\w./@-]*?(?:\w[_./]\w|[A-Z]\d))[\w./@-]++")
@@ -60,8 +60,12 @@ def distinct(
     known = {*_words_for_a_name(other), *name.split("-"), *STOP_WORDS, "redacted"}
     names = map(_last_part, (*_QUOTED.findall(body[:1000]), *_IDENTIFIER.findall(body[:1000])))
     words = (w for text in (trigger, " ".join(names), body) for w in _words_for_a_name(text))
-    own = [word for word in dict.fromkeys(words) if word not in known and len(word) <= _LONGEST]
-    for size in range(1, min(len(own), _MAX_NAMES) + 1):
+    own = [
+        word
+        for word in dict.fromkeys(words)
+        if word not in known and len(word) <= _LONGEST_ADDED_WORD
+    ]
+    for size in range(1, min(len(own), _MAX_ADDED_WORDS) + 1):
         ending = "-".join(own[:size])
         if not is_taken(longer := slug(f"{slug(name, MAX_NAME - len(ending) - 1)}-{ending}")):
             return longer

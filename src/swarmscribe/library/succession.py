@@ -31,7 +31,7 @@ MAX_REPEATS = 20
 """How many different texts of repeats an entry keeps."""
 
 _MAX_TRIGGERS = 20
-DAY = 86_400_000_000
+_DAY = 86_400_000_000
 _REPEATS = "Agents have also proposed this lesson in the following words, which are unproven:"
 
 
@@ -61,7 +61,12 @@ def shared_time(entry: Entry) -> int:
     kept = bookkeeping(entry)
     if LEARNED_TAG in entry.tags or (kept.imported and not entry.candidates):
         return 0
-    return kept.written or candidate_time("".join(entry.candidates[:1])) // DAY * DAY
+    return kept.written or start_of_day(candidate_time("".join(entry.candidates[:1])))
+
+
+def start_of_day(time: int) -> int:
+    """The midnight in UTC before a time. Both are in microseconds since 1970."""
+    return time // _DAY * _DAY
 
 
 def repeats_of(entry: Entry) -> list[tuple[str, str]]:
@@ -74,6 +79,11 @@ def repeats_section(entry: Entry) -> str:
     """The repeats' texts as they are read after an entry's own. It is empty if there are none."""
     texts = bookkeeping(entry).repeats
     return "\n".join([f"\n\n{_REPEATS}", *(f"- {text}" for text in texts)]) if texts else ""
+
+
+def text_with_repeats(entry: Entry) -> str:
+    """All that an agent can read of an entry, and so all that a person approves."""
+    return full_text(entry) + repeats_section(entry)
 
 
 def with_text_of(entry: Entry, repeat: Entry) -> Entry:

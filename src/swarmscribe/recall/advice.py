@@ -7,7 +7,7 @@ import attrs
 from .._base.patterns import lazy
 from .._base.text import shorten, visible
 from ..reflex import Signal
-from .briefing import HOW_TO_CORRECT, Offer, skill_lines
+from .briefing import HOW_TO_CORRECT, Offer, has_an_entry, skill_lines
 
 MAX_ENTRIES = 2
 MAX_CHARACTERS = 1800
@@ -53,7 +53,7 @@ def advice(
     heading: str, offers: Sequence[Offer], signal: Signal, *, may_correct: bool = False
 ) -> Advice:
     sections = []
-    if may_correct and any(offer.card.status for offer in offers):
+    if may_correct and has_an_entry(offers):
         heading += f" {HOW_TO_CORRECT}"
     if offers:
         room = (MAX_CHARACTERS - len(heading)) // len(offers) - 1

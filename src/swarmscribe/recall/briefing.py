@@ -96,6 +96,11 @@ def skill_lines(cards: Sequence[Card]) -> list[str]:
     return lines
 
 
+def has_an_entry(offers: Sequence[Offer]) -> bool:
+    """Whether any offer is an entry, which an agent can correct. Other skills have no status."""
+    return any(offer.card.status for offer in offers)
+
+
 def within_budget(draft: Draft, max_tokens: int) -> Draft:
     """Keep the lines that fit the budget, best first, and then add each body that still fits."""
     kept = Draft()
@@ -128,7 +133,7 @@ def render(draft: Draft, *, may_correct: bool = False) -> Briefing:
         sections.append("\n".join([HEADING, *(learning.line() for learning in draft.learnings)]))
     if draft.learnings or not all(offer.body for offer in draft.offers):
         sections.append(_HOW_TO_READ)
-    if may_correct and any(offer.card.status for offer in draft.offers):
+    if may_correct and has_an_entry(draft.offers):
         sections.append(HOW_TO_CORRECT)
     learnings = tuple(learning.id for learning in draft.learnings)
     return Briefing(

@@ -56,7 +56,10 @@ class Card(NamedTuple):
     written: int = 0
     """When it was last proposed or imported, in microseconds since 1970, or 0 if not known."""
     knew_a_rival: bool = False
-    """Whether it came after a lesson on its subject, whose time may be only a day."""
+    """Whether its time was stored, as curation does when the entry already has a rival.
+
+    Only then is it known to be later than a shared entry of the same day, which has no exact time.
+    """
 
     @property
     def gist(self) -> str:

@@ -3,10 +3,9 @@
 import heapq
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import NamedTuple, Protocol
 
-from .._base.words import term_counts
+from .._base.words import term_counts, vocabulary
 from ..entries.entry import Status
 from . import lanes
 from .cards import Card
@@ -253,6 +252,5 @@ def fits(match: Match) -> bool:
     return by_words >= MIN_FIT or coverage(match) >= MIN_COVERAGE
 
 
-@cache
 def generic_terms() -> frozenset[str]:
-    return frozenset(term_counts(_GENERIC))
+    return vocabulary(_GENERIC)

@@ -1,14 +1,14 @@
 """Whether a task gives evidence that a learning is about it. Pure functions.
 
-A learning is long, so it has most everyday words. Only the task's telling words count here.
+A learning is long enough to contain most everyday words, so those show nothing. Only a task's
+*telling* words count: the ones that neither most tasks nor most learnings have.
 """
 
 import re
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
-from .._base.words import term_counts
+from .._base.words import term_counts, vocabulary
 from . import ranking
 from .ranking import MAX_QUERY_CHARACTERS, Match
 
@@ -48,10 +48,11 @@ class Subject(NamedTuple):
 def subject_of(task: str, holders: Callable[[str], int], learnings: int) -> Subject:
     """`holders` gives the number of the `learnings` that have a term."""
     words = frozenset(ranking.query_terms(_PATH.sub("", task[:MAX_QUERY_CHARACTERS])))
-    own = words - everyday_terms()
+    everyday = ranking.generic_terms() | vocabulary(_EVERYDAY)
+    own = words - everyday
     telling = (term for term in own if holders(term) <= max(_FEW, learnings / 2))
     prose = term_counts(_CODE.sub("", task[:MAX_QUERY_CHARACTERS])).keys()
-    routine = prose & everyday_terms()
+    routine = prose & everyday
     is_a_chore = bool(routine - ranking.generic_terms()) and 2 * len(routine) >= len(prose)
     return Subject(words, frozenset(telling), frozenset(prose), is_a_chore)
 
@@ -68,9 +69,9 @@ def evidence(match: Match, subject: Subject) -> float:
 
 def is_about(match: Match, subject: Subject) -> bool:
     """Whether a learning's text shows that it is about the task."""
-    found = evidence(match, subject)
     if _quotes_the_title(match, subject):
         return True
+    found = evidence(match, subject)
     if subject.is_a_chore:
         return found >= ranking.MIN_FIT
     if match.closeness is not None and found + match.closeness >= ranking.MIN_SUM:
@@ -81,12 +82,7 @@ def is_about(match: Match, subject: Subject) -> bool:
 
 
 def _quotes_the_title(match: Match, subject: Subject) -> bool:
-    """Everyday words do count if several of them, and most of the task's, are in the title."""
+    """Whether half of the task's words, and at least two, are in the title. Everyday ones count."""
     words = subject.prose - ranking.generic_terms()
     shared = words.intersection(term_counts(" ".join(match.card.summary[:1])))
     return len(shared) + bool(shared & subject.telling) > 2 and 2 * len(shared) >= len(words)
-
-
-@cache
-def everyday_terms() -> frozenset[str]:
-    return ranking.generic_terms().union(term_counts(_EVERYDAY))

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .._base.words import term_counts, terms
-from ..library.succession import DAY
+from ..library.succession import start_of_day
 from .cards import Card
 from .ranking import generic_terms
 
@@ -59,21 +59,21 @@ def are_rivals(one: Topic, other: Topic) -> bool:
 
 def is_later(card: Card, other: Card) -> bool:
     """Whether `card` is a later lesson on the subject of `other`."""
-    if other.written == card.written // DAY * DAY and not card.knew_a_rival:
+    if other.written == start_of_day(card.written) and not card.knew_a_rival:
         return False  # A shared file gives only the day, so either may be the later one.
     return card.written > other.written > 0 and are_rivals(_topic_of(card), _topic_of(other))
 
 
 def _asks_again(card: Card, other: Card) -> bool:
-    """Whether `card` is a later rival that has all of the other's subject, or the reverse."""
+    """Whether `card` is a later rival, and one of the two covers all of the other's trigger."""
     if not is_later(card, other):
         return False
     ours, theirs = _topic_of(card), _topic_of(other)
     return ours.things <= theirs.says or theirs.things <= ours.says
 
 
-def are_ordered(one: Card, other: Card) -> bool:
-    """Whether either of two cards asks the other's question again."""
+def are_close_rivals(one: Card, other: Card) -> bool:
+    """Whether one card is later than the other, and they answer the very same question."""
     return _asks_again(one, other) or _asks_again(other, one)
 
 

@@ -54,7 +54,7 @@ class Adviser:
             )
             scored = [(fit, m.card) for m in matches if (fit := symptoms.fit(m.card, failures))]
             # If the results are all rivals, the latest one may not be among them.
-            if len(scored) < limit or not rivals.are_ordered(scored[0][1], scored[-1][1]):
+            if len(scored) < limit or not rivals.are_close_rivals(scored[0][1], scored[-1][1]):
                 break
         offers = self._choose(agent, sorted(scored, key=lambda pair: -pair[0]))
         if keys := self._enrolment.join([card for card, _ in offers], Occasion.FAILURE):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
-from ..entries.entry import evidence_key, full_text
-from ..library.succession import repeats_section
+from ..entries.entry import evidence_key
+from ..library.succession import text_with_repeats
 from ..recall import rivals
 from ..recall.briefing import skill_lines
 from ..recall.cards import Card, indexable
@@ -86,7 +86,7 @@ class Tools:
             self.read.add(name)
         self._enrolment.read(name, evidence_key(entry))
         if text is entry.body:
-            text = full_text(entry) + repeats_section(entry)
+            text = text_with_repeats(entry)
         if references and not reference:
             text += f"\n\nOther files, to read as `reference`: {', '.join(references[:50])}"
         return visible(text)

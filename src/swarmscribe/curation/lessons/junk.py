@@ -1,10 +1,9 @@
 """Whether a proposal holds no lesson. A lesson may be very short, so only clear signs count."""
 
 import re
-from functools import cache
 
 from ..._base.text import visible
-from ..._base.words import terms
+from ..._base.words import terms, vocabulary
 from .lesson import MAX_JUDGED, Lesson, content, read_lesson, tokens
 
 _LABEL = re.compile(
@@ -134,15 +133,14 @@ def why_junk(trigger: str, body: str) -> str:
         return "it reports work that was done, and teaches nothing"
     if _restates(lesson):
         return "it only repeats its trigger"
-    if not (_has_a_step(lesson) or any(not n.isdigit() for n in lesson.names)) and _is_platitude(
-        trigger, body
-    ):
+    names_something = _has_a_step(lesson) or not all(map(str.isdigit, lesson.names))
+    if not names_something and _is_platitude(trigger, body):
         return "it is general advice that fits any task"
     return ""
 
 
 def _has_a_step(lesson: Lesson) -> bool:
-    """Whether it gives something to do again. A report of edits names files too."""
+    """Whether a lesson has a step that another agent could repeat, and not only a file's name."""
     return bool(lesson.exact_steps or _HANDLES_A_FILE.search(lesson.body))
 
 
@@ -175,7 +173,7 @@ def _is_report(lesson: Lesson) -> bool:
             return any(map(_DEED.search, sentences))
     # Under a trigger that names a problem, what was done about it is the lesson.
     said = set(terms(_PLACE.sub("", lesson.body))) - set(terms(f"{lesson.trigger} {_VAGUE_DEEDS}"))
-    return not _has_a_step(lesson) and said <= _commonplaces()
+    return not _has_a_step(lesson) and said <= vocabulary(_COMMONPLACES)
 
 
 def _restates(lesson: Lesson) -> bool:
@@ -191,12 +189,7 @@ def _is_platitude(trigger: str, body: str) -> bool:
     # "Follow Rust best practices" is a platitude, although it names its trigger's subject.
     subject = set(terms(trigger)) if "best practice" in body.lower() else set()
     said = [term for term in terms(body) if not term.isdigit() and term not in subject]
-    unusual = [term for term in said if term not in _commonplaces()]
+    unusual = [term for term in said if term not in vocabulary(_COMMONPLACES)]
     if len(said) < 2 or len(unusual) * 5 > len(said):
         return False
     return _PREACHES.search(body) is not None
-
-
-@cache
-def _commonplaces() -> frozenset[str]:
-    return frozenset(terms(_COMMONPLACES))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ..._base.words import terms
+from ..._base.words import terms, vocabulary
 from ...calls.shell import is_variable
 from ...screening.clauses import CODE, Clause, Stance, clauses, masked, split
 from ...screening.scripts import recommended_commands
@@ -87,6 +87,11 @@ class Lesson(NamedTuple):
     @property
     def words(self) -> frozenset[str]:
         return self.situation | self.said
+
+    @property
+    def remedy(self) -> frozenset[str]:
+        """The steps that a repeat must have too: the exact ones, if there are any."""
+        return self.exact_steps or self.steps
 
     @property
     def warnings(self) -> str:
@@ -177,19 +182,14 @@ def names_in(text: str) -> set[str]:
 def content(text: str) -> list[str]:
     """The terms of a text, without filler and with one term for each group of synonyms."""
     folded = (_synonyms().get(term, term) for term in terms(text))
-    return [term for term in folded if term not in _terms_of(_FILLER)]
+    return [term for term in folded if term not in vocabulary(_FILLER)]
 
 
 def telling(words: Iterable[str]) -> set[str]:
     """These terms, less those that nearly every lesson has."""
-    return {word for word in words if word not in _terms_of(_GENERAL) and len(word) > 1}
+    return {word for word in words if word not in vocabulary(_GENERAL) and len(word) > 1}
 
 
 @cache
 def _synonyms() -> dict[str, str]:
     return {term: terms(line)[0] for line in _SYNONYMS for term in terms(line)}
-
-
-@cache
-def _terms_of(words: str) -> frozenset[str]:
-    return frozenset(terms(words))

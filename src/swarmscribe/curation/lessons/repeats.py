@@ -128,6 +128,7 @@ def has_another_case(new: Lesson, old: Lesson) -> bool:
 
 
 def _is_an_edit(new: Lesson, old: Lesson) -> bool:
+    """Whether `new` copies most of the prose of `old`, as an amendment does."""
     prose = _prose(old)
     is_telling = len(prose) > 2 or (_same_trigger(new, old) and bool(new.said - old.words))
     return is_telling and len(prose & new.said) >= _COPIED * len(prose)
@@ -145,7 +146,7 @@ def _differ_in_steps(new: Lesson, old: Lesson) -> bool:
     numbers = [{name for name in lesson.names if name[0].isdigit()} for lesson in (new, old)]
     return bool(
         not fills_placeholders
-        or new.lacks(old.exact_steps or old.steps)
+        or new.lacks(old.remedy)
         or (new.jobs - old.jobs and old.jobs - new.jobs)
         or (old.lacks(numbers[0]) and new.lacks(numbers[1]))
         or new.steps & names_in(old.warnings)
@@ -156,6 +157,7 @@ def _differ_in_steps(new: Lesson, old: Lesson) -> bool:
 
 
 def _when(lesson: Lesson) -> str:
+    """Which of the words "before" and "after" a body has."""
     return " ".join(sorted({"before", "after"}.intersection(tokens(lesson.body))))
 
 
@@ -165,10 +167,10 @@ def _takes_away(lesson: Lesson) -> bool:
 
 
 def _in_order(lesson: Lesson, other: Lesson) -> list[str]:
-    """The steps that two lessons share, in the order in which the first one has them."""
+    """The steps that each lesson names exactly once, in the order of the first lesson."""
     shared, said = lesson.steps & other.steps, tokens(lesson.body)
-    last = {token: place for place, token in enumerate(said) if token in shared}
-    return [token for token in last if said.count(token) == tokens(other.body).count(token) == 1]
+    theirs = tokens(other.body)
+    return [word for word in said if word in shared and said.count(word) == theirs.count(word) == 1]
 
 
 def _says_more(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
@@ -180,7 +182,7 @@ def _says_more(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     if telling(content(new.warnings)) - set(content(old.warnings)):
         return True
     known, has_remedy = old.words | set(content(" ".join(new.steps | new.jobs))), False
-    remedy = old.exact_steps or old.steps
+    remedy = old.remedy
     for clause in (c.text for c in new.clauses if c.stance is not Stance.AVOID):
         orders = is_an_order(clause)
         for part in orders_in(clause):
