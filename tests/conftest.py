@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from swarmscribe import Library, Run, Scribe
-from swarmscribe.candidates import registry
+from swarmscribe.candidates import model
 
 from .cluster import Cluster
 from .support import TSC, make_repo
@@ -139,4 +139,4 @@ def later(monkeypatch):
 @pytest.fixture
 def own_kinds(monkeypatch):
     """Kinds that a test registers are forgotten after it."""
-    monkeypatch.setattr(registry, "_kinds", dict(registry._kinds))
+    monkeypatch.setattr(model, "_kinds", dict(model._kinds))

@@ -4,8 +4,7 @@ import os
 
 import pytest
 
-from swarmscribe._base.embedding import DEFAULT_MODEL, SettingsEmbedder
-from swarmscribe.semantic import LocalEmbedder
+from swarmscribe.semantic import DEFAULT_MODEL, LocalEmbedder, SettingsEmbedder
 
 
 def downloaded_embedder():

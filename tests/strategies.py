@@ -1,7 +1,6 @@
 """Strategies and settings that the properties of several parts share."""
 
-from hypothesis import settings
-from hypothesis import strategies as st
+from hypothesis import settings, strategies as st
 
 
 def fewer(divisor, **more):

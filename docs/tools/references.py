@@ -13,7 +13,7 @@ import click
 
 from swarmscribe import Run
 from swarmscribe.cli.main import JOBS, cli
-from swarmscribe.swarm.settings_keys import ANY_FILE, MODEL_TIMEOUT, USERS_FILE, Keys
+from swarmscribe.swarm.settings import ANY_FILE, MODEL_TIMEOUT, USERS_FILE, Keys
 
 DOCS = Path(__file__).parents[1]
 START = "<!-- `nox -s references` writes this part from the code. -->"

@@ -3,8 +3,7 @@ import stat
 from contextlib import closing
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe._base.cache import Cache, Schema
 from swarmscribe._base.failures import BusyError

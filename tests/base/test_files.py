@@ -1,7 +1,6 @@
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe._base.files import is_inside
+from swarmscribe._base.disk import is_inside
 
 from ..support import scratch
 

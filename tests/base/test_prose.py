@@ -1,10 +1,9 @@
 import time
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe._base.prose import code_languages, first_paragraph, title
+from swarmscribe._base.markdown import code_languages, first_paragraph, title
 
 NOT_PROSE = [
     *("```\n# code\n```", "    # code", "<!--\n# hidden\n\nhidden\n-->", "> # quoted", "***"),

@@ -7,8 +7,7 @@ from base64 import b64encode
 from textwrap import wrap
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe._base.redaction import MASK, redact, redact_cut
 

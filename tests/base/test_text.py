@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import dumps
 from swarmscribe._base.text import decode, visible
@@ -53,4 +52,4 @@ def test_any_bytes_decode_to_text_that_encodes(data, stored):
 
 
 def test_what_steers_a_terminal_or_hides_is_removed():
-    assert visible("a\x1b[2J\u202eb\U000e0041\u200b\tc\u2028d\n") == "a[2Jb\tc d\n"
+    assert visible("a\x1b[2J\u202eb\U000e0041\u200b\tc\u2028d\n") == "ab\tc d\n"

@@ -2,10 +2,9 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe._base.words import terms
+from swarmscribe._base.text import terms
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 import skills_ref
 
 from swarmscribe import Library, repo_fingerprint
-from swarmscribe.entries.host_keys import is_host_key
+from swarmscribe.entries.entry import is_host_key
 
 from ..support import python, write
 from .measure import bm25s_search, medians, report, seconds

@@ -12,7 +12,7 @@ from itertools import count, cycle, islice
 import pytest
 
 from swarmscribe import Library, Run, Scribe
-from swarmscribe.recall import index, watching
+from swarmscribe.recall import index
 from swarmscribe.store.interface import AGENT_WAIT
 
 from ..observing import loaded
@@ -106,10 +106,10 @@ def test_the_first_task_after_a_curation(roots, tasks):
 
         here = statistics.median(after(lambda run=run: run.end_wave(1)) for _ in range(15))
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(watching, "RESCAN_SECONDS", 3600)
+            patch.setattr(index, "RESCAN_SECONDS", 3600)
             elsewhere = statistics.median(after(command(root, "curate")) for _ in range(7))
             warm = medians(31, task=task)["task"]
-            patch.setattr(watching, "RESCAN_SECONDS", 0)
+            patch.setattr(index, "RESCAN_SECONDS", 0)
             scan = medians(9, task=task)["task"]
         ratios[size] = max(here, elsewhere) / warm
         report(

@@ -9,11 +9,9 @@ from itertools import combinations
 import pytest
 
 from swarmscribe import Library
-from swarmscribe.curation.lessons.lesson import read_lesson
-from swarmscribe.curation.lessons.twins import are_twins
-from swarmscribe.trials.betting import Bets, Verdict
-from swarmscribe.trials.holdout import Sums, compare
-from swarmscribe.trials.recovery import MAX_CALLS, play_recovery
+from swarmscribe.curation.lessons import are_twins, read_lesson
+from swarmscribe.trials.betting import MAX_CALLS, Bets, Verdict, play_recovery
+from swarmscribe.trials.evidence import Sums, compare
 
 from ..curating import TUNING_SETS
 from ..observing import MISSING, loaded

@@ -2,12 +2,10 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe.calls.errors import MAX_ERRORS, MAX_LINE, find_errors
-from swarmscribe.calls.reading import read_call
-from swarmscribe.calls.signatures import signature, steady
+from swarmscribe.calls.call import read_call
+from swarmscribe.calls.errors import MAX_ERRORS, MAX_LINE, find_errors, signature, steady
 
 from ..observing import MISSING, loaded, traceback
 from ..support import cases

@@ -5,12 +5,10 @@ import shlex
 import subprocess
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe.calls.commands import commands_in
 from swarmscribe.calls.programs import names
-from swarmscribe.calls.shell import is_closed, parse
+from swarmscribe.calls.shell import commands_in, is_closed, parse
 
 from ..support import files_under, scratch
 

@@ -3,11 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Heuristic, ToolRecipe, dumps, loads
-from swarmscribe._base import yaml_events
+from swarmscribe._base import frontmatter
 from swarmscribe.candidates.document import as_dict
 from swarmscribe.testing import candidates
 
@@ -42,9 +41,9 @@ STAMP = '"2026-01-02T12:30:00.000000Z"'
 @pytest.fixture(autouse=True, params=["C", "pure"])
 def _each_implementation(request, monkeypatch):
     if request.param == "pure":
-        monkeypatch.setattr(yaml_events, "libyaml", None)
+        monkeypatch.setattr(frontmatter, "libyaml", None)
     else:
-        assert yaml_events.libyaml is not None
+        assert frontmatter.libyaml is not None
 
 
 def by_pyyaml(text):
@@ -184,5 +183,5 @@ _ascii = st.text(st.characters(max_codepoint=127))
 
 @given(st.lists(st.tuples(st.sampled_from(["a", "run_id", "a b", "é"]), _ascii), max_size=3))
 def test_the_short_way_to_write_plain_values_gives_the_emitters_text(pairs):
-    mapping = yaml_events.Pairs(tuple((yaml_events.Plain(key), value) for key, value in pairs))
-    assert yaml_events.emit(mapping) == yaml_events._emitted(mapping)
+    mapping = frontmatter.Pairs(tuple((frontmatter.Plain(key), value) for key, value in pairs))
+    assert frontmatter.emit(mapping) == frontmatter._emitted(mapping)

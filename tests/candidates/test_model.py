@@ -2,8 +2,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import attrs
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Candidate, Heuristic, Skill, ToolRecipe, dumps, loads
 

@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe._base import disk
 from swarmscribe._base.disk import MAX_LINE_BYTES, OVERLONG_LINE

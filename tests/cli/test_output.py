@@ -5,8 +5,7 @@ import json
 from contextlib import redirect_stdout
 from unittest import mock
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe.cli import output
 from swarmscribe.entries import skill_file as parser

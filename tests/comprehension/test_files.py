@@ -5,8 +5,7 @@ from fractions import Fraction
 from functools import reduce
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.comprehension import (
     Config,

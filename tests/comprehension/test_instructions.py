@@ -3,10 +3,9 @@
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe._base.instructions import is_instruction
+from swarmscribe._base.diffs import is_instruction
 from swarmscribe.comprehension import slice_diff
 
 from ..strategies import joined, nouns

@@ -1,7 +1,6 @@
 import shutil
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe.comprehension import begin_recall
 from swarmscribe.comprehension.plans import parts

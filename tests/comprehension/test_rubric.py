@@ -2,8 +2,7 @@
 
 from datetime import UTC, datetime
 
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.comprehension import Evaluation, Level, Outcome, Question, Score
 from swarmscribe.comprehension.formats import GateRow

@@ -4,8 +4,7 @@ import shutil
 
 import attrs
 import pytest
-from hypothesis import HealthCheck, example, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, example, given, settings, strategies as st
 
 from swarmscribe import SwarmscribeError
 from swarmscribe.comprehension import (

@@ -3,12 +3,11 @@ from itertools import count
 
 import pytest
 import skills_ref
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Scribe, Status, dumps
 from swarmscribe.entries.skill_file import render
-from swarmscribe.library.names import name_for
+from swarmscribe.library.shelves import name_for
 
 from ..strategies import nouns
 from ..support import SLOW, TOKEN, TSC, files_under, killed_at, scratch, skill, write

@@ -4,8 +4,7 @@ import threading
 
 import attrs
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from swarmscribe import Curator, Library, ModelCurator, ModelError, Run
 from swarmscribe.curation import Create, Patch, Quarantine, Reject

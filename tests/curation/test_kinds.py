@@ -10,8 +10,7 @@ from typing import Literal
 import attrs
 import jsonschema
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from swarmscribe import (
     Candidate,

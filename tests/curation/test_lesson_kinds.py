@@ -2,7 +2,7 @@
 
 import pytest
 
-from swarmscribe.curation.lessons.junk import why_junk
+from swarmscribe.curation.junk import why_junk
 from swarmscribe.screening.screen import Screen
 
 from .test_lessons import rejects, repeats

@@ -1,13 +1,10 @@
 """The rules that read a lesson's text. The cases are model-labelled."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe.curation.lessons.junk import why_junk
-from swarmscribe.curation.lessons.lesson import read_lesson
-from swarmscribe.curation.lessons.rejections import rejected
-from swarmscribe.curation.lessons.repeats import is_repeat
+from swarmscribe.curation.junk import why_junk
+from swarmscribe.curation.lessons import is_repeat, read_lesson, rejected
 from swarmscribe.screening.screen import Screen
 
 from ..curating import PAIR_SETS, TUNING_SETS, missed_targets, scores

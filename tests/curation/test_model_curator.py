@@ -2,11 +2,10 @@ import json
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library, ModelCurator, Scribe, Status, SwarmscribeError, ToolRecipe, dumps
-from swarmscribe.curation.model_curator import MAX_SHOWN_CHARACTERS
+from swarmscribe.curation.curators import MAX_SHOWN_CHARACTERS
 
 from ..support import SLOW, SPLIT_TOKENS, TOKEN, TSC, cases, scratch, skill, skill_file, write
 

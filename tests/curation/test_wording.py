@@ -1,8 +1,7 @@
 """The pairs here are model-labelled."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from ..strategies import in_any_case, nouns
 from ..support import TSC

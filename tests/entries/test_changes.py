@@ -2,8 +2,7 @@ import copy
 import json
 import pickle
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Change, ChangeAction, Report
 

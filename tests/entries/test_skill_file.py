@@ -1,13 +1,12 @@
 import pytest
 import skills_ref
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Entry, Status
 from swarmscribe._base.text import normalise, one_line
-from swarmscribe.entries.bookkeeping import Bookkeeping
+from swarmscribe.entries.entry import Bookkeeping
 from swarmscribe.entries.skill_file import parse, render, tidy
-from swarmscribe.library.names import name_for, slug
+from swarmscribe.library.shelves import name_for, slug
 
 from ..support import scratch, write
 

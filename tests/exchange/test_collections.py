@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 import skills_ref
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from ruamel.yaml import YAML
 
 from swarmscribe import Library, Run

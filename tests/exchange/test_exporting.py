@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 import skills_ref
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library
 from swarmscribe.exchange import exporting

@@ -2,8 +2,7 @@ import os
 
 import pytest
 import skills_ref
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Status
 

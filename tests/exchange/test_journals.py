@@ -1,8 +1,7 @@
 """Files of many lessons are split, and single write-ups stay whole."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library
 

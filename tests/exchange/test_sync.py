@@ -8,8 +8,7 @@ import attrs
 import pytest
 import skills_ref
 from click.testing import CliRunner
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Candidate, Library, Run, candidate_kind
 from swarmscribe.cli.main import cli

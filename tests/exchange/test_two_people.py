@@ -11,8 +11,7 @@ from itertools import count
 from pathlib import Path
 
 import skills_ref
-from hypothesis import Phase, settings
-from hypothesis import strategies as st
+from hypothesis import Phase, settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from swarmscribe.library.ledger import editing

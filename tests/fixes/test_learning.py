@@ -3,13 +3,12 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import combinations
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Run
 from swarmscribe._base.failures import FormatError
 from swarmscribe.curation import Patch
-from swarmscribe.fixes import memory
+from swarmscribe.fixes import learning
 
 from ..observing import MISSING, fixing, loaded, observe, play, shell, taught, traceback
 from ..support import TOKEN, files_under, scratch, skill, write
@@ -179,7 +178,7 @@ def test_a_curator_cannot_patch_such_a_fix_into_use(run, root, repo, learn):
 
 
 def test_sightings_are_bounded_and_the_latest_are_kept(run, root, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_LINES", 3)
+    monkeypatch.setattr(learning, "MAX_LINES", 3)
     for number in range(20):
         play(run, fixing("cart", f"MODE=m{number} pytest {{test}}"))
     logs = list(root.glob("fp/sightings/*"))

@@ -1,10 +1,9 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 from swarmscribe.fixes.mining import find_fixes
-from swarmscribe.fixes.steps import MAX_STEPS, History
+from swarmscribe.fixes.steps import MAX_STEPS, StepLog
 
 from ..observing import MISSING, fixing, shell, traceback
 from ..support import SPLIT_TOKENS, TOKEN
@@ -24,7 +23,7 @@ LOOKS = st.lists(
 
 
 def history_of(calls):
-    history = History()
+    history = StepLog()
     for call in calls:
         read = read_call(call["tool"], call["args"], call["result"], call["error"])
         history.add(call.get("agent", ""), read)

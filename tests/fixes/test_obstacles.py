@@ -2,14 +2,14 @@
 
 import pytest
 
-from swarmscribe.calls.reading import read_call
-from swarmscribe.fixes.obstacles import Headway, headway, obstacle
+from swarmscribe.calls.call import read_call
+from swarmscribe.fixes.steps import Progress, obstacle, progress_past
 
 ERROR = "Error: the frobnicator is not configured"
 
 
 def is_past(failed, call):
-    return headway(failed, call) is Headway.PAST
+    return progress_past(failed, call) is Progress.PAST
 
 
 def past(failed, command, output="", error=False, first=ERROR):

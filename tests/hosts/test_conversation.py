@@ -3,14 +3,12 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Run
-from swarmscribe.hosts import claude_code as claude_code_events
-from swarmscribe.hosts import conversation, state
+from swarmscribe.hosts import claude_code as claude_code_events, conversation, state
 from swarmscribe.hosts.events import Call, Event, Kind
-from swarmscribe.trials.recovery import MAX_CALLS
+from swarmscribe.trials.betting import MAX_CALLS
 
 from ..observing import traceback
 from ..strategies import fewer

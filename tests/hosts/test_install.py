@@ -10,10 +10,9 @@ from pathlib import Path
 
 import pytest
 import skills_ref
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
-from swarmscribe.hosts import install, installed, jsonc
+from swarmscribe.hosts import edits, install
 from swarmscribe.recall.sources import PACKAGED, PACKAGED_NAMES
 
 from ..strategies import fewer, json_values, line_ends, nouns
@@ -124,7 +123,7 @@ def test_geminis_comments_are_kept(command, repo, end):
     before = path.read_bytes()
     command("install", "gemini")
     assert "gemini: " in command("doctor", "--json")
-    settings = json.loads(jsonc.plain(path.read_text()))
+    settings = json.loads(edits.plain(path.read_text()))
     assert [hook["timeout"] for hook in settings["hooks"]["BeforeAgent"][0]["hooks"]] == [30_000]
     command("uninstall", "gemini")
     assert path.read_bytes() == before
@@ -134,8 +133,8 @@ def test_geminis_comments_are_kept(command, repo, end):
 def test_json_with_comments_can_be_changed_to_any_value(old, new, indent):
     text = f"// Kept.\n{json.dumps({'a': old, 'b': [old, 1]}, indent=indent)[:-1]}, /* Too. */}}"
     wanted = {"b": [new], "a": new, "c": old}
-    changed = jsonc.changed(text, wanted)
-    assert json.loads(jsonc.plain(changed)) == wanted
+    changed = edits.changed(text, wanted)
+    assert json.loads(edits.plain(changed)) == wanted
     assert changed.startswith("// Kept.")
     assert "/* Too. */" in changed
 
@@ -199,7 +198,7 @@ def test_a_program_keeps_its_backslashes_and_is_known_again(command, repo, progr
 )
 def test_a_program_that_cannot_start_blocks_no_prompt(command, repo, host, program):
     command("install", host, "--program", program)
-    [line] = {hook.line for hook in installed.hooks(host, repo)}
+    [line] = {hook.line for hook in install.hooks(host, repo)}
     assert subprocess.run(line, shell=True, capture_output=True).returncode == 0
 
 
@@ -284,7 +283,7 @@ def test_a_pinned_program_is_known_again_and_a_users_own_line_is_kept(command, r
 def test_a_programs_home_is_expanded_and_a_variable_is_refused(command, repo):
     assert "variable" in command("install", "codex", "--program", "$BIN/swarmscribe", exit_code=2)
     command("install", "codex", "--program", "~/bin/swarmscribe")
-    assert installed.hooks("codex", repo)[0].line == f"{Path.home()}/bin/swarmscribe hook"
+    assert install.hooks("codex", repo)[0].line == f"{Path.home()}/bin/swarmscribe hook"
 
 
 def test_an_upgrade_keeps_the_variables_before_the_hook(command, repo):
@@ -292,7 +291,7 @@ def test_an_upgrade_keeps_the_variables_before_the_hook(command, repo):
     write(repo / ".claude/settings.json", json.dumps({"hooks": own}))
     said = command("install", "claude-code", "--program", "swarmscribe", "--polling", "gh run")
     line = "A=1 SWARMSCRIBE_HOME='/a b' swarmscribe hook '--polling=gh run'"
-    assert installed.hooks("claude-code", repo)[0].line == line
+    assert install.hooks("claude-code", repo)[0].line == line
     assert f"Check it: {line}" in said
 
 
@@ -307,7 +306,7 @@ def test_comments_beside_our_own_settings_stay(command, repo):
     command("install", "gemini")
     command("uninstall", "gemini")
     assert '// "x": {}' in gemini.read_text()
-    assert json.loads(jsonc.plain(gemini.read_text())) == {}
+    assert json.loads(edits.plain(gemini.read_text())) == {}
 
 
 @pytest.mark.parametrize("order", [("codex", "claude-code"), ("claude-code", "codex")])

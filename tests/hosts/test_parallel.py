@@ -7,14 +7,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Run
-from swarmscribe._base.locks import Lock
+from swarmscribe._base.waiting import Lock
 from swarmscribe.hosts import conversation, state
 from swarmscribe.hosts.events import Call, Event, Kind
-from swarmscribe.hosts.merging import merged
+from swarmscribe.hosts.state import merged
 
 from ..observing import MISSING, observe, shell, traceback
 from ..strategies import fewer

@@ -3,10 +3,9 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from swarmscribe.library import deltas
+from swarmscribe.library import ledger
 
 from ..strategies import joined
 from ..support import TSC, files_under, skill, write
@@ -17,7 +16,7 @@ _documents = joined(st.sampled_from(["a", "bb", ",", " ", "\n", "\r\n", "é", "\
 @given(_documents, _documents, st.sampled_from(["utf-8", "utf-16", "cp1252"]))
 def test_a_delta_that_went_through_json_gives_back_the_very_bytes(new, old, encoding):
     new, old = new.encode(), old.encode(encoding)
-    assert deltas.applied(json.loads(json.dumps(deltas.between(new, old))), new) == old
+    assert ledger._with_delta(json.loads(json.dumps(ledger._delta_between(new, old))), new) == old
 
 
 @pytest.fixture

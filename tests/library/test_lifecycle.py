@@ -4,8 +4,7 @@ import shutil
 from datetime import timedelta
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Scribe, Status, SwarmscribeError
 

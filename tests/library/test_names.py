@@ -1,10 +1,9 @@
 """Whatever a trigger or a folder is called, an entry gets a name that every host accepts."""
 
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from skills_ref.validator import validate_metadata
 
-from swarmscribe.library.names import name_for, slug, unique
+from swarmscribe.library.shelves import name_for, slug, unique
 from swarmscribe.store.paths import is_device_name
 
 from ..strategies import joined, nouns

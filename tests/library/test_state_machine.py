@@ -12,8 +12,7 @@ from pathlib import Path
 
 import attrs
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
+from hypothesis import settings, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from swarmscribe import Library, Scribe, SwarmscribeError

@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe.merge import Refusal
 from swarmscribe.merge.checks import Check, Required, RequiredCheck, Suite, current, expected, unmet

@@ -4,8 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from graphql import build_schema, parse, validate
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.merge import Gate, GitHub, GitHubError, client, queries
 from swarmscribe.merge.client import endpoint

@@ -1,8 +1,7 @@
 """A finding is inline where the diff shows its lines, and in the review's body elsewhere."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from markdown_it import MarkdownIt
 
 from swarmscribe._base import diffs

@@ -1,8 +1,7 @@
 import json
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.merge import Refusal, check_handoff, prove, read_handoff, write_handoff
 

@@ -2,8 +2,7 @@ import json
 
 import attrs
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.merge import Line, Reply, Roles, Thread, judge_thread, update_verification
 from swarmscribe.merge.checks import Check, current, unmet

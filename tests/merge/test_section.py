@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.merge import Line, Proof, read_verification, update_verification
 from swarmscribe.merge.section import LABELS

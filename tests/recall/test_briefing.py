@@ -1,13 +1,12 @@
 import json
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Briefing
 from swarmscribe.recall.briefing import Draft, Offer, render, tokens, within_budget
 from swarmscribe.recall.cards import Card
-from swarmscribe.recall.reading import Reader
+from swarmscribe.recall.catalog import Reader
 
 from ..strategies import joined, nouns
 from ..support import SLOW, TSC, skill_file

@@ -11,13 +11,12 @@ from contextlib import closing
 from itertools import count
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Run, Scribe
-from swarmscribe._base.locks import Lock
+from swarmscribe._base.waiting import Lock
 from swarmscribe.entries import skill_file as parser
-from swarmscribe.recall import database, index, lanes, steps, watching
+from swarmscribe.recall import index, ranking
 from swarmscribe.recall.sources import PACKAGED_NAMES
 from swarmscribe.store.files import FileStore
 
@@ -48,7 +47,7 @@ def canon(root):
 @pytest.fixture
 def slow(monkeypatch):
     """By the clock that steps go by, each document takes a second to read."""
-    now, real = [0.0], database.counted
+    now, real = [0.0], index.counted
 
     class Clock:
         monotonic = staticmethod(lambda: now[0])
@@ -57,8 +56,8 @@ def slow(monkeypatch):
         now[0] += 1
         return real(*arguments)
 
-    monkeypatch.setattr(database, "counted", counted)
-    for module in (steps, index):
+    monkeypatch.setattr(index, "counted", counted)
+    for module in (index, index):
         monkeypatch.setattr(module, "time", Clock)
 
 
@@ -82,7 +81,7 @@ def test_a_persons_search_waits_for_the_whole_index(library, canon, slow):
 
 
 def test_a_killed_builder_leaves_its_steps_to_the_next(root, repo, canon, parsed, monkeypatch):
-    monkeypatch.setattr(steps, "_FIRST_STEP", 0)
+    monkeypatch.setattr(index, "_FIRST_STEP", 0)
     left = set()
     for step in count(0, 7):
         for cache in canon.parent.glob("*.sqlite"):
@@ -96,7 +95,7 @@ def test_a_killed_builder_leaves_its_steps_to_the_next(root, repo, canon, parsed
 
 
 def test_a_stopped_builder_keeps_nobody_from_building(library, canon, monkeypatch):
-    monkeypatch.setattr(steps, "_PATIENCE", 0.01)
+    monkeypatch.setattr(index, "_PATIENCE", 0.01)
     with Lock(f"{canon.parent}/index-v1.sqlite.lock", patience=1):
         assert len(library.brief(f"Polishing the {NOUNS[0]}").names) >= 1
 
@@ -116,8 +115,8 @@ def test_threads_that_arrive_together_look_at_the_files_once(library, canon, rep
         monkeypatch.setattr(owner, name, lambda *a: looks.append(time.sleep(0.1)) or real(*a))
 
     slowly(FileStore, "entry_stamps")
-    slowly(watching.sources, "documents")
-    monkeypatch.setattr(watching, "RESCAN_SECONDS", 3600)
+    slowly(index.sources, "documents")
+    monkeypatch.setattr(index, "RESCAN_SECONDS", 3600)
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda _: (together.wait(), library.brief("Polish it")), range(6)))
     assert len(looks) == 2
@@ -129,7 +128,7 @@ def test_a_candidate_stays_queued_until_the_index_can_show_its_twin(root, repo, 
     run.scribe.write(skill(trigger=TSC[0], body=TSC[1]))
     with monkeypatch.context() as patch:
         real = time.sleep
-        patch.setattr(database, "counted", lambda *a, f=database.counted: real(0.2) or f(*a))
+        patch.setattr(index, "counted", lambda *a, f=index.counted: real(0.2) or f(*a))
         assert run.library.curate(timeout=0.3).counts == {"skipped": 1}
     assert run.library.curate().counts == {"corroborated": 1}
 
@@ -168,8 +167,8 @@ def test_a_read_only_index_serves_after_its_files_are_touched(
 @pytest.fixture
 def large(monkeypatch):
     """Any library is followed through its ledger, as a large one is."""
-    monkeypatch.setattr(watching, "FEW_ENTRIES", -1)
-    monkeypatch.setattr(watching, "RESCAN_SECONDS", 3600)
+    monkeypatch.setattr(index, "FEW_ENTRIES", -1)
+    monkeypatch.setattr(index, "RESCAN_SECONDS", 3600)
 
 
 def test_after_a_change_only_the_changed_entry_is_looked_at(
@@ -197,8 +196,8 @@ _changes = st.tuples(st.sampled_from(["add", "add", "quarantine", "restore", "un
 @given(st.lists(_changes, max_size=12), phrases, st.sampled_from([1.01, 1000]))
 def test_an_index_that_followed_the_ledger_scores_like_a_new_one(changes, query, mean_step):
     with scratch() as root, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(watching, "FEW_ENTRIES", -1)
-        patch.setattr(database, "_SPARE_WASTE", 0)
+        patch.setattr(index, "FEW_ENTRIES", -1)
+        patch.setattr(index, "_SPARE_WASTE", 0)
         patch.setattr("swarmscribe.recall.ranking._MEAN_STEP", mean_step)
         reader = anew(root, root)
         reader.search(query)
@@ -218,7 +217,7 @@ def test_an_index_that_followed_the_ledger_scores_like_a_new_one(changes, query,
 
 
 def test_postings_of_old_versions_are_purged(root, repo, canon, monkeypatch):
-    monkeypatch.setattr(database, "_SPARE_WASTE", 0)
+    monkeypatch.setattr(index, "_SPARE_WASTE", 0)
     for number in range(12):
         skill_file(canon, "tsc", f"Version{number}x")
         anew(root, repo).search("polishing")
@@ -250,7 +249,7 @@ def test_learnings_are_cached_outside_the_repository_for_all_its_work_trees(root
 def test_a_work_tree_leaves_the_learnings_that_it_lacks_in_the_cache_up_to_a_limit(
     root, tmp_path, parsed, monkeypatch, slack, parses
 ):
-    monkeypatch.setattr(watching, "_OF_OTHER_TREES", slack)
+    monkeypatch.setattr(index, "_OF_OTHER_TREES", slack)
     for tree, number in (("more", 3), ("fewer", 1)):
         for noun in NOUNS[:number]:
             write(tmp_path / tree / f"docs/solutions/{noun}.md", f"Polish the {noun} first.")
@@ -261,5 +260,5 @@ def test_a_work_tree_leaves_the_learnings_that_it_lacks_in_the_cache_up_to_a_lim
 
 @given(st.lists(st.tuples(st.integers(0, 2**20), st.integers(0, 2**20))), st.integers(0, 2**11))
 def test_a_sum_in_lanes_is_the_sum_of_each_pair(pairs, weight):
-    one, other = (lanes.pack([pair[side] for pair in pairs]) for side in (0, 1))
-    assert lanes.unpack(weight * one + other, len(pairs)) == [weight * a + b for a, b in pairs]
+    one, other = (ranking.pack([pair[side] for pair in pairs]) for side in (0, 1))
+    assert ranking.unpack(weight * one + other, len(pairs)) == [weight * a + b for a, b in pairs]

@@ -5,12 +5,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library
 from swarmscribe.entries import skill_file as parser
-from swarmscribe.recall import database, index, watching
+from swarmscribe.recall import index
 from swarmscribe.recall.sources import PACKAGED_NAMES
 
 from ..support import scratch, skill_file, write
@@ -18,7 +17,7 @@ from ..support import scratch, skill_file, write
 
 @pytest.fixture
 def canon(root, monkeypatch):
-    monkeypatch.setattr(watching, "RESCAN_SECONDS", 0)
+    monkeypatch.setattr(index, "RESCAN_SECONDS", 0)
     skill_file(root / "fp/canon", "apples", "Picking apples")
     skill_file(
         root / "fp/canon", "pears", "Picking pears", "Use parseHTTPResponse in C++. 数据库迁移"
@@ -93,7 +92,7 @@ def test_a_damaged_index_is_rebuilt(library, canon, damage, restarted):
 
 
 def test_an_index_that_a_stopped_process_holds_is_done_without(library, canon, monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE", 0.01)
+    monkeypatch.setattr(index, "PATIENCE", 0.01)
     library.search("apples")
     with closing(sqlite3.connect(canon.parent / "index-v1.sqlite")) as other:
         other.execute("BEGIN EXCLUSIVE")

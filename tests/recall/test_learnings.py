@@ -2,8 +2,7 @@ import json
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library
 from swarmscribe.recall.learnings import Learning, keywords

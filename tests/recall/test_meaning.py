@@ -7,12 +7,11 @@ import threading
 import time
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import FormatError, Library, ModelError, Run, testing
 from swarmscribe.events import FailureAbsorbed
-from swarmscribe.recall import index, meaning, steps, vectors, watching
+from swarmscribe.recall import index, meaning
 from swarmscribe.scribe import shield
 
 from ..support import TSC, skill_file, write
@@ -35,7 +34,7 @@ class Topics:
 
 @pytest.fixture
 def canon(root, monkeypatch):
-    monkeypatch.setattr(watching, "RESCAN_SECONDS", 0)
+    monkeypatch.setattr(index, "RESCAN_SECONDS", 0)
     skill_file(root / "fp/canon", "washing", "Washing the car", "Rinse the car first.")
     skill_file(root / "fp/canon", "walking", "Walking the dog", "Take the dog at dawn.")
     return root / "fp/canon"
@@ -165,10 +164,10 @@ def test_an_agent_does_not_wait_for_an_embedder_that_hangs(root, repo, canon, mo
 
 def test_briefings_go_by_words_until_every_entry_has_its_vector(using, monkeypatch):
     using(None).search("dog")
-    monkeypatch.setattr(steps, "RESERVE", math.inf)
+    monkeypatch.setattr(index, "RESERVE", math.inf)
 
     def slowly(texts):
-        time.sleep(steps.LEAST * any(": " in text for text in texts))
+        time.sleep(index.LEAST * any(": " in text for text in texts))
         return Topics()(texts)
 
     briefed = [using(slowly).brief("Exercise my puppy").names for _ in range(6)]
@@ -238,14 +237,14 @@ _vector = st.lists(st.floats(-1e6, 1e6).map(lambda n: round(n, 3)), min_size=5, 
 
 @given(_vector, st.lists(st.lists(_vector, max_size=4), max_size=4))
 def test_a_matrix_gives_the_cosines_however_it_has_grown(query, batches):
-    matrix, query, expected = vectors.Matrix(), vectors.unit(query), []
+    matrix, query, expected = meaning.Matrix(), meaning.unit(query), []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(vectors, "_BLOCK", 3)
+        patch.setattr(meaning, "_BLOCK", 3)
         for batch in batches:
-            for vector in map(vectors.unit, batch):
-                matrix.vectors.append(vectors.stored(vector))
+            for vector in map(meaning.unit, batch):
+                matrix.vectors.append(meaning.stored(vector))
                 expected.append(sum(a * b for a, b in zip(query, vector, strict=True)))
-            assert matrix.cosines(vectors.stored(query)) == pytest.approx(expected, abs=1e-3)
+            assert matrix.cosines(meaning.stored(query)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_entry_that_gets_a_new_version_during_a_briefing_is_still_in_it(using, root, repo):

@@ -2,8 +2,7 @@ import asyncio
 import sys
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 from markdown_it import MarkdownIt
 

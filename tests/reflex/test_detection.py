@@ -3,8 +3,7 @@ import pickle
 from datetime import datetime, timedelta
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.reflex import Reflex
 

@@ -1,8 +1,7 @@
 """Telling progress from a loop, where the calls themselves differ."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import FormatError
 from swarmscribe.reflex import Reflex

@@ -3,8 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import FormatError, Library, Run, Scribe
 from swarmscribe.curation import Create

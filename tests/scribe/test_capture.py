@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import attrs
 import jsonschema
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Reason, Scribe, proposal_schema
 from swarmscribe.scribe.answers import part

@@ -1,12 +1,11 @@
 import attrs
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from markdown_it import MarkdownIt
 
 from swarmscribe import Scribe, dumps, loads
 from swarmscribe.candidates.model import whole_trigger
-from swarmscribe.scribe.limits import fit
 from swarmscribe.scribe.proposals import PROPOSAL_PARAGRAPH
+from swarmscribe.scribe.queue import fit
 
 from ..strategies import fewer
 from ..support import TOKEN, block, files_under, scratch, skill

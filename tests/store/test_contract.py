@@ -7,8 +7,7 @@ from contextlib import nullcontext
 from itertools import count
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from swarmscribe._base.disk import MAX_LINE_BYTES, OVERLONG_LINE

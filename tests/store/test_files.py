@@ -4,8 +4,7 @@ import shutil
 import stat
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Reason, Scribe, SwarmscribeError, repo_fingerprint
 from swarmscribe.store import open_store

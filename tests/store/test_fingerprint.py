@@ -3,11 +3,10 @@ import os
 import pickle
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Run, repo_fingerprint
-from swarmscribe._base.remotes import normalise_url
+from swarmscribe._base.git import normalise_url
 
 from ..strategies import in_any_case, joined
 from ..support import git, make_repo, skill

@@ -5,8 +5,7 @@ from datetime import UTC
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.store import paths
 

@@ -11,7 +11,7 @@ import pytest
 
 from swarmscribe import ModelCurator
 from swarmscribe.swarm.overview import overview
-from swarmscribe.trials import cache, replay
+from swarmscribe.trials import replay
 
 from ..support import TSC, evidence, skill, work
 from .test_trials import edit, totals
@@ -79,7 +79,7 @@ def test_even_cancellations_hold_up_no_verdict(trial_run, name):
 
 def test_a_cancelled_task_holds_up_no_verdict_however_many_follow(trial_run, name, monkeypatch):
     monkeypatch.setattr(replay, "LOOKAHEAD", 5)
-    monkeypatch.setattr(cache, "_BATCH", 9)
+    monkeypatch.setattr(replay, "_BATCH", 9)
     cancel(trial_run)
     work(trial_run, 60, lambda offered: not offered)
     assert [change.action for change in trial_run.end_wave(0).verdicts] == ["quarantined"]

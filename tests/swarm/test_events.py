@@ -4,8 +4,7 @@ from collections import Counter
 
 import attrs
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from swarmscribe import Reason, Run
 from swarmscribe.testing import set_strict

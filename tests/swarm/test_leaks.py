@@ -6,8 +6,7 @@ from random import Random
 from textwrap import wrap
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import ModelCurator, Run
 from swarmscribe.reflex import Reflex

@@ -4,8 +4,7 @@ import pwd
 from itertools import count
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Dropped, Reason, Run, Scribe, WaveReport, Written
 

@@ -11,7 +11,7 @@ import pytest
 from swarmscribe import Library, Run
 from swarmscribe.swarm.overview import overview
 from swarmscribe.trials import evidence
-from swarmscribe.trials.recovery import MAX_CALLS
+from swarmscribe.trials.betting import MAX_CALLS
 
 from ..observing import MISSING, observe, shell, traceback
 from ..recovering import LESSON, meet, run_with, struggle

@@ -5,11 +5,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import ModelCurator, Run
-from swarmscribe.swarm.wave_report import summary
+from swarmscribe.swarm.waves import summary
 
 from ..support import TOKEN, block, git, scratch, skill
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from swarmscribe import Candidate, MissingExtraError, candidate_kind
-from swarmscribe.candidates.registry import all_kinds
+from swarmscribe.candidates.model import all_kinds
 from swarmscribe.testing import candidates, check_kind
 
 pytestmark = pytest.mark.usefixtures("own_kinds")

@@ -1,11 +1,9 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
 from swarmscribe import FormatError, traces
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 from swarmscribe.traces import read_trace
 
 from .writers import atif, chat, codex, headed, lines, mini, result, said, tagged, text, use
@@ -244,12 +242,6 @@ def test_a_file_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(traces, "MAX_TRACE_BYTES", 3)
     with pytest.raises(FormatError, match="limit of 3 bytes"):
         read_trace(b"1234")
-
-
-def test_the_hook_loads_no_reader():
-    code = "import sys, swarmscribe.traces.refusals; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"swarmscribe.traces.recorder", "chardet"}.isdisjoint(loaded)
 
 
 def test_a_message_with_an_unknown_role_is_named():

@@ -5,13 +5,12 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Reason, Run
 from swarmscribe.swarm.verdicts import look
-from swarmscribe.trials import cache, records
-from swarmscribe.trials.outcomes import Progress
+from swarmscribe.trials import records, replay
+from swarmscribe.trials.records import TaskOutcome
 
 from ..support import TSC, evidence, killed_at, scratch, work
 
@@ -96,8 +95,8 @@ _steps = st.tuples(
 @given(st.lists(_steps, max_size=40))
 def test_when_anyone_looked_makes_no_difference(steps):
     with scratch() as root, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cache, "_BATCH", 7)
-        patch.setattr(cache, "_ANCHOR", 2)
+        patch.setattr(replay, "_BATCH", 7)
+        patch.setattr(replay, "_ANCHOR", 2)
         library = Library(root, fingerprint="fp")
         for event, number, stage in steps:
             if event == "look":
@@ -106,7 +105,7 @@ def test_when_anyone_looked_makes_no_difference(steps):
             entry = {"key": "k", "name": "n", "status": "trial", "probability": 0.5}
             fields = dict.fromkeys(("token", "task", "coin"), str(number)) | {"run": "", "key": "k"}
             entries = [entry | {"offered": number % 2 == 0}]
-            news = records.news_fields(Progress(stage, 1e11))
+            news = records.news_fields(TaskOutcome(stage, 1e11))
             records.record(library._parts.store, event, entries=entries, **news, **fields)
         gradual = look(library._parts, lambda replay: replay.evidence())
         (root / "fp/evidence-v1.sqlite").unlink(missing_ok=True)

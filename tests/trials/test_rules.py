@@ -2,15 +2,13 @@ import random
 from functools import reduce
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.recall.cards import Card
 from swarmscribe.swarm.arms import decide
 from swarmscribe.trials.betting import Bets, Turn, balanced, play, play_cancellations
-from swarmscribe.trials.coins import coin_of
 from swarmscribe.trials.evidence import Counts, Trial
-from swarmscribe.trials.outcomes import Progress, Stage, as_of, told
+from swarmscribe.trials.records import Stage, TaskOutcome, as_of, coin_of, told
 
 SETTLED = [None, False, True]
 
@@ -95,14 +93,14 @@ def test_neither_a_new_name_nor_being_proven_withholds_an_entry_from_a_task(seed
 
 
 _news = st.sampled_from(
-    [Progress(stage, None) for stage in (Stage.PASSED, Stage.FAILED, Stage.LEFT)]
-    + [Progress(Stage.AWAITED, 20), Progress(Stage.CANCELLED, 20)]
+    [TaskOutcome(stage, None) for stage in (Stage.PASSED, Stage.FAILED, Stage.LEFT)]
+    + [TaskOutcome(Stage.AWAITED, 20), TaskOutcome(Stage.CANCELLED, 20)]
 )
 
 
 @given(st.lists(st.tuples(_news, st.integers(0, 30))))
 def test_a_task_settles_once_and_looking_at_it_changes_nothing(messages):
-    task = watched = Progress(Stage.RUNNING, 10)
+    task = watched = TaskOutcome(Stage.RUNNING, 10)
     for news, at in sorted(messages, key=lambda message: message[1]):
         before, task, watched = task, told(task, news, at), told(as_of(watched, at), news, at)
         assert before.deadline is not None or task == before
@@ -112,9 +110,9 @@ def test_a_task_settles_once_and_looking_at_it_changes_nothing(messages):
 
 @given(st.lists(st.tuples(st.sampled_from(SETTLED), st.none() | st.floats(0, 9))))
 def test_the_first_outcome_and_the_first_cost_stand(reports):
-    task, stages = Progress(Stage.RUNNING, 10), {True: Stage.PASSED, False: Stage.FAILED}
+    task, stages = TaskOutcome(Stage.RUNNING, 10), {True: Stage.PASSED, False: Stage.FAILED}
     for passed, cost in reports:
-        news = Progress(stages.get(passed, Stage.AWAITED), 20 if passed is None else None, cost)
+        news = TaskOutcome(stages.get(passed, Stage.AWAITED), 20 if passed is None else None, cost)
         task = told(task, news, 0)
     assert task.passed == next((passed for passed, _ in reports if passed is not None), None)
     assert task.cost == next((cost for _, cost in reports if cost is not None), None)

@@ -4,14 +4,12 @@ import math
 from itertools import product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from swarmscribe.trials import pairs
-from swarmscribe.trials.betting import Bets
-from swarmscribe.trials.holdout import Sums, compare
+from swarmscribe.trials.betting import MAX_CALLS, Bets, play_recovery
+from swarmscribe.trials.evidence import Sums, compare
 from swarmscribe.trials.pairs import Result, Score
-from swarmscribe.trials.recovery import MAX_CALLS, play_recovery
 
 
 @given(st.lists(st.integers(1, MAX_CALLS), max_size=6), st.sampled_from([0.5, 0.9]))

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from . import disk
+from .disk import StrPath
 from .failures import BusyError, describe, log
-from .files import StrPath
 
 if TYPE_CHECKING:
     from sqlite3 import Connection

@@ -1,4 +1,4 @@
-"""File operations that never show a reader a partial write. Files are private by default."""
+"""Reading users' files, and writing files so that no reader sees a partial write."""
 
 from __future__ import annotations
 
@@ -10,12 +10,11 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, BinaryIO
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
 
 from .failures import FormatError
-
-if TYPE_CHECKING:  # That module loads pathlib, which the hook does without.
-    from .files import StrPath
+from .text import decode
 
 MAX_LINE_BYTES = 16 * 1024 * 1024
 OVERLONG_LINE = f"[a line past the limit of {MAX_LINE_BYTES:,} bytes]"
@@ -232,3 +231,36 @@ def append_line(path: str, line: bytes) -> None:
             os.close(descriptor)
         except OSError:  # The line is in the file by now; a retry would double it.
             pass
+
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+MAX_BYTES = 16 * 1024 * 1024
+
+
+def work_tree(repo: Path) -> Path:
+    return next((top for top in (repo, *repo.parents) if os.path.lexists(top / ".git")), repo)
+
+
+def is_inside(file: StrPath, folder: StrPath) -> bool:
+    """Whether `file` is `folder` or lies in it, once all links are followed. It need not exist."""
+    return Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder))
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    if path.exists() and not path.is_file():
+        raise FormatError(f"{path} is not a regular file")
+    with path.open("rb") as file:
+        if len(data := file.read(limit + 1)) > limit:
+            raise FormatError(f"{path} is past the limit of {limit:,} bytes")
+    return decode(data)
+
+
+def json_object(text: str | bytes, source: object) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{source} is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise FormatError(f"{source} must hold a JSON object, not a {type(value).__name__}")
+    return value

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from typing import ClassVar
 
@@ -139,3 +141,21 @@ def absorb(error: BaseException, doing: str) -> Reason:
         reason = Reason.STORAGE if isinstance(error, OSError) else Reason.INVALID
     log.warning("could not %s (%s): %s", doing, reason, describe(error))
     return reason
+
+
+class MissingExtraError(SwarmscribeError, ImportError):
+    """A feature needs an extra of swarmscribe that is not installed.
+
+    The message names the extra. This is also an `ImportError`.
+    """
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Turn a missing module in the `with` block into a `MissingExtraError` that names `extra`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{error.name} is not installed: install swarmscribe with its extra [{extra}]"
+        ) from None

@@ -1,6 +1,35 @@
-"""Decoding and normalising text that people and models wrote."""
+"""Decoding and normalising text, and turning it into the terms by which it is found.
 
-from .patterns import lazy
+A hook is a new process for every tool call, and it uses few of the patterns that it imports.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, AnyStr, cast
+
+from Stemmer import Stemmer
+
+
+def lazy(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
+    """As `re.compile`, except that the result cannot be passed to the functions of `re`."""
+    return cast(re.Pattern[AnyStr], _Lazy(pattern, flags))
+
+
+class _Lazy:
+    def __init__(self, pattern: Any, flags: int) -> None:
+        self._source = pattern, flags
+
+    def __getattr__(self, name: str) -> Any:
+        # Once the method is stored, later calls go straight to it.
+        value = vars(self)[name] = getattr(re.compile(*self._source), name)
+        return value
+
+
+# Decoding and normalising text that people and models wrote.
 
 _SURROGATE = lazy("[\ud800-\udfff]")
 # Controls, bidirectional overrides, zero-width characters and the Unicode tag block. The joiners
@@ -10,7 +39,7 @@ _INVISIBLE = lazy(
     "\u2060-\u206f\ufeff\ufff9-\ufffb\U000e0000-\U000e01ef\u034f\u115f\u1160\u3164\uffa0"
     "\ufe00-\ufe0e]|(?<![^\x00-\x7f\ufe0f])\ufe0f"
 )
-_COLOUR = lazy("\x1b\\[[0-9;]{0,40}[mK]")
+_COLOUR = lazy(r"\x1b\[[0-9;?]{0,40}+[A-Za-z]")
 _ODD_BREAK = lazy("[\x0b\x0c\x1c-\x1f\x85\u2028\u2029]")
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),
@@ -55,11 +84,16 @@ def line_end(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
+def without_colour(text: str) -> str:
+    """`text` without the codes that set a terminal's colours or move its cursor."""
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
 def visible(text: str) -> str:
     """`text` without the characters that steer a terminal or hide from a reader."""
     if type(text) is str and text.isascii() and text.isprintable():
         return text
-    return _ODD_BREAK.sub(" ", _INVISIBLE.sub("", _COLOUR.sub("", normalise(text))))
+    return _ODD_BREAK.sub(" ", _INVISIBLE.sub("", without_colour(normalise(text))))
 
 
 def decode(data: bytes, *, stored: bool = False) -> str:
@@ -77,3 +111,109 @@ def decode(data: bytes, *, stored: bool = False) -> str:
         compat_names=False,
     )
     return data.decode(found["encoding"] or "utf-8", "replace")
+
+
+# Turning text into the terms by which it is compared and found.
+
+STOP_WORDS = frozenset(
+    """a about above after again all also am an and any are as at be because been before being
+    below between both but by can could did do does doing don done down during each few for from
+    further get gets got had has have having he her here hers him his how i if in into is it its
+    itself just let like ll m may me might more most much must my need needs no nor not now of off
+    on once only or other our ours out over own please re s same shall she should so some such t
+    than that the their theirs them then there these they this those through to too under until up
+    us ve very want wants was we were what when where which while who whom why will with would you
+    your yours""".split()  # noqa: SIM905
+)
+
+# Scripts written without spaces: Thai to Myanmar, Khmer, kana, ideographs, and Hangul, whose
+# particles attach to its words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED_RUN = lazy(f"([{_UNSPACED}]+)")
+_ASCII_WORD = lazy(r"[A-Za-z0-9]+(?:\+\+|#(?![A-Za-z0-9]))?")
+_WORD = lazy(rf"(?:[^\W_]|[\u0900-\u0dff{_UNSPACED}])+(?:\+\+|#(?!\w))?")
+_ACCENT = lazy("[\u0300-\u036f]")
+_HIRAGANA = lazy("[\u3040-\u309f]+")
+_HUMP = lazy(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LONGEST_WORD = 80
+_SHORTEST_STEMMED = 3
+"""Shorter words stay whole, or `js` and `os` would be taken for plurals."""
+_MAX_REMEMBERED = 200_000
+
+_remembered: dict[str, tuple[str, ...]] = {}
+
+
+def split_humps(word: str) -> list[str]:
+    """The parts of a camelCase word."""
+    return _HUMP.split(word)
+
+
+def term_counts(text: str) -> dict[str, int]:
+    """How often each term occurs: stems, the parts of identifiers, and pairs of CJK characters."""
+    words = Counter(_words(text))
+    known = _terms_by_word(words)
+    counts: dict[str, int] = {}
+    for word, count in words.items():
+        for term in known[word]:
+            counts[term] = counts.get(term, 0) + count
+    return counts
+
+
+def terms(text: str) -> list[str]:
+    """The terms of `term_counts`, in order and with repeats."""
+    words = _words(text)
+    known = _terms_by_word(words)
+    return [term for word in words for term in known[word]]
+
+
+@cache
+def vocabulary(words: str) -> frozenset[str]:
+    """The terms of a fixed list of words. They are worked out on first use, and then kept."""
+    return frozenset(terms(words))
+
+
+def without_accents(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def _words(text: str) -> list[str]:
+    return _ASCII_WORD.findall(text) if text.isascii() else _WORD.findall(without_accents(text))
+
+
+def _terms_by_word(words: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    global _remembered
+    if len(_remembered) > _MAX_REMEMBERED:
+        _remembered = {}  # Not cleared, since another thread may be reading it.
+    known = _remembered
+    if new := {word: _parts(word) for word in words if word not in known}:
+        stems = _stems({part for parts in new.values() for part in parts})
+        known.update({word: tuple(stems.get(p, p) for p in parts) for word, parts in new.items()})
+    return known
+
+
+def _stems(words: set[str]) -> dict[str, str]:
+    """The Porter stems of those words that may be English. No stem is empty."""
+    english = [w for w in words if len(w) >= _SHORTEST_STEMMED and w.isascii() and w.isalpha()]
+    # Threads cannot share a stemmer, and a new one without a cache costs under a microsecond.
+    return dict(zip(english, Stemmer("porter", 0).stemWords(english), strict=True))
+
+
+def _parts(word: str) -> list[str]:
+    parts = []
+    for index, piece in enumerate([word] if word.isascii() else _UNSPACED_RUN.split(word)):
+        if index % 2:
+            # In Japanese, hiragana between other characters is grammar.
+            for run in [r for r in _HIRAGANA.split(piece) if r] or [piece]:
+                parts += [run[i : i + 2] for i in range(max(1, len(run) - 1))]
+        elif piece and len(piece) <= _LONGEST_WORD:
+            humps = split_humps(piece)
+            parts += [part.casefold() for part in ([piece, *humps] if len(humps) > 1 else humps)]
+    return [part for part in parts if part not in STOP_WORDS]
+
+
+def digest(*parts: str | bytes) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="replace") if isinstance(part, str) else part
+        hashed.update(b"%d:%b" % (len(data), data))
+    return hashed.hexdigest()[:16]

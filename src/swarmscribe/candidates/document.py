@@ -9,14 +9,11 @@ import attrs
 
 from .._base import frontmatter
 from .._base.failures import FormatError, describe
-from .._base.nodes import Node, Pairs, Plain, is_null, to_data, to_node
+from .._base.frontmatter import Node, Pairs, Plain, emit, is_null, to_data, to_node
 from .._base.redaction import redact
 from .._base.text import spelling
-from .._base.yaml_events import emit
-from .annotations import field_type
-from .converter import assume_utc, converter, holds_only_text, is_unset, iso, respelled
-from .model import Candidate, Field, UnknownKind, own_fields
-from .registry import find_kind
+from .fields import assume_utc, converter, field_type, holds_only_text, is_unset, iso, respelled
+from .model import Candidate, Field, UnknownKind, find_kind, own_fields
 
 _COMMON_KEYS = ("proposed_by", "wave", "run_id", "trigger", "status", "created_at")
 _KIND = Plain("kind")

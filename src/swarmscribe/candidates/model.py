@@ -1,17 +1,21 @@
-"""The base class `Candidate`, with the checks and limits that hold for every kind."""
+"""The base class `Candidate`, its built-in kinds, and the registry of kinds."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from enum import Enum
+from functools import cache, wraps
 from pathlib import PurePath
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import attrs
+from attrs.validators import instance_of, optional
 
-from .._base.nodes import Plain
+from .._base.failures import describe, log
+from .._base.frontmatter import Plain
+from .._base.markdown import code_languages
 from .._base.redaction import redact, redact_cut, redact_named
-from .._base.text import encodable, normalise, one_line
+from .._base.text import encodable, normalise, one_line, spelling
 
 MAX_TRIGGER = 120
 MAX_WHOLE_TRIGGER = 2_000
@@ -300,3 +304,216 @@ class UnknownKind(Candidate):
 
 
 KIND_CLASSES[UnknownKind] = own_fields(UnknownKind)
+
+
+# Which class each kind's tag stands for.
+
+ENTRY_POINT_GROUP = "swarmscribe.kinds"
+
+K = TypeVar("K", bound=Candidate)
+
+_kinds: dict[str, type[Candidate]] = {}
+
+
+def candidate_kind(tag: str) -> Callable[[type[K]], type[K]]:
+    """Make a class decorator that registers a subclass of `Candidate` as a new kind.
+
+    Put it above `@attrs.frozen(kw_only=True)`. A class that is not yet an attrs class is made a
+    frozen, keyword-only one, but type checkers then do not see its fields. If a run offers the
+    kind, the first paragraph of the class's docstring describes it to agents.
+
+    Args:
+        tag: The kind's name in files and prompts. It starts with a letter, and has up to 64
+            lower-case letters, digits, hyphens and underscores.
+
+    Returns:
+        The decorator, which sets the class's `kind` to `tag`.
+
+    Raises:
+        TypeError: If `tag` is not a string. The decorator raises it if the class is not a subclass
+            of `Candidate`, or has a field named `kind`.
+        ValueError: If `tag` is not valid. The decorator raises it if another class has the tag, or
+            the class already has another tag.
+    """
+    if not isinstance(tag, str):
+        raise TypeError('candidate_kind takes the tag: write @candidate_kind("my-kind")')
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", tag):
+        raise ValueError(
+            f"{tag!r} is not a valid kind: use up to 64 lower-case letters, digits, '-' and '_', "
+            "starting with a letter"
+        )
+
+    def register(cls: type[K]) -> type[K]:
+        if not (isinstance(cls, type) and issubclass(cls, Candidate)) or cls is Candidate:
+            raise TypeError(f"kind {tag!r} must be a subclass of swarmscribe.Candidate")
+        if cls in KIND_CLASSES and cls.kind != tag:
+            raise ValueError(f"{cls.__name__} is already the kind {cls.kind!r}")
+        if "__attrs_attrs__" not in vars(cls):
+            cls = attrs.frozen(kw_only=True)(cls)
+        if any(spelling(field.alias) == "kind" for field in own_fields(cls)):
+            raise TypeError(f"{cls.__name__} cannot have a field named 'kind'")
+        taken = _kinds.get(spelling(tag))
+        # The same class again is a module reloaded or a notebook cell run twice.
+        if taken is not None and _full_name(taken) != _full_name(cls):
+            raise ValueError(f"kind {tag!r} is already {_full_name(taken)}; choose another tag")
+        _keep_normalising(cls)
+        cls.kind = tag
+        KIND_CLASSES[cls] = own_fields(cls)
+        _kinds[spelling(tag)] = cls
+        return cls
+
+    return register
+
+
+def find_kind(tag: str) -> type[Candidate] | None:
+    if spelling(tag) not in _kinds:
+        _load_entry_points()
+    return _kinds.get(spelling(tag))
+
+
+def known_kind(tag: object) -> type[Candidate]:
+    """The class of a tag. Raises `ValueError`, naming the kinds that there are, if it has none."""
+    if (cls := find_kind(tag) if isinstance(tag, str) else None) is None:
+        known = ", ".join(other.kind for other in all_kinds())
+        raise ValueError(f"{tag!r:.80} is not a kind; the kinds are {known}")
+    return cls
+
+
+def all_kinds() -> tuple[type[Candidate], ...]:
+    _load_entry_points()
+    return tuple(_kinds[tag] for tag in sorted(_kinds))
+
+
+def _full_name(cls: type) -> str:
+    # multiprocessing imports a script a second time, under this name.
+    return f"{cls.__module__.replace('__mp_main__', '__main__')}.{cls.__qualname__}"
+
+
+def _keep_normalising(cls: type[Candidate]) -> None:
+    """Run the base class's checks even if the kind's own post-init hook does not call them."""
+    own = cls.__attrs_post_init__
+    if own is Candidate.__attrs_post_init__:
+        return
+
+    @wraps(own)
+    def both(self: Candidate) -> None:
+        own(self)
+        Candidate.__attrs_post_init__(self)
+
+    cls.__attrs_post_init__ = both  # type: ignore[method-assign]
+
+
+@cache
+def _load_entry_points() -> None:
+    from importlib.metadata import entry_points  # Slow to import, and seldom needed.
+
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            entry_point.load()
+        except Exception as error:
+            log.warning("could not load the kind %s: %s", entry_point.value, describe(error))
+
+
+# The built-in kinds.
+
+_SAME_LANGUAGE = (
+    {"sh", "bash", "shell", "zsh", "console"},
+    {"python", "py", "python3"},
+    {"javascript", "js", "node"},
+    {"typescript", "ts"},
+    {"powershell", "pwsh", "ps1"},
+    {"yaml", "yml"},
+)
+# claude-overnight queues this after each wave, with no mark to tell it from a lesson.
+_OVERNIGHT_SUMMARY = r"(wave-\d+ \S+)\n(?:# \1\s+)?wave \d+: \S+, \d+ files? changed\.?"
+
+
+def _one_or_several(value: str | Sequence[str] | None) -> str | tuple[str, ...] | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, Sequence) and all(isinstance(item, str) for item in value):
+        return tuple(value)
+    raise TypeError("tested_with must be a str, a sequence of them, or None")
+
+
+def _same_fence(one: object, other: object) -> bool:
+    """Any two values of `language` agree, since the fence in the body tells the language."""
+    return True
+
+
+def _same_versions(one: object, other: object) -> bool:
+    """A recipe that does not say what it was tested with agrees with any that does."""
+    words = [set(re.findall(r"\w[\w.+-]*", str(value or "").lower())) for value in (one, other)]
+    return not all(words) or words[0] == words[1]
+
+
+@candidate_kind("skill")
+@attrs.frozen(kw_only=True)
+class Skill(Candidate):
+    """A workflow: when to apply it, its steps and its caveats.
+
+    This is the default kind. Its tag is `skill`, and it has only the fields of `Candidate`.
+    """
+
+
+@candidate_kind("tool-recipe")
+@attrs.frozen(kw_only=True)
+class ToolRecipe(Candidate):
+    """A command or script, as one fenced block in the body.
+
+    Its tag is `tool-recipe`. It has the fields of `Candidate`, and those below.
+
+    Attributes:
+        language: The script's language, such as `sh`. If it is set, only fenced blocks of that
+            language count as the script. Common aliases, such as `sh` and `bash`, are one language.
+        tested_with: The tools or versions with which the script is known to work, as one string or
+            several.
+    """
+
+    language: str | None = attrs.field(
+        default=None, validator=optional(instance_of(str)), metadata={AGREE: _same_fence}
+    )
+    tested_with: str | tuple[str, ...] | None = attrs.field(
+        default=None, converter=_one_or_several, metadata={AGREE: _same_versions}
+    )
+
+    def why_refused(self) -> str | None:
+        """Refuse a recipe unless its body has exactly one fenced block in its language.
+
+        Returns:
+            The reason for the rejection, or None if the body has exactly one such block.
+        """
+        wanted = (self.language or "").strip().lower()
+        names = next((group for group in _SAME_LANGUAGE if wanted in group), {wanted})
+        count = sum(not wanted or language in names for language in code_languages(self.body))
+        if count == 1:
+            return None
+        of = wanted and f" of {wanted}"
+        return f"a recipe needs exactly one fenced block{of}, and this has {count}"
+
+
+@candidate_kind("heuristic")
+@attrs.frozen(kw_only=True)
+class Heuristic(Candidate):
+    """A rule of thumb or, with `provenance`, the record of what a wave did.
+
+    Its tag is `heuristic`. It has the fields of `Candidate`, and the one below.
+
+    Attributes:
+        provenance: Whether this is a wave's summary, such as `Run.end_wave` queues. Curation
+            archives a summary, so no agent gets it. Agents are not asked for this field.
+    """
+
+    provenance: bool = attrs.field(
+        default=False, validator=instance_of(bool), metadata={NOT_FOR_AGENTS: True}
+    )
+
+    def holds_a_lesson(self) -> bool:
+        """Tell curation whether this is a rule of thumb, and not a wave's summary.
+
+        Returns:
+            False if `provenance` is set, or if the text has the form of the summary that
+            claude-overnight queues after each wave.
+        """
+        is_summary = re.fullmatch(_OVERNIGHT_SUMMARY, f"{self.trigger}\n{self.body.strip()}")
+        return not (self.provenance or is_summary)

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from .._base import processes
+from .._base.disk import json_object
 from .._base.failures import FormatError, SwarmscribeError
-from .._base.files import json_object
 from .._base.git import environment, top_level
 from .._base.redaction import redact
 from ..store.location import ROOT_VARIABLE
-from ..swarm.settings_files import SETTINGS_VARIABLE
+from ..swarm.settings import SETTINGS_VARIABLE
 from ..swarm.task import Task
 from .worktrees import Worktrees
 

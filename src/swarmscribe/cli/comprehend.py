@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from .._base.files import work_tree
-from .._base.model import CommandModel
+from .._base.disk import work_tree
+from .._base.processes import CommandModel
 from ..comprehension import (
     Coach,
     Config,

@@ -10,7 +10,7 @@ from ..entries.changes import ChangeAction, Report
 from ..swarm import verdicts
 from ..swarm.curating import Curating
 from ..swarm.parts import open_parts
-from ..swarm.settings_files import resolve
+from ..swarm.settings import resolve
 from . import options
 from .output import say_report, warn
 

@@ -13,11 +13,11 @@ from typing import Literal, NamedTuple
 import click
 
 from .._base import disk
+from .._base.disk import work_tree
 from .._base.failures import SwarmscribeError, describe
-from .._base.files import work_tree
 from .._base.git import git, top_level
 from .._base.redaction import redact
-from ..hosts import install, installed
+from ..hosts import install
 from ..library import shelves
 from ..store import paths
 from ..swarm.parts import Parts, open_parts
@@ -162,7 +162,7 @@ def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[F
     """Check a host's hooks, and add each one's library to `libraries`, or None if it is unknown."""
     again = f"run `swarmscribe install {host}` again, with your options"
     try:
-        hooks = installed.hooks(host, top)
+        hooks = install.hooks(host, top)
     except Exception:
         libraries.append(None)
         raise
@@ -170,7 +170,7 @@ def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[F
         return
     for line in dict.fromkeys(hook.line for hook in hooks):
         try:
-            program, root, repo = installed.read(line, top)
+            program, root, repo = install.read(line, top)
         except ValueError as error:
             libraries.append(None)
             why = f"{host}: `{redact(line)}` cannot be checked, as {describe(error)}"
@@ -182,7 +182,7 @@ def _hooks(host: str, top: Path, libraries: list[_Library | None]) -> Iterator[F
             yield Finding("hooks", "problem", why, f"install that program, or {again}")
         else:
             yield Finding("hooks", "ok", f"{host}: {redact(line)}")
-    if switch := installed.switched_off(host, top):
+    if switch := install.switched_off(host, top):
         yield Finding("hooks", "problem", f"{host}: they are off", f"change {switch}")
     rivals = [(a, b) for a, b in combinations(hooks, 2) if a.event == b.event and a.line != b.line]
     if rivals and host != "opencode":  # If there are two plugins, only the project's acts.

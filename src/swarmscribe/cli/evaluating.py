@@ -13,7 +13,7 @@ from ..swarm.evaluating import Evaluator
 from ..swarm.library import person
 from ..swarm.pairing import MAX_INLINED, fits_a_prompt
 from ..swarm.parts import open_parts
-from ..trials.figures import Interval
+from ..trials.evidence import Interval
 from . import options
 from .command_runner import CommandRunner
 from .output import progress_bar, say, say_json

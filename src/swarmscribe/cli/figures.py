@@ -11,9 +11,7 @@ from ..entries.entry import Entry, Status, bookkeeping
 from ..store import paths
 from ..swarm.overview import Overview, Standing
 from ..swarm.reviewing import Matter
-from ..trials.evidence import Counts
-from ..trials.figures import Interval, in_decimals, in_points
-from ..trials.holdout import CAPS
+from ..trials.evidence import CAPS, Counts, Interval, in_decimals, in_points
 
 _HEADERS = (
     *("name", "status", "offered", "passed", "withheld", "passed", "effect (95% interval)"),

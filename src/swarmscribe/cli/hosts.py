@@ -10,13 +10,12 @@ from pathlib import Path
 
 import click
 
+from .._base.disk import work_tree
 from .._base.failures import SwarmscribeError, describe
-from .._base.files import work_tree
 from .._base.redaction import redact
 from ..hosts import install as installing
-from ..hosts import installed
 from ..hosts.hook import main as serve_hook
-from ..hosts.hook_entries import GUARD
+from ..hosts.install import GUARD, hooks
 from ..store.location import locate
 from . import options
 from .output import say, warn
@@ -158,7 +157,7 @@ def _name_other_hooks(host: str, top: Path, wanted: installing.Wanted) -> None:
     """Warn of the entries that `install` left alone, since their options are not those given."""
     own = shlex.join(wanted.hook)
     with suppress(SwarmscribeError, OSError, ValueError, AttributeError):  # `doctor` reports these.
-        for path, line in dict.fromkeys((h.path, h.line) for h in installed.hooks(host, top)):
+        for path, line in dict.fromkeys((h.path, h.line) for h in hooks(host, top)):
             if line.removesuffix(GUARD) != own:
                 warn(f"{path} calls the hook in its own way. Check it: {redact(line)}")
 

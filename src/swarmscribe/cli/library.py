@@ -11,15 +11,15 @@ from typing import Any
 import attrs
 import click
 
+from .._base.disk import work_tree
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
-from .._base.files import work_tree
 from ..entries.changes import Change
 from ..entries.entry import Status
 from ..library import ledger
 from ..store import paths
 from ..swarm.library import Library
 from ..swarm.parts import open_parts
-from ..swarm.settings_files import resolve
+from ..swarm.settings import resolve
 from . import options
 from .output import line, progress_bar, say, say_change, say_json_list, say_report, say_table, warn
 

@@ -7,7 +7,7 @@ import attrs
 import click
 
 from .._base.failures import FormatError, describe
-from .._base.model import CommandModel
+from .._base.processes import CommandModel
 from ..merge import Finding, Line, Refusal, Reply, State, diff_fingerprint
 from ..merge.gate import Sink
 from . import merge_options, options, proofs

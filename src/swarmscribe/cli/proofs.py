@@ -6,11 +6,20 @@ from typing import Any, BinaryIO
 
 import click
 
-from .._base.files import MAX_BYTES, json_object
+from .._base.disk import MAX_BYTES, json_object
 from .._base.git import GitError, commit_id
 from .._base.text import decode
-from ..merge import Actor, Refusal, Rule, Unmet, check_handoff, handoffs, history, read_handoff
-from ..merge import prove as run_proof
+from ..merge import (
+    Actor,
+    Refusal,
+    Rule,
+    Unmet,
+    check_handoff,
+    handoffs,
+    history,
+    prove as run_proof,
+    read_handoff,
+)
 from . import merge_options, options
 from .merge_options import Place
 from .output import say, warn

@@ -7,9 +7,8 @@ import click
 
 from ..candidates.document import as_dict, field_data
 from ..entries.entry import shown_fields
-from ..scribe.results import Written
+from ..scribe.queue import Written, read_queue
 from ..store import paths
-from ..store.queue import read_queue
 from ..swarm.parts import open_parts
 from ..swarm.scribe import Scribe
 from . import options

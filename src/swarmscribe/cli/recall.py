@@ -5,10 +5,10 @@ import sys
 import attrs
 import click
 
-from .._base.embedding import SettingsEmbedder
 from .._base.text import decode
 from ..recall import briefing, ranking
 from ..recall.learnings import HEADING
+from ..semantic import SettingsEmbedder
 from ..swarm.library import Library
 from ..swarm.parts import open_parts
 from . import options

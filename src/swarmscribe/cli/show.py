@@ -10,9 +10,9 @@ from ..entries.entry import MAX_DOCUMENT_BYTES, with_bookkeeping
 from ..entries.skill_file import render
 from ..library import shelves
 from ..library.succession import repeats_section
+from ..scribe.queue import MAX_CANDIDATE_BYTES
 from ..store import paths
 from ..store.interface import Store
-from ..store.queue import MAX_CANDIDATE_BYTES
 from ..swarm.parts import open_parts
 from . import options
 from .output import say, warn

@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from .._base.disk import read_text
 from .._base.failures import FormatError
-from .._base.files import read_text
 from .._base.text import normalise
 
 MAX_TASK_BYTES = 100_000

@@ -11,15 +11,14 @@ from typing import Any
 import attrs
 import click
 
+from .._base.disk import json_object
 from .._base.failures import FormatError, NotFoundError
-from .._base.files import json_object
 from .._base.text import decode
-from ..hosts import state_files
-from ..hosts.merging import merged
+from ..hosts.state import forget_expired, merged, recalled, remembered
 from ..recall.advice import advice as advice_of
 from ..store.location import locate
 from ..swarm.run import Run
-from ..swarm.settings_files import resolve
+from ..swarm.settings import resolve
 from ..swarm.task import Task
 from . import options
 
@@ -74,7 +73,7 @@ def _key(id: str, root: str | None, repo: str) -> tuple[str, ...]:
 @contextmanager
 def _resumed(key: tuple[str, ...], root: str | None, repo: str) -> Iterator[Task]:
     """Resume a task, and afterwards merge it with what other processes have saved meanwhile."""
-    base = state_files.recalled(*key)
+    base = recalled(*key)
     task = Run(root, repo=repo, **base["run"]).resume(base["task"]) if base else None
     if task is None:
         raise NotFoundError(
@@ -83,7 +82,7 @@ def _resumed(key: tuple[str, ...], root: str | None, repo: str) -> Iterator[Task
         )
     yield task
     export = task.export() or base["task"]
-    with state_files.remembered(*key, patience=_PATIENCE) as state:
+    with remembered(*key, patience=_PATIENCE) as state:
         if state.get("start") == base.get("start"):  # Otherwise a retry has taken over the id.
             state["task"] = merged(base["task"], export, state.get("task", base["task"]))
 
@@ -119,12 +118,12 @@ def start(root: str | None, repo: str, **asked: Any) -> None:
     """
     fields = _request({"text": str}, agent=str, id=str, wave=int, role=str, tools=list, inline=bool)
     flags = options.given(**asked)
-    state_files.forget_expired()
+    forget_expired()
     started = Run(root, repo=repo, **flags).task(agent=fields.pop("agent", "agent"), **fields)
     # "start" tells this start from a retry with the same id. "told" lists the lessons that
     # `observe` has given, each with the subagent that got it.
     new = {"run": flags, "task": started.export(), "start": os.urandom(8).hex(), "told": []}
-    with state_files.remembered(*_key(started.id, root, repo), patience=_PATIENCE) as state:
+    with remembered(*_key(started.id, root, repo), patience=_PATIENCE) as state:
         state.update(new)
     _reply(id=started.id, prompt=started.prompt, names=started.briefing.names)
 
@@ -145,7 +144,7 @@ def observe(root: str | None, repo: str) -> None:
     with _resumed(key, root, repo) as resumed:
         advice = resumed.observe(args=call.pop("args", None), result=call.pop("result", ""), **call)
     if given := [[call.get("subagent", ""), name] for name in advice.names]:
-        with state_files.remembered(*key, patience=_PATIENCE) as state:
+        with remembered(*key, patience=_PATIENCE) as state:
             told = state.setdefault("told", [])
             if all(one in told for one in given):  # A parallel call has given them just now.
                 advice = advice_of("", (), advice.signal)

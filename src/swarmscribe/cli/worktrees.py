@@ -9,14 +9,14 @@ from pathlib import Path
 
 from .._base.failures import BusyError
 from .._base.git import SLOW, GitError, commit_id, git, git_bytes, names
-from .._base.locks import Lock
-from ..entries import bookkeeping
-from ..library.names import slug
+from .._base.waiting import Lock
+from ..entries import entry
+from ..library.shelves import slug
 from ..store.paths import SKILL_FILE
 
 _PREFIX = "swarmscribe-eval-"
 _IN_USE = "lock"
-_OURS = f"{bookkeeping.PREFIX}status".encode()
+_OURS = f"{entry.PREFIX}status".encode()
 """An export or a sync writes this key in every file."""
 
 

@@ -11,10 +11,9 @@ from pathlib import Path
 from posixpath import splitext
 from typing import NamedTuple
 
-from .._base.diffs import FileDiff, Side, between
-from .._base.extras import MissingExtraError
+from .._base.diffs import FileDiff, Side, between, is_instruction, skill_folders
+from .._base.failures import MissingExtraError
 from .._base.git import GitError, git, git_bytes, merge_base
-from .._base.instructions import is_instruction, skill_folders
 from .._base.text import decode, one_line, visible
 from . import syntax
 from .syntax import Source, Symbol

@@ -9,7 +9,7 @@ from typing import Protocol
 import attrs
 
 from .._base.failures import log
-from .._base.model import Model, ask, objects_with
+from .._base.processes import Model, ask, objects_with
 from .rubric import Answer, Dimension, Evaluation, Material, Question
 
 _TEMPLATES = {

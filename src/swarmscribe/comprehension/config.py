@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import attrs
 
+from .._base.disk import StrPath, json_object, read_text, work_tree
 from .._base.failures import FormatError, describe, log
-from .._base.files import StrPath, json_object, read_text, work_tree
 
 C = TypeVar("C")
 

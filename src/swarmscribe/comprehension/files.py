@@ -11,11 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from .._base.disk import write_file
+from .._base.disk import is_inside, read_text, write_file
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
-from .._base.files import is_inside, read_text
 from .._base.git import GitError, git
-from .._base.locks import Lock
+from .._base.waiting import Lock
 from .formats import HEADER, GateRow, RecallRow, Record, parse_record, parse_row
 
 LOG = ".context/comprehension-log.md"

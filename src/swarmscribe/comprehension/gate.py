@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from .._base.files import StrPath
+from .._base.disk import StrPath
 from .._base.git import top_level
 from .._base.redaction import redact
 from . import files, research

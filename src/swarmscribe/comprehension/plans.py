@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .._base.fences import fences
 from .._base.git import GitError, commit_id, git_bytes
-from .._base.prose import title
+from .._base.markdown import fences, title
 from .._base.text import one_line, shorten, visible
 from . import changes
 from .changes import FileChange

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import attrs
 
-from .._base.disk import write_file
+from .._base.disk import StrPath, read_text, work_tree, write_file
 from .._base.failures import ConflictError, NotFoundError, log
-from .._base.files import StrPath, read_text, work_tree
 from .._base.git import commit_id
 from .._base.redaction import redact
 from . import changes, files, plans, research

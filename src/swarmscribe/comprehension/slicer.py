@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import attrs
 
+from .._base.disk import StrPath
 from .._base.failures import log
-from .._base.files import StrPath
 from .._base.git import top_level
 from .._base.redaction import redact
 from .._base.text import shorten, visible

@@ -6,7 +6,7 @@ from importlib import import_module
 from posixpath import splitext
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._base.extras import needing
+from .._base.failures import needing
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node

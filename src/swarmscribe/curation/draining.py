@@ -12,13 +12,12 @@ from .._base.redaction import redact
 from .._base.text import visible
 from ..entries.changes import ChangeAction, Report
 from ..entries.entry import Entry, bookkeeping, with_bookkeeping
-from ..library.names import distinct, slug
-from ..library.shelves import Shelved
+from ..library.shelves import Shelved, distinct, slug
 from ..library.succession import citing, trigger_of, with_text_of, written_at
-from ..recall.rivals import are_rivals, topic
+from ..recall.ranking import are_rivals, topic
+from ..scribe.queue import Queued, read_queue
 from ..store import paths
-from ..store.queue import Queued, read_queue
-from . import relations, rules
+from . import curators, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
 from .workspace import RULES, Moves, Workspace
 
@@ -79,14 +78,12 @@ class Curation:
         near, is_built_in = space.near(draft), space.curator is None
         guesses = is_built_in and not is_overruled
         # If this lesson is in use already, someone has chosen to keep the entry that it rejects.
-        is_known = any(
-            o.shelf == paths.CANON and relations.is_reworded(draft, o.entry) for o in near
-        )
+        is_known = any(o.shelf == paths.CANON and rules.is_reworded(draft, o.entry) for o in near)
         replaced = self._replaced(queued, draft, near if guesses and not is_known else None)
         alike = [old for old in near if self._may_repeat(queued, draft, old, replaced)]
         closeness = space.closeness if guesses else None
         fits = partial(self._may_merge, queued, draft)
-        if original := relations.find_original(
+        if original := rules.find_original(
             draft, alike, closeness, exactly=not is_built_in, fits=fits
         ):
             self._repeat(queued, draft, original)
@@ -102,8 +99,8 @@ class Curation:
 
         With `near` as None, only the names count.
         """
-        space, names = self.space, rules.replaced_names(queued.candidate)
-        found = relations.rejected_by(draft, near or ())
+        space, names = self.space, curators.replaced_names(queued.candidate)
+        found = rules.rejected_by(draft, near or ())
         for name in names:
             with suppress(FormatError, NotFoundError):
                 old, was_replaced = self._successor(
@@ -113,13 +110,13 @@ class Curation:
                     found.append((old, _NAMED))
         if names or (near is not None and rules.lesson_of(draft).warnings):
             for id, entry, files in space.shared(f"{draft.description}\n{draft.body}", names):
-                how = "" if near is None else relations.how_it_rejects(draft, entry)
+                how = "" if near is None else rules.how_it_rejects(draft, entry)
                 how = _NAMED if {id, entry.name}.intersection(names) else how
                 if how and not space.is_taken(entry.name):
                     found.append((space.adopt(entry, files), how))
         # A lesson that only says what an entry says does not correct it.
         others = {old.entry.name: (old, how) for old, how in found}.values()
-        return [pair for pair in others if not relations.is_the_same(draft, pair[0].entry)]
+        return [pair for pair in others if not rules.is_the_same(draft, pair[0].entry)]
 
     def _may_repeat(self, queued: Queued, draft: Entry, old: Shelved, replaced: Replaced) -> bool:
         """Whether nothing would be lost if the candidate were counted as a repeat of this entry."""
@@ -131,7 +128,7 @@ class Curation:
 
     def _may_merge(self, queued: Queued, draft: Entry, into: Shelved) -> bool:
         """Whether the entry can keep the repeat's text, or has the same wording anyway."""
-        is_kept = self._keeps_text(queued, into) or relations.is_reworded(draft, into.entry)
+        is_kept = self._keeps_text(queued, into) or rules.is_reworded(draft, into.entry)
         return is_kept and self.space.may_merge(draft, into)
 
     def _keeps_text(self, queued: Queued, into: Shelved) -> bool:
@@ -163,7 +160,7 @@ class Curation:
         doubts = rules.why_it_waits(queued.candidate), rules.risk_in(entry, space.screen), doubt
         waits = "; ".join(filter(None, (*doubts, *map(rules.why_it_cannot_replace, targets))))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
-        if not targets and (names := rules.replaced_names(queued.candidate)):
+        if not targets and (names := curators.replaced_names(queued.candidate)):
             why += f"; it replaces nothing, as no entry {names[0]} is in use"
         is_filed = queued.key.startswith(f"{paths.PROCESSED}/")
         moves = [] if is_filed else [self._move(queued.key, paths.PROCESSED)]
@@ -185,7 +182,7 @@ class Curation:
         ours = topic(draft.description, draft.body)
         others = [old.entry for old in space.near(draft)]
         # The library's entry hides a shared one of its name, so only the same lesson may take that.
-        shared = {name: e for name, e in shared.items() if not relations.is_reworded(draft, e)}
+        shared = {name: e for name, e in shared.items() if not rules.is_reworded(draft, e)}
         if any(are_rivals(ours, topic(e.description, e.body)) for e in (*others, *shared.values())):
             draft = with_bookkeeping(draft, written=written_at(draft))
 
@@ -206,7 +203,7 @@ class Curation:
         self, queued: Queued, draft: Entry, original: Shelved, *, by_rule: bool = True
     ) -> None:
         # Only a merge of different wordings is a guess, which a person's `undo` can overrule.
-        judged = {} if relations.is_reworded(draft, original.entry) else {"judged": queued.id}
+        judged = {} if rules.is_reworded(draft, original.entry) else {"judged": queued.id}
         latest, was_replaced = self._successor(original)
         name = latest.entry.name
         if latest.shelf == paths.QUARANTINE and was_replaced:
@@ -274,7 +271,7 @@ class Curation:
         return shown
 
     def _named_and_near(self, queued: Queued) -> list[Shelved]:
-        names = filter(self.space.is_taken, rules.replaced_names(queued.candidate))
+        names = filter(self.space.is_taken, curators.replaced_names(queued.candidate))
         return [*map(self.space.current, names), *self.space.near(self._drafts[queued.key])]
 
     def _act_on(self, queued: Queued, steps: list[Ruling]) -> None:
@@ -315,7 +312,7 @@ class Curation:
         own = self._drafts[queued.key]
         draft = rules.rewritten(own, ruling)
         for text in (own, draft):
-            if original := relations.find_original(
+            if original := rules.find_original(
                 text, self.space.near(text), None, replacing=replacing
             ):
                 return self._repeat(queued, own, original)

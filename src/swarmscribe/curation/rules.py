@@ -2,57 +2,70 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import NamedTuple
 
 import attrs
 
 from .._base import arguments
 from .._base.failures import ConflictError, describe
-from .._base.prose import first_paragraph
+from .._base.markdown import first_paragraph
 from .._base.redaction import redact
 from .._base.text import one_line, shorten, visible
-from ..candidates.document import as_dict, field_data
+from ..candidates.document import as_dict
 from ..candidates.model import (
     AGREE,
     APPROVAL_KEY,
+    LEARNED_TAG,
     MAX_TRIGGER,
     MAX_WHOLE_TRIGGER,
-    REPLACES_KEY,
     Candidate,
     cut_trigger,
+    find_kind,
     foreign_keys,
     own_fields,
-    redact_field,
     redacted_trigger,
 )
-from ..candidates.registry import find_kind
 from ..entries.changes import ChangeAction
 from ..entries.entry import (
+    HOOKS,
     MAX_CURATED_BYTES,
     MAX_DESCRIPTION,
+    MAX_ENTRY_BODY_BYTES,
     Entry,
     Status,
     bookkeeping,
     full_text,
+    host_keys,
     is_held,
+    named_files,
     text_digest,
     with_bookkeeping,
 )
-from ..entries.needs import named_files
 from ..entries.skill_file import render, tidy
-from ..library.names import name_for, slug
-from ..library.succession import MAX_REPEATS, citing, repeated, trigger_of, with_text_of
+from ..library.discovery import Files
+from ..library.shelves import Shelved, name_for, slug
+from ..library.succession import (
+    MAX_REPEATS,
+    citing,
+    repeated,
+    repeats_of,
+    successor,
+    trigger_of,
+    with_text_of,
+    written_at,
+)
 from ..screening.clauses import Stance, clauses
 from ..screening.screen import Screen
-from ..store.queue import Queued
-from .curators import Create, Fold, Patch, Quarantine, Reject
-from .lessons.junk import why_junk
-from .lessons.lesson import Lesson, read_lesson
+from ..scribe.queue import Queued
+from ..store import paths
+from .curators import Create, Fold, Patch, Quarantine, Reject, fields_of, strings
+from .junk import why_junk
+from .lessons import Closeness, Lesson, is_repeat, read_lesson, rejected, same_wording
 
 _PATH = re.compile(r"(?<![\w/:.~-])(?:[\w.-]{1,60}+/){1,10}[\w-]{1,60}+\.[A-Za-z]\w{0,10}\b")
 
 _ABSENT = re.compile(r"(?i)missing|not found|no such|not exist|cannot find|has no|ENOENT")
-_MAX_STRINGS = 10
 
 
 class Refusal(NamedTuple):
@@ -168,12 +181,6 @@ def objection(draft: Entry) -> str | None:
     return oversize(draft) if visible(draft.body).strip() else "its body is empty"
 
 
-def fields_of(candidate: Candidate) -> dict[str, Any]:
-    """A kind's own fields as an entry keeps them."""
-    fields: dict[str, Any] = json.loads(json.dumps(redact_field("", field_data(candidate))))
-    return fields
-
-
 def drafted(queued: Queued) -> Entry:
     """A candidate as an entry. It is redacted again, since a person may have written its file."""
     candidate = queued.candidate
@@ -216,21 +223,6 @@ def same_fields(draft: Entry, old: Entry) -> bool:
         return len({json.dumps(value, sort_keys=True) for value in values}) == 1
 
     return all(map(agree, {*draft.fields, *old.fields}))
-
-
-def strings(value: object, longest: int = 100) -> tuple[str, ...]:
-    """A short list of short strings, from what a file or a model offered as one."""
-    items = value.split(",") if isinstance(value, str) else value
-    if not isinstance(items, list | tuple):
-        return ()
-    cleaned = (one_line(redact(visible(item)), longest) for item in items if isinstance(item, str))
-    return tuple(dict.fromkeys(filter(None, cleaned)))[:_MAX_STRINGS]
-
-
-def replaced_names(candidate: Candidate) -> list[str]:
-    """The names under a proposal's `replaces`. An agent may copy more of a briefing's line."""
-    items = strings(as_dict(candidate).get(REPLACES_KEY) if foreign_keys(candidate) else (), 1000)
-    return [item.split()[0].strip("`'\"*:.") for item in items]
 
 
 def has_room_for(entry: Entry, repeat: Entry) -> bool:
@@ -293,3 +285,132 @@ def oversize(entry: Entry) -> str | None:
     if (size := len(render(bare))) > MAX_CURATED_BYTES:
         return f"the entry would have {size:,} bytes, past the limit of {MAX_CURATED_BYTES:,}"
     return None
+
+
+# Whether a lesson repeats or rejects the entries that are most like it.
+
+_PREFERRED = (paths.CANON, paths.AWAITING, paths.QUARANTINE)
+
+
+def find_original(
+    draft: Entry,
+    near: Iterable[Shelved],
+    closeness: Closeness | None,
+    *,
+    exactly: bool = False,
+    replacing: Container[str] = (),
+    fits: Callable[[Shelved], bool] = lambda found: True,
+) -> Shelved | None:
+    """The entry that already says all of this, preferring one in use to one that is not.
+
+    Args:
+        draft: The lesson.
+        near: The entries to compare it with.
+        closeness: With None, only the wording counts, and not the remedy.
+        exactly: Only the very same body counts, or the same wording as a quarantined entry.
+        replacing: The quarantined entries that this lesson corrects.
+        fits: Says whether such an entry can take the repeat.
+    """
+
+    def is_original(found: Shelved) -> bool:
+        shelf, old, _ = found
+        # A quarantined text is blocked whatever its fields are, unless this lesson corrects it.
+        is_banned = shelf == paths.QUARANTINE and old.name not in replacing and not successor(old)
+        if not (is_banned or same_fields(draft, old)):
+            return False
+        # Learned recipes differ only in their commands, where every character matters.
+        if exactly or (_is_learned(draft) and _is_learned(old)):
+            return is_reworded(draft, old) and (is_banned or _has_same_body(draft, old))
+        if closeness is None:
+            return is_reworded(draft, old)
+        return is_repeat(lesson_of(draft), lesson_of(old), closeness)
+
+    def preference(found: Shelved) -> tuple[int, bool]:
+        return _PREFERRED.index(found.shelf), bool(successor(found.entry))
+
+    return next(filter(fits, filter(is_original, sorted(near, key=preference))), None)
+
+
+def is_reworded(new: Entry, old: Entry) -> bool:
+    return same_wording(lesson_of(new), lesson_of(old))
+
+
+def is_the_same(new: Entry, old: Entry) -> bool:
+    """Whether two lessons have the same wording, and triggers with the same terms."""
+    return is_reworded(new, old) and lesson_of(new).situation == lesson_of(old).situation
+
+
+def _has_same_body(one: Entry, other: Entry) -> bool:
+    return one.body.casefold().split() == other.body.casefold().split()
+
+
+def rejected_by(draft: Entry, near: Iterable[Shelved]) -> list[tuple[Shelved, str]]:
+    """The entries, in use or waiting, whose remedy a lesson rejects by name, with its words."""
+    found = (
+        (old, how_it_rejects(draft, old.entry))
+        for old in near
+        if old.shelf != paths.QUARANTINE and not is_request(old.entry)
+    )
+    return [(old, how) for old, how in found if how]
+
+
+def how_it_rejects(new: Entry, old: Entry) -> str:
+    """The reason for which `new` replaces `old` without naming it, or an empty string."""
+    # A learned fix shows one way past an error, and rules out no other.
+    if _is_learned(new) or 0 < written_at(new) < written_at(old):
+        return ""
+    words = rejected(lesson_of(new), lesson_of(old))
+    return f'it says "{words}"' if words and same_fields(new, old) else ""
+
+
+def is_request(entry: Entry) -> bool:
+    """Whether it is a change to another entry, which awaits approval."""
+    return bool(bookkeeping(entry).patches)
+
+
+def _is_learned(entry: Entry) -> bool:
+    return LEARNED_TAG in entry.tags and entry.kind == "tool-recipe"
+
+
+# The rules read only so much of a text, so a long one is given to them in overlapping pieces.
+_PIECE, _OVERLAP = 30_000, 2_000
+_SHEBANG = re.compile(r"#!.{0,40}\b(?:ba|z)?sh\b")
+
+
+def why_withheld(entry: Entry, files: Files, screen: Screen) -> str:
+    """Why an entry or one of these files needs a person's approval, or an empty string."""
+    if reason := junk_in(entry, has_trigger=True) or risk_in(entry, screen):
+        return reason
+    for trigger, body in repeats_of(entry):
+        if risk := screen.why_it_waits(trigger, body[:_PIECE]):
+            return f"in one of its repeats, {risk}"
+        if len(body) > _PIECE:
+            return "in one of its repeats, it has too much text to screen"
+    if HOOKS in host_keys(entry):
+        return "it has hooks, which a coding client runs"
+    texts = {name: file.text for name, file in files.items()}
+    if sum(map(len, texts.values())) > MAX_ENTRY_BODY_BYTES:
+        return "its files have too much text to screen"
+    for name, text in {"its text": full_text(entry)[_PIECE:], **texts}.items():
+        # The screen reads markdown, so a shell script is given to it as a fenced block.
+        is_script = name.endswith((".sh", ".bash", ".zsh", ".ps1")) or _SHEBANG.match(text)
+        for piece in _pieces(text):
+            if risk := screen.why_it_waits("", f"~~~~sh\n{piece}" if is_script else piece):
+                return f"in {name}, {risk}"
+    return ""
+
+
+def _pieces(text: str) -> Iterator[str]:
+    return (text[start : start + _PIECE + _OVERLAP] for start in range(0, len(text), _PIECE))
+
+
+def why_at_odds(entry: Entry, near: Iterable[Shelved]) -> str:
+    """Why an entry conflicts with a quarantined or established one, or an empty string."""
+    others = [old for old in near if old.entry.name != entry.name]
+    banned = [old for old in others if old.shelf == paths.QUARANTINE and not successor(old.entry)]
+    if original := find_original(entry, banned, lambda one, other: 0.0):
+        return f"it repeats the quarantined entry {original.entry.name}"
+    # A shared file may give only the day, which would make the entry look earlier than it is.
+    undated = with_bookkeeping(entry, written=0, synced=False)
+    targets = (old.entry for old, _ in rejected_by(undated, others))
+    return "; ".join(filter(None, map(why_it_cannot_replace, targets)))

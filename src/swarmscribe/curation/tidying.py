@@ -1,44 +1,280 @@
-"""Applying the rules for new lessons to the entries that a library already has."""
+"""Applying the rules for new lessons to the entries that a library already has.
 
+The ledger says who made each decision, so those of a person or a model are left alone.
+"""
+
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import attrs
 
 from .._base.failures import ChangedError, ConflictError, FormatError, NotFoundError, describe
-from ..candidates.kinds import Skill
+from .._base.redaction import redact
+from ..candidates.model import Skill, redact_field
 from ..entries.changes import ChangeAction, Report
 from ..entries.entry import (
     Entry,
     Status,
     bookkeeping,
+    evidence_key,
     full_text,
+    in_words,
+    needs_of,
     text_digest,
     with_bookkeeping,
 )
-from ..entries.needs import in_words, needs_of
 from ..library import ledger, shelves
-from ..library.attachments import stored_files
-from ..library.lifecycle import quarantined
-from ..library.names import name_for, quotes_a_credential, unique
-from ..library.shelves import Shelved
-from ..library.succession import trigger_of, written_at
+from ..library.discovery import stored_files
+from ..library.lifecycle import quarantined, released
+from ..library.shelves import Shelved, name_for, quotes_a_credential, unique
+from ..library.succession import (
+    MAX_SOURCES,
+    successor,
+    trigger_of,
+    with_text_of,
+    without_repeat,
+    written_at,
+)
 from ..screening.screen import are_all_from_the_screen
+from ..scribe.queue import read_candidate
 from ..store import paths
-from ..store.queue import read_candidate
-from . import relations, rules
+from . import rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
-from .lessons.lesson import Lesson
-from .lessons.rejections import rejected
-from .lessons.repeats import is_repeat, same_subject
-from .lessons.twins import are_twins
-from .mending import Mending
-from .neighbours import Neighbours
-from .redacting import redacted
-from .sharing import why_at_odds, why_withheld
+from .draining import Curation
+from .lessons import Lesson, are_twins, is_repeat, rejected, same_subject
+from .rules import why_at_odds, why_withheld
 from .workspace import BUILT_IN, Workspace
+
+_NEAREST = 10
+_MAX_VISITS = 300
+
+
+class Neighbours:
+    """An index in memory that looks only at a lesson's rarest terms, and at the latest holders."""
+
+    def __init__(self) -> None:
+        self._holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self._lessons: dict[str, Lesson] = {}
+
+    def add(self, name: str, lesson: Lesson) -> None:
+        self._lessons[name] = lesson
+        for key in _keys(lesson):
+            self._holders[key][name] = None
+
+    def remove(self, name: str) -> None:
+        if lesson := self._lessons.pop(name, None):
+            for key in _keys(lesson):
+                del self._holders[key][name]
+
+    def near(self, lesson: Lesson) -> dict[str, Lesson]:
+        """By name, the lessons that share the most rare terms with this one."""
+        scores, visits = Counter[str](), _MAX_VISITS
+        held = filter(None, map(self._holders.get, sorted(_keys(lesson))))
+        for holders in sorted(held, key=len):
+            for name in islice(reversed(holders), min(visits, _MAX_VISITS // 3)):
+                scores[name] += 1 + _MAX_VISITS // (_NEAREST + len(holders))
+                visits -= 1
+        return {name: self._lessons[name] for name, _ in scores.most_common(_NEAREST)}
+
+
+def _keys(lesson: Lesson) -> set[str]:
+    """A whole trigger or body is a key too, since each of its terms may be common."""
+    wholes = (" ".join(sorted(part)) for part in (lesson.situation, lesson.said, lesson.steps))
+    return {*lesson.words, *wholes}
+
+
+def redacted(entry: Entry) -> Entry:
+    """An entry without the credentials that agents wrote in it. Its status and verdicts stay."""
+    kept = bookkeeping(entry)
+    new = with_bookkeeping(
+        entry,
+        also_for=_each(kept.also_for),
+        repeats=_each(kept.repeats),
+        waits=redact(kept.waits),
+        retires=redact(kept.retires),
+    )
+    if _is_a_persons(entry):
+        return new
+    new = attrs.evolve(
+        with_bookkeeping(new, trigger=redact(kept.trigger)),
+        description=redact(entry.description),
+        body=redact(entry.body),
+        tags=_each(entry.tags),
+        paths=_each(entry.paths),
+        fields=redact_field("", dict(entry.fields)),
+    )
+    # These fields name the text that they hold for, and would lapse with any change to it.
+    keys = {text_digest(entry): text_digest(new), evidence_key(entry): evidence_key(new)}
+    marks = {
+        name: getattr(kept, name) for name in ("proven_for", "speeds_recovery", "held", "reviewed")
+    }
+    return with_bookkeeping(new, **{name: keys.get(key, key) for name, key in marks.items()})
+
+
+def _is_a_persons(entry: Entry) -> bool:
+    """Whether a person imported or wrote the text here, so that any password in it is meant."""
+    kept = bookkeeping(entry)
+    if kept.imported:  # Agents that only repeated it are among its candidates too.
+        return len(entry.candidates) <= min(kept.corroborations, MAX_SOURCES)
+    return not (entry.candidates or kept.synced)
+
+
+def _each(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(redact, texts))
+
+
+# Bringing back the lessons that the rules of earlier versions hid on a guess.
+
+Record = dict[str, Any]
+
+_REFUSED_FOR = re.compile(r"the later lesson (\S+) says|it repeats the quarantined entry (\S+)")
+_WAITS_FOR = re.compile(
+    r"it contradicts the \w+ entry (?P<target>\S+)|it repeats (?P<original>\S+), (?:which|whose) .*"
+)
+_GUESSED = "an earlier version hid it on a guess"
+
+
+@attrs.frozen
+class Mending:
+    """One pass over the ledger. Use it inside `Workspace.editing`."""
+
+    space: Workspace
+
+    def run(self) -> None:
+        undone, standing = ledger.undone_and_standing(self.space.store)
+        # Nothing is mended twice, even if a person has undone the mending.
+        mended = {record.get("mends") for record in (*undone, *standing)}
+
+        def each(step: Callable[[Record], None], records: Iterable[Record], *actions: str) -> None:
+            for record in records:
+                is_due = record["action"] in actions and record["id"] not in mended
+                if is_due and "rules" not in record:
+                    with suppress(FormatError, NotFoundError):  # It is pruned, moved or damaged.
+                        self.space.afresh(partial(step, record))
+
+        retirements = {r["name"]: r for r in standing if _retires(r)}
+        by_rule = [r for r in retirements.values() if r["who"] == BUILT_IN]
+        each(self._restore, by_rule, ChangeAction.REPLACED, ChangeAction.FOLDED)
+        waits = {r["name"]: r for r in standing if r["action"] == ChangeAction.AWAITING}
+        each(self._release, waits.values(), ChangeAction.AWAITING)
+        by_rule = [r for r in standing if r["who"] == BUILT_IN and len(r["moves"]) == 1]
+        each(self._separate, by_rule, ChangeAction.CORROBORATED)
+        each(self._let_in, by_rule, ChangeAction.REJECTED)
+
+    def _restore(self, record: Record) -> None:
+        """Bring back a replaced or folded entry, unless today's rules would have retired it too."""
+        space, old = self.space, self.space.current(record["name"], (paths.QUARANTINE,))
+        kept = bookkeeping(old.entry)
+        if shelves.shelf_of(space.store, old.entry.name, (paths.CANON, paths.AWAITING)):
+            return
+        with suppress(NotFoundError):
+            other = space.current(kept.replaced_by or kept.folded_into)
+            if kept.replaced_by and rules.how_it_rejects(other.entry, old.entry):
+                return
+            if kept.folded_into and self._stays_a_repeat(old.entry, other, record):
+                return
+        shelf = record["moves"][0][0].partition("/")[0]
+        new, step = released(old.entry), {"to": shelf, "mends": record["id"]}
+        space.rewrite(ChangeAction.RESTORED, _GUESSED, old, new, **step)
+
+    def _release(self, record: Record) -> None:
+        """Take back the guess that a waiting entry contradicts others."""
+        space, found = self.space, self.space.current(record["name"], (paths.AWAITING,))
+        entry, kept = found.entry, bookkeeping(found.entry)
+
+        def rejects(name: str) -> bool:
+            return space.is_taken(name) and bool(
+                rules.how_it_rejects(entry, space.current(name).entry)
+            )
+
+        reasons, replaces = [], tuple(filter(rejects, kept.replaces))
+        for reason in filter(None, kept.waits.split("; ")):
+            guess = _WAITS_FOR.fullmatch(reason)
+            if not guess or (guess["target"] and rejects(guess["target"])):
+                reasons.append(reason)
+            elif guess["original"] and space.current(guess["original"]).shelf == paths.QUARANTINE:
+                return  # It repeats an entry that was rightly replaced.
+        new = with_bookkeeping(entry, waits="; ".join(reasons), replaces=replaces)
+        if new != entry and not rules.is_request(entry):
+            is_free = bool(kept.waits) and not (reasons or replaces or space.require_approval)
+            step = {"to": paths.CANON if is_free else found.shelf, "mends": record["id"]}
+            action = ChangeAction.PROMOTED if is_free else ChangeAction.NOTED
+            space.rewrite(action, "it contradicts no entry by name", found, new, **step)
+
+    def _separate(self, record: Record) -> None:
+        """Make an entry of a candidate that was counted as a repeat, if it adds something."""
+        queued = read_candidate(self.space.store, record["moves"][0][1])
+        draft, original = rules.screened(queued), self.space.current(record["name"])
+        if not isinstance(draft, Entry) or self._stays_a_repeat(draft, original, record):
+            return
+        name, doubt = original.entry.name, ""
+        if original.shelf == paths.QUARANTINE and not successor(original.entry):
+            doubt = f"it was counted as a repeat of {name}, which is quarantined"
+        elif original.entry.version > 1 and self._first_text(original.entry) is None:
+            doubt = f"it may repeat an earlier text of {name}"
+        Curation(self.space, ()).promote(queued, draft, doubt=doubt, mends=record["id"])
+
+    def _stays_a_repeat(self, lesson: Entry, original: Shelved, record: Record) -> bool:
+        """Whether an old merge stands. If not, the original loses the lesson's trigger and id."""
+        if self._repeats(lesson, original):
+            stands = self._keep_text(lesson, original, record)
+        else:  # It may repeat a text that someone has corrected since.
+            first = self._first_text(original.entry)
+            stands = first is not None and self._repeats(lesson, original._replace(entry=first))
+        if not stands and (new := without_repeat(original.entry, lesson)) != original.entry:
+            why = f"{lesson.name} is no repeat of {original.entry.name}"
+            self.space.rewrite(ChangeAction.NOTED, why, original, new)
+        return stands
+
+    def _repeats(self, lesson: Entry, other: Shelved) -> bool:
+        return rules.find_original(lesson, [other], self.space.closeness) is not None
+
+    def _keep_text(self, repeat: Entry, original: Shelved, record: Record) -> bool:
+        """Store a repeat's text with its entry. False if it cannot be, and would then be lost."""
+        space, source = self.space, record["moves"][0][0]
+        was_in_use = record["action"] == ChangeAction.FOLDED and source.startswith(paths.CANON)
+        if original.shelf == paths.QUARANTINE:
+            return True
+        if space.is_closed(original) and not was_in_use:
+            return rules.is_reworded(repeat, original.entry)
+        if not space.may_merge(repeat, original):
+            return False
+        if (new := with_text_of(original.entry, repeat)) != original.entry:
+            why = "it keeps a repeat's text"
+            space.rewrite(ChangeAction.NOTED, why, original, new, mends=record["id"])
+        return True
+
+    def _first_text(self, entry: Entry) -> Entry | None:
+        """An entry with the text that it was proposed with, if that has not been pruned."""
+        with suppress(FormatError, NotFoundError):
+            key = f"{paths.PROCESSED}/{''.join(entry.candidates[:1])}.md"
+            if isinstance(first := rules.screened(read_candidate(self.space.store, key)), Entry):
+                return first
+        return None
+
+    def _let_in(self, record: Record) -> None:
+        """Make an entry of a candidate that was rejected for its likeness to another lesson."""
+        if not (found := _REFUSED_FOR.match(record["why"])):
+            return
+        queued = read_candidate(self.space.store, record["moves"][0][1])
+        draft, other = rules.screened(queued), self.space.current(found[1] or found[2])
+        if not isinstance(draft, Entry) or rules.how_it_rejects(other.entry, draft):
+            return
+        if not self._repeats(draft, other):
+            Curation(self.space, ()).promote(queued, draft, mends=record["id"])
+
+
+def _retires(record: Record) -> bool:
+    return any(target == f"{paths.QUARANTINE}/{record['name']}" for _, target in record["moves"])
+
+
+# Applying the rules for new lessons to the entries that a library already has.
 
 _IN_PLAY = (paths.CANON, paths.AWAITING)
 _SETTLED = (paths.CANON, paths.QUARANTINE)
@@ -166,7 +402,7 @@ class Tidying:
     def _is_open(self, found: Shelved) -> bool:
         return (
             found.shelf in _IN_PLAY
-            and not relations.is_request(found.entry)
+            and not rules.is_request(found.entry)
             and self._overruled.isdisjoint((found.entry.name, *found.entry.candidates[:1]))
         )
 
@@ -236,9 +472,7 @@ class Tidying:
         earlier = [] if entry.name in self._judged else self._earlier_like(lesson)
         alike = [old for old in earlier if space.are_equally_stale(entry, old.entry)]
         exactly, fits = space.curator is not None, partial(space.may_merge, entry)
-        original = relations.find_original(
-            entry, alike, space.closeness, exactly=exactly, fits=fits
-        )
+        original = rules.find_original(entry, alike, space.closeness, exactly=exactly, fits=fits)
         if original:
             self._fold(found, original)
         elif not space.curator:
@@ -266,7 +500,7 @@ class Tidying:
 
     def _replace(self, found: Shelved, earlier: list[Shelved]) -> None:
         space, entry = self.space, found.entry
-        replaced = relations.rejected_by(entry, earlier) if found.shelf == paths.CANON else []
+        replaced = rules.rejected_by(entry, earlier) if found.shelf == paths.CANON else []
         targets = [old.entry for old, _ in replaced]
         waits = "; ".join(filter(None, map(rules.why_it_cannot_replace, targets)))
         if waits and (rules.is_established(entry) or entry.name in self._judged):
@@ -300,7 +534,7 @@ class Tidying:
         """Whether agents can still read all that the folded entry says, as far as they could."""
         if folded.shelf == kept.shelf:
             return self.space.may_merge(folded.entry, kept)
-        return relations.is_reworded(folded.entry, kept.entry)
+        return rules.is_reworded(folded.entry, kept.entry)
 
     def _clusters(self, size: int) -> Iterator[tuple[Entry, list[Entry]]]:
         """Each entry in use that has later ones like it, with up to `size` of them at a time."""

@@ -13,24 +13,30 @@ from .._base.failures import ChangedError, ConflictError, FormatError, ModelErro
 from .._base.text import shorten
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
-from ..entries.entry import Entry, Status, bookkeeping, is_held, shown_fields, with_bookkeeping
-from ..entries.needs import needs_of
+from ..entries.entry import (
+    Entry,
+    Status,
+    bookkeeping,
+    is_held,
+    needs_of,
+    shown_fields,
+    with_bookkeeping,
+)
 from ..entries.skill_file import render
 from ..library import shelves
-from ..library.attachments import Files
 from ..library.checkout import Repository
+from ..library.discovery import Files
 from ..library.ledger import PATIENCE, Editor, Put
-from ..library.lifecycle import Step, folding, put, quarantined, requested, reshelve
+from ..library.lifecycle import Reshelving, folding, put, quarantined, requested, reshelve
 from ..library.shelves import Shelved
 from ..library.succession import citing
 from ..screening.screen import Screen
 from ..store import paths
 from ..store.interface import Store
 from . import rules
-from .curators import Curator, Rulings, consult
-from .lessons.repeats import Closeness
-from .model_curator import ModelCurator
-from .relations import is_reworded
+from .curators import Curator, ModelCurator, Rulings, consult
+from .lessons import Closeness
+from .rules import is_reworded
 
 T = TypeVar("T")
 
@@ -289,7 +295,7 @@ class Workspace:
         """The options are those of `reshelve`, and `by_rule` as in `commit`."""
         editor = self._editor(options.pop("by_rule", True))
         self._changes.append(reshelve(editor, action, why, old, new, **options))
-        self._keep(Step(old, new, options.get("to", old.shelf)))
+        self._keep(Reshelving(old, new, options.get("to", old.shelf)))
 
     def commit(
         self, action: ChangeAction, name: str, why: str, *, by_rule: bool = True, **options: Any
@@ -301,7 +307,7 @@ class Workspace:
         """Report something that changed nothing."""
         self._changes.append(Change(action=action, name=name, why=why))
 
-    def _keep(self, step: Step) -> None:
+    def _keep(self, step: Reshelving) -> None:
         self._written[step.new.name] = Shelved(step.shelf, step.new, render(step.new))
 
     def _editor(self, by_rule: bool) -> Editor:

@@ -1,15 +1,135 @@
-"""An entry of the library."""
+"""An entry of the library, with what swarmscribe records about it.
 
-import hashlib
+An entry keeps them under `metadata`, so that it stays a valid skill. A client reads them only at
+the top of the frontmatter, which is where an export puts them back.
+
+A need is a file's path from the top of the repository, or `path#target` for a make, npm or nox
+target that the file defines. All functions here are pure.
+"""
+
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Any
 
 import attrs
 
-from .._base.text import shorten
-from .bookkeeping import Bookkeeping
+from .._base.text import digest, lazy, shorten, spelling
+
+PREFIX = "swarmscribe-"
+"""The start of each of our keys under an entry's `metadata`."""
+
+
+@attrs.frozen(kw_only=True)
+class Bookkeeping:
+    """The private fields of an entry.
+
+    A "request" is a change to an existing entry, stored in `awaiting/` until a person approves it.
+    """
+
+    trigger: str = ""
+    """The candidate's trigger, where the description is shorter or in other words."""
+    also_for: tuple[str, ...] = ()
+    """The triggers of repeats, by which the entry is found too."""
+    repeats: tuple[str, ...] = ()
+    """The repeats' own texts. Each is a trigger, and then a body whose lines are indented."""
+    written: int = 0
+    """When it was imported or proposed, in microseconds since 1970. See `succession.written_at`."""
+    corroborations: int = 0
+    restores: int = 0
+    """How often the entry has left quarantine."""
+    was: str = ""
+    """The status that a quarantined entry gets back, if that is not `trial`."""
+    proven_for: str = ""
+    """The digest of the text that was proven."""
+    speeds_recovery: str = ""
+    """The evidence key of the text that was found to speed recovery."""
+    favoured: bool = False
+    """Whether that text is offered to most tasks while it is still on trial."""
+    held: str = ""
+    """The evidence key of the text that trials put on hold."""
+    patches: str = ""
+    """In a request that awaits approval: the digest of the text that it would change."""
+    patches_file: str = ""
+    """In such a request: the digest of that entry's whole file."""
+    is_whole: bool = False
+    """In such a request: whether it is a whole entry from a sync, with its own files and status."""
+    patched_by: str = ""
+    """The candidate from which a curator last changed the text."""
+    retires: str = ""
+    """In a request to quarantine an entry: the reason."""
+    waits: str = ""
+    """Why the entry awaits approval, unless the only reason is `require_approval`."""
+    replaces: tuple[str, ...] = ()
+    """The entries that approving this one retires."""
+    replaced_by: str = ""
+    """In a retired entry: the one that took its place."""
+    folded_into: str = ""
+    """In a retired entry: the one that it repeats."""
+    needs: tuple[str, ...] = ()
+    """The files and targets that the lesson names, and that the repository had at the time."""
+    reviewed: str = ""
+    """The digest of the text that a person has kept after it was listed for review."""
+    imported: str = attrs.field(default="", metadata={"key": "import"})
+    """Three digests from its import: of the source's path, of its content, and of the text."""
+    part_of: str = ""
+    """For a section of an imported journal: the digest of that file's path."""
+    fields_in_body: bool = False
+    """Whether its kind wrote the body, so that the fields are not listed again after it."""
+    host_keys: tuple[str, ...] = ()
+    """The keys for a coding client that its file had at the top of the frontmatter."""
+    manual_only: bool = False
+    """Whether one of its other files says that only a person may invoke the skill."""
+    executable: tuple[str, ...] = ()
+    """Its files that are executable although they do not begin with `#!`."""
+    inert: tuple[str, ...] = ()
+    """Its files that are not executable although they begin with `#!`."""
+    harms: bool = False
+    """In a retired entry: whether a trial or an evaluation is the reason."""
+    synced: bool = False
+    """Whether its text came from a folder that a team shares."""
+
+
+_FIELDS = {
+    PREFIX + field.metadata.get("key", field.name.replace("_", "-")): field
+    for field in attrs.fields(Bookkeeping)
+}
+
+
+def to_metadata(kept: Bookkeeping) -> dict[str, str]:
+    """The fields that are set, as text, which is all that `metadata` may hold."""
+    values = {key: getattr(kept, field.name) for key, field in _FIELDS.items()}
+    return {key: _as_text(value) for key, value in values.items() if value}
+
+
+def from_metadata(metadata: Mapping[str, str]) -> tuple[Bookkeeping, dict[str, str]]:
+    """Split `metadata` into the bookkeeping and the rest. A malformed value counts as unset."""
+    known = {f.name: _as(f.default, metadata[key]) for key, f in _FIELDS.items() if key in metadata}
+    return Bookkeeping(**known), {k: v for k, v in metadata.items() if k not in _FIELDS}
+
+
+def whole_number(text: str, default: int) -> int:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 18 else default
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, tuple):
+        return "\n".join(value)
+    return "true" if value is True else str(value)
+
+
+def _as(default: object, text: str) -> Any:
+    if isinstance(default, bool):
+        return text == "true"
+    if isinstance(default, int):
+        return whole_number(text, 0)
+    if isinstance(default, tuple):  # An indented line belongs to the item above it.
+        return tuple(filter(None, re.split(r"\n(?! )", text)))
+    return text
+
+
+# An entry of the library.
 
 MAX_CURATED_BYTES = 15_360
 MAX_ENTRY_BODY_BYTES = 1024 * 1024
@@ -134,14 +254,6 @@ def fields_key(entry: Entry) -> str:
     return json.dumps(dict(entry.fields), sort_keys=True)
 
 
-def digest(*parts: str | bytes) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        data = part.encode(errors="replace") if isinstance(part, str) else part
-        hashed.update(b"%d:%b" % (len(data), data))
-    return hashed.hexdigest()[:16]
-
-
 def text_digest(entry: Entry) -> str:
     """A hash of the description, the body and the fields, which are all that an agent reads."""
     return digest(entry.description, entry.body, *([fields_key(entry)] if entry.fields else ()))
@@ -178,3 +290,127 @@ def restored(entry: Entry, status: Status) -> Entry:
     return attrs.evolve(
         with_bookkeeping(entry, restores=entry._bookkeeping.restores + 1), status=status
     )
+
+
+# The keys that change how a coding client treats a skill, and that the Agent Skills format lacks.
+
+HOOKS = "hooks"
+MANUAL_ONLY = "disable-model-invocation"
+
+# Version 0.1 did not note which keys it had moved. These are hardly ever meant as plain metadata.
+_UNMISTAKABLE = (MANUAL_ONLY, HOOKS, "user-invocable", "argument-hint")
+_ALL = frozenset(
+    {*_UNMISTAKABLE, "arguments", "when-to-use", "paths", "disallowed-tools", "shell"}
+    | {"model", "effort", "context", "agent", "background"}
+    | {"command-dispatch", "command-tool", "command-arg-mode"}
+)
+_NONE = "none"
+_FLAGS = (MANUAL_ONLY, "user-invocable", "background")
+_WORDS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+
+
+def is_host_key(key: str) -> bool:
+    return spelling(key) in _ALL
+
+
+def to_note(at_the_top: Iterable[str], in_metadata: Iterable[str]) -> tuple[str, ...]:
+    """The value of `Bookkeeping.host_keys` for another tool's file that has these keys.
+
+    An empty value means an entry of version 0.1, whose keys are guessed. So where that guess would
+    be wrong, the value is a placeholder that names no key.
+    """
+    if keys := tuple(filter(is_host_key, at_the_top)):
+        return keys
+    return () if set(in_metadata).isdisjoint(_UNMISTAKABLE) else (_NONE,)
+
+
+def host_keys(entry: Entry) -> dict[str, str]:
+    """Map each host key, as the imported file spelled it, to its key under `metadata`."""
+    metadata = carried(entry)
+    return {
+        name: key
+        for name in bookkeeping(entry).host_keys or _UNMISTAKABLE
+        for key in (spelling(name), f"top-level-{spelling(name)}")
+        if is_host_key(name) and key in metadata
+    }
+
+
+def is_manual(entry: Entry) -> bool:
+    """Whether only a person may invoke this skill, so that no agent is offered it."""
+    metadata = carried(entry)
+    value = metadata.get(f"top-level-{MANUAL_ONLY}", metadata.get(MANUAL_ONLY, ""))
+    return bookkeeping(entry).manual_only or as_meant(MANUAL_ONLY, value) is True
+
+
+def as_meant(key: str, value: object) -> object:
+    """A flag as a boolean, in whichever way it was written. Any other value stays as it is."""
+    word = str(value).strip("\"' ").lower()
+    return _WORDS.get(word, value) if spelling(key) in _FLAGS else value
+
+
+# The files and targets that a lesson names, and that it needs a checkout to have.
+
+_FILE = lazy(r"(?<![\w/:.~$@-])(\./|\$\{?(?!HOME)\w+\}?/)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
+_OPTIONS = r"(?: (?:-[Cfjw]|--(?:prefix|filter|cwd|dir|workspace)) [^\s-]\S*| -\S+| \w+=\S+)*"
+_NAMES = r"((?: [\w][\w:./-]*){1,4})"
+# After these words, "make" is the English verb, and not the program.
+_NO_VERB = "".join(
+    rf"(?<!\b{word} )" for word in ("to", "will", "can", "should", "must", "that", "they", "not")
+)
+_CALLS = {
+    r"(?:GNUm|M|m)akefile|.*\.mk": lazy(rf"{_NO_VERB}\bmake{_OPTIONS}{_NAMES}"),
+    r"package\.json": lazy(
+        rf"\b(?:npm|pnpm|yarn|bun){_OPTIONS}(?: run(?:-script)?{_OPTIONS})?( \w[\w:./-]*)"
+    ),
+    r"noxfile\.py": lazy(rf"\bnox(?: -\S+)*? (?:-[rR]?[se]|--sessions?)=?{_NAMES}"),
+}
+_PYTHON = lazy(r"-[23]\.\d+$")
+"""nox adds a session's Python to its name."""
+_RULE = lazy(r"(?m)^([^\s:#=][^:#=\n]*)::?(?!:?=)")
+_SESSION = lazy(r"(?m)^(?:async )?def (\w+)\(|\bname=[\"']([\w.-]+)")
+
+
+def named_files(text: str) -> set[str]:
+    """Every word that may be a file's name or path."""
+    words = ((top, word.rstrip(".")) for top, word in _FILE.findall(text.replace("\\", "/")))
+    return {word for top, word in words if top or re.search("[./]|file$", word)}
+
+
+def named_targets(text: str) -> Iterator[tuple[str, str]]:
+    """Pairs of a pattern for the files that could define a target, and that target's name."""
+    for files, call in _CALLS.items():
+        for names in call.findall(text):
+            yield from ((files, _PYTHON.sub("", name.rstrip(".:"))) for name in names.split())
+
+
+def targets_in(path: str, text: str) -> set[str]:
+    """The targets that a Makefile, a `package.json` or a `noxfile.py` defines."""
+    if path.endswith(".json"):
+        try:
+            return set(json.loads(text)["scripts"])
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return set()
+    if path.endswith(".py"):
+        return {function or name for function, name in _SESSION.findall(text)}
+    return {name for names in _RULE.findall(text) for name in names.split()} - {".PHONY"}
+
+
+def needs_of(entry: Entry) -> tuple[str, ...]:
+    """An entry's needs, less those that a person has since edited out of its text."""
+    if not (noted := bookkeeping(entry).needs):
+        return ()
+    text = f"{entry.description}\n{bookkeeping(entry).trigger}\n{entry.body[:MAX_CURATED_BYTES]}"
+    files, targets = named_files(text), {name for _, name in named_targets(text)}
+
+    def is_named(need: str) -> bool:
+        path, _, target = need.partition("#")
+        return target in targets if target else any(f"/{path}".endswith(f"/{f}") for f in files)
+
+    return tuple(filter(is_named, noted))
+
+
+def in_words(need: str) -> str:
+    path, _, target = need.partition("#")
+    return f"the target {target} of {path}" if target else path

@@ -8,13 +8,23 @@ import attrs
 
 from .._base import frontmatter
 from .._base.failures import FormatError
-from .._base.nodes import Node, Pairs, Plain, to_data, to_node
-from .._base.prose import first_paragraph, title
+from .._base.frontmatter import Node, Pairs, Plain, emit, to_data, to_node
+from .._base.markdown import first_paragraph, title
 from .._base.text import decode, encodable, normalise, one_line, shorten, spelling
-from .._base.yaml_events import emit
-from .bookkeeping import PREFIX, from_metadata, to_metadata, whole_number
-from .entry import MAX_DESCRIPTION, MAX_ENTRY_BODY_BYTES, Entry, Status
-from .host_keys import as_meant, host_keys, is_host_key, to_note
+from .entry import (
+    MAX_DESCRIPTION,
+    MAX_ENTRY_BODY_BYTES,
+    PREFIX,
+    Entry,
+    Status,
+    as_meant,
+    from_metadata,
+    host_keys,
+    is_host_key,
+    to_metadata,
+    to_note,
+    whole_number,
+)
 
 # Each of our list fields, with the keys that other tools use for the same thing.
 _LISTS = {

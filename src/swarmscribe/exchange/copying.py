@@ -5,10 +5,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from .._base.disk import OVERLONG_LINE
+from .._base.disk import OVERLONG_LINE, json_object
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
-from .._base.files import json_object
-from ..entries.entry import digest
+from .._base.text import digest
 from ..library.ledger import PATIENCE
 from ..store import paths
 from ..store.interface import Store

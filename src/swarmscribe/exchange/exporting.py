@@ -16,22 +16,15 @@ import attrs
 
 from .._base import disk
 from .._base.failures import BusyError, FormatError, describe
-from .._base.locks import Lock
+from .._base.text import digest
+from .._base.waiting import Lock
 from ..entries.changes import Change, ChangeAction, Report
-from ..entries.entry import (
-    MAX_REFERENCE_BYTES,
-    Entry,
-    Status,
-    digest,
-    is_held,
-    speeds_recovery,
-)
+from ..entries.entry import MAX_REFERENCE_BYTES, Entry, Status, is_held, speeds_recovery
 from ..entries.skill_file import render
 from ..library import shelves
-from ..library.attachments import File, Files, public, stored_files
-from ..library.discovery import EXPORT_MARKER
+from ..library.discovery import EXPORT_MARKER, File, Files, public, stored_files
 from ..library.ledger import PATIENCE
-from ..library.names import slug
+from ..library.shelves import slug
 from ..store import paths
 from ..store.interface import Store
 

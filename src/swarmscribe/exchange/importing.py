@@ -15,23 +15,31 @@ import attrs
 
 from .._base import disk
 from .._base.failures import ConflictError, FormatError, describe
-from ..entries.bookkeeping import PREFIX
+from .._base.text import digest
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import (
     MAX_DOCUMENT_BYTES,
+    PREFIX,
     Entry,
     Status,
     bookkeeping,
-    digest,
     text_digest,
     with_bookkeeping,
 )
 from ..entries.skill_file import parse, render
 from ..library import lifecycle, shelves
-from ..library.attachments import Files, read_files, stored_files, with_files
-from ..library.discovery import Found, Passed, discover, retired
+from ..library.discovery import (
+    Files,
+    Found,
+    Passed,
+    discover,
+    read_files,
+    retired,
+    stored_files,
+    with_files,
+)
 from ..library.ledger import PATIENCE, Editor
-from ..library.names import slug, unique
+from ..library.shelves import slug, unique
 from ..library.succession import written_at
 from ..store import paths
 from . import journals

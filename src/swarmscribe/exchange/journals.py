@@ -9,14 +9,12 @@ from urllib.parse import unquote
 
 import attrs
 
-from .._base.fences import FENCE_LINE, fences
-from .._base.prose import first_paragraph, title
+from .._base.markdown import FENCE_LINE, fences, first_paragraph, title
 from .._base.redaction import redact
-from .._base.text import one_line, shorten
-from .._base.words import terms, vocabulary
+from .._base.text import one_line, shorten, terms, vocabulary
 from ..entries.entry import MAX_DESCRIPTION, Entry
 from ..entries.skill_file import tidy
-from ..library.names import name_for
+from ..library.shelves import name_for
 
 _MAX_DESCRIPTION = 300
 _MAX_HEADING = 300

@@ -1,34 +1,198 @@
 """Finding, in one task's calls, the failures that the agent got past. Pure functions."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import attrs
 
 from .._base.redaction import redact, visible_after_redaction
 from .._base.text import one_line
-from ..calls.arguments import (
+from ..calls.call import UNKNOWN_FILE
+from ..calls.errors import FILE, missing_program, shows_success, signature, steady
+from ..calls.programs import Does
+from ..calls.shell import (
+    CHECKS,
+    ShellCommand,
+    commands_in,
     is_cosmetic,
     is_flag,
     is_path,
     is_source,
     is_test,
+    is_variable,
+    last_pipe,
     pairs,
     plain,
     stem,
 )
-from ..calls.commands import ShellCommand, commands_in
-from ..calls.edits import UNKNOWN_FILE
-from ..calls.errors import shows_success
-from ..calls.programs import Does
-from ..calls.signatures import FILE, missing_program, signature, steady
-from .differences import Difference, difference
-from .hiding import ran_nothing, skips_work
-from .recipes import placeholder
-from .setup import as_setup, handles_code, is_config_written, is_prose
-from .sightings import Fix
-from .steps import Step
+from .steps import Difference, Step, difference, ran_nothing, skips_work
+
+NAME = "<name>"
+_MAX_COMPARED = 50
+"""Only this many of the latest sightings of one error are compared with each other."""
+
+
+@attrs.frozen(kw_only=True)
+class Fix:
+    errors: tuple[str, ...]
+    """The error's line, then any form without the command's paths, then the call's other errors."""
+    failed: tuple[str, ...]
+    """The words of the command that failed."""
+    worked: tuple[str, ...]
+    setup: dict[str, str] = attrs.field(hash=False)
+    """The commands that came before `worked`. Each key is the normalised form in `changes`."""
+    changes: tuple[str, ...]
+    """All that was done differently, in the form in which it is compared."""
+
+
+@attrs.frozen(kw_only=True)
+class Sighting:
+    task: str
+    """A digest of the task's id."""
+    text: str
+    """A digest of the task's text. A retry has the same id, or the same text."""
+    fix: Fix
+
+
+@attrs.frozen
+class Learned:
+    """A record that a fix has been queued, so that it is not queued again."""
+
+    error: str
+    changes: tuple[str, ...]
+
+
+class Confirmed(NamedTuple):
+    error: str
+    least: Fix
+    """Of the two fixes, the one that changed less."""
+    other: Fix
+
+    @property
+    def mark(self) -> Learned:
+        return Learned(self.error, self.least.changes)
+
+
+class Known:
+    """The fixes that have been queued, by their errors."""
+
+    def __init__(self, marks: Iterable[Learned]) -> None:
+        self._changes: dict[str, list[set[str]]] = {}
+        for mark in marks:
+            self.add(mark)
+
+    def add(self, mark: Learned) -> None:
+        self._changes.setdefault(signature(mark.error), []).append(set(mark.changes))
+
+    def has(self, fix: Fix) -> bool:
+        """Whether a fix does all that a known one does, and so adds nothing."""
+        known = (old for error in fix.errors for old in self._changes.get(signature(error), ()))
+        return any(old.issubset(fix.changes) for old in known)
+
+
+def unseen(sightings: Iterable[Sighting], stored: Iterable[Sighting]) -> Iterator[Sighting]:
+    """The sightings that do not repeat a fix of the same task, or of a retry of it."""
+
+    def keys(one: Sighting) -> list[tuple[str, str, Fix]]:
+        return [("id", one.task, one.fix), ("text", one.text, one.fix)]
+
+    had = {key for one in stored for key in keys(one)}
+    for one in sightings:
+        if had.isdisjoint(keys(one)):
+            had.update(keys(one))
+            yield one
+
+
+def confirmed(sightings: Iterable[Sighting], known: Known) -> Iterator[Confirmed]:
+    """The fixes that two different tasks have made. Add each to `known` before taking the next."""
+    by_error: dict[str, list[tuple[str, Sighting]]] = {}
+    every = [sighting for sighting in sightings if not known.has(sighting.fix)]
+    levels = max((len(sighting.fix.errors) for sighting in every), default=0)
+    for level in range(levels):  # The more exact form of an error is tried first.
+        for sighting in every:
+            for error in sighting.fix.errors[level : level + 1]:
+                by_error.setdefault(signature(error), []).append((error, sighting))
+    for same in by_error.values():
+        latest = sorted(same[-_MAX_COMPARED:], key=lambda pair: _size(pair[1].fix))
+        for (error, one), (_, other) in combinations(latest, 2):
+            is_other_task = one.task != other.task and one.text != other.text
+            agree = set(one.fix.changes) <= set(other.fix.changes)
+            if is_other_task and agree and not known.has(one.fix):
+                yield Confirmed(error, one.fix, other.fix)
+
+
+def _size(fix: Fix) -> tuple[int, int]:
+    return len(fix.changes), len(fix.worked)
+
+
+# What an agent did between a failure and its next attempt.
+
+_PROSE = re.compile(r"(?i)\.(?:md|rst|adoc|log|patch|diff)$|(?:^|/)(?:CHANGE|NEWS|README)[^/]*$")
+_TEMPLATE = re.compile(r"(?i)example|sample|template|default|\.dist\b|\.in$")
+_MARKER = re.compile(r"(?:__init__|conftest)\.py$")
+_SETS_UP = ("cd", "pushd", "unset", "source", ".")
+_GIT_SETUP = frozenset(
+    """submodule lfs config fetch pull sparse-checkout remote update-index worktree
+    clean clone""".split()  # noqa: SIM905
+)
+
+
+def is_prose(path: str) -> bool:
+    """Whether a file is a document, log or patch, so that editing it cannot make a command pass."""
+    return _PROSE.search(path) is not None
+
+
+def is_config_written(part: ShellCommand) -> bool:
+    """Whether a command writes a line to a file that is not code, as `echo A=1 > .env` does."""
+    files = [file for file in part.writes if not file.startswith("/dev/")]
+    return (
+        part.program in ("echo", "printf")
+        and bool(files)
+        and not any(is_source(file) or is_prose(file) or "ignore" in file for file in files)
+    )
+
+
+def handles_code(part: ShellCommand, operands: Collection[str], own_files: Collection[str]) -> bool:
+    """Whether a command deletes, replaces or adds code, or changes the failed job's input file."""
+    files = [plain(word) for word in part.words[1:] if not is_flag(word)]
+    if part.program == "touch":  # An empty file that marks a package is set-up for any task.
+        is_own_script = any(word in own_files and not is_test(word) for word in operands)
+        return any(is_source(f) and (is_own_script or not _MARKER.search(f)) for f in files)
+    if part.program not in ("rm", "mv", "cp", "unlink") or any(map(_TEMPLATE.search, files[:1])):
+        return False
+    return any(is_source(file) or is_test(file) or file in operands for file in files)
+
+
+def as_setup(parts: Sequence[ShellCommand], own_files: Collection[str]) -> Iterable[str]:
+    """The recipe's lines for the last of `parts`, or none if that command sets nothing up."""
+    part = parts[-1]
+    if part.joiner == "|":  # Keep the whole pipeline, as in `cat schema.sql | psql`.
+        return [" | ".join(piped.text for piped in last_pipe(parts))] * part.does_work
+    words = part.written[len(part.variables) :]
+    if not words or words[0] == "export":
+        return [f"export {word}" for word in part.written if is_variable(word)]
+    if is_config_written(part):
+        return [part.text]
+    if part.does is Does.PREPARE:
+        is_plain = words[0] not in _SETS_UP or words[1:] in ((), (".",), ("$PWD",))
+        return (
+            [] if is_plain else [" ".join(("source" if words[0] == "." else words[0], *words[1:]))]
+        )
+    if not part.does_work or part.input is not None:
+        return []
+    command = part.plainly()
+    if command.program == "git" and _GIT_SETUP.isdisjoint(command.operands[:1]):
+        return []
+    is_check = command.purpose in CHECKS and not any(w.startswith("--fix") for w in words)
+    tool = command.words[command.start]
+    if is_check or command.only_asks or tool in own_files or is_test(tool):
+        return []
+    return [part.text]
+
+
+# Finding, in one task's calls, the failures that the agent got past.
 
 MAX_FIXES = 10
 """The most fixes that are taken from one task."""
@@ -245,3 +409,8 @@ def _masked(text: str, names: Iterable[str]) -> str:
 
 def _clean(text: str) -> str:
     return one_line(visible_after_redaction(redact(text)))
+
+
+def placeholder(word: str) -> str:
+    """What stands in a recipe for a word that belongs to one task."""
+    return FILE if "/" in word or is_source(word) else NAME

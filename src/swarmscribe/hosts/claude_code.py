@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ..calls.results import printed
+from ..calls.call import printed
 from . import events
 from .events import Call, Event, Fields, Kind, required
 
@@ -91,7 +91,7 @@ def _from_batch(fields: Fields) -> Call | None:
 
 
 def _from_text(fields: Fields, text: str, error: bool | None) -> Call:
-    from ..traces.refusals import was_refused, without_envelope
+    from ..calls.call import was_refused, without_envelope
 
     is_refused = was_refused(text)
     return events.call(fields, without_envelope(text), is_refused or error, is_refused)

@@ -15,9 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._base.failures import absorb
 from .events import Call, Event, Kind
-from .merging import merged
-from .state import MAX_TASK_CHARACTERS, State, StateFile
-from .state_files import digest
+from .state import MAX_TASK_CHARACTERS, State, StateFile, digest, merged
 
 if TYPE_CHECKING:
     from .. import Advice, Run, Task
@@ -123,7 +121,7 @@ class Conversation:
         return ""
 
     def _observe(self, call: Call) -> list[str]:
-        from ..calls.reading import read_call
+        from ..calls.call import read_call
         from ..reflex import Reflex
 
         agent, reflex = self._event.subagent, Reflex(polling=self._polling)
@@ -290,7 +288,7 @@ def _show(
 
 def _redacted(call: "ToolCall") -> list[Any]:
     """The arguments for `_show`, cut down to what learning and the count of a recovery need."""
-    from ..calls.edits import place_of
+    from ..calls.call import place_of
     from ..fixes.steps import redacted, step_of
 
     step = redacted(step_of("", call))

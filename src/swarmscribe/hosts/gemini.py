@@ -2,7 +2,7 @@
 
 import re
 
-from ..calls.results import printed
+from ..calls.call import printed
 from . import events
 from .events import Event, Fields, Kind, required
 

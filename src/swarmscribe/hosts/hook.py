@@ -11,11 +11,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._base.failures import StorageError, describe, log
-from . import claude_code, codex, gemini, opencode, state_files
+from . import claude_code, codex, gemini, opencode
 from .conversation import Conversation
 from .events import Event, Fields, Kind
-from .state import StateFile
-from .state_files import digest
+from .state import StateFile, digest, forget_expired
 
 if TYPE_CHECKING:
     from .. import Run
@@ -85,7 +84,7 @@ def _read() -> Fields:
 def _serve(event: Event, options: Options, fields: Fields, started: float) -> str:
     if event.kind in (Kind.PROMPT, Kind.END):
         with suppress(OSError, StorageError):  # Opening the state reports the cause.
-            state_files.forget_expired()
+            forget_expired()
     root = options.get("--root", [os.environ.get("SWARMSCRIBE_HOME", "")])[-1]
     open_run = partial(_open_run, event.host, options)
     file = StateFile(event.session, root)

@@ -1,11 +1,145 @@
-"""What the hook remembers of one conversation from one event to the next. All of it is bounded."""
+"""What is remembered of a conversation or a task between processes, in private files.
 
+A process works on a task without any lock, so another may have saved the task meanwhile. An export
+holds only lists of things that happened, counters and flags, so both sets of changes can be kept.
+"""
+
+import hashlib
+import json
+import os
+import stat
+import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from .._base.disk import write_file
 from .._base.failures import StorageError, describe, log
-from . import state_files
+from .._base.waiting import Lock
+
+EXPIRY = 24 * 3600
+"""The seconds after a conversation's last event at which its state is forgotten."""
+
+_PATIENCE = 2.0
+
+
+@contextmanager
+def remembered(*key: str, patience: float = _PATIENCE) -> Iterator[dict[str, Any]]:
+    """Load the state for a key, and save it afterwards.
+
+    It is locked meanwhile, and every other event of the conversation waits. So do nothing slow
+    inside the block. A write that fails leaves the earlier state as it was.
+    """
+    path = os.path.join(_folder(), digest(*key))
+    with Lock(f"{path}.lock", patience=patience):
+        before = _read(path)
+        yield (state := _parsed(before))
+        if (after := json.dumps(state).encode()) != before:
+            write_file(path, after, through=f"{path}.tmp")
+        else:
+            os.utime(path)  # It has been used, so its day starts again.
+        os.utime(f"{path}.lock")
+
+
+def recalled(*key: str) -> dict[str, Any]:
+    """The state as it was last saved. Reading it needs no lock, since a save replaces the file."""
+    return _parsed(_read(os.path.join(_folder(), digest(*key))))
+
+
+def _read(path: str) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        if time.time() - os.fstat(file.fileno()).st_mtime < EXPIRY:
+            return file.read()
+    return b""
+
+
+def _parsed(data: bytes) -> dict[str, Any]:
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(data))
+    return {}
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:24]
+
+
+def forget_expired() -> None:
+    with os.scandir(_folder()) as files:
+        for file in files:
+            with suppress(OSError):
+                if time.time() - file.stat().st_mtime >= EXPIRY:
+                    os.unlink(file)
+
+
+def _folder() -> str:
+    # `tempfile` is avoided, since importing it would take a tenth of the hook's time.
+    names = ("TMPDIR", "TEMP", "TMP")
+    base = next((path for name in names if os.path.isdir(path := os.environ.get(name, ""))), "/tmp")
+    user = os.getuid() if hasattr(os, "getuid") else None
+    folder = os.path.join(base, f"swarmscribe-hooks-{user}")
+    with suppress(FileExistsError):
+        os.mkdir(folder, 0o700)
+    found = os.lstat(folder)
+    if not stat.S_ISDIR(found.st_mode) or (
+        user is not None and (found.st_uid != user or found.st_mode & 0o077)
+    ):
+        raise StorageError(f"{folder} is not a folder that is private to this user: remove it")
+    return folder
+
+
+# Merging what two processes did to one task at the same time.
+
+_ABSENT = object()
+
+
+def merged(base: str, ours: str, theirs: str) -> str:
+    """Three-way merge of a task's exports. `theirs` was saved first, and wins where both differ."""
+    return str(_merged(base, ours, theirs))
+
+
+def _merged(base: Any, ours: Any, theirs: Any) -> Any:
+    if ours == base or theirs == base:
+        return theirs if ours == base else ours
+    match ours, theirs:
+        case dict(), dict():
+            old = base if isinstance(base, dict) else {}
+            both = ours.keys() & theirs.keys()
+            changed = {k: _merged(old.get(k, _ABSENT), ours[k], theirs[k]) for k in both}
+            return theirs | ours | changed
+        case list(), list():
+            return _merged_lists(base if isinstance(base, list) else [], ours, theirs)
+        case str(), str() if _is_export(ours) and _is_export(theirs):  # Exports are nested as text.
+            parsed = json.loads(base) if _is_export(base) else _ABSENT
+            new = _merged(parsed, json.loads(ours), json.loads(theirs))
+            return json.dumps(new, separators=(",", ":"))
+        case int(), int() if type(ours) is int and base is not _ABSENT:
+            return theirs + ours - (base or 0)
+    return theirs
+
+
+def _is_export(value: object) -> bool:
+    return isinstance(value, str) and value.startswith('{"format":')
+
+
+def _merged_lists(base: list[Any], ours: list[Any], theirs: list[Any]) -> list[Any]:
+    """Their items without those that we removed, and then those that we added."""
+    old, new, saved = ([json.dumps(item) for item in items] for items in (base, ours, theirs))
+    removed, added = _without(old, new), _without(new, old)
+    return [json.loads(item) for item in (*_without(saved, removed), *added)]
+
+
+def _without(items: list[str], others: list[str]) -> list[str]:
+    """Each of `others` cancels the first equal item that is left."""
+    counts, left = Counter(others), []
+    for item in items:
+        counts[item] -= 1
+        if counts[item] < 0:
+            left.append(item)
+    return left
+
+
+# What the hook remembers of one conversation from one event to the next. All of it is bounded.
 
 MAX_AGENTS = 50
 MAX_DIGESTS = 500
@@ -75,7 +209,7 @@ class StateFile:
         with ExitStack() as stack:
             if self._copy is None:
                 try:
-                    stored = stack.enter_context(state_files.remembered(*self._key))
+                    stored = stack.enter_context(remembered(*self._key))
                 except (OSError, StorageError) as error:
                     self._detach(self._read_without_lock(), error)
             yield (state := self._copy or _restored(stored))
@@ -90,7 +224,7 @@ class StateFile:
 
     def _read_without_lock(self) -> State:
         try:
-            return _restored(state_files.recalled(*self._key))
+            return _restored(recalled(*self._key))
         except (OSError, StorageError):
             return State()
 

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._base.extras import needing
-from .._base.threads import off_the_loop
+from .._base.failures import needing
+from .._base.waiting import off_the_loop
 from ._turn import READ_HELP, SEARCH_HELP, Turn
 
 with needing("openai-agents"):

@@ -11,9 +11,8 @@ from itertools import takewhile
 from typing import Annotated, Any, NotRequired, cast
 
 from .. import Run
-from .._base.extras import needing
-from .._base.failures import is_cancellation
-from .._base.threads import off_the_loop
+from .._base.failures import is_cancellation, needing
+from .._base.waiting import off_the_loop
 from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
 
 with needing("langchain"):

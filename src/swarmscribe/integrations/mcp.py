@@ -10,8 +10,7 @@ from typing import Any, Literal, ParamSpec, TypeVar
 import attrs
 
 from .. import Dropped, Run, Status
-from .._base.extras import needing
-from .._base.failures import NotFoundError, SwarmscribeError, describe
+from .._base.failures import NotFoundError, SwarmscribeError, describe, needing
 from ..comprehension import Evaluation, Question, Session, Step, begin, begin_recall
 from ._turn import READ_HELP, SEARCH_HELP
 

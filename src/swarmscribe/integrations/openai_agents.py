@@ -13,8 +13,8 @@ from types import TracebackType
 from typing import Any, Self
 
 from .. import Run
-from .._base.extras import needing
-from .._base.threads import off_the_loop
+from .._base.failures import needing
+from .._base.waiting import off_the_loop
 from ._openai_equipment import Link, equip, has_own_hooks
 from ._turn import Setup, Turn, Verify
 

@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from .. import Run
-from .._base.extras import needing
-from .._base.threads import off_the_loop
+from .._base.failures import needing
+from .._base.waiting import off_the_loop
 from ._turn import Setup, Turn, Verify
 
 with needing("pydantic-ai"):

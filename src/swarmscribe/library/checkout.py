@@ -10,11 +10,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from .._base import disk
+from .._base.disk import read_text
 from .._base.failures import FormatError
-from .._base.files import read_text
 from .._base.git import GitError, git, git_bytes, git_folder, names
 from .._base.text import decode, normalise
-from ..entries.needs import named_files, named_targets, targets_in
+from ..entries.entry import named_files, named_targets, targets_in
 
 MAX_NEEDS = 20
 

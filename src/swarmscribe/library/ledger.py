@@ -8,22 +8,60 @@ line holds those bytes in place of a copy of the entry.
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
+from difflib import SequenceMatcher
+from itertools import accumulate
 from operator import index
 from typing import Any, NamedTuple
 
 import attrs
 
+from .._base.disk import json_object
 from .._base.failures import ConflictError, FormatError, NewerFormatError, NotFoundError, log
-from .._base.files import json_object
-from .._base.text import decode, shorten
+from .._base.text import decode, digest, shorten
 from ..candidates.model import LEARNED_TAG
 from ..entries.changes import Change, ChangeAction
-from ..entries.entry import MAX_REFERENCE_BYTES, digest
+from ..entries.entry import MAX_REFERENCE_BYTES
 from ..store import paths
 from ..store.interface import Replacement, Store
+
+Delta = list[tuple[int, int, str]]
+"""Each item is a start and an end in the source's bytes, and the text that takes their place."""
+
+_MAX_DELTA_BYTES = 1024
+
+_PIECE = re.compile(rb"[^,\s]*[,\s]|[^,\s]+")
+_MAX_PIECES = 2000
+
+
+def _delta_between(source: bytes, target: bytes) -> Delta | None:
+    """The delta that turns `source` into `target`, or None if it would be large."""
+    old, new = source.splitlines(keepends=True), target.splitlines(keepends=True)
+    while old and new and old[-1] == new[-1]:
+        del old[-1], new[-1]
+    old, new = _PIECE.findall(b"".join(old)), _PIECE.findall(b"".join(new))
+    if max(len(old), len(new)) > _MAX_PIECES:
+        return None
+    offsets = [0, *accumulate(map(len, old))]
+    delta = [
+        # Latin-1 gives each byte a character, so a file in any encoding comes back whole.
+        (offsets[start], offsets[end], b"".join(new[first:last]).decode("latin-1"))
+        for tag, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
+        if tag != "equal"
+    ]
+    return delta if len(ascii(delta)) <= _MAX_DELTA_BYTES else None
+
+
+def _with_delta(delta: Delta, source: bytes) -> bytes:
+    for start, end, text in reversed(delta):
+        source = source[:start] + text.encode("latin-1") + source[end:]
+    return source
+
+
+# Making changes so that each is one ledger line, and reversing them.
 
 RECORD_FORMAT = 1
 PATIENCE = 10.0
@@ -75,13 +113,11 @@ class Editor:
             for key, _, old in puts
             if old is not None
         ]
-        if action is ChangeAction.CORROBORATED and len(puts) == len(replaced) == 1:
-            from .deltas import between  # Loads difflib, which only a curator needs.
-
-            if (delta := between(puts[0].data, old := replaced[0].expected)) is not None:
-                self._delete_spares()
-                spare = f"{_SPARES}/{id}-{digest(old)}.md"
-                replaced, more = [replaced[0]._replace(backup=spare)], more | {"delta": delta}
+        is_small = action is ChangeAction.CORROBORATED and len(puts) == len(replaced) == 1
+        if is_small and (delta := _delta_between(puts[0].data, replaced[0].expected)) is not None:
+            self._delete_spares()
+            spare = f"{_SPARES}/{id}-{digest(replaced[0].expected)}.md"
+            replaced, more = [replaced[0]._replace(backup=spare)], more | {"delta": delta}
         record = {
             "format": RECORD_FORMAT,
             **attrs.asdict(change),
@@ -256,11 +292,10 @@ def _written(record: dict[str, Any]) -> set[str]:
 
 def _replaced(store: Store, record: dict[str, Any], key: str, current: bytes) -> bytes:
     """The content of a document before this change. `current` is its content after the change."""
-    from .deltas import applied
 
     backup = f"{paths.HISTORY}/{record['id']}/replaced/{key}"
     if "delta" in record:
-        old = applied(record["delta"], current)
+        old = _with_delta(record["delta"], current)
         if not store.exists(backup := f"{_SPARES}/{record['id']}-{digest(old)}.md"):
             return old
     return store.read(backup, limit=MAX_REFERENCE_BYTES)

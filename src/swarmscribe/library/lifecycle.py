@@ -7,13 +7,13 @@ from typing import NamedTuple
 import attrs
 
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
+from .._base.text import digest
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import (
     MAX_REFERENCE_BYTES,
     Entry,
     Status,
     bookkeeping,
-    digest,
     evidence_key,
     is_held,
     restored,
@@ -22,13 +22,13 @@ from ..entries.entry import (
 )
 from ..entries.skill_file import render
 from ..store import paths
-from .attachments import Files, documents
+from .discovery import Files, documents
 from .ledger import Editor, Put
 from .shelves import Shelved, find, shelf_of
 from .succession import citing, repeated, superseding, with_text_of
 
 
-class Step(NamedTuple):
+class Reshelving(NamedTuple):
     """An entry as it is stored, and what it is to become."""
 
     old: Shelved
@@ -45,12 +45,12 @@ def reshelve(
     *,
     to: str | None = None,
     moves: Sequence[tuple[str, str]] = (),
-    also: Sequence[Step] = (),
+    also: Sequence[Reshelving] = (),
     **more: object,
 ) -> Change:
     """Rewrite an entry, and move it if `to` is given. `also` changes others in the same commit."""
     moves, retire, puts = list(moves), [], []
-    for before, after, shelf in (Step(old, new, to or old.shelf), *also):
+    for before, after, shelf in (Reshelving(old, new, to or old.shelf), *also):
         if shelf != before.shelf:
             moves.append((before.folder, f"{shelf}/{after.name}"))
             retire += _displaced(editor, before, shelf)
@@ -133,7 +133,7 @@ def quarantine(editor: Editor, name: str, why: str, *, harms: bool = False) -> C
     return reshelve(editor, ChangeAction.QUARANTINED, why, old, new, to=paths.QUARANTINE)
 
 
-def folding(old: Shelved, into: Shelved) -> tuple[Step, Step]:
+def folding(old: Shelved, into: Shelved) -> tuple[Reshelving, Reshelving]:
     """The two steps by which one entry is retired, and another gains its text and sources."""
     if old.entry.name == into.entry.name:
         raise ConflictError(f"{old.entry.name!r} cannot be folded into itself")
@@ -141,7 +141,7 @@ def folding(old: Shelved, into: Shelved) -> tuple[Step, Step]:
     if old.shelf == paths.CANON or into.shelf == paths.AWAITING:  # No unapproved text goes live.
         gained = with_text_of(gained, old.entry)
     retired = quarantined(old.entry, folded_into=into.entry.name)
-    return Step(old, retired, paths.QUARANTINE), Step(into, gained, into.shelf)
+    return Reshelving(old, retired, paths.QUARANTINE), Reshelving(into, gained, into.shelf)
 
 
 def fold(editor: Editor, name: str, why: str, into: str) -> Change:
@@ -243,7 +243,9 @@ def _let_in(editor: Editor, waiting: Shelved, why: str) -> Change:
     for earlier in bookkeeping(waiting.entry).replaces:
         if shelf_of(editor.store, earlier, (paths.CANON, paths.AWAITING)):
             old = find(editor.store, earlier, (paths.CANON, paths.AWAITING))
-            retiring.append(Step(old, quarantined(old.entry, replaced_by=name), paths.QUARANTINE))
+            retiring.append(
+                Reshelving(old, quarantined(old.entry, replaced_by=name), paths.QUARANTINE)
+            )
             why += f"; {earlier} is replaced by {name}"
     return reshelve(editor, ChangeAction.APPROVED, why, waiting, new, to=paths.CANON, also=retiring)
 

@@ -5,22 +5,22 @@ from textwrap import dedent, indent
 
 import attrs
 
-from .._base.text import one_line
-from .._base.words import terms
+from .._base.text import one_line, terms
 from ..candidates.model import LEARNED_TAG
 from ..entries.entry import (
+    MANUAL_ONLY,
     Entry,
     Status,
     bookkeeping,
     carried,
     evidence_key,
     full_text,
+    host_keys,
     speeds_recovery,
     text_digest,
     with_bookkeeping,
     with_carried,
 )
-from ..entries.host_keys import MANUAL_ONLY, host_keys
 from ..store.paths import candidate_time
 
 MAX_SOURCES = 20

@@ -7,8 +7,7 @@ import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from .._base.extras import needing
-from .._base.failures import SwarmscribeError
+from .._base.failures import SwarmscribeError, needing
 from .._base.redaction import MASK
 from .._base.text import one_line
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from .._base.diffs import is_instruction
 from .._base.failures import FormatError
-from .._base.instructions import is_instruction
 from .._base.text import shorten
 from .proofs import NO_SURFACE, SHA, VERIFIED, Proof, detail
 from .section import CHAIN, FAST_FOLLOW, IMPLEMENTER, PRODUCTION, TESTER, THERMO, THREADS, Line

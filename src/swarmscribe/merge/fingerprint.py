@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from .._base import diffs
-from .._base.files import StrPath
+from .._base.disk import StrPath
 from .._base.git import commit_id, merge_base
 from .settings import Settings
 

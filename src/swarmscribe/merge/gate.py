@@ -9,12 +9,11 @@ from pathlib import Path
 import attrs
 
 from .._base import arguments
+from .._base.disk import StrPath
 from .._base.failures import FormatError, NotFoundError, describe, log
-from .._base.files import StrPath
-from .._base.git import commit_id, git
+from .._base.git import commit_id, git, normalise_url
 from .._base.markdown import code
 from .._base.redaction import redact
-from .._base.remotes import normalise_url
 from . import ci, facts, history, queries, reading, review, rules
 from .client import GitHub, GitHubError, RejectedError, UncertainError, configured_url, is_denial
 from .findings import Finding, Shown, as_thread

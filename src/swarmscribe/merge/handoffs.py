@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from .._base.disk import write_file
+from .._base.disk import StrPath, is_inside, json_object, read_text, write_file
 from .._base.failures import FormatError, NotFoundError
-from .._base.files import StrPath, is_inside, json_object, read_text
 from .._base.git import GitError, git, top_level
 from .._base.markdown import code
 from . import proofs

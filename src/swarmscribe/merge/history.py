@@ -7,9 +7,9 @@ from pathlib import Path
 import attrs
 
 from .._base import diffs
+from .._base.diffs import skill_folders
 from .._base.failures import describe
 from .._base.git import GitError, commit_id, git_bytes, merge_base, names
-from .._base.instructions import skill_folders
 from .findings import Shown, shown_lines
 from .fingerprint import diff_fingerprint
 from .settings import Settings

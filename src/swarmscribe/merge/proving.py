@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from .._base.files import StrPath
+from .._base.disk import StrPath
 from .._base.git import commit_id, git_bytes, names, top_level
 from .._base.markdown import code
 from .._base.processes import run

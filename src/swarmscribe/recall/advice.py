@@ -1,13 +1,396 @@
-"""Writing the advice that is appended to a tool's result. Pure functions."""
+"""Choosing the lessons for an error or an edit, and writing them as advice.
 
-from collections.abc import Sequence
+A symptom is a text in which an entry says what it is for, such as its trigger. Throughout, `said`
+holds a symptom's words and `seen` holds an error's. The rules are strict, since a wrong hint costs
+more than none.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import attrs
 
-from .._base.patterns import lazy
-from .._base.text import shorten, visible
+from .._base.text import lazy, shorten, visible
+from ..calls.errors import (
+    FILE,
+    Error,
+    Sort,
+    Word,
+    missing_program,
+    reported_in,
+    rule_of,
+    signature,
+    words_in,
+)
+from ..calls.programs import names
 from ..reflex import Signal
 from .briefing import HOW_TO_CORRECT, Offer, has_an_entry, skill_lines
+from .cards import Card
+
+_IN_ERROR = lazy(
+    r"(?i)no module named|^KeyError|no such (?:file|table|column|module)|not (?:be )?found|missing"
+    r"|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:find|load|resolve|locate|open)"
+    r"|(?:not|n't) (?:set|defined|exist|installed)|unresolved import|must be set|is required"
+)
+_BEFORE = (
+    r"(?:(?:can'?t|cannot|couldn't|could not|unable to|fails? to|won't|doesn't|does not) "
+    r"(?:import|find|load|resolve|locate|see)|missing|needs?|requires?|without|lacks?|(?:has|is) no"
+    r"|(?:Import|ModuleNotFound|Key|Load)Error (?:for|on|of|about)"
+    r"|(?:crash|complain|fail)\w* (?:about|on|over))"
+    r"(?: (?:the|a|an|our|module|package|variable|file|env|var))* "
+)
+_AFTER = (
+    r"(?: (?:module|package|variable|file|binary|command|is|are|was))* (?:missing|unset|undefined"
+    r"|(?:not|isn't|can't be|cannot be) "
+    r"(?:set|found|installed|defined|available|import\w+|on PATH))"
+)
+_NAMED = lazy(r"(?<!\w)\0([a-z]*)")
+_NAME = r"""(?<![\w./-])[`'"]?\0[`'"]?(?![\w/-]|\.\w)"""
+# An ordinary word must end its phrase: "cannot find pytest fixtures" is not about pytest.
+_END = r"(?! (?!(?:in|on|when|from|after|under|during|because|package|module|and|so)\b)\w)"
+_NAME_IS_MISSING = lazy(rf"(?i)\b{_BEFORE}{_NAME}|{_NAME}{_AFTER}")
+_WORD_IS_MISSING = lazy(rf"(?i)\b{_BEFORE}{_NAME}{_END}|{_NAME}{_AFTER}")
+
+
+@lru_cache(maxsize=256)
+def missing_name(line: str) -> str:
+    """The name of the module, file or other thing that an error line says is missing, or ""."""
+    if program := missing_program(line):
+        return program
+    if not _IN_ERROR.search(line):
+        return ""
+    names = [word for word in words_in(line) if word.sort is Sort.NAME]
+    key = next((word.key for word in sorted(names, key=lambda word: not word.quoted)), "")
+    written = key and _NAMED.search(marked(line, key))  # The key lacks the word's ending.
+    return f"{key}{written[1]}" if written else ""
+
+
+def says_missing(text: str, name: str) -> bool:
+    pattern = _WORD_IS_MISSING if name.isalpha() else _NAME_IS_MISSING
+    return "\0" in (text := marked(text, name)) and pattern.search(text) is not None
+
+
+def marked(text: str, name: str) -> str:
+    """Lower-case `text` and replace `name` with a null, so that one pattern serves any name."""
+    return text.lower().replace(name.lower(), "\0")
+
+
+# Deciding whether an entry is about an error.
+
+WEIGHTS = {Sort.EMPTY: 0.0, Sort.COMMON: 0.3, Sort.CLASS: 0.5, Sort.PLAIN: 1.0, Sort.NAME: 2.0}
+MIN_EVIDENCE = 2.0
+"""The weight that shared words need. An error's class and common words alone stay below it."""
+MOST, NEARLY_ALL = 0.6, 0.8
+"""Thresholds for the share of a symptom's weight that the error has too, or the reverse."""
+
+MIN_GIST = 3.0
+"""The weight that a lesson must share with an error that it does not quote."""
+
+_UNCOMMON_LENGTH = 7
+_PHRASE = 0.5
+_BRIEF = 200
+_SAME_LINE = 100.0
+_MAX_COMMON = 0.9
+_NEARBY_NAME = 1.5
+_SITUATION = re.compile(r"(?i) (?:when(?:ever)?|while|after|during|because|if|since|unless|once) ")
+_QUOTATION = re.compile(r'[^"]{0,60}"(.+)"')
+_SENTENCE = re.compile(r"(?<=[a-z)]{2}[.;!?]) +(?=[A-Z])")
+_ASSERTS = re.compile(r"(?i)assert|expect\(")
+_HAS_A_PREFIX = re.compile(r"(?i)^(?:\W*(?:error|fatal)|npm err|e:? |\S+: )|\w[:(]\d")
+_TELLING = (Sort.PLAIN, Sort.NAME)
+
+
+class _Keys(NamedTuple):
+    """The words of a text, for looking one up."""
+
+    whole: frozenset[str]
+    endings: frozenset[str]
+    """Of each path, the shorter paths that it ends with."""
+    phrases: frozenset[tuple[str, str]]
+    """Each pair of adjacent words."""
+
+    def has_phrase(self, one: Word, other: Word) -> bool:
+        sorts = {one.sort, other.sort}
+        is_telling = Sort.EMPTY not in sorts and not sorts.isdisjoint(_TELLING)
+        return is_telling and (one.key, other.key) in self.phrases
+
+    def has(self, word: Word) -> bool:
+        if word.key in self.whole or word.key in self.endings:
+            return True
+        return "/" in word.key and not self.whole.isdisjoint(_endings(word.key))
+
+
+class MetError:
+    """One error of a call. It is read once, however many entries it is compared with."""
+
+    def __init__(self, error: Error, command: str) -> None:
+        self.line, self.words, self.keys = error.line, words_in(error.line), _keys(error.line)
+        self.message = [word for word in self.words if word.sort is not Sort.EMPTY]
+        self.asserts = _ASSERTS.match(error.line) is not None
+        rule = rule_of(error.line)
+        self.rules = {rule, rule.rpartition("/")[2]} if rule else set()
+        """Its linter's rule, with and without the name of the plugin that has it."""
+        self.codes = {
+            word.key
+            for word in self.words
+            if word.sort is Sort.CLASS and not word.key.endswith(("error", "exception"))
+        }
+        self.command, self._context = command.lower(), error.context.lower()
+
+    def is_in_command(self, word: Word) -> bool:
+        return _mentions(self.command, word)
+
+    def is_around(self, word: Word) -> bool:
+        """Whether the command, or a line near the error, has the word."""
+        return self.is_in_command(word) or _mentions(self._context, word)
+
+
+def fit(card: Card, failures: Sequence[MetError]) -> float:
+    """How surely an entry is about one of a call's errors, or 0 if that is in doubt."""
+    lesson = _keys(*card.symptoms, card.gist)
+    # A long description shares a few words with any error, so it must quote this one.
+    is_brief = card.gist or sum(map(len, card.symptoms)) <= _BRIEF
+    scores = [0.0]
+    for error in failures:
+        if any(_names_the_rule(text, rule) for rule in error.rules for text in card.symptoms):
+            return _SAME_LINE
+        # A failed assertion shows the task's own values, which may be any lesson's words.
+        is_by_chance = error.asserts and not any(map(_ASSERTS.search, (*card.symptoms, card.gist)))
+        scores.append(0.0 if is_by_chance else _by_absence(card, error))
+        shared = set(filter(lesson.has, error.message))
+        # The command's own words, which an error often repeats, show nothing about its cause.
+        is_related = not all(map(error.is_in_command, shared))
+        for symptom in _statements(card.symptoms):
+            if _is_same_line(symptom, error.line):
+                return _SAME_LINE
+            if error.codes and _names_only_the_code(symptom, error):
+                scores.append(MIN_GIST)
+            if is_by_chance and _share(error.words, shared) < NEARLY_ALL:
+                continue
+            if is_related and not _contradicts(words_in(symptom), lesson, error):
+                scores.append(_by_symptom(symptom, error))
+                scores += [_by_gist(symptom, lesson, shared, error)] if is_brief else []
+    return max(scores)
+
+
+def _names_the_rule(symptom: str, rule: str) -> bool:
+    """Whether a symptom has a linter's rule. One that is an ordinary word needs brackets."""
+    if rule.isalpha() and len(rule) < _UNCOMMON_LENGTH:
+        return f"({rule})" in symptom or f"[{rule}]" in symptom or f"`{rule}`" in symptom
+    return bool(re.search(r"(?<![\w-])\0(?![\w-])", marked(symptom, rule)))
+
+
+def _names_only_the_code(symptom: str, error: MetError) -> bool:
+    """Whether a symptom has the error's code, and nothing else but the job that failed."""
+    said = [word for word in words_in(symptom) if word.sort >= Sort.CLASS]
+    return any(word.key in error.codes for word in said) and all(
+        error.keys.has(word) or error.is_in_command(word) or word.key in names() for word in said
+    )
+
+
+def _contradicts(said: Sequence[Word], lesson: _Keys, error: MetError) -> bool:
+    return _is_other_complaint(said, error.words, lesson) or _differ(said, lesson, error)
+
+
+def _by_symptom(symptom: str, error: MetError) -> float:
+    said, seen, in_line = words_in(symptom), error.words, error.keys
+    shared = set(filter(_keys(symptom).has, error.message))
+    if all(map(error.is_in_command, shared)):
+        return 0.0
+    nearby = {w for w in said if w.sort is Sort.NAME and not in_line.has(w) and error.is_around(w)}
+    evidence = _evidence(shared) + _NEARBY_NAME * sum(not word.quoted for word in nearby)
+    message = {word for word in error.message if word.sort is not Sort.CLASS}
+    if evidence < MIN_EVIDENCE:
+        # A short message has few words to share, so it is enough that the symptom quotes them all.
+        quotes_all = message <= shared and message <= {*_longest_run(said, seen)}
+        if not (quotes_all and any(word.sort in _TELLING for word in message)):
+            return 0.0
+        evidence = MIN_EVIDENCE
+    of_error = _share(seen, shared)
+    if len(shared) + len(nearby) == 1:  # A lone word must be an identifier, and most of the error.
+        return evidence * (of_error >= MOST and not next(iter(shared)).key.isalpha())
+    # The words after "when" tell what the agent was doing, and may be missing from the output.
+    claim = words_in(_SITUATION.split(symptom)[0])
+    claim = claim if any(map(in_line.has, claim)) else said
+    of_symptom = _share(claim, {w for w in claim if in_line.has(w) or error.is_around(w)})
+    agree = max(of_symptom, of_error) >= NEARLY_ALL or (of_symptom >= MOST and of_error >= MOST / 2)
+    return evidence * (agree or _evidence(_longest_run(said, seen)) >= 1.5 * MIN_EVIDENCE)
+
+
+def _by_gist(symptom: str, lesson: _Keys, shared: set[Word], error: MetError) -> float:
+    """Score a short lesson, which may paraphrase the error or name it only in its body."""
+    said, seen, in_line = words_in(symptom), error.words, error.keys
+    if not any(word.sort in _TELLING or _code_weight(word) for word in shared):
+        return 0.0
+    absent = [word for word in said if not (in_line.has(word) or error.is_around(word))]
+    if any(word.sort in (Sort.NAME, Sort.CLASS) for word in absent):
+        return 0.0
+    evidence = _evidence(map(_as_named, shared)) + sum(map(_code_weight, shared))
+    phrases = min(2, sum(lesson.has_phrase(*pair) for pair in pairwise(seen)))
+    evidence += _PHRASE * phrases
+    unknown = [word for word in _first_sentence(error.line) if word not in shared]
+    is_about_another = any(_is_subject(w) and not error.is_in_command(w) for w in unknown)
+    is_covered = len(shared) > 1 and _evidence(unknown) <= WEIGHTS[Sort.CLASS]
+    if is_covered and phrases:
+        return max(evidence, MIN_EVIDENCE)
+    has_code = any(_code_weight(word) and word in said for word in shared)
+    if (is_covered or (has_code and not is_about_another)) and evidence >= MIN_EVIDENCE:
+        return evidence
+    evidence += any(w.sort in _TELLING and not in_line.has(w) and w not in absent for w in said)
+    return evidence * (evidence >= MIN_GIST + is_about_another)
+
+
+def _by_absence(card: Card, error: MetError) -> float:
+    """Score a lesson that says, in any wording, that the thing which the error names is missing."""
+    if not (name := missing_name(error.line)):
+        return 0.0
+    # In a body, an ordinary word may be about anything.
+    texts = card.symptoms if name.isalpha() else (*card.symptoms, card.gist)
+    return MIN_EVIDENCE * any(says_missing(text, name) for text in texts)
+
+
+def _is_other_complaint(said: Sequence[Word], seen: Sequence[Word], lesson: _Keys) -> bool:
+    """Whether the two say different things of one name, such as "undefined" and "too few"."""
+    ours = {word.key for word in said if word.sort is Sort.COMMON}
+    theirs = {w.key for w in seen if w.sort in (Sort.COMMON, Sort.PLAIN)}
+    return len(ours) > 1 and len(theirs) > 1 and lesson.whole.isdisjoint(theirs - {"no", "not"})
+
+
+def _first_sentence(line: str) -> Sequence[Word]:
+    """The words of an error's first sentence. The rest is usually the tool's own advice."""
+    return words_in(_SENTENCE.split(line)[0])
+
+
+def _is_subject(word: Word) -> bool:
+    """Whether a word names what the error is about, and is not just a file's path or a flag."""
+    is_place = re.search(r"\.\w{1,4}$|^-" if word.quoted else r"/|\.\w{1,6}$|^-", word.key)
+    return word.sort is Sort.NAME and not is_place
+
+
+def _code_weight(word: Word) -> float:
+    """The extra weight of an error code, which is more specific than an exception's class."""
+    return 0.0 if word.sort is not Sort.CLASS or word.key.isalpha() else 1 + ("_" in word.key) / 2
+
+
+def _as_named(word: Word) -> Word:
+    """Treat an ordinary word that the error quotes as plain, since a lesson may use it that way."""
+    return (
+        word._replace(sort=Sort.PLAIN, quoted=False) if word.quoted and word.key.isalpha() else word
+    )
+
+
+def _is_same_line(symptom: str, line: str) -> bool:
+    if not (found := signature(line)):
+        return False
+    for wanted in _signatures(symptom):
+        if wanted == found or (FILE in wanted and _with_any_file(wanted).fullmatch(found)):
+            return True
+    return False
+
+
+@lru_cache(maxsize=4096)
+def _signatures(symptom: str) -> frozenset[str]:
+    """The signatures of a symptom and of what it quotes, with and without a label like "error:"."""
+    quotation = _QUOTATION.fullmatch(symptom)
+    texts = [symptom, quotation[1]] if quotation else [symptom]
+    texts += reported_in(texts[-1:], is_an_error=False) if _HAS_A_PREFIX.search(texts[-1]) else []
+    return frozenset(map(signature, texts))
+
+
+@lru_cache(maxsize=256)
+def _with_any_file(wanted: str) -> re.Pattern[str]:
+    return re.compile(r"[ /]?\S+".join(map(re.escape, re.split(f" ?{FILE}", wanted))))
+
+
+def _mentions(text: str, word: Word) -> bool:
+    if word.key not in text:
+        return False
+    is_whole = word.sort in (Sort.NAME, Sort.CLASS) and not word.key.isalpha()
+    return bool(re.search(r"(?<!\w)\0(?!\w)" if is_whole else r"(?<!\w)\0", marked(text, word.key)))
+
+
+def _differ(said: Sequence[Word], lesson: _Keys, error: MetError) -> bool:
+    """Whether the symptom and the error each have a class, or a subject, that the other lacks."""
+    if not (theirs := {w for w in error.message if not lesson.has(w)}):
+        return False
+    ours = [w for w in said if not error.keys.has(w)]
+    for sort in (Sort.CLASS, Sort.NAME):
+        if any(w.sort is sort for w in theirs) and any(
+            w.sort is sort and (w.quoted or not error.is_around(w)) and not _is_job(w, said, error)
+            for w in ours
+        ):
+            return True
+    return any(
+        one in ours and other in theirs and (one.quoted or not error.is_in_command(one))
+        for one, other in _counterparts(said, error.words)
+    )
+
+
+def _is_job(word: Word, said: Sequence[Word], error: MetError) -> bool:
+    """Whether a symptom opens with the program that failed, as in "`make` says ..."."""
+    return word == said[0] and error.command.startswith(word.key)
+
+
+def _counterparts(said: Sequence[Word], seen: Sequence[Word]) -> Iterable[tuple[Word, Word]]:
+    """Pairs of distinctive words, one from each text, that follow or precede the same two words."""
+    for one, other in ((said, seen), (said[::-1], seen[::-1])):
+        after = {(a.key, b.key): c for a, b, c in zip(other, other[1:], other[2:], strict=False)}
+        for a, b, c in zip(one, one[1:], one[2:], strict=False):
+            rival = after.get((a.key, b.key))
+            # The word before a name says what it names, as in: column "id" does not exist.
+            sorts = (*_TELLING, Sort.COMMON) if b.quoted and one is not said else _TELLING
+            if rival and c.sort in sorts and rival.sort in sorts:
+                yield c, rival
+
+
+def _longest_run(said: Sequence[Word], seen: Sequence[Word]) -> Sequence[Word]:
+    """The highest-weighted run of three or more of the error's words that the symptom quotes."""
+    text, runs, start = f" {' '.join(word.key for word in said)} ", [seen[:0]], 0
+    for end in range(1, len(seen) + 1):
+        while start < end and f" {' '.join(word.key for word in seen[start:end])} " not in text:
+            start += 1
+        runs += [seen[start:end]] * (end - start >= 3)
+    return max(runs, key=_evidence)
+
+
+def _evidence(words: Iterable[Word]) -> float:
+    sorts = [word.sort for word in set(words)]
+    common = sorts.count(Sort.COMMON) * WEIGHTS[Sort.COMMON]
+    return min(common, _MAX_COMMON) + sum(WEIGHTS[s] for s in sorts if s is not Sort.COMMON)
+
+
+def _share(words: Iterable[Word], found: set[Word]) -> float:
+    whole = sum(WEIGHTS[word.sort] for word in set(words))
+    return whole and sum(WEIGHTS[word.sort] for word in found) / whole
+
+
+@lru_cache(maxsize=4096)
+def _statements(symptoms: tuple[str, ...]) -> tuple[str, ...]:
+    """Split long symptoms into sentences, since each sentence may cover a different error."""
+    return tuple(part for text in symptoms for part in _SENTENCE.split(text) if len(text) > 120) + (
+        tuple(text for text in symptoms if len(text) <= 300)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _keys(*texts: str) -> _Keys:
+    whole = frozenset(word.key for text in texts for word in words_in(text))
+    endings = frozenset(end for key in whole if "/" in key for end in _endings(key))
+    phrases = frozenset((a.key, b.key) for text in texts for a, b in pairwise(words_in(text)))
+    return _Keys(whole, endings, phrases)
+
+
+def _endings(path: str) -> list[str]:
+    """The shorter paths that a file's path ends with. A package has none, as its end may recur."""
+    parts = path.split("/")
+    is_file = "." in parts[-1] or not parts[0]
+    return ["/".join(parts[start:]) for start in range(1, len(parts))] if is_file else []
+
+
+# Writing the advice that is appended to a tool's result.
 
 MAX_ENTRIES = 2
 MAX_CHARACTERS = 1800

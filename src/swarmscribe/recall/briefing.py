@@ -9,7 +9,7 @@ from .._base.text import one_line, visible
 from ..entries.entry import Status
 from .cards import Card
 from .learnings import HEADING, Learning
-from .rivals import is_later
+from .ranking import is_later
 
 DEFAULT_LIMIT = 3
 DEFAULT_TOKENS = 2048

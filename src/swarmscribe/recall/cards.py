@@ -1,11 +1,78 @@
 """Cards: what the index stores about each document, so that a search need not open its file."""
 
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
-from ..entries.entry import Entry, bookkeeping, evidence_key, shown_fields, speeds_recovery
-from ..entries.host_keys import is_manual
+from .._base.markdown import fences
+from .._base.text import lazy
+from ..calls.errors import MAX_LINE, reported_in
+from ..entries.entry import (
+    Entry,
+    bookkeeping,
+    evidence_key,
+    is_manual,
+    shown_fields,
+    speeds_recovery,
+)
 from ..library.succession import written_at
-from .quotations import quoted_errors
+
+_MAX_QUOTED = 12
+_MAX_SCANNED = 50_000
+_MAX_BLOCK = 4_000
+_LEAD = 150
+
+_OUTPUT_LANGUAGES = ("text", "txt", "plain", "console", "log", "output", "term", "sh", "bash")
+_ANNOUNCES = lazy(r"(?i)error|fail|symptom|problem|message|stops with|complain|crash|\bsee\b")
+# Pieces of an error's words. Most lack their first letter, so that they fit in either case.
+_SIGNS = (
+    *("rror", "RROR", "ERR", "xception", "atal", "ot found", "denied", "annot ", "ail", "o such"),
+    *("nable to", "ould not", "refused"),
+)
+_QUOTATION = lazy(r'`([^`]++)`|"([^"]++)"|“([^”]++)”')
+
+
+def quoted_errors(body: str) -> list[str]:
+    """The error messages in a body's blocks of output, in quotes, or on lines of their own."""
+    found = (line for line in _reported(body[:_MAX_SCANNED]) if " " in line or "-" in line)
+    return list(dict.fromkeys(islice(found, _MAX_QUOTED)))
+
+
+def _reported(body: str) -> Iterator[str]:
+    start = 0
+    for fence in fences(body) if "```" in body or "~~~" in body else ():
+        yield from _in_prose(body[start : fence.start])
+        is_announced = _ANNOUNCES.search(body, max(start, fence.start - _LEAD), fence.start)
+        block = body[fence.start : fence.end][:_MAX_BLOCK]
+        is_output = fence.language.startswith(_OUTPUT_LANGUAGES) or not fence.language
+        if "rror: " in block or (is_output and (is_announced or any(s in block for s in _SIGNS))):
+            lines = [line.strip() for line in block.splitlines()[1 : -1 if fence.closed else None]]
+            shown = [line for line in lines if not line.startswith(("# ", "$ "))]
+            yield from reported_in(shown, is_an_error=is_output and bool(is_announced))
+        start = fence.end
+    yield from _in_prose(body[start:])
+
+
+def _in_prose(text: str) -> Iterator[str]:
+    starts = set()
+    for sign in _SIGNS:  # This is many times quicker than a look at each line.
+        place = -1
+        while (place := text.find(sign, place + 1)) >= 0:
+            starts.add(text.rfind("\n", max(0, place - MAX_LINE), place) + 1)
+    for start in sorted(starts):
+        line = text[start : start + 2 * MAX_LINE].partition("\n")[0]
+        for quoted in map("".join, _QUOTATION.findall(line)):
+            if " " in quoted:
+                yield from reported_in([quoted], is_an_error=quoted.count(" ") > 1)
+        if ": " in line or "!" in line:
+            cells = line.split("|") if line.startswith("|") else [line]
+            yield from reported_in([cell.lstrip(" \t>#*-") for cell in cells], is_an_error=False)
+
+
+# Cards: what the index stores about each document, so that a search need not open its file.
 
 LIBRARY = "library"
 LEARNINGS = "learnings"
@@ -111,3 +178,69 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)
     return Indexable(card, (entry.name, " ".join(about), entry.body))
+
+
+# Finding the entries whose `paths` match a file.
+
+_PART = re.compile(r"\*\*/|\*\*|[*?]|\{[^{}]*\}|\[[^\]/]+\]|[^*?{\[]+|.", re.S)
+_WILD = re.compile(r"[*?{\[]")
+_MAX_PATH = 4096
+"""No file system in common use has a longer path."""
+_MAX_STARS = 6
+"""A pattern with more could take very long to match, so it matches nothing."""
+
+
+class PathFinder:
+    """Indexes patterns by their last literal part, so that a file is tried against few of them."""
+
+    def __init__(self, cards: Iterable[Card]) -> None:
+        self._by_name: dict[str, list[tuple[str, Card]]] = {}
+        for card in cards:
+            for pattern in map(_tidied, card.paths if card.in_use else ()):
+                plain = [part for part in pattern.split("/") if part and not _WILD.search(part)]
+                self._by_name.setdefault(plain[-1] if plain else "", []).append((pattern, card))
+
+    def find(self, path: str) -> list[Card]:
+        """The cards that match a file, with the most specific pattern first.
+
+        Every tail of an absolute path is tried, since the top of its work tree is not known.
+        """
+        if len(path) > _MAX_PATH:
+            return []
+        parts = posixpath.normpath(_tidied(path)).split("/")
+        is_absolute = re.match(r"[\\/~]|[A-Za-z]:", path)
+        forms = ["/".join(parts[start:]) for start in range(len(parts) if is_absolute else 1)]
+        found = [
+            (pattern, card)
+            for name in {"", *parts}
+            for pattern, card in self._by_name.get(name, ())
+            if any(map(_compiled(pattern).fullmatch, forms))
+        ]
+        found.sort(key=lambda pair: (-len(_WILD.sub("", pair[0])), pair[1].name))
+        return list(dict.fromkeys(card for _, card in found))
+
+
+def _tidied(path: str) -> str:
+    return path.strip().replace("\\", "/").removeprefix("./").lstrip("/")
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """As in `.gitignore`: a name alone matches in any folder, and a folder matches all in it."""
+    if len(re.findall(r"\*+", pattern)) > _MAX_STARS:
+        return re.compile("(?!)")
+    pattern = pattern.rstrip("/")
+    return re.compile(("" if "/" in pattern else "(?:.*/)?") + _translated(pattern) + "(?:/.*)?")
+
+
+def _translated(pattern: str) -> str:
+    def translate(part: str) -> str:
+        if part[0] == "{" and len(part) > 1:
+            return f"(?:{'|'.join(map(_translated, part[1:-1].split(',')))})"
+        if part[0] == "[" and len(part) > 1:  # Web frameworks also have folders named `[id]`.
+            ranges = re.fullmatch(r"\[(!?)((?:a-z|A-Z|0-9|\w)+)\]", part)
+            choice = ranges and f"|[{'^' * len(ranges[1])}{ranges[2]}]"
+            return f"(?:{re.escape(part)}{choice or ''})"
+        return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(part, re.escape(part))
+
+    return "".join(map(translate, _PART.findall(pattern)))

@@ -1,14 +1,45 @@
-"""BM25F, and the judgement of whether a match is good enough to show. Pure functions."""
+"""Ranking matches by BM25F, and putting the later of two rivals first. Pure functions.
+
+A row is packed into one large integer, in which each number has a lane of 32 bits.
+Multiplying and adding such integers then works on all their lanes at once. Only the final result
+must fit its lanes, and none of its numbers may be negative.
+
+Such lessons are rivals. No rule can tell whether they disagree, so the agent gets both, and is told
+which is later.
+"""
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+import re
+import sys
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
-from .._base.words import term_counts, vocabulary
+from .._base.text import term_counts, terms, vocabulary
 from ..entries.entry import Status
-from . import lanes
+from ..library.succession import start_of_day
 from .cards import Card
+
+BITS = 32
+
+
+def pack(numbers: Iterable[int]) -> int:
+    return int.from_bytes(_little_endian(array("I", numbers)), "little")
+
+
+def unpack(packed: int, count: int) -> list[int]:
+    return _little_endian(array("I", packed.to_bytes(count * BITS // 8, "little"))).tolist()
+
+
+def _little_endian(numbers: "array[int]") -> "array[int]":
+    if sys.byteorder == "big":
+        numbers.byteswap()
+    return numbers
+
+
+# BM25F, and the judgement of whether a match is good enough to show.
 
 FIELD_WEIGHTS = (10.0, 7.0, 0.8)
 """The weights of a document's name, description and body, in that order."""
@@ -40,7 +71,7 @@ _GENERIC_WEIGHT = 0.4
 # Shares and weights are fixed-point integers on these scales, so that sums are exact in any order.
 # A query's weights add up to about `_WEIGHT_PARTS`, which keeps every score within a 32-bit lane.
 _SHARE_PARTS = 1 << 13
-_WEIGHT_PARTS = (1 << lanes.BITS) // _SHARE_PARTS - MAX_QUERY_TERMS - 1
+_WEIGHT_PARTS = (1 << BITS) // _SHARE_PARTS - MAX_QUERY_TERMS - 1
 _WORDS_BESIDE_MEANING = 0.9
 _MEAN_STEP = 1.01
 _COMMON = 25
@@ -61,7 +92,7 @@ class Postings:
         changes = in_use | {place: 0 for place in gone if place in self.in_use}
         if self._packed and len(changes) < _COMMON:
             for place, new in changes.items():
-                self._packed += (new - self.in_use.get(place, 0)) << lanes.BITS * place
+                self._packed += (new - self.in_use.get(place, 0)) << BITS * place
         else:
             self._packed = 0
         self.in_use.update(in_use)
@@ -75,7 +106,7 @@ class Postings:
             shares = [0] * places
             for place, value in self.in_use.items():
                 shares[place] = value
-            self._packed = lanes.pack(shares)
+            self._packed = pack(shares)
         return self._packed
 
 
@@ -194,7 +225,7 @@ def _sums(places: int, postings: list[Postings], weights: list[int], everywhere:
             rare.append((parts, found.in_use))
         if everywhere:
             rare.append((parts, found.others))
-    sums = lanes.unpack(packed, places) if packed else [0] * places
+    sums = unpack(packed, places) if packed else [0] * places
     for parts, shares in rare:
         for place, value in shares.items():
             sums[place] += parts * value
@@ -254,3 +285,101 @@ def fits(match: Match) -> bool:
 
 def generic_terms() -> frozenset[str]:
     return vocabulary(_GENERIC)
+
+
+# Putting the later of two lessons on one subject first.
+
+POOL = 20
+"""How many further matches are searched for the later rivals of the best ones."""
+
+_OPENING = 500
+_MIN_SHARED = 0.3
+"""The share of two triggers' terms, or of the shorter lesson's, that the other must have."""
+_NEARLY_AS_GOOD = 0.75
+"""A later rival with this share of an entry's score may take that entry's place."""
+
+
+class Topic(NamedTuple):
+    asks: frozenset[str]
+    """The terms of a lesson's description."""
+    things: frozenset[str]
+    """Those of them that are not verbs in -ing, which writers vary most."""
+    says: frozenset[str]
+    """The terms of the description and of the start of the body."""
+    phrases: frozenset[tuple[str, ...]]
+    """Each run of four terms in the start of the body, by which a quoted error is recognised."""
+
+
+@lru_cache(maxsize=1024)
+def topic(description: str, body: str) -> Topic:
+    every = frozenset(term_counts(description))
+    asks = every - generic_terms() or every
+    things = asks.intersection(term_counts(re.sub(r"\b\w+ing\b", "", description)))
+    said = terms(body[:_OPENING])
+    phrases = zip(said, said[1:], said[2:], said[3:], strict=False)
+    return Topic(asks, things, every.union(said), frozenset(phrases))
+
+
+def are_rivals(one: Topic, other: Topic) -> bool:
+    # "No module named yaml" and "No module named toml" are one sentence about two things.
+    own = len(one.things - other.says), len(other.things - one.says)
+    if min(own) and len(one.asks & other.asks) >= 2 * max(own):
+        return False
+    shared = len(one.asks & other.says) + len(other.asks & one.says)
+    common = len(one.says & other.says - generic_terms())
+    is_asked_alike = shared >= _MIN_SHARED * (len(one.asks) + len(other.asks))
+    is_said_alike = common >= max(2, _MIN_SHARED * min(len(one.says), len(other.says)))
+    return shared > 0 and (is_asked_alike or is_said_alike or bool(one.phrases & other.phrases))
+
+
+def is_later(card: Card, other: Card) -> bool:
+    """Whether `card` is a later lesson on the subject of `other`."""
+    if other.written == start_of_day(card.written) and not card.knew_a_rival:
+        return False  # A shared file gives only the day, so either may be the later one.
+    return card.written > other.written > 0 and are_rivals(_topic_of(card), _topic_of(other))
+
+
+def _asks_again(card: Card, other: Card) -> bool:
+    """Whether `card` is a later rival, and one of the two covers all of the other's trigger."""
+    if not is_later(card, other):
+        return False
+    ours, theirs = _topic_of(card), _topic_of(other)
+    return ours.things <= theirs.says or theirs.things <= ours.says
+
+
+def are_close_rivals(one: Card, other: Card) -> bool:
+    """Whether one card is later than the other, and they answer the very same question."""
+    return _asks_again(one, other) or _asks_again(other, one)
+
+
+def comes_along(score: float, card: Card, given: tuple[float, Card]) -> bool:
+    """Whether a card that does not fit a task is given all the same, as a later rival."""
+    return _asks_again(card, given[1]) or (2 * score >= given[0] and is_later(card, given[1]))
+
+
+def best(scored: Sequence[tuple[float, Card]], limit: int) -> list[Card]:
+    """Choose from cards that are given best first. Each comes before its earlier rivals.
+
+    A later rival is not left out for lack of room, if it is nearly as good.
+    """
+    chosen = list(scored[:limit])
+    for score, card in scored[limit:]:
+        earlier = [p for p in chosen if score >= _NEARLY_AS_GOOD * p[0] and _asks_again(card, p[1])]
+        if earlier:
+            chosen[chosen.index(min(earlier, key=lambda pair: pair[1].written))] = score, card
+    cards, ordered = [card for _, card in chosen], dict[str, Card]()
+    latest_first = sorted(cards, key=lambda card: -card.written)
+
+    def place(card: Card) -> None:
+        for rival in latest_first:
+            if rival.name not in ordered and is_later(rival, card):
+                place(rival)
+        ordered.setdefault(card.name, card)
+
+    for card in cards:
+        place(card)
+    return list(ordered.values())
+
+
+def _topic_of(card: Card) -> Topic:
+    return topic(card.description, card.opening)

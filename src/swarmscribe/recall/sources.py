@@ -8,12 +8,19 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from .._base import disk
+from .._base.disk import StrPath, is_inside
 from .._base.failures import FormatError, describe, log
-from .._base.files import StrPath, is_inside
-from ..entries.bookkeeping import PREFIX
-from ..entries.entry import MAX_DOCUMENT_BYTES, Entry, Status, digest
-from ..library.attachments import may_be_manual, read_files, with_files
-from ..library.discovery import EXPORT_MARKER, Found, discover, retired
+from .._base.text import digest
+from ..entries.entry import MAX_DOCUMENT_BYTES, PREFIX, Entry, Status
+from ..library.discovery import (
+    EXPORT_MARKER,
+    Found,
+    discover,
+    may_be_manual,
+    read_files,
+    retired,
+    with_files,
+)
 from .cards import LEARNINGS
 
 SOLUTIONS = "docs/solutions"

@@ -1,13 +1,261 @@
-"""The triggers, as rules over the digests of recent calls."""
+"""Noticing a loop, by rules over the digests of an agent's recent calls."""
 
+import hashlib
+import posixpath
+import re
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from .reverts import ANY_FILE, Change
-from .settings import Settings
+import attrs
+
+from .._base.redaction import redact_ends, visible_after_redaction
+from .._base.text import lazy, one_line, shorten, without_colour
+from ..calls.call import (
+    COMMAND_KEYS,
+    UNKNOWN_FILE,
+    ToolCall,
+    as_text,
+    command_of,
+    is_edit_tool,
+    runs_code,
+)
+from ..calls.errors import reports_success, shows_success
+from ..calls.programs import Does
+from ..calls.shell import ShellCommand, is_path, parse
+from .capabilities import Capability
 from .signals import Level, Loop
+
+SKILL_TOOLS = {"skill_search": Capability.SKILLS, "skill_read": Capability.SKILLS}
+DEFAULT_TOOLS = {
+    **SKILL_TOOLS,
+    "shell": Capability.SHELL,
+    **dict.fromkeys(("read_file", "search_files", "list_files"), Capability.FILES),
+    **dict.fromkeys(("git_status", "git_diff"), Capability.GIT),
+    **dict.fromkeys(("web_search", "web_fetch"), Capability.WEB),
+}
+
+_whole = attrs.validators.instance_of(int)
+_strings = attrs.validators.deep_iterable(attrs.validators.instance_of(str))
+
+
+@attrs.frozen(kw_only=True)
+class ReflexSettings:
+    repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
+    failures: int = attrs.field(validator=[_whole, attrs.validators.ge(1)])
+    polling: tuple[str, ...] = attrs.field(validator=_strings)
+    polling_repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
+    max_cycles: int = attrs.field(validator=[_whole, attrs.validators.ge(0)])
+    verify_mode: bool = attrs.field(validator=attrs.validators.instance_of(bool))
+    min_score_change: float = attrs.field(validator=attrs.validators.gt(0))
+    tools: Mapping[str, Capability]
+    also_allow: frozenset[Capability]
+    owners: Mapping[str, str]
+    lessons_file: str | None
+
+    @property
+    def window(self) -> int:
+        """How many calls to remember: enough to reach any limit in a loop that is 4 calls long."""
+        return max(100, 4 * max(self.repeats, self.failures, self.polling_repeats))
+
+
+# Reducing calls and results to digests that ignore what makes no difference.
+
+# The arguments in which a model explains a command. Their wording changes from call to call.
+_REMARKS = frozenset({"description", "explanation", "justification"})
+_QUERY_KEYS = frozenset({"query", "q", "question"})
+
+_HERE = lazy(r"(?<=/)(?:\./)++|(?<=/)\.(?!\S)")
+"""The steps of a path that stay in the same folder."""
+
+_CLOCK = r":[0-5]\d(?::\d\d)?(?:[.,]\d++)?(?:Z|[+-]\d\d:?\d\d| ?[AP]M)?"
+_UNIT = (
+    r" ?(?:[nµum]s|(?:milli|micro|nano)?seconds?|m?secs?|minutes?|mins?|hours?|hrs?|days?|[smhd])"
+    r"(?![A-Za-z])"
+)
+# Every branch starts after one digit, which lets the engine skip from number to number.
+_TIMES = lazy(
+    r"[0-9](?<![0-9A-Za-z_.].)(?=[0-9.,]*+ ?+[-/:TZnµumshd]|[0-9.]{4})(?:"
+    rf"\d\d\d[-/]\d\d[-/]\d\d(?:[T _]\d\d(?:{_CLOCK}|(?:[-_]\d++){{2,3}}Z?))?"
+    r"|\d?[/.]\d\d?[/.]20\d\d\b"
+    r"|\d{7}T\d{6}Z?"
+    rf"|\d?(?=:\d\d:\d\d\b){_CLOCK}"
+    # Something like 12:34 may be a line and a column, and not a time.
+    rf"|(?<!:\d)\d?{_CLOCK}(?![\d:]|\s++(?:error|warning))"
+    rf"|\d*+(?:[.,]\d++)?{_UNIT}(?:,? ?\d++(?:\.\d++)?{_UNIT})*+(?!\d)"
+    r"|\d(?<=1[5-9]|2[01])\d{8}(?:\d{3}){0,3}(?:\.\d++)?\b(?! ?(?:bytes|B\b|/)))",
+    re.ASCII,
+)
+# A bare number is a time where one of these stands before it.
+_TIME_KEYS = (
+    *("elapsed", "Elapsed", "duration", "Duration", "took", "Took", "latency", "time", "Time"),
+    *("_ms", "_sec", "Seconds", "Millis"),
+)
+# Each starts with fixed text, which is quick to look for.
+_NOISE = tuple(
+    map(
+        re.compile,
+        (" at 0x[0-9a-fA-F]++", r"/pytest-\d++", r"/tmp/tmp[\w.]++", "====*+"),
+    )
+)
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def action_digest(tool: str, args: object, command: str | None) -> str:
+    if command is not None and isinstance(args, Mapping):
+        args = {key: value for key, value in args.items() if key not in _REMARKS}
+    return text_digest(f"{tool.strip()}\0{_tidied(args)!r}")
+
+
+def result_digest(text: str) -> str:
+    text = without_colour(text)
+    for noise in _NOISE:
+        text = noise.sub("", text)
+    for key in _TIME_KEYS:
+        if key[0] in text and key in text:  # One character is far quicker to look for.
+            text = _keyed(key).sub(key, text)
+    # Padding and brackets come and go with the times that they surround.
+    return text_digest(_TIMES.sub("", text).replace(" ", "").replace("()", "").strip())
+
+
+def recovery_digest(tool: str, args: Mapping[str, object]) -> str:
+    """An action's digest, which ignores quoting, flag order, `./`, and a query's case and order."""
+    command = command_of(tool, args)
+    essence: dict[str, object] = {}
+    for key, value in args.items():
+        if command is not None and key in COMMAND_KEYS:
+            essence["command"] = _command_essence(command)
+        elif isinstance(value, str) and key in _QUERY_KEYS:
+            essence[key] = sorted(set(re.findall(r"\w+", value.casefold())))
+        elif isinstance(value, str) and "path" in key:
+            essence[key] = posixpath.normpath(value.strip())
+        elif value is not None:
+            essence[key] = value
+    return action_digest(tool.casefold() if command is None else "shell", essence, command)
+
+
+def _command_essence(command: str) -> list[list[str]]:
+    flags: set[str] = set()
+    others = []
+    for word in _words(command):
+        if re.fullmatch("-[A-Za-z]+", word):
+            flags.update(word[1:])
+        elif re.fullmatch("--[a-z].*", word):
+            flags.add(word)
+        elif (operand := posixpath.normpath(word)) != ".":
+            others.append(operand)
+    return [sorted(flags), others]
+
+
+def _words(command: str) -> Iterator[str]:
+    for statement in parse(command).statements:
+        yield from filter(None, (statement.joiner, statement.input))
+        yield from (word.text for word in (*statement.variables, *statement.words))
+        yield from (operator + word.text for operator, word in statement.redirections)
+
+
+def _tidied(value: object) -> object:
+    if isinstance(value, str):
+        if "\n" not in (value := value.strip()):
+            value = _HERE.sub("", value) if "./" in value or "/." in value else value
+            return " ".join(value.split())
+        return "\n".join([line.rstrip() for line in value.splitlines()])  # Indentation counts.
+    if isinstance(value, int | float | None):
+        return value
+    if isinstance(value, Mapping):
+        return dict(sorted([(str(k).strip(), _tidied(v)) for k, v in value.items()], key=_first))
+    if isinstance(value, list | tuple):
+        return [_tidied(item) for item in value]
+    return as_text(value)
+
+
+def _first(pair: tuple[str, object]) -> str:
+    return pair[0]
+
+
+@cache
+def _keyed(key: str) -> re.Pattern[str]:
+    unit = r"(?:_?(?:[mM]s|[mM]illis|[sS]ec)[a-z]*+|_s|s?(?<=secs)|onds|stamp)?"
+    return re.compile(
+        rf"{key}{unit}\\?[\"']?[ :=]{{1,3}}[\"']?\d[\d.]*+(?:e-\d++)?(?![-:/\w]| ?[a-zµ]+s\b)"
+    )
+
+
+# Which files a tool call changes, and which it puts back as they were.
+
+MAX_FILES = 4
+ANY_FILE = "*"
+"""Stands for the files of a call that does not name them, such as `git reset --hard`."""
+
+_BACKUP = r"(?i)[._-](?:bak|backup|orig|original|old|saved?)\b|~$"
+_OLD_KEYS = ("old", "old_string", "old_str", "oldString", "old_text", "oldText", "search")
+_NEW_KEYS = ("new", "new_string", "new_str", "newString", "new_text", "newText", "replace")
+
+
+class Change(NamedTuple):
+    """What a call does to files. Each file is the digest of its name."""
+
+    edits: tuple[str, ...] = ()
+    reverts: tuple[str, ...] = ()
+    replacement: str = ""
+    """The digest of the old and the new text, if an editor replaced one with the other."""
+    inverse: str = ""
+    """The `replacement` of the edit that this one would undo."""
+
+
+_NO_CHANGE = Change()
+
+
+def change_of(call: ToolCall) -> Change:
+    """The files that a call edits or reverts."""
+    if call.blocked or (call.failed and not call.commands):
+        return _NO_CHANGE
+    edited = call.edits
+    reverted = [path for command in call.commands for path in _restored(command)]
+    if reverted:
+        return Change(_digests(p for p in edited if p != UNKNOWN_FILE), _digests(reverted))
+    if not edited:
+        return _NO_CHANGE
+    args = call.args if isinstance(call.args, Mapping) else {}
+    if args.get("command") == "undo_edit" or "undo" in call.tool.lower():
+        return Change(reverts=_digests(edited))
+    old, new = ([args[key] for key in keys if key in args] for keys in (_OLD_KEYS, _NEW_KEYS))
+    if not (old and new):
+        return Change(_digests(edited))
+    forward, back = text_digest(repr((edited, old, new))), text_digest(repr((edited, new, old)))
+    return Change(_digests(edited), (), forward, back)
+
+
+def _digests(paths: Iterable[str]) -> tuple[str, ...]:
+    """Digest each file's base name, since calls may mix relative and absolute paths."""
+    names = (re.split(r"[/\\]", path)[-1] for path in paths)
+    kept = list(dict.fromkeys(names))[:MAX_FILES]
+    return tuple(
+        ANY_FILE if name in (UNKNOWN_FILE, ".", "") else text_digest(name) for name in kept
+    )
+
+
+def _restored(command: ShellCommand) -> list[str]:
+    if command.does in (Does.COPY, Does.MOVE):
+        paths = command.objects
+        return paths[1:] if len(paths) == 2 and re.search(_BACKUP, paths[0]) else []
+    if command.does is not Does.REVERT:
+        return [UNKNOWN_FILE] * (command.does is Does.DESTROY and "--hard" in command.words)
+    words = command.arguments
+    if "--" in words:
+        return list(words[words.index("--") + 1 :])
+    # Without the two dashes, only its form tells a file from a branch or a commit.
+    is_patch = command.program == "patch" or "apply" in words
+    paths = [word for word in command.operands[1:] if word == "." or is_path(word)]
+    return paths if paths and not is_patch else [UNKNOWN_FILE]
+
+
+# The triggers, as rules over the digests of recent calls.
 
 _MORE_WHEN_APART = 2
 """An error that recurs among other results is a weaker sign, so it gets this many more repeats."""
@@ -38,7 +286,7 @@ class Call(NamedTuple):
     change: Change = Change()
 
 
-class Finding(NamedTuple):
+class FoundLoop(NamedTuple):
     level: Level
     loop: Loop
     calls: int
@@ -61,7 +309,7 @@ class Recent:
         for key in _keys(call):
             self._seen[key] += 1
 
-    def judge(self, call: Call, settings: Settings) -> Finding | None:
+    def judge(self, call: Call, settings: ReflexSettings) -> FoundLoop | None:
         """Remember a new call, and give the loop that it shows, if any."""
         if call.failed and call.action not in self._seen:
             # A new call that fails is no progress. An earlier call that now fails differently is.
@@ -73,27 +321,27 @@ class Recent:
         if count > 1:
             self.calls[-1] = call._replace(repeats=count)
         if count >= limit:
-            return Finding(Level.TRIGGER, Loop.SAME_CALL, count)
+            return FoundLoop(Level.TRIGGER, Loop.SAME_CALL, count)
         allowed = settings.polling_repeats if call.polling else settings.failures
         if call.failed and (failures := same_errors(self.calls)) >= allowed:
-            return Finding(Level.TRIGGER, Loop.SAME_ERROR, failures)
+            return FoundLoop(Level.TRIGGER, Loop.SAME_ERROR, failures)
         if (
             call.main_error
             and (failures := lasting_errors(self.calls)) >= allowed + _MORE_WHEN_APART
         ):
-            return Finding(Level.TRIGGER, Loop.LASTING_ERROR, failures)
+            return FoundLoop(Level.TRIGGER, Loop.LASTING_ERROR, failures)
         if call.change.reverts and (reverts := reverted_attempts(self.calls)) >= settings.repeats:
-            return Finding(Level.TRIGGER, Loop.REVERTS, reverts)
+            return FoundLoop(Level.TRIGGER, Loop.REVERTS, reverts)
         often = not call.failed and self._seen[call.check, call.result] > settings.repeats
         if often and (outputs := same_outputs(self.calls)) > settings.repeats:
-            return Finding(Level.TRIGGER, Loop.SAME_OUTPUT, outputs)
+            return FoundLoop(Level.TRIGGER, Loop.SAME_OUTPUT, outputs)
         if count == limit - 1 > 1:
-            return Finding(Level.WARN, Loop.SAME_CALL, count)
+            return FoundLoop(Level.WARN, Loop.SAME_CALL, count)
         if count == 1 and same_results(self.calls) == _VARIED_CALLS:
-            return Finding(Level.WARN, Loop.SAME_RESULT, _VARIED_CALLS)
+            return FoundLoop(Level.WARN, Loop.SAME_RESULT, _VARIED_CALLS)
         return None
 
-    def _repeats(self, settings: Settings) -> tuple[int, int]:
+    def _repeats(self, settings: ReflexSettings) -> tuple[int, int]:
         """How often the last call was made with no progress between, and how often it may be."""
         call, count = self.calls[-1], 1
         polling, amid_polls, before = call.polling, False, 0
@@ -213,3 +461,177 @@ def _keys(call: Call) -> tuple[object, ...]:
     """The keys under which a call is counted, so that most calls need no scan of earlier ones."""
     keys = call.action, (call.action, call.result)
     return (*keys, (call.check, call.result)) if call.check else keys
+
+
+# Reducing a tool call to the digests and flags that the triggers read.
+
+_MAX_NAMES = 40
+_MAX_NAME = 200
+_END = 2000
+
+_IDLING = re.compile(r"(?i)sleep|think|todo|(^|_)wait(_|$)")
+# The output of other commands, such as a build's, rightly stays the same when code is edited.
+_SHOWS_BEHAVIOUR = frozenset({Does.RUN, Does.TEST, Does.SCRIPT, Does.CONNECT, Does.ASK, Does.SHELL})
+
+# The tools with which coding agents wait for a background job, without case and underscores.
+_HOST_POLLING = frozenset(
+    {"bashoutput", "taskoutput", "agentoutput", "agentoutputtool"}  # Claude Code
+    | {"writestdin", "wait", "waitagent"}  # Codex
+    | {"readbackgroundoutput", "listbackgroundprocesses"}  # Gemini CLI
+    | {"backgroundoutput", "ptyread", "taskstatus"}  # OpenCode and its plugins
+    | {"await", "awaitshell", "awaittask", "shelloutput"}  # Cursor
+    | {"readbash", "readpowershell", "readshell", "readagent", "getterminaloutput"}  # Copilot
+    | {"commandstatus", "readterminal", "readprocessoutput", "getprocessoutput"}  # Other hosts
+)
+
+_TALLY = lazy(
+    r"(?i)\b\d+ (?:tests? )?(?:fail|pass|error|problem|offen[cs]e)|(?:fail|pass|error)\w*[:= ] *\d+"
+)
+# The name of a test that failed, or a file's name before a line number.
+_WHERE = lazy(
+    r"(?m)^[^\w\n]*(?:FAIL(?:ED)?:?|[✕●]|not ok \d+) +(\S.{0,200}?)(?= - | \(|$)"
+    r"|(?<![\w.-])([\w-]++\.[a-z]{1,5})[:(]\d"
+)
+_LINE_NUMBER = lazy(r"(?<=\w)(?::\d+)+|(?<=\w)\(\d+,\d+\)|\bline \d+")
+_DONE = lazy(
+    r"(?i)\b(?:ok(?:ay)?|pass(?:ed|es|ing)?|success|done|complete[d]?|finished|valid|clean|good"
+    r"|healthy|ready|built|compiled|generated|applied|patched|updated|modified|replaced|written"
+    r"|wrote|saved|created|(?:re)?started|(?:re)?loaded|(?:re)?formatted|nothing to \w+)\b"
+    r"|[✓✔√✅]|\[100%\]"
+)
+_WRONG_VALUE = lazy(r"(?i)\b(?:nan|undefined|wrong|incorrect|mismatch|not ok)\b")
+
+
+def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
+    """The call's tool or main program, and what is remembered of it.
+
+    `polling` holds the names that the user listed.
+    """
+    group = _main_program(call) if call.command else call.tool
+    failed = call.failed or call.blocked
+    error, main_error = _error_digests(call) if failed else ("", "")
+    if failed and not _runs_code(call):
+        main_error = ""
+    change = change_of(call)
+    listed = bool(polling) and _is_listed(call, group, polling)
+    polls = listed or (not (failed or call.command) and _is_hosts_poll(call))
+    return group, Call(
+        action=action_digest(call.tool, call.args, call.command),
+        group=text_digest(group),
+        result=result_digest(call.text),
+        failed=failed,
+        polling=polls,
+        useful=not _IDLING.search(group),
+        error=error,
+        main_error=main_error,
+        check="" if polls or (change.edits and not call.commands) else _check(call),
+        change=change,
+    )
+
+
+def looks_wrong(call: ToolCall) -> bool:
+    """Whether a successful call's output may be a wrong value, and is not a success message."""
+    # A package manager echoes the script that it runs, after a ">" or a "$".
+    ending = call.output[-_END:].splitlines()
+    lines = [line for line in ending if line.strip() and line[0] not in ">$"]
+    if not lines or shows_success(call.output):
+        return False
+    is_done = _DONE.search(lines[-1]) or reports_success(lines[-1])
+    return not is_done or _WRONG_VALUE.search(lines[-1]) is not None
+
+
+def is_a_wrong_guess(call: ToolCall) -> bool:
+    """Whether a failed call only looked for a file, and its error names that file."""
+    if is_edit_tool(call.tool) or _runs_code(call):
+        return False
+    return any(is_path(name) and name in call.output[:_END] for name in _names(call))
+
+
+def _runs_code(call: ToolCall) -> bool:
+    return runs_code(call.tool) if call.command is None else call.does_work
+
+
+def _main_program(call: ToolCall) -> str:
+    """The program that does the work, as it was typed: `python` in `cd app && python a.py`."""
+    for command in call.commands:
+        # In `cat > a.py <<EOF` and `sed -i`, before another program, the work is that program's.
+        is_an_edit = command.does is Does.EDIT or (command.only_reads and command.writes)
+        is_last = command is call.commands[-1]
+        is_idle = command.does is Does.PREPARE or command.program == "sleep"
+        if not is_idle and (is_last or not is_an_edit):
+            start = command.start if Does.ELEVATE in command.launchers else 0
+            return command.words[start].rpartition("/")[2]
+    return call.commands[0].program if call.commands else ""
+
+
+def _check(call: ToolCall) -> str:
+    if call.command is None:
+        return action_digest(call.tool, call.args, None) if runs_code(call.tool) else ""
+    programs = [command.words for command in call.commands if command.does in _SHOWS_BEHAVIOUR]
+    return text_digest(repr(programs)) if programs else ""
+
+
+def _error_digests(call: ToolCall) -> tuple[str, str]:
+    """A digest of all the reasons why a call failed, and a digest of the main one.
+
+    Both leave out line numbers, and the call's own arguments, which an error often quotes. Both
+    keep the failed tests, the files with errors and their counts, since a change there is progress.
+    """
+    ending = call.output[-_END:].strip()
+    errors = [error.line for error in call.errors]
+    last, tally = ending.rpartition("\n")[2], _TALLY.findall(ending)
+    places = sorted(test or file for test, file in _WHERE.findall(ending))
+    names = _names(call)
+
+    def without_names(*lines: str) -> str:
+        text = _LINE_NUMBER.sub("", "\n".join(lines))
+        for name in names:
+            if name in text:
+                text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "", text)
+        return result_digest("\n".join([text, *tally]))
+
+    return without_names(*errors, *places, last), without_names(*(errors[:1] or [last]), *places)
+
+
+def _names(call: ToolCall) -> list[str]:
+    """The call's arguments and their pieces, longest first."""
+    if call.commands:
+        words = [word for command in call.commands for word in command.words]
+    else:
+        values = call.args.values() if isinstance(call.args, Mapping) else [call.args]
+        words = [str(value) for value in values if isinstance(value, str | int)]
+    words = [word for word in words if len(word) <= _MAX_NAME][-_MAX_NAMES:]
+    pieces = [piece for word in words for piece in re.split(r"[/\\=@:]+", word)]
+    return sorted({*words, *pieces} - {""}, key=lambda name: (-len(name), name))
+
+
+def _is_listed(call: ToolCall, group: str, polling: tuple[str, ...]) -> bool:
+    return any(
+        name in (call.tool, group) or f"{one_line(call.command or '')} ".startswith(f"{name} ")
+        for name in polling
+    )
+
+
+def _is_hosts_poll(call: ToolCall) -> bool:
+    if call.command == "" and call.tool == "execute_bash":  # OpenHands polls by an empty command.
+        return True
+    name = call.tool.rpartition("__")[2].rpartition(".")[2]
+    if name.lower().replace("_", "").replace("-", "") not in _HOST_POLLING:
+        return False
+    # Codex polls by writing nothing to the job's input. Writing something is an ordinary call.
+    return not (isinstance(call.args, Mapping) and call.args.get("chars"))
+
+
+END_LENGTH = 300
+"""How much of each end of a long text is kept."""
+
+
+def excerpt(value: object) -> str:
+    """One line with both ends of a text: an error may open a result, or close it."""
+    text = visible_after_redaction(one_line(redact_ends(as_text(value).strip(), END_LENGTH)))
+    return text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]} … {text[-END_LENGTH:]}"
+
+
+def call_text(tool: str, args: object) -> str:
+    command = command_of(tool, args)
+    return shorten(excerpt(f"{tool} {as_text(args)}" if command is None else command), 200)

@@ -3,33 +3,130 @@
 from __future__ import annotations
 
 import inspect
+import json
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import attrs
 
 from .._base import arguments
-from .._base.failures import absorb, log
-from .._base.files import StrPath
-from .._base.forks import hold_across_forks
+from .._base.disk import StrPath
+from .._base.failures import FormatError, NewerFormatError, absorb, log
 from .._base.text import one_line, visible
-from ..calls.call import ToolCall
-from ..calls.reading import read_call
+from .._base.waiting import hold_across_forks
+from ..calls.call import ToolCall, read_call
 from . import signals
-from .attempts import Attempts
 from .capabilities import Capability, is_destructive
-from .detection import Finding
-from .excerpts import call_text, excerpt
-from .settings import DEFAULT_TOOLS, Settings
+from .detection import (
+    DEFAULT_TOOLS,
+    MAX_FILES,
+    SKILL_TOOLS,
+    Call,
+    Change,
+    FoundLoop,
+    Recent,
+    ReflexSettings,
+    call_text,
+    excerpt,
+    is_a_wrong_guess,
+    looks_wrong,
+    recovery_digest,
+    summarize,
+)
 from .signals import Level, Loop, Signal, Trigger
-from .summary import is_a_wrong_guess, looks_wrong, summarize
+
+if TYPE_CHECKING:
+    from .records import Action, Attempt, Cycle, Diagnosis
+    from .recovery import EarlierCycles, Steps
+
+STATE_FORMAT = 2
+
+_MAX_KEPT = 256
+
+
+class Attempts:
+    def __init__(self, settings: ReflexSettings) -> None:
+        self.recent = Recent(settings.window)
+        self.cycles, self.cap = 0, settings.max_cycles
+        self._recoveries: dict[str, int] = {}
+        """By the digest of each action that was tried, 1 if it failed and 0 otherwise."""
+        self._patterns: dict[str, int] = {}
+
+    def begin(self) -> EarlierCycles:
+        from .recovery import EarlierCycles
+
+        self.cycles += 1
+        failed = frozenset(key for key, has in self._recoveries.items() if has)
+        return EarlierCycles(self.cycles, self.cap, failed, frozenset(self._recoveries))
+
+    def end(self, cycle: Cycle) -> int:
+        """Record a finished cycle, and return how often its set of labels has now been seen."""
+        from .records import Outcome
+
+        if cycle.attempt is not None and (action := cycle.decision.action):
+            failed = cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED)
+            _keep(self._recoveries, recovery_digest(action.tool, action.args), int(failed))
+        if cycle.outcome is Outcome.RESOLVED:
+            self.recent = Recent(self.recent.calls.maxlen or 0)
+        pattern = " ".join(sorted(cycle.decision.diagnosis.labels))
+        _keep(self._patterns, pattern, self._patterns.get(pattern, 0) + 1)
+        return self._patterns[pattern]
+
+    def dumps(self) -> str:
+        state = {
+            "format": STATE_FORMAT,
+            "calls": list(self.recent.calls),
+            "cycles": self.cycles,
+            "cap": self.cap,
+            "recoveries": self._recoveries,
+            "patterns": self._patterns,
+        }
+        return json.dumps(state, separators=(",", ":"))
+
+    @classmethod
+    def loads(cls, text: str, settings: ReflexSettings) -> Attempts:
+        attempts = cls(settings)
+        try:
+            state = json.loads(text)
+            if state["format"] > STATE_FORMAT:
+                raise NewerFormatError("a later release exported this state: upgrade swarmscribe")
+            if state["format"] < STATE_FORMAT:
+                raise ValueError("its format is no longer read, so start a new Reflex")
+            for row in state["calls"]:
+                attempts.recent.add(_call(row))
+            attempts.cycles, attempts.cap = int(state["cycles"]), int(state["cap"])
+            for name, counts in (
+                ("recoveries", attempts._recoveries),
+                ("patterns", attempts._patterns),
+            ):
+                for key, count in dict(state[name]).items():
+                    _keep(counts, key, int(count))
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+            raise FormatError(f"this is not what Reflex.export gives: {error!r:.100}") from None
+        return attempts
+
+
+def _call(row: list[Any]) -> Call:
+    action, group, result, failed, polling, useful, repeats, error, main_error, check, changed = row
+    edits, reverts, replacement, inverse = changed
+    edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
+    change = Change(edits, reverts, str(replacement), str(inverse))
+    flags = bool(failed), bool(polling), bool(useful)
+    digests = str(error), str(main_error), str(check)
+    return Call(str(action), str(group), str(result), *flags, int(repeats), *digests, change)
+
+
+def _keep(counts: dict[str, int], key: str, count: int) -> None:
+    counts[key] = count
+    if len(counts) > _MAX_KEPT:
+        del counts[next(iter(counts))]
+
+
+# The public `Reflex` class, which ties detection and the recovery cycle together.
 
 # What a recovery needs is imported where it is used, since a hook's process only observes.
-if TYPE_CHECKING:
-    from .cycle import Steps
-    from .records import Action, Attempt, Cycle, Diagnosis
 
 Verified: TypeAlias = bool | str | None
 
@@ -91,7 +188,7 @@ class Reflex:
         lessons_file: StrPath | None = None,
     ) -> None:
         mapped = DEFAULT_TOOLS if tools is None else tools
-        self._settings = Settings(
+        self._settings = ReflexSettings(
             repeats=repeats,
             failures=failures,
             polling=arguments.several(polling),
@@ -233,7 +330,7 @@ class Reflex:
         """
         import asyncio
 
-        from .verifier import CommandVerifier
+        from .recovery import CommandVerifier
 
         machine = self._begin(signal, approved, diagnose, act, verify)
         try:
@@ -293,7 +390,7 @@ class Reflex:
         with _lock:
             found = self._attempts.recent.judge(summary, self._settings)
         if call.blocked and not is_destructive(call):
-            found = Finding(Level.TRIGGER, Loop.REFUSED, 1)
+            found = FoundLoop(Level.TRIGGER, Loop.REFUSED, 1)
         if found is None or (found.loop in _BY_OUTPUT and not looks_wrong(call)):
             return _OK
         level, loop, count = found
@@ -315,8 +412,8 @@ class Reflex:
 
     def _begin(self, signal: Signal, approved: Action | None, *functions: Any) -> Steps:
         """Check the arguments and start a cycle. `functions` are `diagnose`, `act` and `verify`."""
-        from .cycle import Host, steps
         from .records import Action
+        from .recovery import Host, steps
 
         diagnose, act, verify = functions
         host = Host(diagnose, act, verify, self._skill_tools())
@@ -328,7 +425,7 @@ class Reflex:
             return steps(signal, host, self._settings, self._attempts.begin(), approved)
 
     def _end(self, cycle: Cycle) -> Cycle:
-        from . import wording
+        from . import recovery
 
         with _lock:
             times = self._attempts.end(cycle)
@@ -336,15 +433,15 @@ class Reflex:
         log.info("reflex cycle %d: %s. %s", cycle.number, cycle.outcome, detail)
         if times == 2 and self._settings.lessons_file:
             try:
-                _append(self._settings.lessons_file, wording.lesson_line(cycle))
+                _append(self._settings.lessons_file, recovery.lesson_line(cycle))
             except OSError as error:
                 self._absorb(error, "add to the lessons file")
         if cycle.crystallize_candidate:
             self._crystallize(cycle)
         return attrs.evolve(
             cycle,
-            message=wording.message(cycle, self._objective),
-            report=wording.report(cycle, self._objective),
+            message=recovery.message(cycle, self._objective),
+            report=recovery.report(cycle, self._objective),
         )
 
     def _start_like(
@@ -376,3 +473,34 @@ def _append(path: str, line: str) -> None:
         end = b"\r\n" if b"\r\n" in before else b"\n"
         if line.encode() not in before:
             file.write(end * (before[-1:] not in b"\n") + line.encode() + end)
+
+
+class Surroundings(Protocol):
+    """What a task's reflex needs from the task: its skill tools, queue and error handling."""
+
+    def functions(self) -> list[Callable[..., str]]: ...
+
+    def keep(self, trigger: str, body: str) -> None: ...
+
+    def absorb(self, error: Exception, doing: str) -> None: ...
+
+
+class TaskReflex(Reflex):
+    def __init__(self, like: Reflex | None, objective: str, surroundings: Surroundings) -> None:
+        self._start_like(like or Reflex(), objective, SKILL_TOOLS)
+        self._surroundings = surroundings
+
+    def see(self, call: ToolCall) -> Signal:
+        """`observe`, for a call that the task has read already."""
+        return self._observe(call)
+
+    def _skill_tools(self) -> dict[str, Callable[..., str]]:
+        return {tool.__name__: tool for tool in self._surroundings.functions()}
+
+    def _crystallize(self, cycle: Cycle) -> None:
+        from . import recovery
+
+        self._surroundings.keep(*recovery.heuristic(cycle, self._objective))
+
+    def _absorb(self, error: Exception, doing: str) -> None:
+        self._surroundings.absorb(error, doing)

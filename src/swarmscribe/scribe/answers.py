@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .._base.text import decode
-from ..candidates.model import own_fields
-from ..candidates.registry import all_kinds, find_kind
-from .block import is_empty
-from .markers import split_answer
-from .proposals import Proposal
+from ..candidates.model import all_kinds, find_kind, own_fields
+from .blocks import split_answer
+from .proposals import Proposal, is_empty
 
 _TEXT_BLOCKS = (None, "text", "output_text")
 _MAX_JSON = 1_000_000

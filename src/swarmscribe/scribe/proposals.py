@@ -1,19 +1,54 @@
-"""The prompt and the schema that ask agents for lessons, and the proposal that comes back."""
+"""Asking agents for lessons, and making a candidate of the proposal that comes back."""
 
 import inspect
+import json
+import re
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
 import attrs
 
-from .._base.text import shorten
-from ..candidates.annotations import field_type, is_list, without_none
-from ..candidates.model import MAX_TRIGGER, NOT_FOR_AGENTS, Candidate, Field, own_fields
-from ..candidates.registry import known_kind
-from ..entries.entry import digest
+from .._base.failures import describe
+from .._base.frontmatter import Node, Plain, to_node
+from .._base.redaction import redact
+from .._base.text import digest, normalise, one_line, shorten, spelling
+from ..candidates.document import structure
+from ..candidates.fields import (
+    choices,
+    converter,
+    field_type,
+    holds_only_text,
+    is_list,
+    is_unset,
+    without_none,
+)
+from ..candidates.model import (
+    APPROVAL_KEY,
+    COMMON_FIELDS,
+    MAX_TRIGGER,
+    NOT_FOR_AGENTS,
+    REPLACES_KEY,
+    Candidate,
+    Field,
+    Skill,
+    UnknownKind,
+    find_kind,
+    known_kind,
+    own_fields,
+    redact_field,
+)
 
+DECLINE = r"(?:none|n/?a|nothing|null|no(?:t applicable)?|-+|\.\.\.|…)"
+_EMPTY_VALUE = re.compile(
+    rf"(?i)<(?:[^<>]* [^<>=]*|markdown|text|trigger|body|kind|\.\.\.)>"
+    rf"|\[(?:one sentence|markdown)[^\]]*\]"
+    rf"|[*_(]*{DECLINE}[.*_)]*|(?:none|n/a) ?[-–—(.][^\n]{{0,200}}|"
+)
+_MAX_TAGS = 20
 PROPOSAL_PARAGRAPH = f"""\
 Only if this task gave you a strong signal of a non-obvious workflow or a quirk of this repository \
 that would save the next agent time, end your reply with the block below. Otherwise leave it out.
@@ -125,7 +160,7 @@ def _fields(kind: type[Candidate]) -> Iterator[tuple[Field, dict[str, Any]]]:
 
 
 def _schema_of(annotation: Any, depth: int = 0) -> dict[str, Any]:
-    from ..candidates.converter import choices  # It loads cattrs, which few runs need to start.
+    from ..candidates.fields import choices  # It loads cattrs, which few runs need to start.
 
     def inner(part: Any) -> dict[str, Any]:
         return _schema_of(part, depth + 1)
@@ -190,3 +225,148 @@ def _plain_schema() -> dict[str, Any]:
         "required": ["trigger", "body"],
         "additionalProperties": False,
     }
+
+
+# Labels that models add, which are no part of the body.
+LABELS = ("name", "title", "id", "tags", "category", "type", "language", "tested-with")
+_LIST_ITEM = re.compile(r"[ \t]*+(?:[-*+•]|\d{1,2}[.)])[ \t]++")
+
+
+def type_of(key: str, tag: str) -> Any:
+    """The type of the field `key` of the kind `tag`, or None if it has no such field."""
+    if (kind := find_kind(tag) if key else None) is None:
+        return None
+    names = (field.name for field in own_fields(kind) if spelling(field.alias) == key)
+    return next((field_type(kind, name) for name in names), None)
+
+
+def may_be_field(key: str, tag: str) -> bool:
+    """Whether `key` could be a field of a kind that this process has no class for."""
+    return key not in ("", "tags") and find_kind(tag) is None
+
+
+def indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def is_item_of(first_line: str, line: str, key: str) -> bool:
+    return not first_line and key not in LABELS and _LIST_ITEM.match(line) is not None
+
+
+def joined(first: str, more: list[str], annotation: Any) -> str:
+    """A field's value from all of its lines. A list with one item a line is given as JSON."""
+    filled = [line for line in more if line.strip()]
+    may_be_list = annotation is None or is_list(without_none(annotation))
+    if filled and not first and may_be_list and all(map(_LIST_ITEM.match, filled)):
+        items = [bare(_LIST_ITEM.sub("", line, count=1).strip()) for line in filled]
+        return json.dumps(items, ensure_ascii=False)
+    if first:
+        return " ".join([first, *(line.strip() for line in filled)])
+    return textwrap.dedent("\n".join(more)).strip()
+
+
+def bare(value: str) -> str:
+    """A value without the quotes or emphasis around the whole of it."""
+    for mark in ('"', "'", "**", "*"):
+        inner = value[len(mark) : -len(mark)]
+        if value.startswith(mark) and value.endswith(mark) and inner and mark not in inner:
+            return inner.strip()
+    return value
+
+
+# Making a candidate of what a program or an agent proposes.
+
+_Pairs = list[tuple[str, Any]]
+
+_NOT_THE_AGENTS = frozenset(map(spelling, {"kind", *COMMON_FIELDS} - {"_foreign"}))
+
+
+def from_proposal(proposal: Proposal, proposed_by: str, wave: int, run_id: str) -> Candidate:
+    """A candidate that keeps all of the proposal, even if some of its fields cannot be read.
+
+    Such a field goes at the end of the body. If the kind cannot do without it, the lesson becomes a
+    plain skill. That waits for a person, since the kind's own rules have not checked it.
+    """
+    common: dict[str, Any] = {
+        "proposed_by": proposed_by,
+        "wave": wave,
+        "run_id": run_id,
+        "trigger": proposal.trigger,
+    }
+    cls, fields, unread = _kind_and_fields(proposal)
+    try:
+        return cls(body=_with_lines(proposal.body, unread), **common, **fields)
+    except Exception as error:  # A kind's own validators may raise anything.
+        why = f"its fields make no valid {proposal.kind}: {describe(error)}"
+    given = [pair for pair in proposal.fields if spelling(str(pair[0])) not in _NOT_THE_AGENTS]
+    return Skill(body=_with_lines(proposal.body, given), _foreign=((APPROVAL_KEY, why),), **common)
+
+
+def _with_lines(body: str, fields: _Pairs) -> str:
+    lines = "\n".join(f"{name}: {value}" for name, value in fields if value is not None)
+    return f"{body}\n\n{lines}" if lines else body
+
+
+def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any], _Pairs]:
+    """The class of a proposal's kind, the arguments for its own fields, and the unreadable fields.
+
+    A kind that this process lacks keeps its tag, since the process that curates may have the class.
+    """
+    given = {
+        spelling(key): (key, value)
+        for key, value in proposal.fields
+        if isinstance(key, str) and spelling(key) not in _NOT_THE_AGENTS and value is not None
+    }
+    cls = find_kind(proposal.kind)
+    fields: dict[str, Any] = {}
+    unread: _Pairs = []
+    if cls is not None:
+        for field in own_fields(cls):
+            if pair := given.pop(spelling(field.alias), None):
+                try:
+                    if (value := _value(cls, field, pair[1])) is not attrs.NOTHING:
+                        fields[field.alias] = value
+                except (ValueError, TypeError):
+                    unread.append(pair)
+    foreign: list[tuple[Node, Node]] = []
+    for name in ("tags", REPLACES_KEY):
+        if name in given and (items := read_tags(given.pop(name)[1])):
+            foreign.append((Plain(name), items))
+    if cls is None:
+        cls, fields = UnknownKind, {"tag": proposal.kind}
+        for key, value in given.values():
+            with suppress(TypeError):  # It is no JSON-like data.
+                name = key.replace("-", "_")
+                foreign.append((Plain(name), to_node(redact_field(name, value))))
+    if foreign:
+        fields["_foreign"] = tuple(foreign)
+    return cls, fields, unread
+
+
+def _value(cls: type[Candidate], field: Field, given: object) -> Any:
+    """What an agent gave for a field, in the field's type, or `attrs.NOTHING` for its default."""
+    if not isinstance(given, str):
+        return structure(cls, field, to_node(converter.unstructure(given)))
+    annotation = field_type(cls, field.name)
+    may_be_empty = without_none(annotation) is not annotation or is_list(annotation)
+    if may_be_empty and is_unset(given) and given.lower() not in map(str, choices(annotation)):
+        if field.default is not attrs.NOTHING:
+            return attrs.NOTHING
+        return structure(cls, field, Plain("null"))
+    return structure(cls, field, given if holds_only_text(annotation) else Plain(given))
+
+
+def read_tags(value: object) -> tuple[str, ...]:
+    """Redacted tags from a list, or from text such as `a, b`, `["a", "b"]` or `#a #b`."""
+    items = re.split(r"[,;，、]|\s(?=#)|(?<=`)\s+(?=`)", value) if isinstance(value, str) else value
+    if not isinstance(items, list | tuple):
+        return ()
+    texts = (
+        normalise(item).strip(" \t[]\"'`*").lstrip("#") for item in items if isinstance(item, str)
+    )
+    return tuple(one_line(redact(tag), 1000) for tag in texts if not is_empty(tag))[:_MAX_TAGS]
+
+
+def is_empty(value: str) -> bool:
+    """Whether a value is blank, a placeholder from the prompt, or a word that declines."""
+    return _EMPTY_VALUE.fullmatch(value.strip()) is not None

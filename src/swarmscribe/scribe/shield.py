@@ -1,19 +1,86 @@
-"""Keeping failures from agents, by limiting waits and by absorbing and counting errors."""
+"""Keeping failures from agents, counting what happens in a wave, and telling the hooks."""
 
+import hashlib
+import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
-from .._base.budget import Budget
-from .._base.failures import Reason, absorb
+from .._base.failures import Reason, SwarmscribeError, absorb
 from .._base.text import normalise
+from .._base.waiting import Budget
 from ..candidates.model import as_wave
-from ..events import FailureAbsorbed
-from ..events.hooks import Hooks
-from ..store.interface import AGENT_WAIT
-from .tally import Tally
+from ..events import Event, FailureAbsorbed
+from ..store.interface import AGENT_WAIT, Store
+from ..store.paths import WAVES
+
+Hook: TypeAlias = Callable[[Event], object]
+
+_thread = threading.local()
+
+
+@attrs.frozen
+class Hooks:
+    functions: tuple[Hook, ...] = ()
+
+    def emit(self, event: Event) -> None:
+        """Call each hook, except one that caused this event, since it could recurse for ever."""
+        running: list[Hook] = vars(_thread).setdefault("running", [])
+        for hook in self.functions:
+            if hook not in running:
+                running.append(hook)
+                try:
+                    hook(event)
+                except (KeyboardInterrupt, SystemExit):
+                    raise
+                except BaseException as error:  # A hook that reads a cancelled future raises one.
+                    absorb(error, f"tell a hook of the event {event.name!r}")
+                finally:
+                    running.pop()
+
+
+QUEUED = "queued"
+"""The line for a candidate that was written. The others are values of `Reason`."""
+
+
+class Tally:
+    """A log per run and wave, with one word a line."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # What could not be logged is still known to this process, though to no other.
+        self._unlogged: dict[tuple[str, int], list[str]] = {}
+
+    def __reduce__(self) -> tuple[type["Tally"], tuple[Store]]:
+        return Tally, (self._store,)
+
+    def count(self, run_id: str, wave: int, line: str) -> None:
+        try:
+            self._store.append(_log(run_id, wave), line)
+        except (OSError, SwarmscribeError):
+            self.count_here(run_id, wave, line)
+
+    def count_here(self, run_id: str, wave: int, line: str) -> None:
+        self._unlogged.setdefault((run_id, wave), []).append(line)
+
+    def logged(self, run_id: str, wave: int) -> Counter[str]:
+        return Counter(self._store.tail(_log(run_id, wave))[0])
+
+    def unlogged(self, run_id: str, wave: int) -> Counter[str]:
+        return Counter(self._unlogged.get((run_id, wave), ()))
+
+
+@lru_cache(maxsize=64)
+def _log(run_id: str, wave: int) -> str:
+    run = hashlib.sha256(run_id.encode(errors="replace")).hexdigest()[:24]
+    return f"{WAVES}/{run}-{wave}.log"
+
+
+# Keeping failures from agents, by limiting waits and by absorbing and counting errors.
 
 T = TypeVar("T")
 

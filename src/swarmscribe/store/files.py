@@ -1,6 +1,11 @@
-"""The store as a folder of files."""
+"""The store as a folder of files, whose changes are atomic even if a process dies.
+
+New content is staged first. Then the journal file is written, and from that moment the commit
+counts. The journal lists the renames, each of which is safe to repeat, and the ledger's line.
+"""
 
 import errno
+import hashlib
 import json
 import os
 import re
@@ -9,19 +14,142 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from .._base import disk
+from .._base.disk import json_object
 from .._base.failures import (
+    ChangedError,
     ConflictError,
     FormatError,
     NewerFormatError,
     NotFoundError,
     StorageError,
 )
-from .._base.files import json_object
-from .._base.locks import Lock
-from . import journal, paths
-from .fingerprint import identify
+from .._base.waiting import Lock
+from . import paths
 from .interface import FORMAT_VERSION, Contents, Replacement
-from .location import Location
+from .location import Location, identify
+
+_JOURNAL = "journal.json"
+_STAGING = ".staging"
+
+
+def ledger_size(base: str) -> int:
+    try:
+        return os.stat(f"{base}/{paths.LEDGER}").st_size
+    except FileNotFoundError:
+        return 0
+
+
+def is_unfinished(base: str) -> bool:
+    return os.path.exists(f"{base}/{_JOURNAL}")
+
+
+def commit(
+    base: str,
+    moves: Sequence[tuple[str, str]],
+    puts: Sequence[tuple[str, bytes]],
+    line: str,
+    replaced: Sequence[Replacement],
+) -> None:
+    if is_unfinished(base):  # An earlier commit failed midway.
+        finish(base)
+    new, backups = dict(puts), {}
+    for old in replaced:
+        if os.path.islink(f"{base}/{old.origin}"):
+            # A link would break if it moved to history, so back up its content. Its target stays.
+            puts = [(old.backup, old.expected), *puts]
+        else:
+            backups[old.key] = (old.backup, _digest(old.expected), _digest(new[old.key]))
+    disk.make_folder(f"{base}/{_STAGING}")
+    temporary = f"{base}/{_STAGING}/writing"
+    staged = [(f"{_STAGING}/{number}", key) for number, (key, _) in enumerate(puts)]
+    for (name, _), (_, data) in zip(staged, puts, strict=True):
+        disk.write_file(f"{base}/{name}", data, through=temporary)
+    for old in replaced:
+        if _digest_at(base, old.origin) != _digest(old.expected):
+            finish(base)  # With no journal, this only clears the staged files.
+            raise ChangedError(old.origin)
+    plan = {"moves": moves, "puts": staged, "backups": backups, "line": line}
+    data = json.dumps(plan | {"ledger_size": ledger_size(base)}).encode()
+    disk.write_file(f"{base}/{_JOURNAL}", data, through=temporary)
+    finish(base)
+
+
+def finish(base: str) -> None:
+    """Complete the commit in the journal. If there is none, delete any leftover staged files."""
+    try:
+        plan = json.loads(disk.read_file(f"{base}/{_JOURNAL}"))
+    except (FileNotFoundError, ValueError):  # A power cut can leave the journal empty.
+        for name, _ in disk.walk(f"{base}/{_STAGING}"):
+            os.unlink(f"{base}/{_STAGING}/{name}")
+    else:
+        for source, target in plan["moves"]:
+            if not os.path.lexists(f"{base}/{target}"):
+                _rename(base, source, target)
+            remove_empty_folders(base, source)
+        for source, target in plan["puts"]:
+            if backup := plan.get("backups", {}).get(target):
+                _replace(base, source, target, *backup)
+            else:
+                _rename(base, source, target)
+        ledger, line = f"{base}/{paths.LEDGER}", plan["line"].encode()
+        written = ledger_size(base) > plan["ledger_size"]
+        if not (written and line in disk.read_file(ledger, offset=plan["ledger_size"])):
+            disk.append_line(ledger, line)
+    with suppress(FileNotFoundError):
+        os.unlink(f"{base}/{_JOURNAL}")
+
+
+def _replace(base: str, staged: str, key: str, backup: str, old: str, new: str) -> None:
+    """Put a staged file in place of another, and move that very file to `backup`.
+
+    `old` and `new` are the digests of the two. They tell how far a killed process got, and whether
+    a person has edited or moved the file since the commit began. If so, the person's change stands.
+    """
+    if _digest_at(base, staged) == new and _digest_at(base, key) == old:
+        if disk.exchange(f"{base}/{staged}", f"{base}/{key}"):
+            _rename(base, staged, backup)
+        else:
+            _rename(base, key, backup)
+    if _digest_at(base, staged) != new:  # It is the displaced file, unless that has moved already.
+        _rename(base, staged, backup)
+    elif os.path.lexists(f"{base}/{backup}") and not os.path.lexists(f"{base}/{key}"):
+        _rename(base, staged, key)
+    else:
+        os.unlink(f"{base}/{staged}")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _digest_at(base: str, key: str) -> str | None:
+    try:
+        return _digest(disk.read_file(f"{base}/{key}"))
+    except (FileNotFoundError, NotADirectoryError, FormatError):
+        return None
+
+
+def _rename(base: str, source: str, target: str) -> None:
+    if os.path.lexists(f"{base}/{source}"):
+        disk.make_folder(os.path.dirname(f"{base}/{target}"))
+        try:
+            os.replace(f"{base}/{source}", path := f"{base}/{target}")
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            # The entry's folder is a link to another disk.
+            disk.write_file(path, disk.read_file(f"{base}/{source}"), through=f"{path}.tmp")
+            os.unlink(f"{base}/{source}")
+
+
+def remove_empty_folders(base: str, key: str) -> None:
+    """Remove the folders above `key` that are now empty, except for the top-level one."""
+    with suppress(OSError):
+        while "/" in (key := key.rpartition("/")[0]):
+            os.rmdir(f"{base}/{key}")
+
+
+# The store as a folder of files.
 
 QUEUE_PATIENCE = 2.0
 """Seconds that a writer waits for a holder of the queue's lock that makes no progress."""
@@ -157,7 +285,7 @@ class FileStore:
 
     def revision(self) -> int:
         self._check_format()
-        return journal.ledger_size(self._base)
+        return ledger_size(self._base)
 
     @contextmanager
     def editing(self, *, patience: float, on_full_disk: bool = False) -> Iterator[None]:
@@ -165,7 +293,7 @@ class FileStore:
         self._create()
         with Lock(f"{self._base}/{_LIBRARY_LOCK}", patience=patience, progress=self._base):
             if not on_full_disk:
-                journal.finish(self._base)
+                finish(self._base)
             yield
 
     @contextmanager
@@ -182,7 +310,7 @@ class FileStore:
                     held.enter_context(
                         Lock(path, patience=patience, progress=self._base, read_only=True)
                     )
-                if journal.is_unfinished(self._base):
+                if is_unfinished(self._base):
                     raise ConflictError(
                         f"{self._base} holds a change that was cut short, and is read-only: "
                         "duplicate the root in a folder that you can write to, and use that"
@@ -212,13 +340,13 @@ class FileStore:
     ) -> None:
         for key in (*(key for move in moves for key in move), *(key for key, _ in puts)):
             paths.check_key(key)
-        journal.commit(self._base, moves, puts, line, replaced)
+        commit(self._base, moves, puts, line, replaced)
 
     def delete(self, keys: Iterable[str]) -> None:
         for key in keys:
             with suppress(FileNotFoundError):
                 os.unlink(self._path(key))
-            journal.remove_empty_folders(self._base, key)
+            remove_empty_folders(self._base, key)
 
     def shelves(self) -> "FileStore":
         return self

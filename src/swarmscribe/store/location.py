@@ -1,19 +1,153 @@
-"""Finding where a repository's data is, from a constructor's arguments and the environment."""
+"""Finding which repository a folder belongs to, and where that repository's data is."""
 
+import hashlib
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Self
+from urllib.parse import quote, unquote
 
 import attrs
 
-from .._base.failures import StorageError
-from .._base.files import StrPath
+from .._base.disk import StrPath
+from .._base.failures import StorageError, needing
+from .._base.git import GitError, git, normalise_url
+from .._base.redaction import MASK
 from . import paths
-from .fingerprint import fingerprint_of, identify, overriding_fingerprint
+from .paths import check_fingerprint
 
-if TYPE_CHECKING:
-    from .address import Address
+
+@attrs.frozen
+class Address:
+    shown: str
+    url: str = attrs.field(repr=False)
+    secrets: tuple[str, ...] = attrs.field(repr=False)
+
+    @classmethod
+    def parse(cls, url: str, name: str) -> Self:
+        with needing("postgres"):
+            from psycopg import Error
+            from psycopg.conninfo import conninfo_to_dict
+
+        # If a password has an unescaped @ or /, libpq takes part of it for the host or the port,
+        # and would show that part in its errors.
+        authority, _, rest = url.partition("://")[2].partition("/")
+        misread = (
+            authority.count("@") > 1
+            or bool(re.search(r"\?.*=.*@", authority))
+            or "@" in rest.partition("?")[0]
+        )
+        try:
+            parts = {} if misread else {k: str(v) for k, v in conninfo_to_dict(url).items()}
+        except (Error, ValueError):
+            misread = True  # The error is not passed on, since it quotes the URL.
+        if misread or not re.fullmatch(r"[\d,]*", parts.get("port", "")):
+            raise ValueError(
+                f"{name} is not a valid PostgreSQL URL; write any @, / or % in its password as "
+                "%40, %2F or %25"
+            )
+        user, host, port, database = (
+            parts.get(key, "") for key in ("user", "host", "port", "dbname")
+        )
+        shown = (
+            f"postgresql://{user and f'{user}@'}{quote(host, ',:')}{port and f':{port}'}/{database}"
+        )
+        return cls(
+            shown, url, tuple(text for key, text in parts.items() if "password" in key and text)
+        )
+
+    def clean(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, MASK)
+        return text
+
+
+# Which repository a folder belongs to.
+
+FINGERPRINT_VARIABLE = "SWARMSCRIBE_FINGERPRINT"
+
+
+def repo_fingerprint(path: StrPath) -> str:
+    """Compute the fingerprint that names a repository's library within the root.
+
+    It is a hash of the URL of the remote `origin`, so every clone, work tree and subfolder of the
+    repository has the same one. Without an origin, it is a hash of the repository's real path, and
+    outside a repository it is a hash of the folder's.
+
+    Args:
+        path: Any folder in the repository.
+
+    Returns:
+        Twelve hex digits, or the value of `$SWARMSCRIBE_FINGERPRINT` if that is set.
+
+    Raises:
+        ValueError: If `$SWARMSCRIBE_FINGERPRINT` is not usable as a folder's name.
+    """
+    return overriding_fingerprint() or fingerprint_of(identify(Path(path)))
+
+
+def overriding_fingerprint() -> str | None:
+    value = os.environ.get(FINGERPRINT_VARIABLE, "").strip()
+    return check_fingerprint(value, FINGERPRINT_VARIABLE) if value else None
+
+
+def fingerprint_of(identity: str) -> str:
+    return hashlib.sha256(identity.encode("utf-8", "surrogateescape")).hexdigest()[:12]
+
+
+def identify(folder: Path) -> str:
+    """The origin's normalised URL or, failing that, a real path. Never holds credentials."""
+    folder = Path(os.path.realpath(folder))
+    visited = set()
+    while (top := main_work_tree(folder)) not in visited:
+        visited.add(top)
+        origin = _origin(folder)
+        if origin is None:
+            break
+        if url := normalise_url(origin):
+            return url
+        if origin.lower().startswith("file://"):
+            origin = unquote(re.sub(r"(?i)^file://(localhost)?", "", origin))
+        elif "://" in origin:
+            break
+        folder = Path(os.path.realpath(top / os.path.expanduser(origin)))
+    return str(top)
+
+
+def _ask(folder: Path, *arguments: str) -> str | None:
+    # A checkout mounted into a container often has another owner. These commands run nothing from
+    # it, and git's refusal would silently give the repository a second fingerprint.
+    try:
+        return git(folder, "-c", "safe.directory=*", *arguments)
+    except GitError:
+        return None
+
+
+def _origin(folder: Path) -> str | None:
+    # The URL as written, unless it is an `insteadOf` alias: a machine's mirror is not the origin.
+    written = _ask(folder, "config", "--local", "--includes", "--get-all", "remote.origin.url")
+    if not written:
+        return None
+    written = written.partition("\n")[0]
+    url = normalise_url(written)
+    if url and "." in url.split("/")[2]:
+        return written
+    return _ask(folder, "remote", "get-url", "origin") or written
+
+
+def main_work_tree(folder: Path) -> Path:
+    common = _ask(folder, "rev-parse", "--git-common-dir")
+    if common is None:
+        return folder
+    git_folder = Path(os.path.realpath(folder / common))
+    if git_folder.name == ".git":
+        return git_folder.parent
+    # A submodule names its work tree; a bare repository has none.
+    tree = _ask(folder, "config", "--file", str(git_folder / "config"), "core.worktree")
+    return Path(os.path.realpath(git_folder / tree)) if tree else git_folder
+
+
+# Finding where a repository's data is, from a constructor's arguments and the environment.
 
 ROOT_VARIABLE = "SWARMSCRIBE_HOME"
 LOCAL_VARIABLE = "SWARMSCRIBE_LOCAL"
@@ -70,7 +204,6 @@ def _root(root: StrPath | None) -> tuple[Path | None, "Address | None"]:
             return home and paths.default_root(home), None
     if not (isinstance(root, str) and is_server(root)):
         return absolute(root, name), None
-    from .address import Address
 
     server = Address.parse(root.strip(), name)
     named = os.environ.get(LOCAL_VARIABLE, "").strip()

@@ -4,13 +4,13 @@ import os
 import threading
 from collections.abc import Iterable
 
-from .._base.forks import hold_across_forks
+from .._base.waiting import hold_across_forks
 from ..calls.call import ToolCall
-from ..recall import rivals
+from ..recall import ranking
 from ..recall.advice import MAX_ENTRIES, passage
 from ..recall.briefing import Offer
 from ..recall.cards import Card
-from ..recall.reading import is_usable
+from ..recall.catalog import is_usable
 from .enrolment import Enrolment, Occasion
 from .parts import Parts
 from .recovering import Recoveries
@@ -42,26 +42,26 @@ class Adviser:
 
     def on_error(self, agent: str, call: ToolCall) -> list[Offer]:
         # These compile many patterns, which a task without a failure never needs.
-        from ..calls.signatures import Sort, words_in
-        from ..recall import symptoms
+        from ..calls.errors import Sort, words_in
+        from ..recall import advice
 
         errors = call.errors
         query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
-        failures = [symptoms.Failure(error, call.command or "") for error in errors]
-        for limit in (len(errors) + _SPARE, len(errors) + rivals.POOL):
+        failures = [advice.MetError(error, call.command or "") for error in errors]
+        for limit in (len(errors) + _SPARE, len(errors) + ranking.POOL):
             matches = self._parts.catalog.search_to_give(
                 query, limit=limit, with_own_skills=False, by_meaning=False
             )
-            scored = [(fit, m.card) for m in matches if (fit := symptoms.fit(m.card, failures))]
+            scored = [(fit, m.card) for m in matches if (fit := advice.fit(m.card, failures))]
             # If the results are all rivals, the latest one may not be among them.
-            if len(scored) < limit or not rivals.are_close_rivals(scored[0][1], scored[-1][1]):
+            if len(scored) < limit or not ranking.are_close_rivals(scored[0][1], scored[-1][1]):
                 break
         offers = self._choose(agent, sorted(scored, key=lambda pair: -pair[0]))
         if keys := self._enrolment.join([card for card, _ in offers], Occasion.FAILURE):
             fitting = (
                 error.line
                 for error, failure in zip(errors, failures, strict=True)
-                if len(errors) == 1 or any(symptoms.fit(card, [failure]) for card, _ in offers)
+                if len(errors) == 1 or any(advice.fit(card, [failure]) for card, _ in offers)
             )
             self._recoveries.watch(agent, call, fitting, keys)
         if not (offers := self._not_withheld(offers)):
@@ -87,7 +87,7 @@ class Adviser:
             return []
         # Cards are keyed by their text, since another agent's folder may hold a copy of an entry.
         usable = {card.digest: card for _, card in scored[::-1] if is_usable(card, self._tools)}
-        best = rivals.best([p for p in scored if usable.get(p[1].digest) is p[1]], MAX_ENTRIES)
+        best = ranking.best([p for p in scored if usable.get(p[1].digest) is p[1]], MAX_ENTRIES)
         with _lock:
             new = [card for card in best if (agent, card.digest) not in self.decided]
             self.decided.update((agent, card.digest) for card in new)

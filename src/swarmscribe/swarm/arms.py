@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..recall.cards import LIBRARY, Card
-from ..trials.coins import Assignment, chance_of, toss
+from ..trials.records import Assignment, chance_of, toss
 from .twins import are_twins, in_groups, is_trusted
 
 

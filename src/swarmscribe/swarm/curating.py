@@ -72,8 +72,8 @@ class Curating:
         self, curator: "Curator | None", dry_run: bool, deadline: float, counts_waiting: bool
     ) -> "Workspace":
         from ..curation.workspace import Workspace
+        from ..exchange.sharing import shared_lessons
         from ..library.checkout import Repository
-        from .sharing import shared_lessons
 
         catalog = self.parts.catalog
         return Workspace(

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
-from .._base import budget
+from .._base import waiting
 from .._base.redaction import redact_cut
 from ..recall.briefing import Draft
 from ..recall.cards import LIBRARY, Card
 from ..scribe.shield import Shield
 from ..trials import records
-from ..trials.coins import HOLDOUT, coin_of, comes_up
-from ..trials.outcomes import Progress, Stage
+from ..trials.records import HOLDOUT, Stage, TaskOutcome, coin_of, comes_up
 from .arms import Decision, decide
 from .job import Job
 from .parts import Parts
@@ -119,7 +118,7 @@ class Enrolment:
         """
         if self._is_held_out or not cards:
             return []
-        with budget.turn(self._tossing):  # Parallel tool calls must share one record of the task.
+        with waiting.turn(self._tossing):  # Parallel tool calls must share one record of the task.
             return self._toss(cards, occasion)
 
     def hides(self, card: Card) -> bool:
@@ -206,7 +205,7 @@ class Enrolment:
         # A recorded task that says it passed may already have been reported as failed.
         if not candidates or (self.news and self.news[0] is Stage.PASSED and not self._token):
             return
-        with budget.turn(self._tossing):
+        with waiting.turn(self._tossing):
             if not self._token and self._store_coins([]) and self.news:
                 self.end(*self.news)
         if self._token:
@@ -222,7 +221,7 @@ class Enrolment:
             return
         reportable = stage in (Stage.AWAITED, Stage.CANCELLED)
         deadline = _after(self._settings.outcome_timeout) if reportable else None
-        news = records.news_fields(Progress(stage, deadline, cost))
+        news = records.news_fields(TaskOutcome(stage, deadline, cost))
         if self._holdout and self._failed_calls is not None:
             news["failed_calls"] = self._failed_calls
         if self._record("ended", token=self._token, **news):

@@ -21,9 +21,9 @@ from ..library import lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..store import paths
 from ..trials import pairs
-from ..trials.figures import Evaluation
-from ..trials.outcomes import Progress
+from ..trials.evidence import Evaluation
 from ..trials.pairs import Result, Score
+from ..trials.records import TaskOutcome
 from ..trials.sessions import Pair, Session
 from .pairing import Pairing
 from .parts import Parts
@@ -144,7 +144,7 @@ class Evaluator:
         try:
             answer = self.runner(task)
             stage, cost = enrolment.news or ("", None)
-            passed = Progress(stage, None).passed if answer is None else answer
+            passed = TaskOutcome(stage, None).passed if answer is None else answer
             if type(passed) in (int, float) or passed not in (True, False):  # An exit code, say.
                 raise TypeError(f"the runner gave {answer!r:.40}, and not True or False")
         except Exception as error:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import attrs
 
 from .._base.redaction import redact
-from ..entries.entry import digest
+from .._base.text import digest
 
 _MAX_EXPORTED = 2000
 

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..fixes.learner import learn, sighted
-from ..fixes.memory import Memory
-from ..fixes.recipes import recipe
-from ..fixes.sightings import Confirmed
+from ..fixes.learning import Memory, learn, recipe, sighted
+from ..fixes.mining import Confirmed
 from ..fixes.steps import Step
-from ..scribe.results import Written
-from ..scribe.writer import Writer
+from ..scribe.queue import Writer, Written
 from .job import Job
 from .parts import Parts
 

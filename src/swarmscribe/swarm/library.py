@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._base import arguments
+from .._base.disk import StrPath, is_inside
 from .._base.failures import ModelError, NotFoundError, absorb
-from .._base.files import StrPath, is_inside
 from .._base.text import normalise
 from ..entries.changes import Change, Report
 from ..entries.entry import Status
@@ -20,12 +20,12 @@ from ..store.location import locate, not_a_url
 from .curating import Curating
 from .library_reads import LibraryReads
 from .parts import Parts, assemble
-from .settings_files import with_settings
+from .settings import with_settings
 
 if TYPE_CHECKING:
     from ..curation.curators import Curator
     from ..recall.meaning import Embedder
-    from ..trials.figures import Evaluation
+    from ..trials.evidence import Evaluation
     from .task import Task
 
 # The modules that change the library are imported where they are used: they load YAML and cattrs,
@@ -242,7 +242,7 @@ class Library(LibraryReads):
             GitError: If git cannot read the folder's repository.
             ValueError: If `folder` is a file, or is a link that leads out of the repository.
         """
-        from .sharing import sync
+        from ..exchange.sharing import sync
 
         parts, top = self._parts, self._parts.catalog.top
         path = Path(

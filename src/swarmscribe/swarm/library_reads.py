@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from .._base import arguments
-from .._base.budget import Budget
 from .._base.failures import absorb
+from .._base.waiting import Budget
 from ..entries.changes import Change
 from ..entries.entry import Entry, evidence_key
 from ..library import ledger, shelves
@@ -17,7 +17,7 @@ from ..store.interface import AGENT_WAIT
 from .parts import Parts
 
 if TYPE_CHECKING:
-    from ..trials.figures import Evidence
+    from ..trials.evidence import Evidence
 
 
 class LibraryReads:

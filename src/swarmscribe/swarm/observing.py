@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from ..calls.call import ToolCall
-from ..calls.edits import UNKNOWN_FILE
+from ..calls.call import UNKNOWN_FILE, ToolCall
 from ..events import TaskAdvised
-from ..fixes.steps import MAX_STEPS, History
+from ..fixes.steps import MAX_STEPS, StepLog
 from ..recall.advice import ON_EDIT, ON_ERROR, Advice, advice
 from ..recall.briefing import Offer
 from ..reflex import Signal
@@ -27,7 +26,7 @@ class Observer:
         parts: Parts,
         shield: Shield,
         enrolment: Enrolment,
-        history: History | None,
+        history: StepLog | None,
         *,
         may_correct: bool,
     ) -> None:

@@ -12,8 +12,7 @@ from ..entries.entry import Status
 from ..library import ledger
 from ..recall.cards import Card
 from ..store import paths
-from ..trials.evidence import COURSE, Trial
-from ..trials.holdout import Comparison
+from ..trials.evidence import COURSE, Comparison, Trial
 from . import verdicts
 from .parts import Parts
 from .reviewing import Concern, Doubts, Matter, awaiting

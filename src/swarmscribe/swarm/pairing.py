@@ -10,9 +10,8 @@ import attrs
 from ..entries.entry import Entry, full_text
 from ..recall.briefing import Draft, Offer
 from ..recall.cards import LIBRARY, Card, indexable
-from ..scribe.shield import Shield
-from ..scribe.tally import Tally
-from ..scribe.writer import Writer
+from ..scribe.queue import Writer
+from ..scribe.shield import Shield, Tally
 from .arms import Decision
 from .enrolment import Enrolment
 from .job import Job

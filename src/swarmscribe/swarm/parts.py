@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 
 import attrs
 
+from .._base.disk import StrPath, work_tree
 from .._base.failures import absorb
-from .._base.files import StrPath, work_tree
-from ..recall.catalog import Catalog
-from ..recall.reading import Reader
+from ..exchange.sharing import Gatekeeper
+from ..recall.catalog import Catalog, Reader
 from ..recall.sources import folders
 from ..store import open_store, paths
 from ..store.interface import Store
 from ..store.location import Location, locate
-from .gatekeeping import Gatekeeper
-from .settings_files import with_settings
+from .settings import with_settings
 
 if TYPE_CHECKING:
     from ..recall.meaning import Embedder

@@ -12,24 +12,18 @@ import attrs
 from .._base import disk
 from .._base.failures import FormatError, Reason, describe
 from .._base.redaction import redact
-from ..calls.call import ToolCall
-from ..calls.reading import read_call
+from .._base.text import digest
+from ..calls.call import ToolCall, read_call
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
-from ..entries.entry import digest
-from ..fixes.learner import learn, sighted
-from ..fixes.memory import Memory, Proposed
-from ..fixes.recipes import recipe
-from ..fixes.sightings import Confirmed, Sighting
-from ..fixes.steps import History, Step
+from ..fixes.learning import Memory, Proposed, learn, recipe, sighted
+from ..fixes.mining import Confirmed, Sighting
+from ..fixes.steps import Step, StepLog
 from ..library.ledger import PATIENCE
 from ..scribe.answers import part
-from ..scribe.building import from_proposal
-from ..scribe.proposals import Proposal
-from ..scribe.results import Dropped
-from ..scribe.shield import Shield
-from ..scribe.tally import Tally
-from ..scribe.writer import MAX_PROPOSALS, Writer
+from ..scribe.proposals import Proposal, from_proposal
+from ..scribe.queue import MAX_PROPOSALS, Dropped, Writer
+from ..scribe.shield import Shield, Tally
 from ..traces import MAX_TRACE_BYTES, read_trace
 from ..traces.records import RecordedRun
 from .curating import Curating
@@ -169,7 +163,7 @@ def _is_echo(proposal: Proposal, calls: list[tuple[str, ToolCall]]) -> bool:
 
 
 def _steps(calls: list[tuple[str, ToolCall]]) -> list[Step]:
-    history = History(limit=None)
+    history = StepLog(limit=None)
     for agent, call in calls:
         history.add(agent, call)
     return history.review()

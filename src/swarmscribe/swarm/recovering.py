@@ -4,13 +4,13 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._base.forks import hold_across_forks
+from .._base.waiting import hold_across_forks
 from ..calls.call import ToolCall
-from ..trials.recovery import MAX_CALLS
+from ..trials.betting import MAX_CALLS
 from .enrolment import Enrolment
 
 if TYPE_CHECKING:
-    from ..fixes.obstacles import Obstacle
+    from ..fixes.steps import Obstacle
 
 # The module of obstacles is imported where it is used. It compiles many patterns, which a task
 # without a failure never needs.
@@ -42,25 +42,27 @@ class Recoveries:
 
     def watch(self, agent: str, call: ToolCall, errors: Iterable[str], keys: list[str]) -> None:
         """Start counting calls. `keys` identify the entries that first came up at these errors."""
-        from ..fixes.obstacles import obstacle
+        from ..fixes.steps import obstacle
 
         with _lock:
             self._open.append(_Open(agent, obstacle(call, errors), tuple(keys)))
 
     def see(self, agent: str, call: ToolCall) -> None:
-        from ..fixes.obstacles import Headway, headway
+        from ..fixes.steps import Progress, progress_past
 
-        made = {one.keys: headway(one.obstacle, call) for one in self._open if one.agent == agent}
+        made = {
+            one.keys: progress_past(one.obstacle, call) for one in self._open if one.agent == agent
+        }
         past, capped, still_open = list[_Open](), list[_Open](), list[_Open]()
         with _lock:
             for one in self._open:
                 if (step := made.get(one.keys)) is not None:
                     one = one._replace(
                         calls=one.calls + 1,
-                        has_retried=one.has_retried or step is Headway.RETRY,
-                        has_worked=one.has_worked or step is Headway.OTHER_WORK,
+                        has_retried=one.has_retried or step is Progress.RETRY,
+                        has_worked=one.has_worked or step is Progress.OTHER_WORK,
                     )
-                if step is Headway.PAST:
+                if step is Progress.PAST:
                     past.append(one)
                 elif one.calls >= MAX_CALLS:
                     capped.append(one)
@@ -94,7 +96,7 @@ class Recoveries:
         # Processes that worked on the task at once may each have saved a count for one error.
         latest = {tuple(row[2]): row for row in sorted(state, key=lambda row: row[3])}
         for agent, (tool, command, place, *errors), keys, *rest in latest.values():
-            from ..fixes.obstacles import Obstacle
+            from ..fixes.steps import Obstacle
 
             failed = Obstacle(tool, command, place, tuple(errors))
             self._open.append(_Open(agent, failed, tuple(keys), *rest))

@@ -16,11 +16,12 @@ from ..entries.entry import (
     Entry,
     Status,
     bookkeeping,
+    in_words,
     is_held,
+    needs_of,
     text_digest,
     with_bookkeeping,
 )
-from ..entries.needs import in_words, needs_of
 from ..library import checkout, shelves
 from ..library.ledger import Editor
 from ..library.succession import author

@@ -7,18 +7,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._base import arguments
+from .._base.disk import StrPath, json_object
 from .._base.failures import FormatError
-from .._base.files import StrPath, json_object
-from .._base.model import CommandModel
-from .._base.threads import off_the_loop
+from .._base.processes import CommandModel
+from .._base.waiting import off_the_loop
 from ..candidates.model import Candidate, as_wave
 from ..entries.changes import Report
 from ..events import Event
-from ..events.hooks import Hooks
-from ..recall.reading import tool_names
-from ..scribe.shield import Shield
-from ..scribe.tally import Tally
-from ..scribe.writer import Writer
+from ..recall.catalog import tool_names
+from ..scribe.queue import Writer
+from ..scribe.shield import Hooks, Shield, Tally
 from ..store import open_store
 from ..store.location import locate
 from .curating import Curating
@@ -27,11 +25,9 @@ from .job import Job
 from .library import Library, RunLibrary
 from .parts import assemble
 from .scribe import RunScribe, Scribe
-from .settings import Settings
-from .settings_files import with_settings
+from .settings import Settings, with_settings
 from .task import STATE_FORMAT, Task, Unstarted
-from .wave_report import WaveReport
-from .waves import Waves
+from .waves import WaveReport, Waves
 
 if TYPE_CHECKING:
     from ..curation.curators import Curator

@@ -3,16 +3,14 @@
 from collections.abc import MutableSet
 
 from .._base import arguments
+from .._base.disk import StrPath
 from .._base.failures import log
-from .._base.files import StrPath
 from ..candidates.model import Candidate
-from ..scribe.results import Dropped, Written
-from ..scribe.shield import Shield
-from ..scribe.tally import Tally
-from ..scribe.writer import Writer
+from ..scribe.queue import Dropped, Writer, Written
+from ..scribe.shield import Shield, Tally
 from ..store import open_store
 from ..store.location import Location, locate
-from .settings_files import with_settings
+from .settings import with_settings
 
 
 class Scribe:
@@ -158,7 +156,7 @@ class Scribe:
             OSError: If the queue's folder cannot be read.
             StorageError: If the root cannot be used, or its server is unavailable.
         """
-        from ..store.queue import read_queue
+        from ..scribe.queue import read_queue
 
         queued, unreadable = read_queue(self._writer.store)
         for file in unreadable:

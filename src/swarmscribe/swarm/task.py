@@ -11,17 +11,15 @@ import attrs
 
 from .._base import arguments
 from .._base.failures import is_cancellation
-from .._base.threads import in_event_loop, off_the_loop
-from ..calls.reading import read_call
+from .._base.waiting import in_event_loop, off_the_loop
+from ..calls.call import read_call
 from ..events import TaskBriefed
-from ..fixes.steps import History
+from ..fixes.steps import StepLog
 from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, HOW_TO_CORRECT, Briefing, Draft, render
 from ..scribe.proposals import proposal_paragraph
-from ..scribe.results import Written
+from ..scribe.queue import MAX_PROPOSALS, Writer, Written
 from ..scribe.shield import Shield
-from ..scribe.writer import MAX_PROPOSALS, Writer
-from ..trials.outcomes import Stage
-from ..trials.records import stored_id
+from ..trials.records import Stage, stored_id
 from .enrolment import Enrolment
 from .job import Job
 from .parts import Parts
@@ -31,7 +29,7 @@ from .tools import Tools
 if TYPE_CHECKING:
     from ..recall.advice import Advice
     from ..reflex import Reflex
-    from ..reflex.embedded import TaskReflex
+    from ..reflex.guard import TaskReflex
     from .observing import Observer
 
 A = TypeVar("A")
@@ -83,7 +81,7 @@ class Task:
         self._failed = False
         self._reflexes: dict[str, TaskReflex] = {}
         self._observer: Observer | None = None
-        self._history = History() if settings.learn else None
+        self._history = StepLog() if settings.learn else None
         self._briefing: Briefing | None = None
         self._starting, self._has_begun, self._unstarted = threading.RLock(), False, unstarted
         if state is not None:
@@ -245,7 +243,7 @@ class Task:
 
     def _reflex(self, key: str) -> "TaskReflex":
         if key not in self._reflexes:
-            from ..reflex.embedded import TaskReflex  # Loaded only if a reflex is used.
+            from ..reflex.guard import TaskReflex  # Loaded only if a reflex is used.
 
             self._start()
             writer = self._writer if self._settings.propose else None

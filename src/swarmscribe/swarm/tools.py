@@ -7,10 +7,10 @@ from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
 from ..entries.entry import evidence_key
 from ..library.succession import text_with_repeats
-from ..recall import rivals
+from ..recall import ranking
 from ..recall.briefing import skill_lines
 from ..recall.cards import Card, indexable
-from ..recall.reading import NoReferenceError
+from ..recall.catalog import NoReferenceError
 from ..scribe.shield import Shield
 from .enrolment import Enrolment, Occasion
 from .parts import Parts
@@ -54,8 +54,8 @@ class Tools:
         return self._shield.attempt(doing, self._wave, UNAVAILABLE, tool)
 
     def _search(self, query: str) -> str:
-        matches = self._parts.catalog.search_to_give(str(query), limit=MAX_FOUND + rivals.POOL)
-        cards = rivals.best([(match.score, match.card) for match in matches], MAX_FOUND)
+        matches = self._parts.catalog.search_to_give(str(query), limit=MAX_FOUND + ranking.POOL)
+        cards = ranking.best([(match.score, match.card) for match in matches], MAX_FOUND)
         return "\n".join(skill_lines(self._shown(cards))) or "No skill matches."
 
     def _shown(self, cards: list[Card]) -> list[Card]:

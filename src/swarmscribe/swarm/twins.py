@@ -22,10 +22,10 @@ def are_twins(one: Card, other: Card) -> bool:
 @lru_cache(maxsize=4096)
 def _are_twins(one: tuple[str, str], other: tuple[str, str], are_guides: bool) -> bool:
     # These compile many patterns, which a task with a single entry never needs.
-    from ..curation.lessons import twins
-    from ..curation.lessons.lesson import read_lesson
+    from ..curation import lessons
+    from ..curation.lessons import read_lesson
 
-    return twins.are_twins(read_lesson(*one), read_lesson(*other), are_guides=are_guides)
+    return lessons.are_twins(read_lesson(*one), read_lesson(*other), are_guides=are_guides)
 
 
 def in_groups(cards: Sequence[Card]) -> list[list[Card]]:

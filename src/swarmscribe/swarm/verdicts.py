@@ -21,11 +21,10 @@ from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
 from ..recall.cards import Card
 from ..store import paths
-from ..trials import cache, records
+from ..trials import records, replay
 from ..trials.betting import Verdict
-from ..trials.coins import FAIR, MOSTLY
 from ..trials.evidence import Trial
-from ..trials.outcomes import Progress, Stage
+from ..trials.records import FAIR, MOSTLY, Stage, TaskOutcome
 from ..trials.replay import Replay
 from .parts import Parts
 
@@ -44,7 +43,7 @@ _FINDINGS = {
 def look(parts: Parts, question: Callable[[Replay], T]) -> T:
     location = parts.location
     path = paths.evidence_cache(location.usable_root, location.fingerprint)
-    return cache.look(parts.store, path, question)
+    return replay.look(parts.store, path, question)
 
 
 def from_failed_tasks(parts: Parts) -> set[str]:
@@ -66,7 +65,7 @@ def report_outcome(
         raise
     except StorageError as error:
         log.warning("recording an outcome unchecked: %s", describe(error))
-        known = Progress(Stage.AWAITED, math.inf)
+        known = TaskOutcome(Stage.AWAITED, math.inf)
     if known is None:
         raise NotFoundError(
             f"no task {task!r} is recorded: check the id, the root and the repository. With "
@@ -78,7 +77,7 @@ def report_outcome(
     if known.deadline is None and known.stage != stage:
         raise ConflictError(f"task {task!r} already counts as {known.stage}")
     if known.deadline is not None or (known.cost is None and cost is not None):
-        news = records.news_fields(Progress(stage, None, cost))
+        news = records.news_fields(TaskOutcome(stage, None, cost))
         records.record(parts.store, "reported", task=task, run=run_id, **news)
 
 

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
 import attrs
 
 from .. import Change, ChangeAction, Library, Scribe
-from .._base.extras import needing
-from .._base.words import terms
-from ..candidates.annotations import field_type
+from .._base.failures import needing
+from .._base.text import terms
 from ..candidates.document import dumps, loads
-from ..candidates.model import Candidate, Field, own_fields
-from ..candidates.registry import all_kinds, find_kind
-from ..curation.rules import fields_of
+from ..candidates.fields import field_type
+from ..candidates.model import Candidate, Field, all_kinds, find_kind, own_fields
+from ..curation.curators import fields_of
 from ..entries.entry import full_text, shown_fields
-from ..scribe.limits import fit
+from ..scribe.queue import fit
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

@@ -7,9 +7,8 @@ import pytest
 
 from .. import Run
 from .._base.failures import STRICT_VARIABLE
-from ..store.fingerprint import FINGERPRINT_VARIABLE
-from ..store.location import ROOT_VARIABLE
-from ..swarm.settings_files import SETTINGS_VARIABLE
+from ..store.location import FINGERPRINT_VARIABLE, ROOT_VARIABLE
+from ..swarm.settings import SETTINGS_VARIABLE
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Container
 
+from ..calls.call import was_refused, without_envelope
 from .outputs import plain
 from .recorder import Recorder
 from .records import RecordedRun
-from .refusals import was_refused, without_envelope
 from .values import Object, Placed, at, listed, name_in
 
 _NOT_SPOKEN = ("isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage")

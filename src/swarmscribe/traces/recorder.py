@@ -2,9 +2,9 @@
 
 import re
 
+from ..calls.call import was_refused
 from .outputs import unwrap
 from .records import RecordedCall, RecordedRun
-from .refusals import was_refused
 from .values import parsed, texts
 
 # Hosts send these in the user's name.

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .betting import MAX_IMBALANCE, VERDICT_WEALTH, boundary, have_reached
-from .figures import Evaluation, Finding, Interval
+from .evidence import Evaluation, Finding, Interval
 
 STAKES = (0.35, 0.5, 0.65, 0.8)
 HOPELESS = 5

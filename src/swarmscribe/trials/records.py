@@ -1,17 +1,133 @@
-"""The evidence log: one JSON object a line, only ever added to. It holds no task's text."""
+"""The evidence log: its coins, outcomes and records. It holds no task's text."""
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from .._base.failures import NewerFormatError, log
-from .._base.text import encodable
-from ..entries.entry import digest
+from .._base.text import digest, encodable
+from ..entries.entry import Status
 from ..store.interface import Store
-from .coins import Assignment
-from .outcomes import UNDER_WAY, Progress, Stage
-from .recovery import MAX_CALLS
+from .betting import MAX_CALLS
+
+
+class Stage(StrEnum):
+    RUNNING = "running"
+    WATCHED = "watched"
+    """Running in a host that may never say that it has ended. A timeout is then no failure."""
+    LEFT = "left"
+    """Its `with` block ended without `finish`."""
+    AWAITED = "awaited"
+    """Finished, with the outcome left to a verifier."""
+    CANCELLED = "cancelled"
+    """Stopped from outside. Its outcome is missing, unless one is reported in time."""
+    PASSED = "passed"
+    FAILED = "failed"
+    MISSING = "missing"
+
+
+class TaskOutcome(NamedTuple):
+    stage: str
+    deadline: float | None
+    """When this stage times out. It is None once the outcome is final."""
+    cost: float | None = None
+
+    @property
+    def passed(self) -> bool | None:
+        return _RESULTS.get(self.stage)
+
+
+_RESULTS: dict[str, bool] = {Stage.PASSED: True, Stage.FAILED: False}
+_EXPIRED: dict[str, str] = {
+    Stage.WATCHED: Stage.MISSING,
+    Stage.AWAITED: Stage.MISSING,
+    Stage.CANCELLED: Stage.CANCELLED,
+}
+UNDER_WAY = (Stage.RUNNING, Stage.WATCHED)
+
+
+def as_of(task: TaskOutcome, now: float) -> TaskOutcome:
+    if task.deadline is None or now <= task.deadline:
+        return task
+    return TaskOutcome(_EXPIRED.get(task.stage, Stage.FAILED), None, task.cost)
+
+
+def told(task: TaskOutcome, news: TaskOutcome, at: float) -> TaskOutcome:
+    """Apply news to a task. The first outcome before the deadline stands, and the first cost."""
+    task = as_of(task, at)
+    cost = news.cost if task.cost is None else task.cost
+    finished = task.stage == Stage.AWAITED and news.passed is None
+    if (
+        task.deadline is None
+        or finished
+        or (task.stage, news.stage) == (Stage.CANCELLED, Stage.LEFT)
+    ):
+        return task._replace(cost=cost)
+    if news.stage == Stage.LEFT:
+        return TaskOutcome(
+            Stage.AWAITED if task.stage == Stage.WATCHED else Stage.LEFT, task.deadline, cost
+        )
+    return TaskOutcome(news.stage, news.deadline, cost)
+
+
+# Which entries a task is offered.
+
+FAIR = 0.5
+MOSTLY = 0.9
+HOLDOUT = "holdout"
+"""The key of the coin that keeps the whole library from a task."""
+
+
+class Assignment(NamedTuple):
+    """The record of whether one task was offered one entry."""
+
+    key: str
+    name: str
+    status: str
+    offered: bool = True
+    probability: float = 1.0
+    """The chance that the entry had of being offered."""
+    has_trusted_twin: bool = False
+
+    @property
+    def proven(self) -> bool:
+        return self.status == Status.PROVEN
+
+
+class Toss(NamedTuple):
+    offered: bool
+    probability: float
+
+
+def chance_of(status: str, is_favoured: bool = False) -> float:
+    """The share of tasks that are offered an entry."""
+    if status == Status.TRIAL:
+        return MOSTLY if is_favoured else FAIR
+    return MOSTLY if status == Status.PROVEN else 1.0
+
+
+def coin_of(seed: str, task_id: str) -> str:
+    """The random value that decides a task's arms.
+
+    Tasks that share it count once, since they are not independent.
+    """
+    return digest(seed, task_id)
+
+
+def comes_up(coin: str, key: str, chance: float) -> bool:
+    draw = int(digest(coin, key), 16) >> 16  # 48 bits, which a float holds exactly.
+    return draw < chance * 2**48
+
+
+def toss(coin: str, chances: Mapping[str, float]) -> Toss:
+    """Toss once for a group of twins, at their highest chance. `chances` is by evidence key."""
+    chance = max(chances.values())
+    return Toss(comes_up(coin, min(chances), chance), chance)
+
+
+# The evidence log: one JSON object a line, only ever added to. It holds no task's text.
 
 LOG = "evidence.jsonl"
 RECORD_FORMAT = 1
@@ -61,7 +177,7 @@ class Recovered(NamedTuple):
 class Ended(NamedTuple):
     at: float
     token: str
-    news: Progress
+    news: TaskOutcome
     failed_calls: float | None
 
 
@@ -69,7 +185,7 @@ class Reported(NamedTuple):
     at: float
     task: str
     run: str
-    news: Progress
+    news: TaskOutcome
 
 
 class Proposed(NamedTuple):
@@ -114,7 +230,7 @@ def entry_fields(entry: Assignment) -> dict[str, object]:
     return {k: v for k, v in entry._asdict().items() if v or k != "has_trusted_twin"}
 
 
-def news_fields(news: Progress) -> dict[str, object]:
+def news_fields(news: TaskOutcome) -> dict[str, object]:
     fields: dict[str, object] = {
         "stage": news.stage,
         "deadline": news.deadline,
@@ -191,14 +307,14 @@ def _assignment(
     return Assignment(_text(key), _text(name), _text(status), bool(offered), probability, has_twin)
 
 
-def _news(fields: dict[str, Any]) -> Progress:
+def _news(fields: dict[str, Any]) -> TaskOutcome:
     stage, cost = Stage(fields["stage"]), fields.get("cost_usd")
     if stage in UNDER_WAY:
         raise ValueError("a task never goes back to running")
     if fields.get("cancelled"):  # Version 0.2 stored a cancellation as a flag on `awaited`.
         stage = Stage.CANCELLED
     deadline = _number(fields["deadline"]) if stage in (Stage.AWAITED, Stage.CANCELLED) else None
-    return Progress(stage, deadline, None if cost is None else _number(cost))
+    return TaskOutcome(stage, deadline, None if cost is None else _number(cost))
 
 
 def _text(value: object) -> str:

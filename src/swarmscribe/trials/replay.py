@@ -1,17 +1,27 @@
-"""Replaying the evidence log into SQLite tables, so that a query has to read only new lines."""
+"""Replaying the evidence log into a SQLite cache, so that a query reads only new lines."""
 
 import json
-from collections.abc import Container, Iterable
+import threading
+import time
+from collections.abc import Callable, Container, Iterable
 from functools import reduce
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from .betting import Bets, Turn, Verdict, play, play_cancellations
-from .coins import HOLDOUT, Assignment
-from .evidence import Counts, Trial
-from .holdout import CAPS, Comparison, Sums, compare
-from .outcomes import UNDER_WAY, Progress, Stage, as_of, told
+from .._base import waiting
+from .._base.cache import Cache, Schema
+from .._base.failures import BusyError
+from .._base.text import digest
+from .._base.waiting import hold_across_forks
+from ..store.interface import Store
+from . import records
+from .betting import MAX_CALLS, Bets, Turn, Verdict, play, play_cancellations, play_recovery
+from .evidence import CAPS, Comparison, Counts, Sums, Trial, compare
 from .records import (
+    HOLDOUT,
+    UNDER_WAY,
     Assigned,
+    Assignment,
     Decided,
     Ended,
     Event,
@@ -21,8 +31,11 @@ from .records import (
     Recovered,
     RecoveryDecided,
     Reported,
+    Stage,
+    TaskOutcome,
+    as_of,
+    told,
 )
-from .recovery import MAX_CALLS, play_recovery
 
 if TYPE_CHECKING:
     import sqlite3
@@ -117,7 +130,7 @@ class Replay:
 
     def expire(self, now: float) -> None:
         for row in self._execute(_TASK + "deadline < ?", (now,)).fetchall():
-            self._update(row, as_of(Progress(*row[2:]), now), now)
+            self._update(row, as_of(TaskOutcome(*row[2:]), now), now)
             self._execute("UPDATE tasks SET expired = ? WHERE number = ?", (row[3], row[0]))
 
     def save(self, *, caught_up: bool) -> None:
@@ -135,9 +148,9 @@ class Replay:
             self._execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", row)
         self._touched.clear()
 
-    def progress(self, task: str, run: str) -> Progress | None:
+    def progress(self, task: str, run: str) -> TaskOutcome | None:
         row = self._latest(task, run)
-        return row and Progress(*row[2:])
+        return row and TaskOutcome(*row[2:])
 
     def evidence(self, *, due: bool = False) -> dict[str, Trial]:
         rows = self._execute("SELECT key, evidence FROM entries WHERE is_due OR NOT ?", (due,))
@@ -175,7 +188,7 @@ class Replay:
         self._join(event)
         query = "SELECT at, stage, cost FROM early WHERE id = ? AND at >= ? ORDER BY rowid"
         for at, stage, cost in self._execute(query, (event.task, event.at)).fetchall():
-            self._tell(self._latest(event.task, event.run), Progress(stage, None, cost), at)
+            self._tell(self._latest(event.task, event.run), TaskOutcome(stage, None, cost), at)
 
     def _join(self, event: Assigned | Joined) -> None:
         """Count a task for more entries, unless its outcome was settled before their coins."""
@@ -183,7 +196,7 @@ class Replay:
             return
         if self._at(row, event.at).passed is not None:
             return
-        number, entries, task = row[0], json.loads(row[1]), Progress(*row[2:])
+        number, entries, task = row[0], json.loads(row[1]), TaskOutcome(*row[2:])
         share = 1 / max(1, sum(one.offered and one.probability < 1 for one in event.entries))
         for entry in event.entries:
             if any(entry.key == key for key, *_ in entries):
@@ -226,11 +239,11 @@ class Replay:
         row: TaskRow | None = self._execute(_TASK + "token = ?", (token,)).fetchone()
         return row
 
-    def _at(self, row: TaskRow, at: float) -> Progress:
+    def _at(self, row: TaskRow, at: float) -> TaskOutcome:
         """A task as it was when an event happened."""
         if self._execute(_TASK + "number = ? AND expired >= ?", (row[0], at)).fetchone():
             raise ValueError("news that was in time has come late")  # The cache is rebuilt.
-        return as_of(Progress(*row[2:]), at)
+        return as_of(TaskOutcome(*row[2:]), at)
 
     def _latest(self, task: str, run: str) -> TaskRow | None:
         """Of the tasks with this id, the run's own last one, or else anyone's."""
@@ -238,14 +251,14 @@ class Replay:
         row: TaskRow | None = self._execute(query, (task, run)).fetchone()
         return row
 
-    def _tell(self, row: TaskRow | None, news: Progress, at: float) -> None:
+    def _tell(self, row: TaskRow | None, news: TaskOutcome, at: float) -> None:
         if row is not None:
             self._update(row, told(self._at(row, at), news, at), at)
 
-    def _update(self, row: TaskRow, task: Progress, at: float) -> None:
+    def _update(self, row: TaskRow, task: TaskOutcome, at: float) -> None:
         query = "UPDATE tasks SET stage = ?, deadline = ?, cost = ? WHERE number = ?"
         self._execute(query, (*task, row[0]))
-        before = Progress(*row[2:])
+        before = TaskOutcome(*row[2:])
         change = Counts.of(task).plus(Counts.of(before), -1)
         if before.passed is None and as_of(before, at).passed is False:
             change = change._replace(timed_out=1)
@@ -279,7 +292,7 @@ class Replay:
             unsettled = bool(ahead) or deadline is not None
             if stage in (*UNDER_WAY, Stage.LEFT) or (unsettled and tried >= lookahead):
                 break
-            passed = Progress(stage, deadline).passed
+            passed = TaskOutcome(stage, deadline).passed
             turn = Turn(bool(offered), probability, proven, passed, stage == Stage.CANCELLED)
             if unsettled:
                 ahead.append(turn)
@@ -342,3 +355,72 @@ def _loaded(text: str) -> Trial:
         recoveries,
         *rest[3:],
     )
+
+
+# Querying the evidence, through a SQLite file that is only ever a cache of the log.
+
+T = TypeVar("T")
+
+VERSION = 6
+"""Raise it with any change to the tables or to the bets, and old caches are rebuilt."""
+PATIENCE = 10.0
+
+_BATCH = 2000
+_ANCHOR = 20
+_TABLES = (
+    *SCHEMA,
+    "CREATE TABLE place (start INTEGER, lines INTEGER, digest TEXT, cursor INTEGER)",
+    "INSERT INTO place VALUES (0, 0, '', 0)",
+)
+
+# No connection may be open across a fork, and threads gain nothing by queueing inside SQLite.
+_lock = threading.Lock()
+hold_across_forks(_lock)
+
+
+def look(store: Store, path: Path, question: Callable[[Replay], T]) -> T:
+    """Bring the cache at `path` up to date with the log, and return `question`'s result on it."""
+    file = path if store.exists(records.LOG) else None
+    with waiting.turn(_lock):
+        patience = max(0.0, min(PATIENCE, waiting.left()))
+        cache = Cache(
+            file, Schema(VERSION, _TABLES), patience=patience, before_fallback=_raise_if_busy
+        )
+        return cache.use(lambda connection: question(_caught_up(store, connection)))
+
+
+def _raise_if_busy(reason: Exception) -> None:
+    """Give up on a locked file, since replaying the whole log in memory could take far longer."""
+    if isinstance(reason, BusyError):
+        raise reason from None
+
+
+def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
+    execute, replay = connection.execute, Replay(connection)
+    more = True
+    while more:  # Each batch is committed, so that a killed rebuild keeps what it had done.
+        execute("BEGIN IMMEDIATE")
+        # The clock is read before the log, so that an outcome that came in time never seems late.
+        now = time.time()
+        cursor = _cursor(store, connection)
+        lines, end = store.tail(records.LOG, cursor, limit=_BATCH)
+        replay.add(records.parse_all(lines))
+        if not (more := len(lines) == _BATCH):
+            replay.expire(now)
+        replay.save(caught_up=not more)
+        if lines:
+            if len(lines) > _ANCHOR:
+                cursor = store.tail(records.LOG, cursor, limit=len(lines) - _ANCHOR)[1]
+            anchor = lines[-_ANCHOR:]
+            place = (cursor, len(anchor), digest(*anchor), end)
+            execute("UPDATE place SET start = ?, lines = ?, digest = ?, cursor = ?", place)
+        execute("COMMIT")
+    return replay
+
+
+def _cursor(store: Store, connection: "sqlite3.Connection") -> int:
+    """The position from which to read the log. Raises if the lines last read have changed."""
+    start, count, expected, cursor = connection.execute("SELECT * FROM place").fetchone()
+    if count and digest(*store.tail(records.LOG, start, limit=count)[0]) != expected:
+        raise ValueError("the log was edited or replaced")
+    return int(cursor)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from .._base import arguments
-from ..entries.entry import digest
+from .._base.text import digest
 from ..store import paths
 from ..store.interface import Store
 from .pairs import Result

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..patterns import lazy
-from ..words import STOP_WORDS
+from ..text import STOP_WORDS, lazy
 from .values import (
     PLACEHOLDER,
     is_default,

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..patterns import lazy
-from ..words import STOP_WORDS
+from ..text import STOP_WORDS, lazy
 from .assignments import GAP, likely_password_at, password_at
 
 # A word of a command line, which may have quoted parts.

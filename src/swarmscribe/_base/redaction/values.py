@@ -2,8 +2,7 @@
 
 import re
 
-from ..patterns import lazy
-from ..words import STOP_WORDS
+from ..text import STOP_WORDS, lazy
 
 # What stands for a secret in instructions: $TOKEN, ${TOKEN}, %TOKEN%, <token>, {token}, ***.
 PLACEHOLDER = (

@@ -6,14 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..._base import disk
+from ..._base.disk import is_inside
 from ..._base.failures import ConflictError, FormatError
-from ..._base.files import is_inside
-from ...entries.bookkeeping import PREFIX
-from ...entries.entry import MAX_DOCUMENT_BYTES
+from ...entries.entry import MAX_DOCUMENT_BYTES, PREFIX
 from ...entries.skill_file import parse
-from ...library.attachments import File, Files, read_files
-from ...library.discovery import Found, discover
-from ...library.names import slug
+from ...library.discovery import File, Files, Found, discover, read_files
+from ...library.shelves import slug
 from ...store.paths import SKILL_FILE
 from . import originals, versions
 from .versions import Version

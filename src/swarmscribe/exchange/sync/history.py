@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from ..._base.disk import work_tree
 from ..._base.failures import ConflictError, FormatError
-from ..._base.files import work_tree
 from ..._base.git import GitError, git_bytes, git_folder, names
 from ...entries.entry import MAX_REFERENCE_BYTES
-from ...library.attachments import File
+from ...library.discovery import File
 from ...store.paths import SKILL_FILE
 from . import versions
 from .versions import State

@@ -8,7 +8,7 @@ from ..._base.failures import ConflictError
 from ...entries.changes import Change, ChangeAction
 from ...entries.entry import Entry, Status, bookkeeping, is_held, text_digest, with_bookkeeping
 from ...library import lifecycle, shelves
-from ...library.attachments import Files, stored_files
+from ...library.discovery import Files, stored_files
 from ...library.ledger import Editor
 from ...library.shelves import Shelved
 from ...library.succession import superseding

@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
+from ..._base.disk import json_object
 from ..._base.failures import NewerFormatError, log
-from ..._base.files import json_object
 from ...store import paths
 from ...store.interface import Store
 from .versions import State, Trust

@@ -13,7 +13,7 @@ import attrs
 from ..._base.redaction import MASK, redact, secrets_in
 from ...candidates.model import redact_field
 from ...entries.entry import Entry, bookkeeping, carried, full_text, standard_keys, with_bookkeeping
-from ...library.attachments import File, Files, public
+from ...library.discovery import File, Files, public
 
 _CONTEXT = 200
 _BYTES = MASK.encode()

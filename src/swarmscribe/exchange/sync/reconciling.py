@@ -7,12 +7,12 @@ import attrs
 
 from ..._base.failures import ConflictError, FormatError, describe
 from ..._base.redaction import redact
+from ..._base.text import digest
 from ...entries.changes import Change, ChangeAction, Report
-from ...entries.entry import bookkeeping, digest, full_text, is_held, text_digest
+from ...entries.entry import bookkeeping, full_text, is_held, text_digest
 from ...library import shelves
-from ...library.attachments import stored_files
-from ...library.names import quotes_a_credential, slug
-from ...library.shelves import Shelved
+from ...library.discovery import stored_files
+from ...library.shelves import Shelved, quotes_a_credential, slug
 from ...store import paths
 from . import folder, versions
 from .bases import Bases

@@ -10,28 +10,29 @@ import attrs
 
 from ..._base.failures import ConflictError
 from ..._base.redaction import redact
-from ..._base.text import decode, shorten
+from ..._base.text import decode, digest, shorten
 from ...candidates.model import redact_field
-from ...entries.bookkeeping import PREFIX, Bookkeeping
 from ...entries.entry import (
+    MANUAL_ONLY,
     MAX_DESCRIPTION,
+    PREFIX,
+    Bookkeeping,
     Entry,
     Status,
     bookkeeping,
     carried,
-    digest,
     evidence_key,
     has_outdated_proof,
+    host_keys,
     speeds_recovery,
     standard_keys,
     text_digest,
     with_bookkeeping,
     with_carried,
 )
-from ...entries.host_keys import MANUAL_ONLY, host_keys
 from ...entries.skill_file import parse, render
-from ...library.attachments import File, Files, public, with_files
-from ...library.names import slug
+from ...library.discovery import File, Files, public, with_files
+from ...library.shelves import slug
 from ...library.succession import shared_time
 from . import originals
 

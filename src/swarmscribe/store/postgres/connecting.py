@@ -10,7 +10,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from ..._base.failures import StorageError, SwarmscribeError, UnavailableError, describe
-from ..address import Address
+from ..location import Address
 from . import schema
 
 HOST_TIMEOUT = 2

@@ -9,9 +9,9 @@ from typing import Literal
 
 import attrs
 
-from ..._base.budget import Patience
 from ..._base.failures import BusyError
-from ..address import Address
+from ..._base.waiting import Patience
+from ..location import Address
 from .server import server_at
 
 _PROGRESS_SECONDS = 1.0

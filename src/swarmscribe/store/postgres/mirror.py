@@ -8,10 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
-from ..._base import budget
+from ..._base import waiting
 from ..._base.cache import Cache, Schema
 from ..._base.failures import BusyError, FormatError, NotFoundError, UnavailableError, describe, log
-from ..._base.forks import hold_across_forks
+from ..._base.waiting import hold_across_forks
 from .. import paths
 from .server import Rows
 
@@ -116,7 +116,9 @@ class Mirror:
         try:
             if (place := self._origin.position()) != self._seen:
                 # One thread fetches the changes, and the others wait for it.
-                with budget.turn(_fetching.setdefault((os.getpid(), self._path), threading.Lock())):
+                with waiting.turn(
+                    _fetching.setdefault((os.getpid(), self._path), threading.Lock())
+                ):
                     place = place if place == self._place() else self._fetch()
             self._warned = False
         except (BusyError, UnavailableError) as error:

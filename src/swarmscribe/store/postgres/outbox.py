@@ -11,8 +11,8 @@ from itertools import islice
 import attrs
 
 from ..._base.failures import StorageError, UnavailableError, describe, log
-from ..address import Address
 from ..interface import Spooled
+from ..location import Address
 from .server import server_at
 from .spool import Spool
 

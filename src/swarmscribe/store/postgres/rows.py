@@ -8,9 +8,8 @@ from typing import Any
 from ..._base.disk import MAX_LINE_BYTES, OVERLONG_LINE
 from ..._base.failures import ChangedError, FormatError, NotFoundError, StorageError
 from .. import paths
-from ..address import Address
 from ..interface import Contents, Replacement
-from ..location import Location
+from ..location import Address, Location
 from .locks import RepositoryLock
 from .mirror import Mirror
 from .outbox import Outbox

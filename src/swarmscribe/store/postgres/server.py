@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 
 import psycopg
 
-from ..._base import budget
+from ..._base import waiting
 from ..._base.failures import StorageError, SwarmscribeError, UnavailableError
-from ..address import Address
+from ..location import Address
 from . import connecting
 from .connecting import HOST_TIMEOUT, BrokenError, Connection, Connector, CrowdedError
 
@@ -68,12 +68,12 @@ class Server:
     def ask_on(
         self, connection: Connection, query: str, values: Sequence[object] = (), *, size: int = 0
     ) -> Rows:
-        if (allowed := min(TIMEOUT + size / 1e6, budget.left())) <= 0:
+        if (allowed := min(TIMEOUT + size / 1e6, waiting.left())) <= 0:
             raise self._late()
         with self._mutex:
             self._deadlines[connection] = time.monotonic() + allowed
         try:
-            with budget.spending():
+            with waiting.spending():
                 cursor = connection.execute(query, values)
             self._suspect = False
             return cursor.fetchall() if cursor.description else []
@@ -88,7 +88,7 @@ class Server:
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        with budget.spending():
+        with waiting.spending():
             connection = self._take()
         try:
             yield connection
@@ -155,7 +155,7 @@ class Server:
                     tried = tried or self._connecting
                     waited = time.monotonic() - started
                     full = GLANCE if self._suspect else TIMEOUT + self._connector.failover_seconds
-                    if (left := min(full, budget.left()) - waited) <= 0:
+                    if (left := min(full, waiting.left()) - waited) <= 0:
                         self._suspect |= waited >= TIMEOUT and not self._expiries
                         raise CrowdedError(str(self._failure)) if crowded else self._late()
                     self._changed.wait(min(left, _WATCH_SECONDS) if crowded else left)

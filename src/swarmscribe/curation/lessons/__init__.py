@@ -1,1 +1,0 @@
-"""The built-in curator's analysis of a lesson's text. All functions here are pure."""

@@ -1,0 +1,149 @@
+"""Applying curation's rules to a shared folder, during a sync and when it is read in place."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+
+import attrs
+
+from .._base import disk
+from .._base.failures import ConflictError, FormatError, describe, log
+from .._base.text import digest
+from ..curation.rules import why_at_odds, why_withheld
+from ..entries.changes import Report
+from ..entries.entry import Entry, Status
+from ..library import ledger, shelves
+from ..library.discovery import Files, Found
+from ..library.shelves import Shelved, slug
+from ..recall.catalog import Catalog
+from ..recall.sources import Document, claim
+from ..screening.screen import Screen
+from ..store import paths
+from ..store.interface import Shelves, Store
+from .sync import folder, versions
+from .sync.intake import Intake
+from .sync.reconciling import Sync
+
+
+def sync(
+    store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool, risks: Screen
+) -> Report:
+    @cache
+    def search() -> Callable[[str], list[str]]:
+        """The search is built on first use, so it includes the retirements, which go first."""
+        found = catalog.nearest(math.inf, True)
+        assert found is not None
+        return found
+
+    def screen(entry: Entry, files: Files) -> str:
+        if (reason := why_withheld(entry, files, risks)) or entry.status is Status.QUARANTINED:
+            return reason
+        near = []
+        for key in search()(f"{entry.description}\n{entry.body}"):
+            with suppress(FormatError):  # This sync has moved the entry since it was indexed.
+                near.append(shelves.load(store, key))
+        return why_at_odds(entry, near)
+
+    shown = path.relative_to(catalog.top) if path.is_relative_to(catalog.top) else path
+    with ledger.editing(store, who) as editor:
+        return Sync(Intake(editor, screen, require_approval, shown.as_posix()), path).run()
+
+
+def shared_lessons(
+    catalog: Catalog, text: str, names: Sequence[str]
+) -> list[tuple[str, Entry, Files]]:
+    """The shared entries that a new lesson may correct, each with its id and its files."""
+    lessons = []
+    for id, found in catalog.shared(text, names).items():
+        with suppress(ConflictError, FormatError, OSError):  # It has just been changed.
+            version = folder.load(found)
+            lessons.append((id, versions.as_entry(version), version.files))
+    return lessons
+
+
+def retired_lessons(store: Shelves, files: list[Found]) -> list[Shelved]:
+    """The library's quarantined entries, and those in these files of a shared folder."""
+    retired = list(shelves.load_all(store, (paths.QUARANTINE,)))
+    for found in files:
+        with suppress(ConflictError, FormatError, OSError):  # `admitted` logs the error.
+            retired.append(Shelved(paths.QUARANTINE, folder.load(found).entry, b""))
+    return retired
+
+
+def admitted(found: Found, retired: list[Shelved], risks: Screen) -> Entry | None:
+    """A shared entry as agents may be given it, or None if a sync would not put it in use."""
+    try:
+        version = folder.load(found)
+    except (ConflictError, FormatError, OSError) as error:
+        log.warning("skipped %s: %s", found.file, describe(error))
+        return None
+    entry = versions.as_entry(version)
+    if entry.status is Status.QUARANTINED:
+        return None
+    if reason := why_withheld(entry, version.files, risks) or why_at_odds(entry, retired):
+        log.warning("withheld %s until a person approves it: %s", found.file, reason)
+        return None
+    return entry
+
+
+# Deciding which lessons agents get straight from a shared folder or an export, with no sync.
+
+# `sharing` is imported where it is used, since it loads curation, which a warm index never needs.
+
+
+@attrs.frozen
+class Gatekeeper:
+    """Decides which shared lessons agents may get. It implements `sources.Gate`.
+
+    A shared lesson is ignored if the library has an entry of the same name.
+    """
+
+    entries: Shelves
+    top: Path
+    require_approval: bool
+    allow_installs: bool
+
+    def risks(self) -> "Screen":
+        """The screen for lessons, as the work tree and the settings now make it."""
+        from ..screening.screen import Screen
+
+        return Screen.of(self.top, allow_installs=self.allow_installs)
+
+    def revision(self) -> int:
+        return self.entries.revision()
+
+    def unknown(self, documents: list[Document]) -> list[Document]:
+        if self.require_approval:
+            return []
+        known = {slug(key.split("/")[1]) for key in self.entries.entry_stamps()}
+        return [document for document in documents if slug(document.found.name) not in known]
+
+    def screen(self, documents: list[Document]) -> "_Admission":
+        places = {document.found: str(document.found.file) for document in documents}
+        claims = {found: claim(file, disk.stamp(file)) for found, file in places.items()}
+        files = {f: text for f, (status, text) in claims.items() if status == Status.QUARANTINED}
+        names = sorted({key.split("/")[1] for key in self.entries.listing(paths.QUARANTINE)})
+        rules = f"{self.top} {self.allow_installs} {disk.stamp(str(self.top / 'package.json'))}"
+        return _Admission(digest(rules, *names, *sorted(files.values())), self, list(files))
+
+
+@attrs.frozen(slots=False)
+class _Admission:
+    key: str
+    gate: Gatekeeper
+    retired_files: list[Found]
+
+    @cached_property
+    def _retired(self) -> "list[Shelved]":
+
+        return retired_lessons(self.gate.entries, self.retired_files)
+
+    @cached_property
+    def _risks(self) -> "Screen":
+        return self.gate.risks()
+
+    def admit(self, found: Found) -> Entry | None:
+
+        return admitted(found, self._retired, self._risks)

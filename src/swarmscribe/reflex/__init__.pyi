@@ -1,0 +1,17 @@
+from .capabilities import Capability as Capability, is_read_only as is_read_only
+from .guard import Reflex as Reflex
+from .records import (
+    Action as Action,
+    Attempt as Attempt,
+    Choice as Choice,
+    Comparison as Comparison,
+    Cycle as Cycle,
+    Decision as Decision,
+    Diagnosis as Diagnosis,
+    Failure as Failure,
+    Label as Label,
+    Outcome as Outcome,
+    Verification as Verification,
+)
+from .recovery import CommandVerifier as CommandVerifier
+from .signals import Level as Level, Signal as Signal, Trigger as Trigger
