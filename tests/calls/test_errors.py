@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given, strategies as st
 
 from swarmscribe.calls.call import read_call
-from swarmscribe.calls.errors import MAX_ERRORS, MAX_LINE, find_errors, signature, steady
+from swarmscribe.calls.errors import (
+    MAX_ERRORS,
+    MAX_LINE,
+    find_errors,
+    signature,
+    without_variable_parts,
+)
 
 from ..observing import MISSING, loaded, traceback
 from ..support import cases
@@ -64,7 +70,7 @@ def occurrences(draw):
 
 @given(occurrences(), occurrences())
 def test_places_addresses_and_times_make_no_other_error(one, other):
-    assert signature(one) == signature(other) == signature(steady(one)) != ""
+    assert signature(one) == signature(other) == signature(without_variable_parts(one)) != ""
 
 
 @given(st.lists(st.from_regex(r"[a-z]{3,9}_[a-z]", fullmatch=True), min_size=2, unique=True))

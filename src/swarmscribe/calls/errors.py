@@ -112,7 +112,7 @@ class Word(NamedTuple):
     quoted: bool = False
 
 
-def steady(line: str) -> str:
+def without_variable_parts(line: str) -> str:
     """An error line with a placeholder for each part that changes from one run to the next."""
     line = _ABSOLUTE.sub(_without_folders, line) if "/" in line or "\\" in line else line
     if re.search("ranch|ref|->|origin/|already|pathspec|ambiguous", line):
@@ -150,7 +150,7 @@ def missing_program(line: str) -> str:
 @lru_cache(maxsize=4096)
 def words_in(line: str) -> tuple[Word, ...]:
     """The words of an error line, or of a sentence about one."""
-    line = _QUALIFIED.sub("", _SUCCESS_CLAUSE.sub("", steady(line)))
+    line = _QUALIFIED.sub("", _SUCCESS_CLAUSE.sub("", without_variable_parts(line)))
     quoted = {name.rstrip(".,:") for name in _QUOTED.findall(line)} | {missing_program(line)}
     ports = _SERVICE_PORT.findall(line) if _ABOUT_A_SERVICE.search(line) else ()
     words, in_folder, statuses = [], False, _HTTP_STATUS.findall(line)
@@ -213,13 +213,19 @@ def signature(line: str) -> str:
         words = tuple(Word(FILE, Sort.COMMON) if is_source(w.key) else w for w in words)
     if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key in _TELLING for word in words):
         return " ".join(word.key for word in words)
-    if "…/" in steady(line) and len(words) > 2:  # Only a folder's name identifies the error.
+    if (
+        "…/" in without_variable_parts(line) and len(words) > 2
+    ):  # Only a folder's name identifies the error.
         return " ".join(word.key for word in words)
     if re.search(r"""["'`][^\w\s]+["'`]""", line):  # It is about a sign, such as a bracket.
-        return steady(line).lower().replace('"', "'")
+        return without_variable_parts(line).lower().replace('"', "'")
     # Only the numbers tell one assertion from another, so they are kept.
     is_assertion = re.search(r"(?i)assert|expect|\bwant\b", line)
-    return steady(line).lower() if is_assertion and Word("#", Sort.EMPTY) in words else ""
+    return (
+        without_variable_parts(line).lower()
+        if is_assertion and Word("#", Sort.EMPTY) in words
+        else ""
+    )
 
 
 # Finding the lines that report an error, within all else that a tool prints.

@@ -17,7 +17,7 @@ from .._base.frontmatter import Plain
 from .._base.redaction import MASK, redact
 from .._base.redaction.values import PLACEHOLDER, is_hash, is_literal, is_scrambled, looks_random
 from .._base.text import digest
-from ..calls.errors import FILE, steady
+from ..calls.errors import FILE, without_variable_parts
 from ..calls.shell import (
     ShellCommand,
     commands_in,
@@ -147,7 +147,7 @@ def _plain(written: str) -> str:
 
 def _line(key: str, text: str) -> str:
     """Choose the recipe's line for a set-up command that the two tasks wrote differently."""
-    if FILE in key or steady(text) != text:
+    if FILE in key or without_variable_parts(text) != text:
         return f"export {key}" if text.startswith("export ") else key
     return text
 
@@ -162,7 +162,7 @@ def _shared(words: Sequence[str], others: Sequence[str], changed: Sequence[str])
             if _plain(word) in theirs or word in (FILE, NAME):
                 yield word
             elif word in changed or place == 0:
-                yield steady(word)
+                yield without_variable_parts(word)
             elif not (is_flag(word) or is_dropped_flag or "=" in word):
                 yield placeholder(_plain(word))
             is_dropped_flag = is_flag(word) and _plain(word) not in theirs and word not in changed

@@ -10,7 +10,7 @@ import attrs
 from .._base.redaction import redact, visible_after_redaction
 from .._base.text import one_line
 from ..calls.call import UNKNOWN_FILE
-from ..calls.errors import FILE, missing_program, shows_success, signature, steady
+from ..calls.errors import FILE, missing_program, shows_success, signature, without_variable_parts
 from ..calls.programs import Does
 from ..calls.shell import (
     CHECKS,
@@ -365,7 +365,7 @@ def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | Non
             and not (word in how.subjects and is_flag(word))
         )
 
-    line = steady(failure.error)
+    line = without_variable_parts(failure.error)
     errors = [_clean(_masked(line, names)) for names in (private, general)]
     setup = {
         _key(_plainly(line), general): _clean(_masked(line, private)) for line in attempt.setup
@@ -393,7 +393,7 @@ def _plainly(line: str) -> str:
 
 def _key(change: str, names: Iterable[str]) -> str:
     """The form in which two tasks' changes are compared."""
-    return _clean(steady(_masked(change, names)))
+    return _clean(without_variable_parts(_masked(change, names)))
 
 
 def _masked(text: str, names: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .._base.redaction import redact, redact_ends
 from .._base.text import lazy
 from ..calls.call import CallOutcome, ToolCall, place_of
-from ..calls.errors import missing_program, shows_success, signature, steady
+from ..calls.errors import missing_program, shows_success, signature, without_variable_parts
 from ..calls.programs import Does
 from ..calls.shell import (
     HANDLES_FILES,
@@ -439,7 +439,7 @@ def _read(parts: Iterable[ShellCommand]) -> set[str]:
 
 
 def _key(line: str) -> str:
-    return signature(line) or steady(line)
+    return signature(line) or without_variable_parts(line)
 
 
 def _is_same_job(failed: ShellCommand, later: ShellCommand, error: str) -> bool:
