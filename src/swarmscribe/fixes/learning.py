@@ -14,8 +14,15 @@ import attrs
 
 from .._base.failures import BusyError, UnavailableError
 from .._base.frontmatter import Plain
-from .._base.redaction import MASK, redact
-from .._base.redaction.values import PLACEHOLDER, is_hash, is_literal, is_scrambled, looks_random
+from .._base.redaction import (
+    MASK,
+    PLACEHOLDER,
+    is_hash,
+    is_literal,
+    is_scrambled,
+    looks_random,
+    redact,
+)
 from .._base.text import digest
 from ..calls.errors import FILE, without_variable_parts
 from ..calls.shell import (
