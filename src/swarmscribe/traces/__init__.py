@@ -2,7 +2,10 @@
 
 from .._base.failures import FormatError
 from .._base.text import decode
-from .records import Trace
+from .formats import read_runs
+from .records import RecordedRun, Trace
+
+__all__ = ["MAX_TRACE_BYTES", "RecordedRun", "read_trace"]
 
 MAX_TRACE_BYTES = 256 * 1024 * 1024
 
@@ -12,11 +15,9 @@ def read_trace(data: bytes) -> Trace:
 
     Raises `FormatError` if `data` is longer than `MAX_TRACE_BYTES` or is in no known format.
     """
-    from .formats import read  # The hook process imports this package only for `refusals`.
-
     if len(data) > MAX_TRACE_BYTES:
         raise FormatError(f"it is past the limit of {MAX_TRACE_BYTES:,} bytes")
     try:
-        return read(decode(data))
+        return read_runs(decode(data))
     except RecursionError:
         raise FormatError("its JSON is nested too deeply") from None
