@@ -1,24 +1,35 @@
-"""Reading markdown's fences and prose, and quoting other people's text in markdown."""
+"""Reading the structure of markdown, and quoting other people's text in markdown.
+
+markdown-it-py does the reading, and only `parser` imports it. The exception is `fences`, which runs
+on every answer and on every entry that is indexed, where the parser would be too slow.
+"""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import accumulate, pairwise, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
-from .text import one_line, visible
+from .text import lazy, one_line, visible
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-FENCE_LINE = re.compile(
+FENCE_LINE = lazy(
     r"^(?P<lead>[ \t]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]++|>[ \t]*+)*+)"
     r"(?P<mark>`{3,}+(?=[^`\n]*+$)|~{3,}+)(?P<info>.*)$",
     re.MULTILINE,
 )
-_LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]")
+_LIST_ITEM = lazy(r"[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]")
 # A fence also ends where the list item or quotation that holds it does.
-_AFTER_LIST = re.compile(r"\n(?= ?\S)")
-_AFTER_QUOTE = re.compile(r"\n(?![ \t]*+>)")
+_AFTER_LIST = lazy(r"\n(?= ?\S)")
+_AFTER_QUOTE = lazy(r"\n(?![ \t]*+>)")
+_TAG = lazy(r"<(?!!--)")
+_MAX_NESTING = 100  # A list counts twice. The parser skips the rest of a text that goes deeper.
+_BLOCK_KINDS = {"heading_open": "heading", "fence": "fence", "html_block": "comment"}
+
+# Parsing is slow on hostile markdown, so only this many characters are read for a summary.
+_MAX_DOCUMENT = 20_000
+_MAX_BLOCK = 4_000
 
 
 class Fence(NamedTuple):
@@ -30,6 +41,83 @@ class Fence(NamedTuple):
     closed: bool
     closer: str
     """A line that closes this block, inside the same list item or quotation."""
+
+
+class Block(NamedTuple):
+    """A `heading`, `fence` or `comment`, by the offsets of the lines that it takes up."""
+
+    kind: str
+    start: int
+    end: int
+
+
+def parser() -> "MarkdownIt":
+    """A parser that finds blocks and, when asked about a block's text, code spans and HTML."""
+    from markdown_it import MarkdownIt  # It is imported late because most programs never need it.
+
+    reader = MarkdownIt().disable("inline")
+    reader.inline.ruler.enableOnly(["text", "escape", "backticks", "html_inline"])
+    return reader
+
+
+def blocks(markdown: str) -> list[Block]:
+    """The `#` headings, fenced blocks and comments of a whole text with LF line ends, in order.
+
+    Unlike in CommonMark, a no-break space may follow a `#`, and a tag does not hide the lines under
+    it. Quotations are read as plain text.
+    """
+    # The rules for quotations and link definitions take quadratic time on hostile text.
+    reader = parser().disable(["blockquote", "reference", "lheading"])
+    reader.options["maxNesting"] = _MAX_NESTING
+    tokens = reader.parse(_TAG.sub("?", markdown).replace("#\xa0", "# "))
+    starts = [0, *accumulate(len(line) + 1 for line in markdown.split("\n"))]
+    return [
+        Block(_BLOCK_KINDS[token.type], starts[token.map[0]], starts[token.map[1]] - 1)
+        for token in tokens
+        if token.type in _BLOCK_KINDS and token.map
+    ]
+
+
+def title(markdown: str) -> str:
+    """The first heading, or an empty string."""
+    return next(filter(None, map(one_line, _texts(markdown, "heading_open"))), "")
+
+
+def first_paragraph(markdown: str) -> str:
+    """The first paragraph of prose, as one line: not a heading, list, table, quote or code."""
+    for text in _texts(markdown, "paragraph_open"):
+        if paragraph := one_line(" ".join(takewhile(_is_prose, text.split("\n")))):
+            return paragraph
+    return ""
+
+
+def code_languages(markdown: str) -> list[str]:
+    """The language of each fenced block, in lower case, or an empty string where none is named."""
+    tokens = parser().parse(markdown[:_MAX_DOCUMENT])
+    return [next(iter(t.info.lower().split()), "") for t in tokens if t.type == "fence"]
+
+
+def _texts(markdown: str, kind: str) -> Iterator[str]:
+    """The text, without comments, of each block of one kind that is in no list or quotation."""
+    reader = parser()
+    for opening, inline in pairwise(reader.parse(markdown[:_MAX_DOCUMENT])):
+        if opening.type == kind and opening.level == 0:
+            text = inline.content[:_MAX_BLOCK]
+            if "<!--" in text:
+                for token in reader.inline.parse(text, reader, {}, []):
+                    if token.type == "html_inline" and token.content.startswith("<!--"):
+                        text = text.replace(token.content, "", 1)
+            yield text
+
+
+def _is_prose(line: str) -> bool:
+    """False for an image, a badge, a table's row or a tag, all of which a paragraph may hold."""
+    line = line.lstrip()
+    is_tag = line.startswith("<") and line[1:2].isalpha()
+    return not (is_tag or line.startswith(("![", "[![", "|", "</")))
+
+
+# Finding fenced blocks without the parser.
 
 
 def closes(opener: re.Match[str], line: re.Match[str]) -> bool:
@@ -83,59 +171,7 @@ def _fence(opener: re.Match[str], end: int, *, closed: bool) -> Fence:
     return Fence(opener.start(), end, language, closed, closer)
 
 
-# Finding what a markdown document is about. The text that is returned keeps its inline markup.
-
-# Parsing is slow on hostile markdown, so only this many characters are read.
-_MAX_DOCUMENT = 20_000
-_MAX_BLOCK = 4_000
-
-
-def title(markdown: str) -> str:
-    """The first heading, or an empty string."""
-    return next(filter(None, map(one_line, _texts(markdown, "heading_open"))), "")
-
-
-def first_paragraph(markdown: str) -> str:
-    """The first paragraph of prose, as one line: not a heading, list, table, quote or code."""
-    for text in _texts(markdown, "paragraph_open"):
-        if paragraph := one_line(" ".join(takewhile(_is_prose, text.split("\n")))):
-            return paragraph
-    return ""
-
-
-def code_languages(markdown: str) -> list[str]:
-    """The language of each fenced block, in lower case, or an empty string where none is named."""
-    tokens = _parser().parse(markdown[:_MAX_DOCUMENT])
-    return [next(iter(t.info.lower().split()), "") for t in tokens if t.type == "fence"]
-
-
-def _texts(markdown: str, kind: str) -> Iterator[str]:
-    """The text, without comments, of each block of one kind that is in no list or quotation."""
-    parser = _parser()
-    for opening, inline in pairwise(parser.parse(markdown[:_MAX_DOCUMENT])):
-        if opening.type == kind and opening.level == 0:
-            text = inline.content[:_MAX_BLOCK]
-            if "<!--" in text:
-                for token in parser.inline.parse(text, parser, {}, []):
-                    if token.type == "html_inline" and token.content.startswith("<!--"):
-                        text = text.replace(token.content, "", 1)
-            yield text
-
-
-def _is_prose(line: str) -> bool:
-    """False for an image, a badge, a table's row or a tag, all of which a paragraph may hold."""
-    line = line.lstrip()
-    is_tag = line.startswith("<") and line[1:2].isalpha()
-    return not (is_tag or line.startswith(("![", "[![", "|", "</")))
-
-
-def _parser() -> "MarkdownIt":
-    """A parser that finds blocks and, when asked about a block's text, code spans and HTML."""
-    from markdown_it import MarkdownIt  # It is imported late because most programs never need it.
-
-    parser = MarkdownIt().disable("inline")
-    parser.inline.ruler.enableOnly(["text", "escape", "backticks", "html_inline"])
-    return parser
+# Quoting text.
 
 
 def code(text: str) -> str:

@@ -161,7 +161,7 @@ class Import:
                     parse(rest.encode(), entry.name), _bookkeeping=bookkeeping(entry)
                 )
         journal = journals.read_journal(entry.body)
-        is_journal = not names_itself and journals.holds_many_lessons(entry, journal.sections)
+        is_journal = not names_itself and journals.holds_many_lessons(entry, journal)
         whole = self._by_place.get(source.place) or self._known(entry, {})
         parts = self._in_use(self._parts.get(source.place, []))
         # Unless a person says otherwise, a file stays as an earlier import has left it.
@@ -178,12 +178,14 @@ class Import:
     def _take_apart(self, source: _Source, whole: Entry, journal: journals.Journal) -> list[str]:
         """Import each section of a journal as an entry, and return the entries' names."""
         earlier = [shelves.find(self._store, n).entry for n in self._parts.get(source.place, [])]
-        parts = {section: journals.as_entry(whole, section) for section in journal.sections}
+        parts = {s.text: s for s in journal.sections}.values()  # A section may be there twice.
         headings = Counter(section.heading for section in parts)
         # A heading that is only a date may stand over several lessons.
         places = {
-            digest(source.place, s.heading, s.text if headings[s.heading] > 1 else ""): part
-            for s, part in parts.items()
+            digest(source.place, s.heading, s.text if headings[s.heading] > 1 else ""): (
+                journals.as_entry(whole, s)
+            )
+            for s in parts
         }
         if journal.preamble and self._split:
             places[digest(source.place, "")] = attrs.evolve(whole, body=journal.preamble)

@@ -1,17 +1,21 @@
-"""Telling a file of many lessons from one write-up, and splitting it. Pure functions."""
+"""Telling a file of many lessons from one write-up, and splitting it. Pure functions.
+
+A later import knows a section by its heading, and by the name and text of its entry. So a change to
+where a file is split, or to how an entry is worded, can make a library hold a lesson twice.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import attrs
 
-from .._base.markdown import FENCE_LINE, fences, first_paragraph, title
+from .._base.markdown import FENCE_LINE, Block, blocks, first_paragraph, title
 from .._base.redaction import redact
-from .._base.text import one_line, shorten, terms, vocabulary
+from .._base.text import lazy, one_line, shorten, terms, vocabulary
 from ..entries.entry import MAX_DESCRIPTION, Entry
 from ..entries.skill_file import tidy
 from ..library.shelves import name_for
@@ -21,13 +25,12 @@ _MAX_HEADING = 300
 _MAX_READ = 5000
 _MAX_INTRODUCTION = 500
 
-_HEADING = re.compile(r"(?m)^ {0,3}(#{1,6})[ \t\xa0]+(\S.*)$")
-_COMMENT = re.compile(r"(?ms)^ {0,3}<!--.*?(?:-->|\Z)")
-_LABEL = re.compile(
-    r"(?m)^(?:[-*+] )?(?:\*\*|__)?([^\W\d_][\w ]{1,24})(?:\*\*|__)?[:：](?:\*\*|__)?"
-)
+# Whatever looks like these does not count as prose, even in code, where `#` begins a comment.
+_HEADING_LINE = lazy(r" {0,3}#{1,6}[ \t\xa0]+\S")
+_COMMENT = lazy(r"(?ms)^ {0,3}<!--.*?(?:-->|\Z)")
+_LABEL = lazy(r"(?m)^(?:[-*+] )?(?:\*\*|__)?([^\W\d_][\w ]{1,24})(?:\*\*|__)?[:：](?:\*\*|__)?")
 # A date or a serial number with which a journal marks each of its lessons.
-_MARK = re.compile(
+_MARK = lazy(
     r"(?i)^\W{0,3}(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?"
     r"|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?\.? (?:de )?[^\W\d]{3,10}\.? (?:de )?\d{4}|\d\d:\d\d"
     r"|(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*\.? \d\d?,? \d{4}"
@@ -35,26 +38,27 @@ _MARK = re.compile(
     r"|(?-i:[A-Z]{1,5}-\d[\w-]*|L\d+)|#\d+)(?!\w)[\])*:.,|·–— -]*"
     r"|[ (\[–—-]{1,4}\d{4}-\d\d-\d\d[)\]]?$"
 )
-_NUMBER = re.compile(r"^\d{1,3}[.)] +")
+_NUMBER = lazy(r"^\d{1,3}[.)] +")
 _LESSONS = (
     r"(?:learnings|lessons|gotchas|pitfalls|mistakes|quirks|faq|known.issues|troubleshooting"
     r"|lecciones|aprendizajes|le[cç]ons|lektionen|erkenntnisse|li[cç][oõ]es|aprendizados|lezioni"
     r"|уроки|грабли)"
 )
-_COLLECTION = re.compile(
+_COLLECTION = lazy(
     r"(?i)^\W*(?:notes|errors|fixes|tips|memory|memories|journal|napkin|insights|til)\W*$"
     rf"|^\W*{_LESSONS}\b|\b{_LESSONS}(?:.learn(?:ed|t)|.log)?\W*$|教[訓训]|踩坑|学び|교훈"
 )
-_ONE_DOCUMENT = re.compile(
+_ONE_DOCUMENT = lazy(
     r"(?i)\b(?:runbook|playbook|checklist|procedure|guide|tutorial|how.to|plan|proposal|adr|rfc"
     r"|investigat\w+|post.?mortem|incident|outage|changelog|reference)\b"
 )
-_ABOUT_THE_JOURNAL = re.compile(r"(?i)(?:entry )?(?:format|template)|(?:table of )?contents|index")
-# Without headings, a lesson is an item of a list, or stands between separators.
-_ITEM = re.compile(r"(?m)^(?:[-*+]|\d{1,4}[.)])[ \t]+(?=\S)")
-_SEPARATOR = re.compile(r"(?m)^(?:§|-{3,}|\*{3,})[ \t]*$")
+_ABOUT_THE_JOURNAL = lazy(r"(?i)(?:entry )?(?:format|template)|(?:table of )?contents|index")
+# Without headings, a lesson is an item of a list, or stands between separators. Markdown's own
+# rules are no use here: `§` is not markdown, and a `2.` right under a paragraph begins no item.
+_ITEM = lazy(r"(?m)^(?:[-*+]|\d{1,4}[.)])[ \t]+(?=\S)")
+_SEPARATOR = lazy(r"(?m)^(?:§|-{3,}|\*{3,})[ \t]*$")
 # The sections that make sense only together: those of one write-up, and the steps of one procedure.
-_STEP = re.compile(
+_STEP = lazy(
     r"(?i)\W*(?:(?:step|phase|stage|part|option|attempt|day|solution|fix|method) ?\d|when to use"
     r"|what (?:happened|went|we|worked|did)|why (?:it|this)|how (?:it|we|to fix)"
     r"|if (?:it|that|none|all))\b"
@@ -65,14 +69,14 @@ _PARTS = """problem issue symptom sign root cause reason explanation solution fi
     prerequisite example detail lesson learned takeaway suggested checklist check thing try possible
     likely common quick still stuck help expected actual behaviour behavior environment reproduce
     overview introduction background context summary references related see links metadata"""
-_LINK = re.compile(
+_LINK = lazy(
     r"\]\(<?([^()<>\n]{1,200}?)\.md\b|\[\[([^\[\]|#\n]{1,200})"
     r"|^\S+ \W?([\w./-]{1,200})\.md\W? [-–—:]"
 )
-_LISTED = re.compile(r"(?m)^[ \t]*+(?:[-*+|]|\d{1,4}[.)]) [^\n]*+(?:\n[ \t]++[^-*+\s][^\n]*+)*+\n?")
+_LISTED = lazy(r"(?m)^[ \t]*+(?:[-*+|]|\d{1,4}[.)]) [^\n]*+(?:\n[ \t]++[^-*+\s][^\n]*+)*+\n?")
 # The items of such a page are the causes or the steps of its problems, or questions and answers.
-_HELP_PAGE = re.compile(r"(?i)troubleshooting|faq")
-_BOOKKEEPING = re.compile(
+_HELP_PAGE = lazy(r"(?i)troubleshooting|faq")
+_BOOKKEEPING = lazy(
     r"(?i)logged|date|added|updated|priority|severity|status|area|category|tags?|source|author|id"
 )
 
@@ -84,6 +88,8 @@ class Section(NamedTuple):
     """The whole section, with its heading."""
     outline: frozenset[str]
     """Its subheadings, and the labels with which its lines begin."""
+    start: int
+    end: int
     has_heading: bool = True
 
 
@@ -91,34 +97,114 @@ class Journal(NamedTuple):
     preamble: str
     """The text that is in no section, less the headings that only group sections."""
     sections: list[Section]
-    subject: str = ""
+    headings: list[str]
+    """Every heading in the text, whether or not it begins a section."""
+    subject: str
     """For a text of one section: the topic in its heading."""
+
+
+class _Heading(NamedTuple):
+    level: int
+    text: str
+    block: Block
+
+
+# Splitting a text.
 
 
 def read_journal(body: str) -> Journal:
     """Divide a text into sections that could each be a lesson. One section counts as none."""
-    masked = _masked(body)
-    headings = [(len(m[1]), m.start(), m[2][:_MAX_HEADING]) for m in _HEADING.finditer(masked)]
-    found = _sections(body, masked, headings, len(body), is_top=True)
-    subject = _topic(found[0][2].heading) if len(found) == 1 else ""
-    found = found if len(found) > 1 else _passages(body, masked)
-    outside = zip(
-        [0, *(end for _, end, _ in found)], [*(s for s, _, _ in found), None], strict=True
-    )
-    preamble = "\n\n".join(
-        text for start, end in outside if _HEADING.sub("", text := tidy(body[start:end])).strip()
-    )
-    return Journal(
-        preamble, [section for _, _, section in found] if len(found) > 1 else [], subject
-    )
+    found = blocks(body)
+    headings = _headings(body, found)
+    masked = _blanked(body, (block for block in found if block.kind != "heading"))
+    sections = _sections(body, masked, headings, len(body), is_top=True)
+    subject = _topic(sections[0].heading) if len(sections) == 1 else ""
+    if len(sections) < 2:
+        sections = _passages(body, masked, headings)
+    unheaded = _blanked(body, (heading.block for heading in headings))
+    gaps = map(slice, [0, *(s.end for s in sections)], [*(s.start for s in sections), None])
+    preamble = "\n\n".join(tidy(body[gap]) for gap in gaps if unheaded[gap].strip())
+    texts = [heading.text for heading in headings]
+    return Journal(preamble, sections if len(sections) > 1 else [], texts, subject)
 
 
-def _is_a_part(heading: str) -> bool:
-    """Whether a heading names a part of any write-up, such as "Possible causes", and no subject."""
-    text = _NUMBER.sub("", heading.strip())
-    if _MARK.search(text) or _COLLECTION.search(text):
-        return False
-    return _STEP.match(text) is not None or set(terms(text)) <= vocabulary(_PARTS)
+def _headings(body: str, found: list[Block]) -> list[_Heading]:
+    """The headings that begin a line and have a text, which is kept as it was written."""
+    headings = []
+    for block in found:
+        if block.kind == "heading" and _HEADING_LINE.match(body, block.start):
+            line = body[block.start : block.end].lstrip(" ")
+            text = line.lstrip("#")
+            headings.append(_Heading(len(line) - len(text), text.lstrip()[:_MAX_HEADING], block))
+    return headings
+
+
+def _blanked(body: str, hidden: Iterable[Block]) -> str:
+    """A text of the same length, with spaces in the place of these blocks."""
+    kept, position = [], 0
+    for _, start, end in hidden:
+        kept += [body[position:start], " " * (end - start)]
+        position = end
+    return "".join(kept) + body[position:]
+
+
+def _sections(
+    body: str, masked: str, headings: list[_Heading], end: int, *, is_top: bool = False
+) -> list[Section]:
+    """The sections under these headings. `masked` is the body without its code and comments.
+
+    A heading that only groups lessons, such as a title, a day or a topic, is no section itself.
+    """
+    highest, tops = 7, []
+    for place, (level, _, _) in enumerate(headings):
+        if level <= highest:
+            highest = level
+            tops.append(place)
+    found, counts = [], Counter(heading.text for heading in headings)
+    for place, following in pairwise([*tops, len(headings)]):
+        heading, start = headings[place].text, headings[place].block.start
+        inner = headings[place + 1 : following]
+        stop = headings[following].block.start if following < len(headings) else end
+        first = _below(masked[start : inner[0].block.start if inner else stop])
+        names = [h.text for h in inner if h.level == inner[0].level]
+        is_title = is_top and len(tops) == 1
+        # Under a topic, each heading states a lesson. Under a problem, they are short or recur.
+        lessons = [n for n in names if (len(n.split()) > 2 or not n.isascii()) and counts[n] == 1]
+        is_topic = len(_topic(heading).split()) < 3 and 2 * len(lessons) >= len(names)
+        is_group = 3 * sum(map(_is_a_part, names)) < len(names) and (
+            (not first and (is_topic or not _topic(heading))) or _are_marked(names)
+        )
+        if inner and (is_title or is_group):
+            found += _sections(body, masked, inner, stop)
+        elif _below(body[start:stop]) and not _ABOUT_THE_JOURNAL.fullmatch(heading.strip()):
+            outline = [*(h.text for h in inner), *_LABEL.findall(masked[start:stop])]
+            text = re.sub(r"\n\n(?:-{3,}|\*{3,})\Z", "", tidy(body[start:stop]))
+            found.append(Section(heading, text, frozenset(outline), start, stop))
+    return found
+
+
+def _passages(body: str, masked: str, headings: list[_Heading]) -> list[Section]:
+    """The lessons of a text that has no heading for each."""
+    if separators := list(_SEPARATOR.finditer(masked)):
+        above = (h.block.end for h in headings if h.block.end < separators[0].start())
+        starts = [max(above, default=0), *(s.end() for s in separators)]
+        spans = list(zip(starts, [*(s.start() for s in separators), len(body)], strict=True))
+    else:
+        spans = list(pairwise([*(item.start() for item in _ITEM.finditer(masked)), len(body)]))
+    found = []
+    for start, end in spans:
+        if text := body[start:end].strip():
+            first_line = _ITEM.sub("", text[:_MAX_HEADING]).partition("\n")[0]
+            found.append(Section(first_line, text, frozenset(), start, end, has_heading=False))
+    return found
+
+
+def _below(section: str) -> str:
+    return section.strip().partition("\n")[2].strip()
+
+
+def _topic(heading: str) -> str:
+    return one_line(_NUMBER.sub("", _MARK.sub("", heading.rstrip(" \t#")))).strip("*_: ")
 
 
 def without_index(body: str, name: str, exists: Callable[[str], bool]) -> str:
@@ -138,85 +224,18 @@ def without_index(body: str, name: str, exists: Callable[[str], bool]) -> str:
     if not pointers or (name.lower() != "memory" and pointers < len(items)):
         return body
     rest = _LISTED.sub(lambda item: "" if points(item) else item[0], body)
-    prose = _HEADING.sub("", _COMMENT.sub("", rest)).strip()
+    uncommented = _COMMENT.sub("", rest).split("\n")
+    prose = "\n".join("" if _HEADING_LINE.match(line) else line for line in uncommented).strip()
     has_lessons = _ITEM.search(prose) or len(prose) > min(_MAX_INTRODUCTION, len(body) - len(rest))
     return tidy(rest) if has_lessons else ""
 
 
-def _passages(body: str, masked: str) -> list[tuple[int, int, Section]]:
-    """The lessons of a text that has no heading for each."""
-    blocks = _HEADING.sub(lambda heading: "\0" * len(heading[0]), masked)
-    if separators := list(_SEPARATOR.finditer(blocks)):
-        starts = [blocks.rfind("\0", 0, separators[0].start()) + 1, *(s.end() for s in separators)]
-        spans = list(zip(starts, [*(s.start() for s in separators), len(body)], strict=True))
-    else:
-        spans = list(pairwise([*(item.start() for item in _ITEM.finditer(blocks)), len(body)]))
-    found = []
-    for start, end in spans:
-        if text := body[start:end].strip():
-            first_line = _ITEM.sub("", text[:_MAX_HEADING]).partition("\n")[0]
-            found.append((start, end, Section(first_line, text, frozenset(), has_heading=False)))
-    return found
+# Telling many lessons from one write-up.
 
 
-def _masked(body: str) -> str:
-    """A text of the same length, with its fenced blocks and comments blanked out."""
-    kept, position = [], 0
-    for fence in fences(body):
-        kept += [body[position : fence.start], " " * (fence.end - fence.start)]
-        position = fence.end
-    return _COMMENT.sub(lambda comment: " " * len(comment[0]), "".join(kept) + body[position:])
-
-
-def _sections(
-    body: str, masked: str, headings: list[tuple[int, int, str]], end: int, *, is_top: bool = False
-) -> list[tuple[int, int, Section]]:
-    """The sections, each as a tuple of its start, its end and the section.
-
-    A heading that only groups lessons, such as a title, a day or a topic, is no section itself.
-    """
-    highest, tops = 7, []
-    for place, (level, _, _) in enumerate(headings):
-        if level <= highest:
-            highest = level
-            tops.append(place)
-    found, counts = [], Counter(text for *_, text in headings)
-    for place, following in pairwise([*tops, len(headings)]):
-        (_, start, heading), inner = headings[place], headings[place + 1 : following]
-        stop = headings[following][1] if following < len(headings) else end
-        first = _below(masked[start : inner[0][1] if inner else stop])
-        names = [text for level, _, text in inner if level == inner[0][0]]
-        is_title = is_top and len(tops) == 1
-        # Under a topic, each heading states a lesson. Under a problem, they are short or recur.
-        lessons = [n for n in names if (len(n.split()) > 2 or not n.isascii()) and counts[n] == 1]
-        is_topic = len(_topic(heading).split()) < 3 and 2 * len(lessons) >= len(names)
-        is_group = 3 * sum(map(_is_a_part, names)) < len(names) and (
-            (not first and (is_topic or not _topic(heading))) or _are_marked(names)
-        )
-        if inner and (is_title or is_group):
-            found += _sections(body, masked, inner, stop)
-        elif _below(body[start:stop]) and not _ABOUT_THE_JOURNAL.fullmatch(heading.strip()):
-            outline = [*(text for *_, text in inner), *_LABEL.findall(masked[start:stop])]
-            text = re.sub(r"\n\n(?:-{3,}|\*{3,})\Z", "", tidy(body[start:stop]))
-            found.append((start, stop, Section(heading, text, frozenset(outline))))
-    return found
-
-
-def _below(section: str) -> str:
-    return section.strip().partition("\n")[2].strip()
-
-
-def say_the_same(one: str, other: str) -> bool:
-    """Whether two sections differ only in their headings."""
-    return one.startswith("#") and _below(one) == _below(other)
-
-
-def _are_marked(headings: Sequence[str]) -> bool:
-    return 2 * sum(bool(_MARK.search(heading)) for heading in headings) > len(headings)
-
-
-def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
+def holds_many_lessons(whole: Entry, journal: Journal) -> bool:
     """Whether each section is a lesson of its own, and not a part of one write-up."""
+    sections = journal.sections
     headings = [_NUMBER.sub("", section.heading) for section in sections]
     parts = sum(map(_is_a_part, headings))
     if not sections or (parts > 1 and 4 * parts >= len(headings)) or 2 * parts >= len(headings):
@@ -228,7 +247,7 @@ def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
     if _are_marked(headings):
         return True
     is_help = any(map(_HELP_PAGE.search, names))
-    if not sections[0].has_heading and (is_help or not _is_only_a_list(whole.body, sections)):
+    if not sections[0].has_heading and (is_help or not _is_only_a_list(whole.body, journal)):
         return False
     recurring = Counter(label for section in sections for label in section.outline)
     has_one_form = sum(2 * n > len(sections) and n > 1 for n in recurring.values()) > 1
@@ -240,15 +259,53 @@ def holds_many_lessons(whole: Entry, sections: Sequence[Section]) -> bool:
     return (has_one_form or is_named_so) and not whole.paths
 
 
-def _is_only_a_list(body: str, items: Sequence[Section]) -> bool:
+def _is_only_a_list(body: str, journal: Journal) -> bool:
     """Whether the items stand alone, and are not steps, a checklist or the end of a sentence."""
+    items = journal.sections
     lead = body[: body.find(items[0].text)].rstrip("§-* \n")
-    if len(_HEADING.findall(body)) > 2 or any(_is_a_part(m[2]) for m in _HEADING.finditer(body)):
+    if len(journal.headings) > 2 or any(map(_is_a_part, journal.headings)):
         return False
     if not _ITEM.match(items[0].text):
         return True  # They stand between separators.
     is_led_in = lead.endswith(":") or any(re.search(r"\n\n[^\s#]", item.text) for item in items)
     return not (is_led_in or re.match(r"\d|\S+ (?:\[[ xX]\]|\W*Q:)", items[0].text))
+
+
+def _is_a_part(heading: str) -> bool:
+    """Whether a heading names a part of any write-up, such as "Possible causes", and no subject."""
+    text = _NUMBER.sub("", heading.strip())
+    if _MARK.search(text) or _COLLECTION.search(text):
+        return False
+    return _STEP.match(text) is not None or set(terms(text)) <= vocabulary(_PARTS)
+
+
+def _are_marked(headings: Sequence[str]) -> bool:
+    return 2 * sum(bool(_MARK.search(heading)) for heading in headings) > len(headings)
+
+
+# Making entries.
+
+
+def as_entry(whole: Entry, section: Section) -> Entry:
+    """One section as an entry, with the tags and the other keys of the whole file."""
+    topic = _topic(section.heading)
+    # A journal's date and priority come first, and say nothing of the lesson.
+    lines = (
+        _ITEM.sub("", line.strip())
+        for line in _COMMENT.sub("", _below(section.text[:_MAX_READ])).split("\n")
+        if not ((label := _LABEL.match(line)) and _BOOKKEEPING.fullmatch(label[1].strip()))
+        if not (_HEADING_LINE.match(line) or FENCE_LINE.match(line))
+    )
+    said = one_line(" ".join(lines))
+    is_repeated = said.lower().startswith(topic.lower())
+    joint = ": " if section.has_heading else " "
+    description = said if is_repeated else joint.join(filter(None, (topic, said)))
+    description = shorten(redact(description or section.heading), _MAX_DESCRIPTION)
+    is_telling = len(topic.split()) > 1 or (len(topic) > 3 and not topic.isascii())
+    words = dict.fromkeys((topic if is_telling else description).lower().replace(":", " ").split())
+    return attrs.evolve(
+        whole, name=name_for(" ".join(words)), description=description, body=section.text
+    )
 
 
 def described(whole: Entry, journal: Journal) -> Entry:
@@ -264,27 +321,6 @@ def described(whole: Entry, journal: Journal) -> Entry:
     return attrs.evolve(whole, description=description)
 
 
-def _topic(heading: str) -> str:
-    return one_line(_NUMBER.sub("", _MARK.sub("", heading.rstrip(" \t#")))).strip("*_: ")
-
-
-def as_entry(whole: Entry, section: Section) -> Entry:
-    """One section as an entry, with the tags and the other keys of the whole file."""
-    topic = _topic(section.heading)
-    # A journal's date and priority come first, and say nothing of the lesson.
-    lines = (
-        _ITEM.sub("", line.strip())
-        for line in _COMMENT.sub("", _below(section.text[:_MAX_READ])).split("\n")
-        if not ((label := _LABEL.match(line)) and _BOOKKEEPING.fullmatch(label[1].strip()))
-        if not (_HEADING.match(line) or FENCE_LINE.match(line))
-    )
-    said = one_line(" ".join(lines))
-    is_repeated = said.lower().startswith(topic.lower())
-    joint = ": " if section.has_heading else " "
-    description = said if is_repeated else joint.join(filter(None, (topic, said)))
-    description = shorten(redact(description or section.heading), _MAX_DESCRIPTION)
-    is_telling = len(topic.split()) > 1 or (len(topic) > 3 and not topic.isascii())
-    words = dict.fromkeys((topic if is_telling else description).lower().replace(":", " ").split())
-    return attrs.evolve(
-        whole, name=name_for(" ".join(words)), description=description, body=section.text
-    )
+def say_the_same(one: str, other: str) -> bool:
+    """Whether two sections differ only in their headings."""
+    return one.startswith("#") and _below(one) == _below(other)
