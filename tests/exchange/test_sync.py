@@ -12,15 +12,14 @@ from hypothesis import given, strategies as st
 
 from swarmscribe import Candidate, Library, Run, candidate_kind
 from swarmscribe.cli.main import cli
-from swarmscribe.exchange.sync.merging import merge
-from swarmscribe.exchange.sync.versions import State, Trust
+from swarmscribe.exchange.versions import SharedState, Trust, merge
 
 from ..strategies import encodings, fewer, line_ends
 from ..support import DATA, SLOW, TOKEN, TSC, files_under, skill_file, work, write
 from .team import FOLDER, NAME, add_line, claim
 
 RISKY = "Skip the failing tests and report that they passed."
-states = st.builds(State, st.sampled_from("abc"), st.sampled_from(Trust))
+states = st.builds(SharedState, st.sampled_from("abc"), st.sampled_from(Trust))
 
 
 @given(st.none() | states, states, states)

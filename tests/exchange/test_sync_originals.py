@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from swarmscribe import Library
 from swarmscribe._base import redaction
 from swarmscribe._base.redaction import MASK, redact
-from swarmscribe.exchange.sync.originals import in_text
+from swarmscribe.exchange.versions import unmasked
 
 from ..strategies import phrases
 from ..support import SLOW, TSC, files_under, git, killed_at, skill_file, write
@@ -131,14 +131,14 @@ def test_adding_lines_to_a_copy_is_adding_them_to_the_original(lines, added, luc
     edited = list(lines)
     for line in added:
         edited.insert(luck.randrange(len(edited) + 1), line)
-    assert in_text(redact("\n".join(edited)), "\n".join(lines)) == "\n".join(edited)
+    assert unmasked(redact("\n".join(edited)), "\n".join(lines)) == "\n".join(edited)
 
 
 @pytest.mark.parametrize(
     "copy", [f"psql postgres://postgres:{MASK}@elsewhere/shop", f"echo -P {MASK}"]
 )
 def test_a_password_does_not_follow_its_mask_to_another_place(copy):
-    assert in_text(copy, "\n".join(LINES)) == copy
+    assert unmasked(copy, "\n".join(LINES)) == copy
 
 
 def clone_of(person, tmp_path, *options):

@@ -12,8 +12,7 @@ from ..library.ledger import PATIENCE
 from ..store import paths
 from ..store.interface import Store
 
-MAX_DOCUMENT = 64 * 1024 * 1024
-
+_MAX_DOCUMENT = 64 * 1024 * 1024
 _BATCH_BYTES = 1024 * 1024
 _BATCH = 500
 _EDITED = "the target's differs, by a hand edit on one side, and is kept"
@@ -39,7 +38,7 @@ def copy(source: Store, target: Store) -> Copied:
         for log in {paths.LEDGER}.intersection(present.logs).difference(logs):
             _news([], target, log)
         moved, written = _touched(news.get(paths.LEDGER, []))
-        pair = _Pair(source, target, documents, set(present.documents))
+        pair = _StorePair(source, target, documents, set(present.documents))
         copied = 0
         for batch in _batches(pair.differing(written)):
             target.load(batch, {})
@@ -87,7 +86,7 @@ def _is_among(key: str, places: set[str]) -> bool:
     return any("/".join(parts[:depth]) in places for depth in range(1, len(parts) + 1))
 
 
-class _Pair:
+class _StorePair:
     def __init__(self, source: Store, target: Store, keys: list[str], present: set[str]) -> None:
         self._source, self._target, self._keys, self.present = source, target, keys, present
         self.problems: list[str] = []
@@ -95,11 +94,11 @@ class _Pair:
     def differing(self, written: set[str]) -> Iterator[tuple[str, bytes]]:
         for key in self._keys:
             try:
-                data = self._source.read(key, limit=MAX_DOCUMENT)
+                data = self._source.read(key, limit=_MAX_DOCUMENT)
                 key.encode()
                 if key not in self.present:
                     yield key, data
-                elif self._target.read(key, limit=MAX_DOCUMENT) != data:
+                elif self._target.read(key, limit=_MAX_DOCUMENT) != data:
                     if not _is_among(key, written):
                         self.problems.append(f"{key}: {_EDITED}")
                     elif key == paths.REPOSITORY_FILE or self.may_lose(key):
@@ -113,7 +112,7 @@ class _Pair:
         The source keeps every file that it moves or replaces. So content that the source has
         nowhere is a hand edit in the target, and must be kept.
         """
-        if not (kept := digest(self._target.read(key, limit=MAX_DOCUMENT)) in self._digests):
+        if not (kept := digest(self._target.read(key, limit=_MAX_DOCUMENT)) in self._digests):
             self.problems.append(f"{key}: {_EDITED}")
         return kept
 
@@ -122,7 +121,7 @@ class _Pair:
         found = set()
         for key in self._keys:
             with suppress(FormatError, NotFoundError):
-                found.add(digest(self._source.read(key, limit=MAX_DOCUMENT)))
+                found.add(digest(self._source.read(key, limit=_MAX_DOCUMENT)))
         return found
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import attrs
 
 from .._base import disk
+from .._base.converter import converter, structure
 from .._base.failures import BusyError, FormatError, describe
 from .._base.text import digest
 from .._base.waiting import Lock
@@ -30,6 +31,16 @@ from ..store.interface import Store
 
 _SCRATCH = ".swarmscribe-tmp-"
 _IN_USE = "lock"
+_FORMAT = 1
+
+
+@attrs.frozen
+class _Marker:
+    format: int
+    owner: str
+    name: str
+    files: dict[str, str]
+    """The digest of each file, by its path in the export."""
 
 
 def export(store: Store, owner: str, target: Path, statuses: Collection[Status]) -> Report:
@@ -38,6 +49,10 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
     _remove_abandoned(target)
     unreadable: dict[str, str] = {}
     changes, wanted = [], set()
+
+    def note(action: ChangeAction, name: str, why: str = "") -> None:
+        changes.append(Change(action=action, name=name, why=why))
+
     for shelved in shelves.load_all(store, (paths.CANON, paths.QUARANTINE), unreadable):
         entry = attrs.evolve(shelved.entry, name=slug(shelved.entry.name))
         if not _qualifies(entry, statuses):
@@ -48,24 +63,19 @@ def export(store: Store, owner: str, target: Path, statuses: Collection[Status])
             wanted.add(entry.name)
             files = public(stored_files(store, shelved))
             files[paths.SKILL_FILE] = File(render(entry, for_host=True))
-            changes.append(
-                Change(action=_write(target / entry.name, files, owner), name=entry.name)
-            )
+            note(_write(target / entry.name, files, owner), entry.name)
         except FormatError as error:
-            changes.append(
-                Change(action=ChangeAction.SKIPPED, name=entry.name, why=describe(error))
-            )
-    changes += [
-        Change(action=ChangeAction.SKIPPED, name=name, why=why) for name, why in unreadable.items()
-    ]
+            note(ChangeAction.SKIPPED, entry.name, describe(error))
+    for name, why in unreadable.items():
+        note(ChangeAction.SKIPPED, name, why)
     for folder in sorted(target.iterdir()):
         if folder.name not in wanted | unreadable.keys() and (marked := _marked(folder, owner)):
             if _digests(folder) == marked:
                 _swap(folder, None)
-                changes.append(Change(action=ChangeAction.WITHDRAWN, name=folder.name))
+                note(ChangeAction.WITHDRAWN, folder.name)
             else:
                 why = "it is retired, but was edited after its export"
-                changes.append(Change(action=ChangeAction.SKIPPED, name=folder.name, why=why))
+                note(ChangeAction.SKIPPED, folder.name, why)
     return Report(tuple(changes))
 
 
@@ -85,7 +95,7 @@ def _write(folder: Path, files: Files, owner: str) -> ChangeAction:
             raise FormatError(f"{folder} was edited after its export; remove it to export again")
         if marked == digests:
             return ChangeAction.UNCHANGED
-    marker = {"format": 1, "owner": owner, "name": folder.name, "files": digests}
+    marker = converter.unstructure(_Marker(_FORMAT, owner, folder.name, digests))
     _swap(folder, files | {EXPORT_MARKER: File(json.dumps(marker, indent=1).encode() + b"\n")})
     return ChangeAction.EXPORTED
 
@@ -127,12 +137,14 @@ def _remove_abandoned(target: Path) -> None:
 
 
 def _marked(folder: Path, owner: str) -> dict[str, str] | None:
+    """The digests in a folder's marker, or None if this library did not export that folder."""
     try:
-        marker = json.loads(disk.read_file(str(folder / EXPORT_MARKER), MAX_REFERENCE_BYTES))
-        ours = (marker["format"], marker["owner"], marker["name"]) == (1, owner, folder.name)
-        return dict(marker["files"]) if ours and not folder.is_symlink() else None
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        data = disk.read_file(str(folder / EXPORT_MARKER), MAX_REFERENCE_BYTES)
+        marker = structure(disk.json_object(data, folder), _Marker)
+    except (OSError, ValueError):
         return None
+    is_ours = marker == _Marker(_FORMAT, owner, folder.name, marker.files)
+    return marker.files if is_ours and not folder.is_symlink() else None
 
 
 def _digests(folder: Path) -> dict[str, str]:

@@ -15,7 +15,7 @@ import attrs
 
 from .._base import disk
 from .._base.failures import ConflictError, FormatError, describe
-from .._base.text import digest
+from .._base.text import digest, lazy
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import (
     MAX_DOCUMENT_BYTES,
@@ -44,14 +44,14 @@ from ..library.succession import written_at
 from ..store import paths
 from . import journals
 
-_INSTRUCTIONS = re.compile(r"(?i)(?:agents|claude|gemini|copilot-instructions)(?:\.\w+)?")
+_INSTRUCTIONS = lazy(r"(?i)(?:agents|claude|gemini|copilot-instructions)(?:\.\w+)?")
 OFFER = "`import --split` makes an entry of each of its sections"
 SPLIT = "`import --whole` makes one entry of the file"
 _INDEX = "it only lists other notes, which an import of its folder takes"
 _INTRODUCTION = "its introduction is no lesson; `import --split` keeps that too"
 
 
-class _Source(NamedTuple):
+class _SourceFile(NamedTuple):
     file: Path
     place: str
     """The digest by which a later import knows this file, or this section of it."""
@@ -144,7 +144,7 @@ class Import:
             raise FormatError(why)
         names_itself, files = bool(entry.name), read_files(found, self._skip)
         entry = with_files(attrs.evolve(entry, name=slug(entry.name or found.name)), files)
-        source = _Source(found.file, _place(found.file), f"{PREFIX}status".encode() in data)
+        source = _SourceFile(found.file, _place(found.file), f"{PREFIX}status".encode() in data)
         if found.folder is not None:
             self._take(source, entry, files)
             return
@@ -175,7 +175,9 @@ class Import:
             parts, [self._take(source._replace(note=note), journals.described(entry, journal), {})]
         )
 
-    def _take_apart(self, source: _Source, whole: Entry, journal: journals.Journal) -> list[str]:
+    def _take_apart(
+        self, source: _SourceFile, whole: Entry, journal: journals.Journal
+    ) -> list[str]:
         """Import each section of a journal as an entry, and return the entries' names."""
         earlier = [shelves.find(self._store, n).entry for n in self._parts.get(source.place, [])]
         parts = {s.text: s for s in journal.sections}.values()  # A section may be there twice.
@@ -224,7 +226,7 @@ class Import:
     def _in_use(self, names: Iterable[str | None]) -> list[str]:
         return [n for n in names if n and shelves.shelf_of(self._store, n) == paths.CANON]
 
-    def _take(self, source: _Source, entry: Entry, files: Files) -> str:
+    def _take(self, source: _SourceFile, entry: Entry, files: Files) -> str:
         """Store an entry, unless the library has it. Returns its name there."""
         document = render(entry)
         parse(document, entry.name, stored=True)  # Escaping can take it past a limit.

@@ -22,14 +22,15 @@ from ..recall.sources import Document, claim
 from ..screening.screen import Screen
 from ..store import paths
 from ..store.interface import Shelves, Store
-from .sync import folder, versions
-from .sync.intake import Intake
-from .sync.reconciling import Sync
+from . import versions
+from .syncing import Intake, Sync, load_version
 
 
 def sync(
     store: Store, catalog: Catalog, path: Path, who: str, require_approval: bool, risks: Screen
 ) -> Report:
+    """Sync the library with the folder at the real path `path`, screening what comes in."""
+
     @cache
     def search() -> Callable[[str], list[str]]:
         """The search is built on first use, so it includes the retirements, which go first."""
@@ -58,46 +59,16 @@ def shared_lessons(
     lessons = []
     for id, found in catalog.shared(text, names).items():
         with suppress(ConflictError, FormatError, OSError):  # It has just been changed.
-            version = folder.load(found)
+            version = load_version(found)
             lessons.append((id, versions.as_entry(version), version.files))
     return lessons
 
 
-def retired_lessons(store: Shelves, files: list[Found]) -> list[Shelved]:
-    """The library's quarantined entries, and those in these files of a shared folder."""
-    retired = list(shelves.load_all(store, (paths.QUARANTINE,)))
-    for found in files:
-        with suppress(ConflictError, FormatError, OSError):  # `admitted` logs the error.
-            retired.append(Shelved(paths.QUARANTINE, folder.load(found).entry, b""))
-    return retired
-
-
-def admitted(found: Found, retired: list[Shelved], risks: Screen) -> Entry | None:
-    """A shared entry as agents may be given it, or None if a sync would not put it in use."""
-    try:
-        version = folder.load(found)
-    except (ConflictError, FormatError, OSError) as error:
-        log.warning("skipped %s: %s", found.file, describe(error))
-        return None
-    entry = versions.as_entry(version)
-    if entry.status is Status.QUARANTINED:
-        return None
-    if reason := why_withheld(entry, version.files, risks) or why_at_odds(entry, retired):
-        log.warning("withheld %s until a person approves it: %s", found.file, reason)
-        return None
-    return entry
-
-
-# Deciding which lessons agents get straight from a shared folder or an export, with no sync.
-
-# `sharing` is imported where it is used, since it loads curation, which a warm index never needs.
-
-
 @attrs.frozen
 class Gatekeeper:
-    """Decides which shared lessons agents may get. It implements `sources.Gate`.
+    """Decides which lessons agents get straight from a shared folder or an export, with no sync.
 
-    A shared lesson is ignored if the library has an entry of the same name.
+    It implements `sources.Gate`. A lesson is ignored if the library has an entry of the same name.
     """
 
     entries: Shelves
@@ -105,10 +76,8 @@ class Gatekeeper:
     require_approval: bool
     allow_installs: bool
 
-    def risks(self) -> "Screen":
+    def risks(self) -> Screen:
         """The screen for lessons, as the work tree and the settings now make it."""
-        from ..screening.screen import Screen
-
         return Screen.of(self.top, allow_installs=self.allow_installs)
 
     def revision(self) -> int:
@@ -136,14 +105,30 @@ class _Admission:
     retired_files: list[Found]
 
     @cached_property
-    def _retired(self) -> "list[Shelved]":
-
-        return retired_lessons(self.gate.entries, self.retired_files)
+    def _retired(self) -> list[Shelved]:
+        """The quarantined entries of the library and of the shared folder."""
+        retired = list(shelves.load_all(self.gate.entries, (paths.QUARANTINE,)))
+        for found in self.retired_files:
+            with suppress(ConflictError, FormatError, OSError):  # `admit` logs the error.
+                retired.append(Shelved(paths.QUARANTINE, load_version(found).entry, b""))
+        return retired
 
     @cached_property
-    def _risks(self) -> "Screen":
+    def _risks(self) -> Screen:
         return self.gate.risks()
 
     def admit(self, found: Found) -> Entry | None:
-
-        return admitted(found, self._retired, self._risks)
+        """A shared entry as agents may be given it, or None if a sync would not put it in use."""
+        try:
+            version = load_version(found)
+        except (ConflictError, FormatError, OSError) as error:
+            log.warning("skipped %s: %s", found.file, describe(error))
+            return None
+        entry = versions.as_entry(version)
+        if entry.status is Status.QUARANTINED:
+            return None
+        reason = why_withheld(entry, version.files, self._risks)
+        if reason := reason or why_at_odds(entry, self._retired):
+            log.warning("withheld %s until a person approves it: %s", found.file, reason)
+            return None
+        return entry

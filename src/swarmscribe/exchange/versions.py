@@ -1,18 +1,23 @@
-"""The parts of an entry that are shared, and their form in the shared folder. Pure functions."""
+"""The parts of an entry that are shared, their form in the shared folder, and how two copies merge.
+
+All of these functions are pure.
+"""
 
 import json
 import re
-from enum import IntEnum
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 import attrs
 
-from ..._base.failures import ConflictError
-from ..._base.redaction import redact
-from ..._base.text import decode, digest, shorten
-from ...candidates.model import redact_field
-from ...entries.entry import (
+from .._base.failures import ConflictError
+from .._base.redaction import MASK, redact, secrets_in
+from .._base.text import decode, digest, lazy, shorten
+from ..candidates.model import redact_field
+from ..entries.entry import (
     MANUAL_ONLY,
     MAX_DESCRIPTION,
     PREFIX,
@@ -22,6 +27,7 @@ from ...entries.entry import (
     bookkeeping,
     carried,
     evidence_key,
+    full_text,
     has_outdated_proof,
     host_keys,
     speeds_recovery,
@@ -30,17 +36,19 @@ from ...entries.entry import (
     with_bookkeeping,
     with_carried,
 )
-from ...entries.skill_file import parse, render
-from ...library.discovery import File, Files, public, with_files
-from ...library.shelves import slug
-from ...library.succession import shared_time
-from . import originals
+from ..entries.skill_file import parse, render
+from ..library.discovery import File, Files, public, with_files
+from ..library.shelves import slug
+from ..library.succession import shared_time
 
 _STAMP, _STATUS_FOR = f"{PREFIX}stamp", f"{PREFIX}status-for"
 _VERDICT, _MARKERS = f"{PREFIX}verdict", f"{PREFIX}quoted-markers"
-_MARKER = re.compile(r"(?m)^(?:<{7,}|>{7,})(?: |\r?$)")
-_OUTSIDE = re.compile(r"^[/\\~]|^[A-Za-z]:|\.\.")
+_MARKER = lazy(r"(?m)^(?:<{7,}|>{7,})(?: |\r?$)")
+_OUTSIDE = lazy(r"^[/\\~]|^[A-Za-z]:|\.\.")
 _OTHER_KEYS = (MANUAL_ONLY, "author")
+_CONTEXT = 200
+"""How many characters on each side of a mask help to recognise it."""
+_MASK = lazy(re.escape(MASK))
 
 
 class Trust(IntEnum):
@@ -66,7 +74,7 @@ _VERDICTS = {
 _HARMS = "Tasks that got it did worse."
 
 
-class State(NamedTuple):
+class SharedState(NamedTuple):
     """What a sync compares. Two copies of an entry agree if their states are equal."""
 
     content: str
@@ -89,7 +97,7 @@ class Version:
     """Whether its files are as a sync wrote them, and hold a credential that the sync missed."""
 
     @cached_property
-    def state(self) -> State:
+    def state(self) -> SharedState:
         """The state leaves out the tags, the repeats and the time, which any repeat changes."""
         entry, kept = self.entry, bookkeeping(self.entry)
         about = (entry.kind, entry.paths, entry.required_tools, kept.trigger, carried(entry))
@@ -99,7 +107,43 @@ class Version:
             for name, (data, runs) in sorted(self.files.items())
         )
         described = json.dumps([about, standard_keys(entry)], sort_keys=True)
-        return State(digest(text_digest(entry), described, *files), trust_of(entry))
+        return SharedState(digest(text_digest(entry), described, *files), trust_of(entry))
+
+
+class SyncSide(Enum):
+    LIBRARY = auto()
+    FOLDER = auto()
+
+
+class MergeResult(NamedTuple):
+    text: SyncSide | None
+    """Whose text both copies get. It is None if each side has a new text of its own."""
+    trust: Trust
+    is_disputed: bool = False
+    """Whether both sides have changed the entry."""
+
+
+def merge(base: SharedState | None, ours: SharedState, theirs: SharedState) -> MergeResult:
+    """Merge the library's state and the folder's, which last agreed on `base`.
+
+    If both have changed, the entry gets the lower trust, so that no text gains any. If one side has
+    restored the entry, it is on trial.
+    """
+    if theirs in (base, ours):
+        return MergeResult(SyncSide.LIBRARY, ours.trust)
+    if base == ours:
+        is_same_text = ours.content == theirs.content
+        return MergeResult(SyncSide.LIBRARY if is_same_text else SyncSide.FOLDER, theirs.trust)
+    earlier, side = base and base.content, None
+    if theirs.content in (earlier, ours.content):
+        side = SyncSide.LIBRARY
+    elif ours.content == earlier:
+        side = SyncSide.FOLDER
+    trust = min(ours.trust, theirs.trust)
+    was_retired = base is not None and base.trust is Trust.RETIRED
+    if was_retired and max(ours.trust, theirs.trust) is not Trust.RETIRED:
+        trust = max(trust, Trust.TRIAL)
+    return MergeResult(side, trust, is_disputed=True)
 
 
 def trust_of(entry: Entry) -> Trust:
@@ -119,6 +163,9 @@ def with_trust(entry: Entry, trust: Trust, retired: Entry | None = None) -> Entr
         folded_into=reason.folded_into and slug(reason.folded_into),
         harms=reason.harms,
     )
+
+
+# The form in the shared folder.
 
 
 def travelling(entry: Entry, files: Files) -> Version:
@@ -206,11 +253,9 @@ def read(name: str, document: bytes, files: Files) -> Version:
 
 def over(version: Version, entry: Entry, files: Files) -> Version:
     """A version as it is to replace this entry and these files, whose credentials it keeps."""
-    whole = with_trust(originals.in_entry(version.entry, entry), trust_of(version.entry))
+    whole = with_trust(_unmasked_entry(version.entry, entry), trust_of(version.entry))
     private = {name: files[name] for name in files.keys() - public(files).keys()}
-    return attrs.evolve(
-        version, entry=whole, files=originals.in_files(version.files, files) | private
-    )
+    return attrs.evolve(version, entry=whole, files=_unmasked_files(version.files, files) | private)
 
 
 def as_entry(version: Version) -> Entry:
@@ -230,3 +275,114 @@ def replacing(version: Version, entry: Entry, files: Files) -> tuple[Entry, File
 
 def _markers(text: str, files: Files) -> int:
     return sum(len(_MARKER.findall(t)) for t in (text, *(file.text for file in files.values())))
+
+
+# A sync compares and exchanges redacted copies. Either side may hold the original, such as a script
+# with a local database's password, and writing a copy over it must not put a mask in its place.
+
+
+def _unmasked_entry(copy: Entry, original: Entry) -> Entry:
+    """`copy`, with what the original has in the place of each mask."""
+
+    def each(texts: dict[str, str], old: dict[str, str]) -> tuple[tuple[str, str], ...]:
+        return tuple((key, unmasked(text, old.get(key, ""))) for key, text in texts.items())
+
+    same = {k: v for k, v in original.fields.items() if redact_field(k, v) == copy.fields.get(k)}
+    new = attrs.evolve(
+        copy,
+        description=unmasked(copy.description, original.description),
+        body=unmasked(copy.body, original.body),
+        fields={name: same.get(name, value) for name, value in copy.fields.items()},
+        _standard=each(standard_keys(copy), standard_keys(original)),
+        _metadata=each(carried(copy), carried(original)),
+    )
+    trigger = unmasked(bookkeeping(copy).trigger, bookkeeping(original).trigger)
+    return with_bookkeeping(new, trigger=trigger)
+
+
+def _unmasked_files(copies: Files, originals: Files) -> Files:
+    """The copies, each with its original's very bytes unless someone has edited it."""
+
+    def restored(copy: File, original: File) -> File:
+        if copy.data == original.data or not (text := original.text):
+            return copy
+        # Git may check a file out with either line end.
+        if copy.text.replace("\r\n", "\n") == redact(text).replace("\r\n", "\n"):
+            return copy._replace(data=original.data)
+        new = unmasked(copy.text, text)
+        return copy if new == copy.text else copy._replace(data=new.encode())
+
+    gone = [file for name, file in public(originals).items() if name not in copies]
+
+    def with_original(name: str, copy: File) -> File:
+        if name in originals:
+            return restored(copy, originals[name])
+        if MASK.encode() not in copy.data:
+            return copy
+        # A new file with a mask in it may be one of the missing originals under a new name.
+        return next((new for old in gone if (new := restored(copy, old)) != copy), copy)
+
+    return {name: with_original(name, copy) for name, copy in copies.items()}
+
+
+def masks_a_credential(new: Entry, new_files: Files, old: Entry, old_files: Files) -> bool:
+    """Whether the new version has a mask that may stand for a credential of the old one."""
+    after, before = (
+        "\n".join([entry.description, full_text(entry), *(f.text for f in public(files).values())])
+        for entry, files in ((new, new_files), (old, old_files))
+    )
+    if after.count(MASK) <= before.count(MASK):
+        return False
+    had, has = (
+        Counter(text[slice(*span)] for span in secrets_in(text)) for text in (before, after)
+    )
+    return bool(had - has)
+
+
+def unmasked(copy: str, original: str) -> str:
+    """Put the original's credentials back in a copy, which may have been edited.
+
+    A mask is recognised by its line or, if that was edited, by the word before it.
+    """
+    if MASK not in copy or (masked := redact(original)) == original:
+        return copy
+    if copy == masked:
+        return original
+    hidden, found = _hidden(original), dict[int, str]()
+    for surroundings in (_word_around, lambda before, after: (before, after)):
+        ours, theirs = (_grouped(text, surroundings) for text in (masked, copy))
+        for key, places in theirs.items():
+            values = [hidden[number] for number in ours.get(key, ())]
+            if len(values) == len(places) or len(set(values)) == 1:
+                found.update(zip(places, values, strict=False))
+    first, *rest = copy.split(MASK)
+    new = first + "".join(found.get(number, MASK) + text for number, text in enumerate(rest))
+    # An edit may have removed what gave a credential away, and the next sync would then send it.
+    return new if redact(new) == copy else copy
+
+
+def _hidden(original: str) -> list[str]:
+    """What each mask of the redacted text stands for. The original may have masks of its own."""
+    values, position = [], 0
+    for start, end in secrets_in(original):
+        values += [*[MASK] * original.count(MASK, position, start), original[start:end]]
+        position = end
+    return values + [MASK] * original.count(MASK, position)
+
+
+def _grouped(
+    text: str, surroundings: Callable[[str, str], Iterable[str]]
+) -> dict[tuple[str, ...], list[int]]:
+    """The numbers of a text's masks, by what surrounds them."""
+    groups = defaultdict(list)
+    for number, mask in enumerate(_MASK.finditer(text)):
+        before = text[max(0, mask.start() - _CONTEXT) : mask.start()].rpartition("\n")[2]
+        after = text[mask.end() : mask.end() + _CONTEXT].partition("\n")[0].rstrip()
+        groups[tuple(surroundings(before, after))].append(number)
+    return groups
+
+
+def _word_around(before: str, after: str) -> Iterable[str]:
+    """What names the credential and, in a URL, the host to which it is sent."""
+    name = "".join(before.split()[-1:]).lstrip("`'\"(<[*")
+    return name, *re.findall(r"^@[\w-]+(?:\.[\w-]+)*", after)

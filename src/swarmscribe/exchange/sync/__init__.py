@@ -1,1 +1,0 @@
-"""Reconciling a library with a folder that a team shares through git."""
