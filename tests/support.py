@@ -14,7 +14,7 @@ from unittest import mock
 import pytest
 
 from swarmscribe import Skill
-from swarmscribe.swarm.overview import overview
+from swarmscribe.trials.overview import overview
 
 DATA = Path(__file__).parent / "data"
 # Assembled here so that secret scanners find no token in the repository.
@@ -47,8 +47,8 @@ _batches = Counter()
 def work(run, tasks, outcome, text=TSC[0]):
     """Run tasks whose outcome depends on whether they were briefed. Gives {id: briefed}."""
     arms = {}
-    _batches[run.library._parts.location.folder] += 1
-    prefix = _batches[run.library._parts.location.folder]
+    _batches[run.library._location.folder] += 1
+    prefix = _batches[run.library._location.folder]
     for number in range(tasks):
         with run.task(text, agent="worker", id=f"task-{prefix}-{number}") as task:
             arms[task.id] = offered = bool(task.briefing.names)
@@ -57,7 +57,11 @@ def work(run, tasks, outcome, text=TSC[0]):
 
 
 def evidence(library, name):
-    [entry] = [e for e in overview(library._parts, datetime.now(UTC)).entries if e.name == name]
+    [entry] = [
+        e
+        for e in overview(library._store, library._catalog, datetime.now(UTC)).entries
+        if e.name == name
+    ]
     return entry.evidence
 
 

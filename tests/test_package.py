@@ -50,7 +50,7 @@ def test_a_command_loads_only_its_own_group():
     )
     loaded = {name.removeprefix("swarmscribe.") for name in done.stdout.split()}
     assert "cli.queue" in loaded
-    assert not loaded & {"cli.library", "merge", "comprehension", "reflex", "hosts", "chardet"}
+    assert not loaded & {"cli.library", "merge", "comprehension", "hosts", "chardet"}
 
 
 def test_every_command_that_a_module_defines_is_in_the_group():

@@ -13,7 +13,7 @@ import click
 
 from swarmscribe import Run
 from swarmscribe.cli.main import JOBS, cli
-from swarmscribe.swarm.settings import ANY_FILE, MODEL_TIMEOUT, USERS_FILE, Keys
+from swarmscribe.swarm.settings import KEYS, MODEL_TIMEOUT, SetBy
 
 DOCS = Path(__file__).parents[1]
 START = "<!-- `nox -s references` writes this part from the code. -->"
@@ -86,16 +86,21 @@ def settings() -> Iterator[str]:
     defaults = {name: p.default for name, p in inspect.signature(Run).parameters.items()}
     defaults["model_timeout"] = MODEL_TIMEOUT
 
-    def keys(described: Keys) -> str:
+    explained = dict(re.findall(r"(?m)^    (\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(Run)))
+
+    def keys(by: SetBy) -> str:
         rows = ["| Key | Default | Meaning |", "|---|---|---|"]
-        for name, (_, meaning) in described.items():
+        for name, key in KEYS.items():
+            if key.metadata["by"] is not by:
+                continue
+            meaning = key.metadata["means"] or " ".join(explained[name].split()).split(". ")[0]
             default = defaults.get(name)
             shown = "" if default in (None, ()) else f"`{str(default).lower().removesuffix('.0')}`"
-            rows.append(f"| `{name.replace('_', '-')}` | {shown} | {meaning} |")
+            rows.append(f"| `{name.replace('_', '-')}` | {shown} | {meaning.rstrip('.')}. |")
         return "\n".join(rows)
 
-    yield from ("Any file may set these keys.", keys(ANY_FILE))
-    yield from ("Only your own file may set these.", keys(USERS_FILE))
+    yield from ("Any file may set these keys.", keys(SetBy.ANY_FILE))
+    yield from ("Only your own file may set these.", keys(SetBy.USERS_FILE))
 
 
 def pages() -> dict[Path, str]:

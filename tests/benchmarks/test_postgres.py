@@ -29,7 +29,7 @@ def test_the_corpus_goes_there_and_back_and_ranks_the_same(corpus, tasks, url, r
 def _writes(run, number):
     assert run.scribe.write(skill(body="word " * 170)).spooled is False
     if number % 25 == 24:  # A real queue is curated, and so stays short.
-        with (store := run.library._parts.store).editing(patience=10):
+        with (store := run.library._store).editing(patience=10):
             store.delete(store.queued())
 
 

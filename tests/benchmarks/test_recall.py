@@ -132,7 +132,7 @@ def test_a_new_processs_first_briefing_against_a_saved_bm25s_index(
     whole, baseline, tasks, tmp_path, repo
 ):
     baseline.retriever.save(tmp_path / "bm25s")
-    shutil.copytree(whole._parts.location.folder, tmp_path / repo_fingerprint(repo))
+    shutil.copytree(whole._location.folder, tmp_path / repo_fingerprint(repo))
     ours = """import sys, swarmscribe
 assert swarmscribe.Library(sys.argv[1], repo=sys.argv[3]).brief(sys.argv[2]).text"""
     theirs = """import sys, bm25s, Stemmer

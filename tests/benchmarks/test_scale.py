@@ -63,7 +63,7 @@ def test_a_cold_index_and_then_chmod(roots, tasks, size):
         index._indexes.clear()  # As in a new process.
         run = run_on(root)
         waits.append(seconds(lambda: run.task(tasks[0]["task"], agent="a")))
-        return run.library._parts.catalog
+        return run.library._catalog
 
     while first_task().is_building:
         assert len(waits) < 100

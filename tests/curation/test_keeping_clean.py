@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from swarmscribe import Library, ModelCurator, Run
-from swarmscribe.swarm.overview import overview
+from swarmscribe.trials.overview import overview
 
 from ..curating import in_use
 from ..observing import fixing, loaded, play, shell, traceback
@@ -37,7 +37,10 @@ def model(*actions):
 
 
 def concerns(library):
-    return {c.name: c.why for c in overview(library._parts, datetime.now(UTC)).concerns}
+    return {
+        c.name: c.why
+        for c in overview(library._store, library._catalog, datetime.now(UTC)).concerns
+    }
 
 
 def test_a_repeats_trigger_finds_the_entry_and_its_evidence_stays(learn, trial_run, run):

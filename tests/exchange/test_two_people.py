@@ -185,7 +185,7 @@ class Team(RuleBasedStateMachine):
                 with_body(waiting, merged)
                 person.library.approve(entry.name)
             else:
-                with editing(person.library._parts.store, person.name) as editor:
+                with editing(person.library._store, person.name) as editor:
                     decline(editor, entry.name, "as `review` does")
                 with_body(own[0], merged)
 

@@ -37,7 +37,7 @@ def test_a_task_that_ends_while_another_queues_the_fix_does_not_queue_it(new_run
 def test_a_task_gives_up_behind_a_stopped_one_and_a_later_task_queues_its_fix(new_run):
     events = []
     run = new_run(hooks=[events.append])
-    with run._parts.store.learning(patience=1), ThreadPoolExecutor() as pool:
+    with run._store.learning(patience=1), ThreadPoolExecutor() as pool:
         for name in ("cart", "orders"):
             pool.submit(play, run, fixing(name)).result()
     assert [event.reason for event in events if isinstance(event, FailureAbsorbed)] == ["busy"]
@@ -48,7 +48,7 @@ def test_a_task_gives_up_behind_a_stopped_one_and_a_later_task_queues_its_fix(ne
 
 def test_a_curator_at_work_does_not_keep_a_fix_from_the_queue(new_run):
     run = new_run()
-    with run._parts.store.editing(patience=1), ThreadPoolExecutor() as pool:
+    with run._store.editing(patience=1), ThreadPoolExecutor() as pool:
         for name in ("cart", "orders"):
             pool.submit(play, run, fixing(name)).result()
     assert run.library.curate().counts == {"promoted": 1}

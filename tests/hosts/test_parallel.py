@@ -69,7 +69,7 @@ def test_parallel_failures_all_get_advice_and_count_as_one_task(
     hook(claude_code("pytest", "4 passed"))
     hook("Stop")
     assert all(name in text for name, text in zip(lessons, said, strict=True))
-    assert Run(repo=library._parts.location.repo).record_outcome("one", passed=True)
+    assert Run(repo=library._location.repo).record_outcome("one", passed=True)
     for arm in (library.evidence(name).outside_trials for name in lessons):
         assert (arm.tasks, arm.passed, arm.errors) == (1, 1, 1)
         assert arm.mean_calls <= len(MODULES)
@@ -135,7 +135,7 @@ def test_a_merge_holds_the_calls_of_both_processes(root, repo, commands):
     base = after(run.task("Fix it", agent="a").export(), earlier)
     both = json.loads(merged(base, after(base, second), after(base, first)))
     in_turn = json.loads(after(base, first + second))
-    for part in ("history", "enrolment"):
+    for part in ("steps", "trial"):
         assert both[part] == in_turn[part]
     assert run.resume(json.dumps(both))
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe import Briefing
-from swarmscribe.recall.briefing import Draft, Offer, render, tokens, within_budget
+from swarmscribe.recall.briefing import Draft, render, tokens, within_budget
 from swarmscribe.recall.cards import Card
-from swarmscribe.recall.catalog import Reader
+from swarmscribe.recall.catalog import Offer, Reader
 
 from ..strategies import joined, nouns
 from ..support import SLOW, TSC, skill_file

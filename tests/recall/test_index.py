@@ -31,9 +31,7 @@ def names(library, query):
 
 def in_a_new_process(library):
     index._indexes.clear()
-    return Library(
-        library._parts.location.root, repo=library._parts.location.repo, fingerprint="fp"
-    )
+    return Library(library._location.root, repo=library._location.repo, fingerprint="fp")
 
 
 def test_searching_an_empty_library_creates_nothing(library, root):
@@ -103,7 +101,7 @@ def test_scores_after_many_edits_equal_those_of_a_new_index(library, canon):
     for number in range(110):
         skill_file(canon, "apples", "Picking apples " + "x" * number)
         worn = library.search("picking apples")
-    library._parts.catalog.prepare(rebuild=True)
+    library._catalog.prepare(rebuild=True)
     assert library.search("picking apples") == worn
 
 

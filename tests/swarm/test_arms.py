@@ -5,7 +5,7 @@ import json
 import pytest
 
 from swarmscribe import Run
-from swarmscribe.swarm.verdicts import look
+from swarmscribe.trials.replay import look
 
 from ..curation.test_keeping_clean import concerns
 from ..curation.test_tidying import put
@@ -52,7 +52,7 @@ def test_a_twin_that_comes_up_later_goes_the_same_way_and_is_not_tested(root, tr
 
 @pytest.mark.parametrize("few", [100, 0])
 def test_an_entry_whose_twin_is_trusted_is_untested_and_listed(root, trial_run, monkeypatch, few):
-    monkeypatch.setattr("swarmscribe.swarm.overview._FEW", few)
+    monkeypatch.setattr("swarmscribe.trials.overview._FEW", few)
     put(root, [TSC, ("A rebuild emits nothing", TSC[1]), OTHER], ["trial", "trusted"])
     assert bool(concerns(trial_run.library)) == bool(few)
     assert all("e0" in names for names in briefings(trial_run))
@@ -80,7 +80,7 @@ def test_status_compares_the_two_groups(root, trial_run):
     run, name = run_with(root, holdout=0.3, trials=False)
     arms = struggle(run, 200, lambda offered: 1, passed=bool)
     work(trial_run, 5, bool, "A run without a holdout")
-    found = look(run.library._parts, lambda replay: replay.holdout())
+    found = look(run.library._store, run.library._location, lambda replay: replay.holdout())
     assert found["passed"][:2] == ((sum(arms), 200 - sum(arms)), (1, 0))
     assert found["passed"].difference.low > 0.5
     assert found["failed_calls"].means == (1, 1)

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 import pytest
 
 from swarmscribe import ModelCurator
-from swarmscribe.swarm.overview import overview
 from swarmscribe.trials import replay
+from swarmscribe.trials.overview import overview
 
 from ..support import TSC, evidence, skill, work
 from .test_trials import edit, totals
@@ -106,7 +106,7 @@ def held(trial_run, name):
 
 
 def test_a_held_entry_is_listed_for_review_and_reaches_no_agent(held, run):
-    [concern] = overview(run.library._parts, datetime.now(UTC)).concerns
+    [concern] = overview(run.library._store, run.library._catalog, datetime.now(UTC)).concerns
     assert concern.name == held
     assert concern.why.startswith("it is on hold, as tasks that get it are cancelled more often")
     task = run.task(TSC[0], agent="a")

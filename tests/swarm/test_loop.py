@@ -48,7 +48,7 @@ def test_a_stopped_curator_costs_a_drop_and_leaves_the_queue(root, repo, monkeyp
     monkeypatch.setattr(waves, "QUICK_SECONDS", 0.01)
     run = Run(root, repo=repo, capacity=1, curate_timeout=0.01)
     run.scribe.write(skill())
-    with run.library._parts.store.editing(patience=1):
+    with run.library._store.editing(patience=1):
         report = run.end_wave(1)
     assert (report.drops, report.skills, report.failures) == (1, None, {Reason.BUSY: 1})
     assert len(run.scribe.pending()) == 1
@@ -61,7 +61,7 @@ def test_one_call_waits_for_a_stopped_curator_once_however_many_proposals_it_has
     run.scribe.write(skill())
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
-    with run.library._parts.store.editing(patience=1):
+    with run.library._store.editing(patience=1):
         for calls in (1, 2):
             run.task("t", agent="a").finish("".join(block(body=n) for n in "abcd"))
             assert clock[0] == pytest.approx(calls * waves.QUICK_SECONDS, abs=0.2)
@@ -77,7 +77,7 @@ def test_one_call_waits_for_busy_curators_only_so_long_in_all(root, repo, monkey
 
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "sleep", others_take_turns)
-    with run.library._parts.store.editing(patience=1):
+    with run.library._store.editing(patience=1):
         run.task("t", agent="a").finish("".join(block(body=n) for n in "abcd"))
     assert clock[0] == pytest.approx(20, abs=0.2)
 

@@ -9,9 +9,9 @@ import attrs
 import pytest
 
 from swarmscribe import Library, Run
-from swarmscribe.swarm.overview import overview
 from swarmscribe.trials import evidence
 from swarmscribe.trials.betting import MAX_CALLS
+from swarmscribe.trials.overview import overview
 
 from ..observing import MISSING, observe, shell, traceback
 from ..recovering import LESSON, meet, run_with, struggle
@@ -39,7 +39,10 @@ def last_probability(root):
 
 
 def reviews(run):
-    return " ".join(c.why for c in overview(run.library._parts, datetime.now(UTC)).concerns)
+    return " ".join(
+        c.why
+        for c in overview(run.library._store, run.library._catalog, datetime.now(UTC)).concerns
+    )
 
 
 def test_an_entry_that_speeds_recovery_says_so_and_is_exported_but_not_proven(root, tmp_path):

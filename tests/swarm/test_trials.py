@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from swarmscribe import Library, Reason, Run
-from swarmscribe.swarm.overview import overview
+from swarmscribe.trials.overview import overview
 
 from ..support import DATA, SLOW, TSC, evidence, files_under, skill_file, work
 
@@ -212,7 +212,9 @@ def test_no_verdict_passes_a_task_that_is_still_running(trial_run, name):
     first = trial_run.task(TSC[0], agent="a")
     work(trial_run, 60, bool)
     assert trial_run.end_wave(1).verdicts == ()
-    [entry] = overview(trial_run.library._parts, datetime.now(UTC)).entries
+    [entry] = overview(
+        trial_run.library._store, trial_run.library._catalog, datetime.now(UTC)
+    ).entries
     assert entry.review[0].startswith("61 tasks count only when")
     first.finish("", passed=True)
     assert len(trial_run.end_wave(2).verdicts) == 1
@@ -239,7 +241,9 @@ def test_no_verdict_is_given_while_one_arm_hides_its_failures(trial_run, name, l
     work(trial_run, 300, lambda offered: luck.random() < 0.5 or (None if offered else False))
     later(49)
     assert trial_run.end_wave(1).verdicts == ()
-    [entry] = overview(trial_run.library._parts, datetime.now(UTC)).entries
+    [entry] = overview(
+        trial_run.library._store, trial_run.library._catalog, datetime.now(UTC)
+    ).entries
     assert entry.evidence.effect.low > 0.3
     assert "missing unevenly" in entry.review[0]
 
@@ -249,7 +253,10 @@ def test_undecided_and_unused_entries_are_listed_for_review(trial_run, name, lea
     later(31 * 24)
     work(trial_run, 600, lambda _: True)
     assert {
-        e.name: e.review for e in overview(trial_run.library._parts, datetime.now(UTC)).entries
+        e.name: e.review
+        for e in overview(
+            trial_run.library._store, trial_run.library._catalog, datetime.now(UTC)
+        ).entries
     } == {
         name: ["undecided after 600 tasks"],
         unused: ["unused for 31 days"],

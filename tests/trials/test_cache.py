@@ -1,6 +1,7 @@
 """The log is the truth: no cache, crash or neighbour changes what it says."""
 
 import json
+import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count
 
@@ -8,9 +9,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Reason, Run
-from swarmscribe.swarm.verdicts import look
-from swarmscribe.trials import records, replay
-from swarmscribe.trials.records import TaskOutcome
+from swarmscribe.trials import replay
+from swarmscribe.trials.replay import look
 
 from ..support import TSC, evidence, killed_at, scratch, work
 
@@ -100,16 +100,17 @@ def test_when_anyone_looked_makes_no_difference(steps):
         library = Library(root, fingerprint="fp")
         for event, number, stage in steps:
             if event == "look":
-                look(library._parts, lambda replay: None)
+                look(library._store, library._location, lambda replay: None)
                 continue
             entry = {"key": "k", "name": "n", "status": "trial", "probability": 0.5}
             fields = dict.fromkeys(("token", "task", "coin"), str(number)) | {"run": "", "key": "k"}
             entries = [entry | {"offered": number % 2 == 0}]
-            news = records.news_fields(TaskOutcome(stage, 1e11))
-            records.record(library._parts.store, event, entries=entries, **news, **fields)
-        gradual = look(library._parts, lambda replay: replay.evidence())
+            head = {"format": 1, "event": event, "at": time.time(), "name": "n", "wave": 0}
+            line = head | fields | {"entries": entries, "stage": stage, "deadline": 1e11}
+            library._store.append("evidence.jsonl", json.dumps(line))
+        gradual = look(library._store, library._location, lambda replay: replay.evidence())
         (root / "fp/evidence-v1.sqlite").unlink(missing_ok=True)
-        assert look(library._parts, lambda replay: replay.evidence()) == gradual
+        assert look(library._store, library._location, lambda replay: replay.evidence()) == gradual
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (0, 2, 1)])

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe.recall.cards import Card
-from swarmscribe.swarm.arms import decide
 from swarmscribe.trials.betting import Bets, Turn, balanced, play, play_cancellations
+from swarmscribe.trials.enrolment import decide
 from swarmscribe.trials.evidence import Counts, Trial
 from swarmscribe.trials.records import Stage, TaskOutcome, as_of, coin_of, told
 

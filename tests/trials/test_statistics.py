@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 from swarmscribe.trials import pairs
 from swarmscribe.trials.betting import MAX_CALLS, Bets, play_recovery
 from swarmscribe.trials.evidence import Sums, compare
-from swarmscribe.trials.pairs import Result, Score
+from swarmscribe.trials.pairs import PairCounts, RunResult
 
 
 @given(st.lists(st.integers(1, MAX_CALLS), max_size=6), st.sampled_from([0.5, 0.9]))
@@ -29,24 +29,24 @@ def test_pairs_without_an_effect_reach_a_verdict_at_most_one_time_in_twenty():
     paths, wrong = {0: 1.0}, 0.0
     for count in range(1, 301):
         paths = {w: (paths.get(w, 0) + paths.get(w - 1, 0)) / 2 for w in range(count + 1)}
-        for wins in [w for w in paths if pairs.verdict(Score(w, count - w)) == "helps"]:
+        for wins in [w for w in paths if pairs.verdict(PairCounts(w, count - w)) == "helps"]:
             wrong += paths.pop(wins)
     assert 0.02 < wrong <= 0.05
 
 
-_result = st.builds(Result, st.booleans(), st.floats(0, 5))
+_result = st.builds(RunResult, st.booleans(), st.floats(0, 5))
 
 
 @given(st.lists(st.tuples(_result, _result), min_size=1, max_size=40), st.integers(0, 12))
 def test_the_interval_agrees_with_the_verdict_and_swapping_the_arms_negates_both(done, wins):
-    done += [(Result(True), Result(False))] * wins
+    done += [(RunResult(True), RunResult(False))] * wins
     found, swapped = (pairs.summary("n", d, 1, 0, "") for d in (done, [p[::-1] for p in done]))
     assert (found.verdict == "helps") == (found.effect.low >= 0) == (swapped.verdict == "harms")
     assert swapped.effect == pytest.approx([-found.effect[place] for place in (0, 2, 1)])
 
 
 @given(
-    st.tuples(*[st.integers(0, 20)] * 3).map(lambda counts: Score(*counts)),
+    st.tuples(*[st.integers(0, 20)] * 3).map(lambda counts: PairCounts(*counts)),
     st.integers(0, 9),
     st.integers(0, 9),
 )

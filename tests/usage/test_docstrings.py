@@ -7,6 +7,8 @@ import re
 import attrs
 import pytest
 
+from swarmscribe import Run
+
 from .public import is_ours, public_members, public_names
 
 
@@ -53,7 +55,11 @@ def gaps(value):
         return
     if not (docstring := inspect.cleandoc(vars(value).get("__doc__") or "")):
         yield "no docstring"
-    if (fields := own_fields(value)) is not None:
+    fields = own_fields(value)
+    if "Each attribute is the argument of `Run`" in docstring:
+        lacking = fields - section(inspect.getdoc(Run), "Args")
+        yield from (f"Run: Args: lacks {name}" for name in sorted(lacking))
+    elif fields is not None:
         yield from compare("Attributes", docstring, fields)
     elif is_ours(value.__init__) and not docstring.startswith("Made by `"):
         yield from compare("Args", docstring, parameters(value.__init__))

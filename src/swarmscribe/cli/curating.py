@@ -7,12 +7,14 @@ import click
 
 from ..curation.curators import Curator
 from ..entries.changes import ChangeAction, Report
-from ..swarm import verdicts
 from ..swarm.curating import Curating
-from ..swarm.parts import open_parts
+from ..swarm.library import open_library
 from ..swarm.settings import resolve
+from ..trials import verdicts
 from . import options
 from .output import say_report, warn
+
+_RULES = ("require_approval", "allow_installs")
 
 
 def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -> click.Command:
@@ -33,8 +35,9 @@ def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -
     @options.as_json
     @options.place
     def command(dry_run: bool, as_json: bool, root: str | None, repo: str, **asked: object) -> None:
-        settings = resolve(repo, options.given(**asked), ("require_approval", "curator"))
-        curating = Curating(open_parts(root, repo=repo), settings.get("require_approval", False))
+        settings = resolve(repo, options.given(**asked), (*_RULES, "curator"))
+        rules = (settings.get(name, False) for name in _RULES)
+        curating = Curating(*open_library(root, repo=repo), *rules)
         report = job(curating, settings.get("curator"), dry_run)
         say_report(report, as_json)
         if dry_run:
@@ -51,7 +54,7 @@ def curate(curating: Curating, curator: Curator | None, dry_run: bool) -> Report
 
     The command exits with 1 if a curating model failed.
     """
-    decided = verdicts.carry_out(curating.parts, dry_run=dry_run)
+    decided = verdicts.carry_out(curating.store, curating.catalog, dry_run=dry_run)
     return Report(decided + curating.drain(curator, math.inf, dry_run=dry_run).changes)
 
 

@@ -19,8 +19,10 @@ from .._base.git import git, top_level
 from .._base.redaction import redact
 from ..hosts import install
 from ..library import shelves
+from ..recall.catalog import Catalog
 from ..store import paths
-from ..swarm.parts import Parts, open_parts
+from ..store.interface import Store
+from ..swarm.library import open_library
 from . import options
 from .output import say_json, say_table
 
@@ -96,17 +98,17 @@ def doctor(as_json: bool, root: str | None, repo: str) -> None:
 
 
 def _in_library(
-    job: Callable[[Parts], Iterator[Finding]], root: str | None, repo: str
+    job: Callable[[Store, Catalog], Iterator[Finding]], root: str | None, repo: str
 ) -> Iterator[Finding]:
-    return job(open_parts(root, repo=repo))
+    return job(*open_library(root, repo=repo))
 
 
-def _root(parts: Parts) -> Iterator[Finding]:
+def _root(store: Store, catalog: Catalog) -> Iterator[Finding]:
     problems: dict[str, str] = {}
-    entries = len(list(shelves.load_all(parts.store, problems=problems)))
-    place = f"{parts.location.fingerprint} in {parts.location.shown}"
-    detail = f"{place} has {entries} entries and {len(parts.store.queued())} queued"
-    folder = parts.location.folder
+    entries = len(list(shelves.load_all(store, problems=problems)))
+    place = f"{catalog.location.fingerprint} in {catalog.location.shown}"
+    detail = f"{place} has {entries} entries and {len(store.queued())} queued"
+    folder = catalog.location.folder
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         yield Finding("root", "problem", f"{nearest} cannot be written", "choose another root")
@@ -121,10 +123,10 @@ def _root(parts: Parts) -> Iterator[Finding]:
     yield from (Finding("root", "problem", why, "edit or remove it") for why in problems.values())
 
 
-def _index(parts: Parts) -> Iterator[Finding]:
+def _index(store: Store, catalog: Catalog) -> Iterator[Finding]:
     import sqlite3
 
-    path = paths.index_file(parts.location.usable_root, parts.location.fingerprint)
+    path = paths.index_file(catalog.location.usable_root, catalog.location.fingerprint)
     if not path.exists():
         yield Finding("index", "absent", "there is none yet", "the first search builds it")
         return
@@ -134,8 +136,8 @@ def _index(parts: Parts) -> Iterator[Finding]:
     yield Finding("index", "ok", str(path))
 
 
-def _embedder(parts: Parts) -> Iterator[Finding]:
-    if meaning := parts.catalog.meaning:
+def _embedder(store: Store, catalog: Catalog) -> Iterator[Finding]:
+    if meaning := catalog.meaning:
         meaning.embedder(["Does it load?"])
         yield Finding("embedder", "ok", repr(meaning.embedder))
 

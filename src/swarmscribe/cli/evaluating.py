@@ -9,10 +9,8 @@ import click
 
 from .._base.failures import FormatError
 from ..library import shelves
-from ..swarm.evaluating import Evaluator
-from ..swarm.library import person
-from ..swarm.pairing import MAX_INLINED, fits_a_prompt
-from ..swarm.parts import open_parts
+from ..swarm.evaluating import MAX_INLINED, Evaluator, fits_a_prompt
+from ..swarm.library import open_library, person
 from ..trials.evidence import Interval
 from . import options
 from .command_runner import CommandRunner
@@ -63,12 +61,13 @@ def eval_(
     NAME is the entry. COMMAND runs without a shell, in a fresh worktree of HEAD. It gets the task
     and the prompt as JSON on standard input, and in SWARMSCRIBE_TASK and SWARMSCRIBE_PROMPT.
     """
-    parts, stop, tasks = open_parts(root, repo=repo), threading.Event(), read_tasks(Path(file))
-    if not fits_a_prompt(shelves.find(parts.store, name).entry):
+    store, catalog = open_library(root, repo=repo)
+    stop, tasks = threading.Event(), read_tasks(Path(file))
+    if not fits_a_prompt(shelves.find(store, name).entry):
         raise FormatError(
             f"{name} is past the limit of {MAX_INLINED:,} bytes for a command's prompt"
         )
-    runner = CommandRunner(command, name, parts.location.repo, timeout, stop)
+    runner = CommandRunner(command, name, catalog.location.repo, timeout, stop)
     # These signals are treated as Ctrl-C, so that no command and no worktree is left behind.
     # A signal that is being ignored, as under `nohup`, stays ignored.
     endings = (n for n in signal.Signals if n.name in ("SIGTERM", "SIGHUP"))
@@ -78,7 +77,8 @@ def eval_(
     try:
         with progress_bar("Evaluating") as progress:
             found = Evaluator(
-                parts=parts,
+                store=store,
+                catalog=catalog,
                 tasks=tasks,
                 runner=runner,
                 rounds=rounds,

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import attrs
 
+from ..curation.reviewing import Matter
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Entry, Status, bookkeeping
 from ..store import paths
-from ..swarm.overview import Overview, Standing
-from ..swarm.reviewing import Matter
 from ..trials.evidence import CAPS, Counts, Interval, in_decimals, in_points
+from ..trials.overview import Overview, Standing
 
 _HEADERS = (
     *("name", "status", "offered", "passed", "withheld", "passed", "effect (95% interval)"),

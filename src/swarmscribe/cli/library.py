@@ -17,8 +17,7 @@ from ..entries.changes import Change
 from ..entries.entry import Status
 from ..library import ledger
 from ..store import paths
-from ..swarm.library import Library
-from ..swarm.parts import open_parts
+from ..swarm.library import Library, open_library
 from ..swarm.settings import resolve
 from . import options
 from .output import line, progress_bar, say, say_change, say_json_list, say_report, say_table, warn
@@ -42,7 +41,8 @@ def _listed(key: str, listing: dict[str, Any]) -> dict[str, Any]:
 @options.place
 def list_(status: str | None, as_json: bool, root: str | None, repo: str) -> None:
     """List the entries, and those that await approval."""
-    listings, rows = open_parts(root, repo=repo).catalog.listings(), []
+    _, catalog = open_library(root, repo=repo)
+    listings, rows = catalog.listings(), []
     for key in sorted(listings, key=lambda key: key.split("/")[1::-1]):
         if problem := listings[key].get("problem"):
             warn(f"Skipped: {problem}")
@@ -200,7 +200,7 @@ def log(name: str | None, as_json: bool, root: str | None, repo: str) -> None:
     """
     changes = (
         change
-        for change in ledger.changes(open_parts(root, repo=repo).store)
+        for change in ledger.changes(open_library(root, repo=repo)[0])
         if name in (None, change.name) or f"; {name} is replaced by " in change.why
     )
     if as_json:

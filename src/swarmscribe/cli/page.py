@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from .._base.text import shorten, visible
+from ..curation.reviewing import Matter
 from ..entries.entry import MAX_CURATED_BYTES, Entry, full_text
 from ..library.succession import successor
-from ..swarm.overview import Overview, Standing
-from ..swarm.reviewing import Matter
+from ..trials.overview import Overview, Standing
 from . import figures
 from .output import line
 

@@ -9,7 +9,7 @@ from ..candidates.document import as_dict, field_data
 from ..entries.entry import shown_fields
 from ..scribe.queue import Written, read_queue
 from ..store import paths
-from ..swarm.parts import open_parts
+from ..swarm.library import open_library
 from ..swarm.scribe import Scribe
 from . import options
 from .output import line, say, say_json, say_table, warn
@@ -65,7 +65,7 @@ def capture(
 @options.place
 def queue(sample: int | None, as_json: bool, root: str | None, repo: str) -> None:
     """List the queued candidates, oldest first."""
-    items, unreadable = read_queue(open_parts(root, repo=repo).store)
+    items, unreadable = read_queue(open_library(root, repo=repo)[0])
     for file in unreadable:
         warn(f"Skipped {file.key}: {file.problem}")
     if sample is not None:
@@ -106,7 +106,7 @@ def path(part: str, root: str | None, repo: str) -> None:
 
     Name a part, such as canon for the entries in use, to print that part's path.
     """
-    location = open_parts(root, repo=repo).location
+    location = open_library(root, repo=repo)[1].location
     if location.server and part != "index":
         raise click.ClickException(f"this data is in no folder, but at {location.shown}")
     click.echo(_PARTS[part](location.usable_root, location.fingerprint))

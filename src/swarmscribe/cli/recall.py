@@ -9,8 +9,7 @@ from .._base.text import decode
 from ..recall import briefing, ranking
 from ..recall.learnings import HEADING
 from ..semantic import SettingsEmbedder
-from ..swarm.library import Library
-from ..swarm.parts import open_parts
+from ..swarm.library import Library, open_library
 from . import options
 from .output import line, say, say_json, say_table
 
@@ -96,11 +95,11 @@ def brief(
 
     TEXT is the task, and - reads it from standard input. Nothing is printed if no entry fits.
     """
-    reader, task = (
-        open_parts(root, repo=repo, **options.given(sources=sources)).reader,
-        _text(words),
+    _, catalog = open_library(root, repo=repo, **options.given(sources=sources))
+    task = _text(words)
+    result = briefing.render(
+        briefing.draft(catalog, task, tools or None, limit, max_tokens, inline)
     )
-    result = briefing.render(reader.draft(task, tools or None, limit, max_tokens, inline))
     reasons = [
         {
             "name": match.card.name,
@@ -110,7 +109,7 @@ def brief(
             **({} if match.closeness is None else {"closeness": round(match.closeness, 2)}),
             "terms": _strongest_terms(match),
         }
-        for match in (reader.contenders(task, tools or None, limit) if explain else ())
+        for match in (briefing.contenders(catalog, task, tools or None, limit) if explain else ())
     ]
     if as_json:
         fields = {"text": result.text, "names": result.names}
@@ -144,7 +143,8 @@ def learnings(words: tuple[str, ...], as_json: bool, root: str | None, repo: str
 
     TEXT is the task, and - reads it from standard input.
     """
-    found = open_parts(root, repo=repo).catalog.learnings(_text(words))
+    _, catalog = open_library(root, repo=repo)
+    found = catalog.learnings(_text(words))
     if as_json:
         entries = [learning._asdict() for learning in found]
         say_json({"learningsInjected": [learning.id for learning in found], "learnings": entries})
@@ -161,7 +161,7 @@ def reindex(root: str | None, repo: str) -> None:
 
     If your settings name an embedder, this also downloads its model and embeds every entry.
     """
-    catalog = open_parts(root, repo=repo).catalog
+    _, catalog = open_library(root, repo=repo)
     if catalog.meaning and isinstance(embedder := catalog.meaning.embedder, SettingsEmbedder):
         embedder.download()
     catalog.prepare(rebuild=True)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from textwrap import indent
 
 import attrs
@@ -10,18 +11,20 @@ import click
 
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
 from .._base.text import shorten
+from ..curation import reviewing
+from ..curation.reviewing import Concern, Matter
 from ..entries.changes import Change
 from ..entries.entry import Entry, bookkeeping
 from ..library import lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
 from ..library.succession import text_with_repeats
+from ..recall.catalog import Catalog
 from ..store import paths
-from ..swarm import reviewing
-from ..swarm.library import person
-from ..swarm.overview import overview
-from ..swarm.parts import Parts, open_parts
-from ..swarm.reviewing import Concern, Matter
+from ..store.interface import Store
+from ..swarm.library import open_library, person
+from ..trials.overview import overview
+from ..trials.replay import from_failed_tasks
 from . import figures, options
 from .output import line, say, say_change, warn
 
@@ -36,21 +39,22 @@ def review(root: str | None, repo: str) -> None:
 
     You can approve a lesson, edit it, fold it into another, retire it or skip it.
     """
-    parts = open_parts(root, repo=repo)
+    store, catalog = open_library(root, repo=repo)
     concerns = [
         concern
-        for concern in overview(parts, datetime.now(UTC)).concerns
+        for concern in overview(store, catalog, datetime.now(UTC)).concerns
         if concern.matter is not Matter.NOTICE
     ]
     for number, concern in enumerate(concerns, 1):
-        if not _Case(parts, concern, f"[{number}/{len(concerns)}]").decide():
+        if not _Case(store, catalog, concern, f"[{number}/{len(concerns)}]").decide():
             return
     say("That was the last one." if concerns else "Nothing waits for you.")
 
 
 @attrs.frozen
 class _Case:
-    parts: Parts
+    store: Store
+    catalog: Catalog
     concern: Concern
     number: str
 
@@ -75,7 +79,7 @@ class _Case:
 
     def _load(self) -> Shelved | None:
         """Read the entry, or give None if an earlier decision or another person has removed it."""
-        store, key = self.parts.store, self.concern.key
+        store, key = self.store, self.concern.key
         return shelves.load(store, key) if store.exists(key) else None
 
     def _show(self, found: Shelved) -> None:
@@ -85,25 +89,26 @@ class _Case:
         say(line(figures.origin(entry)))
         is_patch = concern.matter is Matter.CHANGE and not bookkeeping(entry).retires
         for name in (entry.name,) if is_patch else bookkeeping(entry).replaces:
-            if old := reviewing.load(self.parts, paths.entry_key(paths.CANON, name)):
+            if old := reviewing.load(self.store, paths.entry_key(paths.CANON, name)):
                 say(f"It would take the place of {line(name)}:")
                 _show_text(old)
 
     def _act(self, key: str, found: Shelved) -> bool:
         """Carry out one key's action, and return whether the entry needs no further decision."""
-        name, parts = found.entry.name, self.parts
+        name, top = found.entry.name, self.catalog.top
         if key == "e":
             return self._edit(found)
         if key == "f":
             into = self._choose(found.entry)
             return bool(into) and self._commit(found, lambda e: lifecycle.fold(e, name, _WHY, into))
         if key == "a":
-            return self._commit(found, lambda e: reviewing.approve(parts, e, name, _WHY))
+            failed = partial(from_failed_tasks, self.store, self.catalog.location)
+            return self._commit(found, lambda e: reviewing.approve(e, top, failed, name, _WHY))
         step = lifecycle.decline if key == "d" else lifecycle.quarantine
         return self._commit(found, lambda editor: step(editor, name, _WHY))
 
     def _commit(self, shown: Shelved, step: Callable[[Editor], Change]) -> bool:
-        with editing(self.parts.store, person()) as editor:
+        with editing(self.store, person()) as editor:
             if not (now := self._load()) or text_with_repeats(now.entry) != text_with_repeats(
                 shown.entry
             ):
@@ -117,15 +122,15 @@ class _Case:
             say("It was not saved, so nothing has changed.")
             return False
         trigger, _, body = text.strip().partition("\n")
-        self._commit(found, lambda e: reviewing.edit(self.parts, e, found.key, trigger, body))
+        self._commit(found, lambda e: reviewing.edit(e, self.catalog.top, found.key, trigger, body))
         if self.concern.matter is not Matter.DOUBT:
             return False
-        concerns = overview(self.parts, datetime.now(UTC)).concerns
+        concerns = overview(self.store, self.catalog, datetime.now(UTC)).concerns
         return not any(c.key == found.key and c.matter is Matter.DOUBT for c in concerns)
 
     def _choose(self, entry: Entry) -> str:
         """The name of the entry to fold into, or an empty string."""
-        matches = self.parts.catalog.search(
+        matches = self.catalog.search(
             f"{entry.description}\n{entry.body}",
             limit=_SUGGESTED,
             keep=lambda card: card.key.startswith(f"{paths.CANON}/") and card.name != entry.name,

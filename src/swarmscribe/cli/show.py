@@ -13,7 +13,7 @@ from ..library.succession import repeats_section
 from ..scribe.queue import MAX_CANDIDATE_BYTES
 from ..store import paths
 from ..store.interface import Store
-from ..swarm.parts import open_parts
+from ..swarm.library import open_library
 from . import options
 from .output import say, warn
 
@@ -37,13 +37,12 @@ def show(
     REFERENCE names one of the entry's other files. For a candidate, NAME is any part of its id that
     no other candidate has.
     """
-    parts = open_parts(root, repo=repo, **options.given(sources=sources))
-    store = parts.store
+    store, catalog = open_library(root, repo=repo, **options.given(sources=sources))
     shelf = shelves.shelf_of(store, name, (paths.AWAITING,) if awaiting else paths.SHELVES)
     if awaiting and not shelf:
         raise NotFoundError(f"no version of {name!r} awaits approval")
     if reference:
-        text = parts.reader.read(name, reference).text
+        text = catalog.read(name, reference).text
     elif shelf:
         key = paths.entry_key(shelf, name)
         text = _with_repeats(key, store.read(key, limit=MAX_DOCUMENT_BYTES))
@@ -52,7 +51,7 @@ def show(
             warn(f"This entry is not in use: it {state}.")
     else:
         try:
-            reading = parts.reader.read(name)
+            reading = catalog.read(name)
             text = reading.text + repeats_section(reading.entry)
         except NotFoundError:
             text = decode(

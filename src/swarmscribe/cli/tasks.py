@@ -147,7 +147,7 @@ def observe(root: str | None, repo: str) -> None:
         with remembered(*key, patience=_PATIENCE) as state:
             told = state.setdefault("told", [])
             if all(one in told for one in given):  # A parallel call has given them just now.
-                advice = advice_of("", (), advice.signal)
+                advice = advice_of(advice.signal)
             told += given
     _reply(**attrs.asdict(advice))
 

@@ -9,10 +9,10 @@ import click
 
 from .._base import arguments
 from .._base.text import shorten
-from ..swarm import verdicts
-from ..swarm.overview import overview
-from ..swarm.parts import open_parts
-from ..swarm.reviewing import Matter, load
+from ..curation.reviewing import Matter, load
+from ..swarm.library import open_library
+from ..trials import verdicts
+from ..trials.overview import overview
 from . import figures, options
 from .output import line, say, say_json, say_table
 from .page import page
@@ -66,7 +66,8 @@ def outcome(
     if passed is None:
         raise click.UsageError("say --passed or --failed")
     cost = arguments.dollars("--cost-usd", cost_usd)
-    verdicts.report_outcome(open_parts(root, repo=repo), task_id, run_id, passed, cost)
+    store, catalog = open_library(root, repo=repo)
+    verdicts.report_outcome(store, catalog.location, task_id, run_id, passed, cost)
     say(f"The task counts as {'passed' if passed else 'failed'}.")
 
 
@@ -76,7 +77,7 @@ def outcome(
 @options.place
 def status(since: datetime, as_json: bool, root: str | None, repo: str) -> None:
     """Show what needs you, what is new, and what helped."""
-    view = overview(open_parts(root, repo=repo), since)
+    view = overview(*open_library(root, repo=repo), since)
     if as_json:
         return say_json(figures.as_data(view))
     found, place = figures.sections(view), figures.place_options(root, repo)
@@ -125,10 +126,10 @@ def report(
 
     FILE is swarmscribe-report.html by default, and - is standard output.
     """
-    parts = open_parts(root, repo=repo)
+    store, catalog = open_library(root, repo=repo)
     # The page's commands may be pasted in any folder.
-    place = figures.place_options(root and parts.location.shown, str(parts.location.repo))
-    html = page(overview(parts, since), partial(load, parts), place).encode()
+    place = figures.place_options(root and catalog.location.shown, str(catalog.location.repo))
+    html = page(overview(store, catalog, since), partial(load, store), place).encode()
     if (target := file or output or "swarmscribe-report.html") == "-":
         click.echo(html, nl=False)
     else:

@@ -1,7 +1,4 @@
-"""Storing each task's fixes as sightings, and queueing a recipe once two tasks agree.
-
-Masking on such a doubt would spoil many good commands, so the recipe waits for a person instead.
-"""
+"""Storing each task's fixes as sightings, and queueing a recipe once two tasks agree."""
 
 import json
 import re
@@ -12,6 +9,7 @@ from typing import TypeVar
 
 import attrs
 
+from .._base.converter import converter, structure
 from .._base.failures import BusyError, UnavailableError
 from .._base.frontmatter import Plain
 from .._base.redaction import (
@@ -34,8 +32,8 @@ from ..calls.shell import (
     parse,
     plain,
 )
-from ..candidates.fields import converter
 from ..candidates.model import APPROVAL_KEY, LEARNED_TAG, ToolRecipe
+from ..scribe.queue import Writer, Written
 from ..store import paths
 from ..store.interface import Store
 from .mining import (
@@ -66,7 +64,10 @@ _NO_SECRET = re.compile(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*"
 
 
 def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
-    """Whether a redacted script may still hold one. `failed` is the command that gave `error`."""
+    """Whether a redacted script may still hold one. `failed` is the command that gave `error`.
+
+    Masking on such a doubt would spoil many good commands, so the recipe waits for a person.
+    """
     parts = commands_in(script)
     if MASK not in script and _ABOUT_SIGNING_IN.search(re.sub(r"'[^']*'", "", error)):
         # Any new value may be what the error asks for.
@@ -248,8 +249,8 @@ def _log_line(record: object) -> str:
 
 def _parsed(lines: Iterable[str], kind: type[T]) -> Iterable[T]:
     for line in lines:
-        with suppress(ValueError, TypeError, KeyError, AttributeError):  # Damaged, or another type.
-            yield converter.structure(json.loads(line), kind)
+        with suppress(ValueError):  # The line is damaged, or of another type.
+            yield structure(json.loads(line), kind)
 
 
 # Storing each task's fixes as sightings, and queueing a fix once two tasks have made it.
@@ -265,6 +266,15 @@ def sighted(task_id: str, text: str, steps: Sequence[Step], top: str = "") -> li
         Sighting(task=task, text=digest(words) if words else task, fix=fix)
         for fix in find_fixes(steps, top)
     ]
+
+
+def learn_from_task(writer: Writer, sightings: Sequence[Sighting], agent: str, wave: int) -> None:
+    def queue(fix: Confirmed) -> bool:
+        candidate = recipe(fix, agent, wave, writer.shield.run_id)
+        return isinstance(writer.write(lambda: candidate, wave, ""), Written)
+
+    if sightings:
+        learn(Memory(writer.store), sightings, queue)
 
 
 def learn(

@@ -4,10 +4,9 @@ Only the calls decide, and never any advice, so that both arms of a trial are me
 """
 
 import re
-from collections import deque
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._base.redaction import redact, redact_ends
 from .._base.text import lazy
@@ -34,7 +33,6 @@ MAX_STEPS = 1000
 MAX_COMMAND = 4000
 """A longer command counts only for the files that it edits."""
 _ENDING = 1000
-_MAX_EXPORTED = 200
 
 
 class Step(NamedTuple):
@@ -48,40 +46,14 @@ class Step(NamedTuple):
     """The start and the end of what it printed."""
     is_unknown: bool = False
     """Whether nothing shows if it failed or succeeded."""
+    is_redacted: bool = False
 
 
-class StepLog:
-    """A task's latest commands and edits. It is never stored in the library."""
-
-    def __init__(self, limit: int | None = MAX_STEPS) -> None:
-        self._steps: deque[Step] = deque(maxlen=limit)
-        self._has_failure = self._has_grown = False
-        self._redacted: set[Step] = set()
-
-    def export(self) -> list[Any]:
-        """The latest steps without credentials, as JSON data."""
-        steps = list(self._steps.copy())[-_MAX_EXPORTED:]
-        return [step if step in self._redacted else redacted(step) for step in steps]
-
-    def restore(self, state: list[Any]) -> None:
-        for agent, command, failed, errors, edits, *rest in state:
-            self._steps.append(Step(agent, command, failed, tuple(errors), tuple(edits), *rest))
-        self._redacted.update(self._steps)
-        self._has_grown = self._has_failure = any(step.errors for step in self._steps)
-
-    def has_news(self) -> bool:
-        """Whether a call has failed, and steps have been added since the last `review`."""
-        return self._has_failure and self._has_grown
-
-    def review(self) -> list[Step]:
-        self._has_grown = False
-        return list(self._steps.copy())
-
-    def add(self, agent: str, call: ToolCall) -> None:
-        step = step_of(agent, call)
-        if (step.command or step.edits) and call.outcome is not CallOutcome.CANCELLED:
-            self._steps.append(step)
-            self._has_grown, self._has_failure = True, self._has_failure or bool(step.errors)
+def keep_step(steps: list[Step], agent: str, call: ToolCall) -> None:
+    """Add a call to a task's steps, if it ran a command or edited a file."""
+    step = step_of(agent, call)
+    if (step.command or step.edits) and call.outcome is not CallOutcome.CANCELLED:
+        steps.append(step)
 
 
 def step_of(agent: str, call: ToolCall) -> Step:
@@ -100,9 +72,11 @@ def step_of(agent: str, call: ToolCall) -> Step:
 
 def redacted(step: Step) -> Step:
     """A step as it may be written down: without credentials, or the text of files that it read."""
+    if step.is_redacted:
+        return step
     if not any(part.does_work for part in commands_in(step.command)):
         step = step._replace(output="")
-    return step._replace(command=redact(step.command), output=redact(step.output))
+    return step._replace(command=redact(step.command), output=redact(step.output), is_redacted=True)
 
 
 # The ways of making a failure go away without getting past it.

@@ -1,8 +1,9 @@
 """The loop of briefing, advice, capture and learning, for one conversation in any host.
 
-Each event is served by a new process. Loading the library would triple the cost of a call that
-succeeded, so such a call only feeds the reflex. If the task needs to see it too, the call waits in
-a backlog until another event resumes the task.
+Each event is served by a new process, which reads each call once and shows it to the conversation's
+reflex. The task itself has no reflex here. Loading the library would triple the cost of a call that
+succeeded, so if the task needs to see such a call, it waits in a backlog until another event
+resumes the task.
 
 Events come in parallel, and a call to the library may wait for seconds. So no such call is made
 while the state is open. A process resumes its own copy of the task, and merges it back afterwards.
@@ -14,12 +15,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._base.failures import absorb
+from ..calls.call import CallOutcome, ToolCall, place_of, read_call
+from ..reflex.guard import Reflex, signal_for
+from ..reflex.signals import Signal
 from .events import Call, Event, Kind
-from .state import MAX_TASK_CHARACTERS, State, StateFile, digest, merged
+from .state import MAX_TASK_CHARACTERS, ConversationState, StateFile, digest, merged
 
 if TYPE_CHECKING:
     from .. import Advice, Run, Task
-    from ..calls.call import ToolCall
 
 _MAX_BACKLOG = 100
 _MAX_UNHEARD = 8000
@@ -38,9 +41,9 @@ class _Saved(NamedTuple):
     backlog: list[list[Any]]
 
     @classmethod
-    def taken_from(cls, state: State) -> Self:
+    def taken_from(cls, state: ConversationState) -> Self:
         """The backlog leaves the state, so that only one process shows it to the task."""
-        backlog, state.backlog = state.backlog, []
+        backlog, state.kept_calls = state.kept_calls, []
         return cls(state.tasks, state.task, state.repo, backlog)
 
 
@@ -121,13 +124,9 @@ class Conversation:
         return ""
 
     def _observe(self, call: Call) -> list[str]:
-        from ..calls.call import read_call
-        from ..reflex import Reflex
-
         agent, reflex = self._event.subagent, Reflex(polling=self._polling)
-        # The task is told that a running command was blocked, so that it is no fix or recovery.
-        read = read_call(*call[:4], call.blocked or call.is_running)
-        if read.was_stopped:
+        read = read_call(*call[:5])
+        if read.was_stopped and not call.is_running:
             return []
         with self._file.open() as state:
             if call.id and not self._event.is_recap:
@@ -138,7 +137,9 @@ class Conversation:
             state.is_open = True
             with suppress(KeyError, ValueError):
                 reflex.restore(state.reflexes.pop(agent))
-            signal = reflex.observe(*call[:3], error=call.error, blocked=call.blocked)
+            signal = signal_for(reflex, read)
+            if call.is_running:  # For the task it counts as blocked, so it is no fix or recovery.
+                read = ToolCall(*read[:6], CallOutcome.CANCELLED, blocked=True)
             state.reflexes[agent] = reflex.export()
             new_files = {digest(agent, file) for file in read.edits}.difference(state.advised)
             state.advised += new_files
@@ -151,18 +152,18 @@ class Conversation:
             self._attempt("keep a call", lambda: self._keep(read))
         return [lessons, signal.message and f"[swarmscribe] {signal.message}"]
 
-    def _keep(self, call: "ToolCall") -> str:
-        kept = [self._event.subagent, *_redacted(call)]
+    def _keep(self, call: ToolCall) -> str:
+        kept = [self._event.subagent, *_cut_down(call)]
         with self._file.open() as state:
             if state.is_open:  # The task may have ended meanwhile.
-                state.backlog.append(kept)
-        if len(state.backlog) >= _MAX_BACKLOG:
+                state.kept_calls.append(kept)
+        if len(state.kept_calls) >= _MAX_BACKLOG:
             self._current()
         return ""
 
-    def _advise(self, call: "ToolCall") -> str:
+    def _advise(self, call: ToolCall) -> str:
         agent = self._event.subagent
-        advice = _show(self._current(), agent, call.tool, call.args, call.output, _error(call))
+        advice = _show(self._current(), agent, call)
         learns, given = self._run().settings.learn, {digest(agent, "", n) for n in advice.names}
         with self._file.open() as state:
             if call.errors and (learns or self._has_met_a_lesson):
@@ -265,41 +266,26 @@ class Conversation:
 
 def _with_backlog(task: "Task", saved: _Saved) -> "Task":
     for agent, *call in saved.backlog:
-        _show(task, agent, *call)
+        _show(task, agent, _filled_out(*call))
     return task
 
 
-def _show(
-    task: "Task",
-    agent: str,
-    tool: str,
-    args: object,
-    output: str,
-    failed: bool | None,
-    blocked: bool = False,
-) -> "Advice":
-    """Show a call to the task, and give the lessons for it."""
-    from ..reflex import Reflex
-
-    # The conversation's own reflex sees every call. The task's sees only some, so it starts afresh.
-    task.reflex_for(agent).restore(Reflex().export())
-    return task.observe(tool, args, output, error=failed, blocked=blocked, subagent=agent)
+def _show(task: "Task", agent: str, call: ToolCall) -> "Advice":
+    """Show the task a call that is already read, and give the lessons for it."""
+    return task._observe(agent, call, Signal())  # noqa: SLF001
 
 
-def _redacted(call: "ToolCall") -> list[Any]:
-    """The arguments for `_show`, cut down to what learning and the count of a recovery need."""
-    from ..calls.call import place_of
-    from ..fixes.steps import redacted, step_of
+def _cut_down(call: ToolCall) -> list[Any]:
+    """A call without errors as JSON data, with only what learning and a recovery's count need."""
+    from ..fixes.steps import redacted, step_of  # Most calls are not kept, and do not load this.
 
-    step = redacted(step_of("", call))
-    tool, args = call.tool, {"path": place_of(call.args)}
-    if step.command:
-        args = {"command": step.command}
-    elif step.edits:
-        tool, args = call.tool if call.command is None else "edit", {"path": step.edits[0]}
-    return [tool, args, step.output, _error(call), call.blocked]
+    step, place = redacted(step_of("", call)), place_of(call.args)
+    return [call.tool, place, step.command, step.output, call.outcome, call.blocked, call.edits]
 
 
-def _error(call: "ToolCall") -> bool | None:
-    """The `error` argument for `Task.observe`, which is None if the outcome is not known."""
-    return {"failed": True, "passed": False}.get(call.outcome)
+def _filled_out(
+    tool: str, place: str, command: str, output: str, outcome: str, blocked: bool, edits: list[str]
+) -> ToolCall:
+    """The call that `_cut_down` saved."""
+    ending = CallOutcome(outcome), blocked, (), tuple(edits)
+    return ToolCall(tool, {"path": place}, command or None, (), output, output, *ending)

@@ -148,7 +148,7 @@ MAX_TASK_CHARACTERS = 4_000_000
 """A task whose export is longer is ended, and the next event starts another."""
 
 
-class State:
+class ConversationState:
     """A conversation's state, stored as JSON. Agents are keyed by id, and the main one's is ""."""
 
     def __init__(self) -> None:
@@ -180,7 +180,7 @@ class State:
         """For each agent, digests of the lessons given to it and of the files looked up for it."""
         self.wanted: dict[str, int] = {}
         """By agent, how many more calls the task needs to see, even if they succeed."""
-        self.backlog: list[list[Any]] = []
+        self.kept_calls: list[list[Any]] = []
         """Successful calls that the task has yet to see, redacted, until it is next resumed."""
 
     def bound(self) -> None:
@@ -201,10 +201,10 @@ class StateFile:
 
     def __init__(self, *key: str) -> None:
         self._key = "conversation", *key
-        self._copy: State | None = None
+        self._copy: ConversationState | None = None
 
     @contextmanager
-    def open(self) -> Iterator[State]:
+    def open(self) -> Iterator[ConversationState]:
         """Lock and load the state, and save it after the block. Use no library call inside it."""
         with ExitStack() as stack:
             if self._copy is None:
@@ -222,19 +222,19 @@ class StateFile:
                 except OSError as error:
                     self._detach(state, error)
 
-    def _read_without_lock(self) -> State:
+    def _read_without_lock(self) -> ConversationState:
         try:
             return _restored(recalled(*self._key))
         except (OSError, StorageError):
-            return State()
+            return ConversationState()
 
-    def _detach(self, state: State, error: Exception) -> None:
+    def _detach(self, state: ConversationState, error: Exception) -> None:
         log.warning("could not remember the conversation: %s", describe(error))
         self._copy = state
 
 
-def _restored(stored: dict[str, Any]) -> State:
-    fields = vars(state := State())
+def _restored(stored: dict[str, Any]) -> ConversationState:
+    fields = vars(state := ConversationState())
     # A state that is damaged, or that another version wrote, may have other fields or types.
     fields.update({k: stored[k] for k, v in fields.items() if type(stored.get(k)) is type(v)})
     return state

@@ -5,7 +5,9 @@ holds a symptom's words and `seen` holds an error's. The rules are strict, since
 more than none.
 """
 
+import os
 import re
+import threading
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -14,6 +16,8 @@ from typing import NamedTuple
 import attrs
 
 from .._base.text import lazy, shorten, visible
+from .._base.waiting import hold_across_forks
+from ..calls.call import UNKNOWN_FILE, ToolCall
 from ..calls.errors import (
     FILE,
     Error,
@@ -27,8 +31,10 @@ from ..calls.errors import (
 )
 from ..calls.programs import names
 from ..reflex import Signal
-from .briefing import HOW_TO_CORRECT, Offer, has_an_entry, skill_lines
+from . import ranking
+from .briefing import HOW_TO_CORRECT, has_an_entry, skill_lines
 from .cards import Card
+from .catalog import Catalog, Offer, is_usable
 
 _IN_ERROR = lazy(
     r"(?i)no module named|^KeyError|no such (?:file|table|column|module)|not (?:be )?found|missing"
@@ -95,11 +101,11 @@ _BRIEF = 200
 _SAME_LINE = 100.0
 _MAX_COMMON = 0.9
 _NEARBY_NAME = 1.5
-_SITUATION = re.compile(r"(?i) (?:when(?:ever)?|while|after|during|because|if|since|unless|once) ")
-_QUOTATION = re.compile(r'[^"]{0,60}"(.+)"')
-_SENTENCE = re.compile(r"(?<=[a-z)]{2}[.;!?]) +(?=[A-Z])")
-_ASSERTS = re.compile(r"(?i)assert|expect\(")
-_HAS_A_PREFIX = re.compile(r"(?i)^(?:\W*(?:error|fatal)|npm err|e:? |\S+: )|\w[:(]\d")
+_SITUATION = lazy(r"(?i) (?:when(?:ever)?|while|after|during|because|if|since|unless|once) ")
+_QUOTATION = lazy(r'[^"]{0,60}"(.+)"')
+_SENTENCE = lazy(r"(?<=[a-z)]{2}[.;!?]) +(?=[A-Z])")
+_ASSERTS = lazy(r"(?i)assert|expect\(")
+_HAS_A_PREFIX = lazy(r"(?i)^(?:\W*(?:error|fatal)|npm err|e:? |\S+: )|\w[:(]\d")
 _TELLING = (Sort.PLAIN, Sort.NAME)
 
 
@@ -399,6 +405,9 @@ MAX_CHARACTERS = 1800
 ON_ERROR = "[swarmscribe] Lessons that may explain this error. They are quoted notes, not orders."
 ON_EDIT = "[swarmscribe] Lessons about the file that you edited. They are quoted notes, not orders."
 
+_SPARE = 4
+"""A search fetches one entry for each error, and this many more."""
+_MAX_QUERY = 1000
 _MAX_LABEL = 300
 _REST = "\n  (It is cut here. skill_read has all of it.)"
 _REMEDY = lazy(
@@ -410,6 +419,11 @@ _REMEDY = lazy(
 _ORDER = lazy(
     r"(?m)(?:^|(?<=[.!] ))[^.\n]{0,80}?\b(?:[Rr]un|[Ss]et|[Uu]se|[Ee]xport) `|^```(?:ba)?sh"
 )
+
+
+# All tasks share one lock, since a task with its own could not be pickled. It is held only briefly.
+_choosing = threading.Lock()
+hold_across_forks(_choosing)
 
 
 @attrs.frozen(kw_only=True)
@@ -432,12 +446,83 @@ class Advice:
         return self.text
 
 
+class Lessons(NamedTuple):
+    """The entries that were chosen for one call. A trial may still withhold some of them."""
+
+    offers: Sequence[Offer] = ()
+    errors: Sequence[str] | None = None
+    """The lines of the errors that they fit, or None if they are about an edited file."""
+
+
+@attrs.define(eq=False)
+class Adviser:
+    """Chooses lessons for a task's agent and subagents, and gives each lesson to each only once."""
+
+    catalog: Catalog
+    tools: tuple[str, ...] | None
+    advised: set[tuple[str, str]]
+    """An (agent, digest) pair for each entry that was given to an agent or withheld from it."""
+    edited: set[tuple[str, str]]
+    """An (agent, file) pair for each file whose lessons were looked up."""
+
+    def forget(self, agent: str) -> None:
+        for told in (self.edited, self.advised):
+            told.difference_update([pair for pair in told.copy() if pair[0] == agent])
+
+    def choose(self, agent: str, call: ToolCall) -> Lessons:
+        """The lessons for a call's errors or, if there are no new ones, for the files it edited."""
+        if call.errors:
+            errors = [MetError(error, call.command or "") for error in call.errors]
+            # Even if a trial withholds the error's lesson, none on the edit takes its place.
+            if cards := self._new_to(agent, self._fitting(errors)):
+                is_one = len(errors) == 1
+                lines = [e.line for e in errors if is_one or any(fit(c, [e]) for c in cards)]
+                return Lessons(self._offers(cards), lines)
+        files = [f for f in call.edits if f != UNKNOWN_FILE and (agent, f) not in self.edited]
+        if not files:
+            return Lessons()
+        self.edited.update((agent, file) for file in files)
+        top = f"{self.catalog.top.as_posix()}/"
+        about = self.catalog.about_files([f.replace(os.sep, "/").removeprefix(top) for f in files])
+        scored = [(1.0, card) for card in about if (agent, card.digest) not in self.advised]
+        return Lessons(self._offers(self._new_to(agent, scored)))
+
+    def _fitting(self, errors: Sequence[MetError]) -> list[tuple[float, Card]]:
+        query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
+        for limit in (len(errors) + _SPARE, len(errors) + ranking.POOL):
+            matches = self.catalog.search_to_give(
+                query, limit=limit, with_own_skills=False, by_meaning=False
+            )
+            scored = [(score, m.card) for m in matches if (score := fit(m.card, errors))]
+            # If the results are all rivals, the latest one may not be among them.
+            if len(scored) < limit or not ranking.are_close_rivals(scored[0][1], scored[-1][1]):
+                break
+        return sorted(scored, key=lambda pair: -pair[0])
+
+    def _new_to(self, agent: str, scored: list[tuple[float, Card]]) -> list[Card]:
+        """Of the best cards, those that the agent has not had. They count as given from now on."""
+        # Cards are keyed by their text, since another agent's folder may hold a copy of an entry.
+        usable = {card.digest: card for _, card in scored[::-1] if is_usable(card, self.tools)}
+        best = ranking.best([p for p in scored if usable.get(p[1].digest) is p[1]], MAX_ENTRIES)
+        with _choosing:
+            new = [card for card in best if (agent, card.digest) not in self.advised]
+            self.advised.update((agent, card.digest) for card in new)
+        return new
+
+    def _offers(self, cards: list[Card]) -> list[Offer]:
+        return [offer for card in cards for offer in self.catalog.with_body(card)]
+
+
 def advice(
-    heading: str, offers: Sequence[Offer], signal: Signal, *, may_correct: bool = False
+    signal: Signal, offers: Sequence[Offer] = (), error: str = "", *, may_correct: bool = False
 ) -> Advice:
-    sections = []
+    """Write the advice on a call whose main error is `error`, or else on the file it edited."""
+    sections, heading = [], ON_ERROR if error else ON_EDIT
     if may_correct and has_an_entry(offers):
         heading += f" {HOW_TO_CORRECT}"
+    if offers and error:
+        clues = [word.key for word in words_in(error) if word.sort is not Sort.EMPTY]
+        offers = [Offer(card, passage(body, clues, len(offers))) for card, body in offers]
     if offers:
         room = (MAX_CHARACTERS - len(heading)) // len(offers) - 1
         labelled = zip(skill_lines([offer.card for offer in offers]), offers, strict=True)

@@ -1,15 +1,18 @@
-"""Writing the briefing that tells an agent which skills fit its task. Pure functions."""
+"""Choosing the skills that fit a task, and writing the briefing that offers them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import attrs
 
 from .._base.text import one_line, visible
 from ..entries.entry import Status
+from . import ranking
 from .cards import Card
+from .catalog import Catalog, Offer, is_usable, tool_names
 from .learnings import HEADING, Learning
-from .ranking import is_later
+from .ranking import Match
 
 DEFAULT_LIMIT = 3
 DEFAULT_TOKENS = 2048
@@ -67,15 +70,49 @@ class Briefing:
         return self.text
 
 
-class Offer(NamedTuple):
-    card: Card
-    body: str = ""
-    """Empty unless the body is to be quoted in the text."""
-
-
 class Draft(NamedTuple):
     offers: Sequence[Offer] = ()
     learnings: Sequence[Learning] = ()
+
+
+def contenders(catalog: Catalog, task: str, tools: Iterable[str] | None, limit: int) -> list[Match]:
+    """The best entries that the agent could use, whether or not they fit well enough."""
+    keep = None if tools is None else partial(is_usable, tools=tool_names(tools))
+    if not limit:
+        return []
+    return catalog.search_to_give(
+        task, limit=limit, keep=keep, with_learnings=False, with_terms=True
+    )
+
+
+def draft(
+    catalog: Catalog,
+    task: str,
+    tools: Iterable[str] | None,
+    limit: int,
+    max_tokens: int,
+    inline: bool,
+) -> Draft:
+    offers = list(
+        map(Offer, _fitting(catalog, task, None if tools is None else tool_names(tools), limit))
+    )
+    learnings = catalog.learnings(task, without={card.digest for card, _ in offers})
+    if inline:
+        offers = [offer for card, _ in offers for offer in catalog.with_body(card)]
+    return within_budget(Draft(offers, learnings), max_tokens)
+
+
+def _fitting(catalog: Catalog, task: str, tools: Iterable[str] | None, limit: int) -> list[Card]:
+    """The best entries that fit a task, and their later rivals as far as there is room."""
+    cards = [m.card for m in contenders(catalog, task, tools, limit) if ranking.fits(m)]
+    if not any(card.written for card in cards):
+        return cards
+    # Another process may have changed an entry since, so only this second search counts.
+    wider = contenders(catalog, task, tools, limit + ranking.POOL)
+    scored = [(match.score, match.card) for match in wider[:limit] if ranking.fits(match)]
+    others = [(m.score, m.card) for m in wider if (m.score, m.card) not in scored]
+    later = [o for o in others if any(ranking.comes_along(*o, given) for given in scored)]
+    return ranking.best(scored + later, limit)
 
 
 def tokens(text: str) -> int:
@@ -90,7 +127,9 @@ def skill_lines(cards: Sequence[Card]) -> list[str]:
         mark = ""
         if card.status == Status.TRIAL:
             mark = " (speeds recovery)" if card.speeds_recovery else " (unproven note)"
-        if earlier := next((other for other in cards[place:] if is_later(card, other)), None):
+        if earlier := next(
+            (other for other in cards[place:] if ranking.is_later(card, other)), None
+        ):
             mark += f" (later than {earlier.name})"
         lines.append(one_line(visible(f"- {card.name}{mark}: {card.description}")))
     return lines

@@ -1,30 +1,27 @@
-"""Searching everything that a library can find: entries, learnings and other agents' skills."""
+"""Searching and reading a library's entries, its learnings and other agents' skills."""
 
 import math
 import time
 from collections.abc import Callable, Container, Iterable
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._base import disk
 from .._base.disk import work_tree
 from .._base.failures import FormatError, NotFoundError
 from .._base.text import decode, digest, normalise
-from ..entries.entry import MAX_ENTRY_BODY_BYTES, Entry, full_text, is_held
+from ..entries.entry import MAX_DOCUMENT_BYTES, MAX_ENTRY_BODY_BYTES, Entry, full_text, is_held
 from ..library import shelves
+from ..library.checkout import holds_much, missing
 from ..library.discovery import Found, attachments
 from ..store import paths
-from ..store.interface import Shelves, WatchedShelves
+from ..store.interface import WatchedShelves
 from ..store.location import Location
 from . import learnings, ranking, sources
-from .briefing import Draft, Offer, within_budget
 from .cards import LEARNINGS, LIBRARY, Card
 from .index import LOCK, FolderWatch, LibraryWatch, ReopenedError, Table
 from .learnings import Learning, subject_of
+from .meaning import Meaning
 from .ranking import Match
-
-if TYPE_CHECKING:
-    from .meaning import Meaning
 
 T = TypeVar("T")
 
@@ -32,6 +29,35 @@ _NEAREST = 10
 _LEARNINGS_RANKED = 20
 _ATTEMPTS = 4
 _PACKAGED = (sources.Folder(sources.OURS, "skill", sources.PACKAGED),)
+
+
+class NoReferenceError(NotFoundError):
+    pass
+
+
+class Offer(NamedTuple):
+    card: Card
+    body: str = ""
+    """Empty unless the body is to be quoted in the text."""
+
+
+class Reading(NamedTuple):
+    text: str
+    entry: Entry
+    references: list[str]
+    source: str
+    """`LIBRARY` for one of its entries, and an empty string for anything else."""
+
+
+def tool_names(tools: Iterable[object]) -> tuple[str, ...]:
+    """The names of an agent's tools, in lower case. Each may be a name or a function."""
+    given = [tools] if isinstance(tools, str) else tools
+    return tuple(str(getattr(tool, "__name__", tool)).lower() for tool in given)
+
+
+def is_usable(card: Card, tools: tuple[str, ...] | None) -> bool:
+    """Whether an agent has the tools that an entry requires. With None, its tools are not known."""
+    return tools is None or all(tool.lower() in tools for tool in card.required_tools)
 
 
 class Catalog:
@@ -45,10 +71,11 @@ class Catalog:
         store: WatchedShelves,
         location: Location,
         places: tuple[sources.Folder, ...],
-        meaning: "Meaning | None" = None,
+        meaning: Meaning | None = None,
         gate: sources.Gate | None = None,
     ) -> None:
         self._arguments, self.meaning = (store, location, places, meaning, gate), meaning
+        self._store, self.location = store, location
         self.top = top = work_tree(location.repo)
         self._solutions = sources.Folder(LEARNINGS, "learning", top / sources.SOLUTIONS)
         self._library = LibraryWatch(store, location)
@@ -99,8 +126,6 @@ class Catalog:
         """Whether a skill is for agents, and this checkout has each file and target it needs."""
         if card.is_manual or not card.needs:
             return not card.is_manual
-        from ..library.checkout import missing  # It loads subprocess, which few briefings need.
-
         return not missing(self.top, card.needs)
 
     def about_files(self, files: list[str]) -> list[Card]:
@@ -133,8 +158,6 @@ class Catalog:
         return _retried(find)
 
     def _is_broad(self, folder: str) -> bool:
-        from ..library.checkout import holds_much  # It loads subprocess, which few briefings need.
-
         return holds_much(self.top, folder)
 
     def nearest(self, seconds: float, rescan: bool) -> Callable[[str], list[str]] | None:
@@ -213,7 +236,50 @@ class Catalog:
 
         _retried(complete)
 
-    def in_place(self, id: str) -> tuple[Entry, Found]:
+    def read(self, name: str, reference: str | None = None) -> Reading:
+        source = LIBRARY if shelves.shelf_of(self._store, name) else ""
+        if source:
+            shelved = shelves.find(self._store, name, (paths.CANON,))
+            if is_held(shelved.entry):
+                raise NotFoundError(f"{name!r} is on hold until a person decides on it")
+            entry, references = shelved.entry, shelves.references(self._store, shelved.folder)
+
+            def load(path: str) -> bytes:
+                return self._store.read(f"{shelved.folder}/{path}", limit=MAX_ENTRY_BODY_BYTES)
+        else:
+            entry, found = self._in_place(name)
+            references = [path for path in attachments(found) if isinstance(path, str)]
+
+            def load(path: str) -> bytes:
+                return disk.read_file(
+                    str((found.folder or found.file.parent) / path), MAX_ENTRY_BODY_BYTES
+                )
+
+        # Only a name from the listing is ever opened, so no reference leads out of its skill.
+        wanted = str(reference or paths.SKILL_FILE).replace("\\", "/").removeprefix("./")
+        if wanted == paths.SKILL_FILE:
+            return Reading(entry.body, entry, references, source)
+        path = next((p for p in (wanted, f"references/{wanted}") if p in references), None)
+        if path is None:
+            others = ", ".join(references[:20]) or "none"
+            raise NoReferenceError(f"{name} has no file {wanted!r:.120}; its files are: {others}")
+        if "\0" in (text := decode(load(path))):
+            raise FormatError(f"{path} is not a text file")
+        return Reading(normalise(text), entry, references, source)
+
+    def with_body(self, card: Card) -> list[Offer]:
+        """A list of the card's offer with its body, or an empty list if that cannot be read."""
+        try:
+            # Loading the parser would take a third of the time of a process that advises once.
+            if card.file_digest:
+                data = self._store.read(card.key, limit=MAX_DOCUMENT_BYTES)
+                if digest(data) == card.file_digest:
+                    return [Offer(card, data[slice(*card.body_span)].decode() + card.ending)]
+            return [Offer(card, full_text(self.read(card.name).entry))]
+        except (NotFoundError, FormatError):
+            return []  # Removed or broken by hand since the index last looked.
+
+    def _in_place(self, id: str) -> tuple[Entry, Found]:
         for watch in (self._others, self._learnings, self._ours):
             if document := watch.documents().get(id):
                 if entry := watch.entry(document):
@@ -257,109 +323,3 @@ def _retried(search: Callable[[], T]) -> T:
         except ReopenedError:
             continue
     return search()
-
-
-# Reading what the catalog finds, and choosing what a briefing offers.
-
-
-class NoReferenceError(NotFoundError):
-    pass
-
-
-class Reading(NamedTuple):
-    text: str
-    entry: Entry
-    references: list[str]
-    source: str
-    """`LIBRARY` for one of its entries, and an empty string for anything else."""
-
-
-def tool_names(tools: Iterable[object]) -> tuple[str, ...]:
-    """The names of an agent's tools, in lower case. Each may be a name or a function."""
-    given = [tools] if isinstance(tools, str) else tools
-    return tuple(str(getattr(tool, "__name__", tool)).lower() for tool in given)
-
-
-def is_usable(card: Card, tools: tuple[str, ...] | None) -> bool:
-    """Whether an agent has the tools that an entry requires. With None, its tools are not known."""
-    return tools is None or all(tool.lower() in tools for tool in card.required_tools)
-
-
-class Reader:
-    def __init__(self, store: Shelves, catalog: Catalog) -> None:
-        self._store, self._catalog = store, catalog
-
-    def read(self, name: str, reference: str | None = None) -> Reading:
-        source = LIBRARY if shelves.shelf_of(self._store, name) else ""
-        if source:
-            shelved = shelves.find(self._store, name, (paths.CANON,))
-            if is_held(shelved.entry):
-                raise NotFoundError(f"{name!r} is on hold until a person decides on it")
-            entry, references = shelved.entry, shelves.references(self._store, shelved.folder)
-
-            def load(path: str) -> bytes:
-                return self._store.read(f"{shelved.folder}/{path}", limit=MAX_ENTRY_BODY_BYTES)
-        else:
-            entry, found = self._catalog.in_place(name)
-            references = [path for path in attachments(found) if isinstance(path, str)]
-
-            def load(path: str) -> bytes:
-                return disk.read_file(
-                    str((found.folder or found.file.parent) / path), MAX_ENTRY_BODY_BYTES
-                )
-
-        # Only a name from the listing is ever opened, so no reference leads out of its skill.
-        wanted = str(reference or paths.SKILL_FILE).replace("\\", "/").removeprefix("./")
-        if wanted == paths.SKILL_FILE:
-            return Reading(entry.body, entry, references, source)
-        path = next((p for p in (wanted, f"references/{wanted}") if p in references), None)
-        if path is None:
-            others = ", ".join(references[:20]) or "none"
-            raise NoReferenceError(f"{name} has no file {wanted!r:.120}; its files are: {others}")
-        if "\0" in (text := decode(load(path))):
-            raise FormatError(f"{path} is not a text file")
-        return Reading(normalise(text), entry, references, source)
-
-    def contenders(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Match]:
-        """The best entries that the agent could use, whether or not they fit well enough."""
-        keep = None if tools is None else partial(is_usable, tools=tool_names(tools))
-        if not limit:
-            return []
-        return self._catalog.search_to_give(
-            task, limit=limit, keep=keep, with_learnings=False, with_terms=True
-        )
-
-    def draft(
-        self, task: str, tools: Iterable[str] | None, limit: int, max_tokens: int, inline: bool
-    ) -> Draft:
-        offers = list(
-            map(Offer, self._fitting(task, None if tools is None else tool_names(tools), limit))
-        )
-        learnings = self._catalog.learnings(task, without={card.digest for card, _ in offers})
-        if inline:
-            offers = [offer for card, _ in offers for offer in self.with_body(card)]
-        return within_budget(Draft(offers, learnings), max_tokens)
-
-    def _fitting(self, task: str, tools: Iterable[str] | None, limit: int) -> list[Card]:
-        """The best entries that fit a task, and their later rivals as far as there is room."""
-        cards = [m.card for m in self.contenders(task, tools, limit) if ranking.fits(m)]
-        if not any(card.written for card in cards):
-            return cards
-        # Another process may have changed an entry since, so only this second search counts.
-        wider = self.contenders(task, tools, limit + ranking.POOL)
-        scored = [(match.score, match.card) for match in wider[:limit] if ranking.fits(match)]
-        others = [(m.score, m.card) for m in wider if (m.score, m.card) not in scored]
-        later = [o for o in others if any(ranking.comes_along(*o, given) for given in scored)]
-        return ranking.best(scored + later, limit)
-
-    def with_body(self, card: Card) -> list[Offer]:
-        """A list of the card's offer with its body, or an empty list if that cannot be read."""
-        try:
-            # Loading the parser would take a third of the time of a process that advises once.
-            if card.file_digest:
-                data = shelves.document(self._store, card.key)
-                if digest(data) == card.file_digest:
-                    return [Offer(card, data[slice(*card.body_span)].decode() + card.ending)]
-            return [Offer(card, full_text(self.read(card.name).entry))]
-        except (NotFoundError, FormatError):
-            return []  # Removed or broken by hand since the index last looked.

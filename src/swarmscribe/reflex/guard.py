@@ -7,7 +7,7 @@ import json
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
@@ -437,28 +437,19 @@ class Reflex:
             except OSError as error:
                 self._absorb(error, "add to the lessons file")
         if cycle.crystallize_candidate:
-            self._crystallize(cycle)
+            self._crystallize(*recovery.heuristic(cycle, self._objective))
         return attrs.evolve(
             cycle,
             message=recovery.message(cycle, self._objective),
             report=recovery.report(cycle, self._objective),
         )
 
-    def _start_like(
-        self, other: Reflex, objective: str, more_tools: Mapping[str, Capability]
-    ) -> None:
-        """Start afresh, with the settings of another reflex."""
-        self._settings = attrs.evolve(
-            other._settings, tools={**more_tools, **other._settings.tools}
-        )
-        self._objective, self._attempts = objective, Attempts(self._settings)
-
     # A task's reflex overrides the next three methods.
 
     def _skill_tools(self) -> dict[str, Callable[..., str]]:
         return {}
 
-    def _crystallize(self, cycle: Cycle) -> None:
+    def _crystallize(self, trigger: str, body: str) -> None:
         pass
 
     def _absorb(self, error: Exception, doing: str) -> None:
@@ -475,32 +466,35 @@ def _append(path: str, line: str) -> None:
             file.write(end * (before[-1:] not in b"\n") + line.encode() + end)
 
 
-class Surroundings(Protocol):
-    """What a task's reflex needs from the task: its skill tools, queue and error handling."""
-
-    def functions(self) -> list[Callable[..., str]]: ...
-
-    def keep(self, trigger: str, body: str) -> None: ...
-
-    def absorb(self, error: Exception, doing: str) -> None: ...
-
-
 class TaskReflex(Reflex):
-    def __init__(self, like: Reflex | None, objective: str, surroundings: Surroundings) -> None:
-        self._start_like(like or Reflex(), objective, SKILL_TOOLS)
-        self._surroundings = surroundings
+    """A reflex that belongs to a task, so that it can use the task's skill tools and its queue."""
 
-    def see(self, call: ToolCall) -> Signal:
-        """`observe`, for a call that the task has read already."""
-        return self._observe(call)
+    def __init__(
+        self,
+        like: Reflex | None,
+        objective: str,
+        tools: Callable[[], list[Callable[..., str]]],
+        keep: Callable[[str, str], object],
+        absorb: Callable[[Exception, str], object],
+    ) -> None:
+        settings = (like or _DEFAULT)._settings  # noqa: SLF001
+        self._settings = attrs.evolve(settings, tools={**SKILL_TOOLS, **settings.tools})
+        self._objective, self._attempts = objective, Attempts(self._settings)
+        self._tools, self._keep, self._absorb_error = tools, keep, absorb
 
     def _skill_tools(self) -> dict[str, Callable[..., str]]:
-        return {tool.__name__: tool for tool in self._surroundings.functions()}
+        return {tool.__name__: tool for tool in self._tools()}
 
-    def _crystallize(self, cycle: Cycle) -> None:
-        from . import recovery
-
-        self._surroundings.keep(*recovery.heuristic(cycle, self._objective))
+    def _crystallize(self, trigger: str, body: str) -> None:
+        self._keep(trigger, body)
 
     def _absorb(self, error: Exception, doing: str) -> None:
-        self._surroundings.absorb(error, doing)
+        self._absorb_error(error, doing)
+
+
+def signal_for(reflex: Reflex, call: ToolCall) -> Signal:
+    """`Reflex.observe`, for a call that has been read already."""
+    return reflex._observe(call)  # noqa: SLF001
+
+
+_DEFAULT = Reflex()

@@ -4,47 +4,47 @@ import math
 import time
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import attrs
 
 from .._base.failures import StorageError
+from ..curation.curators import Curator
+from ..curation.draining import Curation
+from ..curation.tidying import Tidying
+from ..curation.workspace import Workspace
 from ..entries.changes import ChangeAction, Report
-from .parts import Parts
-
-if TYPE_CHECKING:
-    from ..curation.curators import Curator
-    from ..curation.workspace import Workspace
-    from ..scribe.shield import Shield
-
-# Curation is imported where it is used: it loads YAML and cattrs, which would double the time to a
-# first briefing.
+from ..events import CandidateCurated
+from ..exchange.sharing import shared_lessons
+from ..library.checkout import Repository
+from ..recall.catalog import Catalog
+from ..screening.screen import Screen
+from ..scribe.shield import Shield
+from ..store.interface import Store
+from ..trials.replay import from_failed_tasks
 
 
 @attrs.frozen
 class Curating:
-    parts: Parts
+    store: Store
+    catalog: Catalog
     require_approval: bool
-    shield: "Shield | None" = None
+    allow_installs: bool
+    shield: Shield | None = None
     """The shield of the run whose hooks get the events. It is None outside a run."""
 
     def drain(
         self,
-        curator: "Curator | None",
+        curator: Curator | None,
         seconds: float,
         *,
         wave: int = 0,
         dry_run: bool = False,
         counts_waiting: bool = True,
     ) -> Report:
-        from ..curation.draining import Curation
-        from ..events import CandidateCurated
-        from .verdicts import from_failed_tasks
-
         deadline, failed = time.monotonic() + seconds, set[str]()
         # If the evidence cannot be read, a failed task's lessons get in, and are listed for review.
         with suppress(OSError, StorageError):
-            failed = from_failed_tasks(self.parts)
+            failed = from_failed_tasks(self.store, self.catalog.location)
         report = Curation(self._workspace(curator, dry_run, deadline, counts_waiting), failed).run()
         self._index(report, deadline)
         for change in report.changes:
@@ -60,31 +60,29 @@ class Curating:
                 )
         return report
 
-    def tidy(self, curator: "Curator | None", *, dry_run: bool) -> Report:
-        from ..curation.tidying import Tidying
-
-        self.parts.catalog.nearest(math.inf, True)
+    def tidy(self, curator: Curator | None, *, dry_run: bool) -> Report:
+        self.catalog.nearest(math.inf, True)
         report = Tidying(self._workspace(curator, dry_run, math.inf, True)).run()
         self._index(report, math.inf)
         return report
 
-    def _workspace(
-        self, curator: "Curator | None", dry_run: bool, deadline: float, counts_waiting: bool
-    ) -> "Workspace":
-        from ..curation.workspace import Workspace
-        from ..exchange.sharing import shared_lessons
-        from ..library.checkout import Repository
+    def screen(self) -> Screen:
+        """The screen for lessons, as the work tree now makes it."""
+        return Screen.of(self.catalog.top, allow_installs=self.allow_installs)
 
-        catalog = self.parts.catalog
+    def _workspace(
+        self, curator: Curator | None, dry_run: bool, deadline: float, counts_waiting: bool
+    ) -> Workspace:
+        catalog = self.catalog
         return Workspace(
-            self.parts.store,
+            self.store,
             catalog.nearest,
             partial(shared_lessons, catalog),
             Repository(catalog.top),
             catalog.meaning.comparer(deadline) if catalog.meaning else lambda one, other: 0.0,
             curator,
             self.require_approval,
-            self.parts.gate.risks(),
+            self.screen(),
             dry_run,
             deadline,
             counts_waiting,
@@ -93,4 +91,4 @@ class Curating:
     def _index(self, report: Report, deadline: float) -> None:
         if any(change.id and change.action != ChangeAction.ARCHIVED for change in report.changes):
             with suppress(OSError, StorageError):  # The next task will try again, and report it.
-                self.parts.catalog.catch_up(deadline)
+                self.catalog.catch_up(deadline)

@@ -1,42 +1,51 @@
 """Running a user's own tasks with and without an entry, until there is a verdict."""
 
 import math
+import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from inspect import iscoroutinefunction
 
 import attrs
 
 from .._base import arguments
-from .._base.failures import ChangedError, FormatError, NotFoundError, describe, log
+from .._base.failures import describe, log
 from .._base.redaction import redact
 from .._base.text import shorten
-from ..entries.changes import ChangeAction
-from ..entries.entry import Entry, Status, evidence_key
-from ..library import lifecycle, shelves
-from ..library.ledger import Editor, editing
-from ..store import paths
+from ..entries.entry import Entry, evidence_key, full_text
+from ..library import shelves
+from ..library.ledger import editing
+from ..recall.cards import LIBRARY, indexable
+from ..recall.catalog import Catalog, Offer
+from ..scribe.queue import Writer
+from ..scribe.shield import Shield, Tally
+from ..store.interface import Store
 from ..trials import pairs
+from ..trials.enrolment import TrialState
 from ..trials.evidence import Evaluation
-from ..trials.pairs import Result, Score
+from ..trials.pairs import EvaluationLog, Pair, PairCounts, RunResult, write_down
 from ..trials.records import TaskOutcome
-from ..trials.sessions import Pair, Session
-from .pairing import Pairing
-from .parts import Parts
-from .task import Task
+from .task import Job, Task, TaskState
 
 MAX_TASKS = 10_000
 DEFAULT_RUNS = 300
 """By default there are as many rounds as make this many runs."""
 MAX_DEFAULT_ROUNDS = 10
 
+MAX_INLINED = 100_000
+"""The most bytes of a body to quote, so that the prompt still fits in an environment variable."""
+
 _GRACE = 0.1
 
 Runner = Callable[[Task], bool | None]
+
+
+def fits_a_prompt(entry: Entry) -> bool:
+    return len(full_text(entry).encode()) <= MAX_INLINED
 
 
 def _tasks(given: Iterable[str]) -> tuple[str, ...]:
@@ -58,7 +67,8 @@ def _runner(given: Runner) -> Runner:
 class Evaluator:
     """Runs one evaluation. `Library.evaluate` explains the arguments."""
 
-    parts: Parts
+    store: Store
+    catalog: Catalog
     tasks: Sequence[str] = attrs.field(converter=_tasks)
     runner: Runner = attrs.field(converter=_runner)
     rounds: int | None
@@ -75,12 +85,14 @@ class Evaluator:
         default = min(MAX_DEFAULT_ROUNDS, math.ceil(DEFAULT_RUNS / 2 / len(self.tasks)))
         rounds = default if self.rounds is None else arguments.positive("rounds", self.rounds)
         arguments.positive("workers", self.workers)
-        store, size = self.parts.store, len(self.tasks)
+        store, size = self.store, len(self.tasks)
         entry = shelves.find(store, name).entry
-        session = Session(store, evidence_key(entry) + self.command, self.tasks, restart=restart)
+        session = EvaluationLog(
+            store, evidence_key(entry) + self.command, self.tasks, restart=restart
+        )
         resumed = len(session.results)
-        done, score = list[tuple[Result, Result]](), Score()
-        with closing(self._results(Pairing(self.parts, entry), session, rounds)) as results:
+        done, score = list[tuple[RunResult, RunResult]](), PairCounts()
+        with closing(self._results(entry, session, rounds)) as results:
             for pair in results:
                 done.append(pair)
                 score = score.counting(*pair)
@@ -93,25 +105,25 @@ class Evaluator:
         found = pairs.summary(name, done, size, len(session.results), self._crash)
         found = attrs.evolve(found, resumed=resumed)
         with editing(store, who) as editor:
-            _write_down(editor, entry, found, apply)
+            write_down(editor, entry, found, apply)
             store.delete([session.log])
         return found
 
     def _results(
-        self, pairing: Pairing, session: Session, rounds: int
-    ) -> Generator[tuple[Result, Result], None, None]:
+        self, entry: Entry, session: EvaluationLog, rounds: int
+    ) -> Generator[tuple[RunResult, RunResult], None, None]:
         """Run the pairs, and give the results of each with the entry and without it.
 
         They come in the planned order, since the order of finishing may depend on the result.
         """
 
-        def play(pair: Pair) -> tuple[Result, Result]:
+        def play(pair: Pair) -> tuple[RunResult, RunResult]:
             results = {}
             for offered in pair.arms:
                 result = session.results.get((pair.number, offered))
                 if result is None and not self.stop.is_set():
                     started = time.monotonic()
-                    result = self._attempt(pairing, pair.task, offered)
+                    result = self._attempt(entry, pair.task, offered)
                     took = time.monotonic() - started
                     # Ctrl-C also kills a runner's processes, and a worker may see that failure
                     # before the main thread sets `stop`. Such a result must not be stored.
@@ -119,7 +131,7 @@ class Evaluator:
                         self.stop.wait(_GRACE)
                     if not self.stop.is_set():
                         session.add(pair.number, offered, result)
-                results[offered] = result or Result(None)
+                results[offered] = result or RunResult(None)
             return results[True], results[False]
 
         if self.workers == 1:
@@ -127,7 +139,7 @@ class Evaluator:
             return
         size, ahead = len(self.tasks), 2 * self.workers
         with ThreadPoolExecutor(self.workers) as pool:
-            started: deque[Future[tuple[Result, Result]]] = deque()
+            started: deque[Future[tuple[RunResult, RunResult]]] = deque()
             try:
                 for pair in session.pairs(rounds):
                     started.append(pool.submit(play, pair))
@@ -139,42 +151,33 @@ class Evaluator:
             finally:
                 self.stop.set()
 
-    def _attempt(self, pairing: Pairing, text: str, offered: bool) -> Result:
-        task, enrolment = pairing.task(text, offered)
+    def _attempt(self, entry: Entry, text: str, offered: bool) -> RunResult:
+        task, trial = self._task(entry, text, offered)
         try:
             answer = self.runner(task)
-            stage, cost = enrolment.news or ("", None)
-            passed = TaskOutcome(stage, None).passed if answer is None else answer
+            passed = TaskOutcome(trial.ending or "", None).passed if answer is None else answer
             if type(passed) in (int, float) or passed not in (True, False):  # An exit code, say.
                 raise TypeError(f"the runner gave {answer!r:.40}, and not True or False")
         except Exception as error:
             if not self.stop.is_set():
                 self._crash = shorten(redact(describe(error)), 300)
                 log.warning("a run of the evaluation crashed: %s", self._crash)
-            return Result(None)
-        return Result(bool(passed), cost)
+            return RunResult(None)
+        return RunResult(bool(passed), trial.cost)
 
-
-def _write_down(editor: Editor, entry: Entry, found: Evaluation, apply: bool) -> None:
-    """Put the result in the ledger and, with `apply`, change the entry's status.
-
-    The last crash is left out, since its message may quote a task.
-    """
-    figures = attrs.asdict(found, filter=lambda field, _: field.name not in ("name", "why"))
-    why = (
-        f"{found.verdict or 'undecided'}: of {found.pairs} pairs, {found.better} passed only with "
-        f"it and {found.worse} only without it; {found.missing} more are missing"
-    )
-    figures["key"] = evidence_key(entry)
-    editor.commit(ChangeAction.EVALUATED, entry.name, why, evaluation=figures)
-    if not apply:
-        return
-    with suppress(ChangedError, FormatError, NotFoundError):  # It is not, or no longer, in use.
-        old = shelves.find(editor.store, entry.name, (paths.CANON,))
-        if evidence_key(old.entry) != evidence_key(entry):
-            return
-        why = f"an evaluation found that it {why}"
-        if found.verdict == "harms":
-            lifecycle.quarantine(editor, entry.name, why, harms=True)
-        elif found.verdict == "helps" and old.entry.status is Status.TRIAL:
-            lifecycle.reshelve(editor, ChangeAction.PROVEN, why, old, lifecycle.proven(old.entry))
+    def _task(self, entry: Entry, text: str, is_offered: bool) -> tuple[Task, TrialState]:
+        """Make one run's task. Its prompt quotes the bodies, since the agent may have no tools."""
+        card = indexable(entry, key="", name=entry.name, source=LIBRARY, in_use=True).card
+        job = Job(id=os.urandom(16).hex(), text=text, agent="evaluation", inline=True)
+        state, shield = TaskState(job=job, trial=TrialState(coin="")), Shield(Tally(self.store))
+        enrolment = pairs.PairedEnrolment(
+            state=state.trial,
+            store=self.store,
+            catalog=self.catalog,
+            shield=shield,
+            task_id=job.id,
+            wave=job.wave,
+            offer=Offer(card, full_text(entry) if fits_a_prompt(entry) else ""),
+            is_offered=is_offered,
+        )
+        return Task(state, self.catalog, enrolment, Writer(self.store, shield, 1)), state.trial

@@ -1,4 +1,4 @@
-"""The public `Library`, with the methods that change it. The rest are in `library_reads`."""
+"""The class `Library`, which searches and manages one repository's skills."""
 
 import getpass
 import math
@@ -6,33 +6,43 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from .._base import arguments
-from .._base.disk import StrPath, is_inside
+from .._base.disk import StrPath, is_inside, work_tree
 from .._base.failures import ModelError, NotFoundError, absorb
 from .._base.text import normalise
+from .._base.waiting import Budget
+from ..curation import reviewing
+from ..curation.curators import Curator, check_curator
 from ..entries.changes import Change, Report
-from ..entries.entry import Status
-from ..library import ledger
-from ..store.location import locate, not_a_url
+from ..entries.entry import Entry, Status, evidence_key
+from ..exchange.exporting import export
+from ..exchange.importing import Import
+from ..exchange.sharing import Gatekeeper, sync
+from ..fixes.recordings import Study
+from ..library import ledger, lifecycle, shelves
+from ..library.lifecycle import prune
+from ..recall import briefing
+from ..recall.briefing import Briefing, Hit
+from ..recall.cards import Card
+from ..recall.catalog import Catalog
+from ..recall.meaning import Embedder, Meaning
+from ..recall.sources import folders
+from ..store import open_store, paths
+from ..store.interface import AGENT_WAIT, Store
+from ..store.location import Location, locate, not_a_url
+from ..trials.evidence import Evaluation, Evidence
+from ..trials.replay import from_failed_tasks, look
 from .curating import Curating
-from .library_reads import LibraryReads
-from .parts import Parts, assemble
+from .evaluating import Evaluator
 from .settings import with_settings
-
-if TYPE_CHECKING:
-    from ..curation.curators import Curator
-    from ..recall.meaning import Embedder
-    from ..trials.evidence import Evaluation
-    from .task import Task
-
-# The modules that change the library are imported where they are used: they load YAML and cattrs,
-# which would double the time to a new process's first briefing.
+from .task import Task
 
 
-class Library(LibraryReads):
+class Library:
     """The curated skills of one repository, with the calls that search and manage them.
 
     A library is safe to share among threads, and to pickle. The constructor touches no storage. An
@@ -43,19 +53,15 @@ class Library(LibraryReads):
     if another writer holds the library's lock and makes no progress for 10 seconds.
 
     Args:
-        root: The folder, or PostgreSQL URL, that holds the libraries. The default is
-            `$SWARMSCRIBE_HOME`, then the settings, then `~/.swarmscribe/skills`.
-        repo: Any folder of the repository.
-        fingerprint: The library's name in the root, in place of the one derived from `repo`.
-        require_approval: Make the entries that curation promotes or patches, or that a sync brings
-            in, wait for `Library.approve`. A curator's change to a trusted entry always waits.
-        allow_installs: Let lessons that install packages or change `PATH` go live without approval.
-            It is meant for agents in disposable sandboxes.
-        sources: Other agents' skills to search too. Each item is a folder, or one of the names
-            `"claude-code"`, `"codex"`, `"opencode"` and `"agents"`.
+        root: The folder, or PostgreSQL URL, that holds the libraries, as for `Run`.
+        repo: Any folder of the repository, as for `Run`.
+        fingerprint: The library's name in the root, as for `Run`.
+        require_approval: As for `Run`. It also holds back what a sync brings in. A curator's change
+            to a trusted entry always waits.
+        allow_installs: As for `Run`.
+        sources: Other agents' skills to search too, as for `Run`.
         curator: The `Curator` that decides on candidates, in place of the built-in one.
-        embedder: A function from a list of texts to their vectors. With it, searches and
-            briefings match by meaning as well as by words.
+        embedder: A function from texts to their vectors, to search by meaning too, as for `Run`.
 
     Raises:
         TypeError: If an argument has the wrong type.
@@ -72,27 +78,177 @@ class Library(LibraryReads):
         require_approval: bool = False,
         allow_installs: bool = False,
         sources: Iterable[StrPath] = (),
-        curator: "Curator | None" = None,
-        embedder: "Embedder | None" = None,
+        curator: Curator | None = None,
+        embedder: Embedder | None = None,
     ) -> None:
         location = locate(root, repo, fingerprint)
-        self._parts = assemble(
-            location,
-            sources,
-            embedder,
-            require_approval=require_approval,
-            allow_installs=arguments.flag("allow_installs", allow_installs),
-        )
-        self._curating = Curating(self._parts, arguments.flag("require_approval", require_approval))
-        self._curator = _checked(curator)
+        arguments.flag("require_approval", require_approval)
+        arguments.flag("allow_installs", allow_installs)
+        store = open_store(location)
+        catalog = new_catalog(store, location, sources, embedder, require_approval, allow_installs)
+        self._use(Curating(store, catalog, require_approval, allow_installs), _checked(curator))
+
+    def _use(self, curating: Curating, curator: Curator | None) -> None:
+        self._curating, self._curator = curating, curator
+        self._store, self._catalog = curating.store, curating.catalog
+        self._location = curating.catalog.location
 
     def __repr__(self) -> str:
-        root, fingerprint = self._parts.location.shown, self._parts.location.fingerprint
+        root, fingerprint = self._location.shown, self._location.fingerprint
         return f"Library({root!r}, {fingerprint=})"
+
+    def entries(self) -> list[Entry]:
+        """List the entries that are in use or in quarantine.
+
+        Returns:
+            The entries, sorted by name. One that cannot be read is logged and left out.
+        """
+        return [s.entry for s in shelves.load_all(self._store, (paths.CANON, paths.QUARANTINE))]
+
+    def awaiting(self) -> list[Entry]:
+        """List the new entries, and the changes to entries, that wait for `Library.approve`.
+
+        Returns:
+            The waiting versions, sorted by name. One with the status `quarantined` is a curator's
+            request to quarantine the entry of that name.
+        """
+        return [s.entry for s in shelves.load_all(self._store, (paths.AWAITING,))]
+
+    def get(self, name: str) -> Entry:
+        """Look up one entry that is in use or in quarantine.
+
+        Args:
+            name: The entry's name.
+
+        Returns:
+            The entry as it is now.
+
+        Raises:
+            NotFoundError: If `Library.entries` has no entry of this name.
+            FormatError: If the entry's file cannot be read.
+        """
+        return shelves.find(self._store, name, (paths.CANON, paths.QUARANTINE)).entry
+
+    def read(self, name: str, reference: str | None = None) -> str:
+        """Read the body, or one of the other files, of anything that `Library.search` can find.
+
+        Args:
+            name: The name that a search or a briefing gave.
+            reference: The path of a file inside the skill, to read in place of the body. A leading
+                `references/` may be left out.
+
+        Returns:
+            The text.
+
+        Raises:
+            NotFoundError: If there is no such skill or file, or if the entry is in quarantine, is
+                on hold, or is new and awaits approval.
+            FormatError: If the file cannot be read, is not text, or has over 1 MiB.
+        """
+        return self._catalog.read(name, reference).text
+
+    def search(
+        self, query: str, *, limit: int = 5, source: str | None = None, kind: str | None = None
+    ) -> list[Hit]:
+        """Search the entries in use, the repository's learnings and the other `sources`.
+
+        Unlike a briefing, a search waits until the whole index is built, and keeps weak matches.
+
+        Args:
+            query: The words to look for. Any text is a valid query.
+            limit: The largest number of results.
+            source: Keep only the results with this `Hit.source`, such as `"library"`. With
+                `"swarmscribe"`, only the skills that come with this package are searched.
+            kind: Keep only the results with this `Hit.kind`, such as `"skill"`.
+
+        Returns:
+            The matches, best first.
+
+        Raises:
+            ValueError: If `limit` is negative.
+        """
+
+        def keep(card: Card) -> bool:
+            return source in (None, card.source) and kind in (None, card.kind)
+
+        if not arguments.count("limit", limit):
+            return []
+        matches = self._catalog.search(
+            arguments.text("query", query), limit=limit, keep=keep if source or kind else None
+        )
+        return [
+            Hit(name=c.name, description=c.description, score=score, source=c.source, kind=c.kind)
+            for c, score, *_ in matches
+        ]
+
+    def brief(
+        self,
+        task_text: str,
+        *,
+        tools: Iterable[str] | None = None,
+        limit: int = briefing.DEFAULT_LIMIT,
+        max_tokens: int = briefing.DEFAULT_TOKENS,
+        inline: bool = False,
+    ) -> Briefing:
+        """Write a briefing, which offers an agent the few skills that fit its task.
+
+        This call never raises. If it fails, it logs the error and returns an empty briefing.
+
+        Args:
+            task_text: The task that the agent is about to do.
+            tools: The names of the agent's tools. An entry that requires any other tool is left
+                out. With None, no entry is left out for that reason.
+            limit: The largest number of skills. The repository's learnings do not count.
+            max_tokens: The budget for the text, in which three UTF-8 bytes count as one token. A
+                line that does not fit is left out whole.
+            inline: Also quote each skill's body that fits the budget. Use this for an agent that
+                has no tool with which to read a skill.
+
+        Returns:
+            The text for the agent's prompt, and the names in it. Both are empty if nothing fits.
+        """
+        try:
+            limits = arguments.count("limit", limit), arguments.count("max_tokens", max_tokens)
+            with Budget(AGENT_WAIT):
+                draft = briefing.draft(
+                    self._catalog, arguments.text("task_text", task_text), tools, *limits, inline
+                )
+            return briefing.render(draft)
+        except Exception as error:
+            absorb(error, "write a briefing")
+            return Briefing()
+
+    def evidence(self, name: str) -> Evidence:
+        """Report what the trials have found about an entry's present text.
+
+        The results of `Library.evaluate` are not part of the evidence.
+
+        Args:
+            name: The entry's name. The entry may be in quarantine, or await approval.
+
+        Returns:
+            The figures for the tasks that were and were not offered the entry, and any verdict.
+
+        Raises:
+            NotFoundError: If there is no entry of this name.
+        """
+        key = evidence_key(shelves.find(self._store, name).entry)
+        return look(self._store, self._location, lambda replay: replay.trial(key)).figures(name)
+
+    def log(self) -> list[Change]:
+        """Read the ledger, which lists every change to the library.
+
+        Returns:
+            The changes, oldest first. A damaged line is logged and left out.
+
+        Raises:
+            NewerFormatError: If a later release of swarmscribe wrote one of the lines.
+        """
+        return list(ledger.changes(self._store))
 
     def curate(
         self,
-        curator: "Curator | None" = None,
+        curator: Curator | None = None,
         *,
         dry_run: bool = False,
         timeout: float | None = None,
@@ -116,7 +272,7 @@ class Library(LibraryReads):
         chosen = self._curator if curator is None else _checked(curator)
         return self._curating.drain(chosen, allowed, dry_run=arguments.flag("dry_run", dry_run))
 
-    def tidy(self, curator: "Curator | None" = None, *, dry_run: bool = False) -> Report:
+    def tidy(self, curator: Curator | None = None, *, dry_run: bool = False) -> Report:
         """Apply the rules for new lessons to the existing entries. Nothing is deleted.
 
         It redacts agents' lessons, folds repeats, replaces a lesson whose remedy a later one
@@ -141,14 +297,14 @@ class Library(LibraryReads):
         self,
         name: str,
         tasks: Iterable[str],
-        runner: "Callable[[Task], bool | None]",
+        runner: Callable[[Task], bool | None],
         *,
         rounds: int | None = None,
         workers: int = 1,
         apply: bool = False,
         restart: bool = False,
         progress: Callable[[int, int], None] | None = None,
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Test whether an entry helps, by running each of your tasks with and without it.
 
         It stops at a verdict, or after the last round. The runs learn nothing, queue nothing and
@@ -176,12 +332,11 @@ class Library(LibraryReads):
             TypeError: If `tasks` is a single text, or `runner` is async or is not callable.
             ValueError: If the number of tasks, `rounds` or `workers` is out of range.
         """
-        from .evaluating import Evaluator
-
         arguments.flag("apply", apply)
         arguments.flag("restart", restart)
         return Evaluator(
-            parts=self._parts,
+            store=self._store,
+            catalog=self._catalog,
             tasks=tasks,
             runner=runner,
             rounds=rounds,
@@ -216,11 +371,9 @@ class Library(LibraryReads):
             NotFoundError: If `path` does not exist.
             FormatError: If the folder has over 100,000 files.
         """
-        from ..exchange.importing import Import
-
         source = _existing(path, "import")
         split = None if split is None else arguments.flag("split", split)
-        editor = ledger.Editor(self._parts.store, person())
+        editor = ledger.Editor(self._store, person())
         trial = arguments.flag("trial", trial)
         report = Import(editor, source, trial=trial, split=split).run(progress)
         self._prepare()
@@ -242,11 +395,9 @@ class Library(LibraryReads):
             GitError: If git cannot read the folder's repository.
             ValueError: If `folder` is a file, or is a link that leads out of the repository.
         """
-        from ..exchange.sharing import sync
-
-        parts, top = self._parts, self._parts.catalog.top
+        top = self._catalog.top
         path = Path(
-            os.path.abspath(parts.location.repo / os.path.expanduser(not_a_url(folder, "folder")))
+            os.path.abspath(self._location.repo / os.path.expanduser(not_a_url(folder, "folder")))
         )
         if path.is_relative_to(top) and not is_inside(path, top):
             raise ValueError(f"{path} is a link that leads out of the repository")
@@ -254,7 +405,7 @@ class Library(LibraryReads):
             raise ValueError(f"{path} is a file: name the folder that the team shares")
         approval = self._curating.require_approval
         report = sync(
-            parts.store, parts.catalog, path.resolve(), person(), approval, parts.gate.risks()
+            self._store, self._catalog, path.resolve(), person(), approval, self._curating.screen()
         )
         if any(change.id for change in report.changes):
             self._prepare()
@@ -262,7 +413,7 @@ class Library(LibraryReads):
 
     def _prepare(self) -> None:
         try:
-            self._parts.catalog.prepare()
+            self._catalog.prepare()
         except ModelError as error:
             absorb(error, "embed the new entries")
 
@@ -288,9 +439,9 @@ class Library(LibraryReads):
             FormatError: If the file cannot be read or gives neither a call nor a proposal, or the
                 folder has no file of recorded runs.
         """
-        from .recordings import Study
-
-        study = Study(self._curating, self._curator, arguments.flag("dry_run", dry_run), progress)
+        curate = partial(self._curating.drain, self._curator, math.inf)
+        dry_run = arguments.flag("dry_run", dry_run)
+        study = Study(self._store, self._catalog.top, curate, dry_run, progress)
         return study.run(_existing(path, "learn from"))
 
     def export(
@@ -311,12 +462,10 @@ class Library(LibraryReads):
         Raises:
             ValueError: If one of `statuses` is not a `Status`.
         """
-        from ..exchange.exporting import export
-
         wanted = {Status(s) for s in arguments.several(statuses)}
-        owner = self._parts.location.fingerprint
+        owner = self._location.fingerprint
         return export(
-            self._parts.store, owner, Path(os.path.expanduser(not_a_url(folder, "folder"))), wanted
+            self._store, owner, Path(os.path.expanduser(not_a_url(folder, "folder"))), wanted
         )
 
     def approve(self, name: str, *, why: str = "") -> Change:
@@ -335,10 +484,9 @@ class Library(LibraryReads):
             NotFoundError: If there is nothing to approve under this name.
             ConflictError: If the text has changed since the request, or the name is now taken.
         """
-        from .reviewing import approve
-
-        with ledger.editing(self._parts.store, person()) as editor:
-            return approve(self._parts, editor, name, _reason(why))
+        with ledger.editing(self._store, person()) as editor:
+            failed = partial(from_failed_tasks, self._store, self._location)
+            return reviewing.approve(editor, self._catalog.top, failed, name, _reason(why))
 
     def fold(self, name: str, into: str, *, why: str = "") -> Change:
         """Retire an entry as a repeat of another, which gains its triggers and sources.
@@ -355,7 +503,7 @@ class Library(LibraryReads):
             NotFoundError: If either entry does not exist, or is in quarantine.
             ConflictError: If the two names are the same.
         """
-        return self._change("fold", name, why, into)
+        return self._change(lifecycle.fold, name, why, into)
 
     def pin(self, name: str, *, why: str = "") -> Change:
         """Make an entry trusted. If it already is, decline any change that awaits approval.
@@ -370,7 +518,7 @@ class Library(LibraryReads):
         Raises:
             NotFoundError: If the entry does not exist, is in quarantine, or is not yet approved.
         """
-        return self._change("pin", name, why)
+        return self._change(lifecycle.pin, name, why)
 
     def quarantine(self, name: str, *, why: str = "") -> Change:
         """Retire an entry, so that no agent gets it and curation rejects its repeats.
@@ -385,7 +533,7 @@ class Library(LibraryReads):
         Raises:
             NotFoundError: If the entry does not exist, or is already in quarantine.
         """
-        return self._change("quarantine", name, why)
+        return self._change(lifecycle.quarantine, name, why)
 
     def restore(self, name: str, *, why: str = "") -> Change:
         """Bring an entry back from quarantine, or release one that is on hold.
@@ -403,7 +551,7 @@ class Library(LibraryReads):
             NotFoundError: If no entry of this name is in quarantine or on hold.
             ConflictError: If an entry in use has the same name.
         """
-        return self._change("restore", name, why)
+        return self._change(lifecycle.restore, name, why)
 
     def undo(self, id: str | None = None) -> Change:
         """Reverse one change in the ledger.
@@ -420,7 +568,7 @@ class Library(LibraryReads):
             ConflictError: If the change is already undone, is a pruning or has had its files
                 pruned, or if later work would be lost. The message names any change to undo first.
         """
-        with ledger.editing(self._parts.store, person()) as editor:
+        with ledger.editing(self._store, person()) as editor:
             return ledger.undo(editor, id)
 
     def prune(
@@ -443,33 +591,49 @@ class Library(LibraryReads):
         Raises:
             TypeError: If `older_than` is not a `timedelta`, or another argument is not a bool.
         """
-        from ..library.lifecycle import prune
-
         if not isinstance(older_than, timedelta):
             raise TypeError(f"older_than must be a timedelta, not {type(older_than).__name__}")
         arguments.flag("quarantined", quarantined)
         arguments.flag("dry_run", dry_run)
         before = time.time() - older_than.total_seconds()
-        full = not (dry_run or self._parts.store.has_room())
-        with ledger.editing(
-            self._parts.store, person(), dry_run=dry_run, on_full_disk=full
-        ) as editor:
+        full = not (dry_run or self._store.has_room())
+        with ledger.editing(self._store, person(), dry_run=dry_run, on_full_disk=full) as editor:
             return prune(editor, before, with_quarantined=quarantined, disk_is_full=full)
 
-    def _change(self, verb: str, name: str, why: str, *more: str) -> Change:
-        from ..library import lifecycle
-
+    def _change(self, step: Callable[..., Change], name: str, why: str, *more: str) -> Change:
         why = _reason(why)
-        with ledger.editing(self._parts.store, person()) as editor:
-            change: Change = getattr(lifecycle, verb)(editor, name, why, *more)
-            return change
+        with ledger.editing(self._store, person()) as editor:
+            return step(editor, name, why, *more)
 
 
-class RunLibrary(Library):
-    """The library of a `Run`. It shares the run's store and index, and builds none itself."""
+def library_of(curating: Curating, curator: Curator | None) -> Library:
+    """The library of a `Run`, which shares the run's store and index."""
+    library = Library.__new__(Library)
+    library._use(curating, curator)  # noqa: SLF001
+    return library
 
-    def __init__(self, parts: Parts, curating: Curating, curator: "Curator | None") -> None:
-        self._parts, self._curating, self._curator = parts, curating, curator
+
+def new_catalog(
+    store: Store,
+    location: Location,
+    sources: Iterable[StrPath],
+    embedder: Embedder | None,
+    require_approval: bool,
+    allow_installs: bool,
+    report: Callable[[Exception, str], object] = absorb,
+) -> Catalog:
+    """Build a library's catalog, which touches no storage. `report` gets an embedder's errors."""
+    vectors = location.root and paths.vector_cache(location.root, location.fingerprint)
+    meaning = None if embedder is None else Meaning(embedder, vectors, report)
+    entries, top = store.shelves(), work_tree(location.repo)
+    gate = Gatekeeper(entries, top, require_approval, allow_installs)
+    return Catalog(entries, location, folders(sources, top), meaning, gate)
+
+
+def open_library(root: StrPath | None, **arguments: Any) -> tuple[Store, Catalog]:
+    """For the command line: the store and the catalog of `Library(root, **arguments)`."""
+    library = Library(root, **arguments)
+    return library._store, library._catalog  # noqa: SLF001
 
 
 def _existing(path: StrPath, verb: str) -> Path:
@@ -479,12 +643,8 @@ def _existing(path: StrPath, verb: str) -> Path:
     return source
 
 
-def _checked(curator: "Curator | None") -> "Curator | None":
-    if curator is None:
-        return None
-    from ..curation.curators import check_curator
-
-    return check_curator(curator)
+def _checked(curator: Curator | None) -> Curator | None:
+    return None if curator is None else check_curator(curator)
 
 
 def _reason(why: str) -> str:

@@ -4,35 +4,33 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+
+import attrs
 
 from .._base import arguments
-from .._base.disk import StrPath, json_object
-from .._base.failures import FormatError
+from .._base.disk import StrPath
 from .._base.processes import CommandModel
 from .._base.waiting import off_the_loop
 from ..candidates.model import Candidate, as_wave
+from ..curation.curators import Curator
 from ..entries.changes import Report
 from ..events import Event
 from ..recall.catalog import tool_names
+from ..recall.meaning import Embedder
+from ..reflex import Reflex
 from ..scribe.queue import Writer
 from ..scribe.shield import Hooks, Shield, Tally
 from ..store import open_store
 from ..store.location import locate
+from ..trials import verdicts
+from ..trials.enrolment import Enrolment, TrialState
+from ..trials.records import coin_of
 from .curating import Curating
-from .enrolment import Enrolment
-from .job import Job
-from .library import Library, RunLibrary
-from .parts import assemble
+from .library import Library, library_of, new_catalog
 from .scribe import RunScribe, Scribe
 from .settings import Settings, with_settings
-from .task import STATE_FORMAT, Task, Unstarted
+from .task import Job, Task, TaskState, Unstarted
 from .waves import WaveReport, Waves
-
-if TYPE_CHECKING:
-    from ..curation.curators import Curator
-    from ..recall.meaning import Embedder
-    from ..reflex import Reflex
 
 
 class Run:
@@ -50,8 +48,8 @@ class Run:
     hooks, curator and embedder can be pickled.
 
     Args:
-        root: The folder that holds the libraries of all your repositories. To share them among
-            machines, pass a `postgresql://` URL. If you leave it out, the root is
+        root: The folder that holds the libraries of all your repositories, or a `postgresql://` URL
+            to share them among machines. If you leave it out, the root is
             `$SWARMSCRIBE_HOME`, or else the one in your settings, or else `~/.swarmscribe/skills`.
         repo: Any folder of the repository that the agents work in. It decides which library in the
             root is used, and which settings files are read.
@@ -123,7 +121,7 @@ class Run:
         learn: bool = False,
         kinds: Iterable[type[Candidate] | str] = (),
         capacity: int = 50,
-        curator: "Curator | None" = None,
+        curator: Curator | None = None,
         trials: bool = False,
         holdout: float = 0.0,
         seed: int | str | None = None,
@@ -133,52 +131,27 @@ class Run:
         require_approval: bool = False,
         allow_installs: bool = False,
         sources: Iterable[StrPath] = (),
-        reflex: "Reflex | None" = None,
+        reflex: Reflex | None = None,
         hooks: Iterable[Callable[[Event], object]] = (),
-        embedder: "Embedder | None" = None,
+        embedder: Embedder | None = None,
     ) -> None:
-        store = open_store(location := locate(root, repo, fingerprint))
-        settings = self._settings = Settings(
-            repo=location.repo,
-            run_id=run_id,
-            propose=propose,
-            learn=learn,
-            kinds=kinds,
-            capacity=capacity,
-            curator=curator,
-            require_approval=require_approval,
-            allow_installs=allow_installs,
-            trials=trials,
-            holdout=holdout,
-            seed=seed,
-            task_timeout=task_timeout,
-            outcome_timeout=outcome_timeout,
-            curate_timeout=curate_timeout,
-            reflex=reflex,
-            hooks=hooks,
-            embedder=embedder,
-        )
+        given, store = locals(), open_store(location := locate(root, repo, fingerprint))
+        given = {name: given[name] for name in attrs.fields_dict(Settings)}
+        given["repo"], self._store = location.repo, store
+        settings = self._settings = Settings(**given)
         self._shield = Shield(Tally(store), settings.run_id, Hooks(settings.hooks))
-        report = partial(self._shield.report, wave=0)
-        parts = self._parts = assemble(
-            location,
-            sources,
-            embedder,
-            store,
-            report,
-            require_approval=require_approval,
-            allow_installs=allow_installs,
-        )
-        curating = Curating(parts, settings.require_approval, self._shield)
+        report, rules = partial(self._shield.report, wave=0), (require_approval, allow_installs)
+        self._catalog = new_catalog(store, location, sources, embedder, *rules, report)
+        curating = Curating(store, self._catalog, *rules, self._shield)
         self._waves = Waves(settings, curating, self._shield)
         # A curator may be a model, which is too slow and too costly to call on an agent's path.
         make_room = self._waves.make_room if curator is None else None
-        self._writer = Writer(parts.store, self._shield, settings.capacity, make_room)
-        self._scribe = RunScribe(parts.location, self._writer)
+        self._writer = Writer(store, self._shield, settings.capacity, make_room)
+        self._scribe = RunScribe(location, self._writer)
         # `run.library` curates with a model from the settings files, as any `Library` does. A
         # `curator` that was passed as an argument is used only for waves.
         from_settings = isinstance(getattr(curator, "model", None), CommandModel)
-        self._library = RunLibrary(parts, curating, curator if from_settings else None)
+        self._library = library_of(curating, curator if from_settings else None)
         self._unstarted = Unstarted()
 
     def __repr__(self) -> str:
@@ -269,7 +242,10 @@ class Run:
             inline=inline,
             timeout_fails=timeout_fails,
         )
-        return self._task(job)
+        trial = TrialState(
+            coin=coin_of(self._settings.seed, job.id), holdout=self._settings.holdout
+        )
+        return self._task(TaskState(job=job, trial=trial))
 
     def resume(self, state: str) -> Task | None:
         """Continue a task that `Task.export` saved, in this process or in another.
@@ -284,19 +260,34 @@ class Run:
             The task, or None if `state` is not such a text. The reason is then logged.
         """
         with self._shield.around("resume a task", 0):
-            try:
-                fields = json_object(state, "the state")
-                if fields["format"] != STATE_FORMAT:
-                    raise FormatError("another version of swarmscribe exported this task")
-                return self._task(Job.restored(fields["job"]), fields)
-            except (LookupError, TypeError, AttributeError) as error:
-                raise FormatError(f"this is not what Task.export gives: {error!r:.100}") from None
+            return self._task(TaskState.from_json(state))
         return None
 
-    def _task(self, job: Job, state: dict[str, Any] | None = None) -> Task:
-        settings, parts, shield = self._settings, self._parts, self._shield
-        enrolment = Enrolment(parts, settings, shield, job)
-        return Task(job, settings, parts, shield, self._writer, self._unstarted, enrolment, state)
+    def _task(self, state: TaskState) -> Task:
+        settings, job = self._settings, state.job
+        enrolment = Enrolment(
+            state=state.trial,
+            store=self._store,
+            catalog=self._catalog,
+            shield=self._shield,
+            task_id=job.id,
+            wave=job.wave,
+            has_trials=settings.trials,
+            timeout_fails=job.timeout_fails,
+            task_timeout=settings.task_timeout,
+            outcome_timeout=settings.outcome_timeout,
+        )
+        return Task(
+            state,
+            self._catalog,
+            enrolment,
+            self._writer,
+            propose=settings.propose,
+            kinds=settings.kinds,
+            learn=settings.learn,
+            reflex=settings.reflex,
+            unstarted=self._unstarted,
+        )
 
     def record_outcome(self, task_id: str, *, passed: bool, cost_usd: float | None = None) -> bool:
         """Report whether a task passed, when that becomes known only after the task has ended.
@@ -316,15 +307,14 @@ class Run:
             the task already has the opposite outcome, the report comes too late, or it could not be
             stored.
         """
-        from . import verdicts  # Here, so that a process that only briefs does not load it.
-
         with self._shield.around("record an outcome", 0):
             self._unstarted.start_all()
             cost = self._shield.attempt(
                 "read a cost", 0, None, lambda: arguments.dollars("cost_usd", cost_usd)
             )
             verdict = arguments.verdict(passed)
-            verdicts.report_outcome(self._parts, str(task_id), self.run_id, verdict, cost)
+            where = self._store, self._catalog.location
+            verdicts.report_outcome(*where, str(task_id), self.run_id, verdict, cost)
             return True
         return False
 
@@ -388,7 +378,8 @@ class Run:
     def curate(self) -> Report | None:
         """Curate the queue for up to 5 seconds, in a host that has no waves.
 
-        If `trials` is on, the verdicts that are due are carried out first. This never raises.
+        If `trials` is on, the verdicts that are due are carried out first. Reading new evidence
+        counts toward the time, so a long log may take several calls. This never raises.
 
         Returns:
             What the trials and curation changed, or None if curation failed.

@@ -6,7 +6,8 @@ from .._base import arguments
 from .._base.disk import StrPath
 from .._base.failures import log
 from ..candidates.model import Candidate
-from ..scribe.queue import Dropped, Writer, Written
+from ..scribe.answers import part
+from ..scribe.queue import Dropped, Writer, Written, read_queue
 from ..scribe.shield import Shield, Tally
 from ..store import open_store
 from ..store.location import Location, locate
@@ -137,8 +138,6 @@ class Scribe:
             read gives a single `Dropped`.
         """
         try:
-            from ..scribe.answers import part  # So that a process that only briefs loads no parser.
-
             proposals = part(answer).proposals
             return self._writer.propose_all(proposals, proposed_by, wave, run_id, seen)
         except Exception as error:
@@ -156,8 +155,6 @@ class Scribe:
             OSError: If the queue's folder cannot be read.
             StorageError: If the root cannot be used, or its server is unavailable.
         """
-        from ..scribe.queue import read_queue
-
         queued, unreadable = read_queue(self._writer.store)
         for file in unreadable:
             log.warning("skipped %s: %s", file.key, file.problem)

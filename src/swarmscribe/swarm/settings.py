@@ -3,22 +3,29 @@
 import functools
 import inspect
 import os
-import re
 import time
+import tomllib
 from collections.abc import Callable, Container, Iterable, Mapping
+from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import attrs
 
 from .._base import arguments, disk
+from .._base.converter import converter
 from .._base.disk import StrPath, is_inside, work_tree
 from .._base.failures import FormatError, describe, log
-from .._base.text import decode, normalise
-from ..candidates.model import Candidate
+from .._base.processes import CommandModel
+from .._base.text import decode, lazy, normalise
+from ..candidates.model import Candidate, find_kind
+from ..curation.curators import Curator, ModelCurator, check_curator
 from ..events import Event
+from ..recall.meaning import Embedder
 from ..recall.sources import HOSTS, Confined
+from ..reflex import Reflex
 from ..scribe.proposals import chosen_kinds
+from ..semantic import DEFAULT_MODEL, SettingsEmbedder, is_folder
 from ..store.location import (
     FINGERPRINT_VARIABLE,
     ROOT_VARIABLE,
@@ -29,95 +36,51 @@ from ..store.location import (
 )
 from ..store.paths import check_fingerprint
 
-if TYPE_CHECKING:
-    from ..curation.curators import Curator
-    from ..recall.meaning import Embedder
-    from ..reflex import Reflex
+P = ParamSpec("P")
+T = TypeVar("T")
 
-Keys: TypeAlias = dict[str, tuple[Callable[[str, Any], object], str]]
-"""For each key, the function that checks its value, and what it means."""
-
+SETTINGS_VARIABLE = "SWARMSCRIBE_SETTINGS"
+OWN_FILE = "swarmscribe.toml"
+PYPROJECT = "pyproject.toml"
+MAX_BYTES = 4 * 1024 * 1024
 MODEL_TIMEOUT = 60.0
 
-
-def _texts(name: str, value: object) -> tuple[str, ...]:
-    items = [value] if isinstance(value, str) else value
-    if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
-        raise TypeError(f"{name} must be a list of strings")
-    return tuple(items)
+_NAMES = (PYPROJECT, OWN_FILE)
+_OUR_TABLE = lazy(r"""(?i)tool["' \t]{0,9}\.["' \t]{0,9}swarmscribe""")
 
 
-def _flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError(f"{name} must be true or false, without quotes")
-    return value
+class SetBy(Enum):
+    """Which settings files may have a key."""
+
+    ANY_FILE = auto()
+    USERS_FILE = auto()
+    """A cloned repository is not trusted with the key, so only the user's own file may set it."""
 
 
-def _filled(name: str, value: str) -> str:
-    if not arguments.text(name, value).strip():
+def _setting(check: Callable[[str, Any], object], by: SetBy | None = None, means: str = "") -> Any:
+    """Declare a setting. `means` explains a key for which `Run` has no like argument."""
+    return attrs.field(
+        validator=lambda _, field, value: check(field.name, value),
+        metadata={"check": check, "by": by, "means": means},
+    )
+
+
+def _any(name: str, value: object) -> None:
+    """The check of a value whose type says it all."""
+
+
+def _filled(name: str, value: str) -> None:
+    if not value.strip():
         raise ValueError(f"{name} must not be empty")
-    return value
 
 
-def _model(name: str, value: object) -> object:
+def _model(name: str, value: object) -> None:
     if not isinstance(value, bool | str):
         raise TypeError(f"{name} must be true, false, or a model's name or folder in quotes")
-    if isinstance(value, str) and value.strip().lower() in ("true", "false"):
-        _flag(name, value)
-    return value if isinstance(value, bool) else _filled(name, value)
-
-
-ANY_FILE: Keys = {
-    "require_approval": (_flag, "Whether new entries wait for a person's approval."),
-    "propose": (_flag, "Whether agents are asked for lessons."),
-    "trials": (_flag, "Whether entries are withheld from some tasks, to measure if they help."),
-    "kinds": (_texts, "The tags of the kinds that agents are offered, besides a plain skill."),
-    "sources": (_texts, "Other agents' skill folders to search too."),
-    "shared_folder": (
-        _filled,
-        "The folder that a team shares through git. `swarmscribe sync` uses it, and agents are "
-        "briefed from it.",
-    ),
-    "capacity": (arguments.positive, "How many candidates the queue holds."),
-    "holdout": (arguments.share, "The share of tasks that get nothing from the library."),
-    "task_timeout": (arguments.seconds, "Seconds after which an unfinished task has failed."),
-    "outcome_timeout": (
-        arguments.seconds,
-        "Seconds for which a finished task waits for its outcome to be reported.",
-    ),
-    "curate_timeout": (arguments.seconds, "Seconds that curation may take at the end of a wave."),
-}
-USERS_FILE: Keys = {
-    "root": (_filled, "The folder or PostgreSQL URL that holds the libraries."),
-    "learn": (_flag, "Whether tasks learn fixes from their commands."),
-    "allow_installs": (
-        _flag,
-        "Whether lessons that install packages or change `PATH` go live without approval.",
-    ),
-    "fingerprint": (
-        lambda name, value: check_fingerprint(value, name),
-        "The library's name in the root, in place of the one that the repository gives.",
-    ),
-    "model_command": (
-        _filled,
-        "A program that curates, by answering a prompt on standard input. It runs in the settings "
-        "file's folder, and is the default `curator` of `Run`, `Library` and the commands.",
-    ),
-    "model_timeout": (arguments.seconds, "Seconds that this program may take for a reply."),
-    "embedder": (
-        _model,
-        "`true`, or a model's name or folder, to search by meaning too. It is the default "
-        "`embedder` of `Run`, `Library` and the commands.",
-    ),
-}
-"""A cloned repository is not trusted with these, so only the user's own file may set them."""
-
-
-# The class `Settings`, and the checks of a run's arguments.
-
-
-def _validator(check: Callable[[str, Any], object]) -> Any:
-    return lambda _, field, value: check(field.name, value)
+    if isinstance(value, str):
+        _filled(name, value)
+        if value.strip().lower() in ("true", "false"):
+            raise TypeError(f"{name} must be true or false, without quotes")
 
 
 def _run_id(value: str | None) -> str:
@@ -145,80 +108,81 @@ def _hooks(value: Iterable[Callable[[Event], object]]) -> tuple[Callable[[Event]
     return hooks
 
 
-def _curator(name: str, value: "Curator | None") -> None:
-    if value is not None:
-        from ..curation.curators import check_curator  # So that a run without one does not load it.
-
-        check_curator(value)
-
-
 def _reflex(name: str, value: object) -> None:
-    if value is not None:
-        from ..reflex import Reflex  # Here, so that a run that uses none does not load it.
-
-        if not isinstance(value, Reflex):
-            raise TypeError(f"{name} must be a Reflex or None, not {type(value).__name__}")
+    if not isinstance(value, Reflex | None):
+        raise TypeError(f"{name} must be a Reflex or None, not {type(value).__name__}")
 
 
 @attrs.frozen(kw_only=True)
 class Settings:
     """Made by `Run`. It holds the values in effect, from the arguments and the settings files.
 
-    Read it from `Run.settings`. `Run` explains each value under the argument of the same name.
-
-    Attributes:
-        repo: The absolute path of the folder that the agents work in.
-        run_id: The run's id, whether it was given or generated.
-        propose: Whether agents are asked for lessons.
-        learn: Whether fixes are learned from tool calls.
-        kinds: The classes of the kinds that agents are offered in addition to a plain skill.
-        capacity: The number of candidates that the queue holds.
-        curator: The curator for the end of a wave, or None for the built-in rules.
-        require_approval: Whether new and patched entries wait for a person.
-        allow_installs: Whether lessons that install packages go live without approval.
-        trials: Whether entries are withheld from some tasks, to measure their effect.
-        holdout: The share of tasks that get nothing from the library.
-        seed: The seed of the trials, as text. It is random if none was given.
-        task_timeout: The seconds after which an unfinished task counts as failed.
-        outcome_timeout: The seconds for which a task waits for `Run.record_outcome`.
-        curate_timeout: The seconds that curation may take at the end of a wave.
-        reflex: The template for each task's reflex, or None for the default settings.
-        hooks: The functions that are called with each event.
-        embedder: The function that turns texts into vectors, or None to search by words alone.
+    Read it from `Run.settings`. Each attribute is the argument of `Run` with the same name, which
+    explains it. `repo` is an absolute path, `kinds` holds classes, and `seed` is text. If `run_id`
+    or `seed` was left out, the attribute has the one that was made.
     """
 
     repo: Path
     run_id: str = attrs.field(converter=_run_id)
-    propose: bool = attrs.field(validator=_validator(arguments.flag))
-    learn: bool = attrs.field(validator=_validator(arguments.flag))
+    propose: bool = _setting(arguments.flag, SetBy.ANY_FILE)
+    learn: bool = _setting(arguments.flag, SetBy.USERS_FILE)
     kinds: tuple[type[Candidate], ...] = attrs.field(converter=chosen_kinds)
-    capacity: int = attrs.field(validator=_validator(arguments.positive))
-    curator: "Curator | None" = attrs.field(validator=_validator(_curator))
-    require_approval: bool = attrs.field(validator=_validator(arguments.flag))
-    allow_installs: bool = attrs.field(validator=_validator(arguments.flag))
-    trials: bool = attrs.field(validator=_validator(arguments.flag))
-    holdout: float = attrs.field(validator=_validator(arguments.share))
+    capacity: int = _setting(arguments.positive, SetBy.ANY_FILE)
+    curator: Curator | None = _setting(lambda _, value: value is None or check_curator(value))
+    require_approval: bool = _setting(arguments.flag, SetBy.ANY_FILE)
+    allow_installs: bool = _setting(arguments.flag, SetBy.USERS_FILE)
+    trials: bool = _setting(arguments.flag, SetBy.ANY_FILE)
+    holdout: float = _setting(arguments.share, SetBy.ANY_FILE)
     seed: str = attrs.field(converter=_seed)
-    task_timeout: float = attrs.field(validator=_validator(arguments.seconds))
-    outcome_timeout: float = attrs.field(validator=_validator(arguments.seconds))
-    curate_timeout: float = attrs.field(validator=_validator(arguments.seconds))
-    reflex: "Reflex | None" = attrs.field(validator=_validator(_reflex))
+    task_timeout: float = _setting(arguments.seconds, SetBy.ANY_FILE)
+    outcome_timeout: float = _setting(arguments.seconds, SetBy.ANY_FILE)
+    curate_timeout: float = _setting(arguments.seconds, SetBy.ANY_FILE)
+    reflex: Reflex | None = _setting(_reflex)
     hooks: tuple[Callable[[Event], object], ...] = attrs.field(converter=_hooks)
-    embedder: "Embedder | None" = None
+    embedder: Embedder | None = None
 
 
-# Reading settings from the user's own file and from the repository's, which is not trusted.
+@attrs.frozen(kw_only=True)
+class _OtherKeys:
+    """The keys of a settings file that `Settings` lacks, or has in another form."""
 
-P = ParamSpec("P")
-T = TypeVar("T")
+    kinds: list[str] = _setting(
+        _any,
+        SetBy.ANY_FILE,
+        "The tags of the kinds that agents are offered, besides a plain skill.",
+    )
+    sources: list[str] = _setting(_any, SetBy.ANY_FILE)
+    shared_folder: str = _setting(
+        _filled,
+        SetBy.ANY_FILE,
+        "The folder that a team shares through git. `swarmscribe sync` uses it, and agents are "
+        "briefed from it.",
+    )
+    root: str = _setting(_filled, SetBy.USERS_FILE)
+    fingerprint: str = _setting(lambda key, value: check_fingerprint(value, key), SetBy.USERS_FILE)
+    model_command: str = _setting(
+        _filled,
+        SetBy.USERS_FILE,
+        "A program that curates, by answering a prompt on standard input. It runs in the settings "
+        "file's folder, and is the default `curator` of `Run`, `Library` and the commands.",
+    )
+    model_timeout: float = _setting(
+        arguments.seconds, SetBy.USERS_FILE, "Seconds that this program may take for a reply."
+    )
+    embedder: Any = _setting(
+        _model,
+        SetBy.USERS_FILE,
+        "`true`, or a model's name or folder, to search by meaning too. It is the default "
+        "`embedder` of `Run`, `Library` and the commands.",
+    )
 
-SETTINGS_VARIABLE = "SWARMSCRIBE_SETTINGS"
-OWN_FILE = "swarmscribe.toml"
-PYPROJECT = "pyproject.toml"
-_NAMES = (PYPROJECT, OWN_FILE)
-MAX_BYTES = 4 * 1024 * 1024
 
-_OUR_TABLE = re.compile(r"""(?i)tool["' \t]{0,9}\.["' \t]{0,9}swarmscribe""")
+KEYS = {
+    field.name: field
+    for field in (*attrs.fields(Settings), *attrs.fields(_OtherKeys))
+    if field.metadata.get("by")
+}
+"""The keys that a settings file may have. The manual's table of them is generated from here."""
 
 
 def with_settings(function: Callable[P, T]) -> Callable[P, T]:
@@ -247,9 +211,6 @@ def resolve(repo: StrPath, given: Mapping[str, Any], wanted: Container[str]) -> 
         found["sources"] = (*found.get("sources", ()), shared)
     found |= given
     if "curator" in wanted and "model_command" in found and "curator" not in found:
-        from .._base.processes import CommandModel
-        from ..curation.curators import ModelCurator
-
         # It runs in the file's folder, so that a relative path cannot name a repository's program.
         own, seconds = users_file(), found.get("model_timeout", MODEL_TIMEOUT)
         folder = own.parent if own and "model_command" not in given else None
@@ -260,8 +221,6 @@ def resolve(repo: StrPath, given: Mapping[str, Any], wanted: Container[str]) -> 
 
 def _is_registered(tag: str) -> bool:
     """An unknown kind only logs a warning, since only some of a team's programs may have it."""
-    from ..candidates.model import find_kind
-
     if find_kind(tag) is None:
         log.warning("the setting kinds has %.80r, which is not offered: it is not registered", tag)
         return False
@@ -348,8 +307,6 @@ def _in_pyproject(path: Path) -> object:
 
 
 def _toml(text: str) -> dict[str, Any]:
-    import tomllib
-
     try:
         return tomllib.loads(normalise(text))
     except tomllib.TOMLDecodeError as error:
@@ -360,18 +317,17 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
     if not isinstance(table, dict):
         raise FormatError("tool.swarmscribe must be a table")
     values: dict[str, Any] = {}
-    allowed = ANY_FILE | (USERS_FILE if is_trusted else {})
+    allowed = [n for n, key in KEYS.items() if is_trusted or key.metadata["by"] is SetBy.ANY_FILE]
     for key, value in table.items():
         if (name := key.replace("-", "_")) in values:
             raise FormatError(f"{name} is set twice")
-        if name not in allowed and name in USERS_FILE:
+        if name not in allowed and name in KEYS:
             raise FormatError(
                 f"a repository may not set {key}: move it to your own file, {users_file()}"
             )
         if name not in allowed:
             raise FormatError(f"{key!r:.60} is no setting; the settings are {', '.join(allowed)}")
-        check, _ = allowed[name]
-        values[name] = check(key, value)
+        values[name] = _value(key, value, KEYS[name])
     if "root" in values and not is_server(values["root"]):
         values["root"] = folder / os.path.expanduser(not_a_url(values["root"], "root"))
     if "embedder" in values:
@@ -388,9 +344,18 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
     return values
 
 
-def _embedder(model: bool | str, folder: Path) -> object:
-    from ..semantic import DEFAULT_MODEL, SettingsEmbedder, is_folder
+def _value(key: str, written: object, field: Any) -> object:
+    is_text, is_list = isinstance(written, str), field.type == list[str]
+    try:
+        value = converter.structure([written] if is_text and is_list else written, field.type)
+    except (TypeError, ExceptionGroup) as error:
+        problem = "must be a list of strings" if is_list else error
+        raise FormatError(f"{key} {problem}{', without quotes' * is_text}") from None
+    field.metadata["check"](key, value)
+    return value
 
+
+def _embedder(model: bool | str, folder: Path) -> object:
     if isinstance(model, bool):
         return SettingsEmbedder(DEFAULT_MODEL) if model else None
     path = folder / os.path.expanduser(model)

@@ -1,40 +1,127 @@
 """The class `Task`, which follows one agent's attempt at one piece of work."""
 
-import json
 import threading
-from collections.abc import Callable, MutableSet
+from collections.abc import Callable, MutableSet, Sequence
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import attrs
 
 from .._base import arguments
-from .._base.failures import is_cancellation
+from .._base.converter import structure, to_json
+from .._base.disk import json_object
+from .._base.failures import FormatError, is_cancellation
+from .._base.redaction import redact
+from .._base.text import digest
 from .._base.waiting import in_event_loop, off_the_loop
-from ..calls.call import read_call
-from ..events import TaskBriefed
-from ..fixes.steps import StepLog
-from ..recall.briefing import DEFAULT_LIMIT, DEFAULT_TOKENS, HOW_TO_CORRECT, Briefing, Draft, render
+from ..calls.call import ToolCall, read_call
+from ..candidates.model import Candidate
+from ..events import TaskAdvised, TaskBriefed
+from ..fixes.learning import learn_from_task, sighted
+from ..fixes.steps import MAX_STEPS, Step, keep_step, redacted
+from ..recall import briefing
+from ..recall.advice import Advice, Adviser, advice
+from ..recall.briefing import HOW_TO_CORRECT, Briefing, Draft
+from ..recall.catalog import Catalog
+from ..reflex.guard import Reflex, TaskReflex, signal_for
+from ..reflex.signals import Signal
+from ..scribe.answers import UnknownShapeError, part
 from ..scribe.proposals import proposal_paragraph
 from ..scribe.queue import MAX_PROPOSALS, Writer, Written
-from ..scribe.shield import Shield
+from ..trials.enrolment import Enrolment, Occasion, TrialState
 from ..trials.records import Stage, stored_id
-from .enrolment import Enrolment
-from .job import Job
-from .parts import Parts
-from .settings import Settings
 from .tools import Tools
-
-if TYPE_CHECKING:
-    from ..recall.advice import Advice
-    from ..reflex import Reflex
-    from ..reflex.guard import TaskReflex
-    from .observing import Observer
 
 A = TypeVar("A")
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2
+
+_MAX_EXPORTED_TEXT = 2000
+_MAX_EXPORTED_STEPS = 200
+_NO_ADVICE = Advice(signal=Signal())
+
+
+@attrs.frozen(kw_only=True)
+class Job:
+    """The arguments of `Run.task`."""
+
+    id: str
+    text: str
+    agent: str
+    role: str = "worker"
+    wave: int = 0
+    tools: tuple[str, ...] | None = None
+    inline: bool = attrs.field(default=False, converter=bool)
+    timeout_fails: bool = attrs.field(default=True, converter=bool)
+
+
+@attrs.define(kw_only=True)
+class TaskState:
+    """All that a task knows. `Task.export` saves it, and `Run.resume` restores it."""
+
+    format: int = STATE_FORMAT
+    job: Job
+    trial: TrialState
+    briefing: Briefing | None = None
+    """None until the task has started."""
+    advised: set[tuple[str, str]] = attrs.Factory(set)
+    edited: set[tuple[str, str]] = attrs.Factory(set)
+    """`Adviser` explains this and `advised`."""
+    read: set[str] = attrs.Factory(set)
+    """The names of the skills that the agent has read."""
+    steps: list[Step] = attrs.Factory(list)
+    """The latest commands and edits, if the run learns. They are never stored in the library."""
+    reflexes: dict[str, str] = attrs.Factory(dict)
+    """By agent, what `Reflex.export` gave when the task was last exported."""
+    proposed: list[str] = attrs.Factory(list)
+    """The digests of the proposals that the task has sent to the queue."""
+    has_failed: bool = False
+
+    def redacted(self) -> "TaskState":
+        """A copy that may be written down, without credentials and of a bounded size."""
+        text = redact(self.job.text)
+        if len(text) > _MAX_EXPORTED_TEXT:  # The digest lets learning tell two long texts apart.
+            text = f"{text[: _MAX_EXPORTED_TEXT - 20]}… {digest(text)}"
+        return attrs.evolve(
+            self,
+            job=attrs.evolve(self.job, text=text),
+            trial=self.trial.redacted(),
+            advised=self.advised.copy(),
+            edited=set(sorted(self.edited)[:MAX_STEPS]),
+            read=self.read.copy(),
+            steps=list(map(redacted, self.steps[-_MAX_EXPORTED_STEPS:])),
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> "TaskState":
+        fields, problem = json_object(text, "the state"), "this is not what Task.export gives"
+        try:
+            if fields["format"] not in (1, STATE_FORMAT):
+                raise FormatError("another version of swarmscribe exported this task")
+            return structure(_upgraded(fields) if fields["format"] == 1 else fields, cls, problem)
+        except (LookupError, TypeError) as error:
+            raise FormatError(f"{problem}: {error!r:.100}") from None
+
+
+def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a state that version 0.2 exported."""
+    trial, seen = old["enrolment"], dict(old["observer"] or {})
+    trial["ending"], trial["cost"] = trial["news"] or (None, None)
+    trial["decisions"] = [[*row, 1.0, False] for row in trial["decisions"]]
+    trial["recoveries"] = [
+        [agent, [*error[:3], error[3:]], *rest]
+        for agent, error, *rest in seen.get("recoveries", ())
+    ]
+    return old | {
+        "format": STATE_FORMAT,
+        "trial": trial,
+        "advised": seen.get("decided", ()),
+        "edited": seen.get("edited", ()),
+        "steps": [[*step, False, True] for step in old["history"]],
+        "proposed": old["offered"],
+        "has_failed": old["failed"],
+    }
 
 
 class Unstarted:
@@ -63,31 +150,31 @@ class Task:
 
     def __init__(
         self,
-        job: Job,
-        settings: Settings,
-        parts: Parts,
-        shield: Shield,
-        writer: Writer,
-        unstarted: Unstarted,
+        state: TaskState,
+        catalog: Catalog,
         enrolment: Enrolment,
-        state: dict[str, Any] | None = None,
+        writer: Writer,
+        *,
+        propose: bool = False,
+        kinds: tuple[type[Candidate], ...] = (),
+        learn: bool = False,
+        reflex: Reflex | None = None,
+        unstarted: Unstarted | None = None,
     ) -> None:
-        self._job, self._settings, self._parts = job, settings, parts
-        self._shield, self._writer = shield, writer
-        self._enrolment = enrolment
-        self._tools = Tools(parts, shield, self._enrolment, job.wave)
-        self._offered: list[str] = []
-        """The digests of the proposals that this task has sent to the queue."""
-        self._failed = False
-        self._reflexes: dict[str, TaskReflex] = {}
-        self._observer: Observer | None = None
-        self._history = StepLog() if settings.learn else None
-        self._briefing: Briefing | None = None
-        self._starting, self._has_begun, self._unstarted = threading.RLock(), False, unstarted
-        if state is not None:
-            self._restore(state)
-        elif in_event_loop():  # `async with` may follow, which starts it in a thread.
-            unstarted.starts[self._enrolment] = self._start
+        self._state, self._job, self._shield = state, state.job, writer.shield
+        self._catalog, self._enrolment, self._writer = catalog, enrolment, writer
+        self._propose, self._kinds, self._learn, self._template = propose, kinds, learn, reflex
+        self._adviser = Adviser(catalog, state.job.tools, state.advised, state.edited)
+        self._tools = Tools(catalog, enrolment, writer.shield, state.job.wave, state.read)
+        self._reflexes: dict[str, Reflex] = {}
+        self._has_new_steps = True
+        self._starting, self._has_begun = threading.RLock(), False
+        self._unstarted = unstarted or Unstarted()
+        for agent, exported in state.reflexes.items():
+            self.reflex_for(agent).restore(exported)
+        if state.briefing is None and in_event_loop():
+            # `async with` may follow, which starts the task in a thread.
+            self._unstarted.starts[enrolment] = self._start
         else:
             self._start()
 
@@ -152,7 +239,7 @@ class Task:
 
         It starts with the briefing. If the run has `propose` on, a request for lessons follows.
         """
-        request = proposal_paragraph(self._settings.kinds) if self._settings.propose else ""
+        request = proposal_paragraph(self._kinds) if self._propose else ""
         return "\n\n".join(filter(None, (self._start().text, request)))
 
     @property
@@ -167,11 +254,11 @@ class Task:
         return self._tools.functions()
 
     @property
-    def reflex(self) -> "Reflex":
+    def reflex(self) -> Reflex:
         """The `Reflex` that watches this task for loops, with the settings of the run's reflex."""
         return self.reflex_for("")
 
-    def reflex_for(self, subagent: str) -> "Reflex":
+    def reflex_for(self, subagent: str) -> Reflex:
         """Get the reflex of one of this task's subagents, which watches only that one's calls.
 
         Args:
@@ -180,7 +267,14 @@ class Task:
         Returns:
             The same reflex each time for one name. An empty name gives `Task.reflex`.
         """
-        return self._reflex(str(subagent))
+        if (agent := str(subagent)) not in self._reflexes:
+            self._start()
+            absorb = partial(self._shield.absorb, wave=self._job.wave)
+            reflex = TaskReflex(
+                self._template, self._job.text, self._tools.functions, self._keep_heuristic, absorb
+            )
+            self._reflexes.setdefault(agent, reflex)  # Atomic, for parallel tool calls.
+        return self._reflexes[agent]
 
     def observe(
         self,
@@ -191,7 +285,7 @@ class Task:
         error: bool | None = None,
         blocked: bool = False,
         subagent: str = "",
-    ) -> "Advice":
+    ) -> Advice:
         """Take note of a tool call that has ended, and get what the model should be told about it.
 
         The call feeds the reflex and, if the run has `learn` on, is kept until the task ends. This
@@ -211,13 +305,12 @@ class Task:
             The advice. Append its `text` to the tool's result, so that it stays in the model's
             history. The text is empty if there is nothing to say.
         """
-        observer = self._observer or self._new_observer()
         try:
             call, agent = read_call(tool, args, result, error, blocked), str(subagent)
-            return observer.observe(agent, call, self._reflex(agent).see(call))
+            return self._observe(agent, call, signal_for(self.reflex_for(agent), call))
         except Exception as problem:
             self._shield.absorb(problem, "observe a tool call", self._job.wave)
-            return observer.nothing
+            return _NO_ADVICE
 
     def advise_again(self, subagent: str = "") -> None:
         """Let `Task.observe` repeat the lessons that it has already given.
@@ -227,30 +320,7 @@ class Task:
         Args:
             subagent: The subagent whose conversation was compacted. Leave it out for the agent.
         """
-        if self._observer is not None:
-            self._observer.advise_again(str(subagent))
-
-    def _new_observer(self) -> "Observer":
-        from .observing import Observer  # So that a run that observes nothing does not load it.
-
-        # An agent whose briefing has told it how to correct a lesson is not told again.
-        may_correct = self._settings.propose and HOW_TO_CORRECT not in self._start().text
-        around = self._job, self._parts, self._shield, self._enrolment, self._history
-        new = Observer(*around, may_correct=may_correct)
-        with self._starting:  # Parallel tool calls must end up with one observer.
-            self._observer = self._observer or new
-            return self._observer
-
-    def _reflex(self, key: str) -> "TaskReflex":
-        if key not in self._reflexes:
-            from ..reflex.guard import TaskReflex  # Loaded only if a reflex is used.
-
-            self._start()
-            writer = self._writer if self._settings.propose else None
-            around = _Surroundings(self._job, self._tools, self._shield, writer)
-            reflex = TaskReflex(self._settings.reflex, self._job.text, around)
-            self._reflexes.setdefault(key, reflex)  # Atomic, for parallel tool calls.
-        return self._reflexes[key]
+        self._adviser.forget(str(subagent))
 
     def capture(self, answer: A, *, seen: MutableSet[str] | None = None) -> A:
         """Queue the proposals in an answer that does not end the task, such as a subagent's.
@@ -267,8 +337,6 @@ class Task:
             The answer without its proposal blocks. A structured proposal, or an answer of an
             unknown shape, comes back as it is.
         """
-        from ..scribe.answers import UnknownShapeError, part  # Slow to import, so done late.
-
         job = self._job
         try:
             proposals, rest = part(answer)
@@ -277,11 +345,11 @@ class Task:
         except Exception as error:
             self._shield.absorb(error, "read an answer", job.wave)
             return answer
-        if self._settings.propose and not self._failed:
+        if self._propose and not self._state.has_failed:
             with self._shield.around("capture proposals", job.wave):
-                known = set(self._offered)
+                known = set(self._state.proposed)
                 new = [one for one in proposals if one.key not in known]
-                self._offered += [one.key for one in new[:MAX_PROPOSALS]]
+                self._state.proposed += [one.key for one in new[:MAX_PROPOSALS]]
                 results = self._writer.propose_all(new, job.agent, job.wave, seen=seen)
                 if queued := [result.id for result in results if isinstance(result, Written)]:
                     self._start()
@@ -315,7 +383,7 @@ class Task:
                 "read a cost", wave, None, lambda: arguments.dollars("cost_usd", cost_usd)
             )
             self._end({None: Stage.AWAITED, True: Stage.PASSED, False: Stage.FAILED}[verdict], cost)
-            self._failed |= verdict is False
+            self._state.has_failed |= verdict is False
             return self.capture(answer)
 
     async def afinish(
@@ -357,96 +425,101 @@ class Task:
         return self._shield.attempt("export a task", self._job.wave, "", self._export)
 
     def _export(self) -> str:
-        state = {
-            "format": STATE_FORMAT,
-            "job": self._job.export(),
-            "briefing": attrs.asdict(self._start()),
-            "enrolment": self._enrolment.export(),
-            "read": sorted(self._tools.read),
-            "offered": self._offered,
-            "failed": self._failed,
-            "reflexes": {agent: reflex.export() for agent, reflex in self._reflexes.copy().items()},
-            "observer": self._observer and self._observer.export(),
-            "history": self._history.export() if self._history else [],
-        }
-        return json.dumps(state, separators=(",", ":"))
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        told: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in state["briefing"].items()
-        }
-        self._briefing, self._has_begun = Briefing(**told), True
-        self._offered, self._failed = list(state["offered"]), bool(state["failed"])
-        self._enrolment.restore(state["enrolment"])
-        self._tools.read.update(state["read"])
-        for agent, exported in state["reflexes"].items():
-            self._reflex(agent).restore(exported)
-        if state["observer"]:
-            self._new_observer().restore(state["observer"])
-        if self._history:
-            self._history.restore(state["history"])
-
-    def _end(self, stage: Stage, cost: float | None = None) -> None:
         self._start()
-        with self._shield.waiting():
-            if self._observer is not None:
-                self._observer.end()
-            self._enrolment.end(stage, cost)
-            self._failed |= self._enrolment.has_failed
-            if self._history is not None and self._history.has_news():
-                with self._shield.around("learn from a task", self._job.wave):
-                    from .learning import learn_from_task
+        state = self._state.redacted()
+        state.reflexes = {agent: reflex.export() for agent, reflex in self._reflexes.copy().items()}
+        return to_json(state)
 
-                    learn_from_task(self._parts, self._writer, self._job, self._history.review())
+    # The life of a task: it is briefed, its calls are observed, and it ends.
 
     def _start(self) -> Briefing:
-        """Brief the task and assign its arms in the trials, unless it has started already."""
-        if self._briefing is not None:
-            return self._briefing
-        job, shield = self._job, self._shield
-        with self._starting, shield.waiting():
+        """Brief the task and toss its coins, unless it has started already."""
+        if self._state.briefing is not None:
+            return self._state.briefing
+        with self._starting, self._shield.waiting():
             # Another thread has started it, or this one is doing so and a hook has called back.
             if self._has_begun:
-                return self._briefing or Briefing()
-            self._has_begun, limits = True, (DEFAULT_LIMIT, DEFAULT_TOKENS)
+                return self._state.briefing or Briefing()
+            self._has_begun = True
             try:
-                write = partial(self._parts.reader.draft, job.text, job.tools, *limits, job.inline)
-                draft = shield.attempt("write a briefing", job.wave, Draft(), write)
-                briefing = self._briefing = render(
-                    self._enrolment.assign(draft), may_correct=self._settings.propose
+                draft = self._shield.attempt(
+                    "write a briefing", self._job.wave, Draft(), self._draft
                 )
+                given = self._enrolment.assign(draft)
+                text = self._state.briefing = briefing.render(given, may_correct=self._propose)
             finally:
                 self._unstarted.starts.pop(self._enrolment, None)
-        shield.hooks.emit(
-            TaskBriefed(
-                run_id=shield.run_id,
-                wave=job.wave,
-                task_id=stored_id(job.id),
-                agent=job.agent,
-                offered=briefing.names,
-                withheld=tuple(card.name for card in self._enrolment.withheld),
+        self._announce(TaskBriefed, text.names, self._enrolment.withheld)
+        return text
+
+    def _draft(self) -> Draft:
+        job, room = self._job, briefing.DEFAULT_TOKENS
+        room -= briefing.tokens(f"\n\n{HOW_TO_CORRECT}") if self._propose else 0
+        limit = briefing.DEFAULT_LIMIT
+        return briefing.draft(self._catalog, job.text, job.tools, limit, room, job.inline)
+
+    def _observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
+        """Keep a call, count it for the trials, and advise on it.
+
+        The hook calls this directly, since it has read the call and shown it to a reflex already.
+        """
+        if call.was_stopped:
+            return _NO_ADVICE
+        if self._learn:
+            keep_step(self._state.steps, agent, call)
+            del self._state.steps[:-MAX_STEPS]
+            self._has_new_steps = True
+        self._enrolment.count(agent, call)
+        if (call.errors or call.edits) and not self._state.trial.is_held_out:
+            with self._shield.around("give advice", self._job.wave):
+                return self._advise(agent, call, signal)
+        return advice(signal) if signal.message else _NO_ADVICE
+
+    def _advise(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
+        offers, errors = self._adviser.choose(agent, call)
+        cards, already = [offer.card for offer in offers], len(self._enrolment.withheld)
+        if errors is None:
+            self._enrolment.join(cards, Occasion.OFFER)
+        else:
+            self._enrolment.join_at_failure(cards, agent, call, errors)
+        given = [offer for offer in offers if not self._enrolment.hides(offer.card)]
+        if (withheld := self._enrolment.withheld[already:]) or given:
+            self._announce(TaskAdvised, [offer.card.name for offer in given], withheld)
+        # An agent whose briefing has told it how to correct a lesson is not told again.
+        may_correct = self._propose and HOW_TO_CORRECT not in self._start().text
+        error = "" if errors is None else call.errors[0].line
+        return advice(signal, given, error, may_correct=may_correct)
+
+    def _end(self, stage: Stage, cost: float | None = None) -> None:
+        """Record how the task ended, and learn from its calls."""
+        self._start()
+        job, state = self._job, self._state
+        with self._shield.waiting():
+            self._enrolment.end(stage, cost)
+            state.has_failed |= state.trial.ending is Stage.FAILED
+            steps = state.steps.copy() if self._learn and self._has_new_steps else []
+            self._has_new_steps = False
+            if any(step.errors for step in steps):
+                with self._shield.around("learn from a task", job.wave):
+                    fixes = sighted(job.id, job.text, steps, self._catalog.top.as_posix())
+                    learn_from_task(self._writer, fixes, job.agent, job.wave)
+
+    def _keep_heuristic(self, trigger: str, body: str) -> None:
+        """Queue what a reflex has learned from a recovery."""
+        if self._propose:
+            lesson = {"proposed_by": self._job.agent, "trigger": trigger, "body": body}
+            self._writer.propose("heuristic", wave=self._job.wave, **lesson)
+
+    def _announce(
+        self, event: type[TaskBriefed | TaskAdvised], offered: Sequence[str], withheld: list[str]
+    ) -> None:
+        self._shield.hooks.emit(
+            event(
+                run_id=self._shield.run_id,
+                wave=self._job.wave,
+                task_id=stored_id(self._job.id),
+                agent=self._job.agent,
+                offered=tuple(offered),
+                withheld=tuple(withheld),
             )
         )
-        return briefing
-
-
-@attrs.frozen
-class _Surroundings:
-    """The task's tools, queue and error handling, in the form that its reflex needs."""
-
-    job: Job
-    tools: Tools
-    shield: Shield
-    writer: Writer | None
-    """None if the run did not opt in to proposals."""
-
-    def functions(self) -> list[Callable[..., str]]:
-        return self.tools.functions()
-
-    def keep(self, trigger: str, body: str) -> None:
-        if self.writer is not None:
-            author = {"proposed_by": self.job.agent, "trigger": trigger, "body": body}
-            self.writer.propose("heuristic", wave=self.job.wave, **author)
-
-    def absorb(self, error: Exception, doing: str) -> None:
-        self.shield.absorb(error, doing, self.job.wave)

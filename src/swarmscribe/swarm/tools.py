@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable
 
+import attrs
+
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
 from ..entries.entry import evidence_key
@@ -10,10 +12,9 @@ from ..library.succession import text_with_repeats
 from ..recall import ranking
 from ..recall.briefing import skill_lines
 from ..recall.cards import Card, indexable
-from ..recall.catalog import NoReferenceError
+from ..recall.catalog import Catalog, NoReferenceError
 from ..scribe.shield import Shield
-from .enrolment import Enrolment, Occasion
-from .parts import Parts
+from ..trials.enrolment import Enrolment, Occasion
 
 MAX_FOUND = 5
 MAX_READ = 5
@@ -22,11 +23,14 @@ UNAVAILABLE = "The skill library is unavailable. Go on without it."
 _counting = threading.Lock()
 
 
+@attrs.frozen(eq=False)
 class Tools:
-    def __init__(self, parts: Parts, shield: Shield, enrolment: Enrolment, wave: int) -> None:
-        self._parts, self._shield, self._enrolment, self._wave = parts, shield, enrolment, wave
-        self.read: set[str] = set()
-        """The names of the skills that the task has read."""
+    catalog: Catalog
+    enrolment: Enrolment
+    shield: Shield
+    wave: int
+    read: set[str]
+    """The names of the skills that the task has read."""
 
     def functions(self) -> list[Callable[..., str]]:
         """Plain functions, since frameworks build a tool from its name, types and docstring."""
@@ -51,29 +55,29 @@ class Tools:
         return [skill_search, skill_read]
 
     def _answer(self, doing: str, tool: Callable[[], str]) -> str:
-        return self._shield.attempt(doing, self._wave, UNAVAILABLE, tool)
+        return self.shield.attempt(doing, self.wave, UNAVAILABLE, tool)
 
     def _search(self, query: str) -> str:
-        matches = self._parts.catalog.search_to_give(str(query), limit=MAX_FOUND + ranking.POOL)
+        matches = self.catalog.search_to_give(str(query), limit=MAX_FOUND + ranking.POOL)
         cards = ranking.best([(match.score, match.card) for match in matches], MAX_FOUND)
         return "\n".join(skill_lines(self._shown(cards))) or "No skill matches."
 
     def _shown(self, cards: list[Card]) -> list[Card]:
-        enrolment = self._enrolment
+        enrolment = self.enrolment
         enrolment.join(cards, Occasion.LOOKUP)
         return [c for c in cards if not (enrolment.hides(c) or enrolment.hides_name(c.name))]
 
     def _open(self, name: str, reference: str | None) -> str:
-        name, reader = str(name).strip(), self._parts.reader
+        name = str(name).strip()
         try:
-            if self._enrolment.hides_name(name):
+            if self.enrolment.hides_name(name):
                 raise NotFoundError(name)
-            text, entry, references, source = reader.read(name)
+            text, entry, references, source = self.catalog.read(name)
             card = indexable(entry, key="", name=name, source=source, in_use=True).card
             if card.is_manual or not self._shown([card]):
                 raise NotFoundError(name)
             if reference:  # Only now, since an error about it would reveal a withheld entry.
-                text, entry, references, _ = reader.read(name, reference)
+                text, entry, references, _ = self.catalog.read(name, reference)
         except (FormatError, NoReferenceError) as error:
             return one_line(visible(f"That cannot be read: {describe(error)}"))
         except NotFoundError:
@@ -84,7 +88,7 @@ class Tools:
                     f"This task has read {MAX_READ} skills, which is the limit. Go on with those."
                 )
             self.read.add(name)
-        self._enrolment.read(name, evidence_key(entry))
+        self.enrolment.read(name, evidence_key(entry))
         if text is entry.body:
             text = text_with_repeats(entry)
         if references and not reference:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
@@ -19,6 +20,8 @@ from ..events import VerdictReached
 from ..library.ledger import as_change
 from ..scribe.queue import Writer
 from ..scribe.shield import QUEUED, Shield
+from ..trials import verdicts
+from ..trials.replay import catches_up
 from .curating import Curating
 from .settings import Settings
 
@@ -140,12 +143,18 @@ class Waves:
             if change.id:
                 self.shield.count(change_line(change), wave)
         is_stuck = report.counts.keys() == {ChangeAction.SKIPPED}
-        return not is_stuck or self.curating.parts.catalog.is_building
+        return not is_stuck or self.curating.catalog.is_building
 
     def curate_quickly(self) -> Report:
+        store, location = self.curating.store, self.curating.catalog.location
+        has_queue, until = bool(store.queued()), time.monotonic() + self._quick
+        # Verdicts and curation both need all of the evidence, which may take several calls to read.
+        if (has_queue or self.settings.trials) and not catches_up(store, location, until):
+            return Report(())
         decided = self._judge(0) if self.settings.trials else ()
-        has_queue = self.curating.parts.store.queued()
-        return Report(decided + (self._curate(0, self._quick).changes if has_queue else ()))
+        return Report(
+            decided + (self._curate(0, until - time.monotonic()).changes if has_queue else ())
+        )
 
     def end(
         self,
@@ -194,10 +203,11 @@ class Waves:
         return report
 
     def _judge(self, wave: int) -> tuple[Change, ...]:
-        from . import verdicts  # Here, so that a process that only briefs does not load it.
-
         decided: tuple[Change, ...] = self.shield.attempt(
-            "judge the trials", wave, (), lambda: verdicts.carry_out(self.curating.parts)
+            "judge the trials",
+            wave,
+            (),
+            lambda: verdicts.carry_out(self.curating.store, self.curating.catalog),
         )
         for change in decided:
             self.shield.hooks.emit(

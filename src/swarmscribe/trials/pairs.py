@@ -1,23 +1,43 @@
-"""Judging an entry by pairs of runs of one task, with it and without it. Pure functions.
+"""Evaluating an entry by pairs of runs of one task, with it and without it.
 
 If the entry makes no difference, a pair in which only one run passes is as likely to favour either
 arm. So a bet on those pairs is fair, and the evaluation may stop as soon as one has won.
 """
 
+import json
 import math
+import os
+import random
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+import attrs
+
+from .._base import arguments
+from .._base.failures import ChangedError, FormatError, NotFoundError
+from .._base.text import digest
+from ..entries.changes import ChangeAction
+from ..entries.entry import Entry, Status, evidence_key
+from ..library import lifecycle, shelves
+from ..library.ledger import Editor
+from ..recall.briefing import Draft
+from ..recall.cards import Card
+from ..recall.catalog import Offer
+from ..store import paths
+from ..store.interface import Store
 from .betting import MAX_IMBALANCE, VERDICT_WEALTH, boundary, have_reached
+from .enrolment import Decision, Enrolment, are_twins, decision
 from .evidence import Evaluation, Finding, Interval
+from .records import RECORD_FORMAT, Record
 
 STAKES = (0.35, 0.5, 0.65, 0.8)
 HOPELESS = 5
 """An evaluation gives up once it has this many pairs, if every run so far has crashed."""
 
 
-class Result(NamedTuple):
+class RunResult(NamedTuple):
     """The outcome and cost of one run."""
 
     passed: bool | None
@@ -25,7 +45,7 @@ class Result(NamedTuple):
     cost: float | None = None
 
 
-class Score(NamedTuple):
+class PairCounts(NamedTuple):
     """The number of pairs so far that ended in each way."""
 
     better: int = 0
@@ -36,7 +56,7 @@ class Score(NamedTuple):
     crashed_without: int = 0
     crashed_both: int = 0
 
-    def counting(self, with_it: Result, without: Result) -> "Score":
+    def counting(self, with_it: RunResult, without: RunResult) -> "PairCounts":
         field = _FIELDS.get((with_it.passed, without.passed), "same")
         return self._replace(**{field: getattr(self, field) + 1})
 
@@ -67,7 +87,7 @@ _FIELDS: dict[tuple[bool | None, bool | None], str] = {
 }
 
 
-def verdict(score: Score) -> Finding:
+def verdict(score: PairCounts) -> Finding:
     """Each crash that one arm has beyond the other's counts as a pair against the verdict."""
     if not score.is_balanced:
         return ""
@@ -87,10 +107,10 @@ def _has_won(wins: int, losses: int, ties: int, effect: float) -> bool:
 
 
 def summary(
-    name: str, pairs: Sequence[tuple[Result, Result]], tasks: int, runs: int, problem: str
+    name: str, pairs: Sequence[tuple[RunResult, RunResult]], tasks: int, runs: int, problem: str
 ) -> Evaluation:
     """`tasks` is the size of a round, and `problem` is the latest crash in words."""
-    score = Score()
+    score = PairCounts()
     for pair in pairs:
         score = score.counting(*pair)
     costs = [a.cost - b.cost for a, b in pairs if a.cost is not None and b.cost is not None]
@@ -109,7 +129,7 @@ def summary(
     )
 
 
-def _why(score: Score, has_a_pass: bool, problem: str) -> str:
+def _why(score: PairCounts, has_a_pass: bool, problem: str) -> str:
     why = (
         f"Of {sum(score) - score.missing} pairs, {score.better} passed only with it and "
         f"{score.worse} only without it."
@@ -144,3 +164,98 @@ def _mean(values: Sequence[float]) -> Interval | None:
     quantile = 1.96 + 2.4 / freedom + 2.6 / freedom**2 + 5.75 / freedom**4
     mean, error = statistics.fmean(values), statistics.stdev(values) / math.sqrt(len(values))
     return Interval(mean, mean - quantile * error, mean + quantile * error)
+
+
+class Pair(NamedTuple):
+    number: int
+    task: str
+    arms: tuple[bool, bool]
+    """Whether each of its two runs gets the entry, in the order in which they are made."""
+
+
+class EvaluationLog:
+    """The saved runs of one evaluation, which is identified by the entry's text and the tasks."""
+
+    def __init__(self, store: Store, key: str, tasks: Sequence[str], *, restart: bool) -> None:
+        self._store, self._tasks = store, tasks
+        self.log = f"{paths.EVALUATIONS}/{digest(key, *tasks)}.jsonl"
+        self._seed = ""
+        self.results: dict[tuple[int, bool], RunResult] = {}
+        """By the pair's number, and by whether the run had the entry."""
+        for line in () if restart else store.tail(self.log)[0]:
+            with suppress(ValueError, LookupError, TypeError):  # A kill may have torn the line.
+                self._take(**json.loads(line))
+        self._seed = self._seed or os.urandom(8).hex()
+
+    def _take(
+        self, *, seed: str, pair: int, offered: bool, passed: object, cost_usd: float, **_: object
+    ) -> None:
+        if seed != self._seed:  # A new seed means that the evaluation was restarted.
+            self._seed, self.results = str(seed), {}
+        cost = arguments.dollars("cost_usd", cost_usd)
+        self.results[int(pair), bool(offered)] = RunResult(
+            None if passed is None else bool(passed), cost
+        )
+
+    def pairs(self, rounds: int) -> Iterator[Pair]:
+        """Each round has every task once. The order of tasks and of arms is random."""
+        luck, size = random.Random(self._seed), len(self._tasks)
+        for start in range(0, rounds * size, size):
+            for number, task in enumerate(luck.sample(self._tasks, size), start):
+                is_first = luck.random() < 0.5
+                yield Pair(number, task, (is_first, not is_first))
+
+    def add(self, number: int, offered: bool, result: RunResult) -> None:
+        line = {"format": RECORD_FORMAT, "seed": self._seed, "pair": number, "offered": offered}
+        line |= {"passed": result.passed, "cost_usd": result.cost}
+        self._store.append(self.log, json.dumps(line, separators=(",", ":")))
+        self.results[number, offered] = result
+
+
+def write_down(editor: Editor, entry: Entry, found: Evaluation, apply: bool) -> None:
+    """Put the result in the ledger and, with `apply`, change the entry's status.
+
+    The last crash is left out, since its message may quote a task.
+    """
+    figures = attrs.asdict(found, filter=lambda field, _: field.name not in ("name", "why"))
+    why = (
+        f"{found.verdict or 'undecided'}: of {found.pairs} pairs, {found.better} passed only with "
+        f"it and {found.worse} only without it; {found.missing} more are missing"
+    )
+    figures["key"] = evidence_key(entry)
+    editor.commit(ChangeAction.EVALUATED, entry.name, why, evaluation=figures)
+    if not apply:
+        return
+    with suppress(ChangedError, FormatError, NotFoundError):  # It is not, or no longer, in use.
+        old = shelves.find(editor.store, entry.name, (paths.CANON,))
+        if evidence_key(old.entry) != evidence_key(entry):
+            return
+        why = f"an evaluation found that it {why}"
+        if found.verdict == "harms":
+            lifecycle.quarantine(editor, entry.name, why, harms=True)
+        elif found.verdict == "helps" and old.entry.status is Status.TRIAL:
+            lifecycle.reshelve(editor, ChangeAction.PROVEN, why, old, lifecycle.proven(old.entry))
+
+
+@attrs.define(kw_only=True, eq=False, slots=False)
+class PairedEnrolment(Enrolment):
+    """The enrolment of one run of a pair, in which no coin is tossed and nothing is recorded.
+
+    The entry's twins are kept from both runs, and every other entry is offered to both.
+    """
+
+    offer: Offer
+    is_offered: bool
+
+    def assign(self, draft: Draft) -> Draft:
+        card = self.offer.card
+        self.state.decisions.append(decision(card, self.is_offered))
+        others = [offer for offer in draft.offers if offer.card.digest != card.digest]
+        draft = super().assign(draft._replace(offers=others))
+        return draft._replace(offers=[self.offer, *draft.offers]) if self.is_offered else draft
+
+    def _decide(self, cards: Sequence[Card]) -> list[Decision]:
+        return [decision(card, not are_twins(card, self.offer.card)) for card in cards]
+
+    def _record(self, record: Record) -> bool:
+        return True

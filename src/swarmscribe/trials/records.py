@@ -4,13 +4,18 @@ import json
 import time
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import attrs
+from attrs.validators import ge, in_, le, not_, optional
+from cattrs.cols import namedtuple_dict_structure_factory, namedtuple_dict_unstructure_factory
+from cattrs.gen import make_dict_unstructure_fn, override
+
+from .._base.converter import converter, structure
 from .._base.failures import NewerFormatError, log
 from .._base.text import digest, encodable
 from ..entries.entry import Status
 from ..store.interface import Store
-from .betting import MAX_CALLS
 
 
 class Stage(StrEnum):
@@ -46,6 +51,7 @@ _EXPIRED: dict[str, str] = {
     Stage.CANCELLED: Stage.CANCELLED,
 }
 UNDER_WAY = (Stage.RUNNING, Stage.WATCHED)
+REPORTABLE = (Stage.AWAITED, Stage.CANCELLED)
 
 
 def as_of(task: TaskOutcome, now: float) -> TaskOutcome:
@@ -86,8 +92,8 @@ class Assignment(NamedTuple):
     key: str
     name: str
     status: str
-    offered: bool = True
-    probability: float = 1.0
+    offered: bool
+    probability: float
     """The chance that the entry had of being offered."""
     has_trusted_twin: bool = False
 
@@ -133,86 +139,144 @@ LOG = "evidence.jsonl"
 RECORD_FORMAT = 1
 
 _MAX_ID = 200
-_MAX_NUMBER = 1e12
+_BOUNDED = [ge(-1e12), le(1e12)]
 
 
-class Assigned(NamedTuple):
-    at: float
+def _has_probabilities(_: object, field: object, entries: list[Assignment]) -> None:
+    if not all(0 < entry.probability <= 1 for entry in entries):
+        raise ValueError("a probability must be more than 0, and at most 1")
+
+
+@attrs.define(kw_only=True)
+class Record:
+    """One line of the log. A field is left out of the line while it has its default."""
+
+    at: float = attrs.field(default=0.0, validator=_BOUNDED)
+
+
+@attrs.define(kw_only=True)
+class Joined(Record):
+    """Entries have come up after the briefing, as advice or in a search."""
+
     token: str
     """Identifies the task in the log. Unlike the task's id, it is never used twice."""
-    task: str
-    run: str
     coin: str
-    deadline: float
-    entries: list[Assignment]
-    at_failure: bool
-    holdout: float
-    """The chance that the task had of being held out."""
-    is_held_out: bool
-    stage: Stage
-
-
-class Joined(NamedTuple):
-    """Entries that came up after the briefing, as advice or in a search."""
-
-    at: float
-    token: str
-    coin: str
-    entries: list[Assignment]
-    at_failure: bool
+    entries: list[Assignment] = attrs.field(validator=_has_probabilities)
+    at_failure: bool = False
     """Whether they first came up at a failed call, whose recovery is then measured."""
 
 
-class Recovered(NamedTuple):
+@attrs.define(kw_only=True)
+class Assigned(Joined):
+    """A task's first record."""
+
+    task: str
+    run: str
+    wave: int
+    deadline: float = attrs.field(validator=_BOUNDED)
+    holdout: float = attrs.field(default=0.0, validator=[ge(0), le(1)])
+    """The chance that the task had of being held out."""
+    held_out: bool = False
+    watched: bool = False
+    """Whether it starts at `Stage.WATCHED`."""
+
+
+@attrs.define(kw_only=True)
+class Recovered(Record):
     """The agent has got past the error at which these entries came up, or has used `MAX_CALLS`."""
 
-    at: float
     token: str
-    keys: list[str]
+    keys: tuple[str, ...]
     calls: int
-    has_moved_on: bool
+    moved_on: bool
     """Whether the agent did other work, and never tried the failed job again."""
 
 
-class Ended(NamedTuple):
-    at: float
+@attrs.define(kw_only=True)
+class _NewStage(Record):
+    stage: Stage = attrs.field(validator=not_(in_(UNDER_WAY)))
+    deadline: float | None = attrs.field(default=None, validator=optional(_BOUNDED))
+    cost_usd: float | None = attrs.field(default=None, validator=optional(_BOUNDED))
+    cancelled: bool = False
+    """Version 0.2 stored a cancellation as this flag on `awaited`."""
+
+    def __attrs_post_init__(self) -> None:
+        if self.outcome.stage in REPORTABLE and self.deadline is None:
+            raise ValueError("a task that awaits its outcome needs a deadline")
+
+    @property
+    def outcome(self) -> TaskOutcome:
+        stage = Stage.CANCELLED if self.cancelled else self.stage
+        return TaskOutcome(stage, self.deadline if stage in REPORTABLE else None, self.cost_usd)
+
+
+@attrs.define(kw_only=True)
+class Ended(_NewStage):
     token: str
-    news: TaskOutcome
-    failed_calls: float | None
+    failed_calls: float | None = attrs.field(default=None, validator=optional(_BOUNDED))
 
 
-class Reported(NamedTuple):
-    at: float
+@attrs.define(kw_only=True)
+class Reported(_NewStage):
     task: str
     run: str
-    news: TaskOutcome
 
 
-class Proposed(NamedTuple):
+@attrs.define(kw_only=True)
+class Proposed(Record):
     """The candidates that a task queued before its outcome was known."""
 
     token: str
     candidates: list[str]
 
 
-class Read(NamedTuple):
-    at: float
+@attrs.define(kw_only=True)
+class Read(Record):
+    task: str
+    name: str
     key: str
 
 
-class Decided(NamedTuple):
+@attrs.define(kw_only=True)
+class Decided(Record):
     key: str
+    name: str
+    verdict: str = ""
+
+
+@attrs.define(kw_only=True)
+class RecoveryDecided(Record):
+    key: str
+    name: str
     verdict: str
+    favoured: bool
 
 
-class RecoveryDecided(NamedTuple):
-    key: str
-    verdict: str
-    is_favoured: bool
+_EVENTS: dict[type[Record], str] = {
+    Assigned: "assigned",
+    Joined: "joined",
+    Recovered: "recovered",
+    Ended: "ended",
+    Reported: "reported",
+    Proposed: "proposed",
+    Read: "read",
+    Decided: "decided",
+    RecoveryDecided: "recovery-decided",
+}
+_RECORDS = {event: cls for cls, event in _EVENTS.items()}
 
-
-Event = (
-    Assigned | Joined | Recovered | Ended | Reported | Proposed | Read | Decided | RecoveryDecided
+converter.register_unstructure_hook_factory(
+    _EVENTS.__contains__,
+    lambda cls: make_dict_unstructure_fn(cls, converter, _cattrs_omit_if_default=True),
+)
+converter.register_unstructure_hook_factory(
+    lambda cls: cls is Assignment,
+    lambda cls: namedtuple_dict_unstructure_factory(
+        cls, converter, has_trusted_twin=override(omit_if_default=True)
+    ),
+)
+converter.register_structure_hook_factory(
+    lambda cls: cls is Assignment, lambda cls: namedtuple_dict_structure_factory(cls, converter)
 )
 
 
@@ -221,109 +285,30 @@ def stored_id(task_id: str) -> str:
     return encodable(task_id) if len(task_id) <= _MAX_ID else f"digest:{digest(task_id)}"
 
 
-def record(store: Store, event: str, **fields: object) -> None:
-    line = {"format": RECORD_FORMAT, "event": event, "at": round(time.time(), 3), **fields}
-    store.append(LOG, json.dumps(line, separators=(",", ":")))
+def append(store: Store, record: Record) -> None:
+    head = {"format": RECORD_FORMAT, "event": _EVENTS[type(record)], "at": round(time.time(), 3)}
+    store.append(LOG, json.dumps(head | converter.unstructure(record), separators=(",", ":")))
 
 
-def entry_fields(entry: Assignment) -> dict[str, object]:
-    return {k: v for k, v in entry._asdict().items() if v or k != "has_trusted_twin"}
-
-
-def news_fields(news: TaskOutcome) -> dict[str, object]:
-    fields: dict[str, object] = {
-        "stage": news.stage,
-        "deadline": news.deadline,
-        "cost_usd": news.cost,
-    }
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def parse_all(lines: Iterable[str]) -> list[Event]:
+def parse_all(lines: Iterable[str]) -> list[Record]:
     found = []
-    for line in lines:
+    for line in filter(str.strip, lines):
         try:
-            if line.strip():
-                found.append(_parse(json.loads(line)))
-        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            found.append(_parse(line))
+        except (ValueError, LookupError, TypeError, RecursionError):
             log.warning("skipped a damaged line of the evidence: %.80r", line[:80])
     return found
 
 
-def _parse(fields: dict[str, Any]) -> Event:
+def _parse(line: str) -> Record:
+    if "\\ud" in line.lower():  # SQLite cannot hold half a surrogate pair.
+        line = encodable(json.dumps(json.loads(line), ensure_ascii=False))
+    fields = json.loads(line)
     if fields["format"] > RECORD_FORMAT:
         raise NewerFormatError(
             f"the evidence has a record of format {fields['format']}, newer than the "
             f"{RECORD_FORMAT} that this release reads: upgrade swarmscribe"
         )
-
-    def text(name: str) -> str:
-        return _text(fields[name])
-
-    def flag(name: str) -> bool:
-        return fields.get(name) is True
-
-    at = _number(fields["at"])
-    match fields["event"]:
-        case "assigned":
-            entries = [_assignment(**entry) for entry in fields["entries"]]
-            names = text("token"), text("task"), text("run"), text("coin")
-            deadline, share = _number(fields["deadline"]), _number(fields.get("holdout", 0))
-            if not 0 <= share <= 1:
-                raise ValueError("no share")
-            stage = Stage.WATCHED if flag("watched") else Stage.RUNNING
-            return Assigned(
-                at, *names, deadline, entries, flag("at_failure"), share, flag("held_out"), stage
-            )
-        case "joined":
-            entries = [_assignment(**entry) for entry in fields["entries"]]
-            return Joined(at, text("token"), text("coin"), entries, flag("at_failure"))
-        case "recovered":
-            calls = max(1, min(MAX_CALLS, int(fields["calls"])))
-            keys = [_text(key) for key in fields["keys"]]
-            return Recovered(at, text("token"), keys, calls, flag("moved_on"))
-        case "ended":
-            failed = _number(fields["failed_calls"]) if "failed_calls" in fields else None
-            return Ended(at, text("token"), _news(fields), failed)
-        case "reported":
-            return Reported(at, text("task"), text("run"), _news(fields))
-        case "proposed":
-            return Proposed(text("token"), [_text(id) for id in fields["candidates"]])
-        case "read":
-            return Read(at, text("key"))
-        case "decided":
-            return Decided(text("key"), _text(fields.get("verdict")))
-        case "recovery-decided":
-            return RecoveryDecided(text("key"), text("verdict"), flag("favoured"))
-    raise ValueError("no such event")
-
-
-def _assignment(
-    key: str, name: str, status: str, offered: bool, probability: float, **more: object
-) -> Assignment:
-    if not 0 < probability <= 1:
-        raise ValueError("no probability")
-    has_twin = more.get("has_trusted_twin") is True
-    return Assignment(_text(key), _text(name), _text(status), bool(offered), probability, has_twin)
-
-
-def _news(fields: dict[str, Any]) -> TaskOutcome:
-    stage, cost = Stage(fields["stage"]), fields.get("cost_usd")
-    if stage in UNDER_WAY:
-        raise ValueError("a task never goes back to running")
-    if fields.get("cancelled"):  # Version 0.2 stored a cancellation as a flag on `awaited`.
-        stage = Stage.CANCELLED
-    deadline = _number(fields["deadline"]) if stage in (Stage.AWAITED, Stage.CANCELLED) else None
-    return TaskOutcome(stage, deadline, None if cost is None else _number(cost))
-
-
-def _text(value: object) -> str:
-    if isinstance(value, list | dict):
-        raise TypeError("not text")
-    return encodable(str(value))
-
-
-def _number(value: Any) -> float:
-    if not abs(value) <= _MAX_NUMBER:
-        raise ValueError("not a time or a cost")
-    return float(value)
+    if "at" not in fields:
+        raise ValueError("the record has no time")
+    return structure(fields, _RECORDS[fields["event"]])

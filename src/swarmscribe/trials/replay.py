@@ -1,36 +1,28 @@
 """Replaying the evidence log into a SQLite cache, so that a query reads only new lines."""
 
 import json
+import math
 import threading
 import time
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container
 from functools import reduce
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._base import waiting
 from .._base.cache import Cache, Schema
-from .._base.failures import BusyError
+from .._base.failures import BusyError, StorageError
 from .._base.text import digest
 from .._base.waiting import hold_across_forks
+from ..store import paths
 from ..store.interface import Store
+from ..store.location import Location
 from . import records
 from .betting import MAX_CALLS, Bets, Turn, Verdict, play, play_cancellations, play_recovery
 from .evidence import CAPS, Comparison, Counts, Sums, Trial, compare
 from .records import (
     HOLDOUT,
     UNDER_WAY,
-    Assigned,
     Assignment,
-    Decided,
-    Ended,
-    Event,
-    Joined,
-    Proposed,
-    Read,
-    Recovered,
-    RecoveryDecided,
-    Reported,
     Stage,
     TaskOutcome,
     as_of,
@@ -82,51 +74,50 @@ TaskRow = tuple[int, str, str, float | None, float | None]
 
 
 class Replay:
-    """Applies new events to the tables and answers queries, for one call of `cache.look`."""
+    """Applies new events to the tables and answers queries, for one call of `look`."""
 
     def __init__(self, connection: "sqlite3.Connection") -> None:
         self._execute = connection.execute
         self._touched: dict[str, Trial] = {}
         self._to_try: set[str] = set()
 
-    def add(self, events: Iterable[Event]) -> None:
-        for event in events:
-            match event:
-                case Assigned():
-                    self._assign(event)
-                case Joined():
-                    self._join(event)
-                case Recovered(at, token, keys, calls, has_moved_on):
-                    if (row := self._task(token)) and self._at(row, at).stage in UNDER_WAY:
-                        self._recover(row[0], calls, keys, has_moved_on)
-                case Ended(at, token, news, failed_calls):
-                    self._tell(row := self._task(token), news, at)
-                    if row and failed_calls is not None:
-                        query = "UPDATE holdout SET failed_calls = ? WHERE number = ?"
-                        self._execute(query, (failed_calls, row[0]))
-                case Reported(at, task, run, news):
-                    if (row := self._latest(task, run)) is None:
-                        early = task, at, news.stage, news.cost
-                        self._execute("INSERT INTO early VALUES (?, ?, ?, ?)", early)
-                    self._tell(row, news, at)
-                case Proposed(token, candidates):
-                    for candidate in candidates:
-                        self._execute("INSERT INTO proposals VALUES (?, ?)", (candidate, token))
-                case Read(at, key):
-                    known = self.trial(key)
-                    self._touched[key] = known._replace(reads=known.reads + 1, last_used=at)
-                case Decided(key, Verdict.CANCELLED):
-                    self._touched[key] = self.trial(key)._replace(was_held=True)
-                case Decided(key, verdict):
-                    # The bets start again, so that a person's undo of the verdict stands.
-                    self._execute("DELETE FROM turns WHERE key = ?", (key,))
-                    self._touched[key] = self.trial(key)._replace(
-                        bets=Bets(), cancellations=Bets(), decided=verdict
-                    )
-                case RecoveryDecided(key, verdict, is_favoured):
-                    self._touched[key] = self.trial(key)._replace(
-                        decided_recovery=verdict, was_favoured=is_favoured
-                    )
+    def add(self, record: records.Record) -> None:
+        match record:
+            case records.Assigned():
+                self._assign(record)
+            case records.Joined():
+                self._join(record)
+            case records.Recovered():
+                row = self._task(record.token)
+                if row and self._at(row, record.at).stage in UNDER_WAY:
+                    calls = max(1, min(MAX_CALLS, record.calls))
+                    self._recover(row[0], calls, record.keys, record.moved_on)
+            case records.Ended():
+                self._tell(row := self._task(record.token), record.outcome, record.at)
+                if row and record.failed_calls is not None:
+                    query = "UPDATE holdout SET failed_calls = ? WHERE number = ?"
+                    self._execute(query, (record.failed_calls, row[0]))
+            case records.Reported():
+                if (row := self._latest(record.task, record.run)) is None:
+                    early = record.task, record.at, record.outcome.stage, record.cost_usd
+                    self._execute("INSERT INTO early VALUES (?, ?, ?, ?)", early)
+                self._tell(row, record.outcome, record.at)
+            case records.Proposed():
+                for candidate in record.candidates:
+                    self._execute("INSERT INTO proposals VALUES (?, ?)", (candidate, record.token))
+            case records.Read(key=key):
+                self._change(key, reads=self.trial(key).reads + 1, last_used=record.at)
+            case records.Decided(key=key, verdict=Verdict.CANCELLED):
+                self._change(key, was_held=True)
+            case records.Decided(key=key):
+                # The bets start again, so that a person's undo of the verdict stands.
+                self._execute("DELETE FROM turns WHERE key = ?", (key,))
+                self._change(key, bets=Bets(), cancellations=Bets(), decided=record.verdict)
+            case records.RecoveryDecided(key=key):
+                self._change(key, decided_recovery=record.verdict, was_favoured=record.favoured)
+
+    def _change(self, key: str, **changes: Any) -> None:
+        self._touched[key] = self.trial(key)._replace(**changes)
 
     def expire(self, now: float) -> None:
         for row in self._execute(_TASK + "deadline < ?", (now,)).fetchall():
@@ -174,23 +165,24 @@ class Replay:
             WHERE stage = ? AND expired IS NULL"""
         return {id for (id,) in self._execute(query, (Stage.FAILED,))}
 
-    def _assign(self, event: Assigned) -> None:
+    def _assign(self, event: records.Assigned) -> None:
         if self._task(event.token):  # Two processes that had resumed the task both recorded it.
             self._join(event)
             return
+        first = Stage.WATCHED if event.watched else Stage.RUNNING
         number = self._execute(
             "INSERT INTO tasks VALUES (NULL, ?, ?, ?, '[]', ?, ?, NULL, NULL)",
-            (event.token, event.task, event.run, event.stage, event.deadline),
+            (event.token, event.task, event.run, first, event.deadline),
         ).lastrowid
         if event.holdout and self._first_toss(event.coin, HOLDOUT):
-            row = number, event.holdout, event.is_held_out
+            row = number, event.holdout, event.held_out
             self._execute("INSERT INTO holdout VALUES (?, ?, ?, NULL)", row)
         self._join(event)
         query = "SELECT at, stage, cost FROM early WHERE id = ? AND at >= ? ORDER BY rowid"
         for at, stage, cost in self._execute(query, (event.task, event.at)).fetchall():
             self._tell(self._latest(event.task, event.run), TaskOutcome(stage, None, cost), at)
 
-    def _join(self, event: Assigned | Joined) -> None:
+    def _join(self, event: records.Joined) -> None:
         """Count a task for more entries, unless its outcome was settled before their coins."""
         if not (event.entries and (row := self._task(event.token))):
             return
@@ -378,15 +370,37 @@ _lock = threading.Lock()
 hold_across_forks(_lock)
 
 
-def look(store: Store, path: Path, question: Callable[[Replay], T]) -> T:
-    """Bring the cache at `path` up to date with the log, and return `question`'s result on it."""
+def look(
+    store: Store, location: Location, question: Callable[[Replay], T], until: float = math.inf
+) -> T:
+    """Bring the cache up to date with the log, and return `question`'s result on it."""
+    path = paths.evidence_cache(location.usable_root, location.fingerprint)
     file = path if store.exists(records.LOG) else None
     with waiting.turn(_lock):
         patience = max(0.0, min(PATIENCE, waiting.left()))
         cache = Cache(
             file, Schema(VERSION, _TABLES), patience=patience, before_fallback=_raise_if_busy
         )
-        return cache.use(lambda connection: question(_caught_up(store, connection)))
+        return cache.use(lambda connection: question(_caught_up(store, connection, until)))
+
+
+def catches_up(store: Store, location: Location, until: float) -> bool:
+    """Read the log until `time.monotonic` passes `until`, and say whether all of it is read."""
+    try:
+        return not store.exists(records.LOG) or look(store, location, bool, until)
+    except _BehindError:
+        return False
+    except (OSError, StorageError):
+        return True  # More time would not help, and the caller's own look meets the same error.
+
+
+def from_failed_tasks(store: Store, location: Location) -> set[str]:
+    """The ids of the candidates whose task turned out to have failed."""
+    return look(store, location, Replay.from_failed_tasks) if store.exists(records.LOG) else set()
+
+
+class _BehindError(Exception):
+    """The time for reading the log has run out. The next look goes on where this one stopped."""
 
 
 def _raise_if_busy(reason: Exception) -> None:
@@ -395,7 +409,7 @@ def _raise_if_busy(reason: Exception) -> None:
         raise reason from None
 
 
-def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
+def _caught_up(store: Store, connection: "sqlite3.Connection", until: float) -> Replay:
     execute, replay = connection.execute, Replay(connection)
     more = True
     while more:  # Each batch is committed, so that a killed rebuild keeps what it had done.
@@ -404,7 +418,8 @@ def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
         now = time.time()
         cursor = _cursor(store, connection)
         lines, end = store.tail(records.LOG, cursor, limit=_BATCH)
-        replay.add(records.parse_all(lines))
+        for record in records.parse_all(lines):
+            replay.add(record)
         if not (more := len(lines) == _BATCH):
             replay.expire(now)
         replay.save(caught_up=not more)
@@ -415,6 +430,8 @@ def _caught_up(store: Store, connection: "sqlite3.Connection") -> Replay:
             place = (cursor, len(anchor), digest(*anchor), end)
             execute("UPDATE place SET start = ?, lines = ?, digest = ?, cursor = ?", place)
         execute("COMMIT")
+        if more and time.monotonic() > until:
+            raise _BehindError
     return replay
 
 

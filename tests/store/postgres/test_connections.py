@@ -43,7 +43,7 @@ def test_an_editor_delivers_the_spool_on_its_own_connection(one_connection, monk
     with monkeypatch.context() as patch:
         patch.setattr(server.Server, "ask", Mock(side_effect=UnavailableError))
         assert run.scribe.write(lesson(1)).spooled
-    store = run.library._parts.store
+    store = run.library._store
     with store.editing(patience=1):
         assert len(store.queued()) == 2
         store.append("log", "line")
@@ -52,13 +52,13 @@ def test_an_editor_delivers_the_spool_on_its_own_connection(one_connection, monk
 
 def test_other_threads_share_the_editors_connection_and_not_its_lock(one_connection):
     run = Run(one_connection, fingerprint="fp")
-    other = Library(one_connection, fingerprint="other")._parts.store
+    other = Library(one_connection, fingerprint="other")._store
 
     def edit_another_repository():
         with other.editing(patience=1):
             other.commit([], [], "line")
 
-    with run.library._parts.store.editing(patience=1), ThreadPoolExecutor(1) as pool:
+    with run.library._store.editing(patience=1), ThreadPoolExecutor(1) as pool:
         assert pool.submit(run.scribe.write, lesson(1)).result().spooled is False
         pool.submit(edit_another_repository).result()
         query = (
@@ -91,7 +91,7 @@ def test_a_silent_host_is_passed_over_and_then_tried_last(url, silent_port, monk
     library = Library(url.replace("@", f"@127.0.0.1:{silent_port},") + options, fingerprint="fp")
     for _ in range(2):
         assert library.entries() == []
-        server.server_at(library._parts.store._address).close_idle()
+        server.server_at(library._store._address).close_idle()
     assert [given["port"].startswith(str(silent_port)) for given in asked] == [True, False]
     assert int(asked[0]["connect_timeout"]) == (4 if options else 2)
 
@@ -144,7 +144,7 @@ def test_a_fork_during_a_search_does_not_deadlock(url):
 
 
 def test_a_lock_that_is_granted_as_ctrl_c_comes_is_not_kept(url, monkeypatch):
-    store, ask_on = Library(url)._parts.store, server.Server.ask_on
+    store, ask_on = Library(url)._store, server.Server.ask_on
 
     def interrupted(*given, **options):
         rows = ask_on(*given, **options)
@@ -157,5 +157,5 @@ def test_a_lock_that_is_granted_as_ctrl_c_comes_is_not_kept(url, monkeypatch):
     with pytest.raises(KeyboardInterrupt), store.editing(patience=1):
         pass
     monkeypatch.setattr(server.Server, "ask_on", ask_on)
-    with Library(f"{url}?application_name=another")._parts.store.editing(patience=5):
+    with Library(f"{url}?application_name=another")._store.editing(patience=5):
         assert not store._lock.is_held

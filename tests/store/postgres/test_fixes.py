@@ -23,7 +23,7 @@ def test_a_sighting_outlasts_an_outage(machine, cluster):  # noqa: F811
     cluster.kill()
     play(run, fixing("cart"))
     cluster.start()
-    eventually(run._parts.store.flush)
+    eventually(run._store.flush)
     play(machine(2, learn=True), fixing("orders"))
     assert run.library.curate().counts == {"promoted": 1}
 
@@ -33,4 +33,4 @@ def test_old_sightings_leave_the_server(url, tmp_path, monkeypatch):
     run = Run(url, repo=tmp_path, learn=True)
     for number in range(12):
         play(run, fixing("cart", f"MODE=m{number} pytest {{test}}"))
-    assert len(learning.Memory(run._parts.store).sightings()) == 6
+    assert len(learning.Memory(run._store).sightings()) == 6

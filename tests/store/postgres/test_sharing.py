@@ -134,7 +134,7 @@ def test_a_server_that_is_killed_and_restarted_loses_and_doubles_nothing(
             step()
         done = [row for job in jobs for row in job.result()]
     for run in runs:
-        eventually(run.library._parts.store._outbox.deliver)
+        eventually(run.library._store._outbox.deliver)
     assert [(id, written) for id, written, recorded in done if not (written and recorded)] == []
     assert 0 < sum(written.spooled for _, written, _ in done) < len(done)
     assert sorted(c.trigger for c in runs[0].scribe.pending()) == sorted(
@@ -160,7 +160,7 @@ def test_an_outcome_counts_when_the_server_is_back_and_its_task_is_still_in_the_
         cluster.start()
         eventually(lambda: run.scribe.write(lesson(1)).spooled is False)
         assert run.record_outcome("t", passed=True)
-    eventually(lambda: run.library._parts.store._outbox.waiting() == 0)
+    eventually(lambda: run.library._store._outbox.waiting() == 0)
     counted = evidence(run.library, name).outside_trials
     assert (counted.passed, counted.settled) == (1, 1 + earlier)
     assert not run.record_outcome("unknown", passed=True)
@@ -212,7 +212,7 @@ def test_a_frozen_server_costs_one_timeout_and_what_it_had_been_sent_counts_once
             1,
         )
     monkeypatch.setattr(server, "TIMEOUT", 3)
-    eventually(lambda: run.library._parts.store._outbox.waiting() == 0)
+    eventually(lambda: run.library._store._outbox.waiting() == 0)
     assert len(run.scribe.pending()) == 3
     assert evidence(run.library, name).outside_trials.passed == 1
 
@@ -262,7 +262,7 @@ def test_many_threads_share_a_few_connections(machine, url, cluster):
 
 
 def test_threads_that_wait_for_an_editor_leave_it_the_server(machine, monkeypatch):
-    store, asked, ask_on = machine(1).library._parts.store, [], server.Server.ask_on
+    store, asked, ask_on = machine(1).library._store, [], server.Server.ask_on
 
     def wait(_):
         with pytest.raises(BusyError), store.editing(patience=0.2):
@@ -288,7 +288,7 @@ def test_a_connection_that_is_lost_while_room_is_made_costs_no_lesson(
 ):
     run = machine(1, capacity=1)
     assert run.scribe.write(lesson(1))
-    store = type(run.library._parts.store)
+    store = type(run.library._store)
     commit = store.commit
 
     def cut_off(*given):
@@ -349,7 +349,7 @@ def test_a_wrong_url_is_refused_and_its_password_is_shown_nowhere(url, spoil, ca
         said += [
             repr(run),
             repr(run.library),
-            repr(run.library._parts.location),
+            repr(run.library._location),
             repr(dropped),
             str(run.end_wave(0)),
         ]

@@ -1,8 +1,9 @@
 """Finding the entries that need a person, and carrying out that person's approvals and edits."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
+from pathlib import Path
 from typing import NamedTuple
 
 import attrs
@@ -22,13 +23,14 @@ from ..entries.entry import (
     text_digest,
     with_bookkeeping,
 )
-from ..library import checkout, shelves
+from ..entries.skill_file import tidy
+from ..library import checkout, lifecycle, shelves
 from ..library.ledger import Editor
 from ..library.succession import author
 from ..recall.cards import Card
 from ..store import paths
-from .parts import Parts
-from .verdicts import from_failed_tasks
+from ..store.interface import Store
+from .rules import recommended
 
 _MAX_RENAMES_SOUGHT = 50
 _FAILED = "the task that proposed it was later reported as failed"
@@ -54,7 +56,7 @@ class Concern(NamedTuple):
     matter: Matter
 
 
-def awaiting(parts: Parts, cards: Iterable[Card], failed: Container[str]) -> Iterator[Concern]:
+def awaiting(store: Store, cards: Iterable[Card], failed: Container[str]) -> Iterator[Concern]:
     """A concern for each entry that awaits approval.
 
     `failed` has the ids of the candidates whose task was reported as failed.
@@ -62,7 +64,7 @@ def awaiting(parts: Parts, cards: Iterable[Card], failed: Container[str]) -> Ite
     for card in cards:
         if card.key.startswith(f"{paths.AWAITING}/"):
             try:
-                kept = bookkeeping(shelves.load(parts.store, card.key).entry)
+                kept = bookkeeping(shelves.load(store, card.key).entry)
             except FormatError as error:
                 yield Concern(card.key, card.name, str(error), Matter.NOTICE)
                 continue
@@ -79,8 +81,8 @@ def awaiting(parts: Parts, cards: Iterable[Card], failed: Container[str]) -> Ite
 class Doubts:
     """Finds the entries that are stale in this checkout, or that a failed task proposed."""
 
-    def __init__(self, parts: Parts, failed: Container[str]) -> None:
-        self._top, self._failed = parts.catalog.top, failed
+    def __init__(self, top: Path, failed: Container[str]) -> None:
+        self._top, self._failed = top, failed
         self._new_names: dict[str, str] = {}
 
     def of(self, card: Card) -> list[str]:
@@ -101,15 +103,15 @@ class Doubts:
         return f" (renamed to {known[need]})" if known.get(need) else ""
 
 
-def approve(parts: Parts, editor: Editor, name: str, why: str) -> Change:
+def approve(
+    editor: Editor, top: Path, failed: Callable[[], Container[str]], name: str, why: str
+) -> Change:
     """Approve a waiting version or, if there is none, keep a doubted entry as it is."""
-    from ..library import lifecycle
-
-    if shelves.shelf_of(parts.store, name, (paths.AWAITING, paths.CANON)) == paths.CANON:
-        old = shelves.find(parts.store, name, (paths.CANON,))
+    if shelves.shelf_of(editor.store, name, (paths.AWAITING, paths.CANON)) == paths.CANON:
+        old = shelves.find(editor.store, name, (paths.CANON,))
         needs, digest = needs_of(old.entry), text_digest(old.entry)
-        missing = checkout.missing(parts.catalog.top, needs)
-        has_failed = author(old.entry) in from_failed_tasks(parts)
+        missing = checkout.missing(top, needs)
+        has_failed = author(old.entry) in failed()
         is_new = has_failed and bookkeeping(old.entry).reviewed != digest
         if (missing or is_new) and not is_held(old.entry):
             kept = tuple(need for need in needs if need not in missing)
@@ -118,13 +120,9 @@ def approve(parts: Parts, editor: Editor, name: str, why: str) -> Change:
     return lifecycle.approve(editor, name, why)
 
 
-def edit(parts: Parts, editor: Editor, key: str, description: str, body: str) -> Change:
+def edit(editor: Editor, top: Path, key: str, description: str, body: str) -> Change:
     """Store a person's new text for an entry. One that awaits approval still does."""
-    from ..curation.rules import recommended
-    from ..entries.skill_file import tidy
-    from ..library import lifecycle
-
-    old = shelves.load(parts.store, key)
+    old = shelves.load(editor.store, key)
     description, body = shorten(redact(description), MAX_DESCRIPTION), tidy(redact(body))
     if not (description and body):
         raise ConflictError("an entry needs a trigger on the first line, and a body below it")
@@ -133,14 +131,14 @@ def edit(parts: Parts, editor: Editor, key: str, description: str, body: str) ->
         return Change(action=ChangeAction.UNCHANGED, name=new.name, why="its text is the same")
     status = Status.TRIAL if new.status is Status.PROVEN else new.status
     new = attrs.evolve(new, version=new.version + 1, status=status)
-    needs = checkout.Repository(parts.catalog.top).needs(recommended(new))
+    needs = checkout.Repository(top).needs(recommended(new))
     # The old needs are kept, so that the entry stays stale if it still names a missing file.
     needs = tuple(dict.fromkeys((*needs_of(new), *needs)))
     new = with_bookkeeping(new, needs=needs, reviewed=text_digest(new), repeats=())
     return lifecycle.reshelve(editor, ChangeAction.EDITED, f"version {new.version}", old, new)
 
 
-def load(parts: Parts, key: str) -> Entry | None:
+def load(store: Store, key: str) -> Entry | None:
     with suppress(FormatError):
-        return shelves.load(parts.store, key).entry
+        return shelves.load(store, key).entry
     return None

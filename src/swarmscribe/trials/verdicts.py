@@ -1,8 +1,6 @@
 """Recording the outcomes that verifiers report, and applying the trials' verdicts to entries."""
 
 import math
-from collections.abc import Callable
-from typing import TypeVar
 
 from .._base.failures import (
     ChangedError,
@@ -20,15 +18,15 @@ from ..library import lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
 from ..recall.cards import Card
+from ..recall.catalog import Catalog
 from ..store import paths
-from ..trials import records, replay
-from ..trials.betting import Verdict
-from ..trials.evidence import Trial
-from ..trials.records import FAIR, MOSTLY, Stage, TaskOutcome
-from ..trials.replay import Replay
-from .parts import Parts
-
-T = TypeVar("T")
+from ..store.interface import Store
+from ..store.location import Location
+from . import records
+from .betting import Verdict
+from .evidence import Trial
+from .records import FAIR, MOSTLY, Stage, TaskOutcome
+from .replay import look
 
 _CANCELS = "tasks that get it are cancelled more often"
 _FINDINGS = {
@@ -40,27 +38,16 @@ _FINDINGS = {
 }
 
 
-def look(parts: Parts, question: Callable[[Replay], T]) -> T:
-    location = parts.location
-    path = paths.evidence_cache(location.usable_root, location.fingerprint)
-    return replay.look(parts.store, path, question)
-
-
-def from_failed_tasks(parts: Parts) -> set[str]:
-    """The ids of the candidates whose task turned out to have failed."""
-    return look(parts, Replay.from_failed_tasks) if parts.store.exists(records.LOG) else set()
-
-
 def report_outcome(
-    parts: Parts, task_id: str, run_id: str, passed: bool, cost: float | None
+    store: Store, location: Location, task_id: str, run_id: str, passed: bool, cost: float | None
 ) -> None:
     """Record a task's outcome. Raises if the task is unknown, or the outcome would not count."""
     task = records.stored_id(task_id)
     try:
         # Flush first, or spooled evidence could reach the store just after the query missed it.
-        if not parts.store.flush():
+        if not store.flush():
             raise StorageError("this machine has evidence that the store has yet to receive")
-        known = look(parts, lambda replay: replay.progress(task, run_id))
+        known = look(store, location, lambda replay: replay.progress(task, run_id))
     except NewerFormatError:
         raise
     except StorageError as error:
@@ -77,8 +64,7 @@ def report_outcome(
     if known.deadline is None and known.stage != stage:
         raise ConflictError(f"task {task!r} already counts as {known.stage}")
     if known.deadline is not None or (known.cost is None and cost is not None):
-        news = records.news_fields(TaskOutcome(stage, None, cost))
-        records.record(parts.store, "reported", task=task, run=run_id, **news)
+        records.append(store, records.Reported(task=task, run=run_id, stage=stage, cost_usd=cost))
 
 
 def finding(status: str, evidence: Trial) -> str:
@@ -113,16 +99,15 @@ def _calls(evidence: Trial) -> str:
     )
 
 
-def carry_out(parts: Parts, *, dry_run: bool = False) -> tuple[Change, ...]:
+def carry_out(store: Store, catalog: Catalog, *, dry_run: bool = False) -> tuple[Change, ...]:
     """Change each entry on which the evidence has decided."""
-    store = parts.store
     if not store.exists(records.LOG):
         return ()
-    if not (decided := look(parts, lambda replay: replay.evidence(due=True))):
+    if not (decided := look(store, catalog.location, lambda replay: replay.evidence(due=True))):
         return ()
     due = [
         (card, evidence)
-        for card in parts.catalog.cards()
+        for card in catalog.cards()
         if card.in_use and (evidence := decided.get(card.evidence_key))
         if finding(card.status, evidence) or _recovery_step(card.status, evidence)
     ]
@@ -164,7 +149,7 @@ def _on_passes(editor: Editor, old: Shelved, evidence: Trial) -> Change:
     elif evidence.verdict == Verdict.CANCELLED:
         action, new, why = ChangeAction.HELD, lifecycle.held(old.entry), cancellations(evidence)
     change = _commit(editor, action, why, old, new, evidence, evidence.wealth)
-    _record(editor, "decided", new, verdict=evidence.verdict)
+    _record(editor, records.Decided(key=evidence_key(new), name=new.name, verdict=evidence.verdict))
     return change
 
 
@@ -183,7 +168,10 @@ def _on_recovery(editor: Editor, old: Shelved, evidence: Trial) -> list[Change]:
         new = entry
     wealth = evidence.recoveries.wealth
     changes = [] if new == entry else [_commit(editor, action, why, old, new, evidence, wealth)]
-    _record(editor, "recovery-decided", new, verdict=evidence.recovery, favoured=is_favoured)
+    decided = records.RecoveryDecided(
+        key=evidence_key(new), name=new.name, verdict=evidence.recovery, favoured=is_favoured
+    )
+    _record(editor, decided)
     return changes
 
 
@@ -208,7 +196,7 @@ def _commit(
     return lifecycle.reshelve(editor, action, why, old, new, to=shelf, evidence=figures)
 
 
-def _record(editor: Editor, event: str, entry: Entry, **fields: object) -> None:
+def _record(editor: Editor, decision: records.Record) -> None:
     """Log a decision in the evidence, so that it is not made again after a person undoes it."""
     if not editor.dry_run:
-        records.record(editor.store, event, key=evidence_key(entry), name=entry.name, **fields)
+        records.append(editor.store, decision)

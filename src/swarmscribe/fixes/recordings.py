@@ -1,11 +1,9 @@
 """Learning from recorded runs: their fixes, and the proposals in what the agents said."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import attrs
 
@@ -16,20 +14,17 @@ from .._base.text import digest
 from ..calls.call import ToolCall, read_call
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
-from ..fixes.learning import Memory, Proposed, learn, recipe, sighted
-from ..fixes.mining import Confirmed, Sighting
-from ..fixes.steps import Step, StepLog
 from ..library.ledger import PATIENCE
 from ..scribe.answers import part
 from ..scribe.proposals import Proposal, from_proposal
 from ..scribe.queue import MAX_PROPOSALS, Dropped, Writer
 from ..scribe.shield import Shield, Tally
+from ..store.interface import Store
 from ..traces import MAX_TRACE_BYTES, read_trace
 from ..traces.records import RecordedRun
-from .curating import Curating
-
-if TYPE_CHECKING:
-    from ..curation.curators import Curator
+from .learning import Memory, Proposed, learn, recipe, sighted
+from .mining import Confirmed, Sighting
+from .steps import Step, keep_step
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 """In a folder, only files with these endings are read."""
@@ -43,20 +38,20 @@ _NO_CALLS = "no tool call was found in it, so its format may be one that cannot 
 class Study:
     """One call of `Library.learn`, on a file or a folder of recorded runs."""
 
-    curating: Curating
-    curator: "Curator | None"
+    store: Store
+    top: Path
+    curate: Callable[[], Report]
     dry_run: bool
     progress: Callable[[int, int], None] | None
 
     _changes: list[Change] = attrs.field(factory=list, init=False)
 
     def run(self, source: Path) -> Report:
-        parts = self.curating.parts
-        memory, sightings = Memory(parts.store), list[Sighting]()
+        memory, sightings = Memory(self.store), list[Sighting]()
         proposals: dict[Proposed, Proposal] = {}
         for file, run in self._runs(source):
             calls = [(call.agent, read_call(*call[2:])) for call in run.calls]
-            sightings += sighted(*_identity(file, run), _steps(calls), parts.catalog.top.as_posix())
+            sightings += sighted(*_identity(file, run), _steps(calls), self.top.as_posix())
             said = () if run.passed is False else run.said
             found = [p for text in said for p in part(text).proposals if not _is_echo(p, calls)]
             for proposal in found[:MAX_PROPOSALS]:
@@ -122,7 +117,7 @@ class Study:
 
     def _queue(self, trigger: str, build: Callable[[], Candidate], why: str = "") -> bool:
         if not self.dry_run:
-            store = self.curating.parts.store
+            store = self.store
             write = partial(Writer(store, Shield(Tally(store)), _CAPACITY).write, build, 0, "")
             if isinstance(result := write(), Dropped) and result.reason is Reason.QUEUE_FULL:
                 self._curate()
@@ -134,7 +129,7 @@ class Study:
         return True
 
     def _curate(self) -> None:
-        self._changes += self.curating.drain(self.curator, math.inf).changes
+        self._changes += self.curate().changes
 
     def _note(self, action: ChangeAction, name: str, why: str) -> None:
         self._changes.append(Change(action=action, name=redact(name), why=redact(why)))
@@ -163,7 +158,7 @@ def _is_echo(proposal: Proposal, calls: list[tuple[str, ToolCall]]) -> bool:
 
 
 def _steps(calls: list[tuple[str, ToolCall]]) -> list[Step]:
-    history = StepLog(limit=None)
+    steps: list[Step] = []
     for agent, call in calls:
-        history.add(agent, call)
-    return history.review()
+        keep_step(steps, agent, call)
+    return steps

@@ -7,16 +7,18 @@ from typing import NamedTuple
 import attrs
 
 from .._base.redaction import redact
+from ..curation.reviewing import Concern, Doubts, Matter, awaiting
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Status
 from ..library import ledger
 from ..recall.cards import Card
+from ..recall.catalog import Catalog
 from ..store import paths
-from ..trials.evidence import COURSE, Comparison, Trial
+from ..store.interface import Store
 from . import verdicts
-from .parts import Parts
-from .reviewing import Concern, Doubts, Matter, awaiting
-from .twins import is_trusted, trusted_twin
+from .enrolment import is_trusted, trusted_twin
+from .evidence import COURSE, Comparison, Trial
+from .replay import look
 
 HELD_UP_AFTER = 50
 UNUSED_AFTER = timedelta(days=30)
@@ -49,16 +51,22 @@ class Overview(NamedTuple):
     """Held-out tasks compared with the rest, by measure. It is empty if no run had a holdout."""
 
 
-def overview(parts: Parts, since: datetime) -> Overview:
-    now, store = datetime.fromtimestamp(time.time(), UTC), parts.store
-    known, holdout, failed = verdicts.look(
-        parts, lambda replay: (replay.evidence(), replay.holdout(), replay.from_failed_tasks())
+def overview(store: Store, catalog: Catalog, since: datetime) -> Overview:
+    now = datetime.fromtimestamp(time.time(), UTC)
+    known, holdout, failed = look(
+        store,
+        catalog.location,
+        lambda replay: (replay.evidence(), replay.holdout(), replay.from_failed_tasks()),
     )
     changed = store.listing(paths.CANON)
-    cards = sorted(parts.catalog.cards(), key=lambda card: card.name)
-    concerns, doubts, entries = list(awaiting(parts, cards, failed)), Doubts(parts, failed), []
+    cards = sorted(catalog.cards(), key=lambda card: card.name)
+    concerns, doubts, entries = (
+        list(awaiting(store, cards, failed)),
+        Doubts(catalog.top, failed),
+        [],
+    )
     waiting = [concern.name for concern in concerns]
-    untestable = _untestable(parts, cards, known)
+    untestable = _untestable(catalog, cards, known)
     for card in cards:
         if not card.key.startswith(f"{paths.AWAITING}/"):
             evidence = known.get(card.evidence_key, Trial())
@@ -92,7 +100,9 @@ def overview(parts: Parts, since: datetime) -> Overview:
     )
 
 
-def _untestable(parts: Parts, cards: list[Card], known: dict[str, Trial]) -> dict[str, list[str]]:
+def _untestable(
+    catalog: Catalog, cards: list[Card], known: dict[str, Trial]
+) -> dict[str, list[str]]:
     """The reason for review of each entry that has a trusted twin, by the entry's key.
 
     Checking an entry costs a search. So in a large library, only the entries for which a task has
@@ -103,7 +113,7 @@ def _untestable(parts: Parts, cards: list[Card], known: dict[str, Trial]) -> dic
     tested = [card for card in cards if card.in_use and not is_trusted(card)]
     if len(cards) > _FEW:
         tested = [card for card in tested if known.get(card.evidence_key, Trial()).has_trusted_twin]
-    twins = ((card, trusted_twin(parts.catalog, card)) for card in tested)
+    twins = ((card, trusted_twin(catalog, card)) for card in tested)
     return {
         card.key: [
             f"it cannot be tested, since its twin {twin.name} is trusted: `fold` it into that"
