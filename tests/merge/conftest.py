@@ -12,11 +12,13 @@ from swarmscribe.merge import (
     client,
     update_verification,
 )
+from swarmscribe.merge.records import PullRequest
 
 from ..support import git, write
 from .stand_in import StandIn
 
 SETTINGS = Settings(roles=Roles(implementer="impl-app", reviewer="review-app[bot]"))
+HEAD = "a" * 40
 SHOP = 'test "$1" = 17 || { echo no such order; exit 2; }\necho refund of 8.00\n'
 
 
@@ -81,6 +83,13 @@ def proof(head="4f2a9c1", **fields):
     given = {"surface": "local stack", "command": "sh shop.sh 17", "observed": "a refund"}
     given |= {"link": "https://ci.example.com/1", "negative_control": "order 0 → no such order"}
     return Proof(head=head, **given | fields)
+
+
+def pull_request(**fields):
+    given = {"id": "", "number": 1, "url": "", "author": None, "body": "", "head": HEAD, "base": ""}
+    return PullRequest(
+        **given | {"state": "OPEN", "draft": False, "mergeable": "MERGEABLE"} | fields
+    )
 
 
 @pytest.fixture

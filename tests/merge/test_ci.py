@@ -5,9 +5,10 @@ import json
 import pytest
 from hypothesis import given, strategies as st
 
-from swarmscribe.merge import Refusal
-from swarmscribe.merge.checks import Check, Required, RequiredCheck, Suite, current, expected, unmet
+from swarmscribe.merge import Refusal, Settings, ci
+from swarmscribe.merge.records import Check, Required, RequiredCheck, Suite
 
+from .conftest import pull_request
 from .stand_in import account
 
 RUNNING = {"status": "IN_PROGRESS", "conclusion": None}
@@ -211,7 +212,8 @@ def test_no_unfinished_run_hides_a_failure_that_it_has_not_repeated(later, rando
         suites.append(first._replace(run=run, **RUNNING))
         checks += [Check(name, result, suites[-1]) for name, result in jobs]
     random.shuffle(checks)
-    assert [found.waits for found in unmet(current(checks, ["a"], suites), "0" * 40)] == [False]
+    found = ci.unmet(pull_request(checks=checks, suites=suites), Settings(ignore_checks="a"))
+    assert [each.waits for each in found] == [False]
 
 
 _names = st.sets(st.sampled_from("abcd"))
@@ -219,8 +221,10 @@ _names = st.sets(st.sampled_from("abcd"))
 
 @given(_names, _names, _names)
 def test_passing_checks_are_green_just_when_each_required_one_has_run(ran, required, ignored):
-    checks = current([Check(name, "success") for name in ran], list(ignored))
+    checks = [Check(name, "success") for name in ran]
     rules = Required(tuple(map(RequiredCheck, required)))
-    found = unmet([*checks, *expected(checks, rules, list(ignored), [])], "0" * 40)
+    found = list(
+        ci.unmet(pull_request(checks=checks, required=rules), Settings(ignore_checks=ignored))
+    )
     assert (not found) == (bool(ran - ignored) and required <= ran | ignored)
     assert all(each.waits for each in found)

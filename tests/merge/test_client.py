@@ -6,8 +6,7 @@ import pytest
 from graphql import build_schema, parse, validate
 from hypothesis import example, given, strategies as st
 
-from swarmscribe.merge import Gate, GitHub, GitHubError, client, queries
-from swarmscribe.merge.client import endpoint
+from swarmscribe.merge import Gate, GitHub, GitHubError, client
 
 from ..strategies import fewer, nouns
 from ..support import make_repo, write
@@ -31,13 +30,10 @@ def answering(status, body=None, **headers):
 @pytest.mark.skipif(not REAL_SCHEMA.exists(), reason="GitHub's schema is not beside this checkout")
 def test_every_query_is_valid_by_githubs_schema():
     schema = build_schema(REAL_SCHEMA.read_text(encoding="utf-8"), assume_valid=True)
-    texts = {
-        name: text for name, text in vars(queries).items() if name.isupper() and name[0] != "_"
-    }
+    values = [getattr(value, "text", value) for value in vars(client).values()]
+    texts = [text for text in values if str(text).startswith(("query(", "mutation("))]
     assert len(texts) == 17
-    assert {name: validate(schema, parse(text)) for name, text in texts.items()} == {
-        n: [] for n in texts
-    }
+    assert [error for text in texts for error in validate(schema, parse(text))] == []
 
 
 @pytest.mark.parametrize(
@@ -107,7 +103,11 @@ def test_partial_data_is_never_ready(approved, request_number):
     approved.github.script = [None] * request_number + [with_an_error]
     unmet = approved.unmet()
     # A person can name the required checks in place of the branch's rules.
-    about_rules = damaged[0] in (queries.RULES, queries.PROTECTION, queries.PUBLIC_PROTECTION)
+    about_rules = damaged[0] in (
+        client.RULES.text,
+        client.PROTECTION.text,
+        client.PUBLIC_PROTECTION.text,
+    )
     assert unmet == [("data", "person" if about_rules else "github")]
 
 
@@ -163,7 +163,8 @@ def test_any_address_of_a_server_leads_to_its_endpoint(name, port, path):
         f"{name}.ghe.com": f"https://api.{name}.ghe.com/graphql",
         f"{name}.example{port}": f"https://{name}.example{port}/api/graphql",
     }.items():
-        assert set(map(endpoint, (host + path, f"https://{host}{path}", expected))) == {expected}
+        for url in (host + path, f"https://{host}{path}", expected):
+            assert repr(GitHub("o/r", url=url)) == f"GitHub('o/r', url={expected!r})"
 
 
 def test_a_token_goes_to_no_host_that_the_user_did_not_name(tmp_path):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, strategies as st
 from markdown_it import MarkdownIt
 
-from swarmscribe._base import diffs
 from swarmscribe.merge import Finding
-from swarmscribe.merge.findings import as_text, as_thread, shown_lines
+from swarmscribe.merge.reading import shown_lines
+from swarmscribe.merge.review import as_text, as_thread
 
 from ..support import git
 
@@ -34,7 +34,7 @@ def review(world, findings):
 
 
 def test_the_shown_lines_are_those_of_gits_own_diff(changed):
-    shown = shown_lines(diffs.between(changed.work, "main", "feature", ()))
+    shown = shown_lines(changed.work, "main", "feature")
     assert shown["long.txt"] == [range(7, 21), range(27, 33)]
     for path, spans in shown.items():
         assert list(filter(None, spans)) == list(changed.github.hunks(path))

@@ -4,15 +4,23 @@ import attrs
 import pytest
 from hypothesis import example, given, strategies as st
 
-from swarmscribe.merge import Line, Reply, Roles, Thread, judge_thread, update_verification
-from swarmscribe.merge.checks import Check, current, unmet
+from swarmscribe.merge import (
+    Line,
+    Reply,
+    Roles,
+    Settings,
+    Thread,
+    ci,
+    judge_thread,
+    update_verification,
+)
+from swarmscribe.merge.reading import parse_check
+from swarmscribe.merge.records import Account, Commit, Review, Snapshot
 from swarmscribe.merge.rules import judge
-from swarmscribe.merge.settings import Account
-from swarmscribe.merge.snapshot import Commit, PullRequest, Review, Snapshot
 
 from ..strategies import in_any_case
 from ..support import DATA
-from .conftest import SETTINGS, proof
+from .conftest import HEAD, SETTINGS, proof, pull_request
 
 THREADS = json.loads((DATA / "cases/threads.json").read_text())
 
@@ -66,12 +74,12 @@ def run(conclusion, status="COMPLETED", name="test", id=1, run=1, workflow="W"):
     started = {"databaseId": run, "event": "push", "workflow": {"id": workflow, "name": workflow}}
     node = {"__typename": "CheckRun", "name": name, "status": status, "conclusion": conclusion}
     suite = {"app": None, "workflowRun": started}
-    return Check.from_graphql(node | {"databaseId": id, "startedAt": None, "checkSuite": suite})
+    return parse_check(node | {"databaseId": id, "startedAt": None, "checkSuite": suite})
 
 
 def context(state, at="1"):
     node = {"__typename": "StatusContext", "context": "deploy", "state": state, "createdAt": at}
-    return Check.from_graphql(node)
+    return parse_check(node)
 
 
 RED = (
@@ -102,7 +110,7 @@ _states = st.sampled_from(STATES[:3]) | st.sampled_from(STATES)
 
 
 def colour(checks):
-    found = unmet(current(checks, ["gate"]), "a" * 40)
+    found = list(ci.unmet(pull_request(checks=checks), Settings(ignore_checks="gate")))
     return "green" if not found else "wait" if found[0].waits else "red"
 
 
@@ -140,7 +148,7 @@ def test_a_later_run_replaces_a_red_check_only_of_its_own_workflow(conclusion, n
     assert colour([earlier, run("SUCCESS", id=2, run=2)]) == ("green" if same else "red")
 
 
-HEAD, OLD = "a" * 40, "b" * 40
+OLD = "b" * 40
 REVIEWER = Account("Bot", "review-app")
 THERMO = f"simplify once at {OLD}: 1 applied; review passes at the final head {OLD}: no findings."
 LINES = [proof(OLD).as_line(), proof(OLD).as_line(verified_by="a re-run"), Line("Thermo", THERMO)]
@@ -183,6 +191,6 @@ def test_a_snapshot_is_ready_exactly_when_no_rule_is_broken(broken):
         body = update_verification(body, line)
     commits = {HEAD: Commit(HEAD, "f", ()), OLD: Commit(OLD, "f", facts.pop("since"))}
     has_handoff, done = facts.pop("has_handoff"), facts.pop("done")
-    pull = PullRequest(id="", number=1, url="", author=None, body=body, head=HEAD, base="", **facts)
+    pull = pull_request(body=body, **facts)
     snapshot = Snapshot(pull=pull, commits=commits, files=("a.py",), has_handoff=has_handoff)
     assert (judge(snapshot, SETTINGS, reviewer_done=done).state == "ready") == (not broken)

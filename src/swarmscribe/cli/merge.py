@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import attrs
 import click
 
+from .._base.converter import converter, structure
 from .._base.failures import FormatError, describe
 from .._base.processes import CommandModel
 from ..merge import Finding, Line, Refusal, Reply, State, diff_fingerprint
@@ -24,7 +25,9 @@ _sink = click.option(
 )
 
 
-class _Group(click.Group):
+class _RefusalReporter(click.Group):
+    """A group that prints each rule that refused one of its commands."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -34,7 +37,7 @@ class _Group(click.Group):
             ctx.exit(1)
 
 
-@click.group(cls=_Group, commands=proofs.COMMANDS)
+@click.group(cls=_RefusalReporter, commands=proofs.COMMANDS)
 def merge() -> None:
     """Check a pull request's proofs, reviews and approval.
 
@@ -58,7 +61,8 @@ def status(number: int, reviewer_done: bool, as_json: bool, place: Place) -> Non
     """
     found = place.gate(number).status(reviewer_done=reviewer_done)
     if as_json:
-        say_json({"state": found.state, "next_actor": found.next_actor} | attrs.asdict(found))
+        summary = {"state": found.state, "next_actor": found.next_actor}
+        say_json(summary | converter.unstructure(found))
     else:
         say(str(found))
     click.get_current_context().exit(_EXIT_CODES[found.state])
@@ -107,10 +111,9 @@ def reply(
     if bool(fixed_in) + not_a_defect + still_open != 1:
         raise click.UsageError("give one of --fixed-in, --not-a-defect and --still-open")
     other = Reply.not_a_defect if not_a_defect else Reply.still_open
-    place.gate(number).reply(
-        thread, text := Reply.fixed(fixed_in, note) if fixed_in else other(note)
-    )
-    say(str(text))
+    answer = Reply.fixed(fixed_in, note) if fixed_in else other(note)
+    place.gate(number).reply(thread, answer)
+    say(str(answer))
 
 
 @merge.command()
@@ -129,18 +132,22 @@ def review(
     number: int, reviewed: str, findings: BinaryIO | None, summary: str, dry_run: bool, place: Place
 ) -> None:
     """Submit this round's review, whose verdict the rules choose."""
-    try:
-        items = (
-            [Finding(**item) for item in json.loads(proofs.read_given(findings))]
-            if findings
-            else []
-        )
-    except (ValueError, TypeError, RecursionError) as error:
-        raise FormatError(
-            f"the findings must be an array of path, line and body: {error.args[0]}"
-        ) from None
+    items = _read_findings(findings) if findings else []
     built = place.gate(number).review(reviewed, findings=items, summary=summary, dry_run=dry_run)
     say(f"{built.event}\n\n{built.body}")
+
+
+def _read_findings(file: BinaryIO) -> list[Finding]:
+    expected = "the findings must be an array of path, line and body"
+    try:
+        items = json.loads(proofs.read_given(file))
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{expected}: {error}") from None
+    findings = structure(items, list[Finding], expected)
+    # A misspelt `correctness` would otherwise turn a minor finding into a request for changes.
+    if unknown := set().union(*items) - attrs.fields_dict(Finding).keys():
+        raise FormatError(f"{expected}: {min(unknown)!r:.60} is not a field of a finding")
+    return findings
 
 
 @merge.command("line")
@@ -196,15 +203,8 @@ def ready(
             warn(f"The queue did not take it: {describe(error)}")
 
     gate, sink = place.gate(number), _program(sink_command)
-    say(
-        gate.ready(
-            key,
-            reviewer_done=reviewer_done,
-            post=post,
-            sink=sink,
-            queue=queue if queue_command else None,
-        )
-    )
+    last = queue if queue_command else None
+    say(gate.ready(key, reviewer_done=reviewer_done, post=post, sink=sink, queue=last))
 
 
 @merge.command()
@@ -221,28 +221,14 @@ def ready(
 @_sink
 @merge_options.place()
 def production(
-    number: int,
-    surface: str,
-    command: str,
-    observed: str,
-    link: str,
-    pending: str | None,
-    sink_command: str | None,
-    place: Place,
+    number: int, pending: str | None, sink_command: str | None, place: Place, **check: str
 ) -> None:
     """After the merge, record the check in production."""
     gate = place.gate(number)
     if pending is not None:
         gate.update(Line("Production", f"pending {pending}"))
         raise click.ClickException(line(f"sign-off is refused: the check is pending {pending}"))
-    sink = _program(sink_command)
-    say(
-        str(
-            gate.production(
-                surface=surface, command=command, observed=observed, link=link, sink=sink
-            )
-        )
-    )
+    say(str(gate.production(**check, sink=_program(sink_command))))
 
 
 @merge.command()

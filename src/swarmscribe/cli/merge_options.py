@@ -12,44 +12,44 @@ import click
 from .._base.git import GitError
 from ..comprehension import Outcome, recorded_outcome
 from ..merge import Actor, Gate, GitHub, Roles, Rule, Settings, Unmet
-from ..merge.client import configured_url
-from ..merge.gate import repository_of
+from ..merge.client import configured_url, repository_of
 from . import options
 
-Command = Callable[..., None]
+_Command = Callable[..., None]
 
-_ROLES = [field.name for field in attrs.fields(Roles)]
-
-
-def _option(name: str, text: str, **more: Any) -> Callable[[Command], Command]:
-    variable = "SWARMSCRIBE_MERGE_" + name.replace("-", "_").upper()
-    return click.option(f"--{name}", envvar=variable, help=text, **more)
+_ROLES = list(attrs.fields_dict(Roles))
 
 
-class _Name(click.types.StringParamType):
+class _QuotableName(click.types.StringParamType):
     def split_envvar_value(self, rv: str) -> list[str]:
         """Names are separated by white space, so one that has a space goes in double quotes."""
         return [quoted or bare for quoted, bare in re.findall(r'"([^"]+)"|(\S+)', rv)]
 
 
-def _names(name: str, text: str) -> Callable[[Command], Command]:
-    return _option(name, text, type=_Name(), multiple=True, metavar="NAME")
+def _keep(context: click.Context, option: click.Parameter, value: object) -> None:
+    context.meta.setdefault(__name__, {})[option.name] = value
+
+
+def _option(name: str, text: str, **more: Any) -> Callable[[_Command], _Command]:
+    """An option whose value goes to the `Place`, and not to the command."""
+    variable = "SWARMSCRIBE_MERGE_" + name.replace("-", "_").upper()
+    return click.option(
+        f"--{name}", envvar=variable, help=text, expose_value=False, callback=_keep, **more
+    )
+
+
+def _names(name: str, text: str) -> Callable[[_Command], _Command]:
+    return _option(name, text, type=_QuotableName(), multiple=True, metavar="NAME")
+
+
+def _folder(name: str, text: str, default: str) -> Callable[[_Command], _Command]:
+    return _option(name, f"{text} Default: {default}", default=default, metavar="FOLDER")
 
 
 _LOCAL = [
     options.repo,
-    _option(
-        "handoff-folder",
-        "Where the handoffs are. Default: .legion/",
-        default=".legion/",
-        metavar="FOLDER",
-    ),
-    _option(
-        "learnings-folder",
-        "Where the learnings are. Default: docs/solutions/",
-        default="docs/solutions/",
-        metavar="FOLDER",
-    ),
+    _folder("handoff-folder", "Where the handoffs are.", Settings().handoff_folder),
+    _folder("learnings-folder", "Where the learnings are.", Settings().learnings_folder),
 ]
 _REMOTE = [
     _option(
@@ -83,11 +83,8 @@ _REMOTE = [
 class Place:
     """Where a command works, as its options say."""
 
+    repo: Path
     given: dict[str, Any]
-
-    @property
-    def repo(self) -> str:
-        return str(self.given["repo"])
 
     @property
     def settings(self) -> Settings:
@@ -103,45 +100,34 @@ class Place:
     def gate(self, number: int) -> Gate:
         url = self.given["github_url"] or configured_url()
         try:
-            name = self.given["repository"] or repository_of(Path(self.repo), "origin", url)
+            name = self.given["repository"] or repository_of(self.repo, "origin", url)
         except GitError:
-            raise click.UsageError(
-                "there is no origin here: give --repository OWNER/NAME"
-            ) from None
+            why = "there is no origin here: give --repository OWNER/NAME"
+            raise click.UsageError(why) from None
         github = GitHub(name, url=url, page_size=self.given["page_size"])
-        return Gate(
-            number,
-            repo=self.repo,
-            github=github,
-            settings=self.settings,
-            requirements=[self._comprehension],
-        )
+        own = [self._comprehension]
+        return Gate(number, repo=self.repo, github=github, settings=self.settings, requirements=own)
 
     def _comprehension(self, head: str) -> list[Unmet]:
         if not (plan := self.given["require_comprehension"]):
             return []
         outcome = recorded_outcome(self.repo, plan)
-        if outcome in (
-            Outcome.PASS,
-            Outcome.RETRY,
-            *[Outcome.SKIPPED] * self.given["allow_skipped"],
-        ):
+        allowed_skip = outcome is Outcome.SKIPPED and self.given["allow_skipped"]
+        if allowed_skip or outcome in (Outcome.PASS, Outcome.RETRY):
             return []
         why = f"plan {plan} has {f'the outcome {outcome}' if outcome else 'no recorded outcome'}"
         return [Unmet(Rule.COMPREHENSION, Actor.PERSON, why, waits=outcome is None)]
 
 
-def place(*, remote: bool = True) -> Callable[[Command], Command]:
+def place(*, remote: bool = True) -> Callable[[_Command], _Command]:
     """Adds the options, and passes them on as the one argument `place`."""
 
-    def decorate(command: Command) -> Command:
-        own = command.__annotations__.keys()
-
+    def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
-        def wrapper(**given: Any) -> None:
-            command(place=Place(given), **{key: given[key] for key in given if key in own})
+        def wrapper(repo: str, **own: Any) -> None:
+            command(place=Place(Path(repo), click.get_current_context().meta[__name__]), **own)
 
-        decorated: Command = wrapper
+        decorated: _Command = wrapper
         for option in reversed(_LOCAL + _REMOTE * remote):
             decorated = option(decorated)
         return decorated

@@ -1,7 +1,6 @@
 """The `merge` commands that make and check proofs and handoffs."""
 
 import os
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
@@ -9,17 +8,9 @@ import click
 from .._base.disk import MAX_BYTES, json_object
 from .._base.git import GitError, commit_id
 from .._base.text import decode
-from ..merge import (
-    Actor,
-    Refusal,
-    Rule,
-    Unmet,
-    check_handoff,
-    handoffs,
-    history,
-    prove as run_proof,
-    read_handoff,
-)
+from ..merge import Actor, Refusal, Rule, Unmet, check_handoff, read_handoff, write_handoff
+from ..merge.proofs import handoff_or_empty, prove as run_proof
+from ..merge.reading import touched_since
 from . import merge_options, options
 from .merge_options import Place
 from .output import say, warn
@@ -54,58 +45,37 @@ def _actions_run() -> str | None:
 @click.option("--pr", type=click.IntRange(min=1), help="Set its E2E line in this pull request.")
 @options.seconds("--timeout", 600.0, "Seconds that each shell line may take.")
 @merge_options.place()
-def prove(
-    surface: str,
-    command: str,
-    negative: str,
-    criterion: str | None,
-    refusal: str | None,
-    link: str | None,
-    verified_by: str | None,
-    handoff: bool,
-    pr: int | None,
-    timeout: float,
-    place: Place,
-) -> None:
+def prove(verified_by: str | None, handoff: bool, pr: int | None, place: Place, **run: Any) -> None:
     """Run a command that shows the change working, and record it.
 
     It also runs a negative control, which is a shell line with broken input that must fail.
     """
-    if link is None:
+    if run["link"] is None:
         raise click.UsageError("give --link: a URL at which the run can be seen")
     repo, settings = place.repo, place.settings
-    proof = run_proof(
-        repo,
-        surface=surface,
-        command=command,
-        negative=negative,
-        link=link,
-        refusal=refusal,
-        timeout=timeout,
-        settings=settings,
-        criterion=criterion,
-    )
+    proof = run_proof(repo, settings=settings, **run)
     line = proof.as_line(verified_by=verified_by)
     say(str(line))
     if handoff:
         phase = "implement" if verified_by is None else "test"
-        earlier = handoffs.existing(repo, phase, settings).get("proof")
+        earlier = handoff_or_empty(repo, phase, settings).get("proof")
         kept = [
             item
             for item in (earlier if isinstance(earlier, list) else [])
-            if _survives(item, place) and item.get("command") != proof.command
+            if _is_current(item, place) and item.get("command") != proof.command
         ]
         fields: dict[str, Any] = {"proof": [*kept, proof.as_json()], "noSurface": None}
         if verified_by is not None:
             fields["implementerProof"] = {"verdict": "verified", "how": verified_by}
-        handoffs.write_handoff(repo, phase, fields, settings=settings)
+        write_handoff(repo, phase, fields, settings=settings)
     if pr is not None:
         place.gate(pr).update(line)
 
 
-def _survives(proof: Any, place: Place) -> bool:
+def _is_current(proof: Any, place: Place) -> bool:
+    """Whether only handoffs and learnings have changed since a handoff's proof was made."""
     try:
-        since = history.touched_since(Path(place.repo), proof["headSha"].strip(), "HEAD")
+        since = touched_since(place.repo, proof["headSha"].strip(), "HEAD")
     except (GitError, LookupError, TypeError, AttributeError):
         return False
     own = place.settings.handoff_folder, place.settings.learnings_folder
@@ -118,7 +88,7 @@ def _is_untraceable(proof: dict[str, Any], place: Place) -> bool:
     Legion asks only that a handoff is whole. The gate still checks the commit of each E2E line.
     """
     try:
-        commit_id(Path(place.repo), proof["headSha"].strip())
+        commit_id(place.repo, proof["headSha"].strip())
     except GitError:
         return proof.get("link") is None
     return False
@@ -138,12 +108,12 @@ def handoff(phase: str, file: BinaryIO | None, place: Place) -> None:
     repo, settings = place.repo, place.settings
     if file is not None:
         fields = json_object(read_given(file), "what --set names")
-        say(f"Wrote {handoffs.write_handoff(repo, phase, fields, settings=settings)}")
+        say(f"Wrote {write_handoff(repo, phase, fields, settings=settings)}")
     found = read_handoff(repo, phase, settings=settings)
-    implement = handoffs.existing(repo, "implement", settings) if phase == "test" else None
+    implement = handoff_or_empty(repo, "implement", settings) if phase == "test" else None
     if unmet := check_handoff(phase, found, implement=implement):
         raise Refusal(unmet)
-    if found.get("proof") and not any(_survives(item, place) for item in found["proof"]):
+    if found.get("proof") and not any(_is_current(item, place) for item in found["proof"]):
         if not all(_is_untraceable(item, place) for item in found["proof"]):
             actor = Actor.TESTER if phase == "test" else Actor.IMPLEMENTER
             why = "the code has changed since the proof was made"

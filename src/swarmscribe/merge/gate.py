@@ -1,9 +1,9 @@
 """`Gate`, which reads a pull request from git and GitHub, applies the rules, and writes back."""
 
-import os
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
 
 import attrs
@@ -11,24 +11,32 @@ import attrs
 from .._base import arguments
 from .._base.disk import StrPath
 from .._base.failures import FormatError, NotFoundError, describe, log
-from .._base.git import commit_id, git, normalise_url
+from .._base.git import commit_id
 from .._base.markdown import code
 from .._base.redaction import redact
-from . import ci, facts, history, queries, reading, review, rules
-from .client import GitHub, GitHubError, RejectedError, UncertainError, configured_url, is_denial
-from .findings import Finding, Shown, as_thread
-from .proofs import Proof, is_blank
-from .review import Submission
-from .section import CI, PRODUCTION, TESTER, THREADS, Line, read_verification, update_verification
-from .settings import Settings
-from .snapshot import PullRequest, Snapshot, shas_in
-from .status import Actor, Refusal, Rule, Status, Unmet
-from .threads import Reply, judge_thread
+from . import ci, client, reading, rules
+from .client import GitHub, GitHubError, RejectedError, UncertainError
+from .proofs import is_blank
+from .records import (
+    Actor,
+    PullRequest,
+    Refusal,
+    Rule,
+    Settings,
+    ShownLines,
+    Snapshot,
+    Status,
+    Thread,
+    Unmet,
+)
+from .review import Finding, Reply, Submission, as_thread, judge_thread, submission, threads_line
+from .section import PRODUCTION, Line, read_verification, update_verification
 
 Sink = Callable[[str], object]
 
-_MAX_NAMED = 60
 _MAX_REVIEW = 65_536
+_STATES = {"APPROVE": "APPROVED", "COMMENT": "COMMENTED", "REQUEST_CHANGES": "CHANGES_REQUESTED"}
+"""For each verdict, the state in which GitHub lists the review."""
 _MISPLACED = re.compile(r"(?i)\b(diff|hunk|line|path|position)\b")
 _TO_RESOLVE = "to resolve threads, a token needs `contents: write` and `pull-requests: write`"
 _SIGNED = "<!-- swarmscribe: production check -->"
@@ -122,20 +130,10 @@ class Gate:
             GitHubError: The list of threads cannot be read in full. Nothing is resolved then.
         """
         gaps: list[str] = []
-        results = []
-        for thread in reading.threads(self._github, self._number, gaps):
-            if gaps:
-                break
-            if not thread.resolved:
-                judged = judge_thread(thread, self._settings.roles)
-                problem = self._resolve(thread.id) if judged.resolve and not dry_run else ""
-                resolved, why = judged.resolve and not problem, problem or judged.why
-                results.append(
-                    Resolution(url=thread.url, resolved=resolved, why=why, refused=bool(problem))
-                )
+        threads = self._reader.threads(gaps)
         if gaps:
             raise GitHubError(gaps[0])
-        return results
+        return [self._resolution(thread, dry_run) for thread in threads if not thread.resolved]
 
     def reply(self, thread: str, reply: Reply) -> None:
         """Answer a review thread as the reviewer, unless its newest comment is already that answer.
@@ -150,7 +148,7 @@ class Gate:
                 by a bot that has no role.
         """
         roles = self._settings.roles
-        every = reading.threads(self._github, self._number, [])
+        every = self._reader.threads([])
         if (found := next((t for t in every if thread in (t.id, t.url)), None)) is None:
             raise NotFoundError(f"#{self._number} has no thread {thread!r:.120}")
         opener = found._opener
@@ -158,7 +156,7 @@ class Gate:
             why = "the reviewer answers only its own threads and outside bots'"
             raise Refusal([Unmet(Rule.THREADS, Actor.PERSON, why)])
         if found._reply != str(reply):
-            self._github._mutate(queries.REPLY, id=found.id, body=str(reply))
+            self._github._mutate(client.REPLY, id=found.id, body=str(reply))
 
     def review(
         self,
@@ -192,15 +190,16 @@ class Gate:
         if not re.fullmatch("[0-9a-f]{40,64}", reviewed):
             reviewed = commit_id(self._repo, reviewed)
         snapshot = self._snapshot(reviewed)
-        pull = self._in_state(snapshot.pull, "OPEN")
+        pull = _in_state(snapshot.pull, "OPEN")
         if pull.head not in snapshot.commits:
             raise Refusal(Unmet(Rule.DATA, Actor.PERSON, gap) for gap in pull.gaps)
-        lines, given = read_verification(pull.body), list(findings)
-        shown = history.shown(self._repo, pull) if given else {}
-        built, all_in_body = (
-            review.build(snapshot, self._settings, lines, reviewed, given, summary, places)
-            for places in (shown, {})
+        faults, awaited = rules.for_review(snapshot, self._settings)
+        given = list(findings)
+        shown = reading.shown_lines(self._repo, pull.base, pull.head) if given else {}
+        build = partial(
+            submission, snapshot, self._settings, reviewed, given, summary, faults, awaited
         )
+        built, all_in_body = build(shown), build({})
         if dry_run:
             return built
         if all_in_body != built and self._is_submitted(all_in_body):
@@ -224,11 +223,11 @@ class Gate:
             FormatError: `update_verification` cannot set the line in this body.
             GitHubError: GitHub refused the edit, or the line was not in the body afterwards.
         """
-        pull = reading.basics(self._github, self._number)
+        pull = self._reader.basics()
         if (body := update_verification(pull.body, line)) != pull.body:
             with suppress(UncertainError):
-                self._github._mutate(queries.SET_BODY, id=pull.id, body=body)
-            if self._lines().get(line.label) != line:
+                self._github._mutate(client.SET_BODY, id=pull.id, body=body)
+            if read_verification(self._reader.basics().body).get(line.label) != line:
                 raise GitHubError(f"the {line.label} line did not stay in the body: try again")
 
     def refresh(self, resolutions: Iterable[Resolution] = ()) -> None:
@@ -241,11 +240,11 @@ class Gate:
             FormatError: `update_verification` cannot set the lines in this body.
             GitHubError: The pull request cannot be read in full, or the edit failed.
         """
-        pull = reading.whole(self._github, self._number)
+        pull = self._reader.whole()
         if pull.gaps:
             raise GitHubError(pull.gaps[0])
         self.update(ci.line(pull, self._settings))
-        self.update(facts.threads_line(pull.threads, [str(result) for result in resolutions]))
+        self.update(threads_line(pull.threads, [str(result) for result in resolutions]))
 
     def recheck(self) -> Line:
         """Note that the tester checked the change again after a rebase or merge left it the same.
@@ -261,23 +260,7 @@ class Gate:
                 not green.
             FormatError: The Verification section cannot be read or updated.
         """
-        snapshot = self._snapshot()
-        pull, lines = snapshot.pull, read_verification(snapshot.pull.body)
-        unmet = [
-            *facts.missing_proofs(lines),
-            *(
-                u
-                for u in facts.stale_proofs(lines, snapshot, self._settings)
-                if u.rule is Rule.PROOF
-            ),
-            *ci.unmet(pull, self._settings),
-        ]
-        if unmet:
-            raise Refusal(unmet)
-        old = lines[TESTER]
-        kept = [text for text in old.details if not re.match(r"[\w-]+ re-check ", text)]
-        note = facts.recheck_note(Proof.from_line(old).head[:12], pull.head[:12])
-        self.update(line := attrs.evolve(old, details=[*kept, note]))
+        self.update(line := rules.rechecked(self._snapshot(), self._settings))
         return line
 
     def ready(
@@ -316,7 +299,7 @@ class Gate:
             raise ValueError("a queue may lose a message: post it, or give a durable sink, too")
         refused = [result for result in self.resolve_threads() if result.refused]
         snapshot = self._snapshot()
-        self._in_state(snapshot.pull, "OPEN")
+        _in_state(snapshot.pull, "OPEN")
         status = self._judge(snapshot, reviewer_done)
         unmet = [*(Unmet(Rule.THREADS, Actor.MERGER, str(r)) for r in refused), *status.unmet]
         if unmet or status.approved_at is None:
@@ -358,16 +341,16 @@ class Gate:
             FormatError: `surface`, `command` or `observed` is blank, or the Verification section
                 cannot be read or updated.
         """
-        pull = self._in_state(reading.basics(self._github, self._number), "MERGED")
+        pull = _in_state(self._reader.basics(), "MERGED")
         recorded = read_verification(pull.body).get(PRODUCTION)
-        if recorded and not any(facts.production(recorded, pull.merge_commit)):
+        if recorded and not any(rules.production(recorded, pull.merge_commit)):
             return recorded
         for name, value in (("surface", surface), ("command", command), ("observed", observed)):
             if is_blank(value):
                 raise FormatError(f"{name} is blank")
         text = f"{surface} — ran {code(command)}, observed {observed}"
         line = Line(PRODUCTION, redact(f"{text}, at merge commit {pull.merge_commit}. {link}"))
-        if unmet := list(facts.production(line, pull.merge_commit)):
+        if unmet := list(rules.production(line, pull.merge_commit)):
             raise Refusal(unmet)
         self._comment(pull, f"{_SIGNED}\n{line}", _SIGNED)
         if sink:
@@ -375,46 +358,28 @@ class Gate:
         self.update(line)  # Last, since this line makes a repeated call do nothing.
         return line
 
-    @property
+    @cached_property
     def _github(self) -> GitHub:
-        if self._given is None:
-            self._given = GitHub(repository_of(self._repo, self._remote, configured_url()))
-        return self._given
+        url = client.configured_url()
+        return self._given or GitHub(client.repository_of(self._repo, self._remote, url))
 
-    def _lines(self) -> dict[str, Line]:
-        return read_verification(reading.basics(self._github, self._number).body)
+    @property
+    def _reader(self) -> reading.PullReader:
+        return reading.PullReader(self._github, self._number)
 
     def _snapshot(self, *also: str) -> Snapshot:
-        pull = reading.whole(self._github, self._number)
-        if pull.state != "OPEN":
-            return Snapshot(pull=pull)
-        # Reviews come first: they give whole SHAs, which can be fetched even after a force push.
-        named = [*also, *dict.fromkeys(r.commit for r in reversed(pull.reviews) if r.commit)]
-        del named[_MAX_NAMED:]
-        with suppress(FormatError):
-            lines = read_verification(pull.body)
-            text = " ".join(
-                str(line) for label, line in lines.items() if label not in (CI, THREADS)
-            )
-            named += list(dict.fromkeys(shas_in(text)))[:_MAX_NAMED]
-        return history.snapshot(self._repo, pull, named, self._settings, self._remote)
+        pull = self._reader.whole()
+        return reading.snapshot(self._repo, pull, also, self._settings, self._remote)
 
     def _judge(self, snapshot: Snapshot, reviewer_done: bool) -> Status:
-        status = rules.judge(
-            snapshot, self._settings, reviewer_done=arguments.flag("reviewer_done", reviewer_done)
-        )
+        done = arguments.flag("reviewer_done", reviewer_done)
+        status = rules.judge(snapshot, self._settings, reviewer_done=done)
         if snapshot.pull.head not in snapshot.commits:
             return status
         more = [unmet for require in self._requirements for unmet in require(status.head)]
         return attrs.evolve(status, unmet=(*status.unmet, *more))
 
-    def _in_state(self, pull: PullRequest, state: str) -> PullRequest:
-        if pull.state != state:
-            why = f"the pull request is {pull.state.lower()}, not {state.lower()}"
-            raise Refusal([Unmet(Rule.OPEN, Actor.PERSON, why)])
-        return pull
-
-    def _submit(self, pull: PullRequest, built: Submission, shown: Shown) -> None:
+    def _submit(self, pull: PullRequest, built: Submission, shown: ShownLines) -> None:
         if len(built.body) > _MAX_REVIEW:
             raise FormatError(
                 f"the review's body has {len(built.body):,} characters, and GitHub takes "
@@ -424,37 +389,41 @@ class Gate:
         fields = {"pullRequestId": pull.id, "commitOID": built.head, "event": built.event}
         self._once(
             lambda: self._is_submitted(built),
-            queries.REVIEW,
+            client.REVIEW,
             input=fields | {"body": built.body, "threads": threads},
         )
 
     def _is_submitted(self, built: Submission) -> bool:
-        state = {"APPROVE": "APPROVED", "COMMENT": "COMMENTED"}.get(
-            built.event, "CHANGES_REQUESTED"
-        )
-        own = [r for r in reading.reviews(self._github, self._number, []) if r.own and r.body]
-        return bool(own) and (own[-1].state, own[-1].body) == (state, built.body)
+        own = [(r.state, r.body) for r in self._reader.reviews([]) if r.own and r.body]
+        return own[-1:] == [(_STATES[built.event], built.body)]
+
+    def _resolution(self, thread: Thread, dry_run: bool) -> Resolution:
+        judged = judge_thread(thread, self._settings.roles)
+        if judged.resolve and not dry_run and (problem := self._resolve(thread.id)):
+            return Resolution(url=thread.url, resolved=False, why=problem, refused=True)
+        return Resolution(url=thread.url, resolved=judged.resolve, why=judged.why)
 
     def _resolve(self, id: str) -> str:
         """Resolve one thread. Returns what went wrong, or an empty text on success."""
         problem = "GitHub took the request, and the thread is still open"
         try:
             try:
-                self._github._mutate(queries.RESOLVE, id=id)
+                self._github._mutate(client.RESOLVE, id=id)
             except UncertainError as error:
                 problem = str(error)
-            node = self._github._query(queries.THREAD, id=id).data["node"] or {}
+            node = self._github._fetch(client.THREAD, [], id=id)
         except GitHubError as error:
-            denied = isinstance(error, RejectedError) and is_denial(str(error))
+            denied = isinstance(error, RejectedError) and client.is_denial(str(error))
             return f"{error}; {_TO_RESOLVE}" if denied else str(error)
-        return "" if node.get("isResolved") else problem
+        return "" if client.at(node, "isResolved") else problem
 
     def _comment(self, pull: PullRequest, body: str, start: str) -> None:
-        def is_in() -> bool:
-            own = reading.own_comments(self._github, self._number)
-            return any(comment.startswith(start) for comment in own)
+        """Post a comment, unless this account already has one that begins with `start`."""
 
-        self._once(is_in, queries.COMMENT, id=pull.id, body=body)
+        def is_in() -> bool:
+            return any(comment.startswith(start) for comment in self._reader.own_comments())
+
+        self._once(is_in, client.COMMENT, id=pull.id, body=body)
 
     def _once(self, is_in: Callable[[], bool], mutation: str, **variables: object) -> None:
         """Send a mutation unless `is_in` finds its effect. If no answer comes, look again."""
@@ -466,18 +435,8 @@ class Gate:
                 raise
 
 
-def repository_of(repo: Path, remote: str | None, url: str | None) -> str:
-    """The repository's `owner/name`, from `$GITHUB_REPOSITORY` or the remote.
-
-    A remote on a host other than github.com is refused unless the user has given a `url`, so that
-    the token never goes to a server that the user did not choose.
-    """
-    if named := os.environ.get("GITHUB_REPOSITORY"):
-        return named
-    address = normalise_url(git(repo, "config", "--get", f"remote.{remote or 'origin'}.url"))
-    if address is None:
-        raise ValueError("the remote is not on GitHub: name the repository as owner/name")
-    host, _, name = address.removeprefix("https://").removesuffix(".git").partition("/")
-    if host != "github.com" and not url:
-        raise ValueError(f"the remote is on {host}: if that is GitHub Enterprise, set GH_HOST")
-    return name
+def _in_state(pull: PullRequest, state: str) -> PullRequest:
+    if pull.state != state:
+        why = f"the pull request is {pull.state.lower()}, not {state.lower()}"
+        raise Refusal([Unmet(Rule.OPEN, Actor.PERSON, why)])
+    return pull

@@ -1,10 +1,10 @@
-"""The `## Verification` section of a pull request's body. Pure functions."""
+"""Reading and writing the `## Verification` section of a pull request's body. Pure functions."""
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import attrs
+from markdown_it import MarkdownIt
 
 from .._base.arguments import several
 from .._base.failures import FormatError
@@ -14,9 +14,9 @@ CI, THREADS, THERMO = "CI", "Threads", "Thermo"
 IMPLEMENTER, TESTER = "E2E (implementer)", "E2E (tester)"
 PRODUCTION, FAST_FOLLOW, CHAIN = "Production", "Fast-follow", "Chain"
 LABELS = (CI, THREADS, THERMO, IMPLEMENTER, TESTER, PRODUCTION, FAST_FOLLOW, CHAIN)
-MAX_BODY = 262_144
-"""Four times what GitHub takes."""
 
+_MAX_BODY = 262_144
+"""Four times what GitHub takes."""
 _ANY_LABEL = "|".join(re.escape(label).replace("\\ ", r"\s") for label in LABELS)
 _LABEL = re.compile(rf"(?i) {{0,3}}(?:[-*] )?\*\*({_ANY_LABEL})(?::\*\*|\*\*:)(.*)")
 _BELONGS_ABOVE = re.compile(
@@ -70,12 +70,6 @@ class Line:
         return "\n".join([f"**{self.label}:** {self.text}".rstrip(), *self.details])
 
 
-class _Layout(NamedTuple):
-    lines: list[str]
-    section: range | None
-    spans: dict[str, range]
-
-
 def read_verification(body: str) -> dict[str, Line]:
     """Read the `## Verification` section of a pull request's body.
 
@@ -117,34 +111,29 @@ def update_verification(body: str, line: Line) -> str:
     end = line_end(body)
     new = str(line).replace("\n", end)
     if span := spans.get(line.label):
-        last = lines[span[-1]]
-        bullet = re.match(" *(?:[-*] )?", lines[span[0]])
-        new = (bullet[0] if bullet else "") + new + last[len(last.rstrip("\r\n")) :]
-        updated = "".join([*lines[: span[0]], new, *lines[span.stop :]])
+        first, last = lines[span[0]], lines[span[-1]]
+        bullet = first[: first.index("**")]
+        new = bullet + new + last[len(last.rstrip("\r\n")) :]
     else:
         if section is None:
             place, new = len(lines), f"## Verification{end}{end}{new}"
         else:
-            earlier = [
-                spans[label].stop for label in LABELS[: LABELS.index(line.label)] if label in spans
-            ]
-            place = max(earlier, default=section.start)
-        before, after = "".join(lines[:place]), "".join(lines[place:])
-        if before:
-            before += end * (not before.endswith(("\n", "\r"))) + end * bool(
-                lines[place - 1].strip()
-            )
-        updated = before + new + end + end * bool(after and lines[place].strip()) + after
+            earlier = spans.keys() & LABELS[: LABELS.index(line.label)]
+            place = max((spans[label].stop for label in earlier), default=section.start)
+        # A blank line sets the new line apart from the text on each side of it.
+        above, below = lines[place - 1] if place else end, "".join(lines[place : place + 1])
+        opening = end * (not above.endswith(("\n", "\r"))) + end * bool(above.strip())
+        span, new = range(place, place), opening + new + end + end * bool(below.strip())
+    updated = "".join([*lines[: span.start], new, *lines[span.stop :]])
     if read_verification(updated).get(line.label) != line:
         raise FormatError("the body leaves a code fence or a comment open, which hides the line")
     return updated
 
 
-def _layout(body: str) -> _Layout:
-    if len(body) > MAX_BODY:
-        raise FormatError(f"the body is past the limit of {MAX_BODY:,} characters")
-    from markdown_it import MarkdownIt
-
+def _layout(body: str) -> tuple[list[str], range | None, dict[str, range]]:
+    """The body's lines, the numbers of those in the section, and the numbers under each label."""
+    if len(body) > _MAX_BODY:
+        raise FormatError(f"the body is past the limit of {_MAX_BODY:,} characters")
     lines: list[str] = _LINE.findall(body)
     tokens = MarkdownIt().disable("inline").parse(body.removeprefix("\ufeff"))
     hidden: set[int] = set()
@@ -165,10 +154,10 @@ def _layout(body: str) -> _Layout:
     if len(starts) > 1:
         raise FormatError("the body has two Verification sections: remove one")
     if not starts:
-        return _Layout(lines, None, {})
+        return lines, None, {}
     stop = next((start for start, _ in headings if start > starts[0]), len(lines))
     section = range(starts[0] + 1, stop)
-    return _Layout(lines, section, _spans(lines, section, hidden))
+    return lines, section, _spans(lines, section, hidden)
 
 
 def _spans(lines: list[str], section: range, hidden: set[int]) -> dict[str, range]:
