@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC
 from fractions import Fraction
@@ -7,6 +8,7 @@ from functools import reduce
 import pytest
 from hypothesis import example, given, strategies as st
 
+from swarmscribe import FormatError
 from swarmscribe.comprehension import (
     Config,
     Level,
@@ -17,14 +19,15 @@ from swarmscribe.comprehension import (
     load_config,
     recorded_outcome,
 )
-from swarmscribe.comprehension.files import add_row, read_log
-from swarmscribe.comprehension.formats import (
+from swarmscribe.comprehension.files import (
     HEADER,
     GateRow,
     RecallRow,
     Record,
+    add_row,
     parse_record,
     parse_row,
+    read_log,
 )
 
 from ..strategies import encodings, fewer, json_values, line_ends
@@ -37,13 +40,13 @@ _scores = st.sampled_from([2, 4, 6, 8]).flatmap(
     lambda n: st.builds(Score, st.integers(0, n), st.just(n))
 )
 _conf = st.none() | st.integers(1, 5)
-_verdicts = st.just({"score": None, "outcome": Outcome.SKIPPED}) | st.fixed_dictionaries(
-    {"score": st.none() | _scores, "outcome": st.sampled_from(list(Outcome)[:3])}
+_verdicts = st.just({"dci": None, "outcome": Outcome.SKIPPED}) | st.fixed_dictionaries(
+    {"dci": st.none() | _scores, "outcome": st.sampled_from(list(Outcome)[:3])}
 )
 _planned = st.fixed_dictionaries(
     {
         "plan": st.sampled_from(["0004", "12-fix fees", "计划", "1e3"]),
-        "source": st.sampled_from(["stored", "reconstructed"]),
+        "src": st.sampled_from(["stored", "reconstructed"]),
         "on": st.dates(),
         "user_conf": _conf,
     }
@@ -134,9 +137,8 @@ def test_each_valid_entry_is_read_and_each_invalid_one_falls_back_alone(is_valid
         config = load_config(repo)
     for key, (default, other, _) in KEYS.items():
         assert reduce(getattr, key.split("."), config) == (other if is_valid.get(key) else default)
-    assert sorted(line.split()[1] for line in config.warnings) == sorted(
-        key for key, valid in is_valid.items() if not valid
-    )
+    named = [re.search(r": (\S+) must be ", line)[1] for line in config.warnings]
+    assert sorted(named) == sorted(key for key, valid in is_valid.items() if not valid)
 
 
 def test_a_misspelt_key_or_a_wrong_section_is_named_and_another_tools_key_is_not(repo):
@@ -181,10 +183,27 @@ def test_a_log_is_only_added_to_however_it_was_saved(old, new, encoding, end, ha
         assert read_log(repo) == ([*old, new], {})
 
 
-@given(_scores)
-def test_a_skip_with_a_score_is_malformed(score):
-    with pytest.raises(ValueError, match=f"SKIPPED cannot have the score {score}"):
-        parse_row(f"2026-01-05T09:00:00Z mode=LIGHT DCI={score} outcome=SKIPPED")
+_FAULTS = {
+    "DCI": ["", "3/5", "9/8", "three"],
+    "outcome": ["NONE", "fine"],
+    "user_conf": ["0", "6", "high"],
+    "evaluator_conf": ["9"],
+    "retry": ["2", ""],
+    "src": ["guessed"],
+    "plan": ["", "a*"],
+}
+
+
+@given(_rows.filter(lambda row: row.dci), st.sampled_from(list(_FAULTS)), st.data())
+def test_a_row_with_one_wrong_or_missing_value_is_malformed(row, key, data):
+    for wrong in _FAULTS[key]:
+        with pytest.raises(FormatError):
+            parse_row(re.sub(f"{key}=[^|]*", f"{key}={wrong} ", str(row)))
+    needed = data.draw(st.sampled_from(["DCI", "outcome", "retry", "src", "plan"]))
+    with pytest.raises(FormatError, match=f"it has no {needed.lower()}"):
+        parse_row(str(row).replace(f"{needed}=", "other="))
+    with pytest.raises(FormatError, match=f"SKIPPED cannot have the score {row.dci}"):
+        parse_row(f"2026-01-05T09:00:00Z mode=LIGHT DCI={row.dci} outcome=SKIPPED")
 
 
 _endings = [("4/4", "PASS"), ("1/4", "FAIL"), ("skipped", "FAIL"), ("n/a", "FAIL")]

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe._base.diffs import is_instruction
 from swarmscribe.comprehension import slice_diff
@@ -26,16 +26,12 @@ READ_BY_PEOPLE = """README.md CHANGELOG.md docs/guide.md docs/agents.md docs/com
     docs/writing-prompts.md src/commands/build.py""".split()  # noqa: SIM905
 
 
-@pytest.mark.parametrize("path", STEERING + READ_BY_PEOPLE)
-def test_a_path_says_whether_it_steers_an_agent(path):
-    assert is_instruction(path) == (path in STEERING)
-
-
 _folders = joined(nouns.map("{}/".format), min_size=1, max_size=3)
 
 
 @given(_folders)
-def test_a_path_says_the_same_in_any_package_of_a_repository(package):
+@example("")
+def test_a_path_says_whether_it_steers_an_agent_in_any_package_of_a_repository(package):
     assert [
         path for path in STEERING + READ_BY_PEOPLE if is_instruction(package + path)
     ] == STEERING

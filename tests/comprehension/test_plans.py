@@ -3,7 +3,7 @@ import shutil
 from hypothesis import given, strategies as st
 
 from swarmscribe.comprehension import begin_recall
-from swarmscribe.comprehension.plans import parts
+from swarmscribe.comprehension.retest import plan_parts
 
 from ..strategies import in_any_case, phrases
 from ..support import DATA
@@ -83,6 +83,21 @@ Notes
 =====
 None.
 """,
+    "loose markdown": """<details>
+##Goal
+> Void a sale
+> at the till.
+> ```
+> secret()
+> ```
+##Scope
+
+    • The void command.
+1. Out:
+  - Refunds by card.
+## Acceptance
+- A second void is refused.
+""",
 }
 
 
@@ -106,7 +121,7 @@ def test_a_plan_has_the_same_parts_however_it_is_laid_out(goal, scope, criterion
 
     expected = {name: list(map(reworded, items)) for name, items in PARTS.items()}
     for shape, plan in SHAPES.items():
-        assert parts(reworded(plan).replace("\n", end)) == expected, shape
+        assert plan_parts(reworded(plan).replace("\n", end)) == expected, shape
 
 
 _items = st.lists(phrases, min_size=1, max_size=3, unique=True)
@@ -115,13 +130,13 @@ _items = st.lists(phrases, min_size=1, max_size=3, unique=True)
 @given(st.tuples(*[_items] * 4), st.sampled_from(["Out of scope", "Non-goals"]), st.data())
 def test_sections_are_read_in_any_order_and_what_is_ruled_out_never_is(items, ruled_out, data):
     form = data.draw(st.sampled_from(["## {}", "### {}:", "**{}:**", "{}\n---"]))
-    bullet = data.draw(st.sampled_from(["-", "*", "1.", "- [x]"]))
+    bullet = data.draw(st.sampled_from(["-", "*", "•", "1.", "- [x]"]))
     sections = [
         "\n".join([form.format(data.draw(in_any_case(title))), *(f"{bullet} {i}" for i in some)])
         for title, some in zip(["Goal", "Scope", "Success criteria", ruled_out], items, strict=True)
     ]
     plan = "\n\n".join(data.draw(st.permutations(sections)))
-    assert parts(plan) == dict(zip(PARTS, items, strict=False))
+    assert plan_parts(plan) == dict(zip(PARTS, items, strict=False))
 
 
 _pieces = ["## Scope", "### Out", "**Goal:**", "- ", "In:", "\n", "---", "|", "```", "<!--", "**"]
@@ -129,5 +144,5 @@ _pieces = ["## Scope", "### Out", "**Goal:**", "- ", "In:", "\n", "---", "|", "`
 
 @given(st.lists(st.sampled_from(_pieces) | st.text(max_size=4)).map("".join))
 def test_any_text_gives_items_of_one_line(text):
-    items = [item for part in parts(text).values() for item in part]
+    items = [item for part in plan_parts(text).values() for item in part]
     assert all(item.strip() and "\n" not in item for item in items)

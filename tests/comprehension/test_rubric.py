@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 from hypothesis import example, given, strategies as st
 
 from swarmscribe.comprehension import Evaluation, Level, Outcome, Question, Score
-from swarmscribe.comprehension.formats import GateRow
+from swarmscribe.comprehension.files import GateRow, summarise
 from swarmscribe.comprehension.rubric import Dimension, doubts, passes, total
-from swarmscribe.comprehension.stats import summarise
 
 _marks = st.sampled_from([2, 2, 1, 0])
 _questions = st.builds(Question, st.just("Why?"), st.sampled_from(list(Dimension)))
@@ -53,7 +52,7 @@ def test_answers_are_escalated_only_if_full_marks_for_them_would_pass(
 
 
 def row(outcome, score=None, user_conf=None):
-    fields = {"outcome": outcome, "score": score, "user_conf": user_conf, "evaluator_conf": None}
+    fields = {"outcome": outcome, "dci": score, "user_conf": user_conf, "evaluator_conf": None}
     return GateRow(at=datetime(2026, 1, 1, tzinfo=UTC), mode=Level.LIGHT, **fields)
 
 

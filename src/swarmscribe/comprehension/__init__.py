@@ -2,8 +2,7 @@
 
 from .coaches import Coach, ModelCoach, SelfCoach
 from .config import Config, load_config
-from .gate import begin
-from .research import Usage
+from .files import Usage
 from .retest import begin_recall, recorded_outcome
 from .rubric import (
     Answer,
@@ -13,10 +12,11 @@ from .rubric import (
     Material,
     Outcome,
     Question,
+    Result,
     Score,
     calibration_gap,
 )
-from .session import Result, Session, Step
+from .session import Session, Step, begin
 from .slicer import Slice, slice_diff
 
 __all__ = [

@@ -74,11 +74,6 @@ class Coach(Protocol):
         ...
 
 
-def stock_questions(symbols: Sequence[str], count: int) -> list[Question]:
-    pairs = islice(zip(cycle(Dimension), cycle(symbols or ["this change"])), count)
-    return [Question(_TEMPLATES[d].format(name), d, [name]) for d, name in dict.fromkeys(pairs)]
-
-
 @attrs.frozen
 class SelfCoach:
     """A coach that needs no model, since the developer scores their own answers.
@@ -100,7 +95,7 @@ class SelfCoach:
         Returns:
             Up to `count` different questions, which take the dimensions in turn.
         """
-        return stock_questions(material.symbols, count)
+        return _stock_questions(material.symbols, count)
 
     def evaluate(self, answers: Sequence[Answer]) -> Evaluation | None:
         """Have the developer score each answer, through the function `score`.
@@ -160,7 +155,7 @@ class ModelCoach:
         if len(questions) < count:
             log.warning("the model gave %d usable questions of %d", len(questions), count)
             asked = {question.dimension for question in questions}
-            stock = stock_questions(material.symbols, max(count, len(Dimension)))
+            stock = _stock_questions(material.symbols, max(count, len(Dimension)))
             questions += sorted(stock, key=lambda question: question.dimension in asked)
         return questions[:count]
 
@@ -206,3 +201,8 @@ class ModelCoach:
     def _reply(self, template: str, data: object, count: int) -> str:
         prompt = template.format(count=count, data=json.dumps(data, indent=1, ensure_ascii=False))
         return ask(self.model, prompt, self.timeout)
+
+
+def _stock_questions(symbols: Sequence[str], count: int) -> list[Question]:
+    pairs = islice(zip(cycle(Dimension), cycle(symbols or ["this change"])), count)
+    return [Question(_TEMPLATES[d].format(name), d, [name]) for d, name in dict.fromkeys(pairs)]

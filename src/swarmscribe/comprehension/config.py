@@ -2,12 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Container
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
 
+from .._base.converter import converter
 from .._base.disk import StrPath, json_object, read_text, work_tree
 from .._base.failures import FormatError, describe, log
 
@@ -16,14 +17,22 @@ C = TypeVar("C")
 FILE = ".opencode/comprehension.config.json"
 
 _MAX_BYTES = 1024 * 1024
+_MODES = ("adaptive", "light", "deep")
 
 
-def _among(default: C, allowed: Container[C], words: str) -> C:
-    return attrs.field(default=default, metadata={"allowed": allowed, "words": words})
+def _key(default: C, wanted: str, accepts: Callable[[C], bool]) -> C:
+    """A key that takes only some values of its type. `wanted` says which, for a warning."""
+    return attrs.field(
+        default=default, metadata={"problem": f"must be {wanted}", "accepts": accepts}
+    )
 
 
 def _count(default: int, least: int, most: int) -> int:
-    return _among(default, range(least, most + 1), f"a whole number from {least} to {most:,}")
+    return _key(default, f"a whole number from {least} to {most:,}", lambda n: least <= n <= most)
+
+
+def _tier(default: str) -> str:
+    return _key(default, "a name", bool)
 
 
 class _Section:
@@ -38,14 +47,14 @@ class _Section:
 @attrs.frozen(kw_only=True)
 class Light(_Section):
     questions: int = _count(2, 1, 12)
-    modelTier: str = "TIER_FAST"
+    modelTier: str = _tier("TIER_FAST")
 
 
 @attrs.frozen(kw_only=True)
 class Deep(_Section):
     questions: int = _count(4, 1, 12)
-    modelTier: str = "TIER_FAST"
-    escalationTier: str = "TIER_REVIEW"
+    modelTier: str = _tier("TIER_FAST")
+    escalationTier: str = _tier("TIER_REVIEW")
 
 
 @attrs.frozen(kw_only=True)
@@ -88,7 +97,7 @@ class Config:
     """
 
     enabled: bool = True
-    mode: str = _among("adaptive", ("adaptive", "light", "deep"), "adaptive, light or deep")
+    mode: str = _key("adaptive", "adaptive, light or deep", lambda mode: mode in _MODES)
     light: Light = Light()
     deep: Deep = Deep()
     context: Context = Context()
@@ -133,38 +142,41 @@ def load_config(repo: StrPath = ".") -> Config:
 
 
 def _over(defaults: Any, given: dict[str, Any], prefix: str, warnings: list[str]) -> Any:
+    """A section with the given keys in it. Each is read alone, so a bad one spoils no other."""
     values = {_camel(key.strip()).casefold(): value for key, value in given.items()}
+    fields = {field.name.casefold(): field for field in attrs.fields(type(defaults))}
+    strangers = values.keys() - fields.keys()
+    fields.pop("warnings", None)
     changes = {}
-    strangers = values.keys() - {name.casefold() for name in attrs.fields_dict(type(defaults))}
-    for field in attrs.fields(type(defaults)):
-        if field.name == "warnings":
-            continue
-        if field.name.casefold() not in values:
+    for name, field in fields.items():
+        key = prefix + field.name
+        if name not in values:
             # Other tools keep keys of their own here, so only a likely misspelling is reported.
-            for key in difflib.get_close_matches(field.name.casefold(), strangers, 1, cutoff=0.8):
+            for near in difflib.get_close_matches(name, strangers, 1, cutoff=0.8):
                 warnings.append(
-                    f"{FILE}: {prefix + key!r} is ignored; if it means {prefix}{field.name}, "
-                    "write that"
+                    f"{FILE}: {prefix + near!r} is ignored; if it means {key}, write that"
                 )
-            continue
-        default, value = getattr(defaults, field.name), values[field.name.casefold()]
-        if isinstance(value, float) and value.is_integer():
-            value = int(value)
-        elif isinstance(value, str):
-            value = value.strip().lower() if field.metadata else value.strip()
-        if attrs.has(type(default)) and isinstance(value, dict):
-            changes[field.name] = _over(default, value, f"{prefix}{field.name}.", warnings)
-        elif (
-            type(value) is type(default)
-            and value != ""
-            and value in field.metadata.get("allowed", [value])
-        ):
-            changes[field.name] = value
+        elif attrs.has(field.type) and isinstance(values[name], dict):
+            section = getattr(defaults, field.name)
+            changes[field.name] = _over(section, values[name], f"{key}.", warnings)
         else:
-            kinds = {bool: "true or false", str: "a name"}
-            wanted = field.metadata.get("words") or kinds.get(type(default), "an object")
-            warnings.append(f"{FILE}: {prefix}{field.name} must be {wanted}; using its default")
+            try:
+                changes[field.name] = _value(values[name], field)
+            except (TypeError, ValueError) as error:
+                problem = field.metadata.get("problem", error)
+                warnings.append(f"{FILE}: {key} {problem}; using its default")
     return attrs.evolve(defaults, **changes)
+
+
+def _value(given: object, field: Any) -> object:
+    if isinstance(given, float) and given.is_integer():
+        given = int(given)
+    elif isinstance(given, str):
+        given = given.strip().lower() if field.name == "mode" else given.strip()
+    value = converter.structure(given, field.type)
+    if field.metadata and not field.metadata["accepts"](value):
+        raise ValueError(field.metadata["problem"])
+    return value
 
 
 def _camel(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Questions, answers and scores. Pure functions."""
+"""Questions, answers and scores, and the rules that make a result of them. Pure functions."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -10,8 +10,8 @@ from .._base.arguments import several
 from .._base.redaction import redact
 from .._base.text import one_line, visible
 
-PASS_MARK = 0.75
-SURE = 3
+_PASS_MARK = 0.75
+_SURE = 3
 """A coach's confidence under this makes a result that does not pass ambiguous."""
 
 
@@ -68,62 +68,6 @@ class Outcome(StrEnum):
 
 
 VERDICTS = tuple(Outcome)[:4]
-
-
-def check_whole(name: str, value: object, allowed: Sequence[int]) -> None:
-    if type(value) is not int or value not in allowed:
-        raise ValueError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r:.40}")
-
-
-def check_confidence(value: object) -> None:
-    if value is not None:
-        check_whole("a confidence", value, range(1, 6))
-
-
-@attrs.frozen
-class Score:
-    """The total score of an evaluation, which is reported as DCI.
-
-    Its `str()` is like `3/4`.
-
-    Attributes:
-        points: The points that were earned.
-        available: The most that could be earned, which is 2 for each dimension that was asked
-            about.
-
-    Raises:
-        ValueError: `available` is not 2, 4, 6 or 8, or `points` is not from 0 to `available`.
-    """
-
-    points: int
-    available: int
-
-    def __attrs_post_init__(self) -> None:
-        check_whole("the points available", self.available, (2, 4, 6, 8))
-        check_whole("the score", self.points, range(self.available + 1))
-
-    def __str__(self) -> str:
-        return f"{self.points}/{self.available}"
-
-
-def calibration_gap(user_conf: int, score: int, available: int) -> int:
-    """Measure how far the developer's confidence is above what their score supports.
-
-    Args:
-        user_conf: The developer's confidence, from 1 to 5.
-        score: The points that they earned.
-        available: The most that they could earn, which is 2, 4, 6 or 8.
-
-    Returns:
-        The value of `user_conf - round(5 * score / available)`, with halves rounded up. It is
-        positive if the developer was too confident.
-
-    Raises:
-        ValueError: An argument is not a whole number in its range.
-    """
-    check_whole("user_conf", user_conf, range(1, 6))
-    Score(score, available)
-    return user_conf - (10 * score + available) // (2 * available)
 
 
 def question_text(text: str) -> str:
@@ -220,32 +164,110 @@ class Evaluation:
 
     def __attrs_post_init__(self) -> None:
         for score in self.scores:
-            check_whole("a score", score, (0, 1, 2))
+            _check_whole("a score", score, (0, 1, 2))
         for place in self.ambiguous:
-            check_whole("the place of an ambiguous answer", place, range(len(self.scores)))
+            _check_whole("the place of an ambiguous answer", place, range(len(self.scores)))
         check_confidence(self.confidence)
+
+
+@attrs.frozen
+class Score:
+    """The total score of an evaluation, which is reported as DCI.
+
+    Its `str()` is like `3/4`.
+
+    Attributes:
+        points: The points that were earned.
+        available: The most that could be earned, which is 2 for each dimension that was asked
+            about.
+
+    Raises:
+        ValueError: `available` is not 2, 4, 6 or 8, or `points` is not from 0 to `available`.
+    """
+
+    points: int
+    available: int
+
+    def __attrs_post_init__(self) -> None:
+        _check_whole("the points available", self.available, (2, 4, 6, 8))
+        _check_whole("the score", self.points, range(self.available + 1))
+
+    def __str__(self) -> str:
+        return f"{self.points}/{self.available}"
+
+
+@attrs.frozen(kw_only=True)
+class Result:
+    """The result of a session. Its `str()` is a line to report.
+
+    Attributes:
+        outcome: How the session ended.
+        level: The level at which the developer was questioned.
+        score: The total score, or None if the session was skipped or nothing was asked.
+        user_conf: The developer's confidence, from 1 to 5, or None if they gave none.
+        evaluator_conf: The confidence of the coach that scored last, from 1 to 5. It is None if the
+            coach gave none, or if the developer gave the scores.
+        retried: Whether the one retry was used, by the developer or by an escalation.
+        escalated: Whether answers in doubt went to a second coach.
+        self_scored: Whether the developer gave the scores.
+        evaluation_id: The id of the record that was written or, in a recall, of the record that was
+            recalled. It is None if there is no record.
+    """
+
+    outcome: Outcome
+    level: Level = Level.NONE
+    score: Score | None = None
+    user_conf: int | None = None
+    evaluator_conf: int | None = None
+    retried: bool = False
+    escalated: bool = False
+    self_scored: bool = False
+    evaluation_id: str | None = None
+
+    def __str__(self) -> str:
+        parts = [f"comprehension={self.outcome}"]
+        if self.score:
+            parts += [f"DCI={self.score}", f"evaluator_conf={self.evaluator_conf or 'n/a'}"]
+        if self.score and self.user_conf:
+            gap = calibration_gap(self.user_conf, self.score.points, self.score.available)
+            parts += [f"user_conf={self.user_conf}", f"calibration_gap={gap}"]
+        return " ".join(
+            [*parts, *["(self-scored)"] * self.self_scored, *["(escalated)"] * self.escalated]
+        )
+
+
+def calibration_gap(user_conf: int, score: int, available: int) -> int:
+    """Measure how far the developer's confidence is above what their score supports.
+
+    Args:
+        user_conf: The developer's confidence, from 1 to 5.
+        score: The points that they earned.
+        available: The most that they could earn, which is 2, 4, 6 or 8.
+
+    Returns:
+        The value of `user_conf - round(5 * score / available)`, with halves rounded up. It is
+        positive if the developer was too confident.
+
+    Raises:
+        ValueError: An argument is not a whole number in its range.
+    """
+    _check_whole("user_conf", user_conf, range(1, 6))
+    Score(score, available)
+    return user_conf - (10 * score + available) // (2 * available)
 
 
 def is_skip(text: str) -> bool:
     return re.search(r"(?i)\bskip\s+comprehension\b", text) is not None
 
 
-def by_dimension(questions: Sequence[Question], scores: Sequence[int]) -> list[int]:
-    """A dimension with several questions has the lowest of their scores."""
-    lowest: dict[Dimension, int] = {}
-    for question, score in zip(questions, scores, strict=True):
-        lowest[question.dimension] = min(score, lowest.get(question.dimension, 2))
-    return list(lowest.values())
-
-
 def total(questions: Sequence[Question], scores: Sequence[int]) -> Score:
-    points = by_dimension(questions, scores)
+    points = _by_dimension(questions, scores)
     return Score(sum(points), 2 * len(points))
 
 
 def passes(questions: Sequence[Question], scores: Sequence[int]) -> bool:
-    points = by_dimension(questions, scores)
-    return 0 not in points and sum(points) >= PASS_MARK * 2 * len(points)
+    points = _by_dimension(questions, scores)
+    return 0 not in points and sum(points) >= _PASS_MARK * 2 * len(points)
 
 
 def settled_scores(evaluation: Evaluation) -> list[int]:
@@ -259,7 +281,7 @@ def doubts(questions: Sequence[Question], evaluation: Evaluation, *, critical: b
     The list is empty if a second opinion could not help, or if the developer gave the scores.
     """
     scores = evaluation.scores
-    unsure = (evaluation.confidence or SURE) < SURE
+    unsure = (evaluation.confidence or _SURE) < _SURE
     places = [
         place
         for place, score in enumerate(scores)
@@ -267,3 +289,21 @@ def doubts(questions: Sequence[Question], evaluation: Evaluation, *, critical: b
     ]
     at_best = [2 if place in places else score for place, score in enumerate(scores)]
     return places if passes(questions, at_best) and not evaluation.self_scored else []
+
+
+def _by_dimension(questions: Sequence[Question], scores: Sequence[int]) -> list[int]:
+    """A dimension with several questions has the lowest of their scores."""
+    lowest: dict[Dimension, int] = {}
+    for question, score in zip(questions, scores, strict=True):
+        lowest[question.dimension] = min(score, lowest.get(question.dimension, 2))
+    return list(lowest.values())
+
+
+def check_confidence(value: object) -> None:
+    if value is not None:
+        _check_whole("a confidence", value, range(1, 6))
+
+
+def _check_whole(name: str, value: object, allowed: Sequence[int]) -> None:
+    if type(value) is not int or value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r:.40}")

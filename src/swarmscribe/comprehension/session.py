@@ -1,25 +1,35 @@
-"""One evaluation, a step at a time."""
+"""One evaluation, a step at a time, and `begin`, which starts one on a change."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-import attrs
-
 from .._base.arguments import several
+from .._base.disk import StrPath
 from .._base.failures import ConflictError
+from .._base.git import top_level
+from .._base.redaction import redact
 from .._base.text import normalise, one_line, shorten, visible
 from . import rubric
 from .coaches import Coach
-from .config import Config
-from .rubric import Answer, Dimension, Evaluation, Level, Material, Outcome, Question, Score
-from .slicer import Slice
+from .config import Config, load_config
+from .files import GateWriter, Usage, new_id, plan_id
+from .rubric import (
+    Answer,
+    Dimension,
+    Evaluation,
+    Level,
+    Material,
+    Outcome,
+    Question,
+    Result,
+)
+from .slicer import Slice, slice_diff
 
 Coaches = Coach | Mapping[str, Coach] | None
 
-MAX_ANSWER = 20_000
-
+_MAX_ANSWER = 20_000
 _HINTS = {
     Dimension.FLOW: "Follow one input through the change, in order.",
     Dimension.RATIONALE: "Think of what would go wrong without the change.",
@@ -44,47 +54,9 @@ class Step(StrEnum):
     DONE = "done"
 
 
-@attrs.frozen(kw_only=True)
-class Result:
-    """The result of a session. Its `str()` is a line to report.
+class SessionSetup(NamedTuple):
+    """What differs between a session of the gate and a recall."""
 
-    Attributes:
-        outcome: How the session ended.
-        level: The level at which the developer was questioned.
-        score: The total score, or None if the session was skipped or nothing was asked.
-        user_conf: The developer's confidence, from 1 to 5, or None if they gave none.
-        evaluator_conf: The confidence of the coach that scored last, from 1 to 5. It is None if the
-            coach gave none, or if the developer gave the scores.
-        retried: Whether the one retry was used, by the developer or by an escalation.
-        escalated: Whether answers in doubt went to a second coach.
-        self_scored: Whether the developer gave the scores.
-        evaluation_id: The id of the record that was written or, in a recall, of the record that was
-            recalled. It is None if there is no record.
-    """
-
-    outcome: Outcome
-    level: Level = Level.NONE
-    score: Score | None = None
-    user_conf: int | None = None
-    evaluator_conf: int | None = None
-    retried: bool = False
-    escalated: bool = False
-    self_scored: bool = False
-    evaluation_id: str | None = None
-
-    def __str__(self) -> str:
-        parts = [f"comprehension={self.outcome}"]
-        if self.score:
-            parts += [f"DCI={self.score}", f"evaluator_conf={self.evaluator_conf or 'n/a'}"]
-        if self.score and self.user_conf:
-            gap = rubric.calibration_gap(self.user_conf, self.score.points, self.score.available)
-            parts += [f"user_conf={self.user_conf}", f"calibration_gap={gap}"]
-        return " ".join(
-            [*parts, *["(self-scored)"] * self.self_scored, *["(escalated)"] * self.escalated]
-        )
-
-
-class Setup(NamedTuple):
     config: Config
     level: Level
     goal: str
@@ -104,7 +76,7 @@ class Session:
     locked, lie outside the repository or cannot be written. The session has ended even then.
     """
 
-    def __init__(self, setup: Setup, questions: Sequence[Question] = ()) -> None:
+    def __init__(self, setup: SessionSetup, questions: Sequence[Question] = ()) -> None:
         self._setup, self._questions = setup, tuple(questions)
         self._step = Step.ANSWERS if questions else Step.QUESTIONS
         self._slice: Slice | None = None
@@ -209,15 +181,15 @@ class Session:
         self._expect(Step.ANSWERS)
         texts = [normalise(text) for text in several(answers)]
         rubric.check_confidence(confidence)
-        if not any(map(rubric.is_skip, texts)):
+        if not (skips := any(map(rubric.is_skip, texts))):
             if len(texts) != len(self._questions):
                 raise ValueError(
                     f"there are {len(self._questions)} questions, and {len(texts)} answers"
                 )
-            if max(map(len, texts)) > MAX_ANSWER:
-                raise ValueError(f"an answer is past the limit of {MAX_ANSWER:,} characters")
+            if max(map(len, texts)) > _MAX_ANSWER:
+                raise ValueError(f"an answer is past the limit of {_MAX_ANSWER:,} characters")
         self._user_conf = self._user_conf or confidence
-        if any(map(rubric.is_skip, texts)):
+        if skips:
             return self.skip()
         self._slice = self._slice or self._setup.load()
         self._answers = tuple(
@@ -289,12 +261,10 @@ class Session:
             ValueError: No coach is given for the tier, or the coach returned no questions or the
                 wrong number of scores.
         """
-        while (coaches := self._setup.coaches) is not None:
-            if self._step not in (Step.QUESTIONS, Step.SCORES):
-                return
-            if (
-                coach := coaches.get(self.tier) if isinstance(coaches, Mapping) else coaches
-            ) is None:
+        coaches = self._setup.coaches
+        while coaches is not None and self._step in (Step.QUESTIONS, Step.SCORES):
+            coach = coaches.get(self.tier) if isinstance(coaches, Mapping) else coaches
+            if coach is None:
                 raise ValueError(f"no coach is given for the tier {self.tier}")
             if self._step is Step.QUESTIONS:
                 self.ask(coach.ask(self.material, self.count))
@@ -350,6 +320,67 @@ class Session:
         # Ended before it is saved, so that no failure to write can lead to a second row.
         self._step, self._answers, self._doubted, self._result = Step.DONE, (), [], result
         self._result = self._setup.save(result, self._questions)
+
+
+def begin(
+    repo: StrPath = ".",
+    base: str = "HEAD",
+    head: str | None = None,
+    *,
+    goal: str = "",
+    plan: str | None = None,
+    level: str | None = None,
+    coach: Coaches = None,
+    usage: Usage | None = None,
+    config: Config | None = None,
+) -> Session:
+    """Start to check whether a developer understands a change.
+
+    Args:
+        repo: A folder of the git repository.
+        base: The revision from which the change starts.
+        head: The revision at which it ends. With None, it ends at the work tree, and includes
+            uncommitted and untracked files.
+        goal: What the change is for, for the coach to read.
+        plan: The id of the plan that the change carries out, such as `0004`. Only an evaluation
+            with a plan gets a record, which `begin_recall` and `recorded_outcome` read.
+        level: `NONE`, `LIGHT` or `DEEP`, to override the level that the gate would choose.
+        coach: One coach for every step, or a mapping from the names of model tiers to coaches. With
+            None, your code is the coach, and calls `Session.ask` and `Session.score`.
+        usage: What the task cost. It is recorded only in research mode.
+        config: The configuration. With None, it is read by `load_config`.
+
+    Returns:
+        The session, which waits for questions or, with a coach, for answers. If there is nothing to
+        ask, it already has its result.
+
+    Raises:
+        GitError: `repo` is not in a git repository, or a revision is unknown.
+        ValueError: `plan` or `level` is not valid, or `coach` lacks the tier that has to ask.
+        TypeError: `plan` is not text.
+        ModelError: The model of a `ModelCoach` failed.
+        BusyError: In research mode, another process kept the gate's files locked for too long.
+    """
+    top = top_level(repo)
+    config, plan = config or load_config(top), None if plan is None else plan_id(plan)
+    override = None if level is None else Level(level.upper())
+    cut = slice_diff(top, base, head, config=config) if config.enabled else Slice()
+    chosen = cut.level
+    if chosen is not Level.NONE and config.mode != "adaptive":
+        chosen = Level(config.mode.upper())
+    chosen = override or chosen
+    studied = config.enabled and config.research.enabled
+    writer = GateWriter(top, plan, usage or Usage(), new_id("res") if studied else None)
+    session = Session(SessionSetup(config, chosen, redact(goal), coach, lambda: cut, writer.save))
+    session._slice = cut
+    if not config.enabled:
+        session._end(Result(outcome=Outcome.DISABLED))
+    elif writer.takes_slot_a():
+        session._end(Result(outcome=Outcome.CONTROL))
+    elif chosen is Level.NONE:
+        session._end(Result(outcome=Outcome.NONE))
+    session.resume()
+    return session
 
 
 def reveal(session: Session) -> None:

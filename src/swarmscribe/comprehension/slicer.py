@@ -1,8 +1,9 @@
-"""Cutting a diff down to what a coach, and a person, can take in."""
+"""Weighing a change, and cutting its diff down to what a coach, and a person, can take in."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import attrs
@@ -12,17 +13,47 @@ from .._base.failures import log
 from .._base.git import top_level
 from .._base.redaction import redact
 from .._base.text import shorten, visible
-from . import changes, weighing
-from .changes import FileChange, Role
+from . import changes
+from .changes import DiffRow, FileChange, Role
 from .config import Config, Context, load_config
 from .rubric import Level
 
-MANY_FILES = 12
-MAX_LINE = 500
-
-_CHUNK = 20
+_MAX_LIGHT_LINES = 60
+_MANY_FILES = 12
+_MAX_LINE = 500
+_CHUNK_ROWS = 20
 _RELATED_LINES = 8
-_NAMED = 12
+_MAX_FILES_NAMED = 12
+
+_SECURITY = re.compile(
+    r"\b(auth|authn|authz|authenticat\w+|authori[sz]\w+|oauth\w?|login|passwords?|passwd|secrets?|tokens?"
+    r"|credentials?|permissions?|admin|crypto\w*|(en|de)crypt\w*|hmac|jwt|csrf|cors|sanit[ia]\w+|tls|ssl"
+    r"|security|signature|bcrypt|argon2|md5|sha1)\b|\b(verify|shell) ?= ?(true|false)"
+)
+_DEEP = re.compile(
+    # Concurrency, persistence, API, state.
+    r"\b(r?lock|unlock|mutex|thread\w*|semaphore|atomic\w*|synchronized|concurrent|multiprocessing"
+    r"|go \w+(?=\()|chan|wait group|promise all|asyncio|spawn"
+    r"|sql\w*|select .{1,80} from|insert into|update \w+ set|delete from|(alter|create|drop) table"
+    r"|migrations?|transaction|commit|rollback|database|db|fsync|pickle|write (file|text|bytes)"
+    r"|redis|local storage|persist\w*"
+    r"|api|routes?|router|endpoint|app (get|post|put|delete)|\w+ mapping|handle func|proto"
+    r"|global|nonlocal|state|reducer|cache\w*)\b"
+)
+_LOGIC = re.compile(
+    r"\b(if|elif|else|for|while|return|raise|throw|catch|except|match|switch|case|await|and|or|not)\b"
+    r"|[<>!=]=|&&|\|\|| [-+*/%<>] "
+)
+_REMARK = re.compile(r"\s*(#|//|/\*|\* |$)")
+_WEIGHTS = {
+    Role.CODE: 1.0,
+    Role.INSTRUCTIONS: 0.8,
+    Role.SETTINGS: 0.3,
+    Role.TEST: 0.2,
+    Role.DOCS: 0.02,
+    Role.GENERATED: 0.0,
+}
+_BEHAVIOUR = (Role.CODE, Role.INSTRUCTIONS, Role.SETTINGS)
 
 
 @attrs.frozen(kw_only=True)
@@ -52,6 +83,8 @@ class Slice:
 
 
 class _Chunk(NamedTuple):
+    """A short run of changed rows, by the position of its file and theirs in that file."""
+
     heat: float
     file: int
     symbol: str
@@ -91,12 +124,13 @@ def slice_diff(
 
 
 def cut(files: Sequence[FileChange], caps: Context, notices: Sequence[str] = ()) -> Slice:
+    """The slice of these files. `notices` are logged, and become its warnings."""
     for notice in notices:
         log.warning("%s", notice)
     cap, around = caps.maxDiffLines, caps.unifiedContextLines
     chunks = sorted(_chunks(files), key=lambda chunk: -chunk.heat)
     related: dict[str, list[str]] = {}
-    small = len(files) <= MANY_FILES and sum(len(chunk.rows) for chunk in chunks) <= cap
+    small = len(files) <= _MANY_FILES and sum(len(chunk.rows) for chunk in chunks) <= cap
     kept = chunks
     if not small or len(lines := _render(files, chunks, around)) > cap:
         worthy = [chunk for chunk in chunks if chunk.heat] or chunks
@@ -120,9 +154,9 @@ def cut(files: Sequence[FileChange], caps: Context, notices: Sequence[str] = ())
         symbols=symbols,
         related=tuple(related),
         files=tuple(dict.fromkeys(file.path for file in files)),
-        level=weighing.level(files),
+        level=_level(files),
         warnings=tuple(notices),
-        _critical=weighing.is_critical(files),
+        _critical=_is_critical(files),
         _code={name: _joined(shown, cap) for name, shown in (related | code).items()},
     )
 
@@ -137,13 +171,13 @@ def _chunks(files: Sequence[FileChange]) -> Iterator[_Chunk]:
         for place, row in enumerate(file.rows):
             if row.sign != " ":
                 last = runs[-1] if runs else []
-                joins = last and last[-1] == place - 1 and len(last) < _CHUNK
+                joins = last and last[-1] == place - 1 and len(last) < _CHUNK_ROWS
                 if not (
                     joins and (file.rows[last[0]].symbol == row.symbol or not row.text.strip())
                 ):
                     runs.append([])
                 runs[-1].append(place)
-        heats = [(weighing.heat(file, [file.rows[n] for n in run]), run) for run in runs or [[]]]
+        heats = [(_heat(file, [file.rows[n] for n in run]), run) for run in runs or [[]]]
         seen: Counter[object] = Counter()
         for heat, run in sorted(heats, key=lambda pair: -pair[0]):
             # Added and removed runs are counted apart, so that a rewrite shows both sides, with
@@ -158,6 +192,7 @@ def _chunks(files: Sequence[FileChange]) -> Iterator[_Chunk]:
 def _fit(
     files: Sequence[FileChange], chunks: Iterable[_Chunk], around: int, room: int
 ) -> list[_Chunk]:
+    """The chunks that fit in `room` lines, taken in order."""
     kept: list[_Chunk] = []
     sizes: Counter[int] = Counter()
     for chunk in chunks:
@@ -226,14 +261,76 @@ def _left_out(files: Sequence[FileChange], chunks: list[_Chunk], kept: list[_Chu
             lost[files[chunk.file].path] += sign * max(1, len(chunk.rows))
     if not (most := (+lost).most_common()):
         return []
-    named = ", ".join(f"{shorten(path, 60)} ({count:,})" for path, count in most[:_NAMED])
-    more = f", and {len(most) - _NAMED:,} more files" * (len(most) > _NAMED)
+    named = ", ".join(f"{shorten(path, 60)} ({count:,})" for path, count in most[:_MAX_FILES_NAMED])
+    more = f", and {len(most) - _MAX_FILES_NAMED:,} more files" * (len(most) > _MAX_FILES_NAMED)
     return [f"[left out: {lost.total():,} changed lines of {named}{more}]"]
 
 
 def _joined(lines: Sequence[str], cap: int) -> str:
     text = redact("\n".join(visible(line.replace("\r", " ")) for line in lines))
     return "\n".join(
-        line if len(line) <= MAX_LINE or line.startswith("[left out") else f"{line[:MAX_LINE]}…"
+        line if len(line) <= _MAX_LINE or line.startswith("[left out") else f"{line[:_MAX_LINE]}…"
         for line in text.split("\n")[:cap]
     )
+
+
+# How much a change matters: as a whole, and row by row.
+
+
+def _level(changes: Sequence[FileChange]) -> Level:
+    if not (real := [change for change in changes if not change.cosmetic]):
+        return Level.NONE
+    code = [change for change in real if change.role is Role.CODE and change.rows]
+    written = [change for change in real if change.role in _BEHAVIOUR]
+    rows = [row for change in written for row in _active(change, change.rows)]
+    # In prose, "commit" and "state" are everyday words.
+    technical = [change for change in written if change.role is not Role.INSTRUCTIONS]
+    if (
+        len(code) > 1
+        or len(rows) > _MAX_LIGHT_LINES
+        or any(change.alters_api for change in code)
+        or any(_DEEP.search(_words(change)) for change in technical)
+        or _is_critical(changes)
+    ):
+        return Level.DEEP
+    return Level.LIGHT
+
+
+def _is_critical(changes: Sequence[FileChange]) -> bool:
+    written = [c for c in changes if c.role in _BEHAVIOUR and not c.cosmetic]
+    return any(_SECURITY.search(_words(change)) for change in written)
+
+
+def _heat(change: FileChange, rows: Sequence[DiffRow]) -> float:
+    """How important these rows are to show.
+
+    Edited logic ranks above new logic, and new logic above data, tests and prose.
+    """
+    active = _active(change, rows)
+    text = _spaced("\n".join(row.text[:300] for row in active))
+    logic = sum(bool(_LOGIC.search(row.text[:300])) for row in active) / (len(active) + 2)
+    risk = 2 * bool(_SECURITY.search(text)) + bool(_DEEP.search(text))
+    edited = len({row.sign for row in active}) == 2
+    score = 1 + 3 * logic + risk + 3 * edited if active and not change.cosmetic else 0.1
+    return _WEIGHTS[change.role] * (score if rows else 2)
+
+
+def _active(change: FileChange, rows: Iterable[DiffRow]) -> list[DiffRow]:
+    """The changed rows, without blank lines and comments."""
+    if change.role is Role.INSTRUCTIONS:
+        return [row for row in rows if row.sign != " " and row.text.strip()]
+    return [row for row in rows if row.sign != " " and not _REMARK.match(row.text)]
+
+
+def _words(change: FileChange) -> str:
+    rows = _active(change, change.rows)
+    # The line that takes a lock is often unchanged, and just above the change.
+    above = (one for one, two in pairwise(change.rows) if one.sign == " " != two.sign)
+    rows += [row for row in above if re.search(r"(?i)\block|mutex", row.text)]
+    return _spaced(
+        "\n".join([change.path, *{r.symbol for r in rows}, *(r.text[:300] for r in rows)])
+    )
+
+
+def _spaced(text: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]", " ", text).lower()
