@@ -112,7 +112,12 @@ def test_edits_errors_and_reverts_survive_an_export(steps):
         assert part.observe(**call) == whole.observe(**call)
 
 
-def test_a_state_in_an_older_format_is_refused():
+def test_a_state_that_was_saved_is_still_read_and_one_in_an_older_format_is_refused():
+    (reflex := Reflex()).restore(
+        '{"format":2,"calls":[["7f3a9a7f73b90cea","c7b68ac37f364473","935a2a35a0ce0cc1",false,'
+        'false,true,1,"","","",[[],[],"",""]]],"cycles":0,"cap":3,"recoveries":{},"patterns":{}}'
+    )
+    assert levels([shell("ls", "a.py, elapsed=2.5")] * 2, reflex) == "wt"
     with pytest.raises(FormatError, match="no longer read"):
         Reflex().restore('{"format": 1, "calls": []}')
 

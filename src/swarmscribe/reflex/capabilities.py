@@ -61,6 +61,7 @@ _CAPABILITIES = {
     **dict.fromkeys(INSTALLS, Capability.INSTALL),
     **dict.fromkeys((Does.EDIT, Does.WRITE, Does.COPY), Capability.EDIT),
 }
+_STAGING = (("git", "add"), ("git", "reset"), ("git", "update-index"))
 _DESTRUCTIVE = frozenset(
     {Does.DELETE, Does.MOVE, Does.DESTROY, Does.REVERT, Does.PUSH, Does.ADMINISTER}
 )
@@ -69,47 +70,7 @@ _DESTRUCTIVE_WORDS = frozenset(
     rebase chmod chown dd""".split()  # noqa: SIM905
 )
 
-
-def capability_of(line: str) -> Capability:
-    """The nearest capability for a command that is not read-only, used to look up its owner."""
-    # An operator is kept with the command after it, so one is added for the sake of a final "&".
-    commands = _with_inner(commands_in(f"{line}\n:"))
-    if "nohup" in line.split() or any(command.joiner == "&" for command in commands):
-        return Capability.BACKGROUND
-    for command in commands:
-        is_staging = command.words[:2] in (
-            ("git", "add"),
-            ("git", "reset"),
-            ("git", "update-index"),
-        )
-        if is_staging or "reindex" in command.words[:4]:
-            return Capability.INDEX
-        if command.does in _CAPABILITIES:
-            return _CAPABILITIES[command.does]
-    is_writing = any(command.writes or command.program == "tee" for command in commands)
-    return Capability.EDIT if is_writing else Capability.OTHER
-
-
-def is_destructive(call: ToolCall) -> bool:
-    """Whether the table of programs, or else the call's own words, say that it removes things."""
-    if call.command is None:
-        words = re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", call.tool).lower())
-        return not _DESTRUCTIVE_WORDS.isdisjoint(words)
-    return any(
-        command.does in _DESTRUCTIVE
-        or not _DESTRUCTIVE_WORDS.isdisjoint(w.removeprefix("--") for w in command.words)
-        for command in _with_inner(call.commands)
-        if command.does_work
-    )
-
-
-def _with_inner(commands: tuple[ShellCommand, ...]) -> list[ShellCommand]:
-    return [each for command in commands for each in (command, *_with_inner(command.inner))]
-
-
-# Deciding whether a command line only reads. Anything that is not understood is refused.
-
-MAX_COMMAND = 20_000
+_MAX_COMMAND = 20_000
 
 _ODD_CHARACTER = lazy("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 _HARMLESS_SETTING = lazy(r"(LC_[A-Z]+|LANG|TZ|NO_COLOR)=[\w./-]*")
@@ -137,7 +98,6 @@ _POWERSHELL_EFFECTS = lazy(
 
 _FIND_EFFECTS = lazy(r"-(delete|exec|execdir|ok|okdir|fprint|fprint0|fprintf|fls)")
 _RG_EFFECTS = lazy(r"--(pre|hostname-bin|search-zip)(=.*)?|-[^-ABCEMTdefgjmrt]*z.*", re.S)
-
 _GIT_EFFECTS = (
     *("--output", "--ext-diff", "--textconv", "--show-signature", "--help", "--exec"),
     *("--filters", "--open-files-in-pager"),
@@ -157,6 +117,34 @@ _SED_SCRIPT = lazy(
 _AWK_EFFECTS = lazy(r"system|getline|extension|ARGV|SYMTAB|@|/inet")
 
 
+def capability_of(line: str) -> Capability:
+    """The nearest capability for a command that is not read-only, used to look up its owner."""
+    # An operator is kept with the command after it, so one is added for the sake of a final "&".
+    commands = _with_inner(commands_in(f"{line}\n:"))
+    if "nohup" in line.split() or any(command.joiner == "&" for command in commands):
+        return Capability.BACKGROUND
+    for command in commands:
+        if command.words[:2] in _STAGING or "reindex" in command.words[:4]:
+            return Capability.INDEX
+        if command.does in _CAPABILITIES:
+            return _CAPABILITIES[command.does]
+    is_writing = any(command.writes or command.program == "tee" for command in commands)
+    return Capability.EDIT if is_writing else Capability.OTHER
+
+
+def is_destructive(call: ToolCall) -> bool:
+    """Whether the table of programs, or else the call's own words, say that it removes things."""
+    if call.command is None:
+        words = re.findall("[a-z]+", re.sub("(?=[A-Z][a-z])", " ", call.tool).lower())
+        return not _DESTRUCTIVE_WORDS.isdisjoint(words)
+    return any(
+        command.does in _DESTRUCTIVE
+        or not _DESTRUCTIVE_WORDS.isdisjoint(w.removeprefix("--") for w in command.words)
+        for command in _with_inner(call.commands)
+        if command.does_work
+    )
+
+
 def is_read_only(command: str) -> bool:
     """Tell whether a bash or PowerShell command line is known to only read.
 
@@ -169,13 +157,21 @@ def is_read_only(command: str) -> bool:
         True if every part is known to write nothing and to run no unchecked program. False for
         anything that is not understood, and for a line of over 20,000 characters.
     """
-    if not isinstance(command, str) or len(command) > MAX_COMMAND or _ODD_CHARACTER.search(command):
+    if (
+        not isinstance(command, str)
+        or len(command) > _MAX_COMMAND
+        or _ODD_CHARACTER.search(command)
+    ):
         return False
     statements, is_plain = parse(command)
     powershell = any(_CMDLET.fullmatch(word.written) for s in statements for word in s.words[:1])
     if powershell and _POWERSHELL_DIFFERS.search(command):
         return False
     return is_plain and bool(statements) and all(_reads(s, powershell) for s in statements)
+
+
+def _with_inner(commands: tuple[ShellCommand, ...]) -> list[ShellCommand]:
+    return [each for command in commands for each in (command, *_with_inner(command.inner))]
 
 
 def _reads(statement: Statement, powershell: bool) -> bool:
@@ -217,6 +213,9 @@ def _is_harmless(operator: str, target: Word, powershell: bool) -> bool:
         return target.written in ("1", "2", "-")
     nowhere = ("/dev/null", "$null") if powershell else ("/dev/null",)
     return re.fullmatch(r"(\d?|&)>>?", operator) is not None and target.written in nowhere
+
+
+# Checks of the arguments of programs that only read, unless an option or a script says otherwise.
 
 
 def _are_files(words: Sequence[str]) -> bool:
@@ -282,8 +281,9 @@ def _xargs(words: list[str]) -> bool:
     )
 
 
-def _with_options(short: str, *long: str) -> Callable[[list[str]], bool]:
-    return lambda words: _are_files(gnu_getopt(words, short, list(long))[1])
+def _file(words: list[str]) -> bool:
+    _, files = gnu_getopt(words, "bhiL", ["brief", "mime", "mime-type", "mime-encoding"])
+    return _are_files(files)
 
 
 def _shaped(pattern: str) -> Callable[[list[str]], bool]:
@@ -302,7 +302,7 @@ _CHECKS: dict[str, Callable[[list[str]], bool]] = {
     "sort": _sort,
     "uniq": _uniq,
     "xargs": _xargs,
-    "file": _with_options("bhiL", "brief", "mime", "mime-type", "mime-encoding"),
+    "file": _file,
     # tree takes an option's value from the next word, even within a group of options.
     "tree": _shaped(r"(\0(-[adfFhisL]+|-[IP]|--(dirsfirst|gitignore|noreport)|[^-\0][^\0]*))*"),
     "date": _shaped(r"(\0-u)?(\0\+[^\0]*)?"),

@@ -1,12 +1,15 @@
-"""Noticing a loop, by rules over the digests of an agent's recent calls."""
+"""Noticing a loop, by rules over the digests of an agent's recent calls.
+
+`summarize` reduces a tool call to a `Call`, and `Recent.judge` compares it with the calls before.
+"""
 
 import hashlib
 import posixpath
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import attrs
@@ -37,38 +40,43 @@ DEFAULT_TOOLS = {
     **dict.fromkeys(("web_search", "web_fetch"), Capability.WEB),
 }
 
-_whole = attrs.validators.instance_of(int)
-_strings = attrs.validators.deep_iterable(attrs.validators.instance_of(str))
-
-
-@attrs.frozen(kw_only=True)
-class ReflexSettings:
-    repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
-    failures: int = attrs.field(validator=[_whole, attrs.validators.ge(1)])
-    polling: tuple[str, ...] = attrs.field(validator=_strings)
-    polling_repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
-    max_cycles: int = attrs.field(validator=[_whole, attrs.validators.ge(0)])
-    verify_mode: bool = attrs.field(validator=attrs.validators.instance_of(bool))
-    min_score_change: float = attrs.field(validator=attrs.validators.gt(0))
-    tools: Mapping[str, Capability]
-    also_allow: frozenset[Capability]
-    owners: Mapping[str, str]
-    lessons_file: str | None
-
-    @property
-    def window(self) -> int:
-        """How many calls to remember: enough to reach any limit in a loop that is 4 calls long."""
-        return max(100, 4 * max(self.repeats, self.failures, self.polling_repeats))
-
-
-# Reducing calls and results to digests that ignore what makes no difference.
+END_LENGTH = 300
+"""How much of each end of a long text is kept."""
+MAX_FILES = 4
+_ANY_FILE = "*"
+"""Stands for the files of a call that does not name them, such as `git reset --hard`."""
+_READ_LENGTH = 2000
+"""How many characters of an output, at one end, the rules read."""
+_MAX_NAMES = 40
+_MAX_NAME = 200
+_MORE_WHEN_APART = 2
+"""An error that recurs among other results is a weaker sign, so it gets this many more repeats."""
+_VARIED_CALLS = 8
+"""Different calls may rightly have one result, so it takes this many in a row to get a warning."""
 
 # The arguments in which a model explains a command. Their wording changes from call to call.
 _REMARKS = frozenset({"description", "explanation", "justification"})
 _QUERY_KEYS = frozenset({"query", "q", "question"})
+_OLD_KEYS = ("old", "old_string", "old_str", "oldString", "old_text", "oldText", "search")
+_NEW_KEYS = ("new", "new_string", "new_str", "newString", "new_text", "newText", "replace")
+
+_IDLING = lazy(r"(?i)sleep|think|todo|(^|_)wait(_|$)")
+# The output of other commands, such as a build's, rightly stays the same when code is edited.
+_SHOWS_BEHAVIOUR = frozenset({Does.RUN, Does.TEST, Does.SCRIPT, Does.CONNECT, Does.ASK, Does.SHELL})
+# The tools with which coding agents wait for a background job, without case and underscores.
+_HOST_POLLING = frozenset(
+    {"bashoutput", "taskoutput", "agentoutput", "agentoutputtool"}  # Claude Code
+    | {"writestdin", "wait", "waitagent"}  # Codex
+    | {"readbackgroundoutput", "listbackgroundprocesses"}  # Gemini CLI
+    | {"backgroundoutput", "ptyread", "taskstatus"}  # OpenCode and its plugins
+    | {"await", "awaitshell", "awaittask", "shelloutput"}  # Cursor
+    | {"readbash", "readpowershell", "readshell", "readagent", "getterminaloutput"}  # Copilot
+    | {"commandstatus", "readterminal", "readprocessoutput", "getprocessoutput"}  # Other hosts
+)
 
 _HERE = lazy(r"(?<=/)(?:\./)++|(?<=/)\.(?!\S)")
 """The steps of a path that stay in the same folder."""
+_BACKUP = r"(?i)[._-](?:bak|backup|orig|original|old|saved?)\b|~$"
 
 _CLOCK = r":[0-5]\d(?::\d\d)?(?:[.,]\d++)?(?:Z|[+-]\d\d:?\d\d| ?[AP]M)?"
 _UNIT = (
@@ -89,112 +97,60 @@ _TIMES = lazy(
     re.ASCII,
 )
 # A bare number is a time where one of these stands before it.
-_TIME_KEYS = (
-    *("elapsed", "Elapsed", "duration", "Duration", "took", "Took", "latency", "time", "Time"),
-    *("_ms", "_sec", "Seconds", "Millis"),
-)
+_TIME_AFTER = {
+    key: lazy(
+        key + r"(?:_?(?:[mM]s|[mM]illis|[sS]ec)[a-z]*+|_s|s?(?<=secs)|onds|stamp)?"
+        r"\\?[\"']?[ :=]{1,3}[\"']?\d[\d.]*+(?:e-\d++)?(?![-:/\w]| ?[a-zµ]+s\b)"
+    )
+    for key in (
+        *("elapsed", "Elapsed", "duration", "Duration", "took", "Took", "latency", "time", "Time"),
+        *("_ms", "_sec", "Seconds", "Millis"),
+    )
+}
 # Each starts with fixed text, which is quick to look for.
-_NOISE = tuple(
-    map(
-        re.compile,
-        (" at 0x[0-9a-fA-F]++", r"/pytest-\d++", r"/tmp/tmp[\w.]++", "====*+"),
-    )
+_NOISE = tuple(map(lazy, (" at 0x[0-9a-fA-F]++", r"/pytest-\d++", r"/tmp/tmp[\w.]++", "====*+")))
+
+_TALLY = lazy(
+    r"(?i)\b\d+ (?:tests? )?(?:fail|pass|error|problem|offen[cs]e)|(?:fail|pass|error)\w*[:= ] *\d+"
 )
+# The name of a test that failed, or a file's name before a line number.
+_WHERE = lazy(
+    r"(?m)^[^\w\n]*(?:FAIL(?:ED)?:?|[✕●]|not ok \d+) +(\S.{0,200}?)(?= - | \(|$)"
+    r"|(?<![\w.-])([\w-]++\.[a-z]{1,5})[:(]\d"
+)
+_LINE_NUMBER = lazy(r"(?<=\w)(?::\d+)+|(?<=\w)\(\d+,\d+\)|\bline \d+")
+_DONE = lazy(
+    r"(?i)\b(?:ok(?:ay)?|pass(?:ed|es|ing)?|success|done|complete[d]?|finished|valid|clean|good"
+    r"|healthy|ready|built|compiled|generated|applied|patched|updated|modified|replaced|written"
+    r"|wrote|saved|created|(?:re)?started|(?:re)?loaded|(?:re)?formatted|nothing to \w+)\b"
+    r"|[✓✔√✅]|\[100%\]"
+)
+_WRONG_VALUE = lazy(r"(?i)\b(?:nan|undefined|wrong|incorrect|mismatch|not ok)\b")
+
+_whole = attrs.validators.instance_of(int)
+_strings = attrs.validators.deep_iterable(attrs.validators.instance_of(str))
 
 
-def text_digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+@attrs.frozen(kw_only=True)
+class ReflexSettings:
+    """The arguments of `Reflex`, which explains each."""
 
+    repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
+    failures: int = attrs.field(validator=[_whole, attrs.validators.ge(1)])
+    polling: tuple[str, ...] = attrs.field(validator=_strings)
+    polling_repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
+    max_cycles: int = attrs.field(validator=[_whole, attrs.validators.ge(0)])
+    verify_mode: bool = attrs.field(validator=attrs.validators.instance_of(bool))
+    min_score_change: float = attrs.field(validator=attrs.validators.gt(0))
+    tools: Mapping[str, Capability]
+    also_allow: frozenset[Capability]
+    owners: Mapping[str, str]
+    lessons_file: str | None
 
-def action_digest(tool: str, args: object, command: str | None) -> str:
-    if command is not None and isinstance(args, Mapping):
-        args = {key: value for key, value in args.items() if key not in _REMARKS}
-    return text_digest(f"{tool.strip()}\0{_tidied(args)!r}")
-
-
-def result_digest(text: str) -> str:
-    text = without_colour(text)
-    for noise in _NOISE:
-        text = noise.sub("", text)
-    for key in _TIME_KEYS:
-        if key[0] in text and key in text:  # One character is far quicker to look for.
-            text = _keyed(key).sub(key, text)
-    # Padding and brackets come and go with the times that they surround.
-    return text_digest(_TIMES.sub("", text).replace(" ", "").replace("()", "").strip())
-
-
-def recovery_digest(tool: str, args: Mapping[str, object]) -> str:
-    """An action's digest, which ignores quoting, flag order, `./`, and a query's case and order."""
-    command = command_of(tool, args)
-    essence: dict[str, object] = {}
-    for key, value in args.items():
-        if command is not None and key in COMMAND_KEYS:
-            essence["command"] = _command_essence(command)
-        elif isinstance(value, str) and key in _QUERY_KEYS:
-            essence[key] = sorted(set(re.findall(r"\w+", value.casefold())))
-        elif isinstance(value, str) and "path" in key:
-            essence[key] = posixpath.normpath(value.strip())
-        elif value is not None:
-            essence[key] = value
-    return action_digest(tool.casefold() if command is None else "shell", essence, command)
-
-
-def _command_essence(command: str) -> list[list[str]]:
-    flags: set[str] = set()
-    others = []
-    for word in _words(command):
-        if re.fullmatch("-[A-Za-z]+", word):
-            flags.update(word[1:])
-        elif re.fullmatch("--[a-z].*", word):
-            flags.add(word)
-        elif (operand := posixpath.normpath(word)) != ".":
-            others.append(operand)
-    return [sorted(flags), others]
-
-
-def _words(command: str) -> Iterator[str]:
-    for statement in parse(command).statements:
-        yield from filter(None, (statement.joiner, statement.input))
-        yield from (word.text for word in (*statement.variables, *statement.words))
-        yield from (operator + word.text for operator, word in statement.redirections)
-
-
-def _tidied(value: object) -> object:
-    if isinstance(value, str):
-        if "\n" not in (value := value.strip()):
-            value = _HERE.sub("", value) if "./" in value or "/." in value else value
-            return " ".join(value.split())
-        return "\n".join([line.rstrip() for line in value.splitlines()])  # Indentation counts.
-    if isinstance(value, int | float | None):
-        return value
-    if isinstance(value, Mapping):
-        return dict(sorted([(str(k).strip(), _tidied(v)) for k, v in value.items()], key=_first))
-    if isinstance(value, list | tuple):
-        return [_tidied(item) for item in value]
-    return as_text(value)
-
-
-def _first(pair: tuple[str, object]) -> str:
-    return pair[0]
-
-
-@cache
-def _keyed(key: str) -> re.Pattern[str]:
-    unit = r"(?:_?(?:[mM]s|[mM]illis|[sS]ec)[a-z]*+|_s|s?(?<=secs)|onds|stamp)?"
-    return re.compile(
-        rf"{key}{unit}\\?[\"']?[ :=]{{1,3}}[\"']?\d[\d.]*+(?:e-\d++)?(?![-:/\w]| ?[a-zµ]+s\b)"
-    )
-
-
-# Which files a tool call changes, and which it puts back as they were.
-
-MAX_FILES = 4
-ANY_FILE = "*"
-"""Stands for the files of a call that does not name them, such as `git reset --hard`."""
-
-_BACKUP = r"(?i)[._-](?:bak|backup|orig|original|old|saved?)\b|~$"
-_OLD_KEYS = ("old", "old_string", "old_str", "oldString", "old_text", "oldText", "search")
-_NEW_KEYS = ("new", "new_string", "new_str", "newString", "new_text", "newText", "replace")
+    @property
+    def window(self) -> int:
+        """How many calls to remember: enough to reach any limit in a loop that is 4 calls long."""
+        return max(100, 4 * max(self.repeats, self.failures, self.polling_repeats))
 
 
 class Change(NamedTuple):
@@ -208,63 +164,11 @@ class Change(NamedTuple):
     """The `replacement` of the edit that this one would undo."""
 
 
-_NO_CHANGE = Change()
-
-
-def change_of(call: ToolCall) -> Change:
-    """The files that a call edits or reverts."""
-    if call.blocked or (call.failed and not call.commands):
-        return _NO_CHANGE
-    edited = call.edits
-    reverted = [path for command in call.commands for path in _restored(command)]
-    if reverted:
-        return Change(_digests(p for p in edited if p != UNKNOWN_FILE), _digests(reverted))
-    if not edited:
-        return _NO_CHANGE
-    args = call.args if isinstance(call.args, Mapping) else {}
-    if args.get("command") == "undo_edit" or "undo" in call.tool.lower():
-        return Change(reverts=_digests(edited))
-    old, new = ([args[key] for key in keys if key in args] for keys in (_OLD_KEYS, _NEW_KEYS))
-    if not (old and new):
-        return Change(_digests(edited))
-    forward, back = text_digest(repr((edited, old, new))), text_digest(repr((edited, new, old)))
-    return Change(_digests(edited), (), forward, back)
-
-
-def _digests(paths: Iterable[str]) -> tuple[str, ...]:
-    """Digest each file's base name, since calls may mix relative and absolute paths."""
-    names = (re.split(r"[/\\]", path)[-1] for path in paths)
-    kept = list(dict.fromkeys(names))[:MAX_FILES]
-    return tuple(
-        ANY_FILE if name in (UNKNOWN_FILE, ".", "") else text_digest(name) for name in kept
-    )
-
-
-def _restored(command: ShellCommand) -> list[str]:
-    if command.does in (Does.COPY, Does.MOVE):
-        paths = command.objects
-        return paths[1:] if len(paths) == 2 and re.search(_BACKUP, paths[0]) else []
-    if command.does is not Does.REVERT:
-        return [UNKNOWN_FILE] * (command.does is Does.DESTROY and "--hard" in command.words)
-    words = command.arguments
-    if "--" in words:
-        return list(words[words.index("--") + 1 :])
-    # Without the two dashes, only its form tells a file from a branch or a commit.
-    is_patch = command.program == "patch" or "apply" in words
-    paths = [word for word in command.operands[1:] if word == "." or is_path(word)]
-    return paths if paths and not is_patch else [UNKNOWN_FILE]
-
-
-# The triggers, as rules over the digests of recent calls.
-
-_MORE_WHEN_APART = 2
-"""An error that recurs among other results is a weaker sign, so it gets this many more repeats."""
-_VARIED_CALLS = 8
-"""Different calls may rightly have one result, so it takes this many in a row to get a warning."""
-
-
 class Call(NamedTuple):
+    """What is remembered of a tool call: digests and flags, and none of its text."""
+
     action: str
+    """The digest of the tool and its arguments."""
     group: str
     """The digest of the tool's name or, for a shell call, of its main program."""
     result: str
@@ -314,7 +218,8 @@ class Recent:
         if call.failed and call.action not in self._seen:
             # A new call that fails is no progress. An earlier call that now fails differently is.
             call = call._replace(useful=False)
-        if call.change.inverse and undoes_an_edit(call, self.calls):
+        inverse = call.change.inverse
+        if inverse and any(other.change.replacement == inverse for other in self.calls):
             call = call._replace(change=Change(reverts=call.change.edits))
         self.add(call)
         count, limit = self._repeats(settings)
@@ -323,21 +228,22 @@ class Recent:
         if count >= limit:
             return FoundLoop(Level.TRIGGER, Loop.SAME_CALL, count)
         allowed = settings.polling_repeats if call.polling else settings.failures
-        if call.failed and (failures := same_errors(self.calls)) >= allowed:
+        if call.failed and (failures := _same_errors(self.calls)) >= allowed:
             return FoundLoop(Level.TRIGGER, Loop.SAME_ERROR, failures)
         if (
             call.main_error
-            and (failures := lasting_errors(self.calls)) >= allowed + _MORE_WHEN_APART
+            and (failures := _lasting_errors(self.calls)) >= allowed + _MORE_WHEN_APART
         ):
             return FoundLoop(Level.TRIGGER, Loop.LASTING_ERROR, failures)
-        if call.change.reverts and (reverts := reverted_attempts(self.calls)) >= settings.repeats:
+        reverts = max((_reverts_of(file, self.calls) for file in call.change.reverts), default=0)
+        if reverts >= settings.repeats:
             return FoundLoop(Level.TRIGGER, Loop.REVERTS, reverts)
         often = not call.failed and self._seen[call.check, call.result] > settings.repeats
-        if often and (outputs := same_outputs(self.calls)) > settings.repeats:
+        if often and (outputs := _same_outputs(self.calls)) > settings.repeats:
             return FoundLoop(Level.TRIGGER, Loop.SAME_OUTPUT, outputs)
         if count == limit - 1 > 1:
             return FoundLoop(Level.WARN, Loop.SAME_CALL, count)
-        if count == 1 and same_results(self.calls) == _VARIED_CALLS:
+        if count == 1 and _same_results(self.calls) == _VARIED_CALLS:
             return FoundLoop(Level.WARN, Loop.SAME_RESULT, _VARIED_CALLS)
         return None
 
@@ -360,16 +266,11 @@ class Recent:
         return count, settings.polling_repeats if polling else settings.repeats
 
 
-def undoes_an_edit(call: Call, earlier: Sequence[Call]) -> bool:
-    """Whether a call swaps back the text that an earlier call replaced."""
-    return any(other.change.replacement == call.change.inverse for other in earlier)
-
-
-def same_errors(calls: Sequence[Call]) -> int:
+def _same_errors(calls: Sequence[Call]) -> int:
     """How many times in a row the last call's tool or verb has failed with the same error.
 
     Successful calls between two failures end the count, unless they include an edit, which was
-    then a fix that did not work. A revert ends it too, as `reverted_attempts` counts those.
+    then a fix that did not work. A revert ends it too, as `_reverts_of` counts those.
     """
     call = calls[-1]
     count, succeeded, edited = 1, False, bool(call.change.edits)
@@ -387,7 +288,7 @@ def same_errors(calls: Sequence[Call]) -> int:
     return count
 
 
-def lasting_errors(calls: Sequence[Call]) -> int:
+def _lasting_errors(calls: Sequence[Call]) -> int:
     """How often the last call's main error has come, with edits between, since its check passed."""
     call = calls[-1]
     count, edited = 1, bool(call.change.edits)
@@ -400,7 +301,7 @@ def lasting_errors(calls: Sequence[Call]) -> int:
     return count
 
 
-def same_outputs(calls: Sequence[Call]) -> int:
+def _same_outputs(calls: Sequence[Call]) -> int:
     """How many times in a row the last call's check has given one output, with edits between.
 
     The count is 1 unless some file was edited more than once. An agent that edits a different file
@@ -420,7 +321,7 @@ def same_outputs(calls: Sequence[Call]) -> int:
     return len(rounds) + 1 if len(files) > len(set(files)) else 1
 
 
-def same_results(calls: Sequence[Call]) -> int:
+def _same_results(calls: Sequence[Call]) -> int:
     """How many calls in a row, of one tool or program and with no edit, have had one result."""
     last, count = calls[-1], 0
     for call in islice(reversed(calls), _VARIED_CALLS + 1):
@@ -431,11 +332,6 @@ def same_results(calls: Sequence[Call]) -> int:
     return count
 
 
-def reverted_attempts(calls: Sequence[Call]) -> int:
-    """How often a file that the last call reverts has been reverted after something failed."""
-    return max(_reverts_of(file, calls) for file in calls[-1].change.reverts)
-
-
 def _reverts_of(file: str, calls: Sequence[Call]) -> int:
     """How often a file was reverted while a call was still failing, or 0 if it last was not.
 
@@ -443,7 +339,7 @@ def _reverts_of(file: str, calls: Sequence[Call]) -> int:
     """
     count, counted, failing = 0, False, set[str]()
     for call in calls:
-        if file in call.change.reverts or ANY_FILE in call.change.reverts:
+        if file in call.change.reverts or _ANY_FILE in call.change.reverts:
             count, counted, failing = count + bool(failing), bool(failing), set()
         elif call.failed:
             failing.add(call.group)
@@ -463,43 +359,7 @@ def _keys(call: Call) -> tuple[object, ...]:
     return (*keys, (call.check, call.result)) if call.check else keys
 
 
-# Reducing a tool call to the digests and flags that the triggers read.
-
-_MAX_NAMES = 40
-_MAX_NAME = 200
-_END = 2000
-
-_IDLING = re.compile(r"(?i)sleep|think|todo|(^|_)wait(_|$)")
-# The output of other commands, such as a build's, rightly stays the same when code is edited.
-_SHOWS_BEHAVIOUR = frozenset({Does.RUN, Does.TEST, Does.SCRIPT, Does.CONNECT, Does.ASK, Does.SHELL})
-
-# The tools with which coding agents wait for a background job, without case and underscores.
-_HOST_POLLING = frozenset(
-    {"bashoutput", "taskoutput", "agentoutput", "agentoutputtool"}  # Claude Code
-    | {"writestdin", "wait", "waitagent"}  # Codex
-    | {"readbackgroundoutput", "listbackgroundprocesses"}  # Gemini CLI
-    | {"backgroundoutput", "ptyread", "taskstatus"}  # OpenCode and its plugins
-    | {"await", "awaitshell", "awaittask", "shelloutput"}  # Cursor
-    | {"readbash", "readpowershell", "readshell", "readagent", "getterminaloutput"}  # Copilot
-    | {"commandstatus", "readterminal", "readprocessoutput", "getprocessoutput"}  # Other hosts
-)
-
-_TALLY = lazy(
-    r"(?i)\b\d+ (?:tests? )?(?:fail|pass|error|problem|offen[cs]e)|(?:fail|pass|error)\w*[:= ] *\d+"
-)
-# The name of a test that failed, or a file's name before a line number.
-_WHERE = lazy(
-    r"(?m)^[^\w\n]*(?:FAIL(?:ED)?:?|[✕●]|not ok \d+) +(\S.{0,200}?)(?= - | \(|$)"
-    r"|(?<![\w.-])([\w-]++\.[a-z]{1,5})[:(]\d"
-)
-_LINE_NUMBER = lazy(r"(?<=\w)(?::\d+)+|(?<=\w)\(\d+,\d+\)|\bline \d+")
-_DONE = lazy(
-    r"(?i)\b(?:ok(?:ay)?|pass(?:ed|es|ing)?|success|done|complete[d]?|finished|valid|clean|good"
-    r"|healthy|ready|built|compiled|generated|applied|patched|updated|modified|replaced|written"
-    r"|wrote|saved|created|(?:re)?started|(?:re)?loaded|(?:re)?formatted|nothing to \w+)\b"
-    r"|[✓✔√✅]|\[100%\]"
-)
-_WRONG_VALUE = lazy(r"(?i)\b(?:nan|undefined|wrong|incorrect|mismatch|not ok)\b")
+# Reading one tool call.
 
 
 def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
@@ -512,19 +372,19 @@ def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
     error, main_error = _error_digests(call) if failed else ("", "")
     if failed and not _runs_code(call):
         main_error = ""
-    change = change_of(call)
+    change = _change_of(call)
     listed = bool(polling) and _is_listed(call, group, polling)
     polls = listed or (not (failed or call.command) and _is_hosts_poll(call))
     return group, Call(
-        action=action_digest(call.tool, call.args, call.command),
-        group=text_digest(group),
-        result=result_digest(call.text),
+        action=_action_digest(call.tool, call.args, call.command),
+        group=_text_digest(group),
+        result=_result_digest(call.text),
         failed=failed,
         polling=polls,
         useful=not _IDLING.search(group),
         error=error,
         main_error=main_error,
-        check="" if polls or (change.edits and not call.commands) else _check(call),
+        check="" if polls or (change.edits and not call.commands) else _check_digest(call),
         change=change,
     )
 
@@ -532,7 +392,7 @@ def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
 def looks_wrong(call: ToolCall) -> bool:
     """Whether a successful call's output may be a wrong value, and is not a success message."""
     # A package manager echoes the script that it runs, after a ">" or a "$".
-    ending = call.output[-_END:].splitlines()
+    ending = call.output[-_READ_LENGTH:].splitlines()
     lines = [line for line in ending if line.strip() and line[0] not in ">$"]
     if not lines or shows_success(call.output):
         return False
@@ -544,7 +404,21 @@ def is_a_wrong_guess(call: ToolCall) -> bool:
     """Whether a failed call only looked for a file, and its error names that file."""
     if is_edit_tool(call.tool) or _runs_code(call):
         return False
-    return any(is_path(name) and name in call.output[:_END] for name in _names(call))
+    return any(
+        is_path(name) and name in call.output[:_READ_LENGTH] for name in _argument_names(call)
+    )
+
+
+def excerpt(value: object) -> str:
+    """One line with both ends of a text: an error may open a result, or close it."""
+    text = visible_after_redaction(one_line(redact_ends(as_text(value).strip(), END_LENGTH)))
+    return text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]} … {text[-END_LENGTH:]}"
+
+
+def call_text(tool: str, args: object) -> str:
+    """A call as one short line, with credentials redacted."""
+    command = command_of(tool, args)
+    return shorten(excerpt(f"{tool} {as_text(args)}" if command is None else command), 200)
 
 
 def _runs_code(call: ToolCall) -> bool:
@@ -564,47 +438,6 @@ def _main_program(call: ToolCall) -> str:
     return call.commands[0].program if call.commands else ""
 
 
-def _check(call: ToolCall) -> str:
-    if call.command is None:
-        return action_digest(call.tool, call.args, None) if runs_code(call.tool) else ""
-    programs = [command.words for command in call.commands if command.does in _SHOWS_BEHAVIOUR]
-    return text_digest(repr(programs)) if programs else ""
-
-
-def _error_digests(call: ToolCall) -> tuple[str, str]:
-    """A digest of all the reasons why a call failed, and a digest of the main one.
-
-    Both leave out line numbers, and the call's own arguments, which an error often quotes. Both
-    keep the failed tests, the files with errors and their counts, since a change there is progress.
-    """
-    ending = call.output[-_END:].strip()
-    errors = [error.line for error in call.errors]
-    last, tally = ending.rpartition("\n")[2], _TALLY.findall(ending)
-    places = sorted(test or file for test, file in _WHERE.findall(ending))
-    names = _names(call)
-
-    def without_names(*lines: str) -> str:
-        text = _LINE_NUMBER.sub("", "\n".join(lines))
-        for name in names:
-            if name in text:
-                text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "", text)
-        return result_digest("\n".join([text, *tally]))
-
-    return without_names(*errors, *places, last), without_names(*(errors[:1] or [last]), *places)
-
-
-def _names(call: ToolCall) -> list[str]:
-    """The call's arguments and their pieces, longest first."""
-    if call.commands:
-        words = [word for command in call.commands for word in command.words]
-    else:
-        values = call.args.values() if isinstance(call.args, Mapping) else [call.args]
-        words = [str(value) for value in values if isinstance(value, str | int)]
-    words = [word for word in words if len(word) <= _MAX_NAME][-_MAX_NAMES:]
-    pieces = [piece for word in words for piece in re.split(r"[/\\=@:]+", word)]
-    return sorted({*words, *pieces} - {""}, key=lambda name: (-len(name), name))
-
-
 def _is_listed(call: ToolCall, group: str, polling: tuple[str, ...]) -> bool:
     return any(
         name in (call.tool, group) or f"{one_line(call.command or '')} ".startswith(f"{name} ")
@@ -622,16 +455,165 @@ def _is_hosts_poll(call: ToolCall) -> bool:
     return not (isinstance(call.args, Mapping) and call.args.get("chars"))
 
 
-END_LENGTH = 300
-"""How much of each end of a long text is kept."""
+def _change_of(call: ToolCall) -> Change:
+    """The files that a call edits or reverts."""
+    if call.blocked or (call.failed and not call.commands):
+        return Change()
+    edited = call.edits
+    reverted = [path for command in call.commands for path in _restored(command)]
+    if reverted:
+        return Change(
+            _file_digests(p for p in edited if p != UNKNOWN_FILE), _file_digests(reverted)
+        )
+    if not edited:
+        return Change()
+    args = call.args if isinstance(call.args, Mapping) else {}
+    if args.get("command") == "undo_edit" or "undo" in call.tool.lower():
+        return Change(reverts=_file_digests(edited))
+    old, new = ([args[key] for key in keys if key in args] for keys in (_OLD_KEYS, _NEW_KEYS))
+    if not (old and new):
+        return Change(_file_digests(edited))
+    forward, back = _text_digest(repr((edited, old, new))), _text_digest(repr((edited, new, old)))
+    return Change(_file_digests(edited), (), forward, back)
 
 
-def excerpt(value: object) -> str:
-    """One line with both ends of a text: an error may open a result, or close it."""
-    text = visible_after_redaction(one_line(redact_ends(as_text(value).strip(), END_LENGTH)))
-    return text if len(text) <= 2 * END_LENGTH else f"{text[:END_LENGTH]} … {text[-END_LENGTH:]}"
+def _restored(command: ShellCommand) -> list[str]:
+    if command.does in (Does.COPY, Does.MOVE):
+        paths = command.objects
+        return paths[1:] if len(paths) == 2 and re.search(_BACKUP, paths[0]) else []
+    if command.does is not Does.REVERT:
+        return [UNKNOWN_FILE] * (command.does is Does.DESTROY and "--hard" in command.words)
+    words = command.arguments
+    if "--" in words:
+        return list(words[words.index("--") + 1 :])
+    # Without the two dashes, only its form tells a file from a branch or a commit.
+    is_patch = command.program == "patch" or "apply" in words
+    paths = [word for word in command.operands[1:] if word == "." or is_path(word)]
+    return paths if paths and not is_patch else [UNKNOWN_FILE]
 
 
-def call_text(tool: str, args: object) -> str:
+def _argument_names(call: ToolCall) -> list[str]:
+    """The call's arguments and their pieces, longest first."""
+    if call.commands:
+        words = [word for command in call.commands for word in command.words]
+    else:
+        values = call.args.values() if isinstance(call.args, Mapping) else [call.args]
+        words = [str(value) for value in values if isinstance(value, str | int)]
+    words = [word for word in words if len(word) <= _MAX_NAME][-_MAX_NAMES:]
+    pieces = [piece for word in words for piece in re.split(r"[/\\=@:]+", word)]
+    return sorted({*words, *pieces} - {""}, key=lambda name: (-len(name), name))
+
+
+# Digests, which ignore what makes no difference.
+
+
+def recovery_digest(tool: str, args: Mapping[str, object]) -> str:
+    """An action's digest, which ignores quoting, flag order, `./`, and a query's case and order."""
     command = command_of(tool, args)
-    return shorten(excerpt(f"{tool} {as_text(args)}" if command is None else command), 200)
+    essence: dict[str, object] = {}
+    for key, value in args.items():
+        if command is not None and key in COMMAND_KEYS:
+            essence["command"] = _command_essence(command)
+        elif isinstance(value, str) and key in _QUERY_KEYS:
+            essence[key] = sorted(set(re.findall(r"\w+", value.casefold())))
+        elif isinstance(value, str) and "path" in key:
+            essence[key] = posixpath.normpath(value.strip())
+        elif value is not None:
+            essence[key] = value
+    return _action_digest(tool.casefold() if command is None else "shell", essence, command)
+
+
+def _action_digest(tool: str, args: object, command: str | None) -> str:
+    if command is not None and isinstance(args, Mapping):
+        args = {key: value for key, value in args.items() if key not in _REMARKS}
+    return _text_digest(f"{tool.strip()}\0{_tidied(args)!r}")
+
+
+def _result_digest(text: str) -> str:
+    text = without_colour(text)
+    for noise in _NOISE:
+        text = noise.sub("", text)
+    for key, time in _TIME_AFTER.items():
+        if key in text:
+            text = time.sub(key, text)
+    # Padding and brackets come and go with the times that they surround.
+    return _text_digest(_TIMES.sub("", text).replace(" ", "").replace("()", "").strip())
+
+
+def _check_digest(call: ToolCall) -> str:
+    if call.command is None:
+        return _action_digest(call.tool, call.args, None) if runs_code(call.tool) else ""
+    programs = [command.words for command in call.commands if command.does in _SHOWS_BEHAVIOUR]
+    return _text_digest(repr(programs)) if programs else ""
+
+
+def _error_digests(call: ToolCall) -> tuple[str, str]:
+    """A digest of all the reasons why a call failed, and a digest of the main one.
+
+    Both leave out line numbers, and the call's own arguments, which an error often quotes. Both
+    keep the failed tests, the files with errors and their counts, since a change there is progress.
+    """
+    ending = call.output[-_READ_LENGTH:].strip()
+    errors = [error.line for error in call.errors]
+    last, tally = ending.rpartition("\n")[2], _TALLY.findall(ending)
+    places = sorted(test or file for test, file in _WHERE.findall(ending))
+    names = _argument_names(call)
+
+    def without_names(*lines: str) -> str:
+        text = _LINE_NUMBER.sub("", "\n".join(lines))
+        for name in names:
+            if name in text:
+                text = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "", text)
+        return _result_digest("\n".join([text, *tally]))
+
+    return without_names(*errors, *places, last), without_names(*(errors[:1] or [last]), *places)
+
+
+def _file_digests(paths: Iterable[str]) -> tuple[str, ...]:
+    """Digest each file's base name, since calls may mix relative and absolute paths."""
+    names = (re.split(r"[/\\]", path)[-1] for path in paths)
+    kept = list(dict.fromkeys(names))[:MAX_FILES]
+    return tuple(
+        _ANY_FILE if name in (UNKNOWN_FILE, ".", "") else _text_digest(name) for name in kept
+    )
+
+
+def _text_digest(text: str) -> str:
+    """Exported states hold these digests, so `_base.text.digest`, which differs, cannot serve."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def _command_essence(command: str) -> list[list[str]]:
+    flags: set[str] = set()
+    others = []
+    for word in _words(command):
+        if re.fullmatch("-[A-Za-z]+", word):
+            flags.update(word[1:])
+        elif re.fullmatch("--[a-z].*", word):
+            flags.add(word)
+        elif (operand := posixpath.normpath(word)) != ".":
+            others.append(operand)
+    return [sorted(flags), others]
+
+
+def _words(command: str) -> Iterator[str]:
+    for statement in parse(command).statements:
+        yield from filter(None, (statement.joiner, statement.input))
+        yield from (word.text for word in (*statement.variables, *statement.words))
+        yield from (operator + word.text for operator, word in statement.redirections)
+
+
+def _tidied(value: object) -> object:
+    if isinstance(value, str):
+        if "\n" not in (value := value.strip()):
+            value = _HERE.sub("", value) if "./" in value or "/." in value else value
+            return " ".join(value.split())
+        return "\n".join([line.rstrip() for line in value.splitlines()])  # Indentation counts.
+    if isinstance(value, int | float | None):
+        return value
+    if isinstance(value, Mapping):
+        pairs = [(str(key).strip(), _tidied(item)) for key, item in value.items()]
+        return dict(sorted(pairs, key=itemgetter(0)))
+    if isinstance(value, list | tuple):
+        return [_tidied(item) for item in value]
+    return as_text(value)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import attrs
@@ -31,8 +32,13 @@ from .records import (
 )
 from .signals import Signal, Trigger
 
+_BACKGROUND_KEYS = ("run_in_background", "background", "is_background", "detach")
+_READING_COMMANDS = ("view", "read", "list", "search", "status", "diff")
+
 
 class _Pattern(NamedTuple):
+    """A known failure, with the regular expression that finds its signs in a result."""
+
     signs: str
     failure: Failure
     label: Label
@@ -107,7 +113,103 @@ _POLICY = _LOOP._replace(
 )
 
 
-def diagnose(signal: Signal, tools: Mapping[str, Capability]) -> Diagnosis:
+class Host(NamedTuple):
+    """The functions that were given to `Reflex.recover`."""
+
+    diagnose: Callable[[Signal], object] | None
+    act: Callable[[Action], object] | None
+    verify: Callable[[Attempt], object] | None
+    skill_tools: dict[str, Callable[..., str]]
+    """A task's skill tools by name. The cycle calls them itself if the host gives no `act`."""
+
+
+class EarlierCycles(NamedTuple):
+    """What a conversation's earlier cycles mean for this one."""
+
+    number: int
+    cap: int
+    failed: frozenset[str]
+    tried: frozenset[str]
+
+
+Steps: TypeAlias = Generator[tuple[Callable[[Any], object], object], object, Cycle]
+"""A running cycle, as a generator.
+
+It yields a function and its argument. The driver makes that call, and sends the result back or
+throws the exception in.
+"""
+
+
+def steps(
+    signal: Signal,
+    host: Host,
+    settings: ReflexSettings,
+    history: EarlierCycles,
+    approved: Action | None,
+) -> Steps:
+    """Run a cycle without I/O, so that one body serves both `recover` and `arecover`."""
+    callable_tools = settings.tools if host.act else SKILL_TOOLS if host.skill_tools else {}
+    diagnosis, trouble = _diagnose(signal, callable_tools), ""
+    if host.diagnose and history.number <= history.cap:
+        try:
+            given = yield host.diagnose, signal
+            if not isinstance(given, Diagnosis | None):
+                raise TypeError(f"it gave a {type(given).__name__}, not a Diagnosis")
+            diagnosis = given or diagnosis
+        except Exception as error:
+            trouble = f"the host's diagnosis failed: {describe(error)}"
+    decision = _decide(diagnosis, settings, history, approved)
+    if trouble:
+        decision = attrs.evolve(decision, choice=Choice.ESCALATE, reason=trouble)
+    cycle = Cycle(
+        number=history.number, outcome=Outcome.ESCALATED, signal=signal, decision=decision
+    )
+    if decision.choice is Choice.NO_ACT:
+        return attrs.evolve(cycle, outcome=Outcome.NO_ACT)
+    if decision.choice is Choice.ESCALATE or decision.action is None:
+        return cycle
+
+    try:
+        output = yield host.act or _calling(host.skill_tools), decision.action
+        attempt = output if isinstance(output, Attempt) else Attempt(output)
+    except Exception as error:
+        attempt = Attempt(describe(error), ran=False)
+    if not attempt.done:
+        outcome = Outcome.BLOCKED if attempt.blocked else Outcome.ESCALATED
+        return attrs.evolve(cycle, outcome=outcome, attempt=attempt)
+
+    changes_code = decision.capability not in ALLOWLIST
+    verification = _uncertain("there is no verifier")
+    if host.verify and (changes_code or attempt.comparison is None):
+        try:
+            verification = _read_verdict((yield host.verify, attempt))
+        except Exception as error:
+            verification = _uncertain(f"the verifier crashed: {describe(error)}")
+    outcome = verification.result
+    if outcome is Outcome.VERIFY_UNCERTAIN and attempt.comparison is not None:
+        try:
+            verification = _compare(attempt.comparison, settings.min_score_change)
+        except Exception as error:
+            verification = _uncertain(f"the comparison is unusable: {describe(error)}")
+        outcome = verification.result
+    elif outcome is Outcome.VERIFY_FAILED or (changes_code and outcome is not Outcome.RESOLVED):
+        outcome = Outcome.ESCALATED
+    return attrs.evolve(cycle, outcome=outcome, attempt=attempt, verification=verification)
+
+
+def _calling(tools: dict[str, Callable[..., str]]) -> Callable[[Action], object]:
+    def act(action: Action) -> object:
+        if action.tool not in tools:
+            raise LookupError(f"no `act` was given that could call {action.tool}")
+        return tools[action.tool](**action.args)
+
+    return act
+
+
+# Deciding what to do.
+
+
+def _diagnose(signal: Signal, tools: Mapping[str, Capability]) -> Diagnosis:
     """Diagnose a trigger by known patterns, and propose only actions that `tools` can carry out."""
     found = [pattern for pattern in _PATTERNS if re.search(pattern.signs, signal.result, re.I)]
     if signal.trigger is Trigger.BLOCKED:
@@ -130,83 +232,56 @@ def diagnose(signal: Signal, tools: Mapping[str, Capability]) -> Diagnosis:
     )
 
 
-# The rules of a cycle's DECIDE and VERIFY steps, as pure functions.
-
-_BACKGROUND_KEYS = ("run_in_background", "background", "is_background", "detach")
-_READING_COMMANDS = ("view", "read", "list", "search", "status", "diff")
-
-
-class EarlierCycles(NamedTuple):
-    """What a conversation's earlier cycles mean for this one."""
-
-    number: int
-    cap: int
-    failed: frozenset[str]
-    tried: frozenset[str]
+def _decide(
+    diagnosis: Diagnosis, settings: ReflexSettings, history: EarlierCycles, approved: Action | None
+) -> Decision:
+    decision = partial(Decision, diagnosis=diagnosis, choice=Choice.ESCALATE)
+    if history.number > history.cap:
+        return decision(reason=f"this conversation has had its {history.cap} cycles")
+    if diagnosis.objective_lost:
+        return decision(reason="the objective was lost")
+    if not (actions := diagnosis.actions if approved is None else (approved,)):
+        return decision(choice=Choice.NO_ACT, reason="no action is called for")
+    options = (_weigh(action, settings, history, approved is not None) for action in actions)
+    action, capability, refusal, _ = min(options, key=_Option.rank)
+    owner = settings.owners.get(action.tool) or settings.owners.get(capability)
+    decision = partial(decision, action=action, capability=capability, owner=owner)
+    if refusal or not settings.verify_mode:
+        return decision(reason=refusal or "verify_mode is off, so no action may be taken")
+    reason = "a person approved it" if approved else f"the allowlist has {capability}"
+    return decision(choice=Choice.ACT, reason=reason)
 
 
 class _Option(NamedTuple):
     action: Action
     capability: Capability
     refusal: str
+    """Why the action may not be taken. It is empty if it may."""
+    was_tried: bool
 
-
-def decide(
-    diagnosis: Diagnosis,
-    settings: ReflexSettings,
-    history: EarlierCycles,
-    approved: Action | None = None,
-) -> Decision:
-    def decision(choice: Choice, reason: str, option: _Option | None = None) -> Decision:
-        if option is None:
-            return Decision(choice=choice, diagnosis=diagnosis, reason=reason)
-        action, capability, _ = option
-        return Decision(
-            choice=choice,
-            diagnosis=diagnosis,
-            reason=reason,
-            action=action,
-            capability=capability,
-            owner=settings.owners.get(action.tool) or settings.owners.get(capability),
-        )
-
-    def preference(option: _Option) -> tuple[bool, bool, int]:
-        tried = recovery_digest(option.action.tool, option.action.args) in history.tried
-        return bool(option.refusal), tried, list(Capability).index(option.capability)
-
-    if history.number > history.cap:
-        return decision(Choice.ESCALATE, f"this conversation has had its {history.cap} cycles")
-    if diagnosis.objective_lost:
-        return decision(Choice.ESCALATE, "the objective was lost")
-    actions = diagnosis.actions if approved is None else (approved,)
-    if not actions:
-        return decision(Choice.NO_ACT, "no action is called for")
-    best = min(
-        (_weigh(a, settings, history, approved is not None) for a in actions), key=preference
-    )
-    if best.refusal:
-        return decision(Choice.ESCALATE, best.refusal, best)
-    if not settings.verify_mode:
-        return decision(Choice.ESCALATE, "verify_mode is off, so no action may be taken", best)
-    reason = "a person approved it" if approved else f"the allowlist has {best.capability}"
-    return decision(Choice.ACT, reason, best)
+    def rank(self) -> tuple[bool, bool, int]:
+        return bool(self.refusal), self.was_tried, list(Capability).index(self.capability)
 
 
 def _weigh(
     action: Action, settings: ReflexSettings, history: EarlierCycles, approved: bool
 ) -> _Option:
     mapped = settings.tools.get(action.tool, Capability.OTHER)
-    capability = _really(action, mapped)
+    capability, digest = (
+        _capability_of_call(action, mapped),
+        recovery_digest(action.tool, action.args),
+    )
     # `also_allow` admits more tools, but never more shell commands, since one line can do anything.
     widened = action.tool in settings.tools and mapped in settings.also_allow - {*ALLOWLIST}
-    if recovery_digest(action.tool, action.args) in history.failed:
-        return _Option(action, capability, "this recovery has already failed")
-    if approved or widened or capability in ALLOWLIST:
-        return _Option(action, capability, "")
-    return _Option(action, capability, f"the action ({capability}) is off the allowlist")
+    refusal = ""
+    if digest in history.failed:
+        refusal = "this recovery has already failed"
+    elif not (approved or widened or capability in ALLOWLIST):
+        refusal = f"the action ({capability}) is off the allowlist"
+    return _Option(action, capability, refusal, digest in history.tried)
 
 
-def _really(action: Action, mapped: Capability) -> Capability:
+def _capability_of_call(action: Action, mapped: Capability) -> Capability:
     """The capability of this particular call, which may do more than its tool is mapped to."""
     if mapped not in ALLOWLIST:
         return mapped
@@ -215,15 +290,64 @@ def _really(action: Action, mapped: Capability) -> Capability:
     lines = [as_line(action.args[key]) for key in COMMAND_KEYS if key in action.args]
     if None in lines or action.args.get("env") or (mapped is Capability.SHELL and not lines):
         return Capability.OTHER
-    for line in filter(
-        lambda line: mapped is Capability.SHELL or line not in _READING_COMMANDS, lines
-    ):
-        if not is_read_only(line or ""):
-            return capability_of(line or "")
+    for line in map(str, lines):
+        is_command = mapped is Capability.SHELL or line not in _READING_COMMANDS
+        if is_command and not is_read_only(line):
+            return capability_of(line)
     return mapped
 
 
-def read_verdict(answer: object) -> Verification:
+# Verifying that it worked.
+
+
+def _words(command: str | Sequence[str]) -> tuple[str, ...]:
+    if isinstance(command, str):
+        return tuple(shlex.split(command, posix=os.name != "nt"))
+    return tuple(map(os.fspath, command))
+
+
+@attrs.frozen
+class CommandVerifier:
+    """A `verify` function for `Reflex.recover` that runs a command and goes by its exit code.
+
+    If the command cannot start, is killed or times out, the cycle gets no verdict.
+
+    Attributes:
+        command: The program and its arguments. A string is split into words as a shell would split
+            it, but no shell is run.
+        cwd: The folder to run it in, or None for the current one.
+        timeout: The seconds after which the command is killed.
+
+    Raises:
+        ValueError: If `command` is empty or has an unclosed quote, or `timeout` is not positive.
+    """
+
+    command: tuple[str, ...] = attrs.field(converter=_words, validator=attrs.validators.min_len(1))
+    cwd: StrPath | None = attrs.field(default=None, kw_only=True)
+    timeout: float = attrs.field(default=600.0, kw_only=True, validator=attrs.validators.gt(0))
+
+    def __call__(self, attempt: object = None) -> str:
+        """Run the command, and give its verdict.
+
+        Args:
+            attempt: The cycle's `Attempt`, which is not used.
+
+        Returns:
+            A text that starts with `READY` if the exit code is 0, and with `NOT READY` otherwise.
+            The exit code and the end of the output follow.
+
+        Raises:
+            SwarmscribeError: If the command timed out, or was killed by a signal.
+            OSError: If the command could not be started.
+        """
+        code, output = run(self.command, cwd=self.cwd, timeout=self.timeout)
+        if code < 0:
+            raise SwarmscribeError(f"{self.command[0]} was killed by signal {-code}")
+        verdict = "NOT READY" if code else "READY"
+        return f"{verdict}: {shlex.join(self.command)} exited {code}. {output}".strip()
+
+
+def _read_verdict(answer: object) -> Verification:
     """Interpret a verifier's answer. Only True, or a text that starts with READY, is a success."""
     if isinstance(answer, bool):
         answer = "READY" if answer else "NOT READY"
@@ -231,14 +355,14 @@ def read_verdict(answer: object) -> Verification:
     if isinstance(answer, str) and (verdict := re.match(r"(NOT[ _])?READY\b(?!\?)", said)):
         result = Outcome.VERIFY_FAILED if verdict[1] else Outcome.RESOLVED
         return Verification(result=result, detail=f"the verifier said {said}")
-    return uncertain(f"the verifier said neither READY nor NOT READY, but {said:.200}")
+    return _uncertain(f"the verifier said neither READY nor NOT READY, but {said:.200}")
 
 
-def uncertain(why: str) -> Verification:
+def _uncertain(why: str) -> Verification:
     return Verification(result=Outcome.VERIFY_UNCERTAIN, detail=why)
 
 
-def compare(seen: Comparison, min_score_change: float) -> Verification:
+def _compare(seen: Comparison, min_score_change: float) -> Verification:
     before, after = seen.score_before, seen.score_after
     delta = None if before is None or after is None else after - before
     shown = "none" if delta is None else f"{delta:+.3f}"
@@ -252,10 +376,9 @@ def compare(seen: Comparison, min_score_change: float) -> Verification:
             predicted is not None and actual is not None and _same(predicted, actual)
         ),
     }
+    is_shown = sum(map(bool, signs.values())) >= 2
     return Verification(
-        result=Outcome.RESOLVED
-        if sum(map(bool, signs.values())) >= 2
-        else Outcome.VERIFY_UNCERTAIN,
+        result=Outcome.RESOLVED if is_shown else Outcome.VERIFY_UNCERTAIN,
         detail="; ".join(f"{sign}: {'yes' if holds else 'no'}" for sign, holds in signs.items()),
     )
 
@@ -270,6 +393,7 @@ def _same(predicted: int | Collection[object], actual: int | Collection[object])
 
 
 def message(cycle: Cycle, objective: str) -> str:
+    """What to tell the model."""
     decision, attempt = cycle.decision, cycle.attempt
     goal = f"The objective: {_goal(objective)}" if objective else "Restate the objective."
     action = _action(decision.action)
@@ -286,6 +410,7 @@ def message(cycle: Cycle, objective: str) -> str:
 
 
 def report(cycle: Cycle, objective: str) -> str:
+    """Every step in markdown, for a person."""
     signal, decision, attempt = cycle.signal, cycle.decision, cycle.attempt
     diagnosis = decision.diagnosis
     nature = "transient" if diagnosis.transient else "deterministic"
@@ -376,139 +501,3 @@ def _goal(objective: str) -> str:
 
 def _prose(text: str) -> str:
     return prose(excerpt(text))
-
-
-# The cycle as a state machine with no I/O: it yields each call that it wants the host to make.
-
-
-class Host(NamedTuple):
-    diagnose: Callable[[Signal], object] | None
-    act: Callable[[Action], object] | None
-    verify: Callable[[Attempt], object] | None
-    skill_tools: dict[str, Callable[..., str]]
-    """A task's skill tools by name. The cycle calls them itself if the host gives no `act`."""
-
-
-Steps: TypeAlias = Generator[tuple[Callable[[Any], object], object], object, Cycle]
-"""A running cycle, as a generator.
-
-It yields a function and its argument. The driver makes that call, and sends the result back or
-throws the exception in.
-"""
-
-
-def steps(
-    signal: Signal,
-    host: Host,
-    settings: ReflexSettings,
-    history: EarlierCycles,
-    approved: Action | None,
-) -> Steps:
-    callable_tools = settings.tools if host.act else SKILL_TOOLS if host.skill_tools else {}
-    diagnosis, trouble = diagnose(signal, callable_tools), ""
-    if host.diagnose and history.number <= history.cap:
-        try:
-            given = yield host.diagnose, signal
-            if not isinstance(given, Diagnosis | None):
-                raise TypeError(f"it gave a {type(given).__name__}, not a Diagnosis")
-            diagnosis = given or diagnosis
-        except Exception as error:
-            trouble = f"the host's diagnosis failed: {describe(error)}"
-    decision = decide(diagnosis, settings, history, approved)
-    if trouble:
-        decision = attrs.evolve(decision, choice=Choice.ESCALATE, reason=trouble)
-    cycle = Cycle(
-        number=history.number, outcome=Outcome.ESCALATED, signal=signal, decision=decision
-    )
-    if decision.choice is Choice.NO_ACT:
-        return attrs.evolve(cycle, outcome=Outcome.NO_ACT)
-    if decision.choice is Choice.ESCALATE or decision.action is None:
-        return cycle
-
-    try:
-        output = yield host.act or _calling(host.skill_tools), decision.action
-        attempt = output if isinstance(output, Attempt) else Attempt(output)
-    except Exception as error:
-        attempt = Attempt(describe(error), ran=False)
-    if not attempt.done:
-        outcome = Outcome.BLOCKED if attempt.blocked else Outcome.ESCALATED
-        return attrs.evolve(cycle, outcome=outcome, attempt=attempt)
-
-    changes_code = decision.capability not in ALLOWLIST
-    verification = uncertain("there is no verifier")
-    if host.verify and (changes_code or attempt.comparison is None):
-        try:
-            verification = read_verdict((yield host.verify, attempt))
-        except Exception as error:
-            verification = uncertain(f"the verifier crashed: {describe(error)}")
-    outcome = verification.result
-    if outcome is Outcome.VERIFY_UNCERTAIN and attempt.comparison is not None:
-        verification = _compared(attempt, settings)
-        outcome = verification.result
-    elif outcome is Outcome.VERIFY_FAILED or (changes_code and outcome is not Outcome.RESOLVED):
-        outcome = Outcome.ESCALATED
-    return attrs.evolve(cycle, outcome=outcome, attempt=attempt, verification=verification)
-
-
-def _compared(attempt: Attempt, settings: ReflexSettings) -> Verification:
-    try:
-        assert attempt.comparison is not None
-        return compare(attempt.comparison, settings.min_score_change)
-    except Exception as error:
-        return uncertain(f"the comparison is unusable: {describe(error)}")
-
-
-def _calling(tools: dict[str, Callable[..., str]]) -> Callable[[Action], object]:
-    def act(action: Action) -> object:
-        if action.tool not in tools:
-            raise LookupError(f"no `act` was given that could call {action.tool}")
-        return tools[action.tool](**action.args)
-
-    return act
-
-
-def _words(command: str | Sequence[str]) -> tuple[str, ...]:
-    if isinstance(command, str):
-        return tuple(shlex.split(command, posix=os.name != "nt"))
-    return tuple(map(os.fspath, command))
-
-
-@attrs.frozen
-class CommandVerifier:
-    """A `verify` function for `Reflex.recover` that runs a command and goes by its exit code.
-
-    If the command cannot start, is killed or times out, the cycle gets no verdict.
-
-    Attributes:
-        command: The program and its arguments. A string is split into words as a shell would split
-            it, but no shell is run.
-        cwd: The folder to run it in, or None for the current one.
-        timeout: The seconds after which the command is killed.
-
-    Raises:
-        ValueError: If `command` is empty or has an unclosed quote, or `timeout` is not positive.
-    """
-
-    command: tuple[str, ...] = attrs.field(converter=_words, validator=attrs.validators.min_len(1))
-    cwd: StrPath | None = attrs.field(default=None, kw_only=True)
-    timeout: float = attrs.field(default=600.0, kw_only=True, validator=attrs.validators.gt(0))
-
-    def __call__(self, attempt: object = None) -> str:
-        """Run the command, and give its verdict.
-
-        Args:
-            attempt: The cycle's `Attempt`, which is not used.
-
-        Returns:
-            A text that starts with `READY` if the exit code is 0, and with `NOT READY` otherwise.
-            The exit code and the end of the output follow.
-
-        Raises:
-            SwarmscribeError: If the command timed out, or was killed by a signal.
-            OSError: If the command could not be started.
-        """
-        code, output = run(self.command, cwd=self.cwd, timeout=self.timeout)
-        if code < 0:
-            raise SwarmscribeError(f"{self.command[0]} was killed by signal {-code}")
-        verdict = "NOT READY" if code else "READY"
-        return f"{verdict}: {shlex.join(self.command)} exited {code}. {output}".strip()
