@@ -122,3 +122,18 @@ def test_stats_count_a_verdict_that_has_no_score(repo):
     figures = {"evaluations": 2, "skipped": 0, "pass_rate": 0.5, "recalls": 1}
     assert figures.items() <= json.loads(result.stdout).items()
     assert result.stderr == ""
+
+
+def test_records_and_plans_are_listed_and_one_is_recalled_by_its_number(repo):
+    write(repo / "plan/complete/0005-fees.md", "## Goal\nTake one fee.")
+    record = "plan: 0004\nevaluation_id: ev-1\ndci: 2/4\noutcome: FAIL\ndate: 2026-01-01"
+    write(repo / ".context/comprehension/ev-1.md", record)
+    write(repo / ".context/comprehension/ev-2.md", record.replace("date", "day"))
+    result = run(repo, "recall", input="2\n" + "a\n" * 4 + "3\n" + "2\n" * 4)
+    assert result.stdout.splitlines()[:2] == [
+        "1. plan=0004 evaluation_id=ev-1 research_id=n/a outcome=FAIL date=2026-01-01",
+        "2. plan=0005 evaluation_id=n/a research_id=n/a outcome=n/a date=n/a",
+    ]
+    assert "ev-2.md cannot be read: it has no date" in result.stderr
+    assert "plan=0005 | type=dci1 | src=reconstructed" in rows(repo)[0]
+    assert "pass rate: n/a\nmean calibration gap: n/a\nrecalls: 1\n" in run(repo, "stats").stdout
