@@ -125,6 +125,13 @@ STOP_WORDS = frozenset(
     us ve very want wants was we were what when where which while who whom why will with would you
     your yours""".split()  # noqa: SIM905
 )
+"""No term is made of these. A change to them changes the index, and the names of entries."""
+
+_COMMON_WORDS = """able actually add already based best better change check code create current
+    different example existing file find first fix following generate give going good help include
+    issue keep know look make new next one output problem project provide put read really result
+    return right run save see set show something specific start sure take task tell thing think
+    time try two update use way well without work write"""
 
 # Scripts written without spaces: Thai to Myanmar, Khmer, kana, ideographs, and Hangul, whose
 # particles attach to its words.
@@ -170,6 +177,17 @@ def terms(text: str) -> list[str]:
 def vocabulary(words: str) -> frozenset[str]:
     """The terms of a fixed list of words. They are worked out on first use, and then kept."""
     return frozenset(terms(words))
+
+
+@cache
+def common_terms(plus: str = "", minus: str = "") -> frozenset[str]:
+    """The terms that are too common to say what a text is about.
+
+    Args:
+        plus: Further words that are as common in the caller's kind of text.
+        minus: Common words that do say something there.
+    """
+    return vocabulary(f"{_COMMON_WORDS} {plus}") - vocabulary(minus)
 
 
 def without_accents(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from .._base.text import terms, visible, vocabulary
+from .._base.text import common_terms, terms, visible
 from .lessons import MAX_JUDGED, Lesson, content, read_lesson, tokens
 
 _LABEL = re.compile(
@@ -89,26 +89,25 @@ _EXPLAINS = re.compile(
 _VAGUE_DEEDS = """pass green done complete finish successfully resolve ready succeed ran track load
     tried page"""
 _RESTATING = "lesson situation sometimes happen occur seem appear hit currently noticed"
-# The words of advice that fits any task. A platitude has no others.
-_COMMONPLACES = """able accordingly act address ahead always analyse analyze approach appropriate
-    ask assume assumption attention avoid bad behaviour behavior best better break bug care careful
-    carefully case cause change check choose clarify clarity clean clear clearly code codebase
-    coding comment commit common communicate communication complex concise consider consistent
-    context convention correct correctly cover crucial debug debugging descriptive design detail
-    develop development dive doc document documentation double doubt early easy edge effective
-    efficient engineering ensure error essential every everything expect fail failure familiar
-    feature find fix focus follow function future generally goal good gracefully great guess handle
-    handling help helpful high idea identify implement implementation important improve investigate
-    issue keep key know learn less line little logic look maintain maintainable make manageable
-    matter meaningful message methodical methodically mind mistake modular name naming necessary new
-    often organized patient pay piece plan possible practice prefer principle problem program proper
-    properly quality question read readability readable regularly relevant reliable requirement
-    result review right robust root run rush save sense simple simplicity small smaller software
-    solid solution solve someone something standard start stay step strive stuck style success sure
-    symptom systematic systematically take task team test testing thing think thorough thoroughly
-    time try underlying understand unfamiliar use usually validate variable verify way well whole
-    work write wrong consequence idiomatic patience remember takeaway really big achieve critical
-    outcome maintainability weigh trade offs tradeoff"""
+# The words of advice that fits any task. A platitude has only these and common words.
+_PLATITUDES = """accordingly achieve act address ahead always analyse analyze approach appropriate
+    ask assume assumption attention avoid bad behavior behaviour big break bug care carefully case
+    cause choose clarify clarity clean clear clearly codebase comment commit common communicate
+    complex concise consequence consider consistent context convention correct correctly cover
+    critical crucial debug descriptive design detail develop dive doc document double doubt early
+    easy edge effective efficient engineering ensure error essential every everything expect fail
+    failure familiar feature focus function future goal gracefully great guess handle high idea
+    identify idiomatic implement important improve investigate key learn less line little logic
+    maintain manageable matter meaningful message methodical mind mistake modular name necessary
+    offs often organized outcome patience patient pay piece plan possible practice prefer principle
+    program proper properly quality question readability regularly relevant reliable remember
+    requirement review robust root rush sense simple simplicity small smaller software solid
+    solution solve someone standard stay step strive stuck style success symptom systematic takeaway
+    team test thorough thoroughly trade tradeoff underlying understand unfamiliar usually validate
+    variable verify weigh whole wrong"""
+# These common words can be all that a terse lesson has, as in "Always generate the file first".
+_CONCRETE = """add create current different example existing file first generate include next one
+    output project put return set two update without"""
 _PREACHES = re.compile(
     r"(?i)careful|best practice|clean code|important|thorough|quality|underlying|root cause|simple"
     r"|readab|maintainab|proper|meaningful|\bgood\b|\bwell\b|understand|think|attention|systematic"
@@ -172,7 +171,7 @@ def _is_report(lesson: Lesson) -> bool:
             return any(map(_DEED.search, sentences))
     # Under a trigger that names a problem, what was done about it is the lesson.
     said = set(terms(_PLACE.sub("", lesson.body))) - set(terms(f"{lesson.trigger} {_VAGUE_DEEDS}"))
-    return not _has_a_step(lesson) and said <= vocabulary(_COMMONPLACES)
+    return not _has_a_step(lesson) and said <= _vague_terms()
 
 
 def _restates(lesson: Lesson) -> bool:
@@ -188,7 +187,11 @@ def _is_platitude(trigger: str, body: str) -> bool:
     # "Follow Rust best practices" is a platitude, although it names its trigger's subject.
     subject = set(terms(trigger)) if "best practice" in body.lower() else set()
     said = [term for term in terms(body) if not term.isdigit() and term not in subject]
-    unusual = [term for term in said if term not in vocabulary(_COMMONPLACES)]
+    unusual = [term for term in said if term not in _vague_terms()]
     if len(said) < 2 or len(unusual) * 5 > len(said):
         return False
     return _PREACHES.search(body) is not None
+
+
+def _vague_terms() -> frozenset[str]:
+    return common_terms(plus=_PLATITUDES, minus=_CONCRETE)

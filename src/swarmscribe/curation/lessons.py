@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from .._base.text import terms, vocabulary
+from .._base.text import common_terms, terms, vocabulary
 from ..calls.shell import is_variable
 from ..screening.clauses import CODE, Clause, Stance, clauses, masked, recommended_commands, split
 
@@ -59,13 +59,16 @@ _SYNONYMS = (
     "change modify edit",
     "copy cp",
 )
-# Words that a rewording adds or drops without changing the lesson.
+# Words that a rewording adds or drops without changing the lesson. Most common words are not such
+# words: "Add the header" is not "Read the header".
 _FILLER = """always simply make sure try use using file command step fix solution solve resolve work
     help remember note tip apply happen occur stale really actually usually thing way run rerun
     execute set export pass put project repo repository lesson problem cause workaround
     remedy resolution diagnosis symptom reason explanation background procedure"""
-_GENERAL = """test fail issue code new add change need get time case result right correct app suite
-    module package call read write update task one take keep give default instead"""
+# How the common words of lessons differ from those of any text.
+_IN_ANY_LESSON = "app call case correct default fail instead module package suite test"
+_MAY_BE_THE_POINT = """base check create current different example existing first generate go
+    include next output return save start two without"""
 
 
 class Lesson(NamedTuple):
@@ -195,7 +198,8 @@ def content(text: str) -> list[str]:
 
 def telling(words: Iterable[str]) -> set[str]:
     """These terms, less those that nearly every lesson has."""
-    return {word for word in words if word not in vocabulary(_GENERAL) and len(word) > 1}
+    common = common_terms(plus=_IN_ANY_LESSON, minus=_MAY_BE_THE_POINT)
+    return {word for word in words if word not in common and len(word) > 1}
 
 
 @cache

@@ -19,6 +19,7 @@ from .._base.failures import FormatError, describe, log
 from .._base.markdown import first_paragraph, title
 from .._base.text import (
     STOP_WORDS,
+    common_terms,
     decode,
     one_line,
     shorten,
@@ -26,7 +27,6 @@ from .._base.text import (
     term_counts,
     terms,
     visible,
-    vocabulary,
 )
 from ..entries.entry import Entry, carried
 from . import ranking
@@ -41,15 +41,14 @@ _FEW = 6
 
 _PATH = re.compile(r"(?<![\w.@/-])(?:[\w.@-]*+/)++")
 _CODE = re.compile(r"(?<!\S)(?=\S*?[/.]\w)\S++|`[^`\n]{0,400}+`")
-# The words of the requests that an agent gets in any repository.
-_EVERYDAY = """add alphabetical argument blank block branch bug build bump call class clean cleanup
-    comment commit const constant copy correct cover delete describe description diff difference
-    directory doc docstring document documentation edit empty error explain fail folder format
-    function git grammar helper import interface last latest leave line lint linter list log main
-    message method minor move name note open parameter pass patch pr print pull push question readme
-    remove rename replace repo repository request review sentence small sort spelling status string
-    style summarize summary test text tidy todo type typo undo unit unused value variable version
-    word wording"""
+# The subjects of the chores that an agent gets in any repository.
+_CHORES = """alphabetical argument blank block branch bug build bump call class clean cleanup
+    comment commit const constant copy correct cover delete describe description diff directory doc
+    docstring document edit empty error explain fail folder format function git grammar helper
+    import interface last latest leave line lint linter list log main message method minor move
+    name note open parameter pass patch pr print pull push question readme remove rename replace
+    repo repository request review sentence small sort spelling status string style summarize
+    summary test text tidy todo type typo undo unit unused value variable version word"""
 
 
 class Subject(NamedTuple):
@@ -68,12 +67,12 @@ class Subject(NamedTuple):
 def subject_of(task: str, holders: Callable[[str], int], learnings: int) -> Subject:
     """`holders` gives the number of the `learnings` that have a term."""
     words = frozenset(ranking.query_terms(_PATH.sub("", task[:MAX_QUERY_CHARACTERS])))
-    everyday = ranking.generic_terms() | vocabulary(_EVERYDAY)
+    everyday = common_terms(plus=_CHORES)
     own = words - everyday
     telling = (term for term in own if holders(term) <= max(_FEW, learnings / 2))
     prose = term_counts(_CODE.sub("", task[:MAX_QUERY_CHARACTERS])).keys()
     routine = prose & everyday
-    is_a_chore = bool(routine - ranking.generic_terms()) and 2 * len(routine) >= len(prose)
+    is_a_chore = bool(routine - common_terms()) and 2 * len(routine) >= len(prose)
     return Subject(words, frozenset(telling), frozenset(prose), is_a_chore)
 
 
@@ -103,7 +102,7 @@ def is_about(match: Match, subject: Subject) -> bool:
 
 def _quotes_the_title(match: Match, subject: Subject) -> bool:
     """Whether half of the task's words, and at least two, are in the title. Everyday ones count."""
-    words = subject.prose - ranking.generic_terms()
+    words = subject.prose - common_terms()
     shared = words.intersection(term_counts(" ".join(match.card.summary[:1])))
     return len(shared) + bool(shared & subject.telling) > 2 and 2 * len(shared) >= len(words)
 

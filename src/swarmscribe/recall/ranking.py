@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
-from .._base.text import term_counts, terms, vocabulary
+from .._base.text import common_terms, term_counts, terms
 from ..entries.entry import Status
 from ..library.succession import start_of_day
 from .cards import Card
@@ -60,13 +60,8 @@ MIN_SUM = 0.55
 MAX_QUERY_CHARACTERS = 200_000
 MAX_QUERY_TERMS = 512
 
-# These words occur in any request. IDF cannot discount them in a small library, so they are listed.
-_GENERIC = """able actually add already based best better change check code create current
-    different example existing file find first fix following generate give going good help include
-    issue keep know look make new next one output problem project provide put read really result
-    return right run save see set show something specific start sure take task tell thing think
-    time try two update use way well without work write"""
-_GENERIC_WEIGHT = 0.4
+_COMMON_WEIGHT = 0.4
+"""The factor on a common term's weight in the fit. IDF cannot discount it in a small library."""
 
 # Shares and weights are fixed-point integers on these scales, so that sums are exact in any order.
 # A query's weights add up to about `_WEIGHT_PARTS`, which keeps every score within a 32-bit lane.
@@ -74,7 +69,7 @@ _SHARE_PARTS = 1 << 13
 _WEIGHT_PARTS = (1 << BITS) // _SHARE_PARTS - MAX_QUERY_TERMS - 1
 _WORDS_BESIDE_MEANING = 0.9
 _MEAN_STEP = 1.01
-_COMMON = 25
+_DENSE = 25
 """A term is added up in lanes if one in this many documents has it."""
 
 
@@ -90,7 +85,7 @@ class Postings:
 
     def update(self, in_use: dict[int, int], gone: Sequence[int]) -> None:
         changes = in_use | {place: 0 for place in gone if place in self.in_use}
-        if self._packed and len(changes) < _COMMON:
+        if self._packed and len(changes) < _DENSE:
             for place, new in changes.items():
                 self._packed += (new - self.in_use.get(place, 0)) << BITS * place
         else:
@@ -219,7 +214,7 @@ def _sums(places: int, postings: list[Postings], weights: list[int], everywhere:
     """The score of the document at each place, as a fixed-point integer."""
     packed, rare = 0, []
     for found, parts in zip(postings, weights, strict=True):
-        if len(found.in_use) * _COMMON > places:
+        if len(found.in_use) * _DENSE > places:
             packed += parts * found.packed(places)
         else:
             rare.append((parts, found.in_use))
@@ -253,7 +248,7 @@ def _best(
 def fit(match: Match) -> float:
     """How much of the task a document is about, for any length of task and size of library."""
     terms = [
-        (weight * _GENERIC_WEIGHT if term in generic_terms() else weight, share)
+        (weight * _COMMON_WEIGHT if term in common_terms() else weight, share)
         for term, (weight, share) in (match.terms or {}).items()
     ]
     # The power favours a few central words over many that the body mentions in passing.
@@ -265,7 +260,7 @@ def coverage(match: Match) -> float:
     """The largest share of a description or trigger that the task has. It takes two terms."""
 
     def share_of(text: str) -> float:
-        wanted = term_counts(text).keys() - generic_terms()
+        wanted = term_counts(text).keys() - common_terms()
         shared = len(wanted & (match.terms or {}).keys())
         return shared / len(wanted) if shared >= 2 else 0.0
 
@@ -281,10 +276,6 @@ def fits(match: Match) -> bool:
     if match.closeness is not None and by_words + match.closeness >= MIN_SUM:
         return True
     return by_words >= MIN_FIT or coverage(match) >= MIN_COVERAGE
-
-
-def generic_terms() -> frozenset[str]:
-    return vocabulary(_GENERIC)
 
 
 # Putting the later of two lessons on one subject first.
@@ -313,7 +304,7 @@ class Topic(NamedTuple):
 @lru_cache(maxsize=1024)
 def topic(description: str, body: str) -> Topic:
     every = frozenset(term_counts(description))
-    asks = every - generic_terms() or every
+    asks = every - common_terms() or every
     things = asks.intersection(term_counts(re.sub(r"\b\w+ing\b", "", description)))
     said = terms(body[:_OPENING])
     phrases = zip(said, said[1:], said[2:], said[3:], strict=False)
@@ -326,7 +317,7 @@ def are_rivals(one: Topic, other: Topic) -> bool:
     if min(own) and len(one.asks & other.asks) >= 2 * max(own):
         return False
     shared = len(one.asks & other.says) + len(other.asks & one.says)
-    common = len(one.says & other.says - generic_terms())
+    common = len(one.says & other.says - common_terms())
     is_asked_alike = shared >= _MIN_SHARED * (len(one.asks) + len(other.asks))
     is_said_alike = common >= max(2, _MIN_SHARED * min(len(one.says), len(other.says)))
     return shared > 0 and (is_asked_alike or is_said_alike or bool(one.phrases & other.phrases))
