@@ -1,6 +1,6 @@
 """Decoding and normalising text, and turning it into the terms by which it is found.
 
-A hook is a new process for every tool call, and it uses few of the patterns that it imports.
+This module also has `lazy`, for patterns, and `digest`.
 """
 
 import hashlib
@@ -15,7 +15,10 @@ from Stemmer import Stemmer
 
 
 def lazy(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
-    """As `re.compile`, except that the result cannot be passed to the functions of `re`."""
+    """A pattern that is compiled on first use. It cannot be passed to the functions of `re`.
+
+    A hook is a new process for every tool call, and it uses few of the patterns that it imports.
+    """
     return cast(re.Pattern[AnyStr], _Lazy(pattern, flags))
 
 
@@ -113,6 +116,15 @@ def decode(data: bytes, *, stored: bool = False) -> str:
     return data.decode(found["encoding"] or "utf-8", "replace")
 
 
+def digest(*parts: str | bytes) -> str:
+    """A short hash of these parts, which also depends on where each one ends."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="replace") if isinstance(part, str) else part
+        hashed.update(b"%d:%b" % (len(data), data))
+    return hashed.hexdigest()[:16]
+
+
 # Turning text into the terms by which it is compared and found.
 
 STOP_WORDS = frozenset(
@@ -191,6 +203,7 @@ def common_terms(plus: str = "", minus: str = "") -> frozenset[str]:
 
 
 def without_accents(text: str) -> str:
+    """`text` without accents, and with plain letters in place of wide ones and ligatures."""
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
 
 
@@ -227,11 +240,3 @@ def _parts(word: str) -> list[str]:
             humps = split_humps(piece)
             parts += [part.casefold() for part in ([piece, *humps] if len(humps) > 1 else humps)]
     return [part for part in parts if part not in STOP_WORDS]
-
-
-def digest(*parts: str | bytes) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        data = part.encode(errors="replace") if isinstance(part, str) else part
-        hashed.update(b"%d:%b" % (len(data), data))
-    return hashed.hexdigest()[:16]

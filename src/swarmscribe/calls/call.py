@@ -1,6 +1,6 @@
-"""Reading a tool call that has ended: its result, its edits and its outcome.
+"""Reading a tool call that has ended: its command, its output, its outcome and its edits.
 
-Each pattern matches from the start of the message, because a command's own output may quote it.
+`read_call` is the way in. The exit code may be missing or misleading, so the output counts too.
 """
 
 import json
@@ -25,11 +25,42 @@ from .errors import (
 from .programs import Does
 from .shell import ShellCommand, commands_in, last_pipe, placed
 
-_RAN = "Exit code "
-"""The start of the error of a command that did run. The patterns are slow to compile, and such an
-error, which is the usual one, seldom needs them."""
+UNKNOWN_FILE = "?"
+"""Stands for the files of an edit that does not name them, such as `git stash`."""
 
-_REFUSED = (
+_SIGINT = (130, -2)
+_ENDS = 300
+"""How many characters at each end of an output are searched for a host's or a tool's message."""
+_MAX_ECHOES = 20
+
+# The keys that hosts use in a call's arguments and in its result.
+COMMAND_KEYS = ("command", "cmd")
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
+_PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path", "target_file")
+_CONTENT_KEYS = ("content", "contents", "new_content", "code", "diff", "edits", "changes")
+_OUTPUT_KEYS = ("stdout", "stderr", "output", "content", "text", "result", "error", "message")
+_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
+
+# What a tool does, by its name.
+_SHELL_TOOL = lazy(r"(?i)bash|shell|terminal|^(z?sh|pwsh|cmd|exec\w*|run|run_?command)$")
+_RUNNING_TOOL = lazy(
+    r"(?i)(?<![a-z])(?:run|exec|eval|(?:py)?test|i?python|repl(?!a)|query|sql|curl|http|build|lint"
+    r"|compile|make|install|code_?interpreter)|output|stdin"
+)
+_EDIT_TOOL = lazy(
+    r"(?i)(?<!todo)(?<!todo_)write(?!_stdin|_todo)|edit|replace|patch|insert|append"
+    r"|(?:create|save|update|modify|delete|move)_?file"
+)
+_SEARCH_TOOL = lazy(r"(?i)grep|glob|search(?!_?(?:and_?)?replace)|find|^rg$")
+_READ_TOOL = lazy(
+    r"(?i)read|view|open|list|fetch|show|diff|blame|todo|think|skill"
+    r"|(?:^|_)(?:ls|cat|logs?|tail|head)(?:_|$)|file_?content|get_?file"
+)
+_FETCHING_VERBS = ("get", "read", "view", "list", "search", "find", "fetch", "show")
+
+# What a host says of a call that it refused or stopped. These two match only from the start of the
+# message, because a command's own output may quote one.
+_REFUSED = lazy(
     r"(?is)(?!.*(rejected by user\W*$|denied\. The tool use was rejected))"  # A person declined it.
     r"\s*(<tool_use_error>|error: )?("
     r"permission (to use .+ (has been|was) denied|for this .{1,40} (has been|was) denied)"
@@ -40,25 +71,60 @@ _REFUSED = (
     r"|\w+ in '[^\n]+' (needs approval|was blocked)\."
     r"|exec_command failed.{0,4000}?Rejected\(.{0,4000}?(rejected: |approval|policy))"
 )
+_STOPPED = lazy(
+    r"""(?isx)\s*(?:<\w*error>|Error:\ |Wall\ time:\ [^\n]*\n)?\W?(?:
+      The\ user\ doesn't\ want\ to\ (?:proceed\ with\ this\ tool|take\ this\ action)
+    | Permission\ for\ this\ tool\ use\ was\ denied\.\ The\ tool\ use\ was\ rejected
+    | exec_command\ failed.*rejected\ by\ user\W*$
+    | Sibling\ tool\ call\ errored | Cancell?ed:\ parallel\ tool\ call | Operation\ Cancell?ed\]
+    | (?:the\ )?user\ (?:has\ )?(?:rejected|cancell?ed|aborted|interrupted|denied|declined)\b
+    | [\w ]{0,30}(?:aborted|cancell?ed|interrupted|rejected|denied|declined)\ by\ (?:the\ )?user\b
+    | (?:the\ )?(?:tool|command)\ [\w -]{0,80}?(?:aborted|cancell?ed|interrupted)\b(?!\ with)
+    | (?:aborted|cancell?ed|interrupted)\W*$
+    )"""
+)
+# These stand among the output of a command that had started.
+_INTERRUPTED = lazy(
+    r"(?m)^(?:\[Request interrupted by user|\^C|KeyboardInterrupt$|User aborted the command$"
+    r"|!+ KeyboardInterrupt|aborted by user)"
+)
+# Each of those messages has one of these pieces, so most output needs neither pattern.
+_SIGNS_OF_A_STOP = (
+    *("ancel", "bort", "nterrupt", "^C", "reject"),
+    *("denied", "declin", "doesn't want", "Sibling"),
+)
 
+# What a tool or a command says of its own outcome.
 
-def was_refused(text: str) -> bool:
-    """Whether a call's error says that a policy or a permission rule denied it."""
-    if text.startswith(_RAN):
-        return False
-    return re.match(_REFUSED, text) is not None
+# A tool that gives no status and runs no code has not failed unless one of these comes early.
+_ALARMS = (
+    *("err", "fail", "fatal", "exception", "traceback", "panic", "not ", "n't", "no ", "cannot"),
+    *("denied", "invalid", "exit"),
+)
+_NO_MATCH = lazy(
+    r"(?i)\W*(?:$|(?:found )?(?:no|0) (?:match(?:es|ing \w+)?|results?|files?|hits?)\b(?! or)"
+    r"|exit code:? 1\W*$)"
+)
+_CANNOT_READ = lazy(
+    r"(?i)no such file|not found|not exist|permission denied|is a directory|cannot (?:open|access)"
+)
+_OPENS_WITH_ERROR = lazy(
+    r"(?i)\W*(?:tool_use_)?(?:[\w.]*(?:error|exception)|fatal|failed|traceback|no replacement"
+    r"|string to replace not found|an error occurred)\b"
+)
+_STATED_CODE = lazy(
+    r"(?im)^\W{0,2}(?:(?:process|command) )?(?:exit(?:ed with)?[ _](?:code|status)|returncode)"
+    r"[>:= ]+(-?\d{1,9})(?:</\w+>|\W{0,2})$"
+)
+_STATUS = lazy(r"\$(?:\?|\{?PIPESTATUS(?:\[0\]\})?)")
+_LIMIT = lazy(r"(?:^| )-(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
 
-
-def without_envelope(text: str) -> str:
-    """A call's error without the exit code or the tags that Claude Code puts around it."""
-    return re.sub(r"\AExit code -?\d+(\n|\Z)|\A<tool_use_error>|</tool_use_error>\Z", "", text)
-
-
-# Reading a tool call that has ended: its result, its edits and its outcome.
-
-COMMAND_KEYS = ("command", "cmd")
-
-_SHELL_TOOL = re.compile(r"(?i)bash|shell|terminal|^(z?sh|pwsh|cmd|exec\w*|run|run_?command)$")
+# The signs of an edit.
+_IN_PATCH = lazy(r"(?m)^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)")
+_WRITES = lazy(
+    r"""open\([^\n]{0,200}["'][wa]b?\+?["']|write_(?:text|bytes)\(|writeFile|File\.write|put_contents"""
+)
+_FILE_NAME = lazy(r"[\w./@+~-]++(?<=\w)")
 
 
 class CallOutcome(StrEnum):
@@ -83,7 +149,7 @@ class ToolCall(NamedTuple):
     blocked: bool = False
     """Whether the host's safe mode refused it. Its outcome is then `CANCELLED`."""
     errors: tuple[Error, ...] = ()
-    """The errors in its output, the most telling first. A call that passed has none."""
+    """The errors in its output, the likeliest cause first. A call that passed has none."""
     edits: tuple[str, ...] = ()
     """The files that it edited."""
 
@@ -102,6 +168,36 @@ class ToolCall(NamedTuple):
         return self.outcome is CallOutcome.CANCELLED and not self.blocked
 
 
+def read_call(
+    tool: object, args: object, result: object, error: object = None, blocked: object = False
+) -> ToolCall:
+    """Analyse a call. `error` is whether the host says that it failed, or None if unknown."""
+    name, args, text = str(tool), _parsed(args), as_text(result)
+    command = command_of(name, args)
+    output, code = printed(result), _exit_code(result)
+    commands = commands_in(command, _folder(args)) if command else ()
+    call = ToolCall(name, args, command, commands, text, output, blocked=bool(blocked))
+    if error is None and code is not None:
+        error = code != 0
+    elif error is None and any(_field(result, key) is True for key in ("is_error", "isError")):
+        error = True
+    outcome = _outcome_of(call, None if error is None else bool(error), code)
+    if outcome is CallOutcome.CANCELLED:
+        return call._replace(outcome=outcome)
+    # A pipe may have left only the end of an error, which does not prove a failure.
+    is_doubtful = outcome is CallOutcome.UNKNOWN and ends_in_complaint(output)
+    if not (outcome is CallOutcome.FAILED or is_doubtful):
+        return call._replace(outcome=outcome, edits=_edited_files(call))
+    if command is None and not runs_code(name) and "Traceback" not in output:
+        output = output.lstrip().partition("\n")[0]  # The rest quotes the tool's input.
+    # A command line may have edited a file before a later part of it failed.
+    edits = _edited_files(call) if command else ()
+    return call._replace(outcome=outcome, errors=find_errors(output), edits=edits)
+
+
+# What a call's tool and arguments say.
+
+
 def command_of(tool: str, args: object) -> str | None:
     """The command line in a call, if the call is to a shell."""
     if isinstance(args, Mapping):
@@ -114,6 +210,7 @@ def command_of(tool: str, args: object) -> str | None:
 
 
 def as_line(command: object) -> str | None:
+    """A command line, from a text or from a list of words. It is None for anything else."""
     if isinstance(command, list | tuple):
         words = [str(word) for word in command]
         wrapped = (
@@ -123,10 +220,46 @@ def as_line(command: object) -> str | None:
     return command if isinstance(command, str) else None
 
 
-# A tool's result as text, whatever object a host gives for it.
+def is_edit_tool(tool: str) -> bool:
+    return _EDIT_TOOL.search(tool) is not None
 
-_OUTPUT_KEYS = ("stdout", "stderr", "output", "content", "text", "result", "error", "message")
-_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
+
+def place_of(args: object) -> str:
+    """The file or URL that a tool other than a shell is used on, redacted, if there is one."""
+    given = args if isinstance(args, Mapping) else {}
+    return next(
+        (redact(str(given[key]))[-500:] for key in (*_PATH_KEYS, "url") if key in given), ""
+    )
+
+
+def runs_code(tool: str) -> bool:
+    """Whether a tool runs programs or queries, by its name. `get_build_logs` runs no build."""
+    name = tool.rpartition("__")[2].lower()
+    if name.startswith(_FETCHING_VERBS) and "output" not in name:
+        return False
+    return bool(_RUNNING_TOOL.search(tool) or _SHELL_TOOL.search(tool))
+
+
+def _only_views(args: object) -> bool:
+    """Whether an editor is only asked to show a file."""
+    return isinstance(args, Mapping) and args.get("command") in ("view", "read")
+
+
+def _parsed(args: object) -> object:
+    """Some frameworks give a call's arguments as JSON text."""
+    if isinstance(args, str) and args.lstrip().startswith("{"):
+        with suppress(ValueError):
+            return json.loads(args)
+    return {} if args is None else args
+
+
+def _folder(args: object) -> str:
+    """The folder in which a shell tool was told to start."""
+    given = (args[key] for key in _FOLDER_KEYS if key in args) if isinstance(args, Mapping) else ()
+    return next((placed(path, ".") for path in given if isinstance(path, str)), ".")
+
+
+# A tool's result as text, whatever object a host gives for it.
 
 
 def as_text(result: object) -> str:
@@ -155,18 +288,20 @@ def printed(result: object, depth: int = 3) -> str:
     return "\n".join(printed(part, depth - 1) for part in parts) if parts else as_text(result)
 
 
-def exit_code(result: object) -> int | None:
+def was_refused(text: str) -> bool:
+    """Whether a call's error says that a policy or a permission rule denied it."""
+    return _REFUSED.match(text) is not None
+
+
+def without_envelope(text: str) -> str:
+    """A call's error without the exit code or the tags that Claude Code puts around it."""
+    return re.sub(r"\AExit code -?\d+(\n|\Z)|\A<tool_use_error>|</tool_use_error>\Z", "", text)
+
+
+def _exit_code(result: object) -> int | None:
     """The exit code in a record such as a `CompletedProcess`, if it has one."""
-    codes = () if isinstance(result, str) else (_field(result, key) for key in _CODE_KEYS)
+    codes = (_field(result, key) for key in _CODE_KEYS)
     return next((code for code in codes if isinstance(code, int)), None)
-
-
-def verdict(result: object) -> bool | None:
-    """Whether a record without an exit code says that its call failed, if it says so."""
-    if isinstance(result, str):
-        return None
-    flags = (_field(result, key) for key in ("is_error", "isError"))
-    return True if any(flag is True for flag in flags) else None
 
 
 def _field(record: object, key: str) -> object:
@@ -190,56 +325,6 @@ _encode = json.JSONEncoder(sort_keys=True, ensure_ascii=False, default=_plain).e
 
 # Which files a tool call edits.
 
-UNKNOWN_FILE = "?"
-"""Stands for the files of an edit that does not name them, such as `git stash`."""
-
-_EDIT_TOOL = lazy(
-    r"(?i)(?<!todo)(?<!todo_)write(?!_stdin|_todo)|edit|replace|patch|insert|append"
-    r"|(?:create|save|update|modify|delete|move)_?file"
-)
-_PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path", "target_file")
-_IN_PATCH = lazy(r"(?m)^(?:\*\*\* (?:Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)")
-_CONTENT_KEYS = frozenset(
-    {"content", "contents", "new_content", "code", "diff", "edits", "changes"}
-)
-_WRITES = lazy(
-    r"""open\([^\n]{0,200}["'][wa]b?\+?["']|write_(?:text|bytes)\(|writeFile|File\.write|put_contents"""
-)
-_FILE_NAME = lazy(r"[\w./@+~-]++(?<=\w)")
-
-
-def is_edit_tool(tool: str) -> bool:
-    return _EDIT_TOOL.search(tool) is not None
-
-
-def place_of(args: object) -> str:
-    """The file or URL that a tool other than a shell is used on, redacted, if there is one."""
-    given = args if isinstance(args, Mapping) else {}
-    return next(
-        (redact(str(given[key]))[-500:] for key in (*_PATH_KEYS, "url") if key in given), ""
-    )
-
-
-def edited_files(call: ToolCall) -> tuple[str, ...]:
-    """The files that a call edits. A relative path starts at the folder where the call began."""
-    tool, args, command = call.tool, call.args, call.command
-    if command is not None and not is_edit_tool(tool):
-        return tuple(
-            file if file == UNKNOWN_FILE else placed(file, part.folder)
-            for before, part in zip((None, *call.commands), call.commands, strict=False)
-            for file in _edited_by(part, before)
-        )
-    given = args if isinstance(args, Mapping) else {"input": args}
-    has_content = not (_CONTENT_KEYS.isdisjoint(given) or given.keys().isdisjoint(_PATH_KEYS))
-    if not (is_edit_tool(tool) or has_content):
-        return ()
-    if given.get("command") in ("view", "read"):
-        return ()
-    if named := [str(given[key]) for key in _PATH_KEYS if given.get(key)]:
-        return (named[0],)
-    patches = "\n".join(value for value in given.values() if isinstance(value, str))
-    return tuple(_IN_PATCH.findall(command or patches)) or (UNKNOWN_FILE,)
-
 
 def files_of(editor: ShellCommand) -> list[str]:
     """The files that an editing command names. An editor's script or verb is not among them."""
@@ -258,6 +343,25 @@ def files_of(editor: ShellCommand) -> list[str]:
     return named or operands[-1:]
 
 
+def _edited_files(call: ToolCall) -> tuple[str, ...]:
+    """The files that a call edits. A relative path starts at the folder where the call began."""
+    tool, args, command = call.tool, call.args, call.command
+    if command is not None and not is_edit_tool(tool):
+        return tuple(
+            file if file == UNKNOWN_FILE else placed(file, part.folder)
+            for before, part in zip((None, *call.commands), call.commands, strict=False)
+            for file in _edited_by(part, before)
+        )
+    given = args if isinstance(args, Mapping) else {"input": args}
+    has_content = given.keys() & _CONTENT_KEYS and given.keys() & _PATH_KEYS
+    if not (is_edit_tool(tool) or has_content) or _only_views(args):
+        return ()
+    if named := [str(given[key]) for key in _PATH_KEYS if given.get(key)]:
+        return (named[0],)
+    patches = "\n".join(value for value in given.values() if isinstance(value, str))
+    return tuple(_IN_PATCH.findall(command or patches)) or (UNKNOWN_FILE,)
+
+
 def _edited_by(command: ShellCommand, before: ShellCommand | None) -> Iterator[str]:
     # A build or a test that is redirected only writes a log.
     if not (command.does_work or (before and before.does_work and command.joiner == "|")):
@@ -268,84 +372,17 @@ def _edited_by(command: ShellCommand, before: ShellCommand | None) -> Iterator[s
     elif command.does is Does.SCRIPT:
         if _WRITES.search(command.input or "\n".join(command.arguments)):
             yield UNKNOWN_FILE
-    elif command.does is Does.REVERT or (command.program == "git" and _moves_files(command)):
+    elif command.does is Does.REVERT or (
+        command.program == "git"
+        and (command.does in (Does.MOVE, Does.DELETE) or "--hard" in command.arguments)
+    ):
         yield UNKNOWN_FILE
-
-
-def _moves_files(git: ShellCommand) -> bool:
-    return git.does in (Does.MOVE, Does.DELETE) or "--hard" in git.arguments
 
 
 # Deciding how a call ended, although its exit code may be missing or misleading.
 
-_STOPPED = lazy(
-    r"""(?isx)\s*(?:<\w*error>|Error:\ |Wall\ time:\ [^\n]*\n)?\W?(?:
-      The\ user\ doesn't\ want\ to\ (?:proceed\ with\ this\ tool|take\ this\ action)
-    | Permission\ for\ this\ tool\ use\ was\ denied\.\ The\ tool\ use\ was\ rejected
-    | exec_command\ failed.*rejected\ by\ user\W*$
-    | Sibling\ tool\ call\ errored | Cancell?ed:\ parallel\ tool\ call | Operation\ Cancell?ed\]
-    | (?:the\ )?user\ (?:has\ )?(?:rejected|cancell?ed|aborted|interrupted|denied|declined)\b
-    | [\w ]{0,30}(?:aborted|cancell?ed|interrupted|rejected|denied|declined)\ by\ (?:the\ )?user\b
-    | (?:the\ )?(?:tool|command)\ [\w -]{0,80}?(?:aborted|cancell?ed|interrupted)\b(?!\ with)
-    | (?:aborted|cancell?ed|interrupted)\W*$
-    )"""
-)
-# These stand among the output of a command that had started.
-_INTERRUPTED = lazy(
-    r"(?m)^(?:\[Request interrupted by user|\^C|KeyboardInterrupt$|User aborted the command$"
-    r"|!+ KeyboardInterrupt|aborted by user)"
-)
-# Each of those messages has one of these pieces, so most output needs neither pattern.
-_SIGNS_OF_A_STOP = (
-    "ancel",
-    "bort",
-    "nterrupt",
-    "^C",
-    "reject",
-    "denied",
-    "declin",
-    "doesn't want",
-    "Sibling",
-)
-# A tool that gives no status and runs no code has not failed unless one of these comes early.
-_ALARMS = (
-    *("err", "fail", "fatal", "exception", "traceback", "panic", "not ", "n't", "no ", "cannot"),
-    *("denied", "invalid", "exit"),
-)
-_SIGINT = (130, -2)
 
-_READ_TOOL = lazy(
-    r"(?i)read|view|open|grep|glob|search|find|list|fetch|show|diff|blame|todo|think|skill"
-    r"|(?:^|_)(?:ls|cat|logs?|tail|head)(?:_|$)|file_?content|get_?file"
-)
-_RUNNING_TOOL = lazy(
-    r"(?i)(?<![a-z])(?:run|exec|eval|(?:py)?test|i?python|repl(?!a)|query|sql|curl|http|build|lint"
-    r"|compile|make|install|shell|bash|terminal|code_?interpreter)|output|stdin"
-)
-_FETCHES = lazy(r"(?i)(?:get|read|view|list|search|find|fetch|show)(?!.*output)")
-_SEARCH_TOOL = lazy(r"(?i)grep|glob|search(?!_?(?:and_?)?replace)|find|^rg$")
-_NO_MATCH = lazy(
-    r"(?i)\W*(?:$|(?:found )?(?:no|0) (?:match(?:es|ing \w+)?|results?|files?|hits?)\b(?! or)"
-    r"|exit code:? 1\W*$)"
-)
-_CANNOT_READ = lazy(
-    r"(?i)no such file|not found|not exist|permission denied|is a directory|cannot (?:open|access)"
-)
-_OPENS_WITH_ERROR = lazy(
-    r"(?i)\W*(?:tool_use_)?(?:[\w.]*(?:error|exception)|fatal|failed|traceback|no replacement"
-    r"|string to replace not found|an error occurred)\b"
-)
-_STATED_CODE = lazy(
-    r"(?im)^\W{0,2}(?:(?:process|command) )?(?:exit(?:ed with)?[ _](?:code|status)|returncode)"
-    r"[>:= ]+(-?\d{1,9})(?:</\w+>|\W{0,2})$"
-)
-_STATUS = lazy(r"\$(?:\?|\{?PIPESTATUS(?:\[0\]\})?)")
-_LIMIT = lazy(r"(?:^| )-(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
-_ENDS = 300
-_MAX_ECHOES = 20
-
-
-def outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutcome:
+def _outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutcome:
     """How a call ended. `error` is the host's verdict and `code` the exit code, where known."""
     if call.blocked or code in _SIGINT or _was_stopped(call, error):
         return CallOutcome.CANCELLED
@@ -371,11 +408,6 @@ def outcome_of(call: ToolCall, error: bool | None, code: int | None) -> CallOutc
     if error is False and not may_lack_set_up and all(command.joiner == "&&" for command in later):
         return CallOutcome.PASSED
     return _by_output(commands, later, call.output, has_status=error is not None)
-
-
-def runs_code(tool: str) -> bool:
-    """Whether a tool that is not a shell runs programs or queries, by its name."""
-    return _RUNNING_TOOL.search(tool) is not None
 
 
 def _was_stopped(call: ToolCall, error: bool | None) -> bool:
@@ -478,60 +510,18 @@ def _complains(commands: Sequence[ShellCommand], output: str) -> bool:
 
 
 def _tool_failed(call: ToolCall, error: bool | None) -> bool:
-    output = call.output.strip()
+    """Whether a call to a tool other than a shell failed."""
+    tool, output = call.tool, call.output.strip()
     if error is not None:
-        return error and not (_SEARCH_TOOL.search(call.tool) and _NO_MATCH.match(output[:_ENDS]))
-    only_fetches = _FETCHES.match(call.tool.rpartition("__")[2])
-    if runs_code(call.tool) and not (is_edit_tool(call.tool) or only_fetches):
+        return error and not (_SEARCH_TOOL.search(tool) and _NO_MATCH.match(output[:_ENDS]))
+    if runs_code(tool) and not is_edit_tool(tool):
         return shows_failure(output)
     if not any(map(output[:_ENDS].lower().__contains__, _ALARMS)):
         return False
-    is_view = isinstance(call.args, dict) and call.args.get("command") in ("view", "read")
-    if is_view or (_READ_TOOL.search(call.tool) and not is_edit_tool(call.tool)):
+    reads = (_READ_TOOL.search(tool) or _SEARCH_TOOL.search(tool)) and not is_edit_tool(tool)
+    if reads or _only_views(call.args):
         values = call.args.values() if isinstance(call.args, dict) else [call.args]
         named = any(isinstance(v, str) and "." in v[1:] and v in output for v in values)
         return named and "\n" not in output and _CANNOT_READ.search(output) is not None
     # An editor may show the text that it wrote, and a subagent's report may quote any error.
     return _OPENS_WITH_ERROR.match(output[:_ENDS]) is not None
-
-
-_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
-
-
-def read_call(
-    tool: object, args: object, result: object, error: object = None, blocked: object = False
-) -> ToolCall:
-    """Analyse a call. `error` is whether the host says that it failed, or None if unknown."""
-    name, args, text = str(tool), _parsed(args), as_text(result)
-    command = command_of(name, args)
-    output, code = (text, None) if text is result else (printed(result), exit_code(result))
-    commands = commands_in(command, _folder(args)) if command else ()
-    call = ToolCall(name, args, command, commands, text, output, blocked=bool(blocked))
-    if error is None:
-        error = verdict(result) if code is None else code != 0
-    outcome = outcome_of(call, None if error is None else bool(error), code)
-    if outcome is CallOutcome.CANCELLED:
-        return call._replace(outcome=outcome)
-    # A pipe may have left only the end of an error, which does not prove a failure.
-    is_doubtful = outcome is CallOutcome.UNKNOWN and ends_in_complaint(output)
-    if not (outcome is CallOutcome.FAILED or is_doubtful):
-        return call._replace(outcome=outcome, edits=edited_files(call))
-    if command is None and not runs_code(name) and "Traceback" not in output:
-        output = output.lstrip().partition("\n")[0]  # The rest quotes the tool's input.
-    # A command line may have edited a file before a later part of it failed.
-    edits = edited_files(call) if command else ()
-    return call._replace(outcome=outcome, errors=find_errors(output), edits=edits)
-
-
-def _parsed(args: object) -> object:
-    """Some frameworks give a call's arguments as JSON text."""
-    if isinstance(args, str) and args.lstrip().startswith("{"):
-        with suppress(ValueError):
-            return json.loads(args)
-    return {} if args is None else args
-
-
-def _folder(args: object) -> str:
-    """The folder in which a shell tool was told to start."""
-    given = (args[key] for key in _FOLDER_KEYS if key in args) if isinstance(args, Mapping) else ()
-    return next((placed(path, ".") for path in given if isinstance(path, str)), ".")

@@ -285,36 +285,37 @@ _PURPOSES = {
     Does.FORMAT: "format fmt spotless",
     Does.BUILD: "build compile assemble",
 }
+STARTS = frozenset({Does.WRAP, Does.LAUNCH, Does.ELEVATE, Does.FETCH, Does.FIND})
+"""The kinds of program that start the rest of their line."""
+_MAX_OPTIONS = 12
 
 
-class Row(NamedTuple):
+class _TableRow(NamedTuple):
     does: str
     arguments: str
     is_harmless: bool
     """Whether the row has a `!`."""
 
 
-class Found(NamedTuple):
+class Classification(NamedTuple):
+    """What the table says of one command."""
+
     does: Does
     used: int = 0
     """How many of the arguments the row matched. A program that is started follows them."""
     is_harmless: bool = False
 
 
-_MAX_OPTIONS = 12
-STARTS = frozenset({Does.WRAP, Does.LAUNCH, Does.ELEVATE, Does.FETCH, Does.FIND})
-
-
-def look_up(program: str, arguments: list[str]) -> Found:
+def look_up(program: str, arguments: list[str]) -> Classification:
     """What the table says of a command. `program` is a name from `tool_name`."""
     program, line = program if program in names() else "*", ""
     for row in _rows(program):
         if not (row.arguments or row.does in STARTS):
-            return Found(Does(row.does), 0, row.is_harmless)
+            return Classification(Does(row.does), 0, row.is_harmless)
         line = line or " ".join(["\0".join(word.split()) or "\0" for word in arguments])
         if found := _pattern(program, row).match(line):
-            return Found(Does(row.does), len(line[: found.end()].split()), row.is_harmless)
-    return Found(Does.RUN)
+            return Classification(Does(row.does), len(line[: found.end()].split()), row.is_harmless)
+    return Classification(Does.RUN)
 
 
 def purpose_of(name: str) -> Does | None:
@@ -337,18 +338,19 @@ def is_option(program: str, word: str, *kinds: str) -> bool:
 
 @cache
 def names() -> frozenset[str]:
+    """The programs that the table knows."""
     return frozenset(name for programs, _ in _table() for name in programs) - {"*"}
 
 
 @cache
-def _table() -> list[tuple[list[str], Row]]:
+def _table() -> list[tuple[list[str], _TableRow]]:
     rows = (line.partition(" : ") for line in _TABLE.splitlines() if line)
     words = ((head.split(), arguments) for head, _, arguments in rows)
-    return [(w[1:], Row(w[0].rstrip("!"), arguments, "!" in w[0])) for w, arguments in words]
+    return [(w[1:], _TableRow(w[0].rstrip("!"), arguments, "!" in w[0])) for w, arguments in words]
 
 
 @cache
-def _rows(program: str) -> list[Row]:
+def _rows(program: str) -> list[_TableRow]:
     fitting = (row for programs, row in _table() if program in programs or programs == ["*"])
     return [row for row in fitting if row.does not in ("value", "folder")]
 
@@ -360,7 +362,7 @@ def _options(program: str, *kinds: str) -> str:
 
 
 @cache
-def _pattern(program: str, row: Row) -> re.Pattern[str]:
+def _pattern(program: str, row: _TableRow) -> re.Pattern[str]:
     option = rf"(?>(?:(?:{_options(program, 'value', 'folder')}) \S+|[-+]\S+)(?: |$))"
     pattern = rf"{option}{{0,{_MAX_OPTIONS}}}?(?:{row.arguments})(?: |$)" if row.arguments else ""
     if row.does in STARTS:

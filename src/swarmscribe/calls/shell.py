@@ -1,6 +1,8 @@
 """The parser for bash command lines, which says what each command does. It runs nothing.
 
-It follows `cd` and assignments as if every command ran and succeeded. A value that only the shell
+`parse` gives the statements of a line, and `commands_in` gives the programs that they start.
+
+Both follow `cd` and assignments as if every command ran and succeeded. A value that only the shell
 can know stays as it was written, such as `$CI`. The home folder is `~`, and the folder in which the
 line starts is `$PWD` in a word and `.` as a statement's folder.
 """
@@ -13,17 +15,26 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .._base.text import lazy
-from .programs import STARTS, Does, Found, destroys, is_option, look_up, purpose_of
+from .programs import STARTS, Classification, Does, destroys, is_option, look_up, purpose_of
 
-MAX_SCRIPT = 200_000
+_READS = frozenset({Does.READ, Does.SEARCH, Does.LOOK})
+CHECKS = frozenset({Does.TEST, Does.LINT, Does.TYPES})
+PURPOSES = CHECKS | {Does.FORMAT, Does.BUILD}
+INSTALLS = frozenset({Does.SETUP, Does.INSTALL, Does.PROVIDE})
+HANDLES_FILES = frozenset({Does.WRITE, Does.COPY, Does.MOVE, Does.DELETE})
+_OF_THE_SYSTEM = _READS | HANDLES_FILES | {Does.EDIT, Does.PREPARE}
+
+_MAX_SCRIPT = 200_000
 """The text after this many characters is not read."""
-MAX_DEPTH = 20
+_MAX_DEPTH = 20
 """What is nested more deeply than this is not read."""
-START = "$PWD"
+_START = "$PWD"
 _MAX_VALUE = 1000
 _MAX_VARIABLES = 200
+_MAX_NAME = 200
 
-_TOKEN = re.compile(
+# The grammar.
+_TOKEN = lazy(
     r"""(?:[ \t]|\\\n)*+(?:(?P<comment>\#[^\n]*+)"""
     r"""|(?P<redirection>(?:\d*+(?:<<<|<<-?|<[&>]?|>[>&|]?)|&>>?)(?!\())"""
     r"""|(?P<operator>&&|\|[|&]?|;;&?|;&|[;&\n()])"""
@@ -41,11 +52,36 @@ _BRACKETS = lazy(r"\\.|[(){}\[\]]", re.S)
 _ARITHMETIC = lazy(r"\(\((?:[^()`]{1,200}+|(?<!\$)\([^()`]{0,200}+\)){0,20}+\)\)")
 _BACKTICKS = lazy(r"((?:[^`\\]|\\.)*+)`?", re.S)
 _CASE_PATTERN = lazy(r"(?:\s|#[^\n]*+)*+(?:(?=esac\b)|[^)\n]*+\)?)")
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+\+?=", re.A)
+_ASSIGNMENT = lazy(r"[A-Za-z_]\w*+\+?=", re.A)
 _KEYWORDS = frozenset(
     {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "!", "{", "}"}
 )
 _DECLARES = frozenset({"export", "local", "declare", "readonly", "typeset"})
+
+# What a word means to the program that gets it.
+_COSMETIC = lazy(
+    r"-(?:v+|q+|s|x|[xsvq]{2,4}|r[aAfE]+)$|--(?:no-)?(?:verbose|verbosity|quiet|silent|colou?rs?|tb"
+    r"|durations|header|summary|progress|exitfirst|maxfail|bail|nocapture|capture|failfast|info"
+    r"|debug|stacktrace|console|reporter|disable-warnings)(?:=|$)|--$"
+)
+_PATH = lazy(r"/|\w\.[A-Za-z]")
+_SOURCE = lazy(
+    r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|rb|php|[cf]s|swift|exs?|erl|hs"
+    r"|c|cc|[ch]pp|cxx|h|m|dart|lua|zig|clj|ml|r|jl|pl|tf|sql|proto|sh)(?:$|:)"
+)
+_A_TEST = lazy(
+    r"(?:^|/)test_[^/]++$|[_.-](?:test|spec)s?\.\w+(?:$|:)|[a-z](?:Tests?|Spec)(?:\.\w+)?$"
+)
+_ENDING = lazy(
+    r"\.(?:exe|py|sh|[cm]?js|rb|bat|cmd)$|(?<=gradle)w$|(?<=mvn)w$|(?<=mkfs)\..*"
+    r"|(?:(?<=python)|(?<=pip)|(?<=php)|(?<=ruby)|(?<=[a-z+]{2})-)[\d.]+$"
+)
+_LOCAL_PACKAGE = lazy(
+    r"[./~]|\$PWD|file:|(?![@\w.-]*[.@:])[\w-]+/[\w./\[\],*-]*(?:/|\]|\.whl|\.t?gz)$"
+)
+_PREPARES = lazy(
+    r"[-_:](?:prepare|set-?up|init|seed|migrate|reset)$|^(?:build|prepare|setup)[-_:]test"
+)
 
 
 class Word(NamedTuple):
@@ -78,9 +114,10 @@ class Script(NamedTuple):
 
 @lru_cache(maxsize=64)
 def parse(text: str, folder: str = ".") -> Script:
-    parser = _Parser(text[:MAX_SCRIPT], {"HOME": "~", "PWD": folder}, 0)
+    """The statements of any text, valid or not, for a shell that starts in `folder`."""
+    parser = _Parser(text[:_MAX_SCRIPT], {"HOME": "~", "PWD": folder}, 0)
     statements = parser.statements()
-    return Script(statements, parser.is_plain and len(text) <= MAX_SCRIPT)
+    return Script(statements, parser.is_plain and len(text) <= _MAX_SCRIPT)
 
 
 def is_closed(text: str) -> bool:
@@ -90,6 +127,7 @@ def is_closed(text: str) -> bool:
 
 
 def is_variable(word: str) -> bool:
+    """Whether a word sets a variable, as `CI=1` does."""
     return _ASSIGNMENT.match(word) is not None
 
 
@@ -98,8 +136,8 @@ def placed(path: str, folder: str) -> str:
 
     The result starts with `/`, `~` or `$`, or is relative to the folder in which the line starts.
     """
-    if path == START or path.startswith(f"{START}/"):
-        path, folder = f".{path[len(START) :]}", "."
+    if path == _START or path.startswith(f"{_START}/"):
+        path, folder = f".{path[len(_START) :]}", "."
     elif path.startswith(("/", "~", "$")):
         folder = ""
     path = posixpath.join(folder, path)
@@ -134,7 +172,7 @@ class _Parser:
                 documents = []
             if not statement and operator != "\n":
                 self.is_plain &= not operator and joiner in ("", ";")
-            if operator == "(" and len(subshells) < MAX_DEPTH:
+            if operator == "(" and len(subshells) < _MAX_DEPTH:
                 subshells.append(self.scope)
                 self.scope = dict(self.scope)
             elif operator == ")" and subshells:
@@ -304,7 +342,7 @@ class _Parser:
         if opening == "$" and (ahead[0] != "(" or _ARITHMETIC.match(self.text, self.place)):
             return f"${self._skip_brackets()}", "`"
         self.is_plain = False
-        if self.depth >= MAX_DEPTH:
+        if self.depth >= _MAX_DEPTH:
             self.place = len(self.text)
             return opening, "`"
         inner = _Parser(self.text, dict(self.scope), self.depth + 1)
@@ -348,7 +386,7 @@ class _Parser:
 
 def _as_a_word(folder: str) -> str:
     """A folder in a form that names the same place after any later `cd`."""
-    return folder if folder.startswith(("/", "~", "$")) else f"{START}/{folder}".removesuffix("/.")
+    return folder if folder.startswith(("/", "~", "$")) else f"{_START}/{folder}".removesuffix("/.")
 
 
 def _printed_by(statements: tuple[Statement, ...]) -> str:
@@ -357,25 +395,11 @@ def _printed_by(statements: tuple[Statement, ...]) -> str:
     if words == ["pwd"]:
         return _as_a_word(statements[-1].folder)
     if words[-1:] == ["--show-toplevel"]:
-        return START
+        return _START
     return "$TMPDIR/new" if words[:1] == ["mktemp"] else ""
 
 
 # What kind of word an argument is: a flag, a path, a source file or a test.
-
-_COSMETIC = lazy(
-    r"-(?:v+|q+|s|x|[xsvq]{2,4}|r[aAfE]+)$|--(?:no-)?(?:verbose|verbosity|quiet|silent|colou?rs?|tb"
-    r"|durations|header|summary|progress|exitfirst|maxfail|bail|nocapture|capture|failfast|info"
-    r"|debug|stacktrace|console|reporter|disable-warnings)(?:=|$)|--$"
-)
-_PATH = lazy(r"/|\w\.[A-Za-z]")
-_SOURCE = lazy(
-    r"\.(?:pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|rb|php|[cf]s|swift|exs?|erl|hs"
-    r"|c|cc|[ch]pp|cxx|h|m|dart|lua|zig|clj|ml|r|jl|pl|tf|sql|proto|sh)(?:$|:)"
-)
-_A_TEST = lazy(
-    r"(?:^|/)test_[^/]++$|[_.-](?:test|spec)s?\.\w+(?:$|:)|[a-z](?:Tests?|Spec)(?:\.\w+)?$"
-)
 
 
 def plain(word: str) -> str:
@@ -427,25 +451,6 @@ def stem(path: str) -> str:
 
 # The commands in a command line, each with its folder and with what it does.
 
-READS = frozenset({Does.READ, Does.SEARCH, Does.LOOK})
-CHECKS = frozenset({Does.TEST, Does.LINT, Does.TYPES})
-PURPOSES = CHECKS | {Does.FORMAT, Does.BUILD}
-INSTALLS = frozenset({Does.SETUP, Does.INSTALL, Does.PROVIDE})
-HANDLES_FILES = frozenset({Does.WRITE, Does.COPY, Does.MOVE, Does.DELETE})
-
-_OF_THE_SYSTEM = READS | HANDLES_FILES | {Does.EDIT, Does.PREPARE}
-_MAX_NAME = 200
-_ENDING = re.compile(
-    r"\.(?:exe|py|sh|[cm]?js|rb|bat|cmd)$|(?<=gradle)w$|(?<=mvn)w$|(?<=mkfs)\..*"
-    r"|(?:(?<=python)|(?<=pip)|(?<=php)|(?<=ruby)|(?<=[a-z+]{2})-)[\d.]+$"
-)
-_LOCAL_PACKAGE = lazy(
-    r"[./~]|\$PWD|file:|(?![@\w.-]*[.@:])[\w-]+/[\w./\[\],*-]*(?:/|\]|\.whl|\.t?gz)$"
-)
-_PREPARES = lazy(
-    r"[-_:](?:prepare|set-?up|init|seed|migrate|reset)$|^(?:build|prepare|setup)[-_:]test"
-)
-
 
 class ShellCommand(NamedTuple):
     """One program of a command line, without wrappers such as `time` and `bash -c`."""
@@ -453,7 +458,7 @@ class ShellCommand(NamedTuple):
     joiner: str
     """The operator before it. A line break counts as a semicolon."""
     folder: str
-    """The folder that it works in, as `shell.placed` gives it."""
+    """The folder that it works in, as `placed` gives it."""
     variables: tuple[str, ...]
     words: tuple[str, ...]
     written: tuple[str, ...]
@@ -522,11 +527,11 @@ class ShellCommand(NamedTuple):
 
     @property
     def only_reads(self) -> bool:
-        return self.does in READS
+        return self.does in _READS
 
     @property
     def does_work(self) -> bool:
-        return self.does not in READS and self.does is not Does.PREPARE
+        return self.does not in _READS and self.does is not Does.PREPARE
 
     @property
     def only_asks(self) -> bool:
@@ -568,7 +573,7 @@ def tool_name(word: str) -> str:
 
 
 def _read_all(statements: tuple[Statement, ...], depth: int) -> tuple[ShellCommand, ...]:
-    if depth > MAX_DEPTH:
+    if depth > _MAX_DEPTH:
         return ()
     return tuple([command for statement in statements for command in _read(statement, depth)])
 
@@ -577,12 +582,12 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
     """One statement's command, or the commands of the script that it gives to a shell."""
     variables, words = list(statement.variables), list(statement.words)
     start, launchers, folder = 0, list[Does](), statement.folder
-    program, found = "", Found(Does.PREPARE)
-    for _ in range(MAX_DEPTH if words else 0):
+    program, found = "", Classification(Does.PREPARE)
+    for _ in range(_MAX_DEPTH if words else 0):
         program, arguments = tool_name(words[start].text), [w.text for w in words[start + 1 :]]
         found = _look_up(words[start].text, program, arguments)
         own = arguments[: found.used] if found.does in STARTS else arguments
-        for flag, value in pairs(own) if found.does not in READS or program == "git" else ():
+        for flag, value in pairs(own) if found.does not in _READS or program == "git" else ():
             if is_flag(flag) and is_option(program, flag, "folder"):
                 folder = placed(value, folder)
         if found.does not in STARTS:
@@ -616,7 +621,7 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
     return inner or (command,)
 
 
-def _look_up(path: str, program: str, arguments: list[str]) -> Found:
+def _look_up(path: str, program: str, arguments: list[str]) -> Classification:
     found = look_up(program, arguments)
     # A project's own `bin/test` or `install.sh` is not the system's program of that name.
     is_own = "/" in path and not path.startswith(("/usr/", "/bin/", "/opt/"))
