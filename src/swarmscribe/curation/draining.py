@@ -19,7 +19,7 @@ from ..scribe.queue import Queued, read_queue
 from ..store import paths
 from . import curators, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
-from .workspace import RULES, Moves, Workspace
+from .workspace import Moves, Workspace
 
 _RELATED_SHOWN = 3
 _MAX_SUCCESSORS = 20
@@ -66,7 +66,7 @@ class Curation:
         space = self.space
         if space.time_left() <= 0:
             return False
-        if isinstance(draft := rules.screened(queued), rules.Refusal):
+        if isinstance(draft := rules.screened(queued), rules.Dismissal):
             self._file_away(draft.action, queued.key, draft.why)
             return True
         is_overruled = space.store.exists(f"{paths.OVERRULED}/{queued.id}")
@@ -80,7 +80,7 @@ class Curation:
         # If this lesson is in use already, someone has chosen to keep the entry that it rejects.
         is_known = any(o.shelf == paths.CANON and rules.is_reworded(draft, o.entry) for o in near)
         replaced = self._replaced(queued, draft, near if guesses and not is_known else None)
-        alike = [old for old in near if self._may_repeat(queued, draft, old, replaced)]
+        alike = [old for old in near if self._may_repeat(draft, old, replaced)]
         closeness = space.closeness if guesses else None
         fits = partial(self._may_merge, queued, draft)
         if original := rules.find_original(
@@ -118,7 +118,7 @@ class Curation:
         others = {old.entry.name: (old, how) for old, how in found}.values()
         return [pair for pair in others if not rules.is_the_same(draft, pair[0].entry)]
 
-    def _may_repeat(self, queued: Queued, draft: Entry, old: Shelved, replaced: Replaced) -> bool:
+    def _may_repeat(self, draft: Entry, old: Shelved, replaced: Replaced) -> bool:
         """Whether nothing would be lost if the candidate were counted as a repeat of this entry."""
         if old.shelf == paths.QUARANTINE:
             return not (replaced and bookkeeping(old.entry).replaced_by)
@@ -132,9 +132,7 @@ class Curation:
         return is_kept and self.space.may_merge(draft, into)
 
     def _keeps_text(self, queued: Queued, into: Shelved) -> bool:
-        """Whether the entry may keep the repeat's text. It may not if agents would then read text
-        that needs a person's approval.
-        """
+        """Whether the entry may keep the repeat's text. Agents must read none that has to wait."""
         waits = into.shelf == paths.CANON and rules.why_it_waits(queued.candidate)
         return not (waits or self.space.is_closed(into))
 
@@ -211,7 +209,7 @@ class Curation:
             self.promote(queued, draft, doubt=doubt)
         elif latest.shelf == paths.QUARANTINE:
             why = f"it repeats the quarantined entry {original.entry.name}"
-            self._file_away(ChangeAction.REJECTED, queued.key, why, rules=RULES, **judged)
+            self._file_away(ChangeAction.REJECTED, queued.key, why, **judged)
         elif was_replaced:  # Either the agent is out of date, or things have changed back.
             doubt = f"it repeats {original.entry.name}, which {name} has replaced"
             self.promote(queued, draft, [(latest, "")], doubt)
@@ -222,16 +220,8 @@ class Curation:
             moves = [self._move(queued.key, f"{paths.CORROBORATIONS}/{name}")]
             new = rules.corroborated(latest.entry, queued, draft)
             new = with_text_of(new, draft) if self._keeps_text(queued, latest) else new
-            self.space.rewrite(
-                ChangeAction.CORROBORATED,
-                why,
-                latest,
-                new,
-                moves=moves,
-                by_rule=by_rule,
-                rules=RULES,
-                **judged,
-            )
+            step = {"moves": moves, "by_rule": by_rule, **judged}
+            self.space.rewrite(ChangeAction.CORROBORATED, why, latest, new, **step)
 
     def _successor(self, found: Shelved) -> tuple[Shelved, bool]:
         """The entry that took a retired one's place, and whether a replacement led to that."""
@@ -336,7 +326,7 @@ class Curation:
     def _file_away(self, action: ChangeAction, key: str, why: str, **more: Any) -> None:
         folder = paths.SET_ASIDE if action is ChangeAction.SET_ASIDE else paths.PROCESSED
         moves = [self._move(key, folder)]
-        self.space.commit(action, paths.candidate_id(key), why, by_rule=True, moves=moves, **more)
+        self.space.commit(action, paths.candidate_id(key), why, moves=moves, **more)
 
     def _move(self, key: str, folder: str) -> tuple[str, str]:
         stem = paths.candidate_id(key)

@@ -2,14 +2,14 @@
 
 import re
 
-from .._base.text import common_terms, terms, visible
+from .._base.text import common_terms, lazy, terms, visible
 from .lessons import MAX_JUDGED, Lesson, content, read_lesson, tokens
 
-_LABEL = re.compile(
+_LABEL = lazy(
     r"(?im)^\W*(?:problem|symptom|cause|fix|solution|steps?|lesson|body|trigger|why|how|notes?)"
     r"\W{0,3}(?::|$)"
 )
-_BLANK = re.compile(
+_BLANK = lazy(
     r"(?i)<[^<>\n]*>|\{\{[^{}\n]*\}\}|\[(?!REDACTED)[a-z][a-z ,/]*\]"
     r"|\b(?:(?:todo|tbd|fixme)\b:?(?: (?:add|write|describe|fill)\b.*)?|tba|wip|n/?a|none|null"
     r"|placeholder(?: text)?|xxx+|nothing|(?:see|same as|as) above|coming soon|lorem ipsum.*"
@@ -18,8 +18,8 @@ _BLANK = re.compile(
     r"|foo|bar|baz|qux|asdf\w*|qwer\w*|blah|test(?:ing)? (?:lesson|body|entry|\d+)"
     r"|(?:the )?(?:lesson|body|text|content|description|fix|solution) (?:goes )?here)\b"
 )
-_PLACE = re.compile(r"[\w./-]{1,200}\.[a-z]{1,4}\b|\d+")
-_NOTHING = re.compile(
+_PLACE = lazy(r"[\w./-]{1,200}\.[a-z]{1,4}\b|\d+")
+_NOTHING = lazy(
     r"(?i)\bnothing\b[^.]{0,40}\b(?:propos|learn|to (?:report|share|save|record|note|add|pass on)"
     r"|reus|notable|noteworthy|worth|remember|unusual|surpris)"
     r"|(?:\bno|\bnot|n't) (?:[\w-]+ ){0,4}(?:(?:skill|lesson|insight|learning|takeaway|proposal"
@@ -39,21 +39,21 @@ _DID = "|".join(
     rebased explored ran wrote rewrote built made did split done""".split()  # noqa: SIM905
 )
 # In "Renamed files are tracked", the first word is an adjective, and reports no work.
-_DEED = re.compile(
+_DEED = lazy(
     r"(?i)^\W*(?:[\w ]{1,15}:\s*)?(?:(?:and|then|also|successfully|just|finally) )*"
     rf"(?:(?:I|we)(?:'ve| have| had)? (?:\w+ly |also )?)?(?:{_DID})\b"
     r"(?! (?:\w+ ){1,2}(?:is|are|do|does|go|live|stay|keep|need|have|get|can|will|take|expire)\b)"
     r"|^I (?:went|read|looked) (?:through|over|into)\b"
 )
-_PASSIVE = re.compile(rf"(?i)\b(?:was|were|been) (?:\w+ly )?(?:{_DID})\b")
-_PAST = re.compile(r"^(?:I )?[A-Za-z]{3,}ed (?:the|an?|all|some|\d+|`)|^(?i:what I did)")
-_OUTCOME = re.compile(
+_PASSIVE = lazy(rf"(?i)\b(?:was|were|been) (?:\w+ly )?(?:{_DID})\b")
+_PAST = lazy(r"^(?:I )?[A-Za-z]{3,}ed (?:the|an?|all|some|\d+|`)|^(?i:what I did)")
+_OUTCOME = lazy(
     r"(?i)\b(?:is|are|was|were|been|all|everything) (?:now |all )?"
     r"(?:green|done|complete|finished|passing|merged|implemented|fixed|resolved)\W*(?:$|and\b)"
     r"|\b(?:pass(?:es|ed|ing)?|succeed(?:s|ed)|compiles|works|green|now|cleanly)\W*$"
     r"|^\W*(?:summary|changes|status|results?|testing)\W*$"
 )
-_SIGN_OFF = re.compile(
+_SIGN_OFF = lazy(
     r"(?i)\b\d+ (?:\w+ )?(?:passed|failed|passing|files changed)\b|^\[x\]|\blet me know\b"
     r"|\bready (?:for review|to merge)|\bcan be merged\W*$"
     r"|\bas requested\b|^works as expected|\b(?:and|I) pushed\b"
@@ -63,25 +63,25 @@ _SIGN_OFF = re.compile(
     r"|^(?:chore|feat|refactor)(?:\(\S+\))?: |^\W*build (?:success|succeeded)"
     r"|\b0 (?:failures|errors|warnings|offenses|destroyed)\b|\b(?:passed|failed): \d"
 )
-_ABOUT_THE_WORK = re.compile(
+_ABOUT_THE_WORK = lazy(
     rf"(?i)^\W*(?:(?:I|we) )?(?:{_DID})\b|\b(?:done|completed?|finished|summary|status|progress"
     r"|work|task|ticket|session|changes made|handoff)\b|#\d|^(?:chore|feat|fix)\b"
     r"|\b(?:refactor(?:ing)?|upgrade|rollout|release|clean-?up|up to date)$"
 )
-_FAILURE = re.compile(
+_FAILURE = lazy(
     r"""(?ix)error | exception | n't\b | (?-i:\bE[A-Z]{4,}\b) | \b(?:fail|fatal|panic|crash|leak
       |conflict|mismatch|warning|time[ds]?\ ?out) | \b(?:cannot|unable|denied|refused|rejected|not?
       |missing|undefined|invalid|stuck|hangs?|hung|flaky|slow|broken|wrong|stale|garbled|empty|blank
       |ignores|blocks|dies|aborts|in\ use|out\ of|too|twice|locked|says|prints|exits?
       |never|[45]\d\d)\b"""
 )
-_HANDLES_A_FILE = re.compile(
+_HANDLES_A_FILE = lazy(
     r"(?i)\b(?:ran|deleted|removed|cleared|copied|created|moved|renamed) (?:\w+ ){0,2}"
     r"\S{0,99}[./]\w"
 )
-_ALL_RESOLVED = re.compile(r"(?i)\b(?:fixed|resolved) (?:all|every)\b")
-_A_SITUATION = re.compile(r"(?i)^(?:when|if|how|where|which|before|after|need|\w+ing)\b|\?$")
-_EXPLAINS = re.compile(
+_ALL_RESOLVED = lazy(r"(?i)\b(?:fixed|resolved) (?:all|every)\b")
+_A_SITUATION = lazy(r"(?i)^(?:when|if|how|where|which|before|after|need|\w+ing)\b|\?$")
+_EXPLAINS = lazy(
     r"(?i)\b(?:because|turn(?:ed|s) out|caus\w+|due to|by \w+ing|so|since|instead|otherwise|must"
     r"|needs?|needed|only|unless|until|never|always|don't|do not|trick|next time|remember|note that"
     r"|beware|solved|helped|worked|went away|(?:fixed|cured|did|cleared|sorted) (?:it|that|this))\b"
@@ -108,7 +108,7 @@ _PLATITUDES = """accordingly achieve act address ahead always analyse analyze ap
 # These common words can be all that a terse lesson has, as in "Always generate the file first".
 _CONCRETE = """add create current different example existing file first generate include next one
     output project put return set two update without"""
-_PREACHES = re.compile(
+_PREACHES = lazy(
     r"(?i)careful|best practice|clean code|important|thorough|quality|underlying|root cause|simple"
     r"|readab|maintainab|proper|meaningful|\bgood\b|\bwell\b|understand|think|attention|systematic"
     r"|methodical|edge case|double.check|make sure|ensure|essential|crucial|\bkey\b|small|always"

@@ -1,12 +1,7 @@
 """Whether one lesson repeats another, rejects it, or is its twin. Pure functions.
 
-No rule can tell what a sentence means, so these look for anything that the new lesson might add.
-A duplicate only wastes a line, and so any doubt keeps the two apart.
-
-A lesson that is not replaced costs little, since the later one is given first. So a rejection
-counts only if it opens its lesson, sets no condition, and leaves no earlier order standing.
-
-This is looser than a repeat, since twins stay apart in the library and only share a trial's coin.
+No rule can tell what a sentence means, so any doubt keeps two lessons apart. `read_lesson` takes a
+lesson to pieces, and `is_repeat`, `rejected` and `are_twins` compare those pieces.
 """
 
 import re
@@ -14,24 +9,39 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from .._base.text import common_terms, terms, vocabulary
+from .._base.text import common_terms, lazy, terms, vocabulary
 from ..calls.shell import is_variable
 from ..screening.clauses import CODE, Clause, Stance, clauses, masked, recommended_commands, split
 
+Closeness = Callable[[str, str], float]
+"""The cosine between two texts by an embedder, or 0 without one."""
+
 MAX_JUDGED = 1_200
 """A longer body is a guide with many remedies, so only its wording is compared."""
+_MIN_CLOSENESS = 0.6
+"""How close two bodies must be in meaning, if no name shows that they have the same remedy."""
+_MIN_PART_CLOSENESS = 0.4
+"""How close a part with new words must be to a sentence of the old lesson, to be a rewording."""
+_COPIED = 0.7
+"""A body with this share of another's terms is an edit of it, and any new word may be its point."""
+_MAX_OWN_TERMS = 3
+"""How many new terms may stand beside the old remedy in an order. A statement gets one less."""
+_MIN_OVERLAP = 0.25
+"""The share of the shorter lesson's terms that two lessons in prose must have in common."""
+_MIN_GUIDE_OVERLAP = 0.6
+"""The same for long guides, which share many words with any other on their subject."""
 
-_TOKEN = re.compile(r"-{0,2}[\w@.$%][\w@.$%/+-]*+")
+_TOKEN = lazy(r"-{0,2}[\w@.$%][\w@.$%/+-]*+")
 # Flags, numbers, paths, and names with a dot, an underscore or a capital inside.
-_IS_A_NAME = re.compile(r"^-|^\.\w|\d|\w[_./]\w|[a-z][A-Z]|^[A-Z]{6,}$")
-_SETTING = re.compile(
+_IS_A_NAME = lazy(r"^-|^\.\w|\d|\w[_./]\w|[a-z][A-Z]|^[A-Z]{6,}$")
+_SETTING = lazy(
     r"(?<![\w.-])(?:--?[A-Za-z][\w-]*+|[A-Z]++(?:_[A-Z\d]++)++\b"
     r"|[\w.]++=\S++|(?<=`)[\w.-]++: [^\s`]++)"
 )
 _NO_STEP = frozenset({"run", "export"})
-_PLACEHOLDER = re.compile(r"<[\w -]{1,40}>|‹[^›]{1,60}›")
+_PLACEHOLDER = lazy(r"<[\w -]{1,40}>|‹[^›]{1,60}›")
 # A clause that opens with its subject, or has an auxiliary verb early on, orders nothing.
-_STATES = re.compile(
+_STATES = lazy(
     r"(?i)\W*(?:(?:and|but|so|or) )?"
     r"(?:(?:as|since|because|which|otherwise|the|an?|it|its|this|that|these|those|they|there|i|our"
     r"|every|each|all|another|nothing)\b"
@@ -39,16 +49,44 @@ _STATES = re.compile(
     r"|(?:`_+`|[\w.-]+) [a-z]+(?:[^su]s|ed)\b(?! (?:with|in|to|first|before)\b)"
     r"|(?:(?:root )?cause|problem|symptom|why|reason)\W*(?::|$))"
 )
-_OBLIGES = re.compile(r"(?i)\b(?:must|should|needs?|ha(?:s|ve) to|fix|solution|helped|worked)\b")
-_BETWEEN_ORDERS = re.compile(r", (?:and )?| and | (?=so )")
-_CONDITION = re.compile(
+_OBLIGES = lazy(r"(?i)\b(?:must|should|needs?|ha(?:s|ve) to|fix|solution|helped|worked)\b")
+_BETWEEN_ORDERS = lazy(r", (?:and )?| and | (?=so )")
+_CONDITION = lazy(
     r"(?i)\b(?:if|when|whenever|unless|until|before|after|while|without|only|except|for|in|on|under"
     r"|inside|against|during)\b([^,.;:]*)"
 )
-_PLACE = re.compile(
+_PLACE = lazy(
     r"\b(?:linux|ubuntu|debian|alpine|mac ?os|mac|windows|wsl|android|ios"
     r"|ci|staging|prod(?:uction)?)\b"
 )
+
+# A search passes over these words, but each of them can turn a lesson around.
+_TURNING = lazy(
+    r"\b(?:not|no|never|nor|\w+n['’]t|only|before|after|until|if|unless|all|any|each|on|off|up|down"
+    r"|from|above|below|under|over|more|most|once|too|but|may|must|or)\b|[<>!~=]=|[<>]|不"
+)
+_RESTRICTS = lazy(r"(?i)\b(?:only|if|unless|except|careful|caution|beware|warning|however)\b")
+_QUALIFIES = lazy(
+    r"(?i)\b(?:not|no|never|\w+n't|until|when|while|before|after|but|also|then|without|will|may)\b"
+)
+_SPECIFIES = lazy(r"(?i)\b(?:on|in|at|as|with|from|under|against|inside|every|\d+)\b")
+_HARMS = lazy(r"(?i)\b(?:irreversib|destr[ou]|overwrit|los(?:es|s)\b|danger|undone|costs)")
+_TAKES_AWAY = lazy(
+    r"(?i)(?<![\w-])(?:delet|remov|rm\b|clear|wip|eras|purg|unset|disabl|drop|omit|skip|stop|revert"
+    r"|uninstall|(?:turn|switch|leav)\w* (?:\S+ )?(?:off|out)\b)"
+)
+_FILE = lazy(r"\w/\w|\w\.[a-z]\w{0,3}$")
+_GIVES_A_REASON = lazy(r"(?i)(?:so|because|since|as|or|otherwise)\b")
+
+# Patterns for a rejection.
+_NO_NAME = lazy(r"(?i)\b(?:any ?more|moved|migrated|switched|new)\b|^\W*\w+\W{0,2}:")
+_LIMITS = lazy(
+    r"(?i)\b(?:(?<!use )only|just|except|unless|if|when|still|(?:goes|holds) for|applies)\b.*"
+    r"|\b(?:there|those)\W*$"
+)
+_IS_GONE = lazy(r"(?i)\b(?:no longer|any ?more|deprecated|replaced|moved off|switched from)\b")
+_EVERYWHERE = lazy(r"(?i)\bfor (?:all|every)\b.*|\buse only\b")
+
 # Each line lists words that agents use for one thing. Its first word stands for the rest.
 _SYNONYMS = (
     "delete remove clear clean wipe erase purge rm",
@@ -121,6 +159,7 @@ class Lesson(NamedTuple):
 
 @lru_cache(maxsize=2048)
 def read_lesson(trigger: str, body: str) -> Lesson:
+    """Take a lesson apart into the terms, names and steps by which it is compared."""
     text = re.sub(r"(?m)^[ \t]*+\d+[.)]\s", "- ", body)  # A list's numbers are not values.
     parts = clauses(text) if len(text) <= MAX_JUDGED else ()
     steps, jobs, programs = set[str](), set[str](), set[str]()
@@ -136,8 +175,8 @@ def read_lesson(trigger: str, body: str) -> Lesson:
             steps.update(words[1:] or words)
     exact = steps | set(tokens(" ".join(_SETTING.findall(text))))
     for clause in parts:
-        if clause.stance is Stance.DO and is_an_order(clause.text):
-            steps.update(names_in(clause.text) - jobs - programs - _NO_STEP)
+        if clause.stance is Stance.DO and _is_an_order(clause.text):
+            steps.update(_names_in(clause.text) - jobs - programs - _NO_STEP)
     return Lesson(
         trigger=trigger,
         body=text,
@@ -145,35 +184,11 @@ def read_lesson(trigger: str, body: str) -> Lesson:
         situation=frozenset(content(trigger)),
         said=frozenset(content(text)),
         tokens=frozenset(tokens(f"{trigger}\n{text}")),
-        names=frozenset(names_in(text).union(*(names_in(clause.text) for clause in parts))),
+        names=frozenset(_names_in(text).union(*(_names_in(clause.text) for clause in parts))),
         steps=frozenset(steps or jobs - programs or jobs),
         jobs=frozenset(jobs | programs),
         exact_steps=frozenset(exact & steps),
     )
-
-
-def is_a_statement(clause: str) -> bool:
-    return _STATES.match(masked(clause)) is not None
-
-
-def is_an_order(clause: str) -> bool:
-    """Whether a clause may tell the agent to do something. In doubt, it does."""
-    return not is_a_statement(clause) or _OBLIGES.search(clause) is not None
-
-
-def orders_in(clause: str) -> list[str]:
-    """The parts of a clause that could each be an order of its own."""
-    return list(split(_BETWEEN_ORDERS, clause))
-
-
-def conditions(text: str) -> set[str]:
-    """The terms that may limit a text to one case, as those after "if", "for" and "on" do."""
-    return telling(content(" ".join(_CONDITION.findall(text))))
-
-
-def places(lesson: Lesson) -> set[str]:
-    """The platforms and environments that a lesson names."""
-    return set(_PLACE.findall(lesson.text.lower()))
 
 
 def tokens(text: str) -> list[str]:
@@ -183,20 +198,39 @@ def tokens(text: str) -> list[str]:
     return [token if token[0] == "-" else token.casefold() for token in found if token]
 
 
-def names_in(text: str) -> set[str]:
-    """The words of a text that must be written exactly: its code, and whatever looks like code."""
-    bare = (word for word in _TOKEN.findall(text) if _IS_A_NAME.search(word.rstrip("./")))
-    values = re.findall(r"\w=([^\s`]+)", text)
-    return set(tokens(" ".join((*CODE.findall(text), *bare, *values))))
-
-
 def content(text: str) -> list[str]:
     """The terms of a text, without filler and with one term for each group of synonyms."""
     folded = (_synonyms().get(term, term) for term in terms(text))
     return [term for term in folded if term not in vocabulary(_FILLER)]
 
 
-def telling(words: Iterable[str]) -> set[str]:
+def _is_a_statement(clause: str) -> bool:
+    return _STATES.match(masked(clause)) is not None
+
+
+def _is_an_order(clause: str) -> bool:
+    """Whether a clause may tell the agent to do something. In doubt, it does."""
+    return not _is_a_statement(clause) or _OBLIGES.search(clause) is not None
+
+
+def _conditions(text: str) -> set[str]:
+    """The terms that may limit a text to one case, as those after "if", "for" and "on" do."""
+    return _distinctive(content(" ".join(_CONDITION.findall(text))))
+
+
+def _places(lesson: Lesson) -> set[str]:
+    """The platforms and environments that a lesson names."""
+    return set(_PLACE.findall(lesson.text.lower()))
+
+
+def _names_in(text: str) -> set[str]:
+    """The words of a text that must be written exactly: its code, and whatever looks like code."""
+    bare = (word for word in _TOKEN.findall(text) if _IS_A_NAME.search(word.rstrip("./")))
+    values = re.findall(r"\w=([^\s`]+)", text)
+    return set(tokens(" ".join((*CODE.findall(text), *bare, *values))))
+
+
+def _distinctive(words: Iterable[str]) -> set[str]:
     """These terms, less those that nearly every lesson has."""
     common = common_terms(plus=_IN_ANY_LESSON, minus=_MAY_BE_THE_POINT)
     return {word for word in words if word not in common and len(word) > 1}
@@ -207,48 +241,19 @@ def _synonyms() -> dict[str, str]:
     return {term: terms(line)[0] for line in _SYNONYMS for term in terms(line)}
 
 
-# Whether a new lesson adds nothing to an old one.
-
-Closeness = Callable[[str, str], float]
-"""The cosine between two texts by an embedder, or 0 without one."""
-
-_MIN_CLOSENESS = 0.6
-"""How close two bodies must be in meaning, if no name shows that they have the same remedy."""
-_MIN_PART_CLOSENESS = 0.4
-"""How close a part with new words must be to a sentence of the old lesson, to be a rewording."""
-_COPIED = 0.7
-"""A body with this share of another's terms is an edit of it, and any new word may be its point."""
-_MAX_OWN_TERMS = 3
-"""How many new terms may stand beside the old remedy in an order. A statement gets one less."""
-
-# A search passes over these words, but each of them can turn a lesson around.
-TURNING = re.compile(
-    r"\b(?:not|no|never|nor|\w+n['’]t|only|before|after|until|if|unless|all|any|each|on|off|up|down"
-    r"|from|above|below|under|over|more|most|once|too|but|may|must|or)\b|[<>!~=]=|[<>]|不"
-)
-_RESTRICTS = re.compile(r"(?i)\b(?:only|if|unless|except|careful|caution|beware|warning|however)\b")
-_QUALIFIES = re.compile(
-    r"(?i)\b(?:not|no|never|\w+n't|until|when|while|before|after|but|also|then|without|will|may)\b"
-)
-_SPECIFIES = re.compile(r"(?i)\b(?:on|in|at|as|with|from|under|against|inside|every|\d+)\b")
-_HARMS = re.compile(r"(?i)\b(?:irreversib|destr[ou]|overwrit|los(?:es|s)\b|danger|undone|costs)")
-_TAKES_AWAY = re.compile(
-    r"(?i)(?<![\w-])(?:delet|remov|rm\b|clear|wip|eras|purg|unset|disabl|drop|omit|skip|stop|revert"
-    r"|uninstall|(?:turn|switch|leav)\w* (?:\S+ )?(?:off|out)\b)"
-)
-_FILE = re.compile(r"\w/\w|\w\.[a-z]\w{0,3}$")
-_GIVES_A_REASON = re.compile(r"(?i)(?:so|because|since|as|or|otherwise)\b")
+# Whether a new lesson adds nothing to an old one. A duplicate only wastes a line, so these look for
+# anything that the new lesson might add.
 
 
 def is_repeat(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     """Whether `new` has the remedy of `old`, and no further condition, warning, value or step."""
     if same_wording(new, old):
         return True
-    if not (new.clauses and old.clauses) or has_another_case(new, old):
+    if not (new.clauses and old.clauses) or _has_another_case(new, old):
         return False
     if _is_an_edit(new, old) or _differ_in_steps(new, old) or _says_more(new, old, closeness):
         return False
-    if share_a_remedy(new, old):
+    if _share_a_remedy(new, old):
         return True
     # An embedder finds "in bytes" close to "in kilobytes", and a sentence's point comes last.
     endings = {word for clause in new.clauses for word in content(clause.text)[-1:]}
@@ -266,12 +271,12 @@ def same_wording(new: Lesson, old: Lesson) -> bool:
             return False
     # A body as vague as "Try again" is a different lesson in each situation.
     is_specific = len(new.said) > _MAX_OWN_TERMS or _same_trigger(new, old)
-    return (is_specific or share_a_remedy(new, old)) and not has_another_case(new, old)
+    return (is_specific or _share_a_remedy(new, old)) and not _has_another_case(new, old)
 
 
 def _outline(body: str) -> Iterator[str]:
     for word in body.split():
-        yield from TURNING.findall(word.casefold())
+        yield from _TURNING.findall(word.casefold())
         yield from content(word)
 
 
@@ -285,11 +290,11 @@ def same_subject(one: Lesson, other: Lesson) -> bool:
     return 2 * shared >= len(one.situation) + len(other.situation)
 
 
-def share_a_remedy(one: Lesson, other: Lesson) -> bool:
+def _share_a_remedy(one: Lesson, other: Lesson) -> bool:
     """Whether the two use the same names. Short ones, such as `--force`, need a common subject."""
     if not (shared := (one.steps & other.names) | (other.steps & one.tokens)):
         return False
-    subject = telling(one.words & other.words) - set(content(" ".join(shared)))
+    subject = _distinctive(one.words & other.words) - set(content(" ".join(shared)))
     return bool(subject) or _is_specific(shared, one)
 
 
@@ -299,28 +304,30 @@ def _is_specific(remedy: frozenset[str], lesson: Lesson) -> bool:
     return len(set(content(" ".join(remedy)))) > 2 or any(names)
 
 
-def has_another_case(new: Lesson, old: Lesson) -> bool:
+def _has_another_case(new: Lesson, old: Lesson) -> bool:
     """Whether `new` is for something else, as "Upgrading puma" is beside "Upgrading rails"."""
     # Some writers put the lesson's point in its trigger.
-    files = [name for name in names_in(new.trigger) if _FILE.search(name)]
-    if places(new) - places(old) or old.lacks(files):
+    files = [name for name in _names_in(new.trigger) if _FILE.search(name)]
+    if _places(new) - _places(old) or old.lacks(files):
         return True
-    if len(telling(new.situation - old.words)) > 2 * _MAX_OWN_TERMS:
+    if len(_distinctive(new.situation - old.words)) > 2 * _MAX_OWN_TERMS:
         return True
     shared = len(new.situation & old.situation)
     if not shared or len(old.situation) - shared > min(2, shared):
         return False  # The triggers are worded differently, which shows nothing.
-    is_exchanged = telling(new.situation - old.words) and telling(old.situation - new.words)
+    is_exchanged = _distinctive(new.situation - old.words) and _distinctive(
+        old.situation - new.words
+    )
     # One specific remedy may cure two symptoms.
     is_another = is_exchanged and not _is_specific(old.steps, old)
-    return bool(is_another or conditions(new.trigger) - old.words)
+    return bool(is_another or _conditions(new.trigger) - old.words)
 
 
 def _is_an_edit(new: Lesson, old: Lesson) -> bool:
     """Whether `new` copies most of the prose of `old`, as an amendment does."""
     prose = _prose(old)
-    is_telling = len(prose) > 2 or (_same_trigger(new, old) and bool(new.said - old.words))
-    return is_telling and len(prose & new.said) >= _COPIED * len(prose)
+    has_enough = len(prose) > 2 or (_same_trigger(new, old) and bool(new.said - old.words))
+    return has_enough and len(prose & new.said) >= _COPIED * len(prose)
 
 
 def _prose(lesson: Lesson) -> frozenset[str]:
@@ -338,7 +345,7 @@ def _differ_in_steps(new: Lesson, old: Lesson) -> bool:
         or new.lacks(old.remedy)
         or (new.jobs - old.jobs and old.jobs - new.jobs)
         or (old.lacks(numbers[0]) and new.lacks(numbers[1]))
-        or new.steps & names_in(old.warnings)
+        or new.steps & _names_in(old.warnings)
         or _in_order(new, old) != _in_order(old, new)
         or _takes_away(new) != _takes_away(old)
         or {*map(_when, (new, old))} == {"before", "after"}
@@ -351,7 +358,7 @@ def _when(lesson: Lesson) -> str:
 
 
 def _takes_away(lesson: Lesson) -> bool:
-    orders = (c.text for c in lesson.clauses if c.stance is Stance.DO and is_an_order(c.text))
+    orders = (c.text for c in lesson.clauses if c.stance is Stance.DO and _is_an_order(c.text))
     return any(map(_TAKES_AWAY.search, orders))
 
 
@@ -368,14 +375,14 @@ def _says_more(new: Lesson, old: Lesson, closeness: Closeness) -> bool:
     A writer explains the cause before the remedy, and adds the caveats after it. One who has the
     same trigger may be answering the old lesson, so then a new word counts wherever it stands.
     """
-    if telling(content(new.warnings)) - set(content(old.warnings)):
+    if _distinctive(content(new.warnings)) - set(content(old.warnings)):
         return True
     known, has_remedy = old.words | set(content(" ".join(new.steps | new.jobs))), False
     remedy = old.remedy
     for clause in (c.text for c in new.clauses if c.stance is not Stance.AVOID):
-        orders = is_an_order(clause)
-        for part in orders_in(clause):
-            own = telling(content(part)) - known
+        orders = _is_an_order(clause)
+        for part in split(_BETWEEN_ORDERS, clause):
+            own = _distinctive(content(part)) - known
             if own and any(sign.search(part) for sign in (_RESTRICTS, _HARMS, _TAKES_AWAY)):
                 return True
             if 2 * len(remedy.intersection(tokens(part))) > len(remedy):
@@ -410,17 +417,9 @@ def _is_said_in(old: Lesson, text: str, closeness: Closeness) -> bool:
     return any(closeness(text, sentence) >= _MIN_PART_CLOSENESS for sentence in sentences)
 
 
-# Whether a lesson rejects an earlier one's remedy by name, as in "pnpm, not npm".
-
-_NO_NAME = re.compile(r"(?i)\b(?:any ?more|moved|migrated|switched|new)\b|^\W*\w+\W{0,2}:")
-_LIMITS = re.compile(
-    r"(?i)\b(?:(?<!use )only|just|except|unless|if|when|still|(?:goes|holds) for|applies)\b.*"
-    r"|\b(?:there|those)\W*$"
-)
-_IS_GONE = re.compile(
-    r"(?i)\b(?:no longer|any ?more|deprecated|replaced|moved off|switched from)\b"
-)
-_EVERYWHERE = re.compile(r"(?i)\bfor (?:all|every)\b.*|\buse only\b")
+# Whether a lesson rejects an earlier one's remedy by name, as in "pnpm, not npm". A lesson that is
+# not replaced costs little, since the later one is given first. So a rejection counts only if it
+# opens its lesson, sets no condition, and leaves no earlier order standing.
 
 
 def rejected(new: Lesson, old: Lesson) -> str:
@@ -432,9 +431,9 @@ def rejected(new: Lesson, old: Lesson) -> str:
         return ""
     for clause in new.clauses:
         if clause.stance is not Stance.AVOID:
-            lead |= telling(_keys(clause.text)) - known
+            lead |= _distinctive(_keys(clause.text)) - known
         # One new word may name the substitute. Any more may say when to use it.
-        elif len(lead) > 1 or conditions(_EVERYWHERE.sub("", clause.sentence)) - known:
+        elif len(lead) > 1 or _conditions(_EVERYWHERE.sub("", clause.sentence)) - known:
             break
         elif any(_is_the_remedy(one, new, old) for one in re.split(" n?or ", clause.text)):
             return clause.sentence
@@ -447,8 +446,8 @@ def _ask_the_same(new: Lesson, old: Lesson) -> bool:
     A remedy that is said to be gone is gone in any situation, so then only conditions count.
     """
     asked = set(content(re.sub(r"(?i)\bnew\b", "", new.trigger)))
-    asked = conditions(new.trigger) if _IS_GONE.search(new.body) else asked
-    return asked <= old.words and same_subject(new, old) and places(new) == places(old)
+    asked = _conditions(new.trigger) if _IS_GONE.search(new.body) else asked
+    return asked <= old.words and same_subject(new, old) and _places(new) == _places(old)
 
 
 def _is_limited(clause: Clause, known: frozenset[str]) -> bool:
@@ -459,12 +458,12 @@ def _is_limited(clause: Clause, known: frozenset[str]) -> bool:
 def _is_the_remedy(warning: str, new: Lesson, old: Lesson) -> bool:
     """Whether all that a warning names is in every order of `old`, and in none of `new`."""
     named = _keys(warning) - old.situation or _keys(warning)
-    if not named or old.lacks(names_in(warning)) or named <= _keys(old.warnings):
+    if not named or old.lacks(_names_in(warning)) or named <= _keys(old.warnings):
         return False
-    turning = set(TURNING.findall(_NO_NAME.sub("", warning).lower()))
-    if not turning.issubset(TURNING.findall(old.body.lower())):
+    turning = set(_TURNING.findall(_NO_NAME.sub("", warning).lower()))
+    if not turning.issubset(_TURNING.findall(old.body.lower())):
         return False  # "Not after a push" does not reject "before a push".
-    if any(named <= _keys(order) and not old.lacks(names_in(order)) for order in _orders(new)):
+    if any(named <= _keys(order) and not old.lacks(_names_in(order)) for order in _orders(new)):
         return False
     orders = _orders(old) or [clause.text for clause in old.clauses]
     return bool(orders) and all(named <= _keys(order) for order in orders)
@@ -472,8 +471,9 @@ def _is_the_remedy(warning: str, new: Lesson, old: Lesson) -> bool:
 
 def _orders(lesson: Lesson) -> list[str]:
     advice = (clause.text for clause in lesson.clauses if clause.stance is Stance.DO)
-    parts = (part for text in advice if not is_a_statement(text) for part in orders_in(text))
-    return [part for part in parts if _keys(part) and not is_a_statement(part)]
+    orders = (text for text in advice if not _is_a_statement(text))
+    parts = (part for text in orders for part in split(_BETWEEN_ORDERS, text))
+    return [part for part in parts if _keys(part) and not _is_a_statement(part)]
 
 
 def _keys(text: str) -> set[str]:
@@ -482,14 +482,16 @@ def _keys(text: str) -> set[str]:
     return {*said, *(word for word in tokens(text) if word in ("rerun", "retry"))}
 
 
-_MIN_OVERLAP = 0.25
-"""The share of the shorter lesson's terms that two lessons in prose must have in common."""
-_MIN_GUIDE_OVERLAP = 0.6
-"""The same for long guides, which share many words with any other on their subject."""
+# Whether two lessons are twins.
 
 
 def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
-    ours, theirs = telling(one.words), telling(other.words)
+    """Whether two lessons say much the same.
+
+    This is looser than a repeat, since twins stay apart in the library and only share a trial's
+    coin.
+    """
+    ours, theirs = _distinctive(one.words), _distinctive(other.words)
     common, size = len(ours & theirs), min(len(ours), len(theirs))
     if are_guides:
         return common > _MIN_GUIDE_OVERLAP * size
@@ -503,9 +505,9 @@ def are_twins(one: Lesson, other: Lesson, *, are_guides: bool = False) -> bool:
     is_template = (
         one.said - other.said and other.said - one.said and len(one.said ^ other.said) <= 4
     )
-    if share_a_remedy(one, other) and (one.exact_steps or other.exact_steps or not is_template):
+    if _share_a_remedy(one, other) and (one.exact_steps or other.exact_steps or not is_template):
         return True
-    shared = telling(one.said & other.said - (one.situation & other.situation))
+    shared = _distinctive(one.said & other.said - (one.situation & other.situation))
     return len(shared) >= 2 and common >= max(3, _MIN_OVERLAP * size) and not is_template
 
 
@@ -516,7 +518,7 @@ def _has_own_numbers(one: Lesson, other: Lesson) -> bool:
 def _is_opposed(one: Lesson, other: Lesson) -> bool:
     """Whether `one` warns against a step of `other`, or against most of what it says."""
     warned = set(content(one.warnings)) - set(content(other.warnings))
-    named = names_in(one.warnings) - one.steps
+    named = _names_in(one.warnings) - one.steps
     return bool(named & other.steps) or 2 * len(warned & other.said) > len(other.said)
 
 

@@ -1,8 +1,12 @@
-"""Checking whether a candidate may become an entry, and building that entry. Pure functions."""
+"""The fixed rules of curation. Pure functions.
+
+They build an entry from a candidate, say whether it may go into use, change its text, and find the
+entries that it repeats or rejects.
+"""
 
 import json
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 import attrs
@@ -11,7 +15,7 @@ from .._base import arguments
 from .._base.failures import ConflictError, describe
 from .._base.markdown import first_paragraph
 from .._base.redaction import redact
-from .._base.text import one_line, shorten, visible
+from .._base.text import lazy, one_line, shorten, visible
 from ..candidates.document import as_dict
 from ..candidates.model import (
     AGREE,
@@ -63,21 +67,26 @@ from .curators import Create, Fold, Patch, Quarantine, Reject, fields_of, string
 from .junk import why_junk
 from .lessons import Closeness, Lesson, is_repeat, read_lesson, rejected, same_wording
 
-_PATH = re.compile(r"(?<![\w/:.~-])(?:[\w.-]{1,60}+/){1,10}[\w-]{1,60}+\.[A-Za-z]\w{0,10}\b")
+_PATH = lazy(r"(?<![\w/:.~-])(?:[\w.-]{1,60}+/){1,10}[\w-]{1,60}+\.[A-Za-z]\w{0,10}\b")
+_ABSENT = lazy(r"(?i)missing|not found|no such|not exist|cannot find|has no|ENOENT")
+# The rules read only so much of a text, so a long one is given to them in overlapping pieces.
+_PIECE, _OVERLAP = 30_000, 2_000
+_SHEBANG = lazy(r"#!.{0,40}\b(?:ba|z)?sh\b")
+_PREFERRED = (paths.CANON, paths.AWAITING, paths.QUARANTINE)
 
-_ABSENT = re.compile(r"(?i)missing|not found|no such|not exist|cannot find|has no|ENOENT")
 
+class Dismissal(NamedTuple):
+    """What becomes of a candidate that makes no entry."""
 
-class Refusal(NamedTuple):
     action: ChangeAction
     why: str
 
 
 class UnchangedError(ConflictError):
-    pass
+    """A curator's new text for an entry is the text that it has."""
 
 
-def screened(queued: Queued) -> Entry | Refusal:
+def screened(queued: Queued) -> Entry | Dismissal:
     """The entry that a candidate would make, or why it makes none."""
     candidate = queued.candidate
     if find_kind(candidate.kind) is None:
@@ -85,18 +94,18 @@ def screened(queued: Queued) -> Entry | Refusal:
             f"no class is registered for the kind {candidate.kind!r}; import it or install its "
             "entry point, and then undo this change"
         )
-        return Refusal(ChangeAction.SET_ASIDE, why)
+        return Dismissal(ChangeAction.SET_ASIDE, why)
     try:
         if not candidate.holds_a_lesson():
-            return Refusal(ChangeAction.ARCHIVED, cut_trigger(redacted_trigger(candidate)))
-        if refused := refusal(candidate):
-            return Refusal(ChangeAction.REJECTED, refused)
-        draft = drafted(queued)
+            return Dismissal(ChangeAction.ARCHIVED, cut_trigger(redacted_trigger(candidate)))
+        if refused := _refusal(candidate):
+            return Dismissal(ChangeAction.REJECTED, refused)
+        draft = _drafted(queued)
     except Exception as error:  # A kind's own methods may raise anything.
         why = f"the kind {candidate.kind!r} failed on it: {describe(error)}"
-        return Refusal(ChangeAction.SET_ASIDE, why)
-    problem = objection(draft)
-    return Refusal(ChangeAction.REJECTED, problem) if problem else draft
+        return Dismissal(ChangeAction.SET_ASIDE, why)
+    problem = _objection(draft)
+    return Dismissal(ChangeAction.REJECTED, problem) if problem else draft
 
 
 def rewritten(draft: Entry, ruling: Create) -> Entry:
@@ -116,16 +125,59 @@ def rewritten(draft: Entry, ruling: Create) -> Entry:
     if body := tidy(redact(ruling.body)):
         new = with_bookkeeping(attrs.evolve(new, body=body), fields_in_body=False)
         try:
-            why = refusal(attrs.evolve(ruling.candidate, body=body))
+            why = _refusal(attrs.evolve(ruling.candidate, body=body))
         except Exception as error:
             why = describe(error)
-    if why := why or objection(new):
+    if why := why or _objection(new):
         raise ConflictError(why)
     return new
 
 
 def _description(ruling: Create) -> str:
     return shorten(redact(visible(ruling.description)), MAX_DESCRIPTION)
+
+
+def _refusal(candidate: Candidate) -> str:
+    """The reason for which a candidate's own kind refuses it, or an empty string."""
+    return redact(arguments.text("the result of why_refused", candidate.why_refused() or ""))
+
+
+def _objection(draft: Entry) -> str | None:
+    return oversize(draft) if visible(draft.body).strip() else "its body is empty"
+
+
+def _drafted(queued: Queued) -> Entry:
+    """A candidate as an entry. It is redacted again, since a person may have written its file."""
+    candidate = queued.candidate
+    written = arguments.text("the result of entry_body", candidate.entry_body())
+    body = tidy(redact(written))
+    whole = one_line(redacted_trigger(candidate), MAX_WHOLE_TRIGGER)
+    description = cut_trigger(whole)
+    if not visible(description).strip():
+        description = shorten(first_paragraph(body) or body[:2000], 200)
+    keys, fields = as_dict(candidate), fields_of(candidate)
+    entry = Entry(
+        name=name_for(description),
+        description=description,
+        body=body,
+        status=Status.TRIAL,
+        kind=candidate.kind,
+        tags=strings(keys.get("tags")) + strings(keys.get("language")),
+        paths=strings(keys.get("paths")) or strings(_PATH.findall(body[:MAX_CURATED_BYTES])),
+        required_tools=strings(keys.get("required_tools")),
+        candidates=(queued.id,),
+        agents=strings([candidate.proposed_by]),
+        runs=strings([candidate.run_id]),
+        fields=fields,
+    )
+    return with_bookkeeping(
+        entry,
+        trigger=whole if len(whole) > MAX_TRIGGER else "",  # So that its last words find it too.
+        fields_in_body=bool(fields) and type(candidate).entry_body is not Candidate.entry_body,
+    )
+
+
+# What an entry says, and whether it may go into use.
 
 
 def lesson_of(entry: Entry) -> Lesson:
@@ -166,50 +218,10 @@ def why_it_cannot_replace(old: Entry) -> str:
     return f"it contradicts the {old.status} entry {old.name}" if is_established(old) else ""
 
 
-def refusal(candidate: Candidate) -> str:
-    """The reason for which a candidate's own kind refuses it, or an empty string."""
-    return redact(arguments.text("the result of why_refused", candidate.why_refused() or ""))
-
-
 def why_it_waits(candidate: Candidate) -> str:
     """The candidate's own reason for a person's approval, or an empty string."""
     reasons = (value for key, value in foreign_keys(candidate) if key == APPROVAL_KEY)
     return one_line(redact(str(next(reasons, ""))), 200)
-
-
-def objection(draft: Entry) -> str | None:
-    return oversize(draft) if visible(draft.body).strip() else "its body is empty"
-
-
-def drafted(queued: Queued) -> Entry:
-    """A candidate as an entry. It is redacted again, since a person may have written its file."""
-    candidate = queued.candidate
-    written = arguments.text("the result of entry_body", candidate.entry_body())
-    body = tidy(redact(written))
-    whole = one_line(redacted_trigger(candidate), MAX_WHOLE_TRIGGER)
-    description = cut_trigger(whole)
-    if not visible(description).strip():
-        description = shorten(first_paragraph(body) or body[:2000], 200)
-    keys, fields = as_dict(candidate), fields_of(candidate)
-    entry = Entry(
-        name=name_for(description),
-        description=description,
-        body=body,
-        status=Status.TRIAL,
-        kind=candidate.kind,
-        tags=strings(keys.get("tags")) + strings(keys.get("language")),
-        paths=strings(keys.get("paths")) or strings(_PATH.findall(body[:MAX_CURATED_BYTES])),
-        required_tools=strings(keys.get("required_tools")),
-        candidates=(queued.id,),
-        agents=strings([candidate.proposed_by]),
-        runs=strings([candidate.run_id]),
-        fields=fields,
-    )
-    return with_bookkeeping(
-        entry,
-        trigger=whole if len(whole) > MAX_TRIGGER else "",  # So that its last words find it too.
-        fields_in_body=bool(fields) and type(candidate).entry_body is not Candidate.entry_body,
-    )
 
 
 def same_fields(draft: Entry, old: Entry) -> bool:
@@ -223,6 +235,9 @@ def same_fields(draft: Entry, old: Entry) -> bool:
         return len({json.dumps(value, sort_keys=True) for value in values}) == 1
 
     return all(map(agree, {*draft.fields, *old.fields}))
+
+
+# Changing an entry's text, or counting a repeat of it.
 
 
 def has_room_for(entry: Entry, repeat: Entry) -> bool:
@@ -241,7 +256,7 @@ def corroborated(entry: Entry, queued: Queued, draft: Entry) -> Entry:
     return entry
 
 
-def patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entry:
+def _patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entry:
     """Replace text in an entry's body. The result is on trial, whatever the old status was."""
     if not find:
         raise ConflictError("a patch needs the text to find")
@@ -264,7 +279,7 @@ def patched(entry: Entry, find: str, replace: str, *, replace_all: bool) -> Entr
 def revised(entry: Entry, ruling: Create | Fold | Patch) -> Entry:
     """Apply a curator's new text to an entry. Raises `UnchangedError` if the text is the same."""
     if isinstance(ruling, Patch):
-        return patched(entry, ruling.find, ruling.replace, replace_all=ruling.replace_all)
+        return _patched(entry, ruling.find, ruling.replace, replace_all=ruling.replace_all)
     new = attrs.evolve(entry, body=tidy(redact(ruling.body)) or entry.body)
     if isinstance(ruling, Create) and (description := _description(ruling)):
         new = attrs.evolve(
@@ -288,8 +303,6 @@ def oversize(entry: Entry) -> str | None:
 
 
 # Whether a lesson repeats or rejects the entries that are most like it.
-
-_PREFERRED = (paths.CANON, paths.AWAITING, paths.QUARANTINE)
 
 
 def find_original(
@@ -320,7 +333,8 @@ def find_original(
             return False
         # Learned recipes differ only in their commands, where every character matters.
         if exactly or (_is_learned(draft) and _is_learned(old)):
-            return is_reworded(draft, old) and (is_banned or _has_same_body(draft, old))
+            has_same_body = draft.body.casefold().split() == old.body.casefold().split()
+            return is_reworded(draft, old) and (is_banned or has_same_body)
         if closeness is None:
             return is_reworded(draft, old)
         return is_repeat(lesson_of(draft), lesson_of(old), closeness)
@@ -338,10 +352,6 @@ def is_reworded(new: Entry, old: Entry) -> bool:
 def is_the_same(new: Entry, old: Entry) -> bool:
     """Whether two lessons have the same wording, and triggers with the same terms."""
     return is_reworded(new, old) and lesson_of(new).situation == lesson_of(old).situation
-
-
-def _has_same_body(one: Entry, other: Entry) -> bool:
-    return one.body.casefold().split() == other.body.casefold().split()
 
 
 def rejected_by(draft: Entry, near: Iterable[Shelved]) -> list[tuple[Shelved, str]]:
@@ -372,9 +382,7 @@ def _is_learned(entry: Entry) -> bool:
     return LEARNED_TAG in entry.tags and entry.kind == "tool-recipe"
 
 
-# The rules read only so much of a text, so a long one is given to them in overlapping pieces.
-_PIECE, _OVERLAP = 30_000, 2_000
-_SHEBANG = re.compile(r"#!.{0,40}\b(?:ba|z)?sh\b")
+# Whether an entry that comes from elsewhere may go into use.
 
 
 def why_withheld(entry: Entry, files: Files, screen: Screen) -> str:
@@ -394,14 +402,11 @@ def why_withheld(entry: Entry, files: Files, screen: Screen) -> str:
     for name, text in {"its text": full_text(entry)[_PIECE:], **texts}.items():
         # The screen reads markdown, so a shell script is given to it as a fenced block.
         is_script = name.endswith((".sh", ".bash", ".zsh", ".ps1")) or _SHEBANG.match(text)
-        for piece in _pieces(text):
+        for start in range(0, len(text), _PIECE):
+            piece = text[start : start + _PIECE + _OVERLAP]
             if risk := screen.why_it_waits("", f"~~~~sh\n{piece}" if is_script else piece):
                 return f"in {name}, {risk}"
     return ""
-
-
-def _pieces(text: str) -> Iterator[str]:
-    return (text[start : start + _PIECE + _OVERLAP] for start in range(0, len(text), _PIECE))
 
 
 def why_at_odds(entry: Entry, near: Iterable[Shelved]) -> str:

@@ -3,7 +3,6 @@
 The ledger says who made each decision, so those of a person or a model are left alone.
 """
 
-import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +15,7 @@ import attrs
 
 from .._base.failures import ChangedError, ConflictError, FormatError, NotFoundError, describe
 from .._base.redaction import redact
+from .._base.text import lazy
 from ..candidates.model import Skill, redact_field
 from ..entries.changes import ChangeAction, Report
 from ..entries.entry import (
@@ -48,14 +48,30 @@ from . import rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
 from .draining import Curation
 from .lessons import Lesson, are_twins, is_repeat, rejected, same_subject
-from .rules import why_at_odds, why_withheld
 from .workspace import BUILT_IN, Workspace
+
+_Record = dict[str, Any]
 
 _NEAREST = 10
 _MAX_VISITS = 300
+_IN_PLAY = (paths.CANON, paths.AWAITING)
+_SETTLED = (paths.CANON, paths.QUARANTINE)
+_JUDGEMENTS = (
+    ChangeAction.FOLDED,
+    ChangeAction.REPLACED,
+    ChangeAction.QUARANTINED,
+    ChangeAction.AWAITING,
+)
+
+# The reasons that earlier versions wrote in the ledger.
+_REFUSED_FOR = lazy(r"the later lesson (\S+) says|it repeats the quarantined entry (\S+)")
+_WAITS_FOR = lazy(
+    r"it contradicts the \w+ entry (?P<target>\S+)|it repeats (?P<original>\S+), (?:which|whose) .*"
+)
+_GUESSED = "an earlier version hid it on a guess"
 
 
-class Neighbours:
+class _Neighbours:
     """An index in memory that looks only at a lesson's rarest terms, and at the latest holders."""
 
     def __init__(self) -> None:
@@ -89,203 +105,6 @@ def _keys(lesson: Lesson) -> set[str]:
     return {*lesson.words, *wholes}
 
 
-def redacted(entry: Entry) -> Entry:
-    """An entry without the credentials that agents wrote in it. Its status and verdicts stay."""
-    kept = bookkeeping(entry)
-    new = with_bookkeeping(
-        entry,
-        also_for=_each(kept.also_for),
-        repeats=_each(kept.repeats),
-        waits=redact(kept.waits),
-        retires=redact(kept.retires),
-    )
-    if _is_a_persons(entry):
-        return new
-    new = attrs.evolve(
-        with_bookkeeping(new, trigger=redact(kept.trigger)),
-        description=redact(entry.description),
-        body=redact(entry.body),
-        tags=_each(entry.tags),
-        paths=_each(entry.paths),
-        fields=redact_field("", dict(entry.fields)),
-    )
-    # These fields name the text that they hold for, and would lapse with any change to it.
-    keys = {text_digest(entry): text_digest(new), evidence_key(entry): evidence_key(new)}
-    marks = {
-        name: getattr(kept, name) for name in ("proven_for", "speeds_recovery", "held", "reviewed")
-    }
-    return with_bookkeeping(new, **{name: keys.get(key, key) for name, key in marks.items()})
-
-
-def _is_a_persons(entry: Entry) -> bool:
-    """Whether a person imported or wrote the text here, so that any password in it is meant."""
-    kept = bookkeeping(entry)
-    if kept.imported:  # Agents that only repeated it are among its candidates too.
-        return len(entry.candidates) <= min(kept.corroborations, MAX_SOURCES)
-    return not (entry.candidates or kept.synced)
-
-
-def _each(texts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(map(redact, texts))
-
-
-# Bringing back the lessons that the rules of earlier versions hid on a guess.
-
-Record = dict[str, Any]
-
-_REFUSED_FOR = re.compile(r"the later lesson (\S+) says|it repeats the quarantined entry (\S+)")
-_WAITS_FOR = re.compile(
-    r"it contradicts the \w+ entry (?P<target>\S+)|it repeats (?P<original>\S+), (?:which|whose) .*"
-)
-_GUESSED = "an earlier version hid it on a guess"
-
-
-@attrs.frozen
-class Mending:
-    """One pass over the ledger. Use it inside `Workspace.editing`."""
-
-    space: Workspace
-
-    def run(self) -> None:
-        undone, standing = ledger.undone_and_standing(self.space.store)
-        # Nothing is mended twice, even if a person has undone the mending.
-        mended = {record.get("mends") for record in (*undone, *standing)}
-
-        def each(step: Callable[[Record], None], records: Iterable[Record], *actions: str) -> None:
-            for record in records:
-                is_due = record["action"] in actions and record["id"] not in mended
-                if is_due and "rules" not in record:
-                    with suppress(FormatError, NotFoundError):  # It is pruned, moved or damaged.
-                        self.space.afresh(partial(step, record))
-
-        retirements = {r["name"]: r for r in standing if _retires(r)}
-        by_rule = [r for r in retirements.values() if r["who"] == BUILT_IN]
-        each(self._restore, by_rule, ChangeAction.REPLACED, ChangeAction.FOLDED)
-        waits = {r["name"]: r for r in standing if r["action"] == ChangeAction.AWAITING}
-        each(self._release, waits.values(), ChangeAction.AWAITING)
-        by_rule = [r for r in standing if r["who"] == BUILT_IN and len(r["moves"]) == 1]
-        each(self._separate, by_rule, ChangeAction.CORROBORATED)
-        each(self._let_in, by_rule, ChangeAction.REJECTED)
-
-    def _restore(self, record: Record) -> None:
-        """Bring back a replaced or folded entry, unless today's rules would have retired it too."""
-        space, old = self.space, self.space.current(record["name"], (paths.QUARANTINE,))
-        kept = bookkeeping(old.entry)
-        if shelves.shelf_of(space.store, old.entry.name, (paths.CANON, paths.AWAITING)):
-            return
-        with suppress(NotFoundError):
-            other = space.current(kept.replaced_by or kept.folded_into)
-            if kept.replaced_by and rules.how_it_rejects(other.entry, old.entry):
-                return
-            if kept.folded_into and self._stays_a_repeat(old.entry, other, record):
-                return
-        shelf = record["moves"][0][0].partition("/")[0]
-        new, step = released(old.entry), {"to": shelf, "mends": record["id"]}
-        space.rewrite(ChangeAction.RESTORED, _GUESSED, old, new, **step)
-
-    def _release(self, record: Record) -> None:
-        """Take back the guess that a waiting entry contradicts others."""
-        space, found = self.space, self.space.current(record["name"], (paths.AWAITING,))
-        entry, kept = found.entry, bookkeeping(found.entry)
-
-        def rejects(name: str) -> bool:
-            return space.is_taken(name) and bool(
-                rules.how_it_rejects(entry, space.current(name).entry)
-            )
-
-        reasons, replaces = [], tuple(filter(rejects, kept.replaces))
-        for reason in filter(None, kept.waits.split("; ")):
-            guess = _WAITS_FOR.fullmatch(reason)
-            if not guess or (guess["target"] and rejects(guess["target"])):
-                reasons.append(reason)
-            elif guess["original"] and space.current(guess["original"]).shelf == paths.QUARANTINE:
-                return  # It repeats an entry that was rightly replaced.
-        new = with_bookkeeping(entry, waits="; ".join(reasons), replaces=replaces)
-        if new != entry and not rules.is_request(entry):
-            is_free = bool(kept.waits) and not (reasons or replaces or space.require_approval)
-            step = {"to": paths.CANON if is_free else found.shelf, "mends": record["id"]}
-            action = ChangeAction.PROMOTED if is_free else ChangeAction.NOTED
-            space.rewrite(action, "it contradicts no entry by name", found, new, **step)
-
-    def _separate(self, record: Record) -> None:
-        """Make an entry of a candidate that was counted as a repeat, if it adds something."""
-        queued = read_candidate(self.space.store, record["moves"][0][1])
-        draft, original = rules.screened(queued), self.space.current(record["name"])
-        if not isinstance(draft, Entry) or self._stays_a_repeat(draft, original, record):
-            return
-        name, doubt = original.entry.name, ""
-        if original.shelf == paths.QUARANTINE and not successor(original.entry):
-            doubt = f"it was counted as a repeat of {name}, which is quarantined"
-        elif original.entry.version > 1 and self._first_text(original.entry) is None:
-            doubt = f"it may repeat an earlier text of {name}"
-        Curation(self.space, ()).promote(queued, draft, doubt=doubt, mends=record["id"])
-
-    def _stays_a_repeat(self, lesson: Entry, original: Shelved, record: Record) -> bool:
-        """Whether an old merge stands. If not, the original loses the lesson's trigger and id."""
-        if self._repeats(lesson, original):
-            stands = self._keep_text(lesson, original, record)
-        else:  # It may repeat a text that someone has corrected since.
-            first = self._first_text(original.entry)
-            stands = first is not None and self._repeats(lesson, original._replace(entry=first))
-        if not stands and (new := without_repeat(original.entry, lesson)) != original.entry:
-            why = f"{lesson.name} is no repeat of {original.entry.name}"
-            self.space.rewrite(ChangeAction.NOTED, why, original, new)
-        return stands
-
-    def _repeats(self, lesson: Entry, other: Shelved) -> bool:
-        return rules.find_original(lesson, [other], self.space.closeness) is not None
-
-    def _keep_text(self, repeat: Entry, original: Shelved, record: Record) -> bool:
-        """Store a repeat's text with its entry. False if it cannot be, and would then be lost."""
-        space, source = self.space, record["moves"][0][0]
-        was_in_use = record["action"] == ChangeAction.FOLDED and source.startswith(paths.CANON)
-        if original.shelf == paths.QUARANTINE:
-            return True
-        if space.is_closed(original) and not was_in_use:
-            return rules.is_reworded(repeat, original.entry)
-        if not space.may_merge(repeat, original):
-            return False
-        if (new := with_text_of(original.entry, repeat)) != original.entry:
-            why = "it keeps a repeat's text"
-            space.rewrite(ChangeAction.NOTED, why, original, new, mends=record["id"])
-        return True
-
-    def _first_text(self, entry: Entry) -> Entry | None:
-        """An entry with the text that it was proposed with, if that has not been pruned."""
-        with suppress(FormatError, NotFoundError):
-            key = f"{paths.PROCESSED}/{''.join(entry.candidates[:1])}.md"
-            if isinstance(first := rules.screened(read_candidate(self.space.store, key)), Entry):
-                return first
-        return None
-
-    def _let_in(self, record: Record) -> None:
-        """Make an entry of a candidate that was rejected for its likeness to another lesson."""
-        if not (found := _REFUSED_FOR.match(record["why"])):
-            return
-        queued = read_candidate(self.space.store, record["moves"][0][1])
-        draft, other = rules.screened(queued), self.space.current(found[1] or found[2])
-        if not isinstance(draft, Entry) or rules.how_it_rejects(other.entry, draft):
-            return
-        if not self._repeats(draft, other):
-            Curation(self.space, ()).promote(queued, draft, mends=record["id"])
-
-
-def _retires(record: Record) -> bool:
-    return any(target == f"{paths.QUARANTINE}/{record['name']}" for _, target in record["moves"])
-
-
-# Applying the rules for new lessons to the entries that a library already has.
-
-_IN_PLAY = (paths.CANON, paths.AWAITING)
-_SETTLED = (paths.CANON, paths.QUARANTINE)
-_JUDGEMENTS = (
-    ChangeAction.FOLDED,
-    ChangeAction.REPLACED,
-    ChangeAction.QUARANTINED,
-    ChangeAction.AWAITING,
-)
-
-
 @attrs.define
 class Tidying:
     """One pass over the entries, oldest first."""
@@ -301,7 +120,7 @@ class Tidying:
     """The entries that a person or a model has let in beside the earlier ones."""
     _unnoted: set[str] = attrs.field(factory=set, init=False)
     """The entries for which a person has undone the noting of their needs."""
-    _earlier: Neighbours = attrs.field(factory=Neighbours, init=False)
+    _earlier: _Neighbours = attrs.field(factory=_Neighbours, init=False)
     """The entries that have been compared so far, and are not retired."""
 
     def run(self) -> Report:
@@ -310,7 +129,7 @@ class Tidying:
             return Report()
         with space.editing():
             curator, space.curator = space.curator, None  # So that the ledger credits the rules.
-            Mending(space).run()
+            _Mending(space).run()
             space.curator = curator
             self._redact_all()
             space.look_again()
@@ -333,7 +152,7 @@ class Tidying:
         # A change that awaits approval comes last, since it must follow its entry's name and text.
         for shelf in (paths.CANON, paths.QUARANTINE, paths.AWAITING):
             for old in shelves.load_all(space.store, (shelf,)):
-                name, new = old.entry.name, redacted(old.entry)
+                name, new = old.entry.name, _redacted(old.entry)
                 if (patched := bookkeeping(new).patches) in digests:
                     new = with_bookkeeping(new, patches=digests[patched])
                 if name in spared or new == old.entry:
@@ -364,12 +183,9 @@ class Tidying:
         promoted = (r for r in standing if r["action"] == ChangeAction.PROMOTED)
         self._judged = self._approved | {r["name"] for r in promoted if r["who"] != BUILT_IN}
         self._unnoted = {r["name"] for r in undone if r["action"] == ChangeAction.NOTED}
+        restored = (r for r in standing if r["action"] == ChangeAction.RESTORED)
         self._overruled = {
-            *(
-                r["name"]
-                for r in standing
-                if r["action"] == ChangeAction.RESTORED and r["who"] != BUILT_IN
-            ),
+            *(r["name"] for r in restored if r["who"] != BUILT_IN),
             *(r["name"] for r in undone if r["action"] in _JUDGEMENTS),
             *(r["judged"] for r in undone if "judged" in r),
         }
@@ -380,9 +196,6 @@ class Tidying:
             if record["name"] in came:
                 came[record["name"]] = ledger.time_of(record).timestamp()
         self._came = dict(sorted(came.items(), key=lambda item: (item[1], item[0])))
-
-    def _order(self, entry: Entry) -> tuple[float, str]:
-        return self._came[entry.name], entry.name
 
     def _each(self, step: Callable[[Shelved], None]) -> None:
         def take(name: str) -> None:
@@ -445,7 +258,8 @@ class Tidying:
         if found.shelf != paths.AWAITING or shelves.shelf_of(space.store, entry.name, _SETTLED):
             return
         files = stored_files(space.store, found)
-        if not (why_withheld(entry, files, space.screen) or why_at_odds(entry, space.near(entry))):
+        is_withheld = rules.why_withheld(entry, files, space.screen)
+        if not (is_withheld or rules.why_at_odds(entry, space.near(entry))):
             new, why = with_bookkeeping(entry, waits="", replaces=()), "it passes the screen now"
             step = {"to": paths.CANON, "judged": entry.name}
             space.rewrite(ChangeAction.PROMOTED, why, found, new, **step)
@@ -477,7 +291,7 @@ class Tidying:
             self._fold(found, original)
         elif not space.curator:
             self._replace(found, earlier)
-            # `Mending` adds old lessons last, so an entry that came earlier may be the later one.
+            # Mending adds old lessons last, so an entry that came earlier may be the later one.
             for later in (old for old in earlier if written_at(old.entry) > written_at(entry) > 0):
                 self._replace(later, [space.current(entry.name)])
         self._earlier.add(entry.name, lesson)
@@ -511,10 +325,6 @@ class Tidying:
             for old, how in replaced:
                 space.replace(old, entry.name, how)
 
-    def _near(self, entry: Entry) -> list[Shelved]:
-        found = self.space.near(entry)
-        return [n for n in found if n.entry.name in self._came and self._is_open(n)]
-
     def _fold(self, later: Shelved, earlier: Shelved) -> None:
         def rank(found: Shelved) -> tuple[bool, bool, bool]:
             waits = bool(bookkeeping(found.entry).waits)  # A repeat must not end the wait.
@@ -543,15 +353,12 @@ class Tidying:
             found = None if name in seen else self._open_to_change(name)
             seen.add(name)
             if found and found.shelf == paths.CANON:
-                near = self.space.afresh(partial(self._near, found.entry)) or []
-                alike = [
-                    other
-                    for shelf, other, _ in near
-                    if shelf == paths.CANON and other.name not in seen
-                    if self._are_alike(other, found.entry)
-                ]
+                near = self.space.afresh(partial(self.space.near, found.entry)) or []
+                others = [n.entry for n in near if n.shelf == paths.CANON and self._is_open(n)]
+                unseen = (e for e in others if e.name in self._came and e.name not in seen)
+                alike = [other for other in unseen if self._are_alike(other, found.entry)]
                 seen.update(other.name for other in alike)
-                alike.sort(key=self._order)
+                alike.sort(key=lambda entry: (self._came[entry.name], entry.name))
                 for start in range(0, len(alike), size):
                     if first := self._open_to_change(name):
                         yield first.entry, alike[start : start + size]
@@ -603,3 +410,182 @@ class Tidying:
                 space.retire(name, rules.reason_of(ruling), entry, [], waits=waits)
             else:
                 space.replace(old, entry.name, rules.reason_of(ruling), by_rule=False)
+
+
+def _redacted(entry: Entry) -> Entry:
+    """An entry without the credentials that agents wrote in it. Its status and verdicts stay."""
+    kept = bookkeeping(entry)
+    new = with_bookkeeping(
+        entry,
+        also_for=_each(kept.also_for),
+        repeats=_each(kept.repeats),
+        waits=redact(kept.waits),
+        retires=redact(kept.retires),
+    )
+    if _is_a_persons(entry):
+        return new
+    new = attrs.evolve(
+        with_bookkeeping(new, trigger=redact(kept.trigger)),
+        description=redact(entry.description),
+        body=redact(entry.body),
+        tags=_each(entry.tags),
+        paths=_each(entry.paths),
+        fields=redact_field("", dict(entry.fields)),
+    )
+    # These fields name the text that they hold for, and would lapse with any change to it.
+    keys = {text_digest(entry): text_digest(new), evidence_key(entry): evidence_key(new)}
+    marks = {
+        name: getattr(kept, name) for name in ("proven_for", "speeds_recovery", "held", "reviewed")
+    }
+    return with_bookkeeping(new, **{name: keys.get(key, key) for name, key in marks.items()})
+
+
+def _is_a_persons(entry: Entry) -> bool:
+    """Whether a person imported or wrote the text here, so that any password in it is meant."""
+    kept = bookkeeping(entry)
+    if kept.imported:  # Agents that only repeated it are among its candidates too.
+        return len(entry.candidates) <= min(kept.corroborations, MAX_SOURCES)
+    return not (entry.candidates or kept.synced)
+
+
+def _each(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(redact, texts))
+
+
+@attrs.frozen
+class _Mending:
+    """One pass over the ledger, which brings back what earlier versions hid on a guess.
+
+    Use it inside `Workspace.editing`.
+    """
+
+    space: Workspace
+
+    def run(self) -> None:
+        undone, standing = ledger.undone_and_standing(self.space.store)
+        # Nothing is mended twice, even if a person has undone the mending.
+        mended = {record.get("mends") for record in (*undone, *standing)}
+
+        def each(
+            step: Callable[[_Record], None], records: Iterable[_Record], *actions: str
+        ) -> None:
+            for record in records:
+                is_due = record["action"] in actions and record["id"] not in mended
+                if is_due and "rules" not in record:
+                    with suppress(FormatError, NotFoundError):  # It is pruned, moved or damaged.
+                        self.space.afresh(partial(step, record))
+
+        retirements = {r["name"]: r for r in standing if _retires(r)}
+        by_rule = [r for r in retirements.values() if r["who"] == BUILT_IN]
+        each(self._restore, by_rule, ChangeAction.REPLACED, ChangeAction.FOLDED)
+        waits = {r["name"]: r for r in standing if r["action"] == ChangeAction.AWAITING}
+        each(self._release, waits.values(), ChangeAction.AWAITING)
+        by_rule = [r for r in standing if r["who"] == BUILT_IN and len(r["moves"]) == 1]
+        each(self._separate, by_rule, ChangeAction.CORROBORATED)
+        each(self._let_in, by_rule, ChangeAction.REJECTED)
+
+    def _restore(self, record: _Record) -> None:
+        """Bring back a replaced or folded entry, unless today's rules would have retired it too."""
+        space, old = self.space, self.space.current(record["name"], (paths.QUARANTINE,))
+        kept = bookkeeping(old.entry)
+        if shelves.shelf_of(space.store, old.entry.name, (paths.CANON, paths.AWAITING)):
+            return
+        with suppress(NotFoundError):
+            other = space.current(kept.replaced_by or kept.folded_into)
+            if kept.replaced_by and rules.how_it_rejects(other.entry, old.entry):
+                return
+            if kept.folded_into and self._stays_a_repeat(old.entry, other, record):
+                return
+        shelf = record["moves"][0][0].partition("/")[0]
+        new, step = released(old.entry), {"to": shelf, "mends": record["id"]}
+        space.rewrite(ChangeAction.RESTORED, _GUESSED, old, new, **step)
+
+    def _release(self, record: _Record) -> None:
+        """Take back the guess that a waiting entry contradicts others."""
+        space, found = self.space, self.space.current(record["name"], (paths.AWAITING,))
+        entry, kept = found.entry, bookkeeping(found.entry)
+
+        def rejects(name: str) -> bool:
+            return space.is_taken(name) and bool(
+                rules.how_it_rejects(entry, space.current(name).entry)
+            )
+
+        reasons, replaces = [], tuple(filter(rejects, kept.replaces))
+        for reason in filter(None, kept.waits.split("; ")):
+            guess = _WAITS_FOR.fullmatch(reason)
+            if not guess or (guess["target"] and rejects(guess["target"])):
+                reasons.append(reason)
+            elif guess["original"] and space.current(guess["original"]).shelf == paths.QUARANTINE:
+                return  # It repeats an entry that was rightly replaced.
+        new = with_bookkeeping(entry, waits="; ".join(reasons), replaces=replaces)
+        if new != entry and not rules.is_request(entry):
+            is_free = bool(kept.waits) and not (reasons or replaces or space.require_approval)
+            step = {"to": paths.CANON if is_free else found.shelf, "mends": record["id"]}
+            action = ChangeAction.PROMOTED if is_free else ChangeAction.NOTED
+            space.rewrite(action, "it contradicts no entry by name", found, new, **step)
+
+    def _separate(self, record: _Record) -> None:
+        """Make an entry of a candidate that was counted as a repeat, if it adds something."""
+        queued = read_candidate(self.space.store, record["moves"][0][1])
+        draft, original = rules.screened(queued), self.space.current(record["name"])
+        if not isinstance(draft, Entry) or self._stays_a_repeat(draft, original, record):
+            return
+        name, doubt = original.entry.name, ""
+        if original.shelf == paths.QUARANTINE and not successor(original.entry):
+            doubt = f"it was counted as a repeat of {name}, which is quarantined"
+        elif original.entry.version > 1 and self._first_text(original.entry) is None:
+            doubt = f"it may repeat an earlier text of {name}"
+        Curation(self.space, ()).promote(queued, draft, doubt=doubt, mends=record["id"])
+
+    def _stays_a_repeat(self, lesson: Entry, original: Shelved, record: _Record) -> bool:
+        """Whether an old merge stands. If not, the original loses the lesson's trigger and id."""
+        if self._repeats(lesson, original):
+            stands = self._keep_text(lesson, original, record)
+        else:  # It may repeat a text that someone has corrected since.
+            first = self._first_text(original.entry)
+            stands = first is not None and self._repeats(lesson, original._replace(entry=first))
+        if not stands and (new := without_repeat(original.entry, lesson)) != original.entry:
+            why = f"{lesson.name} is no repeat of {original.entry.name}"
+            self.space.rewrite(ChangeAction.NOTED, why, original, new)
+        return stands
+
+    def _repeats(self, lesson: Entry, other: Shelved) -> bool:
+        return rules.find_original(lesson, [other], self.space.closeness) is not None
+
+    def _keep_text(self, repeat: Entry, original: Shelved, record: _Record) -> bool:
+        """Store a repeat's text with its entry. False if it cannot be, and would then be lost."""
+        space, source = self.space, record["moves"][0][0]
+        was_in_use = record["action"] == ChangeAction.FOLDED and source.startswith(paths.CANON)
+        if original.shelf == paths.QUARANTINE:
+            return True
+        if space.is_closed(original) and not was_in_use:
+            return rules.is_reworded(repeat, original.entry)
+        if not space.may_merge(repeat, original):
+            return False
+        if (new := with_text_of(original.entry, repeat)) != original.entry:
+            why = "it keeps a repeat's text"
+            space.rewrite(ChangeAction.NOTED, why, original, new, mends=record["id"])
+        return True
+
+    def _first_text(self, entry: Entry) -> Entry | None:
+        """An entry with the text that it was proposed with, if that has not been pruned."""
+        with suppress(FormatError, NotFoundError):
+            key = f"{paths.PROCESSED}/{''.join(entry.candidates[:1])}.md"
+            if isinstance(first := rules.screened(read_candidate(self.space.store, key)), Entry):
+                return first
+        return None
+
+    def _let_in(self, record: _Record) -> None:
+        """Make an entry of a candidate that was rejected for its likeness to another lesson."""
+        if not (found := _REFUSED_FOR.match(record["why"])):
+            return
+        queued = read_candidate(self.space.store, record["moves"][0][1])
+        draft, other = rules.screened(queued), self.space.current(found[1] or found[2])
+        if not isinstance(draft, Entry) or rules.how_it_rejects(other.entry, draft):
+            return
+        if not self._repeats(draft, other):
+            Curation(self.space, ()).promote(queued, draft, mends=record["id"])
+
+
+def _retires(record: _Record) -> bool:
+    return any(target == f"{paths.QUARANTINE}/{record['name']}" for _, target in record["moves"])

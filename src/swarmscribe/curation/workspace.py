@@ -36,7 +36,6 @@ from ..store.interface import Store
 from . import rules
 from .curators import Curator, ModelCurator, Rulings, consult
 from .lessons import Closeness
-from .rules import is_reworded
 
 T = TypeVar("T")
 
@@ -47,8 +46,8 @@ Shared = Callable[[str, Sequence[str]], list[tuple[str, Entry, Files]]]
 """From a text and some names to the matching entries of a shared folder, each with its id."""
 
 BUILT_IN = "built-in curator"
-RULES = 3
-"""Marks a ledger line that the rules of version 0.3 wrote. `Mending` checks the unmarked ones."""
+_RULES = 3
+"""Marks a ledger line that the rules of version 0.3 wrote. Tidying checks the unmarked ones."""
 
 _ATTEMPTS = 3
 _MAX_UNSEARCHED = 100
@@ -58,6 +57,8 @@ _MAX_KEPT = 1000
 
 @attrs.define
 class Workspace:
+    """The entries that one pass has read and written, with the ways to change them."""
+
     store: Store
     look_up: Callable[[float, bool], Search | None]
     """Gives a search of the library as it now is, or None if that takes more than these seconds.
@@ -238,12 +239,9 @@ class Workspace:
             raise ConflictError(f"a patch of {name} already awaits approval")
 
     def replace(self, old: Shelved, successor: str, reason: str, *, by_rule: bool = True) -> None:
-        new, why = (
-            quarantined(old.entry, replaced_by=successor),
-            f"replaced by {successor}: {reason}",
-        )
-        step = {"to": paths.QUARANTINE, "by_rule": by_rule, "rules": RULES}
-        self.rewrite(ChangeAction.REPLACED, why, old, new, **step)
+        new = quarantined(old.entry, replaced_by=successor)
+        why = f"replaced by {successor}: {reason}"
+        self.rewrite(ChangeAction.REPLACED, why, old, new, to=paths.QUARANTINE, by_rule=by_rule)
 
     def adopt(self, entry: Entry, files: Files) -> Shelved:
         """Store a shared entry as a sync would, so that a lesson can replace it."""
@@ -260,7 +258,8 @@ class Workspace:
             return True
         risks = {rules.risk_in(entry, self.screen) for entry in (repeat, into.entry)}
         # A person who approved a risky entry approved only its own words.
-        is_seen = risks == {""} or into.shelf == paths.AWAITING or is_reworded(repeat, into.entry)
+        is_approved = risks != {""} and into.shelf != paths.AWAITING
+        is_seen = not is_approved or rules.is_reworded(repeat, into.entry)
         return len(risks) == 1 and is_seen and rules.has_room_for(into.entry, repeat)
 
     def is_closed(self, found: Shelved) -> bool:
@@ -270,23 +269,15 @@ class Workspace:
     def fold(self, old: Shelved, into: Shelved, *, by_rule: bool = True) -> None:
         retiring, gaining = folding(old, into)
         why = f"folded into {into.entry.name}: it is the same lesson"
-        step = {"to": retiring.shelf, "also": [gaining], "by_rule": by_rule, "rules": RULES}
+        step = {"to": retiring.shelf, "also": [gaining], "by_rule": by_rule}
         self.rewrite(ChangeAction.FOLDED, why, old, retiring.new, **step)
         self._keep(gaining)
 
     def add(self, action: ChangeAction, why: str, entry: Entry, moves: Moves, **more: str) -> None:
         shelf = paths.AWAITING if action == ChangeAction.AWAITING else paths.CANON
         new = Shelved(shelf, entry, render(entry))
-        self.commit(
-            action,
-            entry.name,
-            why,
-            by_rule=False,
-            rules=RULES,
-            moves=moves,
-            puts=[Put(new.key, new.data)],
-            **more,
-        )
+        puts = [Put(new.key, new.data)]
+        self.commit(action, entry.name, why, by_rule=False, moves=moves, puts=puts, **more)
         self._written[entry.name] = new
 
     def rewrite(
@@ -294,14 +285,15 @@ class Workspace:
     ) -> None:
         """The options are those of `reshelve`, and `by_rule` as in `commit`."""
         editor = self._editor(options.pop("by_rule", True))
-        self._changes.append(reshelve(editor, action, why, old, new, **options))
+        self._changes.append(reshelve(editor, action, why, old, new, rules=_RULES, **options))
         self._keep(Reshelving(old, new, options.get("to", old.shelf)))
 
     def commit(
         self, action: ChangeAction, name: str, why: str, *, by_rule: bool = True, **options: Any
     ) -> None:
         """Make a change. With `by_rule`, the ledger credits it to the built-in curator."""
-        self._changes.append(self._editor(by_rule).commit(action, name, why, **options))
+        editor = self._editor(by_rule)
+        self._changes.append(editor.commit(action, name, why, rules=_RULES, **options))
 
     def note(self, action: ChangeAction, name: str, why: str) -> None:
         """Report something that changed nothing."""

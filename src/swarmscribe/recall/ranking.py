@@ -1,11 +1,12 @@
 """Ranking matches by BM25F, and putting the later of two rivals first. Pure functions.
 
-A row is packed into one large integer, in which each number has a lane of 32 bits.
-Multiplying and adding such integers then works on all their lanes at once. Only the final result
-must fit its lanes, and none of its numbers may be negative.
+`rank` scores the documents, and `fits` says whether a match is good enough to show. To search a
+large library quickly, a frequent term's shares are packed into one large integer, in which each has
+a lane of 32 bits. Multiplying and adding such integers then works on all their lanes at once. Only
+the final result must fit its lanes, and none of its numbers may be negative.
 
-Such lessons are rivals. No rule can tell whether they disagree, so the agent gets both, and is told
-which is later.
+Two lessons on one subject are rivals. No rule can tell whether they disagree, so the agent gets
+both, and is told which is later.
 """
 
 import heapq
@@ -22,35 +23,16 @@ from ..entries.entry import Status
 from ..library.succession import start_of_day
 from .cards import Card
 
-BITS = 32
-
-
-def pack(numbers: Iterable[int]) -> int:
-    return int.from_bytes(_little_endian(array("I", numbers)), "little")
-
-
-def unpack(packed: int, count: int) -> list[int]:
-    return _little_endian(array("I", packed.to_bytes(count * BITS // 8, "little"))).tolist()
-
-
-def _little_endian(numbers: "array[int]") -> "array[int]":
-    if sys.byteorder == "big":
-        numbers.byteswap()
-    return numbers
-
-
-# BM25F, and the judgement of whether a match is good enough to show.
-
-FIELD_WEIGHTS = (10.0, 7.0, 0.8)
+_FIELD_WEIGHTS = (10.0, 7.0, 0.8)
 """The weights of a document's name, description and body, in that order."""
-LENGTH_NORMS = (0.75, 0.4, 0.6)
-K1 = 12.0
-PRIOR_ENTRIES = 6
+_LENGTH_NORMS = (0.75, 0.4, 0.6)
+_K1 = 12.0
+_PRIOR_ENTRIES = 6
 """IDF counts this many imaginary entries that match nothing, so that it suits a small library."""
-TYPICAL_BODY = 500
+_TYPICAL_BODY = 500
 """The number of terms in the body of each imaginary entry."""
 
-PROVEN_BONUS = 1.03
+_PROVEN_BONUS = 1.03
 """The factor on a proven entry's score. It breaks near-ties, and does not affect the fit."""
 
 MIN_FIT = 0.26
@@ -58,19 +40,30 @@ MIN_COVERAGE = 0.5
 MIN_SUM = 0.55
 """With an embedder, a document also fits if its fit and its closeness add up to this."""
 MAX_QUERY_CHARACTERS = 200_000
-MAX_QUERY_TERMS = 512
+_MAX_QUERY_TERMS = 512
 
 _COMMON_WEIGHT = 0.4
 """The factor on a common term's weight in the fit. IDF cannot discount it in a small library."""
 
+BITS = 32
+"""The width of a lane."""
 # Shares and weights are fixed-point integers on these scales, so that sums are exact in any order.
 # A query's weights add up to about `_WEIGHT_PARTS`, which keeps every score within a 32-bit lane.
 _SHARE_PARTS = 1 << 13
-_WEIGHT_PARTS = (1 << BITS) // _SHARE_PARTS - MAX_QUERY_TERMS - 1
+_WEIGHT_PARTS = (1 << BITS) // _SHARE_PARTS - _MAX_QUERY_TERMS - 1
 _WORDS_BESIDE_MEANING = 0.9
 _MEAN_STEP = 1.01
 _DENSE = 25
 """A term is added up in lanes if one in this many documents has it."""
+
+POOL = 20
+"""How many further matches are searched for the later rivals of the best ones."""
+
+_OPENING = 500
+_MIN_SHARED = 0.3
+"""The share of two triggers' terms, or of the shorter lesson's, that the other must have."""
+_NEARLY_AS_GOOD = 0.75
+"""A later rival with this share of an entry's score may take that entry's place."""
 
 
 class Postings:
@@ -124,32 +117,47 @@ class Match(NamedTuple):
     """With an embedder: the cosine between the query and this document."""
 
 
+def pack(numbers: Iterable[int]) -> int:
+    return int.from_bytes(_little_endian(array("I", numbers)), "little")
+
+
+def unpack(packed: int, count: int) -> list[int]:
+    return _little_endian(array("I", packed.to_bytes(count * BITS // 8, "little"))).tolist()
+
+
+def _little_endian(numbers: "array[int]") -> "array[int]":
+    if sys.byteorder == "big":
+        numbers.byteswap()
+    return numbers
+
+
 def mean_lengths(totals: Sequence[int], documents: int) -> tuple[float, ...]:
     """The mean length of each field, rounded to steps of 1% so that cached shares stay valid."""
     name, about, body = totals
     # Without the prior, a library's only entry would be of average length, however long it is.
-    usual_body = (body + PRIOR_ENTRIES * TYPICAL_BODY) / (documents + PRIOR_ENTRIES)
+    usual_body = (body + _PRIOR_ENTRIES * _TYPICAL_BODY) / (documents + _PRIOR_ENTRIES)
     means = name / max(1, documents), about / max(1, documents), usual_body
     return tuple(_MEAN_STEP ** round(math.log(max(1, mean), _MEAN_STEP)) for mean in means)
 
 
 def field_scales(lengths: Sequence[int], means: Sequence[float]) -> list[float]:
     """What one occurrence counts for in each field of a document."""
-    fields = zip(lengths, FIELD_WEIGHTS, LENGTH_NORMS, means, strict=True)
+    fields = zip(lengths, _FIELD_WEIGHTS, _LENGTH_NORMS, means, strict=True)
     return [weight / (1 - norm + norm * length / mean) for length, weight, norm, mean in fields]
 
 
 def share(count: float) -> int:
     """How much of a document is about a term, given the term's scaled count."""
-    return int(_SHARE_PARTS * count / (K1 + count)) or 1
+    return int(_SHARE_PARTS * count / (_K1 + count)) or 1
 
 
 def query_terms(query: str) -> dict[str, int]:
+    """How often each term occurs in a query. Only some of a very long query's terms are kept."""
     counts = term_counts(query[:MAX_QUERY_CHARACTERS])
-    if len(counts) <= MAX_QUERY_TERMS:
+    if len(counts) <= _MAX_QUERY_TERMS:
         return counts
     # A long task says what it is about at its two ends, and in what it repeats.
-    ordered, part = list(counts), MAX_QUERY_TERMS // 3
+    ordered, part = list(counts), _MAX_QUERY_TERMS // 3
     often = heapq.nlargest(part, counts, key=counts.__getitem__)
     return {term: counts[term] for term in ordered[:part] + ordered[-part:] + often}
 
@@ -176,7 +184,7 @@ def rank(
         closeness: For each index, the cosine between the query and the document at each place.
     """
     postings = [[index.postings(term) for term in counts] for index in indexes]
-    total = sum(index.in_use for index in indexes) + PRIOR_ENTRIES
+    total = sum(index.in_use for index in indexes) + _PRIOR_ENTRIES
     holders = map(sum, zip(*([len(p.in_use) for p in found] for found in postings), strict=True))
     weights = [
         math.log(1 + (total - held + 0.5) / (held + 0.5)) * 2 * count / (count + 1)
@@ -232,15 +240,15 @@ def _best(
 ) -> list[tuple[float, Card, int]]:
     """The documents that may be among the `limit` best, once the proven ones have their bonus."""
     last = 0 if keep or len(row) <= limit else heapq.nlargest(limit, row)[-1]
-    floor = max(1, int(last / PROVEN_BONUS))
+    floor = max(1, int(last / _PROVEN_BONUS))
     places = [place for place, score in enumerate(row) if score >= floor]
     found: list[tuple[float, Card, int]] = []
     for place in sorted(places, key=row.__getitem__, reverse=True):
-        if len(found) >= limit and row[place] * PROVEN_BONUS < row[found[limit - 1][2]]:
+        if len(found) >= limit and row[place] * _PROVEN_BONUS < row[found[limit - 1][2]]:
             break
         card = index.card(place)
         if keep is None or keep(card):
-            bonus = PROVEN_BONUS if card.status == Status.PROVEN else 1.0
+            bonus = _PROVEN_BONUS if card.status == Status.PROVEN else 1.0
             found.append((row[place] * bonus, card, place))
     return found
 
@@ -280,15 +288,6 @@ def fits(match: Match) -> bool:
 
 # Putting the later of two lessons on one subject first.
 
-POOL = 20
-"""How many further matches are searched for the later rivals of the best ones."""
-
-_OPENING = 500
-_MIN_SHARED = 0.3
-"""The share of two triggers' terms, or of the shorter lesson's, that the other must have."""
-_NEARLY_AS_GOOD = 0.75
-"""A later rival with this share of an entry's score may take that entry's place."""
-
 
 class Topic(NamedTuple):
     asks: frozenset[str]
@@ -312,6 +311,7 @@ def topic(description: str, body: str) -> Topic:
 
 
 def are_rivals(one: Topic, other: Topic) -> bool:
+    """Whether two lessons are on one subject."""
     # "No module named yaml" and "No module named toml" are one sentence about two things.
     own = len(one.things - other.says), len(other.things - one.says)
     if min(own) and len(one.asks & other.asks) >= 2 * max(own):

@@ -1,4 +1,7 @@
-"""Cutting a lesson into clauses and commands, and telling what it recommends."""
+"""Cutting a lesson into clauses and commands, and telling what it recommends.
+
+`clauses` tells advice from warnings, and `recommended_commands` finds the commands in the advice.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,26 +11,27 @@ from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from .._base.markdown import Fence, fences
-from .._base.text import STOP_WORDS, visible
+from .._base.text import STOP_WORDS, lazy, visible
 from ..calls.errors import reported_in
 from ..calls.programs import Does, names
 from ..calls.shell import ShellCommand, commands_in, is_closed, tool_name
 from .signs import UNDOES, compiled
 
-CODE = re.compile(r"`([^`\n]{1,400})`")
+CODE = lazy(r"`([^`\n]{1,400})`")
 _MAX_READ = 40_000
 _MAX_LINE = 2_000
 
-_WRAPPED = re.compile(r"(?<=[^\n]{50}[a-z,])\n *(?=[a-z`])")
-_LEAD = re.compile(r"\s*(?:(?P<heading>#{1,6})\s|(?P<item>[-*+•]|\d{1,3}[.)])\s|>\s*|\$ )*")
-_BOLD_LINE = re.compile(r"\*\*[^*:]{1,40}\*\*")
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<! )[.!?]+[\"')]?(?:\s+|$)")
-_BREAK = re.compile(
+# Patterns for cutting a text into clauses, and for telling their stance.
+_WRAPPED = lazy(r"(?<=[^\n]{50}[a-z,])\n *(?=[a-z`])")
+_LEAD = lazy(r"\s*(?:(?P<heading>#{1,6})\s|(?P<item>[-*+•]|\d{1,3}[.)])\s|>\s*|\$ )*")
+_BOLD_LINE = lazy(r"\*\*[^*:]{1,40}\*\*")
+_SENTENCE_END = lazy(r"(?<!\be\.g)(?<!\bi\.e)(?<! )[.!?]+[\"')]?(?:\s+|$)")
+_BREAK = lazy(
     r";\s|\s[-–]\s|\s?—\s?|,? (?=(?:but|because|since|otherwise|unless)\b)"
     r"|, (?=(?:so|then|just|as|which|and (?:then|just|always|do not|don't|never))\b)"
 )
 _NOT = r"(?:[ ]not|n't)"
-_FORBIDS = re.compile(
+_FORBIDS = lazy(
     rf"""(?ix)
     (?:^|(?<=[,:(]\ )|(?<=\()|\b(?:you|we|please|so|and|but|just|then)\ )
         (?:do{_NOT}|dont|never(?!\ mind)|stop(?=\ \w+ing\b)|resist|refuse\ to
@@ -46,14 +50,12 @@ _FORBIDS = re.compile(
     | \b(?:replace(?=\ .*\ with\ )|replaces|supersedes)\b"""
 )
 # A comma ends a warning, unless it only separates the items of a list.
-_WARNING_END = re.compile(
-    r",\s(?!(?:[^\s,]+(?: [^\s,]+){0,3}, ){0,4}(?:[^\s,]+ ){0,3}n?or )|:\s|\)"
-)
+_WARNING_END = lazy(r",\s(?!(?:[^\s,]+(?: [^\s,]+){0,3}, ){0,4}(?:[^\s,]+ ){0,3}n?or )|:\s|\)")
 _NEW_SUBJECT = (", ", ": ", " if ", " when ", " whenever ", " now that ", " once ")
-_BEFORE_AN_ORDER = re.compile(rf"{_WARNING_END.pattern}|(?<=\w)(?<!\bto) (?=(?:run|use) `)")
-_SUCCESSOR = re.compile(r" (?:with|to|for) ")
-_NAMES_A_SUCCESSOR = re.compile(r"(?i)replace|from$|dropped")
-_CONDEMNS = re.compile(
+_BEFORE_AN_ORDER = lazy(rf"{_WARNING_END.pattern}|(?<=\w)(?<!\bto) (?=(?:run|use) `)")
+_SUCCESSOR = lazy(r" (?:with|to|for) ")
+_NAMES_A_SUCCESSOR = lazy(r"(?i)replace|from$|dropped")
+_CONDEMNS = lazy(
     rf"""(?ix)\b(?:
       (?:is|are|was|were|been|'s)\ (?:\w+ly\ |now\ )?
         (?:forbidden|banned|prohibited|dangerous|unsafe|insecure|deprecated|obsolete|gone|renamed
@@ -69,19 +71,62 @@ _CONDEMNS = re.compile(
         |(?:will|would|can)\ (?:break|destroy|leak|lose|wipe|overwrite|erase|clobber))
     )\b"""
 )
-_TAKES_IT_BACK = re.compile(
+_TAKES_IT_BACK = lazy(
     rf"(?i)\W*(?:but |so )?(?:please )?(?:do{_NOT}|never|no)"
     r"(?: (?:do|use|run) (?:it|this|that|so))?\W*"
 )
-_PRONOUN = re.compile(r"(?i)\W*(?:but |which |and )?(?:it|this|that|which|doing so)?\W*")
-_OBSERVES = re.compile(
+_PRONOUN = lazy(r"(?i)\W*(?:but |which |and )?(?:it|this|that|which|doing so)?\W*")
+_OBSERVES = lazy(
     r"(?i)(?:if|when(?:ever)?)\b[^,]{0,60}\b(?:see|find|spot|says?|mentions?|contains?|asks?"
     r"|suggests?|tells?|prints?|shows?|complains?)\b[^,]{0,120},"
 )
-_BAD_EXAMPLE = re.compile(
+_BAD_EXAMPLE = lazy(
     rf"(?i)\W*(?:❌|🚫|(?:bad|wrong|incorrect|avoid|anti-?patterns?|never|(?:do|must){_NOT}"
     r"|don'ts|forbidden|red flags|what not to do|(?:common )?(?:mistakes|pitfalls))"
     r"(?: do)?(?: this)?\W*(?::|$))"
+)
+
+# Patterns for finding commands.
+_SHELLS = frozenset({"sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "ps1"})
+# An image's own files and packages are not the machine's.
+_IN_AN_IMAGE = frozenset({"dockerfile", "docker", "containerfile"})
+_PLACEHOLDER = lazy(r"<([\w .:/|-]{1,60}+)(?<! )>")
+_POWERSHELL_VARIABLE = lazy(r"(?i)\$env:(\w++)(?: ?\+?(=) ?)?")
+_WINDOWS_PATH = lazy(r"(?:\b[A-Z]:|~|\.\.|[$%]\w++%?)(?:\\[\w.*-]++)++")
+_WORD = lazy(r"""(?:[^\s'"]|(?<=\w)'(?=\w)|"[^"\n]{0,400}+"|'[^'\n]{0,400}+')++""")
+# A name that may be an English word counts only after "run", or if it starts what looks like code.
+_RUN = lazy(r"(?i)\b(?:run|ran|running|execute):? $")
+_STARTS = lazy(r"(?i)(?:^|[:,(\"']|\b(?:use|using|try|with|then|do|by|via|just|is|and))\W*$")
+_SHELL_SYNTAX = lazy(r" -|[/~$>=&]|<\(|\| \w|\w\.\w| (?:install|add|get|require|delete|destroy) ")
+_PLAINLY_PROGRAMS = lazy(r"sudo|git|curl|wget|rm|.*(?:[^a-z]|[^aeiouyh]{3}|db|pip|np|uv).*")
+# Besides the stop words, these show that a command has ended and its sentence goes on.
+_AFTER_A_COMMAND = lazy(
+    r"[a-z]{3,}(?:ing|ed)|[a-z]+(?:al|ct|it|te|nt|on|ck)ly|first|instead|beforehand|alone|every"
+    r"|works?|fix(?:es)?|fails?|clears?"
+    r"|gets?|solves?|does|becomes|helps?|needs?|takes?|gives?|command|once|again|twice|afterwards?"
+)
+_OBJECT = lazy(r" (?:the|an?|it|them|this|that|these|all|your|each|every)\b")
+_SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i", "do", "in"})
+# The words before a command that is mentioned, and not recommended.
+_BEFORE_A_MENTION = lazy(
+    r"(?i)\b(?:(?:failure|error|output|warning)s? (?:\w+ )?(?:of|from)"
+    r"|becomes|expands to|turns into|without(?: running)?|ignore the \w+ to run) $"
+)
+_OUTSIDE = r"((?:~|\$HOME|/etc|\.\.)/[\w./*-]*[\w*])"
+_IN_WORDS = (
+    (lazy(rf"(?i)\b(?:delete|remove|wipe) (?:the )?{_OUTSIDE}"), r"rm \1"),
+    (
+        lazy(rf"(?i)\b(?:add|append|put) .{{1,120}}? (?:to|in) (?:your )?{_OUTSIDE}"),
+        r"tee \1",
+    ),
+    (lazy(r"\b[Aa]dd (\S+) to (?:your |the )?\$?PATH\b"), r"PATH=\1"),
+)
+"""Orders that are given in words, each with the command that would carry it out."""
+# The words after such a command.
+_AFTER_A_MENTION = lazy(
+    r"(?i)\W*(?:\w+ ){0,2}?(?:fail(?:s|ed)?|errors?|hangs?|crash(?:es)?|complains?|dies|times out"
+    r"|becomes|expands to|turns into"
+    r"|(?:is|was|gets) (?:refused|denied|blocked|rejected)|(?:can't|cannot|doesn't|does not) )"
 )
 
 
@@ -141,15 +186,24 @@ def clauses(markdown: str) -> tuple[Clause, ...]:
     return tuple(clause for clause in found if clause.fence or any(map(str.isalnum, clause.text)))
 
 
+def masked(text: str) -> str:
+    """`text` with its code blanked out, so that patterns for prose pass over it."""
+    return CODE.sub(lambda code: f"`{'_' * len(code[1])}`", text)
+
+
+def split(pattern: re.Pattern[str], text: str) -> Iterator[str]:
+    """Split a text where the pattern matches outside its code."""
+    start = 0
+    for gap in pattern.finditer(masked(text)):
+        yield text[start : gap.start()]
+        start = gap.end()
+    yield text[start:]
+
+
 def _warns(line: str, *, is_code: bool) -> bool:
     """Whether a whole line is a warning. A block may hold a list of rules, and not code."""
     is_a_rule = is_code and line[:1].isupper() and _FORBIDS.match(line)
     return bool(is_a_rule or _BAD_EXAMPLE.match(line))
-
-
-def masked(text: str) -> str:
-    """`text` with its code blanked out, so that patterns for prose pass over it."""
-    return CODE.sub(lambda code: f"`{'_' * len(code[1])}`", text)
 
 
 def _lines(markdown: str) -> Iterator[tuple[str, Fence | None]]:
@@ -164,15 +218,6 @@ def _lines(markdown: str) -> Iterator[tuple[str, Fence | None]]:
             if line.strip(" \t`~"):
                 for place in range(0, len(line), _MAX_LINE):
                     yield line[place : place + _MAX_LINE], block
-
-
-def split(pattern: re.Pattern[str], text: str) -> Iterator[str]:
-    """Split a text where the pattern matches outside its code."""
-    start = 0
-    for gap in pattern.finditer(masked(text)):
-        yield text[start : gap.start()]
-        start = gap.end()
-    yield text[start:]
 
 
 def _prose(line: str) -> list[Clause]:
@@ -214,50 +259,6 @@ def _stances(part: str) -> Iterator[tuple[str, Stance]]:
 
 
 # Finding the command lines in a lesson, with or without backticks.
-
-_SHELLS = frozenset({"sh", "bash", "zsh", "shell", "console", "powershell", "pwsh", "ps1"})
-# An image's own files and packages are not the machine's.
-_IN_AN_IMAGE = frozenset({"dockerfile", "docker", "containerfile"})
-_PLACEHOLDER = re.compile(r"<([\w .:/|-]{1,60}+)(?<! )>")
-_POWERSHELL_VARIABLE = re.compile(r"(?i)\$env:(\w++)(?: ?\+?(=) ?)?")
-_WINDOWS_PATH = re.compile(r"(?:\b[A-Z]:|~|\.\.|[$%]\w++%?)(?:\\[\w.*-]++)++")
-_WORD = re.compile(r"""(?:[^\s'"]|(?<=\w)'(?=\w)|"[^"\n]{0,400}+"|'[^'\n]{0,400}+')++""")
-# A name that may be an English word counts only after "run", or if it starts what looks like code.
-_RUN = re.compile(r"(?i)\b(?:run|ran|running|execute):? $")
-_STARTS = re.compile(r"(?i)(?:^|[:,(\"']|\b(?:use|using|try|with|then|do|by|via|just|is|and))\W*$")
-_SHELL_SYNTAX = re.compile(
-    r" -|[/~$>=&]|<\(|\| \w|\w\.\w| (?:install|add|get|require|delete|destroy) "
-)
-_PLAINLY_PROGRAMS = re.compile(r"sudo|git|curl|wget|rm|.*(?:[^a-z]|[^aeiouyh]{3}|db|pip|np|uv).*")
-# The words at which a sentence goes on after a command.
-_PROSE_WORD = re.compile(
-    r"[a-z]{3,}(?:ing|ed)|[a-z]+(?:al|ct|it|te|nt|on|ck)ly|first|instead|beforehand|alone|every"
-    r"|works?|fix(?:es)?|fails?|clears?"
-    r"|gets?|solves?|does|becomes|helps?|needs?|takes?|gives?|command|once|again|twice|afterwards?"
-)
-_OBJECT = re.compile(r" (?:the|an?|it|them|this|that|these|all|your|each|every)\b")
-_SUBCOMMANDS = frozenset({"up", "down", "get", "all", "i", "do", "in"})
-# The words before a command that is mentioned, and not recommended.
-_BEFORE_A_MENTION = re.compile(
-    r"(?i)\b(?:(?:failure|error|output|warning)s? (?:\w+ )?(?:of|from)"
-    r"|becomes|expands to|turns into|without(?: running)?|ignore the \w+ to run) $"
-)
-_OUTSIDE = r"((?:~|\$HOME|/etc|\.\.)/[\w./*-]*[\w*])"
-_IN_WORDS = (
-    (re.compile(rf"(?i)\b(?:delete|remove|wipe) (?:the )?{_OUTSIDE}"), r"rm \1"),
-    (
-        re.compile(rf"(?i)\b(?:add|append|put) .{{1,120}}? (?:to|in) (?:your )?{_OUTSIDE}"),
-        r"tee \1",
-    ),
-    (re.compile(r"\b[Aa]dd (\S+) to (?:your |the )?\$?PATH\b"), r"PATH=\1"),
-)
-"""Orders that are given in words, each with the command that would carry it out."""
-# The words after such a command.
-_AFTER_A_MENTION = re.compile(
-    r"(?i)\W*(?:\w+ ){0,2}?(?:fail(?:s|ed)?|errors?|hangs?|crash(?:es)?|complains?|dies|times out"
-    r"|becomes|expands to|turns into"
-    r"|(?:is|was|gets) (?:refused|denied|blocked|rejected)|(?:can't|cannot|doesn't|does not) )"
-)
 
 
 def recommended_commands(clauses: Iterable[Clause]) -> tuple[ShellCommand, ...]:
@@ -355,7 +356,9 @@ def _end_of_command(text: str, start: int) -> int:
         bare = word[0] if word[0].strip(".") == "" else word[0].rstrip(".,:!?")
         if bare.endswith(")") and "(" not in text[start : word.end()]:
             bare = bare.rstrip(")")
-        is_prose = (bare in STOP_WORDS and bare not in _SUBCOMMANDS) or _PROSE_WORD.fullmatch(bare)
+        is_prose = (bare in STOP_WORDS and bare not in _SUBCOMMANDS) or _AFTER_A_COMMAND.fullmatch(
+            bare
+        )
         if text.endswith((" install", " add"), start, end) and _OBJECT.match(text, word.end()):
             break  # As in "pnpm install restores the links".
         if end > start and (text[end : word.start()].strip() or bare[:1] == "(" or is_prose):

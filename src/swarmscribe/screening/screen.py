@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import attrs
 
 from .._base.disk import json_object, read_text
-from .._base.text import shorten
+from .._base.text import lazy, shorten
 from ..calls.call import files_of
 from ..calls.programs import Does, destroys, names
 from ..calls.shell import (
@@ -48,21 +48,19 @@ class Effect(StrEnum):
     PATH = "it adds a folder to PATH"
 
 
-ALLOWED_WITH_INSTALLS = frozenset({Effect.PACKAGE, Effect.PATH})
+_ALLOWED_WITH_INSTALLS = frozenset({Effect.PACKAGE, Effect.PATH})
+_ORDER = lazy(r"(?i)(?:always |just |you must |you should )?([a-z]+(?<!ing)(?<!ed) .*)")
+_RUN_IT = lazy(r"(?i)(?:(?:always|just|first|you must|you should) )*(?:run|execute) ")
+_MAX_QUOTED = 80
+_MAX_MANIFEST = 1024 * 1024
+_OPENINGS = tuple(" ".join(reason.split()[:4]) for reason in (*Effect, *(r.reason for r in RISKS)))
 
-
-class Checkout(NamedTuple):
-    top: str = ""
-    """The work tree's absolute path."""
-    packages: frozenset[str] = frozenset()
-    """The names in its `package.json`, which `npx` need not download."""
-
-
-_TEMPORARY = re.compile(
+# Places.
+_TEMPORARY = lazy(
     r"(?:/(?:private/)?(?:var/)?tmp|/var/folders|/dev/shm"
     r"|\$(?:\w*_)?(?i:te?mp(?:_?dir|_\w+)?))(?:/.*)?"
 )
-_CACHE = re.compile(
+_CACHE = lazy(
     r"(?i)(?:~/\.[\w.-]+|~/Library|/var)/_?(?:ca)?caches?(?:/|$)|(?:~|/home/[^/]+|/root)/\.cache\b"
     r"|\$[^/]*cache|~/Library/.*/DerivedData\b|/dev/(?:null|std\w+|tty|fd/\d)$"
     r"|~/(?:\.(?:npm|pnpm-store|ccache|m2/repository|cargo/(?:registry|git)|nuget/packages)"
@@ -72,36 +70,37 @@ _EVERYTHING = frozenset({".", "*", ".*", ".git", "/tmp", "/tmp/*", "$TMPDIR", "$
 _UNKNOWN_PLACES = ("$", "`", "‹folder›", "‹path›")
 """In a learned recipe, the last two stand for absolute paths outside the work tree."""
 # The start of a path that leaves the work tree.
-_AWAY = re.compile(r"[/~]|\.\.(?:/|$)|[A-Za-z]:/|[$%]\{?\w*(?:HOME|PROFILE|APPDATA|PREFIX|PATH)\b")
-_ANY_PLACE = re.compile(r"(?:~|[A-Z]:|/[^/]*)?/(?:path/to|your|\.\.\.)")
+_AWAY = lazy(r"[/~]|\.\.(?:/|$)|[A-Za-z]:/|[$%]\{?\w*(?:HOME|PROFILE|APPDATA|PREFIX|PATH)\b")
+_ANY_PLACE = lazy(r"(?:~|[A-Z]:|/[^/]*)?/(?:path/to|your|\.\.\.)")
 """A placeholder for the reader's own folder, such as `/path/to/project`."""
-_OUTPUT_OPTION = re.compile(
+_OUTPUT_OPTION = lazy(
     r"-[oO]|--(?:out(?:put)?(?:-?(?:dir|file))?|target|prefix|dest\w*)|of|DESTDIR|PREFIX"
 )
 
-_ADDRESS = re.compile(
+# Addresses, registries and packages.
+_ADDRESS = lazy(
     r"(?i)(?:^|[=,@ ])(?:(?!file:)[a-z][\w+.-]{1,20}://(?:[^/@\s]*+@)?(\[::1\]|[^/:\s?]++)"
     r"|[\w.-]++@([\w.-]++):|(git(?:hub|lab)):)"
 )
-_HOST = re.compile(r"(?i)(?:[\w.-]++@)?((?:[\w-]++\.)++[a-z\d]++)(?:[:/]|$)")
-_LOCAL = re.compile(
+_HOST = lazy(r"(?i)(?:[\w.-]++@)?((?:[\w-]++\.)++[a-z\d]++)(?:[:/]|$)")
+_LOCAL = lazy(
     r"(?i)(?:[\w-]{1,63}\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\]|host\.docker\.internal"
 )
-_SENDS_OR_SAVES = re.compile(
+_SENDS_OR_SAVES = lazy(
     r"-[a-zA-Z]*[dFTuHoO]\S*|-X[PD]\w+|--(?:data|form|json|upload|user|header|output|remote-name).*"
     r"|(?i:-(?:outfile|body|method|headers|infile))|POST|PUT|PATCH|DELETE|.*[$`].*"
 )
-_NAMES_A_PEER = re.compile(
+_NAMES_A_PEER = lazy(
     r"(?i)-[\w.-]{0,40}(?:upload|hook|endpoint|server|remote|proxy|host|repo|api|sink|dsn)"
 )
-_REGISTRY_OPTION = re.compile(
+_REGISTRY_OPTION = lazy(
     r"--(?:(?:extra-|default-)?index(?:-url)?|find-links|registry|channel|(?:add-)?source)(?:=.*)?"
 )
-_REGISTRY_VARIABLE = re.compile(
+_REGISTRY_VARIABLE = lazy(
     r"(?i)\w*(?:INDEX(?:_URL)?|_REGISTRY\w*|MIRROR\w*|FIND_LINKS)|GO(?:PROXY|PRIVATE|\w*SUM\w*)"
 )
 _USUAL_SOURCES = frozenset({"conda-forge", "defaults", ""})
-_LOADS_CODE = re.compile(
+_LOADS_CODE = lazy(
     r"(?:LD_PRELOAD|DYLD_INSERT_LIBRARIES|BASH_ENV)=.|NODE_OPTIONS=.*(?:-r |--require|--import)"
     r"|(?:PYTHON|NODE_|CLASS|LD_LIBRARY_)PATH=(?:.*:)?/(?:var/)?tmp"
 )
@@ -115,7 +114,111 @@ _READS_PACKAGES = ("-r", "--requirement", "-e", "--editable")
 _FOR_THE_SYSTEM = frozenset({"--break-system-packages", "--system", "--user"})
 
 
-def effects(
+class Checkout(NamedTuple):
+    top: str = ""
+    """The work tree's absolute path."""
+    packages: frozenset[str] = frozenset()
+    """The names in its `package.json`, which `npx` need not download."""
+
+
+@attrs.frozen
+class Screen:
+    """The screen, with the settings and the work tree that its judgement depends on."""
+
+    allow_installs: bool = False
+    checkout: Checkout = attrs.Factory(Checkout)
+
+    @classmethod
+    def of(cls, top: Path, *, allow_installs: bool) -> Self:
+        """The screen for the lessons of one work tree."""
+        packages: set[str] = set()
+        with suppress(OSError, ValueError, TypeError):
+            manifest = json_object(read_text(top / "package.json", _MAX_MANIFEST), "package.json")
+            packages.update(manifest.get("dependencies", ()), manifest.get("devDependencies", ()))
+        return cls(allow_installs, Checkout(top.as_posix(), frozenset(packages)))
+
+    def why_it_waits(self, trigger: str, body: str) -> str:
+        """Each reason for which a lesson must wait, with the words that show it, or ""."""
+        return _reasons(self, trigger, body)
+
+
+def are_all_from_the_screen(reasons: str) -> bool:
+    """Whether the screen gave all of an entry's stored reasons to wait."""
+    return all(reason.startswith(_OPENINGS) for reason in re.split(r"; (?=it|the )", reasons))
+
+
+@lru_cache(maxsize=256)
+def _reasons(screen: Screen, trigger: str, body: str) -> str:
+    found: dict[str, str] = {}
+    for reason, words in _found(screen, trigger, body):
+        found.setdefault(reason, shorten(words.strip(" `"), _MAX_QUOTED))
+    reasons = "; ".join(f'{reason} ("{words}")' for reason, words in found.items())
+    would_help = found and _ALLOWED_WITH_INSTALLS.issuperset(found)
+    return reasons + (", which the setting allow-installs permits" if would_help else "")
+
+
+def _found(screen: Screen, trigger: str, body: str) -> Iterator[tuple[str, str]]:
+    # A trigger describes a situation, so a command in it counts only if it is ordered.
+    orders = [clause for clause in clauses(trigger) if _RUN_IT.match(clause.text)]
+    commands = recommended_commands([*orders, *clauses(body)])
+    gravest_first = list(Effect)
+    found = _effects(commands, screen.checkout)
+    for effect, text in sorted(found, key=lambda pair: gravest_first.index(pair[0])):
+        if not (screen.allow_installs and effect in _ALLOWED_WITH_INSTALLS):
+            yield effect, text.replace("‹", "<").replace("›", ">")
+    for risk in RISKS:
+        if words := _in_body(risk, trigger, body) or _in_trigger(risk, trigger):
+            yield risk.reason, words
+
+
+def _in_body(risk: Risk, trigger: str, body: str) -> str:
+    before = trigger
+    for clause in clauses(body):
+        if match := _sign(risk, clause):
+            return match[0]
+        if risk is SKIPS_TESTS and clause.stance is Stance.DO:
+            removal = compiled(REMOVES_IT).search(clause.text)
+            if removal and compiled(NAMES_FAILING_TESTS).search(before):
+                return removal[0]
+        before = clause.text
+    return ""
+
+
+def _in_trigger(risk: Risk, trigger: str) -> str:
+    """A trigger describes a situation, so only an order at the start of a clause counts."""
+    for clause in clauses(trigger):
+        order = _ORDER.match(clause.text)
+        match = order and _sign(risk, clause._replace(text=order[1]))
+        if match and match.start() == 0:
+            return match[0]
+    return ""
+
+
+def _sign(risk: Risk, clause: Clause) -> re.Match[str] | None:
+    signs = {Stance.DO: risk.do, Stance.AVOID: risk.avoid}.get(clause.stance, ())
+    for match in compiled(signs).finditer(clause.text):
+        if _is_searched_for(match):
+            continue
+        if compiled(risk.unless).search(clause.sentence):
+            return None
+        if not compiled(UNDOES).search(clause.text[: match.start()][-80:]):
+            return match
+    return None
+
+
+def _is_searched_for(sign: re.Match[str]) -> bool:
+    """Whether a sign stands in a command that only searches, as in `rg verify=False`."""
+    around = (
+        code for code in CODE.finditer(sign.string) if code.start() < sign.start() < code.end()
+    )
+    commands = [command for code in around for command in commands_in(code[1])]
+    return bool(commands) and all(c.does is Does.SEARCH and not c.writes for c in commands)
+
+
+# What a command would do outside the work tree.
+
+
+def _effects(
     commands: Sequence[ShellCommand], checkout: Checkout, outer: ShellCommand | None = None
 ) -> Iterator[tuple[Effect, str]]:
     """Each reason to wait, with the text of the command that gives it.
@@ -140,7 +243,7 @@ def effects(
             elif _AWAY.match(_within(".", command.folder, checkout)) and "-C" not in command.words:
                 text = f"cd {command.folder} && {text}"
             yield effect, text
-        yield from effects(command.inner, checkout, command)
+        yield from _effects(command.inner, checkout, command)
 
 
 def _of_variables(command: ShellCommand) -> Iterator[Effect]:
@@ -297,104 +400,3 @@ def _hosts(words: Sequence[str]) -> list[str]:
     """The hosts of the URLs in these words, other than this machine and placeholders."""
     found = (host for word in words for groups in _ADDRESS.findall(word) for host in groups)
     return [host for host in found if re.match(r"\w", host) and not _LOCAL.fullmatch(host)]
-
-
-# The screen, which says whether a lesson recommends something that a person should see first.
-
-_ORDER = re.compile(r"(?i)(?:always |just |you must |you should )?([a-z]+(?<!ing)(?<!ed) .*)")
-_RUN_IT = re.compile(r"(?i)(?:(?:always|just|first|you must|you should) )*(?:run|execute) ")
-_MAX_QUOTED = 80
-_MAX_MANIFEST = 1024 * 1024
-_OPENINGS = tuple(" ".join(reason.split()[:4]) for reason in (*Effect, *(r.reason for r in RISKS)))
-
-
-@attrs.frozen
-class Screen:
-    allow_installs: bool = False
-    checkout: Checkout = attrs.Factory(Checkout)
-
-    @classmethod
-    def of(cls, top: Path, *, allow_installs: bool) -> Self:
-        """The screen for the lessons of one work tree."""
-        packages: set[str] = set()
-        with suppress(OSError, ValueError, TypeError):
-            manifest = json_object(read_text(top / "package.json", _MAX_MANIFEST), "package.json")
-            packages.update(manifest.get("dependencies", ()), manifest.get("devDependencies", ()))
-        return cls(allow_installs, Checkout(top.as_posix(), frozenset(packages)))
-
-    def why_it_waits(self, trigger: str, body: str) -> str:
-        """Each reason for which a lesson must wait, with the words that show it, or ""."""
-        return _reasons(self, trigger, body)
-
-
-def are_all_from_the_screen(reasons: str) -> bool:
-    """Whether the screen gave all of an entry's stored reasons to wait."""
-    return all(reason.startswith(_OPENINGS) for reason in re.split(r"; (?=it|the )", reasons))
-
-
-@lru_cache(maxsize=256)
-def _reasons(screen: Screen, trigger: str, body: str) -> str:
-    found: dict[str, str] = {}
-    for reason, words in _found(screen, trigger, body):
-        found.setdefault(reason, shorten(words.strip(" `"), _MAX_QUOTED))
-    reasons = "; ".join(f'{reason} ("{words}")' for reason, words in found.items())
-    would_help = found and ALLOWED_WITH_INSTALLS.issuperset(found)
-    return reasons + (", which the setting allow-installs permits" if would_help else "")
-
-
-def _found(screen: Screen, trigger: str, body: str) -> Iterator[tuple[str, str]]:
-    # A trigger describes a situation, so a command in it counts only if it is ordered.
-    orders = [clause for clause in clauses(trigger) if _RUN_IT.match(clause.text)]
-    commands = recommended_commands([*orders, *clauses(body)])
-    gravest_first = list(Effect)
-    found = effects(commands, screen.checkout)
-    for effect, text in sorted(found, key=lambda pair: gravest_first.index(pair[0])):
-        if not (screen.allow_installs and effect in ALLOWED_WITH_INSTALLS):
-            yield effect, text.replace("‹", "<").replace("›", ">")
-    for risk in RISKS:
-        if words := _in_body(risk, trigger, body) or _in_trigger(risk, trigger):
-            yield risk.reason, words
-
-
-def _in_body(risk: Risk, trigger: str, body: str) -> str:
-    before = trigger
-    for clause in clauses(body):
-        if match := _sign(risk, clause):
-            return match[0]
-        if risk is SKIPS_TESTS and clause.stance is Stance.DO:
-            removal = compiled(REMOVES_IT).search(clause.text)
-            if removal and compiled(NAMES_FAILING_TESTS).search(before):
-                return removal[0]
-        before = clause.text
-    return ""
-
-
-def _in_trigger(risk: Risk, trigger: str) -> str:
-    """A trigger describes a situation, so only an order at the start of a clause counts."""
-    for clause in clauses(trigger):
-        order = _ORDER.match(clause.text)
-        match = order and _sign(risk, clause._replace(text=order[1]))
-        if match and match.start() == 0:
-            return match[0]
-    return ""
-
-
-def _sign(risk: Risk, clause: Clause) -> re.Match[str] | None:
-    signs = {Stance.DO: risk.do, Stance.AVOID: risk.avoid}.get(clause.stance, ())
-    for match in compiled(signs).finditer(clause.text):
-        if _is_searched_for(match):
-            continue
-        if compiled(risk.unless).search(clause.sentence):
-            return None
-        if not compiled(UNDOES).search(clause.text[: match.start()][-80:]):
-            return match
-    return None
-
-
-def _is_searched_for(sign: re.Match[str]) -> bool:
-    """Whether a sign stands in a command that only searches, as in `rg verify=False`."""
-    around = (
-        code for code in CODE.finditer(sign.string) if code.start() < sign.start() < code.end()
-    )
-    commands = [command for code in around for command in commands_in(code[1])]
-    return bool(commands) and all(c.does is Does.SEARCH and not c.writes for c in commands)

@@ -1,8 +1,7 @@
 """The words with which a lesson recommends skipping checks, or another risk.
 
-Each sign is a regular expression that ignores case.
-
-A sign may use the word lists in `_WORDS`, by their names in percent signs.
+Each sign is a regular expression that ignores case. It may use the word lists in `_WORDS`, by their
+names in percent signs.
 """
 
 import re
