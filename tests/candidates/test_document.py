@@ -1,7 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import cache
 
 import pytest
+import ruamel.yaml
 import yaml
 from hypothesis import given, strategies as st
 
@@ -40,10 +42,9 @@ STAMP = '"2026-01-02T12:30:00.000000Z"'
 
 @pytest.fixture(autouse=True, params=["C", "pure"])
 def _each_implementation(request, monkeypatch):
-    if request.param == "pure":
-        monkeypatch.setattr(frontmatter, "libyaml", None)
-    else:
-        assert frontmatter.libyaml is not None
+    assert ruamel.yaml.__with_libyaml__
+    monkeypatch.setattr(ruamel.yaml, "__with_libyaml__", request.param == "C")
+    monkeypatch.setattr(frontmatter, "_dumper_class", cache(frontmatter._dumper_class.__wrapped__))
 
 
 def by_pyyaml(text):
@@ -176,12 +177,3 @@ def test_threads_do_not_disturb_each_other():
     many = [skill(trigger=f"trigger {n}") for n in range(100)]
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda candidate: loads(dumps(candidate)), many)) == many
-
-
-_ascii = st.text(st.characters(max_codepoint=127))
-
-
-@given(st.lists(st.tuples(st.sampled_from(["a", "run_id", "a b", "é"]), _ascii), max_size=3))
-def test_the_short_way_to_write_plain_values_gives_the_emitters_text(pairs):
-    mapping = frontmatter.Pairs(tuple((frontmatter.Plain(key), value) for key, value in pairs))
-    assert frontmatter.emit(mapping) == frontmatter._emitted(mapping)

@@ -155,8 +155,8 @@ _SHAPES = (
 _TOKEN = lazy("|".join(_TOKENS), re.ASCII)
 # A token starts a word, or follows an escape such as \n, %20 or a colour code.
 _BEFORE_TOKEN = lazy(r"(?<![A-Za-z0-9])|(?<=\\[nt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m)", re.ASCII)
-# Only a long run of these characters can hold a token, and prose has few of those.
-_LONG_RUN = lazy(r"(?<![\w+/=.-])[\w+/=.-]{15,}+", re.ASCII)
+_TOKEN_BYTES = bytes(chr(byte).isalnum() or chr(byte) in "_-+/=." for byte in range(256))
+_SHORTEST_TOKEN = b"\1" * 15
 _KEY_END = lazy(rf"-----END {_KEY_EDGE}")
 _KEY_LINES_REVERSED = lazy(r"(?:\s|n\\)++[\w+/=]++(?:(?:\s|n\\)++[\w+/=]{16,}+)*+", re.ASCII)
 
@@ -166,8 +166,10 @@ def _by_shape(text: str, plain: bytes) -> Iterator[_Span]:
         if needed in plain:
             yield from (match.span("secret") for match in re.finditer(pattern, text, re.ASCII))
     yield from _ends_of_keys(text)
-    for run in _LONG_RUN.finditer(text):
-        at, end = run.span()
+    # A token is a long run of certain characters, and prose has few of those.
+    runs, end = plain.translate(_TOKEN_BYTES) + b"\0", 0
+    while (at := runs.find(_SHORTEST_TOKEN, end)) >= 0:
+        end = runs.find(0, at)
         while token := _TOKEN.search(text, at, end):
             if _BEFORE_TOKEN.match(text, at := token.start()):
                 yield token.span()
@@ -269,7 +271,7 @@ _WHOLE_PLACEHOLDER = lazy(rf"{PLACEHOLDER}(?![^\s\"'`\\,.;:)|&@])")
 _ONLY_WORDS = lazy(r"[A-Za-z_./:()-]+|\w+(?:\.\w+){2,}")
 
 
-class _Name(NamedTuple):
+class _SecretName(NamedTuple):
     """What a name says about the value that follows it."""
 
     password: bool
@@ -279,8 +281,8 @@ class _Name(NamedTuple):
     """Whether it is written as an environment variable, as in `NAME=value`."""
 
 
-_A_PASSWORD = _Name(password=True, certain=True)
-_PERHAPS_A_KEY = _Name(password=False, certain=False)
+_A_PASSWORD = _SecretName(password=True, certain=True)
+_PERHAPS_A_KEY = _SecretName(password=False, certain=False)
 
 
 def _by_name(text: str, plain: bytes) -> Iterator[_Span]:
@@ -370,7 +372,7 @@ def _password_at(text: str, start: int, end: int | None = None) -> _Span | None:
     return (start, start + len(value)) if is_literal(value, quoted=bool(opening or end)) else None
 
 
-def _read_name(written: str) -> _Name | None:
+def _read_name(written: str) -> _SecretName | None:
     words = _pieces(written)
     for place in reversed(range(len(words))):
         word, before, after = words[place], "".join(words[:place][-1:]), words[place + 1 :]
@@ -384,11 +386,11 @@ def _read_name(written: str) -> _Name | None:
             # Vault's secret id is a credential. Elsewhere it is a name, which does not look random.
             if any(map(_ABOUT.fullmatch, after)) and [word, *after] != ["secret", "id"]:
                 return None
-            return _Name(password, word != "auth" and all(map(_VARIANT.fullmatch, after)))
+            return _SecretName(password, word != "auth" and all(map(_VARIANT.fullmatch, after)))
     return None
 
 
-def _secret_at(text: str, start: int, name: _Name = _A_PASSWORD) -> _Span | None:
+def _secret_at(text: str, start: int, name: _SecretName = _A_PASSWORD) -> _Span | None:
     """The span of a value in a place that may be a secret's, if it also looks like one."""
     if opening := _OPENING.match(text, start):
         if _closes_a_string(text, opening):
@@ -706,7 +708,7 @@ def looks_random(value: str) -> bool:
     return is_hash(value) or (is_varied and _is_secret(value, _PERHAPS_A_KEY, quoted=False))
 
 
-def _is_secret(value: str, name: _Name, *, quoted: bool) -> bool:
+def _is_secret(value: str, name: _SecretName, *, quoted: bool) -> bool:
     """Whether a value that is assigned to a secret's name is the secret itself.
 
     People choose passwords, so those may be shorter, and have words and any punctuation in them.

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from datetime import UTC
 from typing import Any
 
 import attrs
 
 from .._base import frontmatter
 from .._base.failures import FormatError, describe
-from .._base.frontmatter import Node, Pairs, Plain, emit, is_null, to_data, to_node
+from .._base.frontmatter import Node, Pairs, Plain, is_null, to_data, to_node
 from .._base.redaction import redact
 from .._base.text import spelling
-from .fields import assume_utc, converter, field_type, holds_only_text, is_unset, iso, respelled
+from .fields import converter, field_type, holds_only_text, is_unset, respelled
 from .model import Candidate, Field, UnknownKind, find_kind, own_fields
 
 _COMMON_KEYS = ("proposed_by", "wave", "run_id", "trigger", "status", "created_at")
-_KIND = Plain("kind")
-_PROPOSED_BY, _WAVE, _RUN_ID, _TRIGGER, _STATUS, _CREATED_AT = map(Plain, _COMMON_KEYS)
 
 
 def dumps(candidate: Candidate) -> str:
@@ -36,55 +34,7 @@ def dumps(candidate: Candidate) -> str:
     """
     if not isinstance(candidate, Candidate):
         raise TypeError(f"expected a Candidate, not {type(candidate).__name__}")
-    author = _emitted_author(
-        candidate.kind, candidate.proposed_by, candidate.wave, candidate.run_id
-    )
-    return frontmatter.join(author + emit(_the_rest(candidate)), f"\n{candidate.body}\n")
-
-
-def as_dict(candidate: Candidate) -> dict[str, Any]:
-    """All that a candidate's document holds, as JSON-like data."""
-    author = _author(candidate.kind, candidate.proposed_by, candidate.wave, candidate.run_id)
-    return {**to_data(author), **to_data(_the_rest(candidate)), "body": candidate.body}
-
-
-def field_data(candidate: Candidate) -> dict[str, Any]:
-    """The values of the kind's own fields that the document holds, as JSON-like data."""
-    data: dict[str, Any] = to_data(Pairs(tuple(_own_pairs(candidate))))
-    return data
-
-
-def _author(kind: str, proposed_by: str, wave: int, run_id: str) -> Pairs:
-    return Pairs(
-        ((_KIND, kind), (_PROPOSED_BY, proposed_by), (_WAVE, Plain(wave)), (_RUN_ID, run_id))
-    )
-
-
-@lru_cache(maxsize=64)
-def _emitted_author(kind: str, proposed_by: str, wave: int, run_id: str) -> str:
-    """The opening lines, which all of an agent's candidates in a wave share."""
-    return emit(_author(kind, proposed_by, wave, run_id))
-
-
-def _the_rest(candidate: Candidate) -> Pairs:
-    common = (
-        (_TRIGGER, candidate.trigger),
-        (_STATUS, candidate.status),
-        (_CREATED_AT, iso(candidate.created_at)),
-    )
-    return Pairs((*common, *_own_pairs(candidate), *candidate._foreign))
-
-
-def _own_pairs(candidate: Candidate) -> Iterator[tuple[Node, Node]]:
-    for field in _stored_fields(type(candidate)):
-        value = getattr(candidate, field.name)
-        # Any other default is written, so that changing it later cannot change what was stored.
-        if value not in (None, False, "", ()) or value is not field.default:
-            yield Plain(field.alias), to_node(converter.unstructure(value))
-
-
-def _stored_fields(kind: type[Candidate]) -> tuple[Field, ...]:
-    return () if kind is UnknownKind else own_fields(kind)
+    return frontmatter.join(frontmatter.dump(_frontmatter(candidate)), candidate.body)
 
 
 def loads(text: str) -> Candidate:
@@ -122,8 +72,8 @@ def loads(text: str) -> Candidate:
                 arguments[field.alias] = value
         elif field.default is attrs.NOTHING:
             raise FormatError(f"the frontmatter has no {field.alias!r}, which a {tag} needs")
-    if "created_at" in arguments:
-        arguments["created_at"] = assume_utc(arguments["created_at"])
+    if (moment := arguments.get("created_at")) and not moment.tzinfo:
+        arguments["created_at"] = moment.replace(tzinfo=UTC)
     try:
         body = rest.removeprefix("\n").removesuffix("\n")
         return kind(**arguments, body=body, _foreign=tuple(pairs))
@@ -131,16 +81,15 @@ def loads(text: str) -> Candidate:
         raise FormatError(f"this is not a valid {tag}: {describe(error)}") from error
 
 
-def _take(pairs: list[tuple[Node, Node]], name: str) -> Node | None:
-    """Remove the key `name`, in any spelling, and give its value."""
-    found = [i for i, (key, _) in enumerate(pairs) if key == name] or [
-        i
-        for i, (key, _) in enumerate(pairs)
-        if isinstance(key, str) and spelling(key) == spelling(name)
-    ]
-    if len(found) > 1:
-        raise FormatError(f"the frontmatter has {name!r} more than once: keep one")
-    return pairs.pop(found[0])[1] if found else None
+def as_dict(candidate: Candidate) -> dict[str, Any]:
+    """All that a candidate's document holds, as JSON-like data."""
+    return {**to_data(_frontmatter(candidate)), "body": candidate.body}
+
+
+def field_data(candidate: Candidate) -> dict[str, Any]:
+    """The values of the kind's own fields that the document holds, as JSON-like data."""
+    data: dict[str, Any] = to_data(Pairs(tuple(_own_pairs(candidate))))
+    return data
 
 
 def structure(kind: type[Candidate], field: Field, node: Node) -> Any:
@@ -157,3 +106,35 @@ def structure(kind: type[Candidate], field: Field, node: Node) -> Any:
         raise FormatError(
             f"{field.alias!r} cannot be {redact(repr(data)):.80}: {describe(error)}"
         ) from error
+
+
+def _frontmatter(candidate: Candidate) -> Pairs:
+    common = (
+        (Plain(key), to_node(converter.unstructure(getattr(candidate, key))))
+        for key in ("kind", *_COMMON_KEYS)
+    )
+    return Pairs((*common, *_own_pairs(candidate), *candidate._foreign))
+
+
+def _own_pairs(candidate: Candidate) -> Iterator[tuple[Node, Node]]:
+    for field in _stored_fields(type(candidate)):
+        value = getattr(candidate, field.name)
+        # Any other default is written, so that changing it later cannot change what was stored.
+        if value not in (None, False, "", ()) or value is not field.default:
+            yield Plain(field.alias), to_node(converter.unstructure(value))
+
+
+def _stored_fields(kind: type[Candidate]) -> tuple[Field, ...]:
+    return () if kind is UnknownKind else own_fields(kind)
+
+
+def _take(pairs: list[tuple[Node, Node]], name: str) -> Node | None:
+    """Remove the key `name`, in any spelling, and give its value."""
+    found = [i for i, (key, _) in enumerate(pairs) if key == name] or [
+        i
+        for i, (key, _) in enumerate(pairs)
+        if isinstance(key, str) and spelling(key) == spelling(name)
+    ]
+    if len(found) > 1:
+        raise FormatError(f"the frontmatter has {name!r} more than once: keep one")
+    return pairs.pop(found[0])[1] if found else None

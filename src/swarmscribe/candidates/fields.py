@@ -12,7 +12,7 @@ from collections.abc import (
     Set,
 )
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from enum import EnumType
 from types import NoneType, UnionType
@@ -21,6 +21,13 @@ from uuid import UUID
 
 import attrs
 import cattrs
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_UNSET = re.compile(r"(?i)|none|null|n/a|unknown|[-~]")
+_SCALARS = (str, int, float, bool, NoneType)
+
+converter = cattrs.Converter(detailed_validation=False)
+"""The converter between fields and JSON-like data. Its hooks are at the end of this file."""
 
 
 def is_list(annotation: Any) -> bool:
@@ -50,20 +57,50 @@ def field_type(cls: type, name: str) -> Any:
     return getattr(attrs.fields(cls), name).type or Any
 
 
-# The cattrs converter between fields and JSON-like data.
-
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_UNSET = re.compile(r"(?i)|none|null|n/a|unknown|[-~]")
-_SCALARS = (str, int, float, bool, NoneType)
-
-converter = cattrs.Converter(detailed_validation=False)
+def is_unset(value: Any) -> bool:
+    """Whether a value is one of those that people and models write for "nothing"."""
+    return value is None or (isinstance(value, str) and bool(_UNSET.fullmatch(value.strip(" .`*"))))
 
 
-def iso(moment: datetime) -> str:
+def choices(annotation: Any) -> list[Any]:
+    """The stored values of an enum or a `Literal`. Any other type has none."""
+    annotation = without_none(annotation)
+    if isinstance(annotation, EnumType) or get_origin(annotation) is Literal:
+        return [converter.unstructure(value) for value in get_args(annotation) or annotation]
+    return []
+
+
+def respelled(value: Any, annotation: Any) -> Any:
+    """What a value that does not fit its type probably stands for.
+
+    It may be in backticks or quotes, be a choice in another letter case, or be JSON within text.
+    """
+    if is_list(inner := without_none(annotation)) and get_args(inner):
+        with suppress(ValueError):
+            return [respelled(item, get_args(inner)[0]) for item in _items(value)]
+    text = str(value).strip(" .`*\"'")
+    for choice in choices(annotation):
+        if str(choice).casefold() == text.casefold():
+            return choice
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(text) if text.startswith(("{", "[")) else text
+    return text
+
+
+def holds_only_text(annotation: Any) -> bool:
+    """Whether a field's scalars are all strings, so that an unquoted `3.10` is one too."""
+    if parts := get_args(annotation):
+        return all(part is ... or holds_only_text(part) for part in parts)
+    return annotation in (str, NoneType, datetime, date)
+
+
+def _iso(moment: datetime) -> str:
     return moment.isoformat("T", "microseconds").replace("+00:00", "Z")
 
 
-def parse_time(text: str) -> datetime:
+def _parse_time(text: str) -> datetime:
     """An ISO 8601 or YAML timestamp. It is naive if it names no offset."""
     text = re.sub(r"(?i)\s*(?:z|utc|gmt)$", "Z", text.strip())
     offset = re.search(r"(?<=:\d\d)(\.\d+)?\s*([-+])(\d\d?)(?::?(\d\d))?$", text)
@@ -71,10 +108,6 @@ def parse_time(text: str) -> datetime:
         fraction, sign, hours, minutes = offset.groups("")
         text = f"{text[: offset.start()]}{fraction}{sign}{hours:0>2}:{minutes or '00'}"
     return datetime.fromisoformat(text)
-
-
-def assume_utc(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _text(value: Any, _: Any) -> str:
@@ -152,8 +185,8 @@ converter.register_structure_hook_factory(is_list, _list_reader)
 converter.register_structure_hook(bool, _truth)
 converter.register_structure_hook(int, _whole_number)
 converter.register_structure_hook(str, _text)
-converter.register_structure_hook(datetime, lambda value, _: parse_time(str(value)))
-converter.register_unstructure_hook(datetime, iso)
+converter.register_structure_hook(datetime, lambda value, _: _parse_time(str(value)))
+converter.register_unstructure_hook(datetime, _iso)
 converter.register_structure_hook(date, lambda value, _: date.fromisoformat(str(value)))
 converter.register_unstructure_hook(date, date.isoformat)
 converter.register_structure_hook(time, lambda value, _: time.fromisoformat(str(value)))
@@ -162,42 +195,3 @@ for _spelled in (Decimal, UUID):
     converter.register_structure_hook(_spelled, lambda value, cls: cls(str(value)))
     converter.register_unstructure_hook(_spelled, str)
 converter.register_structure_hook_func(_is_choice, _choose)
-
-
-def is_unset(value: Any) -> bool:
-    """Whether a value is one of those that people and models write for "nothing"."""
-    return value is None or (isinstance(value, str) and bool(_UNSET.fullmatch(value.strip(" .`*"))))
-
-
-def choices(annotation: Any) -> list[Any]:
-    """The stored values of an enum or a `Literal`. Any other type has none."""
-    annotation = without_none(annotation)
-    if isinstance(annotation, EnumType) or get_origin(annotation) is Literal:
-        return [converter.unstructure(value) for value in get_args(annotation) or annotation]
-    return []
-
-
-def respelled(value: Any, annotation: Any) -> Any:
-    """What a value that does not fit its type probably stands for.
-
-    It may be in backticks or quotes, be a choice in another letter case, or be JSON within text.
-    """
-    if is_list(inner := without_none(annotation)) and get_args(inner):
-        with suppress(ValueError):
-            return [respelled(item, get_args(inner)[0]) for item in _items(value)]
-    text = str(value).strip(" .`*\"'")
-    for choice in choices(annotation):
-        if str(choice).casefold() == text.casefold():
-            return choice
-    if not isinstance(value, str):
-        return value
-    with suppress(ValueError, RecursionError):
-        return json.loads(text) if text.startswith(("{", "[")) else text
-    return text
-
-
-def holds_only_text(annotation: Any) -> bool:
-    """Whether a field's scalars are all strings, so that an unquoted `3.10` is one too."""
-    if parts := get_args(annotation):
-        return all(part is ... or holds_only_text(part) for part in parts)
-    return annotation in (str, NoneType, datetime, date)

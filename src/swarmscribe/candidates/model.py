@@ -21,7 +21,7 @@ MAX_TRIGGER = 120
 MAX_WHOLE_TRIGGER = 2_000
 SCANNED_CHARACTERS = 100_000
 """Only this much of a trigger or a body is searched for credentials, since the rest is cut."""
-WHOLE_TRIGGER_KEY = Plain("trigger_in_full")
+_WHOLE_TRIGGER_KEY = Plain("trigger_in_full")
 """The key under which a trigger that was cut is kept as it was given."""
 APPROVAL_KEY = Plain("needs_approval")
 """The key under which a candidate says why a person must approve it."""
@@ -30,9 +30,9 @@ REPLACES_KEY = Plain("replaces")
 LEARNED_TAG = "learned-fix"
 """The tag of a recipe that was learned from tool calls, and that no agent wrote."""
 # Together these keep any candidate's frontmatter within what `loads` accepts.
-MAX_FIELD_CHARACTERS = 80_000
-MAX_FIELD_VALUES = 2_000
-MAX_FIELD_DEPTH = 16
+_MAX_FIELD_CHARACTERS = 80_000
+_MAX_FIELD_VALUES = 2_000
+_MAX_FIELD_DEPTH = 16
 
 NOT_FOR_AGENTS = "swarmscribe.not_for_agents"
 """The key of a field's metadata that keeps it out of the request for proposals."""
@@ -134,7 +134,7 @@ class Candidate:
     _foreign: tuple[tuple[Any, Any], ...] = attrs.field(default=(), repr=False, alias="_foreign")
 
     def __attrs_post_init__(self) -> None:
-        if type(self) not in KIND_CLASSES:
+        if type(self) not in _registered:
             raise TypeError(
                 f"{type(self).__name__} is not a kind of candidate: build a Skill, ToolRecipe or "
                 "Heuristic, or put @candidate_kind on the class, above @attrs.frozen"
@@ -142,7 +142,7 @@ class Candidate:
         if len(whole := self.trigger) > MAX_TRIGGER:
             others = without_whole_trigger(self)
             object.__setattr__(self, "trigger", cut_trigger(whole))
-            object.__setattr__(self, "_foreign", (*others, (WHOLE_TRIGGER_KEY, whole)))
+            object.__setattr__(self, "_foreign", (*others, (_WHOLE_TRIGGER_KEY, whole)))
         sizes = [len(self.proposed_by), len(self.run_id), len(self.status)]
 
         def measured(text: str, _: str) -> str:
@@ -150,16 +150,15 @@ class Candidate:
             return encodable(text)
 
         for field in own_fields(type(self)):
-            value = map_strings(
-                getattr(self, field.name), measured, field.name, on_other=sizes.append
-            )
+            value = getattr(self, field.name)
+            value = _map_strings(value, measured, field.name, on_other=sizes.append)
             if isinstance(value, list) and _LOADS_AS_TUPLE.match(str(field.type)):
                 value = tuple(value)
             object.__setattr__(self, field.name, value)
-        if sum(sizes) > MAX_FIELD_CHARACTERS or len(sizes) > MAX_FIELD_VALUES:
+        if sum(sizes) > _MAX_FIELD_CHARACTERS or len(sizes) > _MAX_FIELD_VALUES:
             raise ValueError(
-                f"the fields beside the body may hold {MAX_FIELD_CHARACTERS:,} characters in "
-                f"{MAX_FIELD_VALUES:,} values; put long text in the body"
+                f"the fields beside the body may hold {_MAX_FIELD_CHARACTERS:,} characters in "
+                f"{_MAX_FIELD_VALUES:,} values; put long text in the body"
             )
 
     def holds_a_lesson(self) -> bool:
@@ -206,7 +205,7 @@ def cut_trigger(trigger: str) -> str:
 def whole_trigger(candidate: Candidate) -> str:
     """A candidate's trigger as it was given, unless someone has changed the trigger since."""
     for key, value in candidate._foreign:
-        if key == WHOLE_TRIGGER_KEY and isinstance(value, str):
+        if key == _WHOLE_TRIGGER_KEY and isinstance(value, str):
             whole = one_line(value, SCANNED_CHARACTERS)
             if len(whole) > MAX_TRIGGER and cut_trigger(whole) == candidate.trigger:
                 return whole
@@ -226,11 +225,8 @@ def foreign_keys(candidate: Candidate) -> tuple[tuple[Any, Any], ...]:
 
 def without_whole_trigger(candidate: Candidate) -> tuple[tuple[Any, Any], ...]:
     """A candidate's extra keys and their values, apart from the whole trigger."""
-    return tuple(pair for pair in candidate._foreign if pair[0] != WHOLE_TRIGGER_KEY)
+    return tuple(pair for pair in candidate._foreign if pair[0] != _WHOLE_TRIGGER_KEY)
 
-
-KIND_CLASSES: dict[type[Candidate], tuple["Field", ...]] = {}
-"""The registered kinds, with their own fields. No other class can be loaded, so none is built."""
 
 COMMON_FIELDS = frozenset(field.name for field in attrs.fields(Candidate))
 
@@ -248,12 +244,12 @@ class Field(Protocol):
 
 def own_fields(kind: type[Candidate]) -> tuple[Field, ...]:
     """The fields that a kind adds and that its constructor takes."""
-    if (known := KIND_CLASSES.get(kind)) is not None:
-        return known
+    if kind in _registered:
+        return _registered[kind]
     return tuple(f for f in attrs.fields(kind) if f.name not in COMMON_FIELDS and f.init)
 
 
-def map_strings(
+def _map_strings(
     value: Any,
     change: Callable[[str, str], str],
     name: str,
@@ -267,14 +263,14 @@ def map_strings(
     """
     if isinstance(value, str) and not isinstance(value, Enum):
         return change(str.__str__(value), name)
-    if depth > MAX_FIELD_DEPTH:
-        raise ValueError(f"a field may be nested {MAX_FIELD_DEPTH} deep")
+    if depth > _MAX_FIELD_DEPTH:
+        raise ValueError(f"a field may be nested {_MAX_FIELD_DEPTH} deep")
     if isinstance(value, PurePath):
         return type(value)(change(str(value), name))
     on_other(1)
 
     def within(part: Any, under: object = name) -> Any:
-        return map_strings(part, change, str(under), on_other=on_other, depth=depth + 1)
+        return _map_strings(part, change, str(under), on_other=on_other, depth=depth + 1)
 
     if type(value) in (tuple, list, set, frozenset):
         return type(value)(within(item) for item in value)
@@ -289,7 +285,7 @@ def map_strings(
 
 def redact_field(name: str, value: Any) -> Any:
     """A field's value without credentials, also those that only their name or key gives away."""
-    return map_strings(value, redact_named, name)
+    return _map_strings(value, redact_named, name)
 
 
 @attrs.frozen(kw_only=True)
@@ -303,16 +299,15 @@ class UnknownKind(Candidate):
         return self.tag
 
 
-KIND_CLASSES[UnknownKind] = own_fields(UnknownKind)
-
-
-# Which class each kind's tag stands for.
-
-ENTRY_POINT_GROUP = "swarmscribe.kinds"
+# The registry of kinds.
 
 K = TypeVar("K", bound=Candidate)
 
 _kinds: dict[str, type[Candidate]] = {}
+"""The class that each tag stands for."""
+_registered: dict[type[Candidate], tuple[Field, ...]] = {}
+"""Each kind, with its own fields. No other class can be loaded, so none may be built."""
+_registered[UnknownKind] = own_fields(UnknownKind)
 
 
 def candidate_kind(tag: str) -> Callable[[type[K]], type[K]]:
@@ -346,7 +341,7 @@ def candidate_kind(tag: str) -> Callable[[type[K]], type[K]]:
     def register(cls: type[K]) -> type[K]:
         if not (isinstance(cls, type) and issubclass(cls, Candidate)) or cls is Candidate:
             raise TypeError(f"kind {tag!r} must be a subclass of swarmscribe.Candidate")
-        if cls in KIND_CLASSES and cls.kind != tag:
+        if cls in _registered and cls.kind != tag:
             raise ValueError(f"{cls.__name__} is already the kind {cls.kind!r}")
         if "__attrs_attrs__" not in vars(cls):
             cls = attrs.frozen(kw_only=True)(cls)
@@ -358,7 +353,7 @@ def candidate_kind(tag: str) -> Callable[[type[K]], type[K]]:
             raise ValueError(f"kind {tag!r} is already {_full_name(taken)}; choose another tag")
         _keep_normalising(cls)
         cls.kind = tag
-        KIND_CLASSES[cls] = own_fields(cls)
+        _registered[cls] = own_fields(cls)
         _kinds[spelling(tag)] = cls
         return cls
 
@@ -366,6 +361,7 @@ def candidate_kind(tag: str) -> Callable[[type[K]], type[K]]:
 
 
 def find_kind(tag: str) -> type[Candidate] | None:
+    """The class of a tag in any spelling, or None if this process has none."""
     if spelling(tag) not in _kinds:
         _load_entry_points()
     return _kinds.get(spelling(tag))
@@ -405,9 +401,9 @@ def _keep_normalising(cls: type[Candidate]) -> None:
 
 @cache
 def _load_entry_points() -> None:
-    from importlib.metadata import entry_points  # Slow to import, and seldom needed.
+    from importlib.metadata import entry_points  # It would slow the start of the hook.
 
-    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+    for entry_point in entry_points(group="swarmscribe.kinds"):
         try:
             entry_point.load()
         except Exception as error:

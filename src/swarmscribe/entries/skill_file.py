@@ -8,7 +8,7 @@ import attrs
 
 from .._base import frontmatter
 from .._base.failures import FormatError
-from .._base.frontmatter import Node, Pairs, Plain, emit, to_data, to_node
+from .._base.frontmatter import Node, Pairs, Plain, to_data, to_node
 from .._base.markdown import first_paragraph, title
 from .._base.text import decode, encodable, normalise, one_line, shorten, spelling
 from .entry import (
@@ -72,12 +72,8 @@ def render(entry: Entry, *, for_host: bool = False, for_team: str | None = None)
         (Plain("metadata"), Pairs(tuple((_key(key), value) for key, value in metadata.items()))),
     )
     # Hosts, like the reference validator, end the frontmatter at any three hyphens.
-    yaml = re.sub("-(?=--)", r"\\x2d", emit(Pairs(fields)))
-    return frontmatter.join(yaml, f"\n{entry.body}\n").encode()
-
-
-def _key(key: str) -> str:
-    return Plain(key) if _SIMPLE_KEY.fullmatch(key) else key
+    yaml = re.sub("-(?=--)", r"\\x2d", frontmatter.dump(Pairs(fields)))
+    return frontmatter.join(yaml, entry.body).encode()
 
 
 def parse(data: bytes, name: str, *, stored: bool = False, for_team: bool = False) -> Entry:
@@ -150,6 +146,16 @@ def parse(data: bytes, name: str, *, stored: bool = False, for_team: bool = Fals
     )
 
 
+def tidy(body: str) -> str:
+    """A body without the blank lines around it. Its first line keeps its indentation."""
+    body = normalise(body).rstrip()
+    return body[body.rfind("\n", 0, len(body) - len(body.lstrip())) + 1 :]
+
+
+def _key(key: str) -> str:
+    return Plain(key) if _SIMPLE_KEY.fullmatch(key) else key
+
+
 def _gathered(
     keys: tuple[str, ...], metadata: dict[str, str], nested: dict[Any, Any]
 ) -> tuple[str, ...]:
@@ -161,10 +167,10 @@ def _gathered(
     return tuple(item.strip("\"'") for line in lines for item in _split(line))
 
 
-def _split_as_saved(text: str) -> frontmatter.Document:
+def _split_as_saved(text: str) -> tuple[Pairs | None, str]:
     if comment := re.match(r"\s*+(<!--(?:(?!-->).){0,5000}-->)\s*+(?=---\n[\w-]+:)", text, re.S):
         fields, rest = frontmatter.split(text[comment.end() :])
-        return frontmatter.Document(fields, f"{comment[1]}\n{rest}")  # Often a licence.
+        return fields, f"{comment[1]}\n{rest}"  # Often a licence.
     try:
         return frontmatter.split(text)
     except FormatError:
@@ -174,14 +180,8 @@ def _split_as_saved(text: str) -> frontmatter.Document:
             and re.match(r"\n[\n#]", opening[0])
             and not re.search(r"(?m)^\s*[\w-]+ ?[:=]", opening[0])
         ):
-            return frontmatter.Document(None, text)  # The hyphens are a horizontal rule.
+            return None, text  # The hyphens are a horizontal rule.
         raise
-
-
-def tidy(body: str) -> str:
-    """A body without the blank lines around it. Its first line keeps its indentation."""
-    body = normalise(body).rstrip()
-    return body[body.rfind("\n", 0, len(body) - len(body.lstrip())) + 1 :]
 
 
 def _describe(top: dict[str, Any], body: str) -> str:

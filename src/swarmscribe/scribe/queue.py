@@ -13,7 +13,7 @@ from .._base.markdown import fences
 from .._base.redaction import redact, redact_cut
 from .._base.text import decode, one_line
 from .._base.waiting import MAX_WAIT, Patience
-from ..candidates.document import loads
+from ..candidates.document import dumps, loads
 from ..candidates.model import (
     MAX_TRIGGER,
     MAX_WHOLE_TRIGGER,
@@ -30,11 +30,17 @@ from ..candidates.model import (
     without_whole_trigger,
 )
 from ..events import CandidateDropped, CandidateQueued
-from ..store import paths
 from ..store.interface import Spooled, Store
-from ..store.paths import candidate_ids
-from .proposals import Proposal
+from ..store.paths import candidate_id, candidate_ids
+from .proposals import Proposal, from_proposal
 from .shield import QUEUED, Shield
+
+MAX_PROPOSALS = 1000
+"""The most proposals that are read from one answer."""
+MAX_CANDIDATE_BYTES = 8 * 1024 * 1024
+
+_MAX_BODY_BYTES = 5120
+_TRUNCATION_NOTE = "> [truncated at 5KB by scribe]"
 
 
 @attrs.frozen(kw_only=True)
@@ -75,12 +81,6 @@ class Dropped:
         return False
 
 
-# Making a candidate fit to store: no credentials, and a bounded body.
-
-MAX_QUEUED_BODY_BYTES = 5120
-TRUNCATION_NOTE = "> [truncated at 5KB by scribe]"
-
-
 class Fitted(NamedTuple):
     candidate: Candidate
     truncated: bool
@@ -88,13 +88,9 @@ class Fitted(NamedTuple):
 
 
 def fit(candidate: Candidate) -> Fitted:
+    """Make a candidate fit to store: without credentials, and with a bounded body."""
     # Redaction comes first, because half a credential no longer looks like one.
     trigger, head = whole_trigger(candidate), candidate.body[:SCANNED_CHARACTERS]
-    # This is a fast path, since most candidates are short and hold no credential.
-    if len(head) * 4 <= MAX_QUEUED_BODY_BYTES and not foreign_keys(candidate):
-        both = f"{trigger}\n{head}"
-        if not own_fields(type(candidate)) and redact(both) == both:
-            return Fitted(candidate, False, False)
     overlong = len(candidate.body) > SCANNED_CHARACTERS
     clean: dict[str, Any] = {
         "trigger": redacted_trigger(candidate),
@@ -108,34 +104,30 @@ def fit(candidate: Candidate) -> Fitted:
         value = getattr(candidate, field.name)
         if (masked := redact_field(field.alias, value)) is not value and masked != value:
             clean[field.alias], redacted = masked, True
-    if truncated := overlong or len(clean["body"].encode()) > MAX_QUEUED_BODY_BYTES:
-        clean["body"] = f"{cut(clean['body'])}\n\n{TRUNCATION_NOTE}"
+    if truncated := overlong or len(clean["body"].encode()) > _MAX_BODY_BYTES:
+        clean["body"] = f"{_cut(clean['body'])}\n\n{_TRUNCATION_NOTE}"
     if truncated or redacted or clean["_foreign"] != foreign_keys(candidate):
         candidate = attrs.evolve(candidate, **clean)
     return Fitted(candidate, truncated or len(clean["trigger"]) > MAX_TRIGGER, redacted)
 
 
-def cut(body: str) -> str:
-    """The start of `body`, with any open fence closed, in at most `MAX_QUEUED_BODY_BYTES`."""
-    data, room = body.encode(), MAX_QUEUED_BODY_BYTES
+def _cut(body: str) -> str:
+    """The start of `body`, with any open fence closed, in at most `_MAX_BODY_BYTES`."""
+    data, room = body.encode(), _MAX_BODY_BYTES
     while True:
         kept = data[:room].decode(errors="ignore")
         last = next(reversed(list(fences(kept))), None)
         closed = kept if last is None or last.closed else f"{kept}\n{last.closer}"
-        excess = len(closed.encode()) - MAX_QUEUED_BODY_BYTES
+        excess = len(closed.encode()) - _MAX_BODY_BYTES
         if excess <= 0:
             return closed
         room = max(0, room - excess)
 
 
-# Putting candidates into the queue. Nothing here raises, except in strict mode.
-
-MAX_PROPOSALS = 1000
-"""The most proposals that are read from one answer."""
-
-
 @attrs.frozen
 class Writer:
+    """Puts candidates into the queue. No method raises, except in strict mode."""
+
     store: Store
     shield: Shield
     capacity: int
@@ -159,16 +151,11 @@ class Writer:
             detail = f"the queue is full, at its capacity of {self.capacity}"
             log.debug("dropped a candidate from %.80r: %s", candidate.proposed_by, detail)
             return self._dropped(Reason.QUEUE_FULL, detail, run, number)
-        if self.shield.hooks.functions:
-            self.shield.hooks.emit(
-                CandidateQueued(
-                    run_id=run,
-                    wave=number,
-                    candidate_id=str(id),
-                    kind=candidate.kind if find_kind(candidate.kind) else "unknown",
-                    agent=candidate.proposed_by,
-                )
-            )
+        kind = candidate.kind if find_kind(candidate.kind) else "unknown"
+        event = CandidateQueued(
+            run_id=run, wave=number, candidate_id=str(id), kind=kind, agent=candidate.proposed_by
+        )
+        self.shield.hooks.emit(event)
         spooled = isinstance(id, Spooled)
         return Written(id=str(id), truncated=truncated, redacted=redacted, spooled=spooled)
 
@@ -181,9 +168,8 @@ class Writer:
             cls, given = known_kind(kind), dict(fields)
             is_own = any(field.alias == REPLACES_KEY for field in own_fields(cls))
             if not is_own and (name := given.pop(REPLACES_KEY, None)):
-                given["_foreign"] = (
-                    (REPLACES_KEY, one_line(redact(text("replaces", name)), 1000)),
-                )
+                replaced = one_line(redact(text("replaces", name)), 1000)
+                given["_foreign"] = ((REPLACES_KEY, replaced),)
             return cls(wave=wave, run_id=self._run(run_id), **given)
 
         return self.write(build, wave, run_id)
@@ -205,8 +191,6 @@ class Writer:
             proposals = list({key: p for p in proposals if (key := p.key) not in seen}.values())
 
         def build(proposal: Proposal) -> Candidate:
-            from .proposals import from_proposal  # Imported late, since it loads cattrs.
-
             return from_proposal(proposal, proposed_by, wave, self._run(run_id))
 
         with self.shield.waiting():
@@ -234,8 +218,6 @@ class Writer:
         return self.shield.run_id if run_id == "" else run_id
 
     def _enqueue(self, candidate: Candidate) -> str | None:
-        from ..candidates.document import dumps  # Imported late, since it loads YAML.
-
         text = dumps(candidate)
 
         def attempt() -> str | None:
@@ -252,23 +234,22 @@ class Writer:
         return id
 
 
-# Reading the queue as candidates.
-
-MAX_CANDIDATE_BYTES = 8 * 1024 * 1024
-
-
 @attrs.frozen
 class Queued:
+    """A candidate, and the key under which the store has it."""
+
     key: str
     candidate: Candidate
 
     @property
     def id(self) -> str:
-        return paths.candidate_id(self.key)
+        return candidate_id(self.key)
 
 
 @attrs.frozen
 class Unreadable:
+    """A queued file that cannot be read as a candidate."""
+
     key: str
     problem: str
     lasting: bool
