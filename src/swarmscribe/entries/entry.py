@@ -1,11 +1,4 @@
-"""An entry of the library, with what swarmscribe records about it.
-
-An entry keeps them under `metadata`, so that it stays a valid skill. A client reads them only at
-the top of the frontmatter, which is where an export puts them back.
-
-A need is a file's path from the top of the repository, or `path#target` for a make, npm or nox
-target that the file defines. All functions here are pure.
-"""
+"""An entry of the library, and what swarmscribe records about it. All functions here are pure."""
 
 import json
 import re
@@ -19,6 +12,14 @@ from .._base.text import digest, lazy, shorten, spelling
 
 PREFIX = "swarmscribe-"
 """The start of each of our keys under an entry's `metadata`."""
+MAX_CURATED_BYTES = 15_360
+MAX_ENTRY_BODY_BYTES = 1024 * 1024
+MAX_DOCUMENT_BYTES = 6 * MAX_ENTRY_BODY_BYTES
+"""The limit for a SKILL.md. It has room for the largest body and frontmatter, even in UTF-16."""
+MAX_REFERENCE_BYTES = 16 * 1024 * 1024
+MAX_DESCRIPTION = 1024
+
+_MAX_FIELD_SHOWN = 1000
 
 
 @attrs.frozen(kw_only=True)
@@ -71,7 +72,7 @@ class Bookkeeping:
     """The files and targets that the lesson names, and that the repository had at the time."""
     reviewed: str = ""
     """The digest of the text that a person has kept after it was listed for review."""
-    imported: str = attrs.field(default="", metadata={"key": "import"})
+    imported: str = ""
     """Three digests from its import: of the source's path, of its content, and of the text."""
     part_of: str = ""
     """For a section of an imported journal: the digest of that file's path."""
@@ -89,56 +90,6 @@ class Bookkeeping:
     """In a retired entry: whether a trial or an evaluation is the reason."""
     synced: bool = False
     """Whether its text came from a folder that a team shares."""
-
-
-_FIELDS = {
-    PREFIX + field.metadata.get("key", field.name.replace("_", "-")): field
-    for field in attrs.fields(Bookkeeping)
-}
-
-
-def to_metadata(kept: Bookkeeping) -> dict[str, str]:
-    """The fields that are set, as text, which is all that `metadata` may hold."""
-    values = {key: getattr(kept, field.name) for key, field in _FIELDS.items()}
-    return {key: _as_text(value) for key, value in values.items() if value}
-
-
-def from_metadata(metadata: Mapping[str, str]) -> tuple[Bookkeeping, dict[str, str]]:
-    """Split `metadata` into the bookkeeping and the rest. A malformed value counts as unset."""
-    known = {f.name: _as(f.default, metadata[key]) for key, f in _FIELDS.items() if key in metadata}
-    return Bookkeeping(**known), {k: v for k, v in metadata.items() if k not in _FIELDS}
-
-
-def whole_number(text: str, default: int) -> int:
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 18 else default
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, tuple):
-        return "\n".join(value)
-    return "true" if value is True else str(value)
-
-
-def _as(default: object, text: str) -> Any:
-    if isinstance(default, bool):
-        return text == "true"
-    if isinstance(default, int):
-        return whole_number(text, 0)
-    if isinstance(default, tuple):  # An indented line belongs to the item above it.
-        return tuple(filter(None, re.split(r"\n(?! )", text)))
-    return text
-
-
-# An entry of the library.
-
-MAX_CURATED_BYTES = 15_360
-MAX_ENTRY_BODY_BYTES = 1024 * 1024
-MAX_DOCUMENT_BYTES = 6 * MAX_ENTRY_BODY_BYTES
-"""The limit for a SKILL.md. It has room for the largest body and frontmatter, even in UTF-16."""
-MAX_REFERENCE_BYTES = 16 * 1024 * 1024
-MAX_DESCRIPTION = 1024
-
-_MAX_FIELD_SHOWN = 1000
 
 
 class Status(StrEnum):
@@ -225,17 +176,17 @@ def standard_keys(entry: Entry) -> dict[str, str]:
     return dict(entry._standard)
 
 
-def field_text(value: object) -> str:
+def _field_text(value: object) -> str:
     """A field's value as one would write it in a sentence."""
     if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
-        return ", ".join(map(field_text, value))
+        return ", ".join(map(_field_text, value))
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def shown_fields(fields: Mapping[str, Any]) -> dict[str, str]:
     """Each field that has a value, as one line of bounded length."""
     lines = {
-        name: shorten(field_text(value), _MAX_FIELD_SHOWN)
+        name: shorten(_field_text(value), _MAX_FIELD_SHOWN)
         for name, value in fields.items()
         if value is not None
     }
@@ -249,14 +200,10 @@ def full_text(entry: Entry) -> str:
     return f"{entry.body}\n\n{lines}" if lines else entry.body
 
 
-def fields_key(entry: Entry) -> str:
-    """Text that is equal for equal fields, in whatever order they are."""
-    return json.dumps(dict(entry.fields), sort_keys=True)
-
-
 def text_digest(entry: Entry) -> str:
     """A hash of the description, the body and the fields, which are all that an agent reads."""
-    return digest(entry.description, entry.body, *([fields_key(entry)] if entry.fields else ()))
+    fields = [json.dumps(dict(entry.fields), sort_keys=True)] if entry.fields else []
+    return digest(entry.description, entry.body, *fields)
 
 
 def evidence_key(entry: Entry) -> str:
@@ -287,12 +234,14 @@ def speeds_recovery(entry: Entry) -> bool:
 
 
 def restored(entry: Entry, status: Status) -> Entry:
-    return attrs.evolve(
-        with_bookkeeping(entry, restores=entry._bookkeeping.restores + 1), status=status
-    )
+    """An entry as it leaves quarantine."""
+    counted = with_bookkeeping(entry, restores=entry._bookkeeping.restores + 1)
+    return attrs.evolve(counted, status=status)
 
 
 # The keys that change how a coding client treats a skill, and that the Agent Skills format lacks.
+# An entry keeps them under `metadata`, so that it stays a valid skill. A client reads them only at
+# the top of the frontmatter, which is where an export puts them back.
 
 HOOKS = "hooks"
 MANUAL_ONLY = "disable-model-invocation"
@@ -350,7 +299,9 @@ def as_meant(key: str, value: object) -> object:
     return _WORDS.get(word, value) if spelling(key) in _FLAGS else value
 
 
-# The files and targets that a lesson names, and that it needs a checkout to have.
+# The files and targets that a lesson names, and that it needs a checkout to have. A need is a
+# file's path from the top of the repository, or `path#target` for a make, npm or nox target that
+# the file defines.
 
 _FILE = lazy(r"(?<![\w/:.~$@-])(\./|\$\{?(?!HOME)\w+\}?/)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
 _OPTIONS = r"(?: (?:-[Cfjw]|--(?:prefix|filter|cwd|dir|workspace)) [^\s-]\S*| -\S+| \w+=\S+)*"

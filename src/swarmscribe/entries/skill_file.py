@@ -5,6 +5,8 @@ import re
 from typing import Any
 
 import attrs
+import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from .._base import frontmatter
 from .._base.failures import FormatError
@@ -15,15 +17,13 @@ from .entry import (
     MAX_DESCRIPTION,
     MAX_ENTRY_BODY_BYTES,
     PREFIX,
+    Bookkeeping,
     Entry,
     Status,
     as_meant,
-    from_metadata,
     host_keys,
     is_host_key,
-    to_metadata,
     to_note,
-    whole_number,
 )
 
 # Each of our list fields, with the keys that other tools use for the same thing.
@@ -37,6 +37,9 @@ _LISTS = {
 }
 _STANDARD = ("license", "compatibility", "allowed-tools")
 _FIELD = f"{PREFIX}field-"
+_BOOKKEEPING = {name: PREFIX + spelling(name) for name in attrs.fields_dict(Bookkeeping)}
+"""The key under `metadata` for each field of the bookkeeping."""
+_BOOKKEEPING["imported"] = f"{PREFIX}import"
 _MAX_COMPATIBILITY = 500
 _SIMPLE_KEY = re.compile(r"[a-z]+(?:[-_][a-z]+)+|[a-z]{6,}")
 _ITEM = re.compile(r"(?:\{[^{}]*\}|[^,])+")
@@ -60,7 +63,7 @@ def render(entry: Entry, *, for_host: bool = False, for_team: str | None = None)
     metadata = {PREFIX + key: value for key, value in ours.items()} | dict(entry._metadata)
     lifted = {name: metadata.pop(key) for name, key in host_keys(entry).items()} if for_host else {}
     metadata |= {_FIELD + name: _field_as_text(value) for name, value in entry.fields.items()}
-    metadata |= to_metadata(entry._bookkeeping)
+    metadata |= _converter.unstructure(entry._bookkeeping)
     fields: tuple[tuple[Node, Node], ...] = (
         (Plain("name"), entry.name),
         (Plain("description"), entry.description),
@@ -129,14 +132,15 @@ def parse(data: bytes, name: str, *, stored: bool = False, for_team: bool = Fals
     status = ours.get("status", Status.TRIAL if for_team else Status.TRUSTED).strip().lower()
     if for_team and (status not in list(Status) or f"{PREFIX}status" in top):
         raise FormatError(f"{PREFIX}status must be under metadata, and one of {', '.join(Status)}")
-    kept, metadata = from_metadata(metadata)
+    recorded = {key: metadata.pop(key) for key in _BOOKKEEPING.values() if key in metadata}
+    kept = _converter.structure(recorded, Bookkeeping)
     own = {key: metadata.pop(key) for key in list(metadata) if key.startswith(_FIELD)}
     return Entry(
         name=name,
         description=description,
         body=body,
         status=Status(status) if status in list(Status) else Status.TRIAL,
-        version=whole_number(ours.get("version", ""), 1),
+        version=_whole_number(ours.get("version", ""), 1),
         kind=ours.get("kind") or ("tool-recipe" if "recipe-language" in top else "skill"),
         **lists,
         fields={key.removeprefix(_FIELD): _field_value(text) for key, text in own.items()},
@@ -234,3 +238,32 @@ def _split(text: str) -> tuple[str, ...]:
         except (ValueError, RecursionError):
             text = text.strip("[]")
     return tuple(item.strip() for item in _ITEM.findall(text) if item.strip())
+
+
+def _whole_number(text: str, default: int) -> int:
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 18 else default
+
+
+# The bookkeeping is stored as text, which is all that `metadata` may hold. People edit it by hand,
+# so a malformed value counts as unset.
+
+_converter = cattrs.Converter(detailed_validation=False)
+_converter.register_structure_hook(bool, lambda text, _: text == "true")
+_converter.register_unstructure_hook(bool, json.dumps)
+_converter.register_structure_hook(int, lambda text, _: _whole_number(text, 0))
+_converter.register_unstructure_hook(int, str)
+_converter.register_structure_hook_func(
+    lambda wanted: wanted == tuple[str, ...],
+    # An indented line belongs to the item above it.
+    lambda text, _: tuple(filter(None, re.split(r"\n(?! )", text))),
+)
+_converter.register_unstructure_hook_func(lambda wanted: wanted == tuple[str, ...], "\n".join)
+_renamed: dict[str, Any] = {
+    name: override(rename=key, omit_if_default=True) for name, key in _BOOKKEEPING.items()
+}
+_converter.register_structure_hook_factory(
+    attrs.has, lambda cls: make_dict_structure_fn(cls, _converter, **_renamed)
+)
+_converter.register_unstructure_hook_factory(
+    attrs.has, lambda cls: make_dict_unstructure_fn(cls, _converter, **_renamed)
+)
