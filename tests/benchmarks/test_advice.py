@@ -1,5 +1,6 @@
 import statistics
 from collections import Counter
+from functools import partial
 from itertools import count
 
 import pytest
@@ -11,9 +12,9 @@ from swarmscribe.reflex import Reflex
 from swarmscribe.traces import read_trace
 
 from ..curation.test_tidying import put
-from ..observing import advice_counts, loaded, taught, traceback
+from ..observing import advice_counts, loaded, taught
 from .conftest import CORPUS
-from .measure import medians, report
+from .measure import in_new_process, report, seconds
 
 RUNS = CORPUS.parent / "runs/runs.jsonl"
 
@@ -111,64 +112,38 @@ def thousand(tmp_path_factory):
     return run
 
 
-def costs(run, calls, numbers=count()):  # noqa: B008
-    """The median seconds a call for a task, for a bare reflex, and for a search by the output."""
+def seconds_a_call(run, way, calls):
     task, reflex = run.task("Work", agent="worker"), Reflex()
-
-    def each(step):
-        def job():
-            for call in calls:
-                step(*call(next(numbers)))
-
-        return job
-
-    times = medians(
-        15,
-        task=each(lambda *call: task.observe(*call[:3], error=call[3])),
-        reflex=each(lambda *call: reflex.observe(*call[:3], error=call[3])),
-        search=each(lambda *call: run.library.search(call[2])),
-    )
-    return {name: seconds / len(calls) for name, seconds in times.items()}
+    step = {
+        "task": lambda *call: task.observe(*call[:3], error=call[3]),
+        "reflex": lambda *call: reflex.observe(*call[:3], error=call[3]),
+        "search": lambda *call: run.library.search(call[2]),
+    }[way]
+    step(
+        "shell", {"command": "make"}, "make: *** No rule to make target", True
+    )  # It loads the code.
+    return statistics.median(seconds(partial(step, *call)) for call in calls)
 
 
-PROSE = "The quick build finished, and all of it went well. " * 20
-SUCCESSES = {
-    "a read": lambda n: ("shell", {"command": f"cat src/module_{n}.py"}, PROSE, False),
-    "a test run": lambda n: ("shell", {"command": f"pytest tests/test_{n}.py"}, "3 passed", False),
-    "an edit": lambda n: ("Edit", {"file_path": f"src/m{n % 5}.py", "new": f"{n}"}, "ok", False),
-}
+def costs(run, calls, *ways):
+    """The median seconds of a call. Each way sees each call once, in a process of its own."""
+    rows = [[in_new_process(seconds_a_call, run, way, calls) for way in ways] for _ in range(3)]
+    return map(statistics.median, zip(*rows, strict=True))
 
 
-@pytest.mark.parametrize("kind", SUCCESSES)
-def test_a_success_costs_at_most_twice_the_reflex(thousand, kind):
-    cost = costs(thousand, [SUCCESSES[kind]] * 200)
-    report(f"observe against the bare reflex, {kind}", f"{cost['task'] / cost['reflex']:.2f}")
-    assert cost["task"] <= 2 * cost["reflex"]
-
-
-def test_real_successes_cost_at_most_twice_the_reflex(thousand, recorded):
+def test_a_real_success_costs_little_more_than_the_reflex(thousand, recorded):
     calls = [call[2:6] for one in recorded for call in one.calls if call.error is False][:600]
-    cost = costs(thousand, [lambda _, call=call: call for call in calls])
-    report("observe against the bare reflex, real calls", f"{cost['task'] / cost['reflex']:.2f}")
-    assert cost["task"] <= 2 * cost["reflex"]
+    task, reflex = costs(thousand, calls, "task", "reflex")
+    report("observe, a success", f"{task * 1e6:.0f} µs, {task / reflex:.2f} x the bare reflex")
+    assert task <= 2 * reflex
 
 
-# No cache helps with a new name, so that case is at the target and has room for noise.
-@pytest.mark.parametrize(("kind", "most"), [("many tools", 1), ("a new name each time", 1.4)])
-def test_a_failure_costs_at_most_one_search_more(thousand, kind, most):
+def test_a_failure_costs_a_few_searches(thousand):
     sets = loaded("more-lessons")
     errors = [e for cases in sets for e in cases["unrelated_errors"]]
     errors += [e for cases in sets for group in cases["same"] for e in group["errors"]]
-    calls = [lambda _, e=e: ("shell", {"command": e["command"]}, e["output"], True) for e in errors]
-    if kind != "many tools":
-        missing = "ModuleNotFoundError: No module named 'lib_{}'"
-        calls = [
-            lambda n: ("shell", {"command": "pytest"}, traceback(missing.format(n)), True)
-        ] * 50
-    cost = costs(thousand, calls)
-    searches = (cost["task"] - 2 * cost["reflex"]) / cost["search"]
-    report(
-        f"a failure, {kind}: searches beyond twice the reflex",
-        f"{searches:.2f} ({', '.join(f'{k} {v * 1e6:.0f} µs' for k, v in cost.items())})",
-    )
-    assert searches <= most
+    calls = list({e["output"]: e["command"] for e in errors}.items())
+    calls = [("shell", {"command": command}, output, True) for output, command in calls]
+    task, search = costs(thousand, calls, "task", "search")
+    report("observe, a failure", f"{task * 1e3:.1f} ms, {task / search:.1f} x a search")
+    assert task <= 6 * search

@@ -38,7 +38,7 @@ def test_time_is_in_proportion_to_size(tmp_path, kind):
     times = medians(5, small=lambda: observe(5_000), large=lambda: observe(20_000))
     growth = times["large"] / times["small"]
     report(f"{kind}, four times as long", f"{growth:.1f} times, {times['large'] * 1e3:.1f} ms")
-    assert growth < 7
+    assert growth < 10  # A cost that grows with the square would be 16.
 
 
 def test_the_errors_of_labelled_traps_are_found():

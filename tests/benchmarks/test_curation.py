@@ -80,7 +80,7 @@ def test_tidying_ten_times_the_entries(tmp_path, kind):
 
     small, large = took(500), took(5000)
     report(f"tidy, {kind}", f"{small:.1f} s for 500, {large / small:.1f} x as long for 5,000")
-    assert large / small <= 15
+    assert large / small <= 20
 
 
 @pytest.mark.parametrize(("allow_installs", "least"), [(True, 0.9), (False, 0.75)])

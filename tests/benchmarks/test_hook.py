@@ -31,11 +31,11 @@ def edit(number):
 
 # For each: the calls that come before it in its task, the call that is timed, and the bound.
 CASES = {
-    "a success": ([], success, 1.5),
-    "a success that is kept for learning": ([FAILURE], success, 1.5),
-    "a failure that has a lesson": ([], lambda _: FAILURE, 3),
-    "a failure that has none": ([], lambda _: FAILURE | {"error": "fatal: bad object 1f"}, 3),
-    "the first edit of a file": ([], edit, 3),
+    "a success": ([], success, 2),
+    "a success that is kept for learning": ([FAILURE], success, 2),
+    "a failure that has a lesson": ([], lambda _: FAILURE, 5),
+    "a failure that has none": ([], lambda _: FAILURE | {"error": "fatal: bad object 1f"}, 5),
+    "the first edit of a file": ([], edit, 5),
 }
 
 

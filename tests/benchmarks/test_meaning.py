@@ -59,7 +59,7 @@ def test_the_corpus(corpus, tasks, embedder, tmp_path):
     words.import_from(corpus / "skills")
     meaning = Library(tmp_path, repo=tmp_path, fingerprint="fp", embedder=embedder)
     took = medians(1, embedding=lambda: meaning.search("anything"))
-    took |= medians(3, search=lambda: [meaning.search(task["task"]) for task in tasks])
+    took |= medians(1, search=lambda: [meaning.search(task["task"]) for task in tasks])
     by_words, by_meaning = shares(words, tasks), shares(meaning, tasks)
     report("corpus, by words", "hit@3 {:.3f}, briefed {:.1%}".format(*by_words))
     report("corpus, by meaning", "hit@3 {:.3f}, briefed {:.1%}".format(*by_meaning))

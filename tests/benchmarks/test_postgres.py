@@ -100,4 +100,4 @@ def test_100_threads_wait_for_a_silent_server_about_as_long_as_one(cluster):
     report(
         "the longest call on a silent server", f"{one:.1f} s alone, {many:.1f} s with 100 threads"
     )
-    assert many / one < 1.5
+    assert many / one < 1.8

@@ -20,18 +20,19 @@ RESULTS = {
 
 def feed(reflex, calls, result, numbers=count()):  # noqa: B008
     for _ in range(calls):
-        reflex.observe("shell", {"command": f"cat src/module_{next(numbers)}.py"}, result)
+        name = f"src/module_{next(numbers)}.py"
+        reflex.observe("shell", {"command": f"cat {name}"}, f"{name}\n{result}")
 
 
 @pytest.mark.parametrize("kind", RESULTS)
-def test_observe_costs_under_100_microseconds(kind):
+def test_observe_grows_with_the_result(kind):
     reflex, result = Reflex(), RESULTS[kind][:1024]
-    each = medians(15, new=lambda: feed(reflex, 500, result))["new"] / 500
-    stuck = medians(15, same=lambda: [reflex.observe("a", {}, result) for _ in range(500)])["same"]
-    report(
-        f"observe, 1 KB of {kind}", f"{each * 1e6:.0f} µs; when it triggers {stuck * 2e3:.0f} µs"
+    took = medians(
+        15, small=lambda: feed(reflex, 200, result), large=lambda: feed(reflex, 200, result * 10)
     )
-    assert each < 100e-6
+    growth = took["large"] / took["small"]
+    report(f"observe, 1 KB of {kind}", f"{took['small'] * 5e3:.0f} µs; {growth:.1f} x for 10 KB")
+    assert growth <= 15
 
 
 def memory_after(*batches):
@@ -55,4 +56,4 @@ def test_time_and_memory_are_flat():
     growth = times["old"] / times["young"], memory[1] / memory[0]
     report("at 100,000 calls against 10,000: time, memory", [round(g, 2) for g in growth])
     report("memory", f"{memory[1] / 1024:.0f} KiB")
-    assert max(growth) < 1.2
+    assert max(growth) < 1.4

@@ -1,0 +1,92 @@
+"""A task's state: what an export keeps, and how little code one call runs."""
+
+import json
+import pickle
+
+from hypothesis import given, settings, strategies as st
+
+from swarmscribe import Run
+from swarmscribe.recall.briefing import DEFAULT_TOKENS, HOW_TO_CORRECT, tokens
+from swarmscribe.trials import replay
+
+from ..observing import MISSING, observe, shell, traceback
+from ..support import TSC, block, python, scratch, skill_file, work
+
+CALLS = st.sampled_from(
+    [
+        shell("pytest", traceback(), error=True),
+        shell("PYTHONPATH=src pytest", "1 passed"),
+        shell("tsc", f"error: {TSC[0]}", error=True),
+        shell("ls", "a.py"),
+        {"tool": "Edit", "args": {"file_path": "a.py"}, "result": "ok"},
+    ]
+)
+CARRIERS = {
+    "stay": lambda run, task: task,
+    "export": lambda run, task: run.resume(task.export()),
+    "pickle": lambda run, task: pickle.loads(pickle.dumps(task)),
+}
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(st.tuples(CALLS, st.sampled_from([*CARRIERS])), max_size=12),
+    st.sampled_from(["Other work", MISSING]),
+    st.sampled_from([True, False, None]),
+    st.integers(0, 9),
+)
+def test_a_task_goes_the_same_way_wherever_it_is_carried(steps, text, passed, seed):
+    def course(is_carried):
+        with scratch() as root:
+            for name, lesson in (("path", (f'"{MISSING}"', "Set PYTHONPATH.")), ("tsc", TSC)):
+                skill_file(root / "skills", name, *lesson)
+            on = {"propose": True, "learn": True, "trials": True}
+            run = Run(root, repo=root, fingerprint="fp", run_id="run", seed=seed, **on)
+            run.library.import_from(root / "skills", trial=True)
+            task, told = run.task(text, agent="a", id="task"), []
+            for call, way in steps:
+                told.append(observe(task, call))
+                task = CARRIERS[way if is_carried else "stay"](run, task)
+            task.finish(block(), passed=passed)
+            lines = map(json.loads, (root / "fp/evidence.jsonl").read_text().splitlines())
+            varying = dict.fromkeys(("at", "token", "deadline", "candidates"))
+            sightings = [log.read_text() for log in root.glob("fp/sightings/*")]
+            return task.prompt, told, [line | varying for line in lines], sightings
+
+    assert course(True) == course(False)
+
+
+FILES_RUN = """import sys, swarmscribe
+run = swarmscribe.Run(sys.argv[1], repo=sys.argv[1], fingerprint="fp", learn=True, trials=True)
+task, files = run.task("Other work", agent="a"), set()
+sys.setprofile(lambda frame, *_: files.add(frame.f_code.co_filename))
+advice = task.observe("shell", {"command": "cd api && pytest -x"}, sys.argv[2], error=True)
+sys.setprofile(None)
+print(advice.names or task.export().count(sys.argv[3]), *files, sep="\\n")"""
+
+
+def test_a_failed_call_passes_through_at_most_25_files(root, learn):
+    name = learn(MISSING, "Set PYTHONPATH=src.").name
+    found, *files = python(FILES_RUN, root, traceback(), name, check=True).stdout.splitlines()
+    ours = [file for file in files if "/swarmscribe/" in file]
+    assert found != "0", "the lesson was neither given nor withheld"
+    assert 10 < len(ours) <= 25, sorted(ours)
+
+
+@settings(max_examples=25)
+@given(st.integers(3 * DEFAULT_TOKENS - 300, 3 * DEFAULT_TOKENS))
+def test_a_tasks_briefing_keeps_its_budget_with_the_line_on_corrections(size):
+    with scratch() as root:
+        skill_file(root / "fp/canon", "tsc", TSC[0], "x" * size)
+        run = Run(root, repo=root, fingerprint="fp", propose=True)
+        text = run.task(TSC[0], agent="a", inline=True).briefing.text
+    assert text.endswith(HOW_TO_CORRECT)
+    assert tokens(text) <= DEFAULT_TOKENS
+
+
+def test_a_quick_curation_reads_long_evidence_a_part_at_a_time(trial_run, name, root, monkeypatch):
+    work(trial_run, 60, bool)
+    monkeypatch.setattr(replay, "_BATCH", 50)
+    hurried = Run(root, fingerprint="fp", trials=True, curate_timeout=1e-9)
+    assert [len(hurried.curate().changes) for _ in range(3)] == [0, 0, 1]
+    assert hurried.library.get(name).status == "proven"
