@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from swarmscribe import FormatError
-from swarmscribe.reflex import Reflex
+from swarmscribe.reflex import Level, Reflex
 
 from ..strategies import nouns
 from .test_detection import levels, shell
@@ -152,3 +152,12 @@ def test_an_edit_is_no_attempt_to_mend_a_tool_that_runs_no_code():
 def test_looking_for_different_missing_files_takes_twice_as_many_failures(names):
     calls = [shell(f"wc db/{n}.py", f"wc: db/{n}.py: No such file", error=True) for n in names]
     assert levels(calls) == "ooooot"
+
+
+@given(st.sampled_from(["python", "run_code", "execute_code"]), st.integers(3, 12))
+def test_new_calls_of_a_code_tool_are_progress(tool, rounds):
+    reflex = Reflex()
+    for number in range(rounds):
+        ran = reflex.observe(tool, {"code": f"print({number} + 1)"}, str(number + 1))
+        looked = reflex.observe("shell", {"command": "ls"}, "a.py")
+        assert ran.level is looked.level is Level.OK

@@ -21,7 +21,7 @@ from .._base.redaction import (
     looks_random,
     redact,
 )
-from .._base.text import digest
+from .._base.text import digest, lazy
 from ..calls.errors import FILE, without_variable_parts
 from ..calls.shell import (
     ShellCommand,
@@ -49,18 +49,18 @@ from .mining import (
 )
 from .steps import Step
 
-_ABOUT_SIGNING_IN = re.compile(
+_ABOUT_SIGNING_IN = lazy(
     r"(?i)\b(?:pass(?:word|phrase|code)\b|authenticat(?:e|ion) |unauthori[sz]ed|access denied|401\b"
     r"|(?:invalid|bad|missing|no|locate) (?:credentials|(?:api|access).?key)|not logged in|noauth"
     r"|(?:log[io]n|auth) (?:has )?(?:failed|required)|please log ?in|wrongpass|decrypt)"
 )
-_NAMES_A_SECRET = re.compile(
+_NAMES_A_SECRET = lazy(
     r"(?i)(?:pass(?:w(?:or)?d|code)?|\bpin|pwd?|secret|token|auth|cred(?:ential)?s?)$"
 )
-_ABOUT_A_PASSWORD = re.compile(r"(?i)pass(?:w(?:or)?d|phrase)|pgpass|netrc|securestring")
-_USER = re.compile(r" (?:-[uU] ?|--(?:user|username|login)[ =])(?![\d-])")
+_ABOUT_A_PASSWORD = lazy(r"(?i)pass(?:w(?:or)?d|phrase)|pgpass|netrc|securestring")
+_USER = lazy(r" (?:-[uU] ?|--(?:user|username|login)[ =])(?![\d-])")
 _PASSWORD_FLAGS = frozenset({"-p", "-P", "-w", "-W", "-a", "-k"})
-_NO_SECRET = re.compile(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*")
+_NO_SECRET = lazy(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*")
 
 
 def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
@@ -185,11 +185,11 @@ T = TypeVar("T")
 
 MAX_LINES = 1000
 """When a log of sightings has this many, a new one begins. The two latest are kept."""
-_LOG = re.compile(rf"{paths.SIGHTINGS}/(\d{{8}})\.jsonl")
+_LOG = lazy(rf"{paths.SIGHTINGS}/(\d{{8}})\.jsonl")
 
 
 @attrs.frozen
-class Proposed:
+class QueuedProposal:
     """A record that a proposal from a recorded run was queued, so that it is not queued again."""
 
     proposal: str
@@ -197,7 +197,7 @@ class Proposed:
 
 
 @attrs.frozen
-class Memory:
+class SightingLogs:
     store: Store
 
     def sightings(self) -> list[Sighting]:
@@ -206,10 +206,10 @@ class Memory:
     def learned(self) -> list[Learned]:
         return self._read(paths.LEARNED, Learned)
 
-    def proposed(self) -> list[Proposed]:
-        return self._read(paths.LEARNED, Proposed)
+    def proposed(self) -> list[QueuedProposal]:
+        return self._read(paths.LEARNED, QueuedProposal)
 
-    def mark(self, mark: Learned | Proposed) -> None:
+    def mark(self, mark: Learned | QueuedProposal) -> None:
         self.store.append(paths.LEARNED, _log_line(mark))
 
     def add(self, sightings: Sequence[Sighting]) -> None:
@@ -274,11 +274,11 @@ def learn_from_task(writer: Writer, sightings: Sequence[Sighting], agent: str, w
         return isinstance(writer.write(lambda: candidate, wave, ""), Written)
 
     if sightings:
-        learn(Memory(writer.store), sightings, queue)
+        learn(SightingLogs(writer.store), sightings, queue)
 
 
 def learn(
-    memory: Memory,
+    memory: SightingLogs,
     sightings: Sequence[Sighting],
     queue: Callable[[Confirmed], bool],
     *,
@@ -309,7 +309,7 @@ def learn(
 
 
 def _queue_confirmed(
-    memory: Memory,
+    memory: SightingLogs,
     sightings: Iterable[Sighting],
     queue: Callable[[Confirmed], bool],
     *,

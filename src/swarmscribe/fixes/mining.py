@@ -8,7 +8,7 @@ from typing import NamedTuple
 import attrs
 
 from .._base.redaction import redact, visible_after_redaction
-from .._base.text import one_line
+from .._base.text import lazy, one_line
 from ..calls.call import UNKNOWN_FILE
 from ..calls.errors import FILE, missing_program, shows_success, signature, without_variable_parts
 from ..calls.programs import Does
@@ -129,9 +129,9 @@ def _size(fix: Fix) -> tuple[int, int]:
 
 # What an agent did between a failure and its next attempt.
 
-_PROSE = re.compile(r"(?i)\.(?:md|rst|adoc|log|patch|diff)$|(?:^|/)(?:CHANGE|NEWS|README)[^/]*$")
-_TEMPLATE = re.compile(r"(?i)example|sample|template|default|\.dist\b|\.in$")
-_MARKER = re.compile(r"(?:__init__|conftest)\.py$")
+_PROSE = lazy(r"(?i)\.(?:md|rst|adoc|log|patch|diff)$|(?:^|/)(?:CHANGE|NEWS|README)[^/]*$")
+_TEMPLATE = lazy(r"(?i)example|sample|template|default|\.dist\b|\.in$")
+_MARKER = lazy(r"(?:__init__|conftest)\.py$")
 _SETS_UP = ("cd", "pushd", "unset", "source", ".")
 _GIT_SETUP = frozenset(
     """submodule lfs config fetch pull sparse-checkout remote update-index worktree
@@ -204,7 +204,7 @@ _MAX_FAILURES = 100
 _MAX_ERRORS = 3
 
 
-class _Failure(NamedTuple):
+class _FailedJob(NamedTuple):
     error: str
     job: ShellCommand
     before: frozenset[str]
@@ -225,7 +225,7 @@ def find_fixes(steps: Sequence[Step], top: str = "") -> list[Fix]:
     # A word is known to be a secret by the flag before it, so each command is redacted whole.
     steps = [step._replace(command=redact(step.command)) for step in steps]
     if len(top) > 1:
-        in_top = re.compile(rf"(?<![\w/.-]){re.escape(top)}(?![\w.-])")
+        in_top = lazy(rf"(?<![\w/.-]){re.escape(top)}(?![\w.-])")
         steps = [step._replace(command=in_top.sub(".", step.command)) for step in steps]
     own = {plain(file.removeprefix(f"{top}/")) for step in steps for file in step.edits}
     own = set(filter(is_source, own))
@@ -249,7 +249,7 @@ def find_fixes(steps: Sequence[Step], top: str = "") -> list[Fix]:
     return list(fixes.values())
 
 
-def _failure(step: Step, error: str, own: set[str]) -> _Failure | None:
+def _failure(step: Step, error: str, own: set[str]) -> _FailedJob | None:
     parts = commands_in(step.command)
     jobs = {n: p.plainly() for n, p in enumerate(parts) if p.does_work and p.joiner != "||"}
     if not jobs:
@@ -259,10 +259,10 @@ def _failure(step: Step, error: str, own: set[str]) -> _Failure | None:
     if parts[place].input is not None:
         return None  # Two scripts that are fed to one program cannot be told apart.
     before = frozenset(line for end in range(place) for line in as_setup(parts[: end + 1], own))
-    return _Failure(error, jobs[place], before)
+    return _FailedJob(error, jobs[place], before)
 
 
-def _attempts(failure: _Failure, steps: Sequence[Step], own: set[str]) -> Iterator[_Attempt]:
+def _attempts(failure: _FailedJob, steps: Sequence[Step], own: set[str]) -> Iterator[_Attempt]:
     """The runs of the job since the error was last seen, up to the first one that passes."""
     setup: dict[str, None] = {}
     useless: set[str] = set()
@@ -338,7 +338,7 @@ def _way_past(attempts: Iterable[_Attempt]) -> _Attempt | None:
     return None
 
 
-def _described(failure: _Failure, attempt: _Attempt, own: set[str]) -> Fix | None:
+def _described(failure: _FailedJob, attempt: _Attempt, own: set[str]) -> Fix | None:
     """The fix without credentials, and without the names that belong to this task alone."""
     job, how = attempt.job, attempt.how
     exported = [_plainly(line) for line in attempt.setup if line.startswith("export ")]

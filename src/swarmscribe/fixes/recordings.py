@@ -22,7 +22,7 @@ from ..scribe.shield import Shield, Tally
 from ..store.interface import Store
 from ..traces import MAX_TRACE_BYTES, read_trace
 from ..traces.records import RecordedRun
-from .learning import Memory, Proposed, learn, recipe, sighted
+from .learning import QueuedProposal, SightingLogs, learn, recipe, sighted
 from .mining import Confirmed, Sighting
 from .steps import Step, keep_step
 
@@ -47,15 +47,15 @@ class Study:
     _changes: list[Change] = attrs.field(factory=list, init=False)
 
     def run(self, source: Path) -> Report:
-        memory, sightings = Memory(self.store), list[Sighting]()
-        proposals: dict[Proposed, Proposal] = {}
+        memory, sightings = SightingLogs(self.store), list[Sighting]()
+        proposals: dict[QueuedProposal, Proposal] = {}
         for file, run in self._runs(source):
             calls = [(call.agent, read_call(*call[2:])) for call in run.calls]
             sightings += sighted(*_identity(file, run), _steps(calls), self.top.as_posix())
             said = () if run.passed is False else run.said
             found = [p for text in said for p in part(text).proposals if not _is_echo(p, calls)]
             for proposal in found[:MAX_PROPOSALS]:
-                proposals[Proposed(digest(run.id, run.task, repr(proposal)))] = proposal
+                proposals[QueuedProposal(digest(run.id, run.task, repr(proposal)))] = proposal
         if sightings:
             waiting = learn(
                 memory, sightings, self._queue_fix, dry_run=self.dry_run, patience=PATIENCE
@@ -102,7 +102,9 @@ class Study:
                 yield file, run
             tell(done := done + size, total)
 
-    def _queue_proposals(self, memory: Memory, proposals: dict[Proposed, Proposal]) -> None:
+    def _queue_proposals(
+        self, memory: SightingLogs, proposals: dict[QueuedProposal, Proposal]
+    ) -> None:
         with nullcontext() if self.dry_run else memory.store.learning(patience=PATIENCE):
             had = set(memory.proposed())
             for mark, proposal in proposals.items():

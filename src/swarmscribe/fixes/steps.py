@@ -142,8 +142,8 @@ def ran_nothing(output: str) -> bool:
 
 # Whether two commands do the same job, and how the second differs.
 
-_ASKS_FOR_MORE = re.compile(r"(?i)requir|missing|specify|usage|no (?:input|target|go files)")
-_IS_UNKNOWN = re.compile(
+_ASKS_FOR_MORE = lazy(r"(?i)requir|missing|specify|usage|no (?:input|target|go files)")
+_IS_UNKNOWN = lazy(
     r"(?i)unknown|unrecogni|invalid|missing|no (?:such|rule|module)|(?:not|n't) "
     r"(?:an? |be |find|found|open|exist|match|support)|renamed|moved|deprecated"
 )

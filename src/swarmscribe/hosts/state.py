@@ -1,8 +1,4 @@
-"""What is remembered of a conversation or a task between processes, in private files.
-
-A process works on a task without any lock, so another may have saved the task meanwhile. An export
-holds only lists of things that happened, counters and flags, so both sets of changes can be kept.
-"""
+"""What is remembered of a conversation or a task between processes, in private files."""
 
 import hashlib
 import json
@@ -22,6 +18,13 @@ EXPIRY = 24 * 3600
 """The seconds after a conversation's last event at which its state is forgotten."""
 
 _PATIENCE = 2.0
+
+MAX_AGENTS = 50
+MAX_DIGESTS = 500
+MAX_SERVED = 50
+MAX_TASK_CHARACTERS = 4_000_000
+"""A task whose export is longer is ended, and the next event starts another."""
+_ABSENT = object()
 
 
 @contextmanager
@@ -61,6 +64,7 @@ def _parsed(data: bytes) -> dict[str, Any]:
 
 
 def digest(*texts: str) -> str:
+    """It names the files, so a change to it would lose the tasks that are open at an upgrade."""
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:24]
 
 
@@ -90,11 +94,13 @@ def _folder() -> str:
 
 # Merging what two processes did to one task at the same time.
 
-_ABSENT = object()
-
 
 def merged(base: str, ours: str, theirs: str) -> str:
-    """Three-way merge of a task's exports. `theirs` was saved first, and wins where both differ."""
+    """Three-way merge of a task's exports. `theirs` was saved first, and wins where both differ.
+
+    A process works on a task without any lock, so another may have saved the task meanwhile. An
+    export holds only lists of what happened, counters and flags, so both sets of changes are kept.
+    """
     return str(_merged(base, ours, theirs))
 
 
@@ -140,12 +146,6 @@ def _without(items: list[str], others: list[str]) -> list[str]:
 
 
 # What the hook remembers of one conversation from one event to the next. All of it is bounded.
-
-MAX_AGENTS = 50
-MAX_DIGESTS = 500
-MAX_SERVED = 50
-MAX_TASK_CHARACTERS = 4_000_000
-"""A task whose export is longer is ended, and the next event starts another."""
 
 
 class ConversationState:

@@ -41,7 +41,7 @@ class Offer(NamedTuple):
     """Empty unless the body is to be quoted in the text."""
 
 
-class Reading(NamedTuple):
+class SkillText(NamedTuple):
     text: str
     entry: Entry
     references: list[str]
@@ -236,7 +236,7 @@ class Catalog:
 
         _retried(complete)
 
-    def read(self, name: str, reference: str | None = None) -> Reading:
+    def read(self, name: str, reference: str | None = None) -> SkillText:
         source = LIBRARY if shelves.shelf_of(self._store, name) else ""
         if source:
             shelved = shelves.find(self._store, name, (paths.CANON,))
@@ -258,14 +258,14 @@ class Catalog:
         # Only a name from the listing is ever opened, so no reference leads out of its skill.
         wanted = str(reference or paths.SKILL_FILE).replace("\\", "/").removeprefix("./")
         if wanted == paths.SKILL_FILE:
-            return Reading(entry.body, entry, references, source)
+            return SkillText(entry.body, entry, references, source)
         path = next((p for p in (wanted, f"references/{wanted}") if p in references), None)
         if path is None:
             others = ", ".join(references[:20]) or "none"
             raise NoReferenceError(f"{name} has no file {wanted!r:.120}; its files are: {others}")
         if "\0" in (text := decode(load(path))):
             raise FormatError(f"{path} is not a text file")
-        return Reading(normalise(text), entry, references, source)
+        return SkillText(normalise(text), entry, references, source)
 
     def with_body(self, card: Card) -> list[Offer]:
         """A list of the card's offer with its body, or an empty list if that cannot be read."""

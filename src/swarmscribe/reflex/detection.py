@@ -353,10 +353,9 @@ def _earlier(calls: Sequence[Call]) -> Iterator[Call]:
     return islice(reversed(calls), 1, None)
 
 
-def _keys(call: Call) -> tuple[object, ...]:
+def _keys(call: Call) -> set[object]:
     """The keys under which a call is counted, so that most calls need no scan of earlier ones."""
-    keys = call.action, (call.action, call.result)
-    return (*keys, (call.check, call.result)) if call.check else keys
+    return {call.action, (call.action, call.result), (call.check or call.action, call.result)}
 
 
 # Reading one tool call.

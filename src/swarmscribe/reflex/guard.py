@@ -37,96 +37,15 @@ from .detection import (
 )
 from .signals import Level, Loop, Signal, Trigger
 
+# What a recovery needs is imported when a cycle starts, since a hook's process only observes.
 if TYPE_CHECKING:
     from .records import Action, Attempt, Cycle, Diagnosis
-    from .recovery import EarlierCycles, Steps
+    from .recovery import Steps
 
 STATE_FORMAT = 2
 
 _MAX_KEPT = 256
 
-
-class Attempts:
-    def __init__(self, settings: ReflexSettings) -> None:
-        self.recent = Recent(settings.window)
-        self.cycles, self.cap = 0, settings.max_cycles
-        self._recoveries: dict[str, int] = {}
-        """By the digest of each action that was tried, 1 if it failed and 0 otherwise."""
-        self._patterns: dict[str, int] = {}
-
-    def begin(self) -> EarlierCycles:
-        from .recovery import EarlierCycles
-
-        self.cycles += 1
-        failed = frozenset(key for key, has in self._recoveries.items() if has)
-        return EarlierCycles(self.cycles, self.cap, failed, frozenset(self._recoveries))
-
-    def end(self, cycle: Cycle) -> int:
-        """Record a finished cycle, and return how often its set of labels has now been seen."""
-        from .records import Outcome
-
-        if cycle.attempt is not None and (action := cycle.decision.action):
-            failed = cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED)
-            _keep(self._recoveries, recovery_digest(action.tool, action.args), int(failed))
-        if cycle.outcome is Outcome.RESOLVED:
-            self.recent = Recent(self.recent.calls.maxlen or 0)
-        pattern = " ".join(sorted(cycle.decision.diagnosis.labels))
-        _keep(self._patterns, pattern, self._patterns.get(pattern, 0) + 1)
-        return self._patterns[pattern]
-
-    def dumps(self) -> str:
-        state = {
-            "format": STATE_FORMAT,
-            "calls": list(self.recent.calls),
-            "cycles": self.cycles,
-            "cap": self.cap,
-            "recoveries": self._recoveries,
-            "patterns": self._patterns,
-        }
-        return json.dumps(state, separators=(",", ":"))
-
-    @classmethod
-    def loads(cls, text: str, settings: ReflexSettings) -> Attempts:
-        attempts = cls(settings)
-        try:
-            state = json.loads(text)
-            if state["format"] > STATE_FORMAT:
-                raise NewerFormatError("a later release exported this state: upgrade swarmscribe")
-            if state["format"] < STATE_FORMAT:
-                raise ValueError("its format is no longer read, so start a new Reflex")
-            for row in state["calls"]:
-                attempts.recent.add(_call(row))
-            attempts.cycles, attempts.cap = int(state["cycles"]), int(state["cap"])
-            for name, counts in (
-                ("recoveries", attempts._recoveries),
-                ("patterns", attempts._patterns),
-            ):
-                for key, count in dict(state[name]).items():
-                    _keep(counts, key, int(count))
-        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-            raise FormatError(f"this is not what Reflex.export gives: {error!r:.100}") from None
-        return attempts
-
-
-def _call(row: list[Any]) -> Call:
-    action, group, result, failed, polling, useful, repeats, error, main_error, check, changed = row
-    edits, reverts, replacement, inverse = changed
-    edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
-    change = Change(edits, reverts, str(replacement), str(inverse))
-    flags = bool(failed), bool(polling), bool(useful)
-    digests = str(error), str(main_error), str(check)
-    return Call(str(action), str(group), str(result), *flags, int(repeats), *digests, change)
-
-
-def _keep(counts: dict[str, int], key: str, count: int) -> None:
-    counts[key] = count
-    if len(counts) > _MAX_KEPT:
-        del counts[next(iter(counts))]
-
-
-# The public `Reflex` class, which ties detection and the recovery cycle together.
-
-# What a recovery needs is imported where it is used, since a hook's process only observes.
 
 Verified: TypeAlias = bool | str | None
 
@@ -413,7 +332,7 @@ class Reflex:
     def _begin(self, signal: Signal, approved: Action | None, *functions: Any) -> Steps:
         """Check the arguments and start a cycle. `functions` are `diagnose`, `act` and `verify`."""
         from .records import Action
-        from .recovery import Host, steps
+        from .recovery import EarlierCycles, Host, steps
 
         diagnose, act, verify = functions
         host = Host(diagnose, act, verify, self._skill_tools())
@@ -422,7 +341,8 @@ class Reflex:
         if not isinstance(approved, Action | None):
             raise TypeError(f"approved must be an Action, not {type(approved).__name__}")
         with _lock:
-            return steps(signal, host, self._settings, self._attempts.begin(), approved)
+            earlier = EarlierCycles(*self._attempts.begin())
+        return steps(signal, host, self._settings, earlier, approved)
 
     def _end(self, cycle: Cycle) -> Cycle:
         from . import recovery
@@ -495,6 +415,85 @@ class TaskReflex(Reflex):
 def signal_for(reflex: Reflex, call: ToolCall) -> Signal:
     """`Reflex.observe`, for a call that has been read already."""
     return reflex._observe(call)  # noqa: SLF001
+
+
+class Attempts:
+    """What a reflex remembers of one conversation: digests and counts, within fixed bounds."""
+
+    def __init__(self, settings: ReflexSettings) -> None:
+        self.recent = Recent(settings.window)
+        self.cycles, self.cap = 0, settings.max_cycles
+        self._recoveries: dict[str, int] = {}
+        """By the digest of each action that was tried, 1 if it failed and 0 otherwise."""
+        self._patterns: dict[str, int] = {}
+
+    def begin(self) -> tuple[int, int, frozenset[str], frozenset[str]]:
+        """Count a new cycle, and return the fields of `EarlierCycles`."""
+        self.cycles += 1
+        failed = frozenset(key for key, has in self._recoveries.items() if has)
+        return self.cycles, self.cap, failed, frozenset(self._recoveries)
+
+    def end(self, cycle: Cycle) -> int:
+        """Record a finished cycle, and return how often its set of labels has now been seen."""
+        from .records import Outcome
+
+        if cycle.attempt is not None and (action := cycle.decision.action):
+            failed = cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED)
+            _keep(self._recoveries, recovery_digest(action.tool, action.args), int(failed))
+        if cycle.outcome is Outcome.RESOLVED:
+            self.recent = Recent(self.recent.calls.maxlen or 0)
+        pattern = " ".join(sorted(cycle.decision.diagnosis.labels))
+        _keep(self._patterns, pattern, self._patterns.get(pattern, 0) + 1)
+        return self._patterns[pattern]
+
+    def dumps(self) -> str:
+        state = {
+            "format": STATE_FORMAT,
+            "calls": list(self.recent.calls),
+            "cycles": self.cycles,
+            "cap": self.cap,
+            "recoveries": self._recoveries,
+            "patterns": self._patterns,
+        }
+        return json.dumps(state, separators=(",", ":"))
+
+    @classmethod
+    def loads(cls, text: str, settings: ReflexSettings) -> Attempts:
+        attempts = cls(settings)
+        try:
+            state = json.loads(text)
+            if state["format"] > STATE_FORMAT:
+                raise NewerFormatError("a later release exported this state: upgrade swarmscribe")
+            if state["format"] < STATE_FORMAT:
+                raise ValueError("its format is no longer read, so start a new Reflex")
+            for row in state["calls"]:
+                attempts.recent.add(_call(row))
+            attempts.cycles, attempts.cap = int(state["cycles"]), int(state["cap"])
+            for name, counts in (
+                ("recoveries", attempts._recoveries),
+                ("patterns", attempts._patterns),
+            ):
+                for key, count in dict(state[name]).items():
+                    _keep(counts, key, int(count))
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
+            raise FormatError(f"this is not what Reflex.export gives: {error!r:.100}") from None
+        return attempts
+
+
+def _call(row: list[Any]) -> Call:
+    action, group, result, failed, polling, useful, repeats, error, main_error, check, changed = row
+    edits, reverts, replacement, inverse = changed
+    edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
+    change = Change(edits, reverts, str(replacement), str(inverse))
+    flags = bool(failed), bool(polling), bool(useful)
+    digests = str(error), str(main_error), str(check)
+    return Call(str(action), str(group), str(result), *flags, int(repeats), *digests, change)
+
+
+def _keep(counts: dict[str, int], key: str, count: int) -> None:
+    counts[key] = count
+    if len(counts) > _MAX_KEPT:
+        del counts[next(iter(counts))]
 
 
 _DEFAULT = Reflex()

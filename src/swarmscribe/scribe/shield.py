@@ -22,6 +22,10 @@ Hook: TypeAlias = Callable[[Event], object]
 
 _thread = threading.local()
 
+T = TypeVar("T")
+QUEUED = "queued"
+"""The line for a candidate that was written. The others are values of `Reason`."""
+
 
 @attrs.frozen
 class Hooks:
@@ -41,10 +45,6 @@ class Hooks:
                     absorb(error, f"tell a hook of the event {event.name!r}")
                 finally:
                     running.pop()
-
-
-QUEUED = "queued"
-"""The line for a candidate that was written. The others are values of `Reason`."""
 
 
 class Tally:
@@ -78,11 +78,6 @@ class Tally:
 def _log(run_id: str, wave: int) -> str:
     run = hashlib.sha256(run_id.encode(errors="replace")).hexdigest()[:24]
     return f"{WAVES}/{run}-{wave}.log"
-
-
-# Keeping failures from agents, by limiting waits and by absorbing and counting errors.
-
-T = TypeVar("T")
 
 
 @attrs.frozen

@@ -24,7 +24,6 @@ from ..exchange.importing import Import
 from ..exchange.sharing import Gatekeeper, sync
 from ..fixes.recordings import Study
 from ..library import ledger, lifecycle, shelves
-from ..library.lifecycle import prune
 from ..recall import briefing
 from ..recall.briefing import Briefing, Hit
 from ..recall.cards import Card
@@ -598,7 +597,7 @@ class Library:
         before = time.time() - older_than.total_seconds()
         full = not (dry_run or self._store.has_room())
         with ledger.editing(self._store, person(), dry_run=dry_run, on_full_disk=full) as editor:
-            return prune(editor, before, with_quarantined=quarantined, disk_is_full=full)
+            return lifecycle.prune(editor, before, with_quarantined=quarantined, disk_is_full=full)
 
     def _change(self, step: Callable[..., Change], name: str, why: str, *more: str) -> Change:
         why = _reason(why)

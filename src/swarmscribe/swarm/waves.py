@@ -30,6 +30,9 @@ _MAX_OBJECTIVE = 300
 _MAX_FILES = 100_000
 _ALWAYS_COUNTED = ("promoted", "corroborated", "rejected")
 
+QUICK_SECONDS = 5.0
+"""The time limit for curation, or for waiting on a suspended curator, while an agent waits."""
+
 
 @attrs.frozen(kw_only=True)
 class WaveReport:
@@ -75,54 +78,6 @@ class WaveReport:
         return "\n".join(lines)
 
 
-def change_line(change: Change) -> str:
-    """Encode a change for the wave's log, so that the report includes curation during the wave."""
-    return json.dumps(attrs.asdict(change), default=str)
-
-
-def earlier_changes(lines: Iterable[str]) -> tuple[Change, ...]:
-    changes = []
-    for line in lines:
-        # The log also has one-word lines for the counts, and may have half-written ones.
-        with suppress(ValueError, LookupError, TypeError):
-            changes.append(as_change(json_object(line, "the line")))
-    return tuple(changes)
-
-
-def outcome(passed: bool | None) -> str:
-    return "unverified" if passed is None else "passed" if passed else "failed"
-
-
-def summary(objective: object, files_changed: Iterable[object] | None, passed: bool | None) -> str:
-    """Describe a wave in one line. Each part is cut separately, so that all three always appear."""
-    if isinstance(files_changed, str | bytes | os.PathLike):
-        files_changed = [files_changed]
-    files = [] if files_changed is None else list(islice(files_changed, _MAX_FILES))
-    head = f"Objective: {shorten(_clean(objective or ''), _MAX_OBJECTIVE) or 'none given'}"
-    head += f" | Files changed ({len(files)}): "
-    tail = f" | Verifier: {outcome(passed)}"
-    room = MAX_SUMMARY - len(head) - len(tail) - len(f", and {len(files)} more")
-    names: list[str] = []
-    for file in files:
-        name = shorten(_clean(os.fsdecode(file) if isinstance(file, bytes) else file), 200)
-        if (room := room - len(name) - len(", ")) < 0:
-            names.append(f"and {len(files) - len(names)} more")
-            break
-        names.append(name)
-    return head + (", ".join(names) or "none") + tail
-
-
-def _clean(value: object) -> str:
-    # Redacted here, before the cut, so that the scribe's own pass cannot lengthen the line.
-    return one_line(redact(normalise(str(value))))
-
-
-# The work between tasks: making room in the queue, and ending a wave.
-
-QUICK_SECONDS = 5.0
-"""The time limit for curation, or for waiting on a suspended curator, while an agent waits."""
-
-
 @attrs.frozen
 class Waves:
     settings: Settings
@@ -141,7 +96,7 @@ class Waves:
             return isinstance(error, UnavailableError)
         for change in report.changes:
             if change.id:
-                self.shield.count(change_line(change), wave)
+                self.shield.count(_change_line(change), wave)
         is_stuck = report.counts.keys() == {ChangeAction.SKIPPED}
         return not is_stuck or self.curating.catalog.is_building
 
@@ -152,9 +107,8 @@ class Waves:
         if (has_queue or self.settings.trials) and not catches_up(store, location, until):
             return Report(())
         decided = self._judge(0) if self.settings.trials else ()
-        return Report(
-            decided + (self._curate(0, until - time.monotonic()).changes if has_queue else ())
-        )
+        curated = self._curate(0, until - time.monotonic()).changes if has_queue else ()
+        return Report(decided + curated)
 
     def end(
         self,
@@ -175,7 +129,7 @@ class Waves:
             provenance=True,
             proposed_by="scribe",
             wave=number,
-            trigger=f"wave-{number} {outcome(verdict)}",
+            trigger=f"wave-{number} {_outcome(verdict)}",
             body=attempt(
                 "summarise a wave",
                 number,
@@ -232,7 +186,7 @@ class Waves:
             lines = tally.unlogged(run_id, wave)
         else:
             lines += tally.unlogged(run_id, wave)
-        if (earlier := earlier_changes(lines)) or skills:
+        if (earlier := _earlier_changes(lines)) or skills:
             skills = Report(earlier + (skills.changes if skills else ()))
         report = WaveReport(
             wave=wave,
@@ -252,3 +206,45 @@ class Waves:
                 self.settings.capacity,
             )
         return report
+
+
+def _change_line(change: Change) -> str:
+    """Encode a change for the wave's log, so that the report includes curation during the wave."""
+    return json.dumps(attrs.asdict(change), default=str)
+
+
+def _earlier_changes(lines: Iterable[str]) -> tuple[Change, ...]:
+    changes = []
+    for line in lines:
+        # The log also has one-word lines for the counts, and may have half-written ones.
+        with suppress(ValueError, LookupError, TypeError):
+            changes.append(as_change(json_object(line, "the line")))
+    return tuple(changes)
+
+
+def _outcome(passed: bool | None) -> str:
+    return "unverified" if passed is None else "passed" if passed else "failed"
+
+
+def summary(objective: object, files_changed: Iterable[object] | None, passed: bool | None) -> str:
+    """Describe a wave in one line. Each part is cut separately, so that all three always appear."""
+    if isinstance(files_changed, str | bytes | os.PathLike):
+        files_changed = [files_changed]
+    files = [] if files_changed is None else list(islice(files_changed, _MAX_FILES))
+    head = f"Objective: {shorten(_clean(objective or ''), _MAX_OBJECTIVE) or 'none given'}"
+    head += f" | Files changed ({len(files)}): "
+    tail = f" | Verifier: {_outcome(passed)}"
+    room = MAX_SUMMARY - len(head) - len(tail) - len(f", and {len(files)} more")
+    names: list[str] = []
+    for file in files:
+        name = shorten(_clean(os.fsdecode(file) if isinstance(file, bytes) else file), 200)
+        if (room := room - len(name) - len(", ")) < 0:
+            names.append(f"and {len(files) - len(names)} more")
+            break
+        names.append(name)
+    return head + (", ".join(names) or "none") + tail
+
+
+def _clean(value: object) -> str:
+    # Redacted here, before the cut, so that the scribe's own pass cannot lengthen the line.
+    return one_line(redact(normalise(str(value))))

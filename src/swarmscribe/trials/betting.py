@@ -23,6 +23,10 @@ MAX_IMBALANCE = 1.96
 
 _MAX_WEALTH = 1e12  # Wealth is capped far above every goal, so that no float overflows.
 
+MAX_CALLS = 10
+"""An error that takes more calls, or that the agent never gets past, counts as this many."""
+RECOVERY_STAKES = (0.3, 0.5, 0.7, 0.9)
+
 
 class Verdict(StrEnum):
     HELPS = "helps"
@@ -125,11 +129,6 @@ def _settled(
             for held, stake in zip(holdings, stakes, strict=True)
         ]
     )
-
-
-MAX_CALLS = 10
-"""An error that takes more calls, or that the agent never gets past, counts as this many."""
-RECOVERY_STAKES = (0.3, 0.5, 0.7, 0.9)
 
 
 def play_recovery(bets: Bets, offered: bool, probability: float, calls: int) -> Bets:

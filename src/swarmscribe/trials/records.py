@@ -17,6 +17,15 @@ from .._base.text import digest, encodable
 from ..entries.entry import Status
 from ..store.interface import Store
 
+LOG = "evidence.jsonl"
+RECORD_FORMAT = 1
+FAIR = 0.5
+MOSTLY = 0.9
+HOLDOUT = "holdout"
+"""The key of the coin that keeps the whole library from a task."""
+_MAX_ID = 200
+_BOUNDED = [ge(-1e12), le(1e12)]
+
 
 class Stage(StrEnum):
     RUNNING = "running"
@@ -80,11 +89,6 @@ def told(task: TaskOutcome, news: TaskOutcome, at: float) -> TaskOutcome:
 
 # Which entries a task is offered.
 
-FAIR = 0.5
-MOSTLY = 0.9
-HOLDOUT = "holdout"
-"""The key of the coin that keeps the whole library from a task."""
-
 
 class Assignment(NamedTuple):
     """The record of whether one task was offered one entry."""
@@ -134,12 +138,6 @@ def toss(coin: str, chances: Mapping[str, float]) -> Toss:
 
 
 # The evidence log: one JSON object a line, only ever added to. It holds no task's text.
-
-LOG = "evidence.jsonl"
-RECORD_FORMAT = 1
-
-_MAX_ID = 200
-_BOUNDED = [ge(-1e12), le(1e12)]
 
 
 def _has_probabilities(_: object, field: object, entries: list[Assignment]) -> None:

@@ -61,6 +61,8 @@ SCHEMA = (
     "CREATE TABLE proposals (candidate TEXT, token TEXT)",
     "CREATE TABLE coins (toss INTEGER PRIMARY KEY, coin TEXT, key TEXT, UNIQUE (coin, key))",
     "CREATE TABLE entries (key TEXT PRIMARY KEY, is_due INTEGER, evidence TEXT) WITHOUT ROWID",
+    "CREATE TABLE place (start INTEGER, lines INTEGER, digest TEXT, cursor INTEGER)",
+    "INSERT INTO place VALUES (0, 0, '', 0)",
 )
 _HARMFUL = (Verdict.HARMS, Verdict.ROTTED)
 _TASK = "SELECT number, entries, stage, deadline, cost FROM tasks WHERE "
@@ -71,6 +73,18 @@ _MEASURES = {
 }
 
 TaskRow = tuple[int, str, str, float | None, float | None]
+
+T = TypeVar("T")
+VERSION = 6
+"""Raise it with any change to the tables or to the bets, and old caches are rebuilt."""
+PATIENCE = 10.0
+_BATCH = 2000
+_ANCHOR = 20
+
+
+# No connection may be open across a fork, and threads gain nothing by queueing inside SQLite.
+_lock = threading.Lock()
+hold_across_forks(_lock)
 
 
 class Replay:
@@ -349,27 +363,6 @@ def _loaded(text: str) -> Trial:
     )
 
 
-# Querying the evidence, through a SQLite file that is only ever a cache of the log.
-
-T = TypeVar("T")
-
-VERSION = 6
-"""Raise it with any change to the tables or to the bets, and old caches are rebuilt."""
-PATIENCE = 10.0
-
-_BATCH = 2000
-_ANCHOR = 20
-_TABLES = (
-    *SCHEMA,
-    "CREATE TABLE place (start INTEGER, lines INTEGER, digest TEXT, cursor INTEGER)",
-    "INSERT INTO place VALUES (0, 0, '', 0)",
-)
-
-# No connection may be open across a fork, and threads gain nothing by queueing inside SQLite.
-_lock = threading.Lock()
-hold_across_forks(_lock)
-
-
 def look(
     store: Store, location: Location, question: Callable[[Replay], T], until: float = math.inf
 ) -> T:
@@ -379,7 +372,7 @@ def look(
     with waiting.turn(_lock):
         patience = max(0.0, min(PATIENCE, waiting.left()))
         cache = Cache(
-            file, Schema(VERSION, _TABLES), patience=patience, before_fallback=_raise_if_busy
+            file, Schema(VERSION, SCHEMA), patience=patience, before_fallback=_raise_if_busy
         )
         return cache.use(lambda connection: question(_caught_up(store, connection, until)))
 

@@ -33,4 +33,4 @@ def test_old_sightings_leave_the_server(url, tmp_path, monkeypatch):
     run = Run(url, repo=tmp_path, learn=True)
     for number in range(12):
         play(run, fixing("cart", f"MODE=m{number} pytest {{test}}"))
-    assert len(learning.Memory(run._store).sightings()) == 6
+    assert len(learning.SightingLogs(run._store).sightings()) == 6
