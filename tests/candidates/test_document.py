@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 import ruamel.yaml
 import yaml
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Heuristic, ToolRecipe, dumps, loads
 from swarmscribe._base import frontmatter
@@ -115,9 +115,11 @@ def test_prose_that_yaml_rejects_is_read_as_text(prose):
     assert loads(CLEAN.replace('"no"', prose)).trigger == prose
 
 
-def test_an_unquoted_version_keeps_its_digits():
-    recipe = with_lines("tested_with: 3.10").replace('"skill"', "Tool_Recipe")
-    assert loads(recipe).tested_with == "3.10"
+@given(st.from_regex(r"[0-9]{1,3}([.e][0-9]{1,2}){0,2}", fullmatch=True))
+@example("3.10")
+def test_an_unquoted_version_keeps_its_digits(version):
+    recipe = with_lines(f"tested_with: {version}").replace('"skill"', "Tool_Recipe")
+    assert loads(recipe).tested_with == version
 
 
 @pytest.mark.parametrize("kind", ["skill", "post-mortem-v9"])
@@ -148,6 +150,8 @@ def test_unknown_kinds_and_keys_are_kept_whole(kind):
         ("---\n%YAML 1.7\n--- [a]\n---\n", "not valid YAML"),
         (with_lines("wave: 3"), "'wave' more than once"),
         (with_lines("x: " + "[" * 50_000), "32 levels"),
+        (with_lines(f"a: &a !t {'[' * 20}{']' * 20}\nb: {'[' * 20}*a{']' * 20}"), "32 levels"),
+        (with_lines(f"a: &a {{k: {'y' * 600_000}}}\nb: *a"), "size limit"),
         (with_lines("x: " + "y" * 2_000_000), "size limit"),
         (
             with_lines(

@@ -8,10 +8,16 @@ from swarmscribe import Candidate, Heuristic, Skill, ToolRecipe, dumps, loads
 
 from ..support import skill
 
+_AS_STORED = {"\r\n": "\n", "\r": "\n", "\ud83d\ude00": "😀"}
+_AS_STORED |= dict.fromkeys(["\ud800", "\udc80"], "\ufffd")
 
-def test_line_ends_and_lone_surrogates_are_normalised():
-    assert skill(body="a\r\nb\rc\ud800 \ud83d\ude00\n").body == "a\nb\nc\ufffd 😀\n"
-    assert ToolRecipe(proposed_by="", trigger="", body="", language="\udc80").language == "\ufffd"
+
+@given(st.lists(st.sampled_from([*_AS_STORED, "\n", "é"])))
+def test_line_ends_and_lone_surrogates_are_normalised(parts):
+    assert skill(body=" ".join(parts)).body == " ".join(_AS_STORED.get(p, p) for p in parts)
+    language = " ".join(part for part in parts if "\r" not in part)
+    recipe = ToolRecipe(proposed_by="", trigger="", body=language, language=language)
+    assert recipe.language == recipe.body
 
 
 @given(st.text(max_size=300))
@@ -22,10 +28,11 @@ def test_a_trigger_is_one_line_of_at_most_120_characters(text):
     assert skill(trigger=trigger).trigger == trigger
 
 
-def test_created_at_is_converted_to_utc():
-    moment = datetime(2026, 1, 1, 12, tzinfo=timezone(timedelta(hours=2)))
+@given(st.datetimes(datetime(2, 1, 1), datetime(9998, 1, 1)), st.integers(-1439, 1439))
+def test_created_at_is_the_same_moment_in_utc(clock, minutes):
+    moment = clock.replace(tzinfo=timezone(timedelta(minutes=minutes)))
     created_at = skill(created_at=moment).created_at
-    assert (created_at.hour, created_at.tzinfo) == (10, UTC)
+    assert (created_at, created_at.tzinfo) == (moment, UTC)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,15 @@ def test_prose_is_read_as_it_was_typed(description):
     assert (entry.name, entry.description, entry.tags) == ("a", description, ("one", "two"))
 
 
+@given(st.text("abc -.", max_size=6) | st.sampled_from(["-1", "1.5", "True", "٣", "9" * 18]))
+def test_malformed_bookkeeping_counts_as_unset(value):
+    keys = f'  swarmscribe-restores: "{value}"\n  swarmscribe-harms: "{value}"\n'
+    head = "---\ndescription: d\nmetadata:\n  swarmscribe-import: abc\n"
+    entry = parse(f"{head}{keys}---\nBody".encode(), "a")
+    assert entry == parse(f"{head}---\nBody".encode(), "a")
+    assert render(entry).endswith(b'  swarmscribe-import: "abc"\n---\n\nBody\n')
+
+
 def test_other_tools_keys_are_kept_as_strings_under_metadata(tmp_path):
     text = (
         "---\nname: a\ndescription: " + "long " * 300 + "\nversion: 1.10\nlicense: MIT\n"

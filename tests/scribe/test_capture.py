@@ -146,12 +146,14 @@ def test_fences_around_before_and_inside_a_block(answer, bodies):
 
 
 SUMMARY = "## Summary of changes\n\n- Fixed the build."
+SECTIONS = "Regenerate the client.\n\n## Steps\n1. Run make gen.\n\n## Caveats\nIt is slow."
 
 
 @pytest.mark.parametrize(
     ("proposed", "body", "after"),
     [
         (block(), "then", SUMMARY),
+        (block(body=SECTIONS), SECTIONS, SUMMARY),
         (block(), "then", SUMMARY.replace(" ", "\xa0")),
         (block() + "\n---\n", "then", "# Report\nAll pass."),
         (block(), "then", "Summary\n=======\nAll pass."),
@@ -187,12 +189,6 @@ def test_no_section_is_lost_to_a_guess_at_whose_it_is(marker, heading, title):
     body = "then" if is_above and title == "Summary" else f"then\n\n{section}"
     rest = section if is_above and title != "Steps" else ""
     assert (found(answer), part(answer).rest) == ([("when", body)], rest)
-
-
-def test_a_lesson_keeps_the_sections_after_its_opening_sentence():
-    body = "Regenerate the client.\n\n## Steps\n1. Run make gen.\n\n## Caveats\nIt is slow."
-    answer = f"Done.\n\n{block(body=body)}\n{SUMMARY}"
-    assert (found(answer), part(answer).rest) == ([("when", body)], f"Done.\n\n{SUMMARY}")
 
 
 @given(st.lists(_lessons | phrases.map("## Summary\n\n{}".format), min_size=1), st.booleans())

@@ -1,7 +1,5 @@
 """Reading users' files, and writing files so that no reader sees a partial write."""
 
-from __future__ import annotations
-
 import io
 import json
 import os
@@ -16,6 +14,9 @@ from typing import Any, BinaryIO, TypeAlias
 from .failures import FormatError
 from .text import decode
 
+StrPath: TypeAlias = str | os.PathLike[str]
+
+MAX_BYTES = 16 * 1024 * 1024
 MAX_LINE_BYTES = 16 * 1024 * 1024
 OVERLONG_LINE = f"[a line past the limit of {MAX_LINE_BYTES:,} bytes]"
 """What `read_lines` gives in place of such a line, which is never held in memory."""
@@ -28,30 +29,25 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _ROOM_BYTES = 64 * 1024
 
 
-def make_folder(path: str) -> None:
-    """Like `os.makedirs`, but every folder that it creates is private, not only the last."""
-    try:
-        os.mkdir(path, 0o700)
-    except FileExistsError:
-        if not os.path.isdir(path):
-            raise NotADirectoryError(f"{path} is a file where a folder is needed") from None
-    except FileNotFoundError:
-        if (parent := os.path.dirname(path)) == path:
-            raise
-        make_folder(parent)
-        with suppress(FileExistsError):
-            os.mkdir(path, 0o700)
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """The text of a user's file, in whatever encoding. A file past `limit` is refused."""
+    if path.exists() and not path.is_file():
+        raise FormatError(f"{path} is not a regular file")
+    with path.open("rb") as file:
+        if len(data := file.read(limit + 1)) > limit:
+            raise FormatError(f"{path} is past the limit of {limit:,} bytes")
+    return decode(data)
 
 
-def _open_regular(path: str) -> BinaryIO:
-    descriptor = os.open(path, os.O_RDONLY | _BINARY | _NO_WAIT)
+def json_object(text: str | bytes, source: object) -> dict[str, Any]:
+    """The JSON object in `text`. Anything else raises a `FormatError` that names `source`."""
     try:
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            raise FormatError("it is not a regular file")
-        return open(descriptor, "rb")
-    except BaseException:
-        os.close(descriptor)
-        raise
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{source} is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise FormatError(f"{source} must hold a JSON object, not a {type(value).__name__}")
+    return value
 
 
 def read_file(path: str, limit: int | None = None, *, offset: int = 0) -> bytes:
@@ -81,12 +77,8 @@ def read_lines(path: str, offset: int, limit: int | None) -> tuple[list[str], in
             while len(last) > MAX_LINE_BYTES and not last.endswith(_LINE_ENDS):
                 line, last = OVERLONG_LINE, text.readline(MAX_LINE_BYTES + 1)
                 position += len(last)
-            line = (
-                line.encode("latin-1")
-                .decode(errors="replace")
-                .removeprefix("\ufeff")
-                .rstrip("\r\n")
-            )
+            line = line.encode("latin-1").decode(errors="replace")
+            line = line.removeprefix("\ufeff").rstrip("\r\n")
             if not (last.endswith(_LINE_ENDS) or _is_an_object(line)):
                 break
             offset = position
@@ -95,20 +87,34 @@ def read_lines(path: str, offset: int, limit: int | None) -> tuple[list[str], in
     return lines, offset
 
 
+def _open_regular(path: str) -> BinaryIO:
+    descriptor = os.open(path, os.O_RDONLY | _BINARY | _NO_WAIT)
+    try:
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise FormatError("it is not a regular file")
+        return open(descriptor, "rb")
+    except BaseException:
+        os.close(descriptor)
+        raise
+
+
 def _is_an_object(line: str) -> bool:
     with suppress(ValueError, RecursionError):
         return isinstance(json.loads(line), dict)
     return False
 
 
-def check_room(folder: StrPath) -> None:
-    """Raise `OSError` unless a few small files could be written in a folder. Leaves no trace."""
-    import tempfile
+# Looking at files and folders.
 
-    with tempfile.TemporaryFile(dir=folder) as file:
-        file.write(os.urandom(_ROOM_BYTES))  # Zeros would take no room on a disk that compresses.
-        file.flush()
-        os.fsync(file.fileno())
+
+def work_tree(repo: Path) -> Path:
+    """The nearest folder at or above `repo` that has a `.git`, or else `repo` itself."""
+    return next((top for top in (repo, *repo.parents) if os.path.lexists(top / ".git")), repo)
+
+
+def is_inside(file: StrPath, folder: StrPath) -> bool:
+    """Whether `file` is `folder` or lies in it, once all links are followed. It need not exist."""
+    return Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder))
 
 
 def stamp(path: str) -> str:
@@ -133,6 +139,34 @@ def walk(folder: str) -> Iterator[tuple[str, os.stat_result]]:
         elif item.is_file(follow_symlinks=False):
             with suppress(FileNotFoundError):
                 yield item.name, item.stat()
+
+
+# Writing.
+
+
+def make_folder(path: str) -> None:
+    """Like `os.makedirs`, but every folder that it creates is private, not only the last."""
+    try:
+        os.mkdir(path, 0o700)
+    except FileExistsError:
+        if not os.path.isdir(path):
+            raise NotADirectoryError(f"{path} is a file where a folder is needed") from None
+    except FileNotFoundError:
+        if (parent := os.path.dirname(path)) == path:
+            raise
+        make_folder(parent)
+        with suppress(FileExistsError):
+            os.mkdir(path, 0o700)
+
+
+def check_room(folder: StrPath) -> None:
+    """Raise `OSError` unless a few small files could be written in a folder. Leaves no trace."""
+    import tempfile  # It would slow the start of the hook.
+
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(os.urandom(_ROOM_BYTES))  # Zeros would take no room on a disk that compresses.
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_file(
@@ -209,7 +243,7 @@ def exchange(one: str, other: str) -> bool:
     """Swap two files in one step. Returns False if that was not done, as only Linux can do it."""
     if sys.platform != "linux":
         return False
-    import ctypes
+    import ctypes  # It would slow the start of the hook.
 
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
     places = (_AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other))
@@ -227,40 +261,5 @@ def append_line(path: str, line: bytes) -> None:
         if os.write(descriptor, line + b"\n") <= len(line):
             raise OSError(f"only part of a line could be added to {path}; the disk may be full")
     finally:
-        try:  # noqa: SIM105
+        with suppress(OSError):  # The line is in the file by now; a retry would double it.
             os.close(descriptor)
-        except OSError:  # The line is in the file by now; a retry would double it.
-            pass
-
-
-StrPath: TypeAlias = str | os.PathLike[str]
-
-MAX_BYTES = 16 * 1024 * 1024
-
-
-def work_tree(repo: Path) -> Path:
-    return next((top for top in (repo, *repo.parents) if os.path.lexists(top / ".git")), repo)
-
-
-def is_inside(file: StrPath, folder: StrPath) -> bool:
-    """Whether `file` is `folder` or lies in it, once all links are followed. It need not exist."""
-    return Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder))
-
-
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    if path.exists() and not path.is_file():
-        raise FormatError(f"{path} is not a regular file")
-    with path.open("rb") as file:
-        if len(data := file.read(limit + 1)) > limit:
-            raise FormatError(f"{path} is past the limit of {limit:,} bytes")
-    return decode(data)
-
-
-def json_object(text: str | bytes, source: object) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"{source} is not JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise FormatError(f"{source} must hold a JSON object, not a {type(value).__name__}")
-    return value

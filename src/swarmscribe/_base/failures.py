@@ -116,7 +116,15 @@ class NewerFormatError(StorageError):
     reason = Reason.NEWER_FORMAT
 
 
+class MissingExtraError(SwarmscribeError, ImportError):
+    """A feature needs an extra of swarmscribe that is not installed.
+
+    The message names the extra. This is also an `ImportError`.
+    """
+
+
 def is_cancellation(error: BaseException) -> bool:
+    """Whether an error means that the work was called off, and not that it failed."""
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_cancellation, error.exceptions))
     return any(kind.__name__ in _CANCELLATIONS for kind in type(error).__mro__)
@@ -141,13 +149,6 @@ def absorb(error: BaseException, doing: str) -> Reason:
         reason = Reason.STORAGE if isinstance(error, OSError) else Reason.INVALID
     log.warning("could not %s (%s): %s", doing, reason, describe(error))
     return reason
-
-
-class MissingExtraError(SwarmscribeError, ImportError):
-    """A feature needs an extra of swarmscribe that is not installed.
-
-    The message names the extra. This is also an `ImportError`.
-    """
 
 
 @contextmanager

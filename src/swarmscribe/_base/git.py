@@ -21,6 +21,16 @@ _INHERITED = frozenset(
 SLOW = 300.0
 """The timeout, in seconds, for a command whose running time grows with the repository."""
 
+_HOST = r"(?P<host>\[[^\]/]+\]|[^/:@\[]+)"
+_USER = r"(?:[^/:@]*:(?!\d*/).*@|[^/]*@)?"  # People leave '/' and '@' unescaped in passwords.
+_URL = lazy(rf"(?i)[a-z][a-z0-9+.-]*://{_USER}{_HOST}(?::\d*)?[/:](?P<path>.*)")
+_SCP = lazy(rf"(?![A-Za-z]:[/\\])(?:[^/]*@)?{_HOST}:(?P<path>.*)")
+_SSH_HOSTS = {
+    "ssh.github.com": "github.com",
+    "altssh.gitlab.com": "gitlab.com",
+    "altssh.bitbucket.org": "bitbucket.org",
+}
+
 
 class GitError(SwarmscribeError):
     """Git is not installed, or a git command failed or took too long."""
@@ -43,6 +53,7 @@ def git_bytes(
     timeout: float = SLOW,
     env: Mapping[str, str] | None = None,
 ) -> bytes:
+    """Like `git`, but with `given` as its input, more variables in `env`, and raw output."""
     try:
         done = subprocess.run(
             ["git", "-C", str(folder), *arguments],
@@ -93,17 +104,6 @@ def merge_base(folder: Path, base: str, head: str) -> str:
 def names(listing: bytes) -> list[str]:
     """The paths in what a command printed with `-z`."""
     return [os.fsdecode(name) for name in listing.split(b"\0") if name]
-
-
-_HOST = r"(?P<host>\[[^\]/]+\]|[^/:@\[]+)"
-_USER = r"(?:[^/:@]*:(?!\d*/).*@|[^/]*@)?"  # People leave '/' and '@' unescaped in passwords.
-_URL = lazy(rf"(?i)[a-z][a-z0-9+.-]*://{_USER}{_HOST}(?::\d*)?[/:](?P<path>.*)")
-_SCP = lazy(rf"(?![A-Za-z]:[/\\])(?:[^/]*@)?{_HOST}:(?P<path>.*)")
-_SSH_HOSTS = {
-    "ssh.github.com": "github.com",
-    "altssh.gitlab.com": "gitlab.com",
-    "altssh.bitbucket.org": "bitbucket.org",
-}
 
 
 def normalise_url(url: str) -> str | None:

@@ -1,16 +1,18 @@
-"""Running a user's command to its end, also as a language model."""
+"""Running a user's command to its end, and asking a language model, which may be a command too."""
 
 import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -20,15 +22,16 @@ from .redaction import redact
 from .text import decode, normalise
 from .waiting import within
 
-if TYPE_CHECKING:
-    from subprocess import Popen
+Model: TypeAlias = Callable[[str], str]
+"""A language model, which here is any function from a prompt to a reply."""
 
+_MAX_OBJECTS = 500
 _KEPT_BYTES = 64 * 1024
 _POLL = 0.2
 
 
 class LateError(SwarmscribeError):
-    pass
+    """A command did not end in time, and was killed."""
 
 
 def run(
@@ -51,9 +54,6 @@ def run(
         stop: The command is killed when this event is set. If there is such an event, the
             processes that the command has started are killed even when it ends by itself.
     """
-    import subprocess
-    import tempfile
-
     # Files, since a pipe would stay open for as long as any process that the command started.
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as output:
         source.write(given)
@@ -84,21 +84,12 @@ def run(
         return process.returncode, re.sub(r"\A.*\n(?=.)|\A\S*", "", text) if is_cut else text
 
 
-def _kill(process: "Popen[bytes]") -> None:
-    import signal
-
+def _kill(process: subprocess.Popen[bytes]) -> None:
     if sys.platform != "win32":
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()
     process.wait()
-
-
-# Calling a language model, which here is any function from a prompt to a reply.
-
-Model: TypeAlias = Callable[[str], str]
-
-_MAX_OBJECTS = 500
 
 
 def ask(model: Model, prompt: str, timeout: float) -> str:

@@ -4,8 +4,6 @@ A call such as `finish` makes many requests. They share one budget, so that a st
 the whole call.
 """
 
-import contextvars
-import logging  # noqa: F401
 import math
 import os
 import queue
@@ -14,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, TypeVar
 
 from .failures import BusyError
@@ -39,8 +37,6 @@ class Budget:
 
     Inside another budget it has no effect, and the outer one goes on.
     """
-
-    __slots__ = ("_token", "seconds", "waits")
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -120,7 +116,7 @@ class Patience:
 
 
 # Fork handlers run newest first. Ours must run before that of `logging`, or a thread that holds one
-# of our locks and logs would wait for ever.
+# of our locks and logs would wait for ever. It does, since `failures` has imported `logging`.
 
 _locks: "list[threading.Lock | threading.RLock]" = []
 _taken = threading.local()
@@ -197,8 +193,6 @@ class Lock:
     `time.monotonic`. With `read_only`, the lock's file must exist already, and nothing is written.
     """
 
-    __slots__ = ("_descriptor", "_flags", "_path", "_patience", "_progress", "_until")
-
     def __init__(
         self,
         path: str,
@@ -217,7 +211,7 @@ class Lock:
         _open_locks.add(descriptor)
         try:
             if not _try_lock(descriptor):
-                _wait(descriptor, self._path, self._patience, self._progress, self._until)
+                self._wait()
                 if self._flags != os.O_RDONLY:
                     os.utime(self._path)  # Tells those who wait that the lock has changed hands.
         except BaseException:
@@ -235,19 +229,18 @@ class Lock:
         except OSError:
             pass
 
-
-def _wait(descriptor: int, path: str, seconds: float, progress: str, until: float) -> None:
-    patience = Patience(path, seconds)
-    pause = 0.0002
-    while not _try_lock(descriptor):
-        patience.note((os.fstat(descriptor).st_mtime_ns, os.stat(progress).st_mtime_ns))
-        if not patience.left or time.monotonic() >= until:
-            raise BusyError(
-                f"{path} has been held for {patience.waited:.1f} s by another process or thread; "
-                "if that one is stopped, resume or end it"
-            )
-        time.sleep(pause)
-        pause = min(pause * 1.5, 0.02)
+    def _wait(self) -> None:
+        patience, pause = Patience(self._path, self._patience), 0.0002
+        while not _try_lock(self._descriptor):
+            seen = os.fstat(self._descriptor).st_mtime_ns, os.stat(self._progress).st_mtime_ns
+            patience.note(seen)
+            if not patience.left or time.monotonic() >= self._until:
+                raise BusyError(
+                    f"{self._path} has been held for {patience.waited:.1f} s by another process or "
+                    "thread; if that one is stopped, resume or end it"
+                )
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.02)
 
 
 # Calling a function in another thread, to bound the wait for it or to spare an event loop.
@@ -299,5 +292,5 @@ def off_the_loop(function: Callable[[], T]) -> "asyncio.Future[T]":
     # The loop's own executor may be full of the agents' slow tools. A forked child needs its own.
     if (pool := _pools.get(os.getpid())) is None:
         pool = _pools.setdefault(os.getpid(), ThreadPoolExecutor(_MAX_THREADS, "swarmscribe"))
-    loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+    loop, context = asyncio.get_running_loop(), copy_context()
     return asyncio.shield(loop.run_in_executor(pool, context.run, function))

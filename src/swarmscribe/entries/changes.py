@@ -114,6 +114,7 @@ _EXPLAINED = (
 
 
 def _action(value: str) -> ChangeAction:
+    """A named function, because type checkers take an argument's type from its converter."""
     return ChangeAction(value)
 
 

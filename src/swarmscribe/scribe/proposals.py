@@ -1,9 +1,7 @@
 """Asking agents for lessons, and making a candidate of the proposal that comes back."""
 
 import inspect
-import json
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
@@ -15,7 +13,7 @@ import attrs
 from .._base.failures import describe
 from .._base.frontmatter import Node, Plain, to_node
 from .._base.redaction import redact
-from .._base.text import digest, normalise, one_line, shorten, spelling
+from .._base.text import digest, lazy, normalise, one_line, shorten, spelling
 from ..candidates.document import structure
 from ..candidates.fields import (
     choices,
@@ -43,7 +41,7 @@ from ..candidates.model import (
 )
 
 DECLINE = r"(?:none|n/?a|nothing|null|no(?:t applicable)?|-+|\.\.\.|…)"
-_EMPTY_VALUE = re.compile(
+_EMPTY_VALUE = lazy(
     rf"(?i)<(?:[^<>]* [^<>=]*|markdown|text|trigger|body|kind|\.\.\.)>"
     rf"|\[(?:one sentence|markdown)[^\]]*\]"
     rf"|[*_(]*{DECLINE}[.*_)]*|(?:none|n/a) ?[-–—(.][^\n]{{0,200}}|"
@@ -63,6 +61,9 @@ _MAX_DEPTH = 3
 """How deep a schema describes nested classes. A class may contain itself, so there is a limit."""
 _FORMATS = {date: "date", datetime: "date-time", time: "time"}
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number"}
+_NOT_THE_AGENTS = frozenset(map(spelling, {"kind", *COMMON_FIELDS} - {"_foreign"}))
+
+_Pairs = list[tuple[str, Any]]
 
 
 @attrs.frozen
@@ -79,6 +80,14 @@ class Proposal:
     def key(self) -> str:
         """A short digest, by which a proposal that has been queued already is recognised."""
         return digest(repr(self))
+
+
+def is_empty(value: str) -> bool:
+    """Whether a value is blank, a placeholder from the prompt, or a word that declines."""
+    return _EMPTY_VALUE.fullmatch(value.strip()) is not None
+
+
+# Asking for proposals, in words or with a JSON Schema.
 
 
 def chosen_kinds(kinds: Iterable[type[Candidate] | str]) -> tuple[type[Candidate], ...]:
@@ -105,11 +114,8 @@ def proposal_paragraph(kinds: Sequence[type[Candidate]] = ()) -> str:
         ]
         listed = f" Fields: {', '.join(fields)}." if fields else ""
         lines.append(f"- {_summary(kind)}{listed}")
-    return (
-        "\n\n".join([PROPOSAL_PARAGRAPH, "\n".join([_OTHER_KINDS, *lines])])
-        if lines
-        else PROPOSAL_PARAGRAPH
-    )
+    offer = "\n".join([_OTHER_KINDS, *lines])
+    return f"{PROPOSAL_PARAGRAPH}\n\n{offer}" if lines else PROPOSAL_PARAGRAPH
 
 
 def proposal_schema(kinds: Iterable[type[Candidate] | str] = ()) -> dict[str, Any]:
@@ -160,8 +166,6 @@ def _fields(kind: type[Candidate]) -> Iterator[tuple[Field, dict[str, Any]]]:
 
 
 def _schema_of(annotation: Any, depth: int = 0) -> dict[str, Any]:
-    from ..candidates.fields import choices  # It loads cattrs, which few runs need to start.
-
     def inner(part: Any) -> dict[str, Any]:
         return _schema_of(part, depth + 1)
 
@@ -227,58 +231,7 @@ def _plain_schema() -> dict[str, Any]:
     }
 
 
-# Labels that models add, which are no part of the body.
-LABELS = ("name", "title", "id", "tags", "category", "type", "language", "tested-with")
-_LIST_ITEM = re.compile(r"[ \t]*+(?:[-*+•]|\d{1,2}[.)])[ \t]++")
-
-
-def type_of(key: str, tag: str) -> Any:
-    """The type of the field `key` of the kind `tag`, or None if it has no such field."""
-    if (kind := find_kind(tag) if key else None) is None:
-        return None
-    names = (field.name for field in own_fields(kind) if spelling(field.alias) == key)
-    return next((field_type(kind, name) for name in names), None)
-
-
-def may_be_field(key: str, tag: str) -> bool:
-    """Whether `key` could be a field of a kind that this process has no class for."""
-    return key not in ("", "tags") and find_kind(tag) is None
-
-
-def indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def is_item_of(first_line: str, line: str, key: str) -> bool:
-    return not first_line and key not in LABELS and _LIST_ITEM.match(line) is not None
-
-
-def joined(first: str, more: list[str], annotation: Any) -> str:
-    """A field's value from all of its lines. A list with one item a line is given as JSON."""
-    filled = [line for line in more if line.strip()]
-    may_be_list = annotation is None or is_list(without_none(annotation))
-    if filled and not first and may_be_list and all(map(_LIST_ITEM.match, filled)):
-        items = [bare(_LIST_ITEM.sub("", line, count=1).strip()) for line in filled]
-        return json.dumps(items, ensure_ascii=False)
-    if first:
-        return " ".join([first, *(line.strip() for line in filled)])
-    return textwrap.dedent("\n".join(more)).strip()
-
-
-def bare(value: str) -> str:
-    """A value without the quotes or emphasis around the whole of it."""
-    for mark in ('"', "'", "**", "*"):
-        inner = value[len(mark) : -len(mark)]
-        if value.startswith(mark) and value.endswith(mark) and inner and mark not in inner:
-            return inner.strip()
-    return value
-
-
-# Making a candidate of what a program or an agent proposes.
-
-_Pairs = list[tuple[str, Any]]
-
-_NOT_THE_AGENTS = frozenset(map(spelling, {"kind", *COMMON_FIELDS} - {"_foreign"}))
+# Making a candidate of what an agent proposes.
 
 
 def from_proposal(proposal: Proposal, proposed_by: str, wave: int, run_id: str) -> Candidate:
@@ -330,7 +283,7 @@ def _kind_and_fields(proposal: Proposal) -> tuple[type[Candidate], dict[str, Any
                     unread.append(pair)
     foreign: list[tuple[Node, Node]] = []
     for name in ("tags", REPLACES_KEY):
-        if name in given and (items := read_tags(given.pop(name)[1])):
+        if name in given and (items := _read_tags(given.pop(name)[1])):
             foreign.append((Plain(name), items))
     if cls is None:
         cls, fields = UnknownKind, {"tag": proposal.kind}
@@ -356,7 +309,7 @@ def _value(cls: type[Candidate], field: Field, given: object) -> Any:
     return structure(cls, field, given if holds_only_text(annotation) else Plain(given))
 
 
-def read_tags(value: object) -> tuple[str, ...]:
+def _read_tags(value: object) -> tuple[str, ...]:
     """Redacted tags from a list, or from text such as `a, b`, `["a", "b"]` or `#a #b`."""
     items = re.split(r"[,;，、]|\s(?=#)|(?<=`)\s+(?=`)", value) if isinstance(value, str) else value
     if not isinstance(items, list | tuple):
@@ -365,8 +318,3 @@ def read_tags(value: object) -> tuple[str, ...]:
         normalise(item).strip(" \t[]\"'`*").lstrip("#") for item in items if isinstance(item, str)
     )
     return tuple(one_line(redact(tag), 1000) for tag in texts if not is_empty(tag))[:_MAX_TAGS]
-
-
-def is_empty(value: str) -> bool:
-    """Whether a value is blank, a placeholder from the prompt, or a word that declines."""
-    return _EMPTY_VALUE.fullmatch(value.strip()) is not None
