@@ -1,4 +1,4 @@
-"""One run of a framework's agent, as a task. Nothing here fails the user's run."""
+"""What the integrations share: one run of a framework's agent, as a task."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -12,15 +12,17 @@ from .. import Run, Task
 from .._base.waiting import off_the_loop
 
 A = TypeVar("A")
+K = TypeVar("K")
 
 Verify: TypeAlias = Callable[[Task, Any], bool | None]
 
 SEARCH_HELP = "Search the skills learned in this repository. Gives up to 5 names and descriptions."
 READ_HELP = "Read a skill in full, by its name; or, given `reference`, one of its other files."
+ADVISING = "advise on a tool call"
 
 
 @attrs.frozen
-class Setup:
+class Integration:
     """The arguments that every integration takes."""
 
     run: Run = attrs.field(validator=attrs.validators.instance_of(Run))
@@ -34,27 +36,31 @@ class Setup:
         if inspect.iscoroutinefunction(self.verify):
             raise TypeError("verify must not be async: it is called in a thread")
 
-    def start(self, content: object, name: str | None, wave: int) -> "Turn":
-        """Start a task for the user's message `content`, which is text or content blocks."""
-        text = ""
-        with self.run.shield("read a prompt", wave=wave):
-            text = _words(content)
-        task = self.run.task(text, agent=self.agent or name or "agent", wave=wave)
-        return Turn(task, self.verify, partial(self.run.shield, wave=wave))
 
+class AgentTurn:
+    """One run of a framework's agent, as a task. Nothing here fails the user's run.
 
-class Turn:
+    Making one starts the task, so it may wait for the store. `asked` is the user's message, as text
+    or content blocks, and `name` is the framework's own name for the agent.
+    """
+
     def __init__(
-        self,
-        task: Task,
-        verify: Verify | None,
-        shield: Callable[[str], AbstractContextManager[None]],
+        self, integration: Integration, asked: object, name: str | None, wave: int
     ) -> None:
-        self.task, self._verify, self._shield = task, verify, shield
-        self.search, self.read = task.tools
+        self._integration, self._wave, text = integration, wave, ""
+        with self.shield("read a prompt"):
+            text = _words(asked)
+        self.task = integration.run.task(
+            text, agent=integration.agent or name or "agent", wave=wave
+        )
+        self.search, self.read = self.task.tools
         self.ended = False
         self.pending: dict[str, str] = {}
         """Advice that waits, by the id of its call, until there is a result to append it to."""
+
+    def shield(self, doing: str = ADVISING) -> AbstractContextManager[None]:
+        """Absorb an error in an integration's own code, and count it in the task's wave."""
+        return self._integration.run.shield(doing, wave=self._wave)
 
     def advise(self, tool: str, args: object, result: object, *, failed: bool) -> str:
         """Observe a call, and give the text to append to its result. It may wait for the store.
@@ -74,17 +80,17 @@ class Turn:
         `beside` is any text that came with a structured answer.
         """
         self.ended, passed, rest = True, None, answer
-        if self._verify is not None:
-            with self._shield("verify"):
-                passed = self._verify(self.task, answer)
-        with self._shield("finish a task"):
+        if (verify := self._integration.verify) is not None:
+            with self.shield("verify"):
+                passed = verify(self.task, answer)
+        with self.shield("finish a task"):
             rest = self.task.finish(answer, passed=passed)
             self._capture_parts(answer, beside)
         return rest
 
     def capture(self, answer: object) -> None:
         """Queue the proposals in a subagent's answer, which does not end the task."""
-        with self._shield("read an answer"):
+        with self.shield("read an answer"):
             self.task.capture(answer)
             self._capture_parts(answer, None)
 
@@ -103,6 +109,29 @@ class Turn:
             self.fail(error)
         else:
             await off_the_loop(partial(self.fail, error))
+
+
+def field(record: object, name: str) -> Any:
+    """A field's value, or None. A framework may give the same record as an object or as a dict."""
+    return record.get(name) if isinstance(record, dict) else getattr(record, name, None)
+
+
+def paragraphs(*texts: str | None) -> str:
+    """The texts that are not empty, with a blank line between them."""
+    return "\n\n".join(filter(None, texts))
+
+
+def with_text(content: Any, text: str, block_type: str = "text") -> Any:
+    """A message's content, which is text or content blocks, with more text at its end."""
+    block = {"type": block_type, "text": text}
+    return content + text if isinstance(content, str) else [*content, block]
+
+
+def remember(recent: dict[K, A], key: K, value: A, limit: int) -> None:
+    """Add an item, and drop the oldest if there are then more than `limit`."""
+    recent[key] = value
+    if len(recent) > limit:
+        recent.pop(next(iter(recent)), None)
 
 
 def _words(content: object) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,17 @@ from .._base.disk import json_object, read_text
 from .._base.failures import needing
 from .._base.waiting import off_the_loop
 from ..hosts import claude_code
-from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
+from ..hosts.events import Fields
+from ._turn import READ_HELP, SEARCH_HELP, AgentTurn, Integration, Verify, paragraphs
 
 with needing("claude-agent-sdk"):
-    from claude_agent_sdk import ClaudeAgentOptions, HookMatcher, create_sdk_mcp_server, tool
+    from claude_agent_sdk import (
+        ClaudeAgentOptions,
+        HookCallback,
+        HookMatcher,
+        create_sdk_mcp_server,
+        tool,
+    )
 
 __all__ = ["attach"]
 
@@ -56,28 +63,28 @@ def attach(
     """
     options = options or ClaudeAgentOptions()
     servers = _servers(options)
-    turn = Setup(run, agent, wave, verify).start(prompt, None, wave)
+    turn = AgentTurn(Integration(run, agent, wave, verify), prompt, None, wave)
     system = options.system_prompt
     if not _is_resumed(options):
         system = _extended(system, turn.task.prompt)
     briefer = _Briefer(turn.task.prompt, in_system_prompt=system is not options.system_prompt)
 
-    def on_tool(event: dict[str, Any]) -> str:
-        return "\n\n".join(filter(None, (_advice(turn, event), briefer.due(event))))
+    def on_tool(event: Fields) -> str:
+        return paragraphs(_advice(turn, event), briefer.due(event))
 
-    def on_compaction(event: dict[str, Any]) -> str:
+    def on_compaction(event: Fields) -> str:
         turn.task.advise_again(event.get("agent_id") or "")
         briefer.forgotten(event)
         return ""
 
-    def on_stop(event: dict[str, Any]) -> str:
+    def on_stop(event: Fields) -> str:
         answer = ""
-        with run.shield("read a transcript", wave=wave):
+        with turn.shield("read a transcript"):
             answer = claude_code.last_answer(event)
         turn.finish(answer) if event["hook_event_name"] == "Stop" else turn.task.capture(answer)
         return ""
 
-    handlers: dict[Any, Callable[[dict[str, Any]], str]] = {
+    handlers: dict[Any, Callable[[Fields], str]] = {
         "UserPromptSubmit": briefer.due,
         "SubagentStart": lambda event: turn.task.prompt,
         "PreCompact": on_compaction,
@@ -86,7 +93,7 @@ def attach(
     }
     hooks = dict(options.hooks or {})
     for name, handler in handlers.items():
-        hooks[name] = [*hooks.get(name, ()), HookMatcher(hooks=[_callback(run, wave, handler)])]
+        hooks[name] = [*hooks.get(name, ()), HookMatcher(hooks=[_callback(turn, handler)])]
     tools = _tools(turn)
     return dataclasses.replace(
         options,
@@ -105,10 +112,10 @@ class _Briefer:
         # By the id of a subagent, or by "" for the main agent.
         self._unsaid = {} if in_system_prompt else {"": prompt}
 
-    def due(self, event: dict[str, Any]) -> str:
+    def due(self, event: Fields) -> str:
         return self._unsaid.pop(event.get("agent_id") or "", "")
 
-    def forgotten(self, event: dict[str, Any]) -> None:
+    def forgotten(self, event: Fields) -> None:
         """Compaction drops what a hook added, so the agent's next event gives the prompt again."""
         if (subagent := event.get("agent_id") or "") or not self._in_system_prompt:
             self._unsaid[subagent] = self._prompt
@@ -120,7 +127,7 @@ def _is_resumed(options: ClaudeAgentOptions) -> bool:
     return bool(options.resume) or options.continue_conversation or by_flag
 
 
-def _advice(turn: Turn, event: dict[str, Any]) -> str:
+def _advice(turn: AgentTurn, event: Fields) -> str:
     """The context to add to a tool's result, which Claude Code keeps in the conversation.
 
     The output itself is left alone. A hook cannot replace the output of a failed call, and
@@ -142,7 +149,7 @@ def _extended(system: Any, prompt: str) -> Any:
     if not prompt or (isinstance(system, dict) and system.get("type") == "file"):
         return system
     if not isinstance(system, dict):
-        return "\n\n".join(filter(None, (system, prompt)))
+        return paragraphs(system, prompt)
     key = "append" if system.get("type") == "preset" else "prompt"
     return system | {key: _extended(system.get(key), prompt)}
 
@@ -155,12 +162,10 @@ def _servers(options: ClaudeAgentOptions) -> dict[str, Any]:
     return dict(json_object(text, "mcp_servers").get("mcpServers", {}))
 
 
-def _callback(
-    run: Run, wave: int, handler: Callable[[dict[str, Any]], str]
-) -> Callable[[Any, str | None, Any], Awaitable[Any]]:
+def _callback(turn: AgentTurn, handler: Callable[[Fields], str]) -> HookCallback:
     async def callback(event: Any, tool_use_id: str | None, context: Any) -> Any:
         def reply() -> dict[str, Any]:
-            with run.shield("handle a hook", wave=wave):
+            with turn.shield("handle a hook"):
                 return claude_code.reply(event, handler(event))
             return {}
 
@@ -169,7 +174,7 @@ def _callback(
     return callback
 
 
-def _tools(turn: Turn) -> list[Any]:
+def _tools(turn: AgentTurn) -> list[Any]:
     def schema(required: str, *optional: str) -> dict[str, Any]:
         properties = {name: {"type": "string"} for name in (required, *optional)}
         return {"type": "object", "properties": properties, "required": [required]}

@@ -13,7 +13,17 @@ from typing import Annotated, Any, NotRequired, cast
 from .. import Run
 from .._base.failures import is_cancellation, needing
 from .._base.waiting import off_the_loop
-from ._turn import READ_HELP, SEARCH_HELP, Setup, Turn, Verify
+from ._turn import (
+    READ_HELP,
+    SEARCH_HELP,
+    AgentTurn,
+    Integration,
+    Verify,
+    field,
+    paragraphs,
+    remember,
+    with_text,
+)
 
 with needing("langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -59,8 +69,8 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
     def __init__(
         self, run: Run, *, agent: str | None = None, wave: int = 0, verify: Verify | None = None
     ) -> None:
-        self._setup, self.wave = Setup(run, agent, wave, verify), wave
-        self._turns: dict[str, Turn] = {}
+        self._integration, self.wave = Integration(run, agent, wave, verify), wave
+        self._turns: dict[str, AgentTurn] = {}
         self._starting: dict[str, threading.Lock] = {}
         self._lock = threading.Lock()
 
@@ -134,39 +144,34 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
     async def aafter_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         return await asyncio.to_thread(self.after_agent, state, runtime)
 
-    def _turn(self, state: Mapping[str, Any]) -> Turn:
+    def _turn(self, state: Mapping[str, Any]) -> AgentTurn:
         """The run's turn. It starts on first use, so that a run resumed elsewhere gets one too."""
         key = state.get(_KEY, "")
         # Each run has its own lock, so that one run's wait for the store does not delay others.
         with self._starting.setdefault(key, threading.Lock()):
             if (turn := self._turns.get(key)) is None:
                 asked = [m.content for m in state["messages"] if isinstance(m, HumanMessage)]
-                turn = self._setup.start(asked[-1] if asked else "", None, self.wave)
+                turn = AgentTurn(self._integration, asked[-1] if asked else "", None, self.wave)
                 with self._lock:
-                    self._turns[key] = turn
-                    if len(self._turns) > _MAX_OPEN:
-                        self._turns.pop(next(iter(self._turns)), None)
+                    remember(self._turns, key, turn, _MAX_OPEN)
             self._starting.pop(key, None)
             return turn
 
     def _briefed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         turn = self._turn(request.state)
         if turn.pending:
-            with self._setup.run.shield("advise on a tool call", wave=self.wave):
+            with turn.shield():
                 _deliver(turn, request)
         # An outer middleware may have added a tool that has the name of one of ours.
-        taken = {_get(one, "name") for one in request.tools if not self._owns(one)}
+        taken = {field(one, "name") for one in request.tools if not self._owns(one)}
         tools = [
-            one for one in request.tools if not (self._owns(one) and _get(one, "name") in taken)
+            one for one in request.tools if not (self._owns(one) and field(one, "name") in taken)
         ]
         request = request.override(tools=tools)
         if prompt := turn.task.prompt:
             own = request.system_message or SystemMessage("")
-            content: Any = own.content
-            if isinstance(content, str):
-                content = f"{content}\n\n{prompt}".removeprefix("\n\n")
-            else:
-                content = [*content, {"type": "text", "text": prompt}]
+            said = own.content
+            content = paragraphs(said, prompt) if isinstance(said, str) else with_text(said, prompt)
             request = request.override(system_message=own.model_copy(update={"content": content}))
         return request
 
@@ -200,10 +205,10 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
 
     def _advised(self, request: ToolCallRequest, result: _ToolResult) -> _ToolResult:
         turn, call = self._turn(request.state), request.tool_call
-        with self._setup.run.shield("advise on a tool call", wave=self.wave):
+        with turn.shield():
             message = _answer_in(result, call["id"])
-            output = _get(message, "content") if message else _get(result, "update")
-            failed = _get(message, "status") == "error"
+            output = field(message, "content") if message else field(result, "update")
+            failed = field(message, "status") == "error"
             text = turn.advise(call["name"], call["args"], output, failed=failed)
             if message is None or (request.tool and request.tool.return_direct):
                 turn.hold(str(call["id"]), text)  # The result may be the run's answer.
@@ -212,7 +217,7 @@ class Swarmscribe(AgentMiddleware[Any, Any, Any]):
         return result
 
 
-def _deliver(turn: Turn, request: ModelRequest[Any]) -> None:
+def _deliver(turn: AgentTurn, request: ModelRequest[Any]) -> None:
     """Append the advice that had to wait. Results change in place, so that the state has it too."""
     pending, turn.pending = turn.pending, {}
     unread = {
@@ -225,19 +230,16 @@ def _deliver(turn: Turn, request: ModelRequest[Any]) -> None:
             message.content = _appended(message, text).content
 
 
-def _get(record: object, field: str) -> Any:
-    """A request may hold a tool, and a `Command` a message, as a plain dict."""
-    return record.get(field) if isinstance(record, dict) else getattr(record, field, None)
-
-
 def _answer_in(result: object, call_id: str | None) -> object:
     """The message that answers a call. A tool gives a message, a `Command` or a list of those."""
     if isinstance(result, Command):
         update = result.update
-        return _answer_in(update if isinstance(update, list) else _get(update, "messages"), call_id)
+        return _answer_in(
+            update if isinstance(update, list) else field(update, "messages"), call_id
+        )
     if isinstance(result, list):
         return next(filter(None, (_answer_in(part, call_id) for part in result)), None)
-    return result if _get(result, "tool_call_id") == call_id else None
+    return result if field(result, "tool_call_id") == call_id else None
 
 
 def _swapped(result: object, old: object, new: object) -> object:
@@ -252,7 +254,5 @@ def _swapped(result: object, old: object, new: object) -> object:
 
 
 def _appended(message: Any, text: str) -> Any:
-    own = _get(message, "content")
-    content = own + text if isinstance(own, str) else [*own, {"type": "text", "text": text}]
-    change = {"content": content}
+    change = {"content": with_text(field(message, "content"), text)}
     return message | change if isinstance(message, dict) else message.model_copy(update=change)

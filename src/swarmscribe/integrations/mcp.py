@@ -12,7 +12,7 @@ import attrs
 from .. import Dropped, Run, Status
 from .._base.failures import NotFoundError, SwarmscribeError, describe, needing
 from ..comprehension import Evaluation, Question, Session, Step, begin, begin_recall
-from ._turn import READ_HELP, SEARCH_HELP
+from ._turn import READ_HELP, SEARCH_HELP, remember
 
 with needing("mcp"):
     from mcp.server import MCPServer
@@ -41,6 +41,8 @@ _NEXT = {
     Step.SCORES: "Judge each of `to_score` by its code alone, and call comprehension_score.",
     Step.DONE: "Tell the developer the result.",
 }
+
+_one_at_a_time = threading.Lock()
 
 
 class _Asked(TypedDict):
@@ -118,18 +120,18 @@ def create_server(run: Run, *, hide_unproven: bool = False) -> MCPServer[Any]:
 
     # A client may ask the user before each call to a tool that is not marked read-only.
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    server.add_tool(_telling(skill_search), description=SEARCH_HELP, annotations=reads)
-    server.add_tool(_telling(skill_read), description=READ_HELP, annotations=reads)
-    server.add_tool(_telling(skill_brief), annotations=reads)
-    server.add_tool(_telling(skill_propose))
-    steps = _Comprehension(os.fspath(run.settings.repo))
+    server.add_tool(_as_tool(skill_search), description=SEARCH_HELP, annotations=reads)
+    server.add_tool(_as_tool(skill_read), description=READ_HELP, annotations=reads)
+    server.add_tool(_as_tool(skill_brief), annotations=reads)
+    server.add_tool(_as_tool(skill_propose))
+    steps = _ComprehensionTools(os.fspath(run.settings.repo))
     for name in ("begin", "recall", "ask", "answer", "score", "skip"):
-        server.add_tool(_telling(getattr(steps, name)), name=f"comprehension_{name}")
+        server.add_tool(_as_tool(getattr(steps, name)), name=f"comprehension_{name}")
     return server
 
 
-def _telling(function: Callable[P, T]) -> Callable[P, T]:
-    """Turn a tool's errors into `ToolError`, the only kind whose text reaches the client."""
+def _as_tool(function: Callable[P, T]) -> Callable[P, T]:
+    """AgentTurn a tool's errors into `ToolError`, the only kind whose text reaches the client."""
 
     @functools.wraps(function)
     def tool(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -142,10 +144,9 @@ def _telling(function: Callable[P, T]) -> Callable[P, T]:
     return tool
 
 
-_one_at_a_time = threading.Lock()
+class _ComprehensionTools:
+    """The steps of a comprehension check. A client is shown their docstrings."""
 
-
-class _Comprehension:
     def __init__(self, repo: str) -> None:
         self._repo = repo
         self._sessions: dict[str, Session] = {}
@@ -200,9 +201,7 @@ class _Comprehension:
         return self._view(session)
 
     def _opened(self, session: Session) -> dict[str, Any]:
-        self._sessions[id := os.urandom(6).hex()] = session
-        if len(self._sessions) > _MAX_SESSIONS:
-            del self._sessions[next(iter(self._sessions))]
+        remember(self._sessions, id := os.urandom(6).hex(), session, _MAX_SESSIONS)
         return self._view(id)
 
     def _of(self, id: str) -> Session:
@@ -212,15 +211,11 @@ class _Comprehension:
 
     def _view(self, id: str) -> dict[str, Any]:
         session = self._of(id)
+        step, to_score = session.step, list(map(attrs.asdict, session.to_score))
         views: dict[Step, dict[str, Any]] = {
             Step.QUESTIONS: {"count": session.count, "material": attrs.asdict(session.material)},
             Step.ANSWERS: {"questions": [q.text for q in session.questions], "hint": session.hint},
-            Step.SCORES: {
-                "tier": session.tier,
-                "to_score": list(map(attrs.asdict, session.to_score)),
-            },
+            Step.SCORES: {"tier": session.tier, "to_score": to_score},
             Step.DONE: {"result": str(session.result)},
         }
-        return {"session": id, "step": session.step, "next": _NEXT[session.step]} | views[
-            session.step
-        ]
+        return {"session": id, "step": step, "next": _NEXT[step], **views[step]}

@@ -11,7 +11,7 @@ from typing import Any
 from .. import Run
 from .._base.failures import needing
 from .._base.waiting import off_the_loop
-from ._turn import Setup, Turn, Verify
+from ._turn import AgentTurn, Integration, Verify, remember
 
 with needing("pydantic-ai"):
     from pydantic_ai import (
@@ -63,9 +63,9 @@ class Swarmscribe(AbstractCapability[Any]):
         self, run: Run, *, agent: str | None = None, wave: int = 0, verify: Verify | None = None
     ) -> None:
         super().__init__()
-        self._setup, self.wave = Setup(run, agent, wave, verify), wave
-        self._turn: Turn | None = None
-        self._paused: dict[str | None, Turn] = {}
+        self._integration, self.wave = Integration(run, agent, wave, verify), wave
+        self._turn: AgentTurn | None = None
+        self._paused: dict[str | None, AgentTurn] = {}
         self._prompt: object = None
         self._toolset: FunctionToolset[Any] | None = None
         self._observed: set[tuple[str, datetime]] = set()
@@ -95,7 +95,11 @@ class Swarmscribe(AbstractCapability[Any]):
         """
         resumed = self._paused.pop(ctx.conversation_id, None)
         self._turn = (not ctx.prompt and resumed) or await asyncio.to_thread(
-            self._setup.start, self._prompt, ctx.agent.name if ctx.agent else None, self.wave
+            AgentTurn,
+            self._integration,
+            self._prompt,
+            ctx.agent.name if ctx.agent else None,
+            self.wave,
         )
         if self._toolset is not None:
             for tool in self._turn.task.tools:
@@ -135,9 +139,7 @@ class Swarmscribe(AbstractCapability[Any]):
         await self._advise(result.all_messages())  # No request follows the last step's calls.
         if self._turn and isinstance(result.output, DeferredToolRequests):
             await self._turn.task.afinish(None)  # It has paused, so there is nothing to verify yet.
-            self._paused[ctx.conversation_id] = self._turn
-            if len(self._paused) > _MAX_PAUSED:
-                del self._paused[next(iter(self._paused))]
+            remember(self._paused, ctx.conversation_id, self._turn, _MAX_PAUSED)
         elif self._turn:
             said = [m.text for m in result.new_messages() if isinstance(m, ModelResponse)]
             beside = said[-1] if said and not isinstance(result.output, str) else None
@@ -177,7 +179,7 @@ class Swarmscribe(AbstractCapability[Any]):
             if text := await off_the_loop(advise):
                 # Another capability may have put a copy of the result into the request.
                 copies = [p for p in _results(request) if p is not part and _key(p) == _key(part)]
-                with self._setup.run.shield("advise on a tool call", wave=self.wave):
+                with self._turn.shield():
                     for result in (part, *copies):
                         _append(result, text)
 
