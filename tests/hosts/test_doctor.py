@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.hosts import install
 
+from ..strategies import fewer
 from ..support import write
 
 
@@ -37,16 +39,29 @@ def with_hook(repo, line):
     write(repo / ".claude/settings.json", json.dumps({"hooks": hooks}))
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "swarmscribe hook --root lessons 2>>hook.log || true",
-        'SWARMSCRIBE_HOME="$CLAUDE_PROJECT_DIR/lessons" swarmscribe hook',
-        "export SWARMSCRIBE_HOME=lessons; uv run swarmscribe hook --propose",
-        "cd /tmp && swarmscribe hook --root=${CLAUDE_PROJECT_DIR}/lessons",
-        "bash -c 'swarmscribe hook --root lessons'",
-    ],
+lines = st.builds(
+    lambda start, form, root, end: start + form.format(root) + end,
+    st.sampled_from(["", "true && ", "A=1; "]),
+    st.sampled_from(
+        [
+            "swarmscribe hook --root {}",
+            "uv run swarmscribe hook --learn --root={}",
+            "SWARMSCRIBE_HOME={} swarmscribe hook",
+            "SWARMSCRIBE_HOME=other swarmscribe hook --root {}",
+        ]
+    ),
+    st.sampled_from(["lessons", "'./lessons'", '"$CLAUDE_PROJECT_DIR/lessons"']),
+    st.sampled_from(["", " --propose", " 2>>hook.log", " || true"]),
 )
+
+
+@fewer(8)
+@given(lines)
+@example("swarmscribe hook --root lessons 2>>hook.log || true")
+@example('SWARMSCRIBE_HOME="$CLAUDE_PROJECT_DIR/lessons" swarmscribe hook')
+@example("export SWARMSCRIBE_HOME=lessons; uv run swarmscribe hook --propose")
+@example("cd /tmp && swarmscribe hook --root=${CLAUDE_PROJECT_DIR}/lessons")
+@example("bash -c 'swarmscribe hook --root lessons'")
 def test_doctor_finds_the_root_in_a_line_of_the_users(command, repo, line):
     with_hook(repo, line)
     write(repo / "lessons/format.json", '{"format": 99}')

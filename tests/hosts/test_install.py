@@ -15,7 +15,7 @@ from hypothesis import example, given, strategies as st
 from swarmscribe.hosts import edits, install
 from swarmscribe.recall.sources import PACKAGED, PACKAGED_NAMES
 
-from ..strategies import fewer, json_values, line_ends, nouns
+from ..strategies import fewer, joined, json_values, line_ends, nouns
 from ..support import TOKEN, TSC, files_under, write
 
 OWN_HOOK = {"matcher": "Edit", "hooks": [{"type": "command", "command": "fmt é"}]}
@@ -26,6 +26,20 @@ OWN = {
     ".gemini/settings.json": {"hooks": {"AfterTool": [OWN_HOOK]}, "mcpServers": {"own": {}}},
     "opencode.json": {"instructions": ["RULES.md"], "skills": {"paths": ["mine"]}, "model": "m"},
 }
+hosts = st.sampled_from(list(install.HOSTS))
+marks = st.sampled_from(["", "\ufeff"])
+
+
+def emptied(repo):
+    """Hypothesis gives all the examples of a test the same repository."""
+    for path in set(repo.iterdir()) - {repo / ".git"}:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return repo
+
+
+def with_stop_hook(repo, hook):
+    settings = {"hooks": {"Stop": [{"hooks": [hook]}]}}
+    return write(repo / ".claude/settings.json", json.dumps(settings))
 
 
 @pytest.mark.parametrize("host", install.HOSTS)
@@ -34,17 +48,14 @@ OWN = {
     st.sets(st.sampled_from(list(OWN))),
     st.dictionaries(nouns, json_values, max_size=2),
     st.sampled_from([2, 4, "\t"]),
-    st.sampled_from(["", "\ufeff"]),
+    marks,
     line_ends,
 )
 @example(set(OWN), {}, "\t", "\ufeff", "\r\n")
 def test_install_repeats_without_change_and_uninstall_gives_back_what_was_there(
     command, repo, host, existing, more, indent, mark, end
 ):
-    for each in install.HOSTS.values():
-        shutil.rmtree(repo / each.folder, ignore_errors=True)
-    for name in OWN:
-        (repo / name).unlink(missing_ok=True)
+    emptied(repo)
     for name in existing:
         text = json.dumps(OWN[name] | more, indent=indent, ensure_ascii=False) + "\n"
         write(repo / name, mark + text.replace("\n", end))
@@ -117,16 +128,33 @@ COMMENTED = """// Mine.
 """
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_geminis_comments_are_kept(command, repo, end):
-    path = write(repo / ".gemini/settings.json", COMMENTED.replace("\n", end))
+comments = joined(['// "x": {},\n', "/* a, } */", " "], max_size=2)
+commented = st.lists(comments, min_size=4, max_size=4).map(
+    lambda gaps: '// Mine.\n{}{{\n  "a"{}: [1{}]{}\n}}\n'.format(*gaps)
+)
+
+
+@fewer(10)
+@given(commented, line_ends)
+@example(COMMENTED, "\n")
+@example(COMMENTED, "\r\n")
+def test_geminis_comments_are_kept(command, repo, text, end):
+    path = write(repo / ".gemini/settings.json", text.replace("\n", end))
     before = path.read_bytes()
     command("install", "gemini")
-    assert "gemini: " in command("doctor", "--json")
     settings = json.loads(edits.plain(path.read_text()))
     assert [hook["timeout"] for hook in settings["hooks"]["BeforeAgent"][0]["hooks"]] == [30_000]
+    assert len(install.hooks("gemini", repo)) == 5
     command("uninstall", "gemini")
     assert path.read_bytes() == before
+
+
+def test_a_comment_stays_when_the_object_that_held_it_goes(command, repo):
+    path = write(repo / ".gemini/settings.json", '{"mcpServers": {\n// "x": {}\n}}')
+    command("install", "gemini")
+    command("uninstall", "gemini")
+    assert '// "x": {}' in path.read_text()
+    assert json.loads(edits.plain(path.read_text())) == {}
 
 
 @given(json_values, json_values, st.sampled_from([None, 2]))
@@ -146,43 +174,147 @@ def test_opencodes_configuration_is_left_alone(command, repo, text):
     assert path.read_text() == text
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_codexs_configuration_keeps_its_text_and_what_the_user_adds_to_our_server(
-    command, repo, end
+TOML_SETTINGS = [
+    "# Mine, for swarmscribe.\n",
+    "\n",
+    'model   =  "é\\u00e9"  # The best.\n',
+    "limit = nan\n",
+    "features.a = true\n",
+    "\tfeatures . 'b' = 0x1F\n",
+    'mcp_servers.dotted.command = "x"\n',
+    "inline = {b=1,  a = { c = [ ] }}\n",
+    "grid = [\n  [1], # One.\n]\n",
+    "notes = '''\n[mcp_servers.swarmscribe]\n# No comment.\n'''\n",
+]
+TOML_TABLES = [
+    '[mcp_servers.own]\ncommand = "x"\n',
+    "# About it.\n[tui]\ntheme = 'dark'\n\n",
+    '\n  [ projects."/a/swarmscribe" ] # Trusted.\n  trust_level = "trusted"\n',
+    "[[hooks.Stop]]\na = 1\n[[hooks.SessionEnd]]\n[[hooks.Stop]]\na = 2\n",
+    "[[skills.config]]\na = 1\n",
+    "[[skills.config]]\na = 2\n",
+]
+OUR_TABLES = [
+    '[mcp_servers.swarmscribe]\ncommand = "swarmscribe" # pipx\nargs = ARGS # Keep.\n',
+    "  [ mcp_servers . 'swarmscribe' ]\n  args=ARGS\n\n  # Mine.\n  command='swarmscribe'\n",
+    '[mcp_servers.swarmscribe]\ncommand = "swarmscribe"\nargs = ARGS\nrequired = true\n'
+    "[mcp_servers.swarmscribe.env]\nA = '1'\n",
+]
+OUR_SETTINGS = [
+    'mcp_servers.swarmscribe = { command = "swarmscribe", args = ARGS }\n',
+    'mcp_servers.swarmscribe.command = "swarmscribe"\nmcp_servers.swarmscribe.args = ARGS\n',
+]
+toml_parts = st.tuples(
+    st.lists(st.sampled_from(TOML_SETTINGS), unique=True),
+    st.lists(st.sampled_from(TOML_TABLES), unique=True),
+)
+toml_texts = toml_parts.map(lambda parts: "".join(parts[0] + parts[1])).filter(str.strip)
+
+
+def edit_codex(repo, *options):
+    """Install with these options of the server or, with none, uninstall, in config.toml alone."""
+    wanted = install.Commands(["hook"], ["swarmscribe", *options], False) if options else None
+    path = repo / ".codex/config.toml"
+    for edit in install.plan("codex", repo, wanted, user=False):
+        if edit.path == path:
+            edit.apply(repo)
+    return path.read_bytes().decode() if path.exists() else ""
+
+
+@fewer(2)
+@given(toml_texts, marks, line_ends, st.booleans(), st.text(max_size=5))
+@example("a = 1\r\nb = 2\n", "", "\n", False, "\x7f")
+def test_codexs_configuration_is_only_added_to_and_comes_back_byte_for_byte(
+    repo, text, mark, end, lacks_last_line_end, word
 ):
-    own = f'# Mine.{end}model = "m"{end}{end}[mcp_servers.own]{end}command = "x"{end}'
-    path = write(repo / ".codex/config.toml", own)
-    assert "/hooks" in command("install", "codex")
-    added = f"required = true{end}[mcp_servers.swarmscribe.env]{end}A = '1'{end}"
-    later = f"# About it.{end}[tui]{end}theme = 'dark'{end}"
-    write(path, path.read_bytes().decode() + added + later)
-    command("install", "codex", "--trials")
-    server = tomllib.loads(path.read_text())["mcp_servers"]["swarmscribe"]
-    assert (server["args"][-1], server["required"], server["env"]) == ("--trials", True, {"A": "1"})
-    command("uninstall", "codex")
-    assert path.read_bytes().decode() == own + end + later
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["broken = ", "mcp_servers = { own = {} }", '[mcp_servers.swarmscribe]\ncommand = "other"'],
-)
-def test_a_codex_configuration_that_cannot_take_our_server_stops_all_of_it(command, repo, text):
+    text = mark + (text.rstrip() if lacks_last_line_end else text).replace("\n", end)
     write(repo / ".codex/config.toml", text)
-    assert "config.toml" in command("install", "codex", exit_code=1)
-    assert list(files_under(repo / ".codex")) == ["config.toml"]
+    installed = edit_codex(repo, "mcp", word)
+    assert installed.startswith(text)
+    assert end not in text or "\n" not in installed.removeprefix(text).replace(end, "")
+    server = tomllib.loads(installed.removeprefix(mark))["mcp_servers"]["swarmscribe"]
+    assert (server["args"], "SWARMSCRIBE_HOME" in server["env_vars"]) == (["mcp", word], True)
+    assert edit_codex(repo) == text
 
 
-@pytest.mark.parametrize(
-    ("program", "words"),
-    [
-        (r"C:\Users\me\Scripts\swarmscribe.exe", [r"C:\Users\me\Scripts\swarmscribe.exe"]),
-        (r'"C:\A b\python.exe" -m swarmscribe', [r"C:\A b\python.exe", "-m", "swarmscribe"]),
-        (r"\\host\share\swarmscribe", [r"\\host\share\swarmscribe"]),
-        (r"/my\ tools/#1/swarmscribe", ["/my tools/#1/swarmscribe"]),
-    ],
+@fewer(2)
+@given(toml_parts, st.sampled_from(OUR_TABLES + OUR_SETTINGS), st.integers(0, 3), line_ends)
+@example(([], TOML_TABLES), OUR_TABLES[2], 1, "\r\n")
+def test_of_codexs_configuration_only_our_server_is_upgraded_or_removed(
+    repo, parts, ours, place, end
+):
+    settings, tables = ["a = 1\n", *parts[0]], [*parts[1], "[last]\n"]
+    if ours in OUR_SETTINGS:  # Among values of several lines, this form may be refused instead.
+        settings = [setting for setting in settings if setting.count("\n") == 1]
+    (tables if ours in OUR_TABLES else settings).insert(min(place, len(parts[1])), ours)
+    text, ours = ("".join(part).replace("\n", end) for part in (settings + tables, ours))
+    write(repo / ".codex/config.toml", text.replace("ARGS", f'[{end}"mcp",{end}]'))
+    assert edit_codex(repo, "mcp", "--trials") == text.replace("ARGS", '["mcp", "--trials"]')
+    assert edit_codex(repo) == text.replace(ours, "")
+
+
+UNSAFE_TOML = [
+    "broken = ",
+    "a = 1\na = 2",
+    "mcp_servers = 1",
+    "mcp_servers = { own = {} }",
+    'mcp_servers.swarmscribe.command = "other"',
+    'mcp_servers.swarmscribe.args = ["swarmscribe", "mcp"]',
+    'mcp_servers.swarmscribe = { command = "swarmscribe", args = ["mcp"] }\nb = [\n[1]]',
+]
+unsafe_configurations = st.builds(
+    lambda line, text: (".codex/config.toml", f"{line}\n{text}"),
+    st.sampled_from(UNSAFE_TOML),
+    toml_texts,
 )
-def test_a_program_keeps_its_backslashes_and_is_known_again(command, repo, program, words):
+truncated_settings = st.builds(
+    lambda name, cut: (name, json.dumps(OWN[name])[:-cut]),
+    st.sampled_from([".claude/settings.json", ".mcp.json", ".codex/hooks.json"]),
+    st.integers(1, 30),
+)
+
+
+@fewer(4)
+@given(unsafe_configurations | truncated_settings)
+@example((".codex/config.toml", "mcp_servers = { own = {} }"))
+@example((".codex/config.toml", '[mcp_servers.swarmscribe]\nargs = ["swarmscribe", "mcp"]'))
+@example((".codex/config.toml", '[mcp_servers.swarmscribe]\ncommand = "other"'))
+@example((".claude/settings.json", "{ // Mine\n}"))
+@example((".claude/settings.json", "[]"))
+@example((".claude/settings.json", '{"a": 1, "a": 2}'))
+@example((".claude/settings.json", '{"a": 1e999}'))
+@example((".claude/settings.json", '{"hooks": []}'))
+@example((".claude/settings.json", '{"hooks": {"Stop": "x"}}'))
+@example((".claude/settings.json", "{}".encode("utf-16")))
+@example((".mcp.json", '{"mcpServers": {"swarmscribe": {"command": "other"}}}'))
+@example((".claude/skills/precise-edits/SKILL.md", "Mine."))
+def test_a_file_that_cannot_be_rewritten_safely_is_named_and_stops_all_of_it(command, repo, file):
+    name, text = file
+    write(emptied(repo) / name, text)
+    before, host = files_under(repo), "codex" if "codex" in name else "claude-code"
+    assert name in command("install", host, exit_code=1)
+    assert files_under(repo) == before
+
+
+@st.composite
+def programs(draw):
+    """A command as a user types it, and its words."""
+    path = draw(joined(["C:", "\\", "/", "a b", "#1", "é"], min_size=1, max_size=4)) + "x"
+    typed = draw(st.sampled_from([f'"{path}"', f"'{path}'", path.replace(" ", "\\ ")]))
+    if draw(st.booleans()):
+        return f"{typed} -m swarmscribe", [path, "-m", "swarmscribe"]
+    return f"{typed}/swarmscribe", [f"{path}/swarmscribe"]
+
+
+@fewer(10)
+@given(programs())
+@example((r"C:\Users\me\Scripts\swarmscribe.exe", [r"C:\Users\me\Scripts\swarmscribe.exe"]))
+@example((r'"C:\A b\python.exe" -m swarmscribe', [r"C:\A b\python.exe", "-m", "swarmscribe"]))
+@example((r"\\host\share\swarmscribe", [r"\\host\share\swarmscribe"]))
+@example((r"/my\ tools/#1/swarmscribe", ["/my tools/#1/swarmscribe"]))
+@example(("uvx swarmscribe@0.1.0", ["uvx", "swarmscribe@0.1.0"]))
+def test_a_program_keeps_its_backslashes_and_is_known_again(command, repo, typed):
+    program, words = typed
     command("install", "claude-code", "--program", program)
     server = json.loads((repo / ".mcp.json").read_text())["mcpServers"]["swarmscribe"]
     assert [server["command"], *server["args"]] == [*words, "mcp"]
@@ -205,9 +337,7 @@ def test_a_program_that_cannot_start_blocks_no_prompt(command, repo, host, progr
 def test_a_hook_that_is_a_command_with_args_is_ours_too(command, repo, tmp_path):
     root = write(tmp_path / "our root/format.json", '{"format": 99}').parent
     hook = {"command": sys.executable, "args": ["-m", "swarmscribe", "hook", "--root", str(root)]}
-    path = write(
-        repo / ".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}})
-    )
+    path = with_stop_hook(repo, hook)
     assert "format version 99" in command("doctor", "--json", exit_code=1)
     command("install", "claude-code", "--learn")
     [[hook]] = [group["hooks"] for group in json.loads(path.read_text())["hooks"]["Stop"]]
@@ -216,32 +346,21 @@ def test_a_hook_that_is_a_command_with_args_is_ours_too(command, repo, tmp_path)
     assert not path.exists()
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        *(
-            (".claude/settings.json", t)
-            for t in ("{ // Mine\n}", "[]", '{"a": 1, "a": 2}', '{"hooks": []}')
-        ),
-        (".claude/settings.json", '{"hooks": {"Stop": "x"}}'),
-        (".claude/settings.json", "{}".encode("utf-16")),
-        (".mcp.json", '{"mcpServers": {"swarmscribe": {"command": "other"}}}'),
-        (".claude/skills/precise-edits/SKILL.md", "Mine."),
-    ],
-)
-def test_a_file_that_cannot_be_rewritten_safely_stops_all_of_it(command, repo, name, text):
-    write(repo / name, text)
-    before = files_under(repo)
-    assert name in command("install", "claude-code", exit_code=1)
-    assert files_under(repo) == before
-
-
-def test_uninstall_keeps_a_file_that_was_edited(command, repo):
-    command("install", "claude-code")
-    rules = repo / ".claude/rules/swarmscribe.md"
-    rules.write_text(f"Mine.\n{rules.read_text()}")
-    command("uninstall", "claude-code")
-    assert list(files_under(repo / ".claude")) == ["rules/swarmscribe.md"]
+@fewer(15)
+@given(hosts, st.integers(0, 7), st.integers(0, 200))
+@example("claude-code", 0, 0)
+def test_a_file_of_ours_that_was_edited_stops_install_and_outlasts_uninstall(
+    command, repo, host, which, place
+):
+    emptied(repo)
+    command("install", host)
+    ours = sorted(path for path in repo.rglob("*") if path.suffix in (".md", ".js"))
+    path = ours[which % len(ours)]
+    write(path, path.read_text()[:place] + "Mine." + path.read_text()[place:])
+    assert "has been edited" in command("install", host, exit_code=1)
+    command("uninstall", host)
+    folder = repo / install.HOSTS[host].folder
+    assert [folder / name for name in files_under(folder)] == [path]
 
 
 def test_a_missing_packaged_file_is_named(command, repo, tmp_path, monkeypatch):
@@ -268,13 +387,13 @@ def test_our_skills_are_valid_and_found_by_search_but_in_no_briefing(library, qu
     assert (library.brief(query).text, library.search(TSC[0])) == ("", [])
 
 
-def test_a_pinned_program_is_known_again_and_a_users_own_line_is_kept(command, repo):
-    own = {
-        "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "make && swarmscribe hook"}]}]}
-    }
-    path = write(repo / ".claude/settings.json", json.dumps(own))
-    for _ in range(2):
-        command("install", "claude-code", "--program", "uvx swarmscribe@0.1.0")
+@fewer(15)
+@given(st.permutations(["make", "swarmscribe hook"]), st.sampled_from([" && ", "; ", "|", " || "]))
+@example(["make", "swarmscribe hook"], " && ")
+def test_a_line_that_runs_our_hook_and_something_else_is_kept(command, repo, parts, operator):
+    path = with_stop_hook(repo, {"type": "command", "command": operator.join(parts)})
+    own = json.loads(path.read_text())
+    command("install", "claude-code")
     assert path.read_text().count(" hook") == 9
     command("uninstall", "claude-code")
     assert json.loads(path.read_text()) == own
@@ -282,42 +401,32 @@ def test_a_pinned_program_is_known_again_and_a_users_own_line_is_kept(command, r
 
 def test_a_programs_home_is_expanded_and_a_variable_is_refused(command, repo):
     assert "variable" in command("install", "codex", "--program", "$BIN/swarmscribe", exit_code=2)
-    command("install", "codex", "--program", "~/bin/swarmscribe")
+    assert "/hooks" in command("install", "codex", "--program", "~/bin/swarmscribe")
     assert install.hooks("codex", repo)[0].line == f"{Path.home()}/bin/swarmscribe hook"
 
 
-def test_an_upgrade_keeps_the_variables_before_the_hook(command, repo):
-    own = {"Stop": [{"hooks": [{"command": "A=1 SWARMSCRIBE_HOME='/a b' swarmscribe hook"}]}]}
-    write(repo / ".claude/settings.json", json.dumps({"hooks": own}))
+@fewer(10)
+@given(joined(["A=1 ", "B= ", "C='/a b' ", 'D="$HOME/c d"/e ', "E='a;b' "], min_size=1))
+@example("A=1 SWARMSCRIBE_HOME='/a b' ")
+def test_an_upgrade_keeps_the_variables_before_the_hook(command, repo, variables):
+    with_stop_hook(repo, {"command": f"{variables}swarmscribe hook"})
     said = command("install", "claude-code", "--program", "swarmscribe", "--polling", "gh run")
-    line = "A=1 SWARMSCRIBE_HOME='/a b' swarmscribe hook '--polling=gh run'"
+    line = f"{variables}swarmscribe hook '--polling=gh run'"
     assert install.hooks("claude-code", repo)[0].line == line
     assert f"Check it: {line}" in said
 
 
-def test_comments_beside_our_own_settings_stay(command, repo):
-    table = (
-        '[mcp_servers.swarmscribe]\ncommand = "swarmscribe" # pipx\nargs = [\n"mcp",\n] # Keep.\n'
-    )
-    codex = write(repo / ".codex/config.toml", table)
-    command("install", "codex", "--program", "swarmscribe", "--trials")
-    assert codex.read_text() == table.replace('[\n"mcp",\n]', '["mcp", "--trials"]')
-    gemini = write(repo / ".gemini/settings.json", '{"mcpServers": {\n// "x": {}\n}}')
-    command("install", "gemini")
-    command("uninstall", "gemini")
-    assert '// "x": {}' in gemini.read_text()
-    assert json.loads(edits.plain(gemini.read_text())) == {}
-
-
-@pytest.mark.parametrize("order", [("codex", "claude-code"), ("claude-code", "codex")])
-def test_skills_that_two_hosts_share_go_with_the_last_of_them(command, repo, order):
-    for folder in (".claude/skills", ".codex"):
-        (repo / folder).mkdir(parents=True)
-    (repo / ".codex/skills").symlink_to("../.claude/skills")
+@fewer(20)
+@given(st.lists(hosts, min_size=2, unique=True))
+@example(["codex", "claude-code"])
+@example(["claude-code", "codex"])
+def test_skills_that_hosts_share_go_with_the_last_of_them(command, repo, order):
+    (emptied(repo) / "skills").mkdir()
     for host in order:
+        (folder := repo / install.HOSTS[host].folder).mkdir()
+        (folder / "skills").symlink_to("../skills")
         command("install", host)
-    left = []
     for host in order:
+        assert len(files_under(repo / "skills")) == len(PACKAGED_NAMES)
         command("uninstall", host)
-        left.append(len(list(repo.glob(".claude/skills/*/SKILL.md"))))
-    assert left == [6, 0]
+    assert files_under(repo / "skills") == {}

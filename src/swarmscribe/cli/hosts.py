@@ -1,4 +1,4 @@
-"""Commands that connect a coding agent."""
+"""Commands that connect a coding client."""
 
 import os
 import re
@@ -13,14 +13,13 @@ import click
 from .._base.disk import work_tree
 from .._base.failures import SwarmscribeError, describe
 from .._base.redaction import redact
-from ..hosts import install as installing
 from ..hosts.hook import main as serve_hook
-from ..hosts.install import GUARD, hooks
+from ..hosts.install import GUARD, HOSTS, Commands, hooks, plan, signs_of
 from ..store.location import locate
 from . import options
 from .output import say, warn
 
-_HOSTS = click.Choice(list(installing.HOSTS))
+_host_names = click.Choice(list(HOSTS))
 _user = click.option("--user", is_flag=True, help="Use your own configuration, for every project.")
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and change nothing.")
 _approval = click.option("--require-approval", is_flag=True, help="Hold new lessons for `approve`.")
@@ -55,7 +54,7 @@ def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> No
 
 
 @click.command(epilog=options.examples("swarmscribe install codex --propose --learn --trials"))
-@click.argument("host", type=_HOSTS, required=False)
+@click.argument("host", type=_host_names, required=False)
 @click.option("--propose", is_flag=True, help="Ask the agent to propose what it learns.")
 @click.option("--learn", is_flag=True, help="Learn how the agent gets past errors.")
 @click.option("--trials", is_flag=True, help="Withhold entries from some tasks, to test them.")
@@ -101,26 +100,26 @@ def install(
     def command(name: str, *takes: str) -> list[str]:
         return [*words, name, *place, *(f"--{f.replace('_', '-')}" for f in takes if flags[f])]
 
-    wanted = installing.Wanted(
+    wanted = Commands(
         command("hook", "require_approval", "propose", "learn", "trials")
         + [f"--polling={name}" for name in polling],
         command("mcp", "require_approval", "trials"),
         has_launcher=bool(program) and len(words) > 1,
     )
     if host is None:
-        return _survey(top, wanted, user)
+        _survey(top, wanted, user)
+        return
     has_changed = _carry_out(host, top, user, wanted, dry_run)
     if not dry_run:
         _name_other_hooks(host, top, wanted)
-    if has_changed and (next_step := installing.HOSTS[host].next_step):
+    if has_changed and (next_step := HOSTS[host].next_step):
         say(next_step)
     if find_spec("mcp") is None:
         warn("The MCP server will not start until swarmscribe is installed with its extra [mcp].")
-    return None
 
 
 @click.command()
-@click.argument("host", type=_HOSTS)
+@click.argument("host", type=_host_names)
 @_user
 @_dry_run
 @options.repo
@@ -153,7 +152,7 @@ def _words(program: str) -> list[str]:
     return [os.path.expanduser(word) for word in words]
 
 
-def _name_other_hooks(host: str, top: Path, wanted: installing.Wanted) -> None:
+def _name_other_hooks(host: str, top: Path, wanted: Commands) -> None:
     """Warn of the entries that `install` left alone, since their options are not those given."""
     own = shlex.join(wanted.hook)
     with suppress(SwarmscribeError, OSError, ValueError, AttributeError):  # `doctor` reports these.
@@ -162,29 +161,26 @@ def _name_other_hooks(host: str, top: Path, wanted: installing.Wanted) -> None:
                 warn(f"{path} calls the hook in its own way. Check it: {redact(line)}")
 
 
-def _survey(top: Path, wanted: installing.Wanted, user: bool) -> None:
-    found = {host: signs for host in installing.HOSTS if (signs := installing.signs_of(host, top))}
+def _survey(top: Path, wanted: Commands, user: bool) -> None:
+    found = {host: signs for host in HOSTS if (signs := signs_of(host, top))}
     for host, signs in found.items():
         say(f"Found {host}: {', '.join(signs)}")
         try:
-            edits = installing.plan(host, top, wanted, user=user)
+            edits = plan(host, top, wanted, user=user)
         except (SwarmscribeError, OSError) as error:
             say(f"  `swarmscribe install {host}` would stop: {describe(error)}")
             continue
         say(f"  `swarmscribe install {host}` would change {len(edits)} files.")
         for edit in edits:
-            verb = "add" if edit.before is None else "remove" if edit.after is None else "edit"
-            say(f"    {verb} {edit.path}")
-    if others := [host for host in installing.HOSTS if host not in found]:
+            say(f"    {'add' if edit.before is None else 'edit'} {edit.path}")
+    if others := [host for host in HOSTS if host not in found]:
         say(f"Not found: {', '.join(others)}.")
     say("Nothing was changed. To install, name a host.")
 
 
-def _carry_out(
-    host: str, top: Path, user: bool, wanted: installing.Wanted | None, dry_run: bool
-) -> bool:
-    """Returns whether any file was changed."""
-    edits = installing.plan(host, top, wanted, user=user)
+def _carry_out(host: str, top: Path, user: bool, wanted: Commands | None, dry_run: bool) -> bool:
+    """Show and apply the edits, and return whether any file was changed."""
+    edits = plan(host, top, wanted, user=user)
     for edit in edits:
         say(edit.diff())
         if not dry_run:

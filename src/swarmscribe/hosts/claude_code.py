@@ -6,15 +6,15 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ..calls.call import printed
+from ..calls.call import printed, was_refused, without_envelope
 from . import events
 from .events import Call, Event, Fields, Kind, required
 
 NAME = "claude-code"
 TOOL_EVENTS = ("PostToolUse", "PostToolUseFailure")
 STOP_EVENTS = ("Stop", "SubagentStop")
-MAX_CONTEXT = 9_999
 
+_MAX_CONTEXT = 9_999
 _TRANSCRIPT_END = 16 * 1024 * 1024
 _NOTIFICATION = r"\s*<(task.notification|subagent.notification|agent-message|teammate-message)\b"
 
@@ -54,7 +54,7 @@ def reply(event: Fields, text: str) -> dict[str, Any]:
     """The reply that gives a text to the model. Every host takes it in this form."""
     if not text:
         return {}
-    output = {"hookEventName": event["hook_event_name"], "additionalContext": text[:MAX_CONTEXT]}
+    output = {"hookEventName": event["hook_event_name"], "additionalContext": text[:_MAX_CONTEXT]}
     return {"hookSpecificOutput": output}
 
 
@@ -91,8 +91,6 @@ def _from_batch(fields: Fields) -> Call | None:
 
 
 def _from_text(fields: Fields, text: str, error: bool | None) -> Call:
-    from ..calls.call import was_refused, without_envelope
-
     is_refused = was_refused(text)
     return events.call(fields, without_envelope(text), is_refused or error, is_refused)
 
@@ -114,6 +112,7 @@ def end_of_transcript(path: object, size: int) -> bytes:
 
 
 def last_answer(event: Fields) -> str:
+    """The answer that a stop event gives, or else the one at the end of its transcript."""
     if isinstance(given := event.get("last_assistant_message"), str) and given:
         return given
     own = event["hook_event_name"] == "SubagentStop"
