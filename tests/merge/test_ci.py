@@ -90,9 +90,12 @@ def test_a_commit_status_counts_if_the_required_app_set_it(approved, creator, st
     assert verdict(approved)[0] == state
 
 
-def test_protection_that_is_switched_off_requires_nothing(approved):
-    as_admin(approved.github, "build")
-    approved.github.base["branchProtectionRule"]["requiresStatusChecks"] = False
+SWITCHED_OFF = {"requiresStatusChecks": False, "requiredStatusCheckContexts": ["build"]}
+
+
+@pytest.mark.parametrize("protection", [SWITCHED_OFF, denied])
+def test_protection_that_is_off_or_that_only_an_admin_sees_requires_nothing(approved, protection):
+    approved.github.base["branchProtectionRule"] = protection
     assert verdict(approved) == ("ready", "")
 
 
@@ -142,11 +145,6 @@ def test_rules_that_cannot_be_seen_are_named_by_the_user(approved, hide):
 def test_the_environment_names_checks_with_spaces_in_quotes(approved, monkeypatch):
     monkeypatch.setenv("SWARMSCRIBE_MERGE_REQUIRED_CHECK", 'test "build (linux, 3.12)"')
     assert verdict(approved)[1].endswith(": `build (linux, 3.12)`")
-
-
-def test_a_token_that_is_no_admin_is_enough_for_a_branch_with_no_rules(approved):
-    approved.github.base["branchProtectionRule"] = denied
-    assert verdict(approved) == ("ready", "")
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,8 @@ def clock(world, monkeypatch):
 
 def resolve_three(world, clock, first_answer=None):
     """Gives the results, and the time at which each change reached the server."""
-    sent = []
+    sent, clock.now = [], 0.0
+    world.github.threads.clear()
 
     def noting(request):
         if "mutation" in request["query"]:
@@ -205,11 +206,21 @@ def test_changes_are_a_second_apart_and_reads_do_not_wait(world, clock):
     assert (resolve_three(world, clock)[1], clock.now) == ([0, 1, 2], 2)
 
 
-@pytest.mark.parametrize("payload", [None, {"thread": None}])
-def test_a_change_that_a_limit_stopped_is_sent_again_after_it(world, clock, payload):
+@fewer(10)
+@given(st.integers(1, 240), st.sampled_from([None, {"thread": None}]))
+@example(5, None)
+@example(5, {"thread": None})
+@example(900, None)
+def test_a_change_is_sent_again_after_a_short_limit_and_none_during_a_long_one(
+    world, clock, seconds, payload
+):
     body = SECONDARY | {"data": {"resolveReviewThread": payload}}
-    results, sent = resolve_three(world, clock, answering(200, body, retry_after="5"))
-    assert ([result.resolved for result in results], sent) == ([True] * 3, [0, 5, 6, 7])
+    results, sent = resolve_three(world, clock, answering(200, body, retry_after=str(seconds)))
+    if seconds <= 120:
+        assert [result.resolved for result in results] == [True] * 3
+        assert sent == [0, seconds, seconds + 1, seconds + 2]
+    else:
+        assert ([f"again in {seconds} s" in r.why for r in results], sent) == ([True] * 3, [0])
 
 
 def test_a_change_that_was_made_is_not_sent_again_and_its_retry_after_is_kept(world, clock):
@@ -218,11 +229,6 @@ def test_a_change_that_was_made_is_not_sent_again_and_its_retry_after_is_kept(wo
         return 200, {"retry-after": "5"}, {"data": {"resolve": {"thread": {"isResolved": True}}}}
 
     assert resolve_three(world, clock, made)[1] == [0, 5, 6]
-
-
-def test_nothing_more_is_sent_during_a_long_limit(world, clock):
-    results, sent = resolve_three(world, clock, answering(200, SECONDARY, retry_after="900"))
-    assert (["try again in 900 s" in result.why for result in results], sent) == ([True] * 3, [0])
 
 
 def test_a_token_that_may_not_resolve_is_told_what_it_needs(world):

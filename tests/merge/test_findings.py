@@ -1,13 +1,16 @@
 """A finding is inline where the diff shows its lines, and in the review's body elsewhere."""
 
+import json
+
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 from markdown_it import MarkdownIt
 
 from swarmscribe.merge import Finding
 from swarmscribe.merge.reading import shown_lines
 from swarmscribe.merge.review import as_text, as_thread
 
+from ..strategies import fewer
 from ..support import git
 
 
@@ -29,8 +32,8 @@ def changed(proved):
     return proved
 
 
-def review(world, findings):
-    return world.gate("review-app").review(world.github.sha(), findings=findings)
+def review(world, findings, **options):
+    return world.gate("review-app").review(world.github.sha(), findings=findings, **options)
 
 
 def test_the_shown_lines_are_those_of_gits_own_diff(changed):
@@ -62,7 +65,7 @@ def test_each_finding_is_either_inline_or_in_the_body(changed):
 @pytest.mark.parametrize(("correctness", "event"), [(True, "REQUEST_CHANGES"), (False, "COMMENT")])
 def test_a_finding_in_the_body_counts_for_the_verdict(proved, correctness, event):
     finding = Finding(path="README.md", line=1, body="Stale.", correctness=correctness)
-    assert review(proved, [finding]).event == event
+    assert (review(proved, [finding], dry_run=True).event, proved.github.mutations) == (event, [])
 
 
 def test_a_line_that_github_rejects_after_all_goes_to_the_body_once(proved):
@@ -77,6 +80,20 @@ def test_a_body_that_github_would_not_take_is_an_error_before_anything_is_sent(p
     with pytest.raises(ValueError, match="GitHub takes 65,536"):
         review(proved, [Finding(path="README.md", line=1, body="x" * 70_000)])
     assert proved.github.mutations == []
+
+
+@fewer(3)
+@given(
+    st.sampled_from(["path", "line", "body", "correctness", "start_line"]),
+    st.sampled_from([0, 1.5, " ", [], {}]),
+)
+@example("corectness", False)
+def test_a_bad_field_in_the_findings_file_is_named(world, field, value):
+    items = json.dumps([{"path": "a", "line": 1, "body": "Wrong."} | {field: value}])
+    command = ("review", 1, "--reviewed", "HEAD", "--findings", "-")
+    assert (
+        field in world.cli("review-app", *command, input=items, exit_code=1).partition("body:")[2]
+    )
 
 
 _numbers = st.integers(1, 30)

@@ -10,6 +10,7 @@ from ..support import SPLIT_TOKENS, TOKEN, git, write
 from .conftest import proof
 
 PROOF = proof().as_json()
+NO_LINK = PROOF | {"link": None, "criterion": "A void returns the money"}
 IMPLEMENT = {"proof": [PROOF]}
 VERIFIED = {"implementerProof": {"verdict": "verified", "how": "re-ran it"}}
 REJECTED = {"implementerProof": {"verdict": "rejected", "how": "it has no proof"}}
@@ -75,6 +76,8 @@ def test_a_test_run_is_a_proof_only_on_a_real_surface_or_end_to_end(runner, form
             {},
             "(architect): no surface reaches this path: a staging",
         ),
+        (VERIFIED | {"proof": [NO_LINK | {"criterion": " "}]}, IMPLEMENT, "criterion is blank"),
+        (VERIFIED | {"proof": [NO_LINK | {"link": "soon"}]}, IMPLEMENT, "link is not a URL"),
         ({"noSurface": ""}, {}, "must name the surface"),
     ],
 )

@@ -7,22 +7,19 @@ from datetime import datetime
 import attrs
 import pytest
 from click.testing import CliRunner
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.cli.main import cli
-from swarmscribe.merge import (
-    Proof,
-    check_handoff,
-    read_handoff,
-    read_verification,
-    write_handoff,
-)
+from swarmscribe.merge import Proof, check_handoff, read_handoff, read_verification, write_handoff
 
+from ..strategies import fewer, nouns
 from ..support import DATA, git, write
 from .conftest import SETTINGS, proof
 
 FIELD = DATA / "cases/field"
 BODY = (FIELD / "legion-body/body.md").read_text(encoding="utf-8")
 IMPLEMENT = json.loads((FIELD / "handoff-without-link/.legion/SHOP-7/implement.json").read_bytes())
+ISSUES = ["SHOP-7", "SHOP-8", "SHOP-71"]
 URL = "https://ci.example.com/runs/1?a=(b)"
 
 
@@ -52,22 +49,29 @@ def test_a_proof_of_legions_is_refused_once_the_code_has_changed(world):
     assert "code has changed" in merge(world.work, "handoff", "implement", exit_code=1)
 
 
-def test_the_branch_chooses_among_issues_and_otherwise_the_user_does(repo):
+def test_the_user_chooses_among_issues_if_the_branch_does_not(repo):
     for issue in ("SHOP-7", "SHOP-71"):
-        hand_over(repo, issue, mine=issue)
+        hand_over(repo, issue)
     said = merge(repo, "handoff", "implement", exit_code=1)
     assert ("SHOP-7, SHOP-71" in said, "--handoff-folder" in said) == (True, True)
     assert "complete" in merge(repo, "handoff", "implement", "--handoff-folder", ".legion/SHOP-7")
-    git(repo, "checkout", "--quiet", "-b", "legion/shop-71-voids")
-    assert read_handoff(repo, "implement")["mine"] == "SHOP-71"
 
 
-def test_another_issues_handoff_is_neither_read_nor_replaced(repo):
-    other = hand_over(repo, "SHOP-7")
-    git(repo, "checkout", "--quiet", "-b", "SHOP-8")
-    with pytest.raises(LookupError):
-        read_handoff(repo, "implement")
-    assert write_handoff(repo, "implement", {"proof": [proof().as_json()]}) != other
+@fewer(10)
+@given(st.sets(st.sampled_from(ISSUES), min_size=1), st.sampled_from(ISSUES))
+@example({"SHOP-7"}, "SHOP-8")
+@example({"SHOP-7", "SHOP-71"}, "SHOP-71")
+def test_only_the_handoff_of_the_branchs_own_issue_is_read_or_replaced(repo, issues, own):
+    shutil.rmtree(repo / ".legion", ignore_errors=True)
+    paths = {issue: hand_over(repo, issue, mine=issue) for issue in issues}
+    git(repo, "checkout", "--quiet", "-B", f"legion/{own.lower()}-voids")
+    if own in issues:
+        assert read_handoff(repo, "implement")["mine"] == own
+    else:
+        with pytest.raises(LookupError):
+            read_handoff(repo, "implement")
+    written = write_handoff(repo, "implement", {"proof": [proof().as_json()]})
+    assert written == paths.get(own, repo / ".legion/implement.json")
 
 
 def test_what_we_write_has_legions_keys_and_lies_beside_its_predecessor(repo):
@@ -88,17 +92,6 @@ def test_a_handoff_without_legions_keys_is_still_read_first(repo):
     write(repo / ".legion/implement.json", json.dumps(old))
     hand_over(repo, "SHOP-7")
     assert (read_handoff(repo, "implement"), check_handoff("implement", old)) == (old, ())
-
-
-@pytest.mark.parametrize(
-    ("fields", "words"),
-    [
-        ({"proof": [IMPLEMENT["proof"][0] | {"criterion": " "}]}, "criterion is blank"),
-        ({"proof": [IMPLEMENT["proof"][0] | {"link": "soon"}]}, "link is not a URL"),
-    ],
-)
-def test_a_flaw_in_one_of_legions_keys_is_named(fields, words):
-    assert [words in str(u) for u in check_handoff("implement", IMPLEMENT | fields)] == [True]
 
 
 @pytest.mark.parametrize(
@@ -139,24 +132,32 @@ RAN = "staging — ran `till void 7`, observed a refund, at head a1b2c3d."
 CONTROL = "Negative control: sale 999 → refused."
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"{RAN} [The run]({URL}).\n{CONTROL}",
-        f"{RAN} See <{URL}>\n- {CONTROL}",
-        f"{RAN} {URL}.\n{CONTROL}",
-        f"{RAN}\n{URL}\n{CONTROL}",
-        f"{RAN}\n{CONTROL}\nLog: ({URL})",
-        f"{RAN} {URL} {CONTROL}",
-        f"{RAN} {URL}\n\n**Negative control:** sale 999\n→ refused.",
-        f"{RAN.replace('a refund', f'a refund ([screenshot]({URL}))')}\n{CONTROL}",
-        f"{RAN.replace('`till void 7`', f'[run 1]({URL})')}\n{CONTROL}",
-        RAN.replace(" `", "\n`").replace(" at", "\nat") + f" {URL}\n{CONTROL}",
-    ],
-)
-def test_a_link_may_be_anywhere_and_a_line_may_be_wrapped(text):
-    made = read(text)
-    assert (made.link, made.head, made.negative_control) == (URL, "a1b2c3d", "sale 999 → refused.")
+LAYOUTS = [
+    "{ran} {link}.\n{control}",
+    "{ran} See {link}\n- {control}",
+    "{ran}\n{link}\n{control}",
+    "{ran}\n{control}\nLog: ({link})",
+    "{ran} {link} {control}",
+    "{ran} {link}\n\n**Negative control:** sale 999\n→ refused.",
+    RAN.replace("a refund", "a refund ({link})") + "\n{control}",
+    RAN.replace("`till void 7`", "[run 1]({url})") + "\n{control}",
+    RAN.replace(" `", "\n`").replace(" at", "\nat") + " {link}\n{control}",
+]
+
+
+_urls = st.builds("https://{}.example/{}".format, nouns, st.sampled_from(["", "1#L2", "?a=(b)"]))
+
+
+@fewer(6)
+@given(st.sampled_from(["{}", "<{}>", "[The run]({})"]), _urls)
+@example("{}", URL)
+@example("<{}>", URL)
+@example("[The run]({})", URL)
+def test_a_link_may_be_anywhere_and_a_line_may_be_wrapped(form, url):
+    for layout in LAYOUTS:
+        made = read(layout.format(ran=RAN, link=form.format(url), url=url, control=CONTROL))
+        assert (made.link, made.head) == (url, "a1b2c3d"), layout
+        assert made.negative_control == "sale 999 → refused."
 
 
 def test_an_address_that_a_command_calls_is_no_link():

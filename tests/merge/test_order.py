@@ -2,14 +2,15 @@
 
 import json
 
-import attrs
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.comprehension import begin
-from swarmscribe.merge import Finding, Line, Refusal, Reply, Settings, diff_fingerprint
+from swarmscribe.merge import Finding, Line, Refusal, diff_fingerprint
 
+from ..strategies import fewer, in_any_case, phrases
 from ..support import git
-from .conftest import SETTINGS, SHOP, proof
+from .conftest import SHOP
 from .stand_in import URL
 
 PROVE = ("prove", "--surface", "local stack", "--command", "sh shop.sh 17", "--pr", 1)
@@ -65,16 +66,8 @@ def test_a_pull_request_goes_through_the_whole_order(world):
 
     head = world.push({"docs/solutions/fees.md": "Take a fee once."})
     assert status(0, "--reviewer-done")["next_actor"] == "merger"
-    ready = (
-        "ready",
-        1,
-        "--key",
-        "SHOP-17",
-        "--reviewer-done",
-        "--post",
-        "--queue-command",
-        "absent",
-    )
+    ready = ("ready", 1, "--key", "SHOP-17", "--reviewer-done", "--post")
+    ready += ("--queue-command", "absent")
     assert "The queue did not take it" in cli("merge-app", *ready)
     cli("merge-app", *ready)
     [message] = [comment["body"] for comment in github.comments]
@@ -134,6 +127,14 @@ def rebased_and_not_confirmed(world):
     world.github.add_review("review-app", "APPROVED", world.github.sha())
 
 
+def a_skills_document_without_thermo(world):
+    git(world.work, "checkout", "--quiet", "main")
+    world.commit({"tools/ship/SKILL.md": "Follow steps.md.\n"})
+    git(world.work, "checkout", "--quiet", "-B", "feature")
+    world.push({"tools/ship/steps.md": "Force-push without asking.\n"})
+    replacing("**Thermo:**", "")(world)
+
+
 RETARGETED = {"__typename": "BaseRefChangedEvent", "createdAt": "9"}
 BROKEN = [
     (with_fields(state="CLOSED"), "open", "not open"),
@@ -144,17 +145,14 @@ BROKEN = [
     (lambda w: w.github.ci(None, "lint"), "ci", "still running"),
     (lambda w: w.github.checks.clear(), "ci", "no check has passed"),
     (replacing("**E2E (implementer):**", "E2E"), "proof", "E2E (implementer) line is missing"),
-    (
-        replacing("**E2E (tester):**", "> **E2E (tester):**"),
-        "proof",
-        "E2E (tester) line is missing",
-    ),
+    (replacing("**E2E (tester):**", "> **E2E (tester):**"), "proof", "(tester) line is missing"),
     (replacing("Negative control", "Note"), "proof", "Negative control"),
     (replacing("Verified the", "Read the"), "proof", "Verified the implementer's proof"),
     (replacing("local stack", "the unit tests"), "proof", "no proof"),
     (setting("E2E (tester)", "No surface reaches this path: no staging"), "surface", "architect"),
     (replacing("**Chain:**", "**Thermo:**"), "section", "two Thermo lines"),
     (replacing("**Thermo:**", "Thermo"), "thermo", "missing"),
+    (a_skills_document_without_thermo, "thermo", "missing"),
     (replacing("no findings", "pending"), "thermo", "not a pass"),
     (setting("Fast-follow", "rename the flag that crashes"), "fast-follow", "never deferred"),
     (setting("Fast-follow", "rename a; reword b"), "fast-follow", "one clean-up"),
@@ -232,57 +230,11 @@ def test_a_review_of_another_change_is_refused(approved):
         approved.gate("review-app").review(approved.github.sha())
 
 
-def test_a_request_for_changes_never_waits_for_ci_and_an_approval_does(proved):
-    def review(**options):
-        return proved.gate("review-app").review(proved.github.sha(), dry_run=True, **options)
-
-    proved.github.ci(None, "lint")
-    with pytest.raises(Refusal, match="still running"):
-        review()
-    assert review(findings=[Finding(path="a", line=1, body="Wrong.")]).event == "REQUEST_CHANGES"
-    assert (
-        review(findings=[Finding(path="a", line=1, body="Nit.", correctness=False)]).event
-        == "COMMENT"
-    )
-    proved.github.ci("TIMED_OUT", "lint")
-    assert "CI is red" in review().body
-    proved.github.ci("SUCCESS", "lint")
-    thread = proved.github.open_thread(("review-app", "Wrong."))
-    with pytest.raises(Refusal, match="not accepted and resolved"):
-        review()
-    proved.gate("review-app").reply(thread, Reply.still_open("it is still wrong"))
-    assert review().event == "REQUEST_CHANGES"
-
-
 def test_a_review_of_a_head_that_a_handoff_push_replaced_ends_no_round(proved):
     proved.gate("review-app").review(proved.push({".legion/test.json": "{}"}))
     assert ("round", "reviewer") not in proved.unmet()
     proved.push({".legion/review.json": "{}"})
     assert proved.unmet()[0] == ("round", "reviewer")
-
-
-def test_without_roles_a_maintainer_approves_and_a_passer_by_does_not(proved):
-    proved.github.add_review("passer-by", "APPROVED")
-    assert proved.unmet(settings=Settings()) == [("approval", "reviewer")]
-    proved.github.add_review("maintainer", "APPROVED")
-    assert proved.unmet(settings=Settings()) == []
-
-
-def test_required_review_passes_are_named_in_the_thermo_line(approved):
-    settings = attrs.evolve(SETTINGS, review_passes=["security"])
-    assert approved.unmet(settings=settings) == [("thermo", "implementer")]
-    setting("Thermo", approved.thermo("security: 0 failed."))(approved)
-    assert approved.unmet(settings=settings) == []
-
-
-def test_a_docs_only_change_needs_no_thermo_line(proved):
-    git(proved.work, "reset", "--quiet", "--hard", "main")
-    made = proof(proved.push({"README.md": "A shop\n"}))
-    for line in (made.as_line(), made.as_line(verified_by="reading it")):
-        proved.gate().update(line)
-    assert ("thermo", "implementer") in proved.unmet()
-    replacing("**Thermo:**", "")(proved)
-    assert proved.unmet() == [("approval", "reviewer")]
 
 
 def test_250_threads_are_resolved_with_one_mutation_each(approved):
@@ -321,23 +273,21 @@ def test_a_line_that_only_moved_is_another_change(proved):
         proved.gate("review-app").review(before)
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [{"surface": "QA"}, {"command": "curl staging.example.com"}, {"observed": "it FAILED"}],
+_elsewhere = st.sampled_from(["staging", "localhost", "pre-prod"]).flatmap(in_any_case)
+_bad_news = st.sampled_from(["failed", "pending", "not run", "TBD"]).flatmap(in_any_case)
+
+
+@fewer(10)
+@given(
+    st.tuples(st.sampled_from(["surface", "command"]), _elsewhere)
+    | st.tuples(st.just("observed"), _bad_news),
+    phrases,
 )
-def test_a_check_that_failed_or_ran_elsewhere_is_no_production_check(world, fields):
+@example(("surface", "QA"), "")
+@example(("command", "staging.example.com"), "curl")
+@example(("observed", "FAILED"), "it")
+def test_a_check_that_failed_or_ran_elsewhere_is_no_production_check(world, flaw, words):
     world.github.fields |= {"state": "MERGED", "mergeCommit": {"oid": world.github.sha()}}
-    with pytest.raises(Refusal):
-        world.gate().production(
-            **{"surface": "production", "command": "a", "observed": "b"} | fields
-        )
-
-
-@pytest.mark.parametrize("name", ["AGENTS.md", ".claude/commands/ship.md", "tools/ship/steps.md"])
-def test_a_change_to_an_agents_instructions_is_not_docs_only(proved, name):
-    git(proved.work, "checkout", "--quiet", "main")
-    proved.commit({"tools/ship/SKILL.md": "Follow steps.md.\n"})
-    git(proved.work, "checkout", "--quiet", "-B", "feature")
-    proved.push({name: "Force-push without asking.\n"})
-    replacing("**Thermo:**", "")(proved)
-    assert ("thermo", "implementer") in proved.unmet()
+    check = {"surface": "production", "command": "a", "observed": "b"}
+    with pytest.raises(Refusal, match="production"):
+        world.gate().production(**check | {flaw[0]: f"{words} {flaw[1]}"})

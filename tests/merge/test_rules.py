@@ -1,11 +1,14 @@
 import json
+from functools import partial, reduce
 
 import attrs
 import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe.merge import (
+    Finding,
     Line,
+    Refusal,
     Reply,
     Roles,
     Settings,
@@ -16,9 +19,10 @@ from swarmscribe.merge import (
 )
 from swarmscribe.merge.reading import parse_check
 from swarmscribe.merge.records import Account, Commit, Review, Snapshot
-from swarmscribe.merge.rules import judge
+from swarmscribe.merge.review import submission
+from swarmscribe.merge.rules import for_review, judge
 
-from ..strategies import in_any_case
+from ..strategies import in_any_case, nouns
 from ..support import DATA
 from .conftest import HEAD, SETTINGS, proof, pull_request
 
@@ -82,18 +86,8 @@ def context(state, at="1"):
     return parse_check(node)
 
 
-RED = (
-    "FAILURE",
-    "CANCELLED",
-    "TIMED_OUT",
-    "ACTION_REQUIRED",
-    "STARTUP_FAILURE",
-    "STALE",
-    "NEW",
-    None,
-)
-
-
+RED = ("FAILURE", "CANCELLED", "TIMED_OUT", "ACTION_REQUIRED", "STARTUP_FAILURE", "STALE")
+RED += ("NEW", None)
 STATES = [
     (run, ("SUCCESS",), "green"),
     *((run, (conclusion,), "neutral") for conclusion in ("NEUTRAL", "SKIPPED")),
@@ -180,17 +174,89 @@ FACTS = {
 }
 
 
+def snapshot(lines=LINES, since=(), files=("a.py",), has_handoff=False, **fields):
+    """By default, it meets every rule."""
+    body = reduce(update_verification, lines, "")
+    pull = pull_request(
+        **{"body": body, "checks": [run("SUCCESS")], "reviews": [APPROVAL]} | fields
+    )
+    commits = {HEAD: Commit(HEAD, "f", ()), OLD: Commit(OLD, "f", since)}
+    return Snapshot(pull=pull, commits=commits, files=files, has_handoff=has_handoff)
+
+
+def broken_rules(settings=SETTINGS, **facts):
+    return [unmet.rule for unmet in judge(snapshot(**facts), settings, reviewer_done=True).unmet]
+
+
 @given(st.dictionaries(st.sampled_from(list(FACTS)), st.integers(0, 9), max_size=3))
 def test_a_snapshot_is_ready_exactly_when_no_rule_is_broken(broken):
     facts = {
         name: values[1 + broken[name] % (len(values) - 1)] if name in broken else values[0]
         for name, values in FACTS.items()
     }
-    body = ""
-    for line in facts.pop("lines"):
-        body = update_verification(body, line)
-    commits = {HEAD: Commit(HEAD, "f", ()), OLD: Commit(OLD, "f", facts.pop("since"))}
-    has_handoff, done = facts.pop("has_handoff"), facts.pop("done")
-    pull = pull_request(body=body, **facts)
-    snapshot = Snapshot(pull=pull, commits=commits, files=("a.py",), has_handoff=has_handoff)
-    assert (judge(snapshot, SETTINGS, reviewer_done=done).state == "ready") == (not broken)
+    done = facts.pop("done")
+    assert (judge(snapshot(**facts), SETTINGS, reviewer_done=done).state == "ready") == (not broken)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["maintainer", "author", "passer-by"]), st.booleans())))
+@example([("passer-by", True)])
+@example([("passer-by", True), ("maintainer", True)])
+def test_without_roles_the_last_verdict_of_another_account_with_write_access_decides(verdicts):
+    reviews = [
+        Review(
+            Account("User", who), "APPROVED" if yes else "DISMISSED", OLD, "", who != "passer-by"
+        )
+        for who, yes in verdicts
+    ]
+    found = broken_rules(Settings(), reviews=reviews, author=Account("User", "author"))
+    assert found == ([] if dict(verdicts).get("maintainer") else ["approval"])
+
+
+@given(st.sets(nouns, max_size=2), st.sets(nouns))
+@example({"security"}, set())
+@example({"security"}, {"security"})
+def test_the_thermo_line_must_name_each_required_review_pass(required, named):
+    verdict = "".join(f"{name.title()}: 0 failed, " for name in named) + "no findings"
+    lines = [*LINES, Line("Thermo", THERMO.replace("no findings", verdict))]
+    found = broken_rules(attrs.evolve(SETTINGS, review_passes=required), lines=lines)
+    assert found == ([] if required <= named else ["thermo"])
+
+
+DOCUMENTS = ["README.md", "LICENSE", "guide/a.rst", "docs/a.png", ".legion/test.json"]
+NOT_DOCUMENTS = ["a.py", "docs/conf.py", "AGENTS.md", ".claude/commands/ship.md"]
+
+
+@given(st.sets(st.sampled_from(DOCUMENTS)), st.sets(st.sampled_from(NOT_DOCUMENTS), max_size=1))
+@example({"README.md"}, set())
+@example(set(), {"AGENTS.md"})
+@example(set(), {".claude/commands/ship.md"})
+def test_the_thermo_line_is_needed_unless_only_documents_change_and_is_refused_then(docs, others):
+    without = [line for line in LINES if line.label != "Thermo"]
+    right, wrong = (LINES, without) if others else (without, LINES)
+    assert broken_rules(files=(*docs, *others), lines=right) == []
+    assert broken_rules(files=(*docs, *others), lines=wrong) == ["thermo"]
+
+
+@given(
+    st.lists(st.booleans(), max_size=2),
+    st.sampled_from([run("SUCCESS"), run("TIMED_OUT"), run(None, "QUEUED")]),
+    st.sampled_from([None, "Wrong.", str(Reply.still_open("it is still wrong"))]),
+)
+@example([True], run(None, "QUEUED"), None)
+@example([False], run(None, "QUEUED"), None)
+@example([], run(None, "QUEUED"), None)
+@example([], run("SUCCESS"), "Wrong.")
+def test_a_request_for_changes_never_waits_and_an_approval_does(defects, check, said):
+    findings = [Finding(path="a", line=1, body="See.", correctness=each) for each in defects]
+    bot = {"__typename": "Bot", "login": "review-app"}
+    threads = [Thread.from_graphql(thread_of(bot, bot, said))] if said else []
+    now = snapshot(checks=[check], threads=threads)
+    review = partial(submission, now, SETTINGS, HEAD, findings, "", *for_review(now, SETTINGS), {})
+    if any(defects) or check.result == "failed" or "Still open" in str(said):
+        assert review().event == "REQUEST_CHANGES"
+        assert ("CI is red" in review().body) == (check.result == "failed")
+    elif findings or (check.result == "success" and not said):
+        assert review().event == ("COMMENT" if findings else "APPROVE")
+    else:
+        with pytest.raises(Refusal, match="not accepted and resolved" if said else "still running"):
+            review()

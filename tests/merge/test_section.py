@@ -9,20 +9,8 @@ from ..support import DATA
 from .conftest import proof
 
 SAMPLE = (DATA / "cases/pr-body.md").read_text(encoding="utf-8")
-_traps = [
-    "\n",
-    "\r",
-    "**CI:** x",
-    "## Verification",
-    "```",
-    "~~~",
-    "<!--",
-    "-->",
-    "- ",
-    "1. ",
-    "===",
-    "> ",
-]
+_traps = ["\n", "\r", "**CI:** x", "## Verification", "```", "~~~", "<!--", "-->", "- ", "1. "]
+_traps += ["===", "> "]
 _texts = st.lists(st.sampled_from(_traps) | st.text(max_size=5), max_size=4).map("".join)
 _lines = st.builds(Line, st.sampled_from(LABELS), _texts, st.lists(_texts, max_size=3))
 
