@@ -170,3 +170,9 @@ def test_a_programs_own_values_for_legions_keys_are_kept(repo):
     write_handoff(repo, "implement", {"phase": "mine"})
     written = read_handoff(repo, "implement")
     assert (written["schemaVersion"], written["phase"]) == (2, "mine")
+
+
+@pytest.mark.parametrize("form", ["{}", "<{}>", "[the job]({})"])
+def test_a_link_may_stand_in_place_of_the_command(form):
+    link = "https://ci.example.com/1"
+    assert read(RAN.replace("`till void 7`", form.format(link)) + f"\n{CONTROL}").link == link

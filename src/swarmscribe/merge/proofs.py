@@ -33,7 +33,9 @@ _KEYS = {
     "negative_control": "negativeControl",
 }
 """For each field of a proof, its key in a handoff."""
-_PLACEHOLDER = re.compile(r"(?i)(none|n/?a|tbd|todo|pending|skipped|not run|[-—….?]+|<[^<>]*>)\.?")
+_PLACEHOLDER = re.compile(
+    r"(?i)(none|n/?a|tbd|todo|pending|skipped|not run|[-—….?]+|<(?!https?://\w)[^<>]*>)\.?"
+)
 _TEST_RUN = re.compile(
     r"(?i)\b(unit|integration)[ _-]?(test|suite|spec)|^(the )?(unit|integration|ci|tests?"
     r"|test suite|pytest|jest|vitest|mocks?)( run)?$"
