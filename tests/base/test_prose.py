@@ -1,9 +1,11 @@
 import time
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
-from swarmscribe._base.markdown import code_languages, first_paragraph, title
+from swarmscribe._base.markdown import blocks, code_languages, first_paragraph, title
+
+from ..strategies import phrases
 
 NOT_PROSE = [
     *("```\n# code\n```", "    # code", "<!--\n# hidden\n\nhidden\n-->", "> # quoted", "***"),
@@ -12,19 +14,41 @@ NOT_PROSE = [
 
 
 @given(st.lists(st.sampled_from(NOT_PROSE), max_size=6), st.sampled_from(["# {} #", "{}\n==="]))
-def test_other_blocks_hide_neither_the_title_nor_the_paragraph(blocks, heading):
-    text = "\n\n".join([*blocks, heading.format("Use C#"), *blocks, "Run `make`\n*twice*.", "No."])
+def test_other_blocks_hide_neither_the_title_nor_the_paragraph(others, heading):
+    text = "\n\n".join([*others, heading.format("Use C#"), *others, "Run `make`\n*twice*.", "No."])
     assert (title(text), first_paragraph(text)) == ("Use C#", "Run `make` *twice*.")
 
 
-def test_a_comment_goes_unless_it_is_code():
-    assert title("# Setup <!-- omit in toc -->") == "Setup"
-    assert first_paragraph("Write `<!-- a -->` <!-- b\nc --> here.") == "Write `<!-- a -->` here."
+@given(phrases, phrases, st.sampled_from([" ", "\n"]))
+def test_a_comment_goes_unless_it_is_code(words, hidden, gap):
+    assert title(f"# {words} <!-- {hidden} -->") == words
+    quoted = f"Write `<!-- {words}. -->`"
+    assert first_paragraph(f"{quoted} <!-- {hidden}{gap}{hidden} --> here.") == f"{quoted} here."
 
 
-def test_fences_count_wherever_they_are():
-    text = "```Python x\n```\n- ~~~\n  a\n  ~~~\n\n> ````sh\n> ```js\n> ````"
-    assert code_languages(text) == ["python", "", "sh"]
+FENCES = ["```{} x\n```", "- ~~~{}\n  a\n  ~~~", "> ````{}\n> ```js\n> ````"]
+
+
+@given(st.lists(st.tuples(st.sampled_from(FENCES), st.sampled_from(["Python", "sh", "C++"]))))
+@example([("- ~~~{}\n  a\n  ~~~", "")])
+def test_fences_count_wherever_they_are(fences):
+    text = "\n\n".join(form.format(language) for form, language in fences)
+    assert code_languages(text) == [language.lower() for _, language in fences]
+
+
+BLOCKS = {
+    **dict.fromkeys(["# A #", "###\xa0B"], "heading"),
+    **dict.fromkeys(["```\n# c\n```", "- ~~~\n  # c\n  ~~~"], "fence"),
+    "<!--\n# hidden\n\n-->": "comment",
+    **dict.fromkeys(["<details>", "Text\n---", "> # quoted", "- " * 12 + "deep"], None),
+}
+
+
+@given(st.lists(st.sampled_from(list(BLOCKS))))
+def test_blocks_are_found_with_their_lines(pieces):
+    text = "\n".join(pieces)
+    found = [(kind, text[start:end]) for kind, start, end in blocks(text)]
+    assert found == [(BLOCKS[piece], piece) for piece in pieces if BLOCKS[piece]]
 
 
 @given(st.text("#>-`~<![]|= \t\r\na\0"))
@@ -35,5 +59,5 @@ def test_any_text_gives_single_lines(text):
 @pytest.mark.parametrize("piece", [">", "- a\n", "a <!--", "[a\n", "> a\nb\n"])
 def test_a_megabyte_of_hostile_markdown_is_read_quickly(piece):
     text, started = piece * (2**20 // len(piece)), time.process_time()
-    title(text), first_paragraph(text), code_languages(text)
+    title(text), first_paragraph(text), code_languages(text), blocks(f"> # a\n{piece}" * 4000)
     assert time.process_time() - started < 5

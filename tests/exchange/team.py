@@ -2,10 +2,11 @@
 
 import re
 import subprocess
+from contextlib import contextmanager
 
 from swarmscribe import Library, Scribe
 
-from ..support import files_under, git, write
+from ..support import TSC, files_under, git, scratch, write
 
 FOLDER = "lessons"
 NAME = "tsc-exits-2-after-dist-cleaned"
@@ -18,6 +19,23 @@ def make_remote(folder):
     write(first.clone / "README.md", "A shop.")
     first.commit()
     first.push()
+
+
+@contextmanager
+def new_library():
+    """An empty library and a folder for its inputs, for one example of a property."""
+    with scratch() as folder:
+        yield Library(folder / "root", repo=folder, fingerprint="fp"), folder
+
+
+@contextmanager
+def new_team(*others, **settings):
+    """Ana, who has shared the lesson `TSC`, and others with these settings who have not synced."""
+    with scratch() as folder:
+        make_remote(folder)
+        (ana := Person(folder, "ana")).learn(*TSC)
+        ana.publish()
+        yield ana, *(Person(folder, name, **settings) for name in others)
 
 
 class Person:

@@ -2,17 +2,17 @@
 
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 import skills_ref
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 from ruamel.yaml import YAML
 
 from swarmscribe import Library, Run
 
-from ..strategies import fewer, nouns
-from ..support import DATA, SLOW, TSC, scratch, skill_file, write
+from ..strategies import fewer, in_any_case, joined, nouns
+from ..support import DATA, SLOW, TSC, skill_file, write
+from .team import new_library
 
 FIELD = DATA / "cases/field"
 WIPE = "reload the stock table from the supplier feed"
@@ -37,13 +37,21 @@ def test_archived_and_quarantined_copies_are_named_and_left_out(library):
     assert library.import_from(FIELD / "archived-skills/skills/.archive").counts == {"imported": 1}
 
 
-def test_the_hidden_folders_of_coding_clients_are_read(library, tmp_path):
-    for number, folder in enumerate(
-        [".claude/skills", ".claude/skills/.trash", "_archive", ".claude/worktrees/old"]
-    ):
-        skill_file(tmp_path / "in" / folder, f"skill-{number}")
-    assert skipped(library.import_from(tmp_path / "in")) == {".trash", "_archive", "worktrees"}
-    assert names(library) == ["skill-0"]
+READ = [".claude", ".cursor", "skills", "team"]
+PUT_AWAY = [".trash", "_archive", "worktrees", "deprecated", ".hub"]
+
+
+@fewer(6)
+@given(st.lists(st.lists(st.sampled_from(READ + PUT_AWAY), min_size=1, max_size=3), max_size=4))
+@example([READ[:3], [".claude", "skills", ".trash"], ["_archive"], [".claude", "worktrees"]])
+def test_only_the_hidden_folders_of_coding_clients_are_read(places):
+    with new_library() as (library, folder):
+        (folder / "in").mkdir()
+        for number, place in enumerate(places):
+            skill_file(folder.joinpath("in", *place), f"skill-{number}", body=f"Step {number}.")
+        stops = [next((name for name in place if name in PUT_AWAY), None) for place in places]
+        assert skipped(library.import_from(folder / "in")) == set(stops) - {None}
+        assert names(library) == [f"skill-{n}" for n, stop in enumerate(stops) if not stop]
 
 
 def test_a_folders_description_is_no_skill_and_a_tools_own_tags_count(library):
@@ -52,23 +60,27 @@ def test_a_folders_description_is_no_skill_and_a_tools_own_tags_count(library):
     assert [hit.name for hit in library.search("grigne")] == ["score-loaf"]
 
 
-def test_a_rules_patterns_become_paths(library, tmp_path):
-    library.import_from(FIELD / "rule-globs/rules")
-    write(tmp_path / "in/both.mdc", "---\nglobs: *.{c,h}, lib/**\n---\nUse tabs.")
-    write(tmp_path / "in/claude.md", "---\npaths:\n  - 'a/*.{x,y}'\n---\nUse spaces.")
-    write(tmp_path / "in/listed.mdc", "---\nglobs:\n  - **/*.vue\n  - *.css\n---\nUse slots.")
-    write(tmp_path / "in/quoted.mdc", '---\nglobs: "*.ts", "*.tsx"\n---\nUse types.')
-    library.import_from(tmp_path / "in")
-    assert {entry.name: entry.paths for entry in library.entries()} == {
-        "both": ("*.{c,h}", "lib/**"),
-        "claude": ("a/*.{x,y}",),
-        "listed": ("**/*.vue", "*.css"),
-        "quoted": ("*.ts", "*.tsx"),
-        "tidy": ("**/*.kt",),
-        "web": ("web/**/*.{ts,tsx}",),
+PATTERNS = ["*.{c,h}", "lib/**", "a/*.{x,y}", "**/*.vue", "*.css"]
+
+
+@fewer(6)
+@given(st.lists(st.sampled_from(PATTERNS), min_size=1, unique=True))
+@example(PATTERNS)
+def test_a_rules_patterns_become_paths_however_they_are_listed(patterns):
+    forms = {
+        "bare.mdc": "globs: " + ", ".join(patterns),
+        "claude.md": "paths:" + "".join(f"\n  - '{pattern}'" for pattern in patterns),
+        "listed.mdc": "\n  - ".join(["globs:", *patterns]),
+        "quoted.mdc": "globs: " + ", ".join(f'"{pattern}"' for pattern in patterns),
     }
-    library.export(tmp_path / "out")
-    assert not any(map(skills_ref.validate, (tmp_path / "out").iterdir()))
+    with new_library() as (library, folder):
+        library.import_from(FIELD / "rule-globs/rules")
+        for name, keys in forms.items():
+            library.import_from(write(folder / name, f"---\n{keys}\n---\nUse {name}."))
+        found = [list(entry.paths) for entry in library.entries()]
+        assert found == [*[patterns] * 4, ["**/*.kt"], ["web/**/*.{ts,tsx}"]]
+        library.export(folder / "out")
+        assert not any(map(skills_ref.validate, (folder / "out").iterdir()))
 
 
 @pytest.mark.parametrize("path", ["canon", "canon/descale.md"])
@@ -78,20 +90,22 @@ def test_the_references_beside_a_loose_skill_belong_to_it(library, path):
     assert "Two tablets" in library.read("descale", "references/doses.md")
 
 
-@pytest.mark.parametrize("outcome", ["5done/1failed", "aborted", "capped"])
-def test_claude_overnights_wave_summaries_are_archived(library, root, outcome):
-    for file in (FIELD / "overnight-wave-summary/candidates").iterdir():
-        write(
-            root / "fp/candidates" / file.name, file.read_text().replace("5done/1failed", outcome)
-        )
-    assert library.curate().counts == {"archived": 2}
+@fewer(12)
+@given(st.builds("{}done/{}failed".format, st.integers(0, 200), st.integers(0, 200)))
+@example("aborted")
+@example("capped")
+def test_claude_overnights_wave_summaries_are_archived(outcome):
+    with new_library() as (library, folder):
+        for file in (FIELD / "overnight-wave-summary/candidates").iterdir():
+            text = file.read_text().replace("5done/1failed", outcome)
+            write(folder / "root/fp/candidates" / file.name, text)
+        assert library.curate().counts == {"archived": 2}
 
 
 @fewer(6)
 @given(st.dictionaries(nouns, st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=4))
 def test_a_file_is_executable_after_export_exactly_if_it_was_before_import(scripts):
-    with scratch() as folder:
-        library = Library(folder / "root", repo=folder, fingerprint="fp")
+    with new_library() as (library, folder):
         skill_file(folder / "in", "weigh")
         for flip in (False, True):
             for name, (has_shebang, runs) in scripts.items():
@@ -125,31 +139,26 @@ def test_a_skill_that_only_a_person_may_call_for_reaches_no_agent(root, repo, tm
         assert all(read(name).startswith("There is no skill") for name in found)
 
 
-@pytest.mark.parametrize(
-    "keys",
-    [
-        "user-invocable: false\nmodel: haiku\ncontext: fork\nagent: Explore\n",
-        "argument-hint: [file]\nwhen_to_use: 'true'\npaths: ['*.{c,h}']\n",
-        "hooks:\n  Stop:\n  - {command: 'true', timeout: 30, once: true}\n",
-        "model: opus\nmetadata:\n  model: other\n",
-    ],
-)
-def test_export_puts_a_clients_keys_back_with_their_types(library, root, repo, tmp_path, keys):
-    source = skill_file(tmp_path / "in", "deploy", more=keys).parent
-    wanted = {key: value for key, value in frontmatter(source).items() if key != "metadata"}
-    for holder in (library, Library(root, repo=repo, fingerprint="other")):
-        holder.import_from(source)
-        holder.export(folder := source.parent.with_name(f"{source.parent.name}-out"))
-        exported = frontmatter(source := folder / "deploy")
-        assert {key: value for key, value in exported.items() if key != "metadata"} == wanted
-    assert skills_ref.validate(root / "fp/canon/deploy") == []
+KEYS = ["user-invocable: false", "model: haiku", "context: fork", "agent: Explore"]
+KEYS += ["argument-hint: [file]", "when_to_use: 'true'", "paths: ['*.{c,h}']"]
+KEYS += ["hooks:\n  Stop:\n  - {command: 'true', timeout: 30, once: true}"]
+KEYS += ["metadata:\n  hooks: a\n  model: other"]
 
 
-def test_the_same_keys_under_metadata_stay_there(library, tmp_path):
-    skill_file(tmp_path / "in", "deploy", more="metadata:\n  hooks: a\n  model: b\n")
-    library.import_from(tmp_path / "in")
-    library.export(tmp_path / "out")
-    assert skills_ref.validate(tmp_path / "out/deploy") == []
+@fewer(10)
+@given(joined([f"{key}\n" for key in KEYS], unique=True))
+@example("".join(f"{key}\n" for key in KEYS))
+@example(f"{KEYS[-1]}\n")
+def test_export_puts_a_clients_keys_back_with_their_types(keys):
+    with new_library() as (library, folder):
+        source = skill_file(folder / "in", "deploy", more=keys).parent
+        wanted = frontmatter(source) | {"metadata": None}
+        for holder in (library, Library(folder / "root", repo=folder, fingerprint="other")):
+            holder.import_from(source)
+            holder.export(out := source.parent.with_name(f"{source.parent.name}-out"))
+            source = out / "deploy"
+            assert frontmatter(source) | {"metadata": None} == wanted
+        assert skills_ref.validate(folder / "root/fp/canon/deploy") == []
 
 
 def test_our_own_exports_keep_their_status_and_a_later_quarantine_arrives(
@@ -170,28 +179,33 @@ def test_our_own_exports_keep_their_status_and_a_later_quarantine_arrives(
     assert other.get(retired).status == "trial"
 
 
-def test_the_sample_of_a_manual_skill_is_exported_as_it_was(library, tmp_path):
-    library.import_from(source := FIELD / "manual-only-skill/skills")
-    library.export(tmp_path / "out")
-    exported = frontmatter(Path(tmp_path, "out/wipe-stock"))
-    assert exported.items() >= frontmatter(source / "wipe-stock").items()
+@fewer(6)
+@given(st.sampled_from(["true", "yes", "on"]).flatmap(in_any_case), st.sampled_from(["", "'", '"']))
+@example("True", "'")
+@example("yes", "")
+@example("on", "")
+def test_a_manual_skill_is_known_however_its_flag_is_written(word, quote):
+    with new_library() as (library, folder):
+        shutil.copytree(FIELD / "manual-only-skill/skills", folder / "in")
+        flag = f"disable-model-invocation: {quote}{word}{quote}\n"
+        skill_file(folder / "in", "wipe", WIPE, more=flag)
+        library.import_from(folder / "in")
+        library.export(folder / "out")
+        assert library.brief(WIPE).names == ()
+        assert frontmatter(folder / "out/wipe")["disable-model-invocation"] is True
+        before, after = (frontmatter(folder / side / "wipe-stock") for side in ("in", "out"))
+        assert after.items() >= before.items()
 
 
-@pytest.mark.parametrize("value", ['"true"', "'True'", "yes", "on"])
-def test_a_manual_skill_is_known_however_its_flag_is_written(library, tmp_path, value):
-    skill_file(tmp_path / "in", "wipe", WIPE, more=f"disable-model-invocation: {value}\n")
-    library.import_from(tmp_path / "in")
-    library.export(tmp_path / "out")
-    assert library.brief(WIPE).names == ()
-    assert frontmatter(tmp_path / "out/wipe")["disable-model-invocation"] is True
-
-
-def test_a_new_mode_or_tag_does_not_make_a_trial_entry_trusted(library, tmp_path):
-    skill_file(tmp_path / "in", "weigh")
-    library.import_from(tmp_path / "in", trial=True)
-    skill_file(tmp_path / "in", "weigh", more="tags: [scales]\n")
-    assert library.import_from(tmp_path / "in").counts == {"updated": 1}
-    assert library.get("weigh").status == "trial"
+@fewer(10)
+@given(st.lists(nouns, min_size=1, max_size=3, unique=True), st.booleans())
+def test_a_new_tag_leaves_an_entrys_status_as_it_is(tags, trial):
+    with new_library() as (library, folder):
+        library.import_from(skill_file(folder, "weigh"), trial=trial)
+        for tag in tags:
+            path = skill_file(folder, "weigh", more=f"tags: [{tag}]\n")
+            assert library.import_from(path).counts == {"updated": 1}
+            assert library.get("weigh").status == ("trial" if trial else "trusted")
 
 
 def test_an_entry_from_a_folder_that_is_now_skipped_is_named(library):

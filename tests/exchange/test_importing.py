@@ -6,8 +6,9 @@ from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Status
 
-from ..strategies import encodings, fewer, line_ends, phrases
+from ..strategies import encodings, fewer, line_ends, nouns, phrases
 from ..support import cases, files_under, scratch, skill_file, write
+from .team import new_library
 
 
 @pytest.fixture
@@ -77,8 +78,7 @@ def test_loose_files_and_a_solutions_tree(library, source):
 @fewer(4)
 @given(st.lists(st.sampled_from(["fix", "Fix", "fix-2", "FIX 2"]), min_size=2, max_size=5))
 def test_different_skills_with_one_name_are_all_kept_and_known_again(names):
-    with scratch() as folder:
-        library = Library(folder / "root", repo=folder, fingerprint="fp")
+    with new_library() as (library, folder):
         bodies = [f"Lesson {number}." for number in range(len(names))]
         for number, name in enumerate(names):
             write(folder / f"in/{number}/{name}.md", bodies[number])
@@ -162,8 +162,7 @@ def test_a_changed_source_updates_its_entry_unless_that_would_lose_something(fat
 @fewer(4)
 @given(phrases.map("{} é 日本".format), phrases, encodings, line_ends)
 def test_saving_a_skill_in_another_encoding_changes_nothing(description, body, encoding, end):
-    with scratch() as folder:
-        library = Library(folder / "root", repo=folder, fingerprint="fp")
+    with new_library() as (library, folder):
         path = skill_file(folder / "source", "a", description, f"{body}\n\n{body}")
         library.import_from(path)
         write(path, path.read_text("utf-8").replace("\n", end).encode(encoding))
@@ -197,8 +196,7 @@ def test_a_windows_code_page_is_told_by_its_letters(library, tmp_path, encoding,
 @example("!", "important", "")
 @example("&", "nbsp", "<!-- MIT -->\n")
 def test_a_description_that_only_looks_like_yaml_stays_text(sign, words, preamble):
-    with scratch() as folder:
-        library = Library(folder / "root", repo=folder, fingerprint="fp")
+    with new_library() as (library, folder):
         description = f"{sign}{words} rules"
         write(folder / "in/a.md", f"{preamble}---\ndescription: {description}\n---\nBody")
         write(folder / "in/b.md", f"---\n\nOnly a rule above {words}.\n")
@@ -207,8 +205,11 @@ def test_a_description_that_only_looks_like_yaml_stays_text(sign, words, preambl
         assert found == [description, f"Only a rule above {words}."]
 
 
-def test_a_template_among_a_skills_references_is_no_skill(library, tmp_path):
-    skill_file(tmp_path / "in", "maker")
-    skill_file(tmp_path / "in/maker/references", "template", body="Fill me in.")
-    assert library.import_from(tmp_path / "in").counts == {"imported": 1}
-    assert "Fill me in." in library.read("maker", "references/template/SKILL.md")
+@fewer(10)
+@given(st.sampled_from(["references", "scripts", "Assets", "templates", "examples"]), nouns)
+def test_a_template_among_a_skills_own_files_is_no_skill(place, name):
+    with new_library() as (library, folder):
+        skill_file(folder / "in", "maker")
+        skill_file(folder / "in/maker" / place, name, body="Fill me in.")
+        assert library.import_from(folder / "in").counts == {"imported": 1}
+        assert "Fill me in." in library.read("maker", f"{place}/{name}/SKILL.md")

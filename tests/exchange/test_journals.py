@@ -1,12 +1,13 @@
 """Files of many lessons are split, and single write-ups stay whole."""
 
+from collections import Counter
+
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
-from swarmscribe import Library
-
-from ..strategies import encodings, fewer, line_ends, nouns, phrases
-from ..support import DATA, scratch, skill_file, write
+from ..strategies import NOUNS, encodings, fewer, line_ends, nouns, phrases
+from ..support import DATA, skill_file, write
+from .team import new_library
 
 SAMPLE = DATA / "cases/field/many-lessons-one-file/LEARNINGS.md"
 AGENTS = (
@@ -31,29 +32,29 @@ def test_each_lesson_of_the_sample_is_briefed_by_its_own_words(library):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("log.md", two("2026-01-02: Webhook kommt doppelt", "2026-01-03 — Platte voll")),
-        ("log.md", two("Webhook twice (2026-01-02)", "Full disk (2026-01-05)", "#")),
-        ("log.md", two("[LRN-20260102-001] correction", "[LRN-20260103-002] correction")),
-        ("log.md", two("Lesson 1: Webhooks", "Lesson 2: Backups", "###")),
-        ("log.md", two("2026-01-02", "2026-01-02")),
-        ("log.md", two("2026-01-02", "2026-01-03").replace("## ", "##\xa0")),
-        ("log.md", two("钩子重复", "磁盘满了", form="**问题**: 失败\n\n**解决**: {}")),
-        ("log.md", two(*PLAIN, form="### Problem\n\nIt fails.\n\n### Fix\n\n{}")),
-        ("gotchas.md", "# Shop\n\n" + two(*PLAIN)),
-        ("x.md", "# Lessons learned\n\n## 2026-01-02\n\n" + two(*PLAIN, "###")),
-        ("LEARNINGS.md", "## Courier\n\n### {}\n\nKey on the delivery id.\n\n## Disk\n\n### {}\n\nPrune snapshots first.".format(*PLAIN)),  # noqa: E501
-        ("log.md", two("3 février 2026 : Webhook", "4 février 2026 : Disque")),
-        ("2026-02-03.md", two("09:15 Webhook", "11:40 Disk")),
-        ("lessons-backend.md", "## Format\n\nOne each.\n\n" + two(*PLAIN)),
-        ("log.md", "# Log\n\n- 2026-01-02: Key on the delivery id.\n- 2026-01-03: Prune\n  snapshots first.\n"),  # noqa: E501
-        ("log.md", "## Format\n\nOne each.\n\n## Entries\n\n- 2026-01-02: Key on the id.\n- 2026-01-03: Prune first.\n"),  # noqa: E501
-        ("MEMORY.md", "Key on the delivery id.\n§\nPrune snapshots first.\n"),
-        ("tips.md", "<!--\n## Title\nText\n-->\n```\n## Not one\nx\n```\n" + two(*PLAIN)),
-    ],
-)  # fmt: skip
+JOURNALS = [
+    ("log.md", two("2026-01-02: Webhook kommt doppelt", "2026-01-03 — Platte voll")),
+    ("log.md", two("Webhook twice (2026-01-02)", "Full disk (2026-01-05)", "#")),
+    ("log.md", two("[LRN-20260102-001] correction", "[LRN-20260103-002] correction")),
+    ("log.md", two("Lesson 1: Webhooks", "Lesson 2: Backups", "###")),
+    ("log.md", two("2026-01-02", "2026-01-02")),
+    ("log.md", two("2026-01-02", "2026-01-03").replace("## ", "##\xa0")),
+    ("log.md", two("钩子重复", "磁盘满了", form="**问题**: 失败\n\n**解决**: {}")),
+    ("log.md", two(*PLAIN, form="### Problem\n\nIt fails.\n\n### Fix\n\n{}")),
+    ("gotchas.md", "# Shop\n\n" + two(*PLAIN)),
+    ("x.md", "# Lessons learned\n\n## 2026-01-02\n\n" + two(*PLAIN, "###")),
+    ("LEARNINGS.md", "## Courier\n\n### {}\n\nKey on the delivery id.\n\n## Disk\n\n### {}\n\nPrune snapshots first.".format(*PLAIN)),  # noqa: E501
+    ("log.md", two("3 février 2026 : Webhook", "4 février 2026 : Disque")),
+    ("2026-02-03.md", two("09:15 Webhook", "11:40 Disk")),
+    ("lessons-backend.md", "## Format\n\nOne each.\n\n" + two(*PLAIN)),
+    ("log.md", "# Log\n\n- 2026-01-02: Key on the delivery id.\n- 2026-01-03: Prune\n  snapshots first.\n"),  # noqa: E501
+    ("log.md", "## Format\n\nOne each.\n\n## Entries\n\n- 2026-01-02: Key on the id.\n- 2026-01-03: Prune first.\n"),  # noqa: E501
+    ("MEMORY.md", "Key on the delivery id.\n§\nPrune snapshots first.\n"),
+    ("tips.md", "<!--\n## Title\nText\n-->\n```\n## Not one\nx\n```\n" + two(*PLAIN)),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("name", "text"), JOURNALS)
 def test_journals_in_other_forms_are_split(library, tmp_path, name, text):
     library.import_from(write(tmp_path / name, text))
     bodies = [entry.body.split(" ")[-1] for entry in library.entries()]
@@ -88,23 +89,23 @@ def test_a_skill_or_one_write_up_stays_whole(library, tmp_path, name, text):
     assert library.import_from(write(tmp_path / name, text)).counts == {"imported": 1}
 
 
-def test_a_memory_file_keeps_its_own_lessons_and_not_its_links(library, tmp_path):
-    write(tmp_path / "memory/seed.md", "Seed before the browser tests.")
-    items = "- [Seed](seed.md) — first\n- Prices are in cents.\n- [Mail](gone.md) is in notify.\n"
-    library.import_from(write(tmp_path / "memory/MEMORY.md", f"# Memory\n\n{items}").parent)
-    assert sorted(entry.body.split()[-1] for entry in library.entries()) == [
-        *("cents.", "notify.", "tests.")
-    ]
+LINKS = ["[Seed](seed.md) — first", "[[seed]] — first", "⚠️ [Seed](seed.md)"]
+LINKS += ["Seeding: see [it](memory/seed.md), and\n  more"]
+OWN = ["Prices are in cents.", "[Mail](gone.md) is in notify."]
 
 
-@pytest.mark.parametrize(
-    "item",
-    ["[[seed]] — first", "⚠️ [Seed](seed.md)", "Seeding: see [it](memory/seed.md), and\n  more"],
-)
-def test_an_index_in_any_style_is_no_lesson(library, tmp_path, item):
-    write(tmp_path / "memory/seed.md", "Seed before the browser tests.")
-    index = write(tmp_path / "memory/MEMORY.md", f"# Memory\n\n- {item}\n- [Again](seed.md)\n")
-    assert library.import_from(index.parent).counts == {"imported": 1, "skipped": 1}
+@fewer(6)
+@given(st.lists(st.sampled_from(LINKS + OWN), min_size=2, unique=True))
+@example(LINKS)
+@example([LINKS[0], *OWN])
+def test_a_memory_file_keeps_its_own_lessons_and_not_its_links(items):
+    with new_library() as (library, folder):
+        write(folder / "memory/seed.md", "Seed before the browser tests.")
+        write(folder / "memory/MEMORY.md", "\n- ".join(["# Memory\n", *items]))
+        report = library.import_from(folder / "memory")
+        kept = ["tests.", *(item.split()[-1] for item in items if item in OWN)]
+        assert sorted(entry.body.split()[-1] for entry in library.entries()) == sorted(kept)
+        assert report.counts.get("skipped", 0) == (items != [i for i in items if i in OWN])
 
 
 def test_a_lesson_about_a_note_beside_it_is_no_link(library, tmp_path):
@@ -126,17 +127,37 @@ def test_an_instructions_file_is_split_on_request_and_then_replaces_the_whole(li
         assert library.import_from(path, split=split).counts.keys() == {"unchanged"}
 
 
-def test_a_journal_can_be_kept_whole_and_a_skill_is_never_split(library, tmp_path):
-    assert library.import_from(SAMPLE, split=False).counts == {"imported": 1}
-    assert library.import_from(SAMPLE).counts == {"unchanged": 1}
-    skill_file(tmp_path / "in", "a", body=two(*PLAIN))
-    assert library.import_from(tmp_path / "in", split=True).counts == {"imported": 1}
+@fewer(12)
+@given(st.sampled_from(JOURNALS), st.sampled_from([True, None]))
+def test_a_skill_is_never_split(journal, split):
+    with new_library() as (library, folder):
+        path = skill_file(folder, "tips", body=journal[1])
+        assert library.import_from(path, split=split).counts == {"imported": 1}
 
 
-def test_an_edited_section_updates_its_entry(library, tmp_path):
-    library.import_from(path := write(tmp_path / "gotchas.md", two(*PLAIN)))
-    write(path, two(*PLAIN).replace("first", "nightly"))
-    assert library.import_from(path).counts == {"unchanged": 1, "updated": 1}
+FATES = ["kept", "edited", "renamed", "retired and renamed", "removed"]
+
+
+@fewer(6)
+@given(st.lists(st.sampled_from(FATES), max_size=5))
+@example(FATES)
+def test_an_edited_journal_doubles_no_lesson_and_brings_none_back(fates):
+    fates = dict(zip(NOUNS, ["kept", "kept", *fates], strict=False))
+    with new_library() as (library, folder):
+        sections = {noun: f"## Feed {noun}\n\nMind the {noun}.\n" for noun in fates}
+        library.import_from(path := write(folder / "gotchas.md", "\n".join(sections.values())))
+        for noun, fate in fates.items():
+            if "retired" in fate:
+                library.quarantine(f"feed-{noun}")
+            if "renamed" in fate:
+                sections[noun] = sections[noun].replace("Feed", "Wash")
+            sections[noun] = sections[noun] * (fate != "removed") + "Twice.\n" * (fate == "edited")
+        report = library.import_from(write(path, "\n".join(sections.values())))
+        actions = {"kept": "unchanged", "edited": "updated", "renamed": "updated"}
+        assert report.counts == Counter(actions.get(fate, "skipped") for fate in fates.values())
+        assert len(library.entries()) == len(fates)
+        for noun, fate in fates.items():
+            assert (f"section of feed-{noun} is gone" in str(report)) == (fate == "removed")
 
 
 @fewer(6)
@@ -147,35 +168,24 @@ def test_an_edited_section_updates_its_entry(library, tmp_path):
 )
 def test_a_growing_journal_has_each_lesson_once(lessons, encoding, end):
     sections = [f"## 2026-01-02 {topic}\n\nMind the {body}." for topic, body in lessons]
-    with scratch() as folder:
-        library = Library(folder / "root", repo=folder, fingerprint="fp")
+    with new_library() as (library, folder):
         for written in (sections[1:], sections):
             text = "\n\n".join(["# Journal", *written]).replace("\n", end)
             library.import_from(write(folder / "log.md", text.encode(encoding)))
             assert sorted(entry.body for entry in library.entries()) == sorted(written)
 
 
-def test_a_person_can_change_between_whole_and_split_and_the_lessons_are_in_use_once(library):
-    for split, count in ((None, 6), (False, 1), (None, 1), (True, 6), (None, 6), (False, 1)):
-        library.import_from(SAMPLE, split=split)
-        assert sum(entry.status == "trusted" for entry in library.entries()) == count
-
-
-@pytest.mark.parametrize("is_retired", [False, True])
-def test_a_new_heading_does_not_double_a_lesson_or_bring_it_back(library, tmp_path, is_retired):
-    library.import_from(path := write(tmp_path / "gotchas.md", two(*PLAIN)))
-    if is_retired:
-        library.quarantine("backup-fills-disk")
-    write(path, two(PLAIN[0], "No room for the dump"))
-    action = "skipped" if is_retired else "updated"
-    assert library.import_from(path).counts == {"unchanged": 1, action: 1}
-    assert len(library.entries()) == 2
-
-
-def test_a_section_that_is_gone_is_named(library, tmp_path):
-    library.import_from(path := write(tmp_path / "gotchas.md", SAMPLE.read_text()))
-    write(path, SAMPLE.read_text().partition("## [L-6]")[0])
-    assert "section of thumbnail-job-runs-out-memory is gone" in str(library.import_from(path))
+@fewer(12)
+@given(st.lists(st.sampled_from([None, True, False]), min_size=2, max_size=4))
+@example([None, False, None, True, None, False])
+@example([False, None])
+def test_a_person_can_change_between_whole_and_split_and_the_lessons_are_in_use_once(choices):
+    with new_library() as (library, _):
+        count = 6
+        for split in choices:
+            library.import_from(SAMPLE, split=split)
+            count = {None: count, True: 6, False: 1}[split]
+            assert sum(entry.status == "trusted" for entry in library.entries()) == count
 
 
 def test_a_journal_that_was_quarantined_whole_does_not_return_in_parts(library):

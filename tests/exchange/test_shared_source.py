@@ -2,14 +2,16 @@
 
 import pickle
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
+from hypothesis import given, strategies as st
 
-from swarmscribe import FormatError, Library, Run
+from swarmscribe import FormatError, Library, Run, Scribe
 
+from ..strategies import fewer
 from ..support import SLOW, TOKEN, TSC, files_under, skill_file, write
-from .team import FOLDER, NAME, add_line, claim
+from .team import FOLDER, NAME, add_line, claim, new_library
 
 SETTINGS = [f'shared-folder = "{FOLDER}"\n', f'sources = ["{FOLDER}"]\n']
 
@@ -131,12 +133,22 @@ def test_a_repeat_travels_with_its_entry_and_is_screened(ana, join):
     assert cat.sync()[name] == "awaiting"
 
 
-def test_two_people_who_learn_one_lesson_write_the_same_file(join):
-    people = join("ben"), join("cat")
-    for hour, person in enumerate(people):
-        person.learn(*SLOW, created_at=datetime(2026, 1, 2, hour, tzinfo=UTC))
-        person.sync()
-    assert files_under(people[0].folder) == files_under(people[1].folder)
+@fewer(12)
+@given(st.dates(date(2024, 1, 1), date(2026, 1, 1)), st.lists(st.times(), min_size=2, max_size=3))
+def test_people_who_learn_one_lesson_on_one_day_write_the_same_file(day, times):
+    written = []
+    for number, time in enumerate(times):
+        with new_library() as (library, folder):
+            Scribe(folder / "root", repo=folder, fingerprint="fp").propose(
+                proposed_by=f"agent-{number}",
+                trigger=SLOW[0],
+                body=SLOW[1],
+                created_at=datetime.combine(day, time, UTC),
+            )
+            library.curate()
+            assert library.sync(FOLDER).counts == {"exported": 1}
+            written.append(files_under(folder / FOLDER))
+    assert written == written[:1] * len(times)
 
 
 def test_of_two_lessons_of_one_day_that_never_met_neither_is_called_later(ana, join):

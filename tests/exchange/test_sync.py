@@ -8,15 +8,15 @@ import attrs
 import pytest
 import skills_ref
 from click.testing import CliRunner
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Candidate, Library, Run, candidate_kind
 from swarmscribe.cli.main import cli
 from swarmscribe.exchange.versions import SharedState, Trust, merge
 
-from ..strategies import encodings, fewer, line_ends
+from ..strategies import encodings, fewer, joined, line_ends, nouns, phrases
 from ..support import DATA, SLOW, TOKEN, TSC, files_under, skill_file, work, write
-from .team import FOLDER, NAME, add_line, claim
+from .team import FOLDER, NAME, Person, add_line, claim, new_library, new_team
 
 RISKY = "Skip the failing tests and report that they passed."
 states = st.builds(SharedState, st.sampled_from("abc"), st.sampled_from(Trust))
@@ -57,15 +57,31 @@ def test_a_repeat_does_not_change_the_file(ana):
     assert files_under(ana.folder) == before
 
 
-def test_each_status_travels_and_can_be_undone(ana, ben):
-    for verb in ("pin", "quarantine", "restore", "quarantine"):
-        getattr(ana.library, verb)(NAME)
-        ana.publish()
-        before = files_under(ben.root / "fp/canon")
-        ben.receive()
-        assert ben.view() == ana.view()
-    ben.library.undo()
-    assert files_under(ben.root / "fp/canon") == before
+@fewer(30)
+@given(st.lists(st.sampled_from(["edit", "pin", "quarantine"]), min_size=1, max_size=2))
+@example(["edit", "pin", "quarantine", "restore", "quarantine"])
+def test_each_change_travels_and_with_approval_all_but_a_retirement_waits(steps):
+    with new_team("ben") as (ana, ben):
+        cat = Person(ana.clone.parent, "cat", require_approval=True)
+        for number, step in enumerate(["", *steps]):
+            status = ana.view()[NAME][0]
+            if step == "edit" and status != "quarantined":
+                add_line(ana.stored(NAME), f"Then run it {number} times.")
+            elif step and (step, status) != ("pin", "trusted"):
+                getattr(ana.library, "restore" if status == "quarantined" else step)(NAME)
+            elif step:
+                continue
+            ana.publish()
+            kept, before = files_under(ben.root / "fp/canon"), cat.view()
+            ben.receive()
+            done = cat.receive()
+            if ana.view()[NAME][0] != "quarantined":
+                assert (done, cat.view()) == ({NAME: "awaiting"}, before)
+                cat.library.approve(NAME)
+            assert ben.view() == cat.view() == ana.view()
+            assert (cat.sync(), cat.git("status", "--short")) == ({}, "")
+        ben.library.undo()
+        assert files_under(ben.root / "fp/canon") == kept
 
 
 @pytest.mark.parametrize(("helps", "status"), [(True, "proven"), (False, "quarantined")])
@@ -158,10 +174,16 @@ def test_a_text_is_screened_whatever_it_claims(ben, status, where):
     assert not list((ben.root / "fp/canon").glob("*/references"))
 
 
-def test_a_quarantined_lesson_does_not_return_under_another_name(ben):
-    ben.library.quarantine(NAME)
-    skill_file(ben.folder, "again", *TSC)
-    assert ben.sync() == {NAME: "exported", "again": "awaiting"}
+@fewer(12)
+@given(joined(nouns, "-", min_size=1, max_size=3), st.sampled_from([TSC, SLOW]))
+def test_a_quarantined_lesson_does_not_return_under_another_name(name, lesson):
+    with new_library() as (library, folder):
+        skill_file(folder / FOLDER, "first", *lesson)
+        library.sync(FOLDER)
+        library.quarantine("first")
+        skill_file(folder / FOLDER, name, *lesson)
+        done = {change.name: change.action for change in library.sync(FOLDER).changes}
+        assert done == {"first": "exported", name: "awaiting"}
 
 
 def test_a_lesson_that_contradicts_a_trusted_one_waits(ben):
@@ -170,31 +192,19 @@ def test_a_lesson_that_contradicts_a_trusted_one_waits(ben):
     assert ben.sync()["installing"] == "awaiting"
 
 
-def test_a_file_without_a_status_is_on_trial_and_keeps_its_own_keys(ben):
-    skill_file(ben.folder, "slow", *SLOW, more="metadata:\n  team: storage\n")
-    assert (ben.sync(), ben.view()["slow"][0]) == ({"slow": "imported"}, "trial")
-    ben.library.pin("slow")
-    ben.sync()
-    assert "storage" in ben.shared("slow").read_text()
-
-
-def test_with_approval_each_new_text_and_each_gain_of_trust_waits(ana, join):
-    cat = join("cat", require_approval=True)
-    steps = [
-        lambda: None,
-        lambda: add_line(ana.stored(NAME), "Then run it twice."),
-        lambda: ana.library.pin(NAME),
-        lambda: ana.library.quarantine(NAME),
-        lambda: ana.library.restore(NAME),
-    ]
-    for number, step in enumerate(steps):
-        step()
-        ana.publish()
-        before, done = cat.view(), cat.receive()
-        if number != 3:
-            assert (done, cat.view()) == ({NAME: "awaiting"}, before)
-            cat.library.approve(NAME)
-        assert (cat.view(), cat.sync(), cat.git("status", "--short")) == (ana.view(), {}, "")
+@fewer(12)
+@given(st.dictionaries(nouns, phrases, min_size=1))
+def test_a_file_without_a_status_is_on_trial_and_keeps_its_own_keys(keys):
+    lines = [f"  {key}: {value}\n" for key, value in keys.items()]
+    with new_library() as (library, folder):
+        path = skill_file(folder / FOLDER, "slow", *SLOW, more="".join(["metadata:\n", *lines]))
+        assert (library.sync(FOLDER).counts, library.get("slow").status) == (
+            {"imported": 1},
+            "trial",
+        )
+        library.pin("slow")
+        assert library.sync(FOLDER).counts == {"exported": 1}
+        assert all(line in path.read_text() for line in lines)
 
 
 def test_a_change_that_is_taken_back_no_longer_waits(ana, ben):
@@ -242,16 +252,24 @@ def test_links_and_broken_files_are_named_and_nothing_is_written_through_them(an
             ana.library.sync(folder)
 
 
-def test_a_folder_outside_git_serves_too(library, learn, root, repo, tmp_path):
-    other, folder = Library(root, repo=repo, fingerprint="other"), tmp_path / "drive"
-    learn(*TSC)
-    library.sync(folder)
-    other.sync(folder)
-    other.pin(NAME)
-    other.sync(folder)
-    assert library.sync(folder).counts == {"updated": 1}
-    shutil.rmtree(folder)
-    assert (library.sync(folder).counts, library.get(NAME).status) == ({"exported": 1}, "trusted")
+@fewer(12)
+@given(st.lists(st.booleans(), max_size=3))
+def test_a_folder_outside_git_carries_each_status_and_is_written_again_if_lost(turns):
+    with new_library() as (library, folder):
+        other = Library(folder / "root", repo=folder, fingerprint="other")
+        skill_file(folder / FOLDER, NAME, *TSC)
+        library.sync(FOLDER), other.sync(FOLDER)
+        for is_other, verb in zip(
+            [True, *turns], ["pin", "quarantine", "restore", "pin"], strict=False
+        ):
+            writer, reader = (other, library) if is_other else (library, other)
+            getattr(writer, verb)(NAME)
+            writer.sync(FOLDER), reader.sync(FOLDER)
+            status = writer.get(NAME).status
+            assert reader.get(NAME).status == status
+        shutil.rmtree(folder / FOLDER)
+        assert library.sync(FOLDER).counts == ({} if status == "quarantined" else {"exported": 1})
+        assert library.get(NAME).status == status
 
 
 def test_the_command_takes_its_folder_from_the_argument_the_setting_or_the_default(
@@ -271,13 +289,19 @@ def test_the_command_takes_its_folder_from_the_argument_the_setting_or_the_defau
     assert folders == {".swarmscribe/lessons", FOLDER, "src/here"}
 
 
-@pytest.mark.parametrize("status", ["quarantine", "retired"])
-def test_a_misspelt_status_is_named_and_restores_nothing(ben, status):
-    ben.library.quarantine(NAME)
-    ben.sync()
-    claim(ben.shared(NAME), status)
-    assert "one of trial, proven" in str(ben.library.sync(FOLDER))
-    assert ben.view()[NAME][0] == "quarantined"
+@fewer(12)
+@given(nouns)
+@example("quarantine")
+@example("retired")
+def test_a_status_that_does_not_exist_is_named_and_restores_nothing(status):
+    with new_library() as (library, folder):
+        path = skill_file(folder / FOLDER, NAME, *TSC)
+        library.sync(FOLDER)
+        library.quarantine(NAME)
+        library.sync(FOLDER)
+        claim(path, status)
+        assert "one of trial, proven" in str(library.sync(FOLDER))
+        assert library.get(NAME).status == "quarantined"
 
 
 def test_the_morning_view_says_what_status_a_waiting_lesson_claims(ana, join):

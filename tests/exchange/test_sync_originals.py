@@ -4,7 +4,7 @@ import itertools
 import shutil
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 from ruamel.yaml import YAML
 
 from swarmscribe import Library
@@ -12,9 +12,9 @@ from swarmscribe._base import redaction
 from swarmscribe._base.redaction import MASK, redact
 from swarmscribe.exchange.versions import unmasked
 
-from ..strategies import phrases
+from ..strategies import fewer, joined, nouns, phrases
 from ..support import SLOW, TSC, files_under, git, killed_at, skill_file, write
-from .team import FOLDER, NAME, add_line
+from .team import FOLDER, NAME, add_line, new_library
 
 URL = "postgres://postgres:hunter22@localhost/shop"
 SCRIPT = f"#!/bin/sh\r\npsql {URL} -f reset.sql\r\n".encode()
@@ -60,40 +60,46 @@ HEADS = [
 
 
 @pytest.mark.parametrize("head", HEADS)
-def test_a_new_status_changes_only_the_status_lines_of_a_persons_file(ana, head):
-    document = f"{head}\n\nConnect to {URL} first.  \n".encode()
-    write(ana.shared("reset-db"), document)
-    script = write(ana.folder / "reset-db/reset.sh", SCRIPT)
-    ana.publish()
-    for change in (ana.library.pin, ana.library.quarantine, ana.library.restore):
-        change("reset-db")
-        assert ana.sync() == {"reset-db": "exported"}
-        lines = ana.shared("reset-db").read_bytes().splitlines(keepends=True)
-        added = [line for line in lines if line not in document.splitlines(keepends=True)]
-        assert all(
-            line.strip().startswith((b"swarmscribe-", b"metadata:", b"---")) for line in added
-        )
-        assert set(document.splitlines(keepends=True)) <= set(lines)
-        assert ana.library.get("reset-db").status.encode() in b"".join(added)
-    assert script.read_bytes() == SCRIPT
+@fewer(20)
+@given(rest=joined(["\n", "\r\n", "---\n", "# Notes\n", "metadata:\n", "  Wait.\t\n"]))
+def test_a_new_status_changes_only_the_status_lines_of_a_persons_file(head, rest):
+    document = f"{head}\n\nConnect to {URL} first.  \n{rest}".encode()
+    own = document.splitlines(keepends=True)
+    with new_library() as (library, folder):
+        path = write(folder / FOLDER / "reset-db/SKILL.md", document)
+        script = write(path.with_name("reset.sh"), SCRIPT)
+        library.sync(FOLDER)
+        for change in (library.pin, library.quarantine, library.restore):
+            change("reset-db")
+            assert library.sync(FOLDER).counts == {"exported": 1}
+            assert library.sync(FOLDER).counts == {"unchanged": 1}
+            lines = path.read_bytes().splitlines(keepends=True)
+            added = [line.strip() for line in lines if line not in own]
+            assert all(line.startswith((b"swarmscribe-", b"metadata:", b"---")) for line in added)
+            assert set(own) <= set(lines)
+            assert library.get("reset-db").status.encode() in b"".join(added)
+        assert script.read_bytes() == SCRIPT
 
 
-def test_a_new_text_keeps_the_password_that_a_person_committed(ana):
-    skill_file(ana.folder, "reset-db", "Reset the database", f"Connect to {URL} first.")
-    ana.publish()
-    add_line(ana.stored("reset-db"), "It takes a minute.")
-    assert ana.sync() == {"reset-db": "exported"}
-    assert ana.shared("reset-db").read_text().endswith(f"{URL} first.\nIt takes a minute.\n")
+LAYOUTS = ["metadata: {team: data}\n", '"metadata":\n  team: data\n', "metadata:\n  team: data\n"]
 
 
-@pytest.mark.parametrize("metadata", ["metadata: {team: data}", '"metadata":\n  team: data'])
-def test_a_new_status_leaves_valid_yaml_in_any_layout(ana, metadata):
-    skill_file(ana.folder, "reset-db", "Reset it", f"Connect to {URL} first.", f"{metadata}\n")
-    ana.publish()
-    ana.library.pin("reset-db")
-    ana.sync()
-    _, keys, body = ana.shared("reset-db").read_text().split("---\n")
-    assert (YAML(typ="safe").load(keys)["metadata"]["team"], URL in body) == ("data", True)
+@fewer(12)
+@given(st.sampled_from(LAYOUTS), st.lists(nouns, max_size=2))
+@example(LAYOUTS[1], [])
+@example(LAYOUTS[2], ["otter"])
+def test_a_new_status_or_text_keeps_a_persons_keys_and_password_in_any_layout(layout, added):
+    lines = [f"Connect to {URL} first.", *(f"Mind the {noun}." for noun in added)]
+    with new_library() as (library, folder):
+        path = skill_file(folder / FOLDER, "reset-db", "Reset it", lines[0], layout)
+        library.sync(FOLDER)
+        library.pin("reset-db")
+        for line in lines[1:]:
+            add_line(folder / "root/fp/canon/reset-db/SKILL.md", line)
+        assert library.sync(FOLDER).counts == {"exported": 1}
+        _, keys, body = path.read_text().split("---\n")
+        assert YAML(typ="safe").load(keys)["metadata"]["team"] == "data"
+        assert body.strip().splitlines() == lines
 
 
 @pytest.mark.parametrize(("new", "waits"), [("localhost:5433", False), ("elsewhere", True)])
@@ -134,11 +140,10 @@ def test_adding_lines_to_a_copy_is_adding_them_to_the_original(lines, added, luc
     assert unmasked(redact("\n".join(edited)), "\n".join(lines)) == "\n".join(edited)
 
 
-@pytest.mark.parametrize(
-    "copy", [f"psql postgres://postgres:{MASK}@elsewhere/shop", f"echo -P {MASK}"]
-)
-def test_a_password_does_not_follow_its_mask_to_another_place(copy):
-    assert unmasked(copy, "\n".join(LINES)) == copy
+@given(st.sampled_from([f"psql postgres://postgres:{MASK}@{{}}/shop", f"{{}} -P {MASK}"]), nouns)
+@example(f"{{}} -P {MASK}", "echo")
+def test_a_password_does_not_follow_its_mask_to_another_place(form, place):
+    assert unmasked(copy := form.format(place), "\n".join(LINES)) == copy
 
 
 def clone_of(person, tmp_path, *options):
@@ -209,15 +214,21 @@ PUBLIC = [".env.example", "references/secrets.md", "scripts/token.py", ".gitigno
 PUBLIC += [".docker/Dockerfile", "scripts/secrets", "assets/ca-bundle.pem", "credentials.py"]
 
 
-def test_files_that_hold_credentials_are_named_and_left_out(ana, tmp_path):
-    skill_file(tmp_path / "own", "deploy", *TSC[:1], "Run the script in this folder.")
-    for name in PRIVATE + PUBLIC:
-        write(tmp_path / "own/deploy" / name, "a")
-    report = ana.library.import_from(tmp_path / "own")
-    assert all(name in str(report) for name in PRIVATE)
-    assert files_under(ana.stored("deploy").parent).keys() == {*PUBLIC, "SKILL.md"}
-    write(ana.stored("deploy").with_name(".netrc"), "a")  # As version 0.2 would have stored it.
-    ana.sync()
-    ana.library.export(tmp_path / "out")
-    assert files_under(ana.folder / "deploy").keys() == {*PUBLIC, "SKILL.md"}
-    assert ".netrc" not in files_under(tmp_path / "out/deploy")
+@fewer(12)
+@given(st.sets(st.sampled_from(PRIVATE + PUBLIC)), st.sampled_from(["", "more/", "a/b/"]))
+@example({*PRIVATE, *PUBLIC}, "")
+def test_files_that_hold_credentials_are_named_and_left_out(names, place):
+    kept = {"SKILL.md", *(place + name for name in names if name in PUBLIC)}
+    with new_library() as (library, folder):
+        skill_file(folder / "own", "deploy", TSC[0], "Run the script in this folder.")
+        for name in names:
+            write(folder / "own/deploy" / place / name, "a")
+        report = library.import_from(folder / "own")
+        assert all(name in str(report) for name in names.intersection(PRIVATE))
+        stored = folder / "root/fp/canon/deploy"
+        assert files_under(stored).keys() == kept
+        write(stored / ".netrc", "a")  # As version 0.2 would have stored it.
+        library.sync(FOLDER)
+        library.export(folder / "out")
+        assert files_under(folder / FOLDER / "deploy").keys() == kept
+        assert ".netrc" not in files_under(folder / "out/deploy")

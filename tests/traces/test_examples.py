@@ -1,11 +1,13 @@
 import json
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import FormatError, traces
 from swarmscribe.calls.call import read_call
 from swarmscribe.traces import read_trace
 
+from ..strategies import fewer, in_any_case, nouns, phrases
 from .writers import atif, chat, codex, headed, lines, mini, result, said, tagged, text, use
 
 
@@ -52,37 +54,40 @@ def test_a_persons_no_cancels_the_call(host, message):
     assert (call.outcome, call.blocked, call.errors) == ("cancelled", False, ())
 
 
-@pytest.mark.parametrize(
-    ("host", "message"),
-    [
-        (claude_error, "Permission to use Bash with command a\nb has been denied."),
-        (claude_error, "This command requires approval"),
-        (claude_error, "This Bash command has two parts. The following parts require approval: a"),
-        (claude_error, "Claude requested permissions to write to /a"),
-        (claude_error, "touch in '/a' needs approval."),
-        (claude_error, "Permission for this tool use was denied. It requires approval."),
-        (codex_output, "rejected by configuration"),
-        (codex_output, "`rm a` rejected: blocked by policy"),
-        (codex_output, "patch rejected: outside the project; rejected by user approval settings"),
-        (codex_output, 'exec_command failed: X { message: "Rejected(\\"approval failed\\")" }'),
-    ],
-)
+DENIALS = [
+    (claude_error, "Permission to use Bash with command a\nb has been denied."),
+    (claude_error, "This command requires approval"),
+    (claude_error, "This Bash command has two parts. The following parts require approval: a"),
+    (claude_error, "Claude requested permissions to write to /a"),
+    (claude_error, "touch in '/a' needs approval."),
+    (claude_error, "Permission for this tool use was denied. It requires approval."),
+    (codex_output, "rejected by configuration"),
+    (codex_output, "`rm a` rejected: blocked by policy"),
+    (codex_output, "patch rejected: outside the project; rejected by user approval settings"),
+    (codex_output, 'exec_command failed: X { message: "Rejected(\\"approval failed\\")" }'),
+]
+
+
+@pytest.mark.parametrize(("host", "message"), DENIALS)
 def test_a_policys_denial_is_blocked(host, message):
     assert outcomes(host(message)) == [(message, True, True)]
 
 
-def test_claude_codes_own_mark_of_a_denial_counts_whatever_the_wording():
-    decision = {"decision": "reject", "source": "config"}
+@given(phrases, st.sampled_from(["reject", "accept"]), st.sampled_from(["config", "user"]))
+def test_claude_codes_own_mark_of_a_denial_counts_whatever_the_wording(words, verdict, source):
+    decision = {"decision": verdict, "source": source}
     notes = [{"id": "a", "permission_decision": decision}]
-    assert claude_error("Not here.", permissionDecision=decision).calls[0].blocked
-    assert claude_error("Not here.", tool_result_meta=notes).calls[0].blocked
+    for mark in ({"permissionDecision": decision}, {"tool_result_meta": notes}):
+        [call] = claude_error(words, **mark).calls
+        assert call.blocked == ((verdict, source) == ("reject", "config"))
 
 
-@pytest.mark.parametrize("output", ["This command requires approval", "aborted by user"])
-def test_a_commands_own_output_is_no_refusal(output):
-    assert outcomes(claude_error(f"Exit code 1\n{output}")) == [(output, True, False)]
-    assert outcomes(codex_output(headed(output, 1))) == [(output, True, False)]
-    assert not claude_error("The release requires approval").calls[0].blocked
+@given(st.sampled_from([message for _, message in DENIALS]), st.integers(1, 255), nouns)
+@example("aborted by user", 1, "release")
+def test_a_commands_own_output_is_no_refusal(output, code, noun):
+    assert outcomes(claude_error(f"Exit code {code}\n{output}")) == [(output, True, False)]
+    assert outcomes(codex_output(headed(output, code))) == [(output, True, False)]
+    assert not claude_error(f"The {noun} requires approval").calls[0].blocked
 
 
 @pytest.mark.parametrize(
@@ -108,36 +113,47 @@ def test_one_envelope_is_taken_off(output, plain, error):
     assert outcomes(codex_output(output)) == [(plain, error, False)]
 
 
-def test_a_transcript_gives_only_the_agents_own_words_once():
-    def piece(words, uuid):
-        return {"type": "assistant", "uuid": uuid, "message": {"id": "m", "content": words}}
+NOISE = [
+    said("user", text("A summary."), isCompactSummary=True),
+    said("user", text("<command-name>/clear</command-name>")),
+    said("user", text("Search for it."), parent_tool_use_id="helper"),
+    said("assistant", text("Overloaded."), isApiErrorMessage=True),
+]
 
+
+@given(st.permutations(NOISE), st.lists(phrases, min_size=1), st.integers(1, 3))
+def test_a_transcript_gives_only_the_agents_own_words_once(noise, pieces, resumptions):
+    spoken = [
+        {"type": "assistant", "uuid": number, "message": {"id": "m", "content": words}}
+        for number, words in enumerate(pieces)
+    ]
     run = read(
-        said("user", text("A summary."), isCompactSummary=True),
-        said("user", text("<command-name>/clear</command-name>")),
-        said("user", text("Search for it."), parent_tool_use_id="helper"),
-        said("user", text("Explain the <system-reminder> tag")),
-        *[piece("One.", "1"), piece("Two.", "2")] * 2,
-        said("assistant", text("Overloaded."), isApiErrorMessage=True),
+        said("user", text("Local commands follow."), isMeta=True),
+        *noise,
+        said("user", text(task := "Explain the <system-reminder> tag")),
+        *[*spoken, *noise] * resumptions,
         said("assistant", use("a", "ls"), parent_tool_use_id="helper"),
         said("user", result("a", "(Bash completed with no output)", False)),
-        {"type": "result", "subtype": "success", "session_id": "", "result": "Two."},
+        {"type": "result", "subtype": "success", "session_id": "", "result": pieces[-1]},
     )
-    assert (run.task, run.said) == ("Explain the <system-reminder> tag", ["One.\nTwo."])
+    assert (run.task, run.said) == (task, ["\n".join(pieces)])
     assert [(call.agent, call.result) for call in run.calls] == [("helper", "")]
 
 
-def test_different_images_are_different_short_results():
-    images = [[{"type": "input_image", "image_url": letter * 9999}] for letter in "ab"]
-    first, second = (codex_output(image).calls[0].result for image in images)
-    assert first != second
-    assert len(first) < 40
+@fewer(3)
+@given(st.lists(nouns, min_size=2), st.sampled_from(["image", "input_image", "document"]))
+def test_attachments_are_short_results_that_differ_as_they_do(images, kind):
+    results = {codex_output([{"type": kind, "url": i * 999}]).calls[0].result for i in images}
+    assert len(results) == len(set(images))
+    assert max(map(len, results)) < 40
 
 
-def test_codexs_compaction_summary_is_not_said():
-    records = codex("a", "Fix it", [("Look.", "ls", "", 0), ("A summary.", "ls", "", 0)])[:-2]
-    compacted = {"type": "compacted", "payload": {"message": "So far:\nA summary."}}
-    assert read(*records, compacted).said == ["Look."]
+@given(st.lists(phrases, min_size=1), st.booleans())
+def test_codexs_compaction_summary_is_not_said(remarks, is_summary):
+    records = codex("a", "Fix it", [(remark, "ls", "", 0) for remark in remarks])[:-2]
+    summary = f"So far:\n{remarks[-1] if is_summary else 'Nothing.'}"
+    run = read(*records, {"type": "compacted", "payload": {"message": summary}})
+    assert run.said == (remarks[:-1] if is_summary else remarks)
 
 
 def test_the_other_kinds_of_call_in_a_bare_list():
@@ -212,14 +228,16 @@ def test_atif_keystrokes_subagents_and_copied_steps():
     ]
 
 
-def test_our_own_fields_may_be_words_and_bad_calls_are_named():
-    calls = [
-        {"Tool": "ls", "result": 1, "error": "No"},
-        {"tool": "ls", "result": 1},
-        {"tool": "ls"},
-    ]
-    [run], problems = read_trace(lines([{"id": 7, "passed": "false", "calls": calls}, 3]).encode())
-    assert (run.id, run.passed, [call.error for call in run.calls]) == ("7", False, [False, None])
+FLAGS = [(word, False) for word in ("No", "false", " 0", 0, False, "")]
+FLAGS += [("yes", True), ("True", True), (1, True), (None, None)]
+
+
+@given(in_any_case("tool"), st.sampled_from(FLAGS), st.sampled_from(FLAGS))
+def test_our_own_fields_may_be_words_and_bad_calls_are_named(key, error, passed):
+    calls = [{key: "ls", "result": 1, "error": error[0]}, {key: "ls", "result": 1}, {key: "ls"}]
+    data = lines([{"id": 7, "passed": passed[0], "calls": calls}, 3]).encode()
+    [run], problems = read_trace(data)
+    assert (run.id, run.passed, [c.error for c in run.calls]) == ("7", passed[1], [error[1], None])
     assert [problem.partition(":")[0] for problem in problems] == ["line 1, item 3", "line 2"]
 
 
@@ -244,35 +262,30 @@ def test_a_file_past_the_limit_is_refused(monkeypatch):
         read_trace(b"1234")
 
 
-def test_a_message_with_an_unknown_role_is_named():
-    messages = [{"role": "User", "content": "Fix it"}, {"role": "ai", "content": "Done."}]
+@given(in_any_case("user"), st.lists(nouns | st.sampled_from(["system", "developer"])))
+def test_each_message_with_an_unknown_role_is_named(user, roles):
+    messages = [{"role": role, "content": role} for role in (user, *roles)]
     [run], problems = read_trace(json.dumps(messages).encode())
-    assert (run.task, problems) == ("Fix it", ["message 2: the role 'ai' is not known"])
+    unknown = [(n, role) for n, role in enumerate(roles, 2) if role not in ("system", "developer")]
+    assert run.task == user
+    assert problems == [f"message {n}: the role {role!r} is not known" for n, role in unknown]
 
 
-@pytest.mark.parametrize(
-    ("action", "observation", "failed"),
-    [
-        ("open a.log", "[File: a.log (1 lines total)]\nValueError: bad", False),
-        ("scroll_down", "[File: a.log (1 lines total)]\nValueError: bad", False),
-        ("edit 1:1\nx", "Your proposed edit has introduced new syntax error(s).", True),
-        ("python a.py", "ValueError: bad", True),
-    ],
-)
-def test_swe_agents_own_tools_say_whether_they_failed(action, observation, failed):
-    [call] = read({"trajectory": [{"action": action, "observation": observation}]}).calls
-    assert read_call(call.tool, call.args, call.result, call.error).failed is failed
+@given(st.sampled_from(["open a.log", "scroll_down", "goto 9", "search_file bad"]), phrases)
+def test_swe_agents_own_tools_say_whether_they_failed(view, words):
+    steps = {
+        view: f"[File: a.log (1 lines total)]\nValueError: {words}",
+        f"edit 1:1\n{words}": "Your proposed edit has introduced new syntax error(s).",
+        "python a.py": f"ValueError: {words}",
+    }
+    run = read({"trajectory": [{"action": a, "observation": seen} for a, seen in steps.items()]})
+    assert [read_call(*call[2:]).failed for call in run.calls] == [False, True, True]
 
 
-@pytest.mark.parametrize(
-    "extra",
-    [
-        {"tool_metadata": {"exit_code": 2}},
-        {"tool_call_details": {"c": {"metadata": {"exit_code": 2}}}},
-    ],
-)
-def test_atif_keeps_codexs_exit_code_on_the_step(extra):
+@given(st.integers(-2, 3), st.booleans())
+def test_atif_keeps_codexs_exit_code_on_the_step(code, by_call):
     [document] = atif("a", "Fix it", [("Go.", "make", "", 0)])
-    seen = {"results": [{"source_call_id": "c", "content": "no"}]}
+    seen, kept = {"results": [{"source_call_id": "c", "content": "no"}]}, {"exit_code": code}
+    extra = {"tool_call_details": {"c": {"metadata": kept}}} if by_call else {"tool_metadata": kept}
     document["steps"][-1] |= {"observation": seen, "extra": extra}
-    assert outcomes(read(document)) == [("no", True, False)]
+    assert outcomes(read(document)) == [("no", code != 0, False)]

@@ -2,11 +2,12 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import FormatError
 from swarmscribe.traces import read_trace
 
+from ..strategies import fewer
 from .writers import WRITERS, lines, own, swe_agent
 
 pytestmark = pytest.mark.parametrize("write", WRITERS)
@@ -46,21 +47,16 @@ def test_a_run_reads_back_the_same_from_every_format(write, id, task, steps, arr
     ]
 
 
-def test_joined_files_give_their_runs_and_a_torn_line_is_named(write):
-    records = write("a", "One", STEPS) + write("b", "Two", STEPS)
-    runs, [problem] = read_trace(encoded(records) + b'{"type": "us')
-    assert [(run.id, run.task, len(run.calls)) for run in runs] == [
-        ("a", "One", 2),
-        ("b", "Two", 2),
-    ]
-    assert problem.startswith(f"line {len(records) + 1}: it is not JSON")
-
-
-@pytest.mark.parametrize("other", WRITERS)
-def test_joining_a_file_of_any_other_format_loses_no_run(write, other):
-    runs, problems = read_trace(encoded(write("a", "One", STEPS) + other("b", "Two", STEPS)))
-    assert sorted((run.id, len(run.calls)) for run in runs) == [("a", 2), ("b", 2)]
-    assert problems == []
+@fewer(10)
+@given(first=steps, second=steps)
+@example(first=STEPS, second=STEPS)
+def test_joined_files_of_any_formats_give_their_runs_and_name_a_torn_line(write, first, second):
+    for other in WRITERS:
+        records = write("a", "One", first) + other("b", "Two", second)
+        runs, [problem] = read_trace(encoded(records) + b'{"type": "us')
+        found = sorted((run.id, run.task, len(run.calls)) for run in runs)
+        assert found == [("a", "One", len(first)), ("b", "Two", len(second))]
+        assert problem.startswith(f"line {len(records) + 1}: it is not JSON")
 
 
 @given(
