@@ -1,4 +1,4 @@
-"""Changes of status, and pruning. Each runs inside `store.editing`."""
+"""Changes of status, and pruning. Whatever takes an `Editor` runs inside `ledger.editing`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,7 +25,49 @@ from ..store import paths
 from .discovery import Files, documents
 from .ledger import Editor, Put
 from .shelves import Shelved, find, shelf_of
-from .succession import citing, repeated, superseding, with_text_of
+from .succession import amended, citing, repeated, superseding, with_text_of
+
+# What an entry is after a change of status.
+
+
+def proven(entry: Entry) -> Entry:
+    return attrs.evolve(
+        with_bookkeeping(entry, proven_for=text_digest(entry)), status=Status.PROVEN
+    )
+
+
+def requested(new: Entry, old: Shelved) -> Entry:
+    """`new` as a change that awaits approval, with the digests of the version it would replace."""
+    return with_bookkeeping(new, patches=text_digest(old.entry), patches_file=digest(old.data))
+
+
+def held(entry: Entry) -> Entry:
+    return with_bookkeeping(entry, held=evidence_key(entry))
+
+
+def quarantined(
+    entry: Entry, *, replaced_by: str = "", folded_into: str = "", harms: bool = False
+) -> Entry:
+    was = "trusted" if entry.status is Status.TRUSTED else ""
+    entry = with_bookkeeping(_decided(entry), was=was, held="", harms=harms)
+    entry = with_bookkeeping(entry, replaced_by=replaced_by, folded_into=folded_into)
+    return attrs.evolve(entry, status=Status.QUARANTINED)
+
+
+def released(entry: Entry) -> Entry:
+    """A quarantined entry as it is when it comes back."""
+    status = Status.TRUSTED if bookkeeping(entry).was == "trusted" else Status.TRIAL
+    cleared = with_bookkeeping(entry, was="", replaced_by="", folded_into="", harms=False)
+    return restored(cleared, status)
+
+
+def _decided(entry: Entry) -> Entry:
+    return with_bookkeeping(
+        entry, waits="", replaces=(), patches="", patches_file="", is_whole=False
+    )
+
+
+# Writing entries to their shelves.
 
 
 class Reshelving(NamedTuple):
@@ -58,19 +100,6 @@ def reshelve(
     return editor.commit(action, new.name, why, retire=retire, moves=moves, puts=puts, **more)
 
 
-def _displaced(editor: Editor, old: Shelved, shelf: str) -> list[str]:
-    """The folders that go to `history/` when an entry moves to another shelf.
-
-    These are any folder at the destination and, if the entry leaves canon, a waiting change to it.
-    """
-    name = old.entry.name
-    request = _request(editor, name) if old.shelf == paths.CANON else None
-    folders = [request.folder] if request else []
-    if editor.store.exists(target := f"{shelf}/{name}"):
-        folders.append(target)
-    return folders
-
-
 def put(
     editor: Editor,
     action: ChangeAction,
@@ -97,40 +126,17 @@ def put(
     return editor.commit(action, entry.name, why, retire=retire, moves=moves, puts=puts)
 
 
-def proven(entry: Entry) -> Entry:
-    return attrs.evolve(
-        with_bookkeeping(entry, proven_for=text_digest(entry)), status=Status.PROVEN
-    )
+def _displaced(editor: Editor, old: Shelved, shelf: str) -> list[str]:
+    """The folders that go to `history/` when an entry moves to another shelf.
 
-
-def requested(new: Entry, old: Shelved) -> Entry:
-    """`new` as a change that awaits approval, with the digests of the version it would replace."""
-    return with_bookkeeping(new, patches=text_digest(old.entry), patches_file=digest(old.data))
-
-
-def held(entry: Entry) -> Entry:
-    return with_bookkeeping(entry, held=evidence_key(entry))
-
-
-def quarantined(
-    entry: Entry, *, replaced_by: str = "", folded_into: str = "", harms: bool = False
-) -> Entry:
-    was = "trusted" if entry.status is Status.TRUSTED else ""
-    entry = with_bookkeeping(_decided(entry), was=was, held="", harms=harms)
-    entry = with_bookkeeping(entry, replaced_by=replaced_by, folded_into=folded_into)
-    return attrs.evolve(entry, status=Status.QUARANTINED)
-
-
-def _decided(entry: Entry) -> Entry:
-    return with_bookkeeping(
-        entry, waits="", replaces=(), patches="", patches_file="", is_whole=False
-    )
-
-
-def quarantine(editor: Editor, name: str, why: str, *, harms: bool = False) -> Change:
-    old = find(editor.store, name, (paths.CANON, paths.AWAITING))
-    new = quarantined(old.entry, harms=harms)
-    return reshelve(editor, ChangeAction.QUARANTINED, why, old, new, to=paths.QUARANTINE)
+    These are any folder at the destination and, if the entry leaves canon, a waiting change to it.
+    """
+    name = old.entry.name
+    request = _request(editor, name) if old.shelf == paths.CANON else None
+    folders = [request.folder] if request else []
+    if editor.store.exists(target := f"{shelf}/{name}"):
+        folders.append(target)
+    return folders
 
 
 def folding(old: Shelved, into: Shelved) -> tuple[Reshelving, Reshelving]:
@@ -142,6 +148,15 @@ def folding(old: Shelved, into: Shelved) -> tuple[Reshelving, Reshelving]:
         gained = with_text_of(gained, old.entry)
     retired = quarantined(old.entry, folded_into=into.entry.name)
     return Reshelving(old, retired, paths.QUARANTINE), Reshelving(into, gained, into.shelf)
+
+
+# The changes that a person or a trial asks for.
+
+
+def quarantine(editor: Editor, name: str, why: str, *, harms: bool = False) -> Change:
+    old = find(editor.store, name, (paths.CANON, paths.AWAITING))
+    new = quarantined(old.entry, harms=harms)
+    return reshelve(editor, ChangeAction.QUARANTINED, why, old, new, to=paths.QUARANTINE)
 
 
 def fold(editor: Editor, name: str, why: str, into: str) -> Change:
@@ -161,21 +176,12 @@ def decline(editor: Editor, name: str, why: str) -> Change:
 
 
 def restore(editor: Editor, name: str, why: str) -> Change:
-    if not shelf_of(editor.store, name, (paths.QUARANTINE,)) and (old := _on_hold(editor, name)):
-        return reshelve(
-            editor, ChangeAction.RESTORED, why, old, with_bookkeeping(old.entry, held="")
-        )
+    if change := _end_hold(editor, ChangeAction.RESTORED, name, why, unless_in=paths.QUARANTINE):
+        return change
     old = find(editor.store, name, (paths.QUARANTINE,))
     if shelf_of(editor.store, name, (paths.CANON,)):
         raise ConflictError(f"canon already has an entry {name!r}: rename one of the two folders")
     return reshelve(editor, ChangeAction.RESTORED, why, old, released(old.entry), to=paths.CANON)
-
-
-def released(entry: Entry) -> Entry:
-    """A quarantined entry as it is when it comes back."""
-    status = Status.TRUSTED if bookkeeping(entry).was == "trusted" else Status.TRIAL
-    cleared = with_bookkeeping(entry, was="", replaced_by="", folded_into="", harms=False)
-    return restored(cleared, status)
 
 
 def pin(editor: Editor, name: str, why: str) -> Change:
@@ -189,10 +195,8 @@ def pin(editor: Editor, name: str, why: str) -> Change:
 
 
 def approve(editor: Editor, name: str, why: str) -> Change:
-    if not shelf_of(editor.store, name, (paths.AWAITING,)) and (old := _on_hold(editor, name)):
-        return reshelve(
-            editor, ChangeAction.APPROVED, why, old, with_bookkeeping(old.entry, held="")
-        )
+    if change := _end_hold(editor, ChangeAction.APPROVED, name, why, unless_in=paths.AWAITING):
+        return change
     waiting = find(editor.store, name, (paths.AWAITING,))
     if not (base := bookkeeping(waiting.entry).patches):
         if other := shelf_of(editor.store, name, (paths.CANON, paths.QUARANTINE)):
@@ -209,10 +213,7 @@ def approve(editor: Editor, name: str, why: str) -> Change:
         return quarantine(editor, name, f"{reason} (approved: {why})")
     new = waiting.entry
     if bookkeeping(new).patches_file not in ("", digest(old.data)):
-        # The entry has gained a tag or a repeat since the request, and must not lose that.
-        patched = attrs.evolve(old.entry, description=new.description, body=new.body)
-        patched = with_bookkeeping(patched, repeats=bookkeeping(new).repeats)
-        new = attrs.evolve(patched, version=new.version, status=new.status)
+        new = amended(old.entry, new)
     puts = [Put(old.key, render(_decided(new)), old.data)]
     return editor.commit(ChangeAction.APPROVED, name, why, retire=[waiting.key], puts=puts)
 
@@ -258,11 +259,15 @@ def _request(editor: Editor, name: str) -> Shelved | None:
     return None
 
 
-def _on_hold(editor: Editor, name: str) -> Shelved | None:
-    if not shelf_of(editor.store, name, (paths.CANON,)):
-        return None
-    found = find(editor.store, name, (paths.CANON,))
-    return found if is_held(found.entry) else None
+def _end_hold(
+    editor: Editor, action: ChangeAction, name: str, why: str, *, unless_in: str
+) -> Change | None:
+    """Release an entry that is on hold, unless the name also means one on the other shelf."""
+    if shelf_of(editor.store, name, (unless_in, paths.CANON)) == paths.CANON:
+        old = find(editor.store, name, (paths.CANON,))
+        if is_held(old.entry):
+            return reshelve(editor, action, why, old, with_bookkeeping(old.entry, held=""))
+    return None
 
 
 def prune(editor: Editor, before: float, *, with_quarantined: bool, disk_is_full: bool) -> Report:

@@ -25,11 +25,10 @@ from ..store.paths import candidate_time
 
 MAX_SOURCES = 20
 """How many candidates, agents or runs an entry lists. It keeps the first and the latest."""
-MAX_TAGS = 10
-
 MAX_REPEATS = 20
 """How many different texts of repeats an entry keeps."""
 
+_MAX_TAGS = 10
 _MAX_TRIGGERS = 20
 _DAY = 86_400_000_000
 _REPEATS = "Agents have also proposed this lesson in the following words, which are unproven:"
@@ -119,7 +118,7 @@ def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
     if entry.status is not Status.TRUSTED:  # A person chose a trusted entry's tags.
         # `LEARNED_TAG` says how the repeat's text was written, so it does not carry over.
         gained = (tag for tag in tags if tag != LEARNED_TAG)
-        merged = tuple(dict.fromkeys((*entry.tags, *gained)))[: max(MAX_TAGS, len(entry.tags))]
+        merged = tuple(dict.fromkeys((*entry.tags, *gained)))[: max(_MAX_TAGS, len(entry.tags))]
         entry = attrs.evolve(entry, tags=merged)
     triggers = [trigger_of(entry), *kept.also_for]
     for trigger in (trigger_of(repeat), *theirs.also_for):
@@ -138,6 +137,25 @@ def without_repeat(entry: Entry, repeat: Entry) -> Entry:
         attrs.evolve(entry, candidates=candidates),
         also_for=tuple(text for text in kept.also_for if text != trigger),
         corroborations=max(0, kept.corroborations - len(entry.candidates) + len(candidates)),
+    )
+
+
+def amended(entry: Entry, request: Entry) -> Entry:
+    """Give `entry` the text that a curator asked for, and keep what it has gained since then.
+
+    A patch drops the texts of repeats, since they say what the old text said. A fold keeps them,
+    and is known by the text that it brings, or by having counted its own candidate as a repeat.
+    """
+    kept, asked = bookkeeping(entry), bookkeeping(request)
+    counted_before = kept.corroborations - len({*entry.candidates} - {*request.candidates})
+    is_fold = asked.repeats or asked.corroborations > counted_before
+    repeats = tuple(dict.fromkeys((*kept.repeats, *asked.repeats))) if is_fold else ()
+    return attrs.evolve(
+        with_bookkeeping(entry, repeats=repeats),
+        description=request.description,
+        body=request.body,
+        version=request.version,
+        status=request.status,
     )
 
 
