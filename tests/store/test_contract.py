@@ -15,9 +15,8 @@ from swarmscribe._base.failures import BusyError, ChangedError, FormatError, Not
 from swarmscribe.store import open_store
 from swarmscribe.store.interface import Replacement
 from swarmscribe.store.location import locate
-from swarmscribe.store.paths import candidate_key
 
-from ..strategies import fewer, joined
+from ..strategies import fewer, joined, phrases
 
 
 @pytest.fixture
@@ -32,15 +31,12 @@ def store(new_store):
     return new_store()
 
 
+def candidate_key(id):
+    return f"candidates/{id}.md"
+
+
 def ids(stem="a"):
     return (f"{stem}{n}" for n in count())
-
-
-def test_a_new_store_is_empty(store):
-    assert store.queued() == []
-    assert store.tail("log") == ([], 0)
-    with pytest.raises(NotFoundError):
-        store.read(candidate_key("a"), limit=10)
 
 
 @fewer(4)
@@ -75,34 +71,20 @@ def test_no_key_leads_outside_the_repository(store, way_out, rest):
         store.read(way_out + rest, limit=10_000)
 
 
-def test_repositories_do_not_see_each_other(new_store):
-    one, other = new_store(), new_store()
-    one.enqueue(ids(), "", capacity=1)
-    one.append("log", "line")
-    assert (other.queued(), other.tail("log")[0]) == ([], [])
-
-
-def test_a_commit_moves_then_puts_then_logs(store):
-    key = candidate_key(store.enqueue(ids(), "queued", capacity=1))
-    before = store.revision()
-    with store.editing(patience=1):
-        store.commit([], [("canon/a/SKILL.md", b"one"), ("canon/a/x/y", b"\0")], "first")
-        stamps = store.entry_stamps()
-        moves = [(key, "processed/a.md"), ("canon/a", "quarantine/a")]
-        store.commit(moves, [("quarantine/a/SKILL.md", b"two")], "second")
-    assert list(stamps) == ["canon/a/SKILL.md"]
-    assert list(store.entry_stamps()) == ["quarantine/a/SKILL.md"]
-    assert store.revision() != before
-    assert (store.queued(), store.exists("canon/a"), store.exists("quarantine/a")) == (
-        [],
-        False,
-        True,
-    )
-    assert {key: store.read(key, limit=9) for key in store.listing("quarantine")} == {
-        "quarantine/a/SKILL.md": b"two",
-        "quarantine/a/x/y": b"\0",
-    }
-    assert store.tail("ledger.jsonl")[0] == ["first", "second"]
+@fewer(6)
+@given(st.lists(st.integers(0, 2), max_size=5))
+@example([])
+def test_a_repository_holds_only_what_was_written_to_it(new_store, writers):
+    stores = [new_store() for _ in range(3)]
+    for number, writer in enumerate(writers):
+        stores[writer].enqueue([f"a{number}"], "", capacity=9)
+        stores[writer].append("log", f"a{number}")
+    for writer, store in enumerate(stores):
+        own = [f"a{number}" for number, other in enumerate(writers) if other == writer]
+        assert (store.queued(), store.tail("log")[0]) == (list(map(candidate_key, own)), own)
+        for foreign in {f"a{number}" for number in range(5)} - set(own):
+            with pytest.raises(NotFoundError):
+                store.read(candidate_key(foreign), limit=10)
 
 
 @fewer(4)
@@ -151,30 +133,46 @@ def test_there_is_one_editor_at_a_time_and_writers_do_not_wait_for_it(store):
             pass
 
 
-def test_a_folder_moves_without_its_namesakes_and_all_of_it_can_be_listed(store):
-    keys = ["canon/a/SKILL.md", "canon/a-b/SKILL.md", "canon/a0/SKILL.md", "canon/é %_/SKILL.md"]
-    with store.editing(patience=1):
-        store.load([(key, b"") for key in keys], {"waves/a.log": ["one", "two"]})
-        store.commit([("canon/a", "quarantine/a")], [], "moved")
-    documents, logs = store.contents()
-    assert set(documents) - {"repository.json"} == {*keys[1:], "quarantine/a/SKILL.md"}
-    assert (logs, store.fingerprints()) == (["ledger.jsonl", "waves/a.log"], ["repo-0"])
-    assert (store.exists("waves/a.log"), list(store.listing("waves"))) == (True, ["waves/a.log"])
-    with store.editing(patience=1):
-        store.delete(["waves/a.log"])
-    assert store.tail("waves/a.log")[0] == []
+_names = st.lists(st.text("a-_%0é ", min_size=1, max_size=2), min_size=2, max_size=6, unique=True)
 
 
 @fewer(4)
-@given(st.lists(st.text("a-_%0é", min_size=1, max_size=2), min_size=2, max_size=6, unique=True))
-def test_a_move_takes_no_folder_with_a_like_name(new_store, names):
-    store, (moved, *others) = new_store(), names
+@given(_names, st.binary(max_size=3))
+@example(["a", "a-b", "a0", "é %_"], b"\0")
+def test_a_commit_moves_one_whole_folder_then_puts_then_logs(new_store, names, data):
+    store, old, new = new_store(), f"canon/{names[0]}", f"quarantine/{names[0]}"
+    others = {f"canon/{name}/SKILL.md": b"" for name in names[1:]}
     with store.editing(patience=1):
-        store.load([(f"canon/{name}/SKILL.md", b"") for name in names], {})
-        assert list(store.listing(f"canon/{moved}")) == [f"canon/{moved}/SKILL.md"]
-        store.commit([(f"canon/{moved}", f"quarantine/{moved}")], [], "moved")
-    assert set(store.listing("canon")) == {f"canon/{name}/SKILL.md" for name in others}
-    assert list(store.listing("quarantine")) == [f"quarantine/{moved}/SKILL.md"]
+        store.commit([], [*others.items(), (f"{old}/SKILL.md", b""), (f"{old}/x/y", data)], "first")
+        assert list(store.listing(old)) == [f"{old}/SKILL.md", f"{old}/x/y"]
+        before = store.revision()
+        store.commit([(old, new)], [(f"{new}/SKILL.md", b"two")], "second")
+    keys = [*store.listing("canon"), *store.listing("quarantine")]
+    expected = others | {f"{new}/SKILL.md": b"two", f"{new}/x/y": data}
+    assert {key: store.read(key, limit=9) for key in keys} == expected
+    assert set(store.entry_stamps()) == {*others, f"{new}/SKILL.md"}
+    assert (store.exists(old), store.exists(new), store.revision() == before) == (
+        False,
+        True,
+        False,
+    )
+    assert store.tail("ledger.jsonl")[0] == ["first", "second"]
+
+
+@fewer(6)
+@given(_names, st.lists(phrases, min_size=1, max_size=3))
+def test_what_is_loaded_is_listed_and_a_log_can_be_deleted(new_store, names, lines):
+    store = new_store()
+    keys, logs = (sorted(map(form.format, names)) for form in ("canon/{}/SKILL.md", "waves/{}.log"))
+    with store.editing(patience=1):
+        store.load([(key, b"") for key in keys], dict.fromkeys(logs, lines))
+        documents, found = store.contents()
+        assert ([key for key in documents if key != "repository.json"], found) == (keys, logs)
+        assert (list(store.listing("waves")), all(map(store.exists, logs))) == (logs, True)
+        store.delete(logs[:1])
+    assert [store.tail(log)[0] for log in logs] == [[], *[lines] * len(logs[1:])]
+    repositories = store.fingerprints()
+    assert set(repositories) == {f"repo-{number}" for number in range(len(repositories) or 1)}
 
 
 def _write_many(store, writer):
@@ -247,19 +245,23 @@ def test_a_store_behaves_like_its_model(new_store):
     run_state_machine_as_test(Machine)
 
 
-def test_recall_learns_which_entries_the_commits_after_a_revision_touched(store):
-    def commit(moves, key):
+@fewer(6)
+@given(st.lists(st.sampled_from("abc"), min_size=2, max_size=6), st.integers(1, 5))
+@example(["c", "a", "a", "b"], 2)
+def test_recall_learns_which_entries_the_commits_after_a_revision_touched(new_store, names, seen):
+    store, seen, touched = new_store(), min(seen, len(names) - 1), set()
+    for number, name in enumerate(names):
+        if number == seen:
+            since, touched = (view := store.shelves()).revision(), set()
+        # An entry starts in canon, and each later commit moves it to the other shelf.
+        earlier = names[:number].count(name)
+        new, old = (f"{('canon', 'quarantine')[n % 2]}/{name}" for n in (earlier, earlier + 1))
+        moves, key = [(old, new)] if earlier else [], f"{new}/SKILL.md"
+        touched |= {key, *(f"{source}/SKILL.md" for source, _ in moves)}
         line = json.dumps({"moves": moves, "puts": [[key, "", False]]})
         with store.editing(patience=1):
             store.commit(moves, [(key, b"text")], line)
-
-    a, b, moved = "canon/a/SKILL.md", "canon/b/SKILL.md", "quarantine/a/SKILL.md"
-    commit([], "canon/old/SKILL.md")
-    commit([], a)
-    since = (view := store.shelves()).revision()
-    commit([("canon/a", "quarantine/a")], b)
     assert view.revision() != since
-    assert view.changed_entries(since) == {a, b, moved}
-    stamps = view.entry_stamps()
-    assert [view.entry_stamp(key) for key in (a, b, moved)] == [None, stamps[b], stamps[moved]]
+    assert view.changed_entries(since) == touched
+    assert all(view.entry_stamp(key) == view.entry_stamps().get(key) for key in touched)
     assert view.changed_entries(since + 10**6) is None

@@ -6,7 +6,7 @@ import stat
 import pytest
 from hypothesis import example, given, strategies as st
 
-from swarmscribe import Reason, Scribe, SwarmscribeError, repo_fingerprint
+from swarmscribe import Library, Reason, Scribe, SwarmscribeError, repo_fingerprint
 from swarmscribe.store import open_store
 from swarmscribe.store.location import locate
 
@@ -14,15 +14,20 @@ from ..strategies import fewer, phrases
 from ..support import DATA, files_under, make_repo, scratch, skill
 
 
-def test_nothing_appears_before_the_first_write(scribe, root):
-    assert scribe.pending() == []
-    assert not root.exists()
-
-
-def test_all_that_is_written_is_private(tmp_path):
-    Scribe(tmp_path / "a/b/root", fingerprint="fp").write(skill(run_id="run"))
-    made = [tmp_path / "a", *(tmp_path / "a").rglob("*")]
-    assert {stat.S_IMODE(path.stat().st_mode) for path in made} == {0o700, 0o600}
+@fewer(4)
+@given(st.lists(st.sampled_from(["pending", "entries", "log", "write", "curate"]), max_size=5))
+@example(["pending", "write", "curate", "entries"])
+def test_reading_creates_nothing_and_all_that_is_written_is_private(calls):
+    with scratch() as folder:
+        scribe = Scribe(root := folder / "a/b/root", repo=folder, fingerprint="fp")
+        library = Library(root, repo=folder, fingerprint="fp")
+        for number, call in enumerate(calls):
+            if call == "write":
+                scribe.write(skill(run_id="run"))
+            else:
+                getattr(scribe if call == "pending" else library, call)()
+            assert not os.listdir(folder) or {"write", "curate"} & set(calls[: number + 1])
+        assert {stat.S_IMODE(path.stat().st_mode) for path in folder.rglob("*")} <= {0o700, 0o600}
 
 
 def test_the_root_records_its_format_and_the_folder_its_repository(root, tmp_path):

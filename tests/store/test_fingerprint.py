@@ -8,8 +8,8 @@ from hypothesis import example, given, strategies as st
 from swarmscribe import Run, repo_fingerprint
 from swarmscribe._base.git import normalise_url
 
-from ..strategies import in_any_case, joined
-from ..support import git, make_repo, skill
+from ..strategies import fewer, in_any_case, joined
+from ..support import git, make_repo, scratch, skill
 
 URL = "https://github.com/owner/repo.git"
 
@@ -65,22 +65,31 @@ def test_a_local_path_is_no_remote(path):
         assert normalise_url(form.format(path)) is None
 
 
-def test_local_clones_follow_their_source_to_its_origin(tmp_path):
-    source = make_repo(tmp_path / "the source", "git@github.com:owner/repo.git")
-    git(tmp_path, "clone", source.as_uri(), "one")
-    git(tmp_path, "clone", "one", "two")
-    git(tmp_path / "two", "remote", "set-url", "origin", "../one/.git")
-    for folder in (source, tmp_path / "one", tmp_path / "two"):
-        assert repo_fingerprint(folder) == digest(URL)
+_WAYS = ["clone", "clone by URL", "relative clone", "work tree", "link"]
 
 
-def test_with_no_remote_subfolders_work_trees_links_and_clones_agree(repo, tmp_path):
-    (repo / "sub").mkdir()
-    git(repo, "worktree", "add", tmp_path / "linked")
-    git(tmp_path, "clone", repo, "clone")
-    (tmp_path / "link").symlink_to(repo)
-    for name in ("repo", "repo/sub", "linked", "link", "clone"):
-        assert repo_fingerprint(tmp_path / name) == digest(repo.resolve())
+@fewer(12)
+@given(st.lists(st.sampled_from(_WAYS), min_size=1, max_size=3), st.booleans())
+@example(["clone by URL", "relative clone"], True)
+@example(["work tree", "link", "clone"], False)
+def test_clones_work_trees_links_and_their_subfolders_agree_with_their_source(ways, has_origin):
+    with scratch() as top:
+        last = make_repo(top / "the source", "git@github.com:owner/repo.git" * has_origin)
+        expected = digest(URL if has_origin else last.resolve())
+        for number, way in enumerate(ways):
+            new = top / str(number)
+            if way == "link":
+                new.symlink_to(last)
+            elif way == "work tree":
+                git(last, "worktree", "add", new)
+            else:
+                git(top, "clone", last.as_uri() if way == "clone by URL" else last, new)
+            if way == "relative clone":
+                inside = "/.git" * (last / ".git").is_dir()
+                git(new, "remote", "set-url", "origin", f"../{last.name}{inside}")
+            (new / "sub").mkdir(exist_ok=True)
+            assert {repo_fingerprint(folder) for folder in (last, new, new / "sub")} == {expected}
+            last = new
 
 
 def test_a_submodule_without_a_remote_is_its_own_work_tree(repo, tmp_path):
@@ -123,10 +132,12 @@ def test_a_checkout_with_another_owner_has_the_same_fingerprint(tmp_path):
     assert repo_fingerprint(repo) == digest(URL)
 
 
-def test_the_variable_overrides_it_but_cannot_leave_the_root(repo, monkeypatch):
-    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "shop")
-    assert repo_fingerprint(repo) == "shop"
-    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "../shop")
+@fewer(4)
+@given(st.from_regex("[ab0][ab0_-]{0,63}", fullmatch=True), st.sampled_from(["../", "/", "a\\"]))
+def test_the_variable_overrides_it_but_cannot_leave_the_root(repo, monkeypatch, name, way_out):
+    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", name)
+    assert repo_fingerprint(repo) == name
+    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", way_out + name)
     with pytest.raises(ValueError, match="SWARMSCRIBE_FINGERPRINT"):
         Run(repo=repo)
 

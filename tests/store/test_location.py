@@ -1,33 +1,34 @@
 from pathlib import Path
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Run, Scribe
 
-from ..strategies import nouns
-from ..support import skill
+from ..strategies import fewer, nouns
+from ..support import scratch, skill
+
+_roots = st.none() | st.tuples(st.sampled_from(["~", ".", "{}"]), nouns).map("/".join)
 
 
-def test_the_root_is_the_argument_then_the_variable_then_under_home(tmp_path, monkeypatch):
-    assert Scribe(fingerprint="fp").write(skill())
-    monkeypatch.setenv("SWARMSCRIBE_HOME", str(tmp_path / "variable"))
-    assert Scribe(fingerprint="fp").write(skill())
-    assert Scribe("~/argument", fingerprint="fp").write(skill())
-    for root in (
-        Path.home() / ".swarmscribe/skills",
-        tmp_path / "variable",
-        Path.home() / "argument",
-    ):
-        assert len(list(root.glob("fp/candidates/*.md"))) == 1
-
-
-def test_a_relative_root_is_fixed_when_it_is_given(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    scribe = Scribe("root", fingerprint="fp")
-    monkeypatch.chdir(Path.home())
-    scribe.write(skill())
-    assert (tmp_path / "root/fp").is_dir()
+@fewer(3)
+@given(_roots, _roots)
+@example(None, None)
+@example(None, "{}/variable")
+@example("~/argument", "{}/variable")
+@example("./relative", None)
+def test_the_root_is_the_argument_the_variable_or_under_home_as_of_the_start(argument, variable):
+    with scratch() as top, pytest.MonkeyPatch.context() as patch:
+        patch.chdir(top)
+        for name in ("HOME", "USERPROFILE"):
+            patch.setenv(name, str(top / "home"))
+        patch.setenv("SWARMSCRIBE_HOME", (variable or "").format(top))
+        scribe = Scribe(argument and argument.format(top), fingerprint="fp")
+        (top / "elsewhere").mkdir()
+        patch.chdir(top / "elsewhere")
+        assert scribe.write(skill())
+        root = (argument or variable or "~/.swarmscribe/skills").replace("~", "home").format(top)
+        assert list(top.rglob("candidates")) == [top / root / "fp/candidates"]
 
 
 @pytest.mark.parametrize("make", [Scribe, Run])

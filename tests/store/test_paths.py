@@ -8,13 +8,14 @@ from pathlib import Path, PureWindowsPath
 from hypothesis import example, given, strategies as st
 
 from swarmscribe.store import paths
+from swarmscribe.store.files import check_key
 
 from ..strategies import joined
 
 
 def test_the_layout():
-    root = paths.default_root(Path("/home"))
-    assert paths.repository_folder(root, "fp") == Path("/home/.swarmscribe/skills/fp")
+    root = Path("/root")
+    assert paths.repository_folder(root, "fp") == Path("/root/fp")
     parts = (paths.candidates_folder, paths.canon_folder, paths.quarantine_folder, paths.index_file)
     assert [str(part(root, "fp").relative_to(root / "fp")) for part in parts] == [
         *("candidates", "canon", "quarantine", "index-v1.sqlite")
@@ -34,7 +35,7 @@ def test_ids_sort_by_time_whoever_proposed_them(proposals):
 def test_an_id_is_the_time_then_the_agent_and_survives_being_a_key(at, words):
     id = next(paths.candidate_ids(at, "../" + ":".join(words)))
     assert id == f"{at.year:04}-{at:%m-%dT%H-%M-%S.%f}Z-{'-'.join(words)}"
-    assert paths.candidate_id(paths.check_key(paths.candidate_key(id))) == id
+    assert paths.candidate_id(check_key(f"candidates/{id}.md")) == id
 
 
 @given(joined(["a", ".", "..", "/", "\\", "C:", "-", "é"], max_size=4))

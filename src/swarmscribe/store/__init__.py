@@ -8,6 +8,6 @@ from .location import Location
 def open_store(location: Location) -> Store:
     if location.server is None:
         return FileStore(location)
-    from .postgres.rows import PostgresStore  # Only here, as it needs the extra.
+    from .postgres import PostgresStore  # Only here, as it needs the extra.
 
     return PostgresStore(location, location.server)

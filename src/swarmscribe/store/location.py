@@ -14,11 +14,16 @@ from .._base.failures import StorageError, needing
 from .._base.git import GitError, git, normalise_url
 from .._base.redaction import MASK
 from . import paths
-from .paths import check_fingerprint
+
+ROOT_VARIABLE = "SWARMSCRIBE_HOME"
+LOCAL_VARIABLE = "SWARMSCRIBE_LOCAL"
+FINGERPRINT_VARIABLE = "SWARMSCRIBE_FINGERPRINT"
 
 
 @attrs.frozen
 class Address:
+    """A PostgreSQL URL. Only `shown`, which has no password, may appear in a message."""
+
     shown: str
     url: str = attrs.field(repr=False)
     secrets: tuple[str, ...] = attrs.field(repr=False)
@@ -62,97 +67,6 @@ class Address:
         return text
 
 
-# Which repository a folder belongs to.
-
-FINGERPRINT_VARIABLE = "SWARMSCRIBE_FINGERPRINT"
-
-
-def repo_fingerprint(path: StrPath) -> str:
-    """Compute the fingerprint that names a repository's library within the root.
-
-    It is a hash of the URL of the remote `origin`, so every clone, work tree and subfolder of the
-    repository has the same one. Without an origin, it is a hash of the repository's real path, and
-    outside a repository it is a hash of the folder's.
-
-    Args:
-        path: Any folder in the repository.
-
-    Returns:
-        Twelve hex digits, or the value of `$SWARMSCRIBE_FINGERPRINT` if that is set.
-
-    Raises:
-        ValueError: If `$SWARMSCRIBE_FINGERPRINT` is not usable as a folder's name.
-    """
-    return overriding_fingerprint() or fingerprint_of(identify(Path(path)))
-
-
-def overriding_fingerprint() -> str | None:
-    value = os.environ.get(FINGERPRINT_VARIABLE, "").strip()
-    return check_fingerprint(value, FINGERPRINT_VARIABLE) if value else None
-
-
-def fingerprint_of(identity: str) -> str:
-    return hashlib.sha256(identity.encode("utf-8", "surrogateescape")).hexdigest()[:12]
-
-
-def identify(folder: Path) -> str:
-    """The origin's normalised URL or, failing that, a real path. Never holds credentials."""
-    folder = Path(os.path.realpath(folder))
-    visited = set()
-    while (top := main_work_tree(folder)) not in visited:
-        visited.add(top)
-        origin = _origin(folder)
-        if origin is None:
-            break
-        if url := normalise_url(origin):
-            return url
-        if origin.lower().startswith("file://"):
-            origin = unquote(re.sub(r"(?i)^file://(localhost)?", "", origin))
-        elif "://" in origin:
-            break
-        folder = Path(os.path.realpath(top / os.path.expanduser(origin)))
-    return str(top)
-
-
-def _ask(folder: Path, *arguments: str) -> str | None:
-    # A checkout mounted into a container often has another owner. These commands run nothing from
-    # it, and git's refusal would silently give the repository a second fingerprint.
-    try:
-        return git(folder, "-c", "safe.directory=*", *arguments)
-    except GitError:
-        return None
-
-
-def _origin(folder: Path) -> str | None:
-    # The URL as written, unless it is an `insteadOf` alias: a machine's mirror is not the origin.
-    written = _ask(folder, "config", "--local", "--includes", "--get-all", "remote.origin.url")
-    if not written:
-        return None
-    written = written.partition("\n")[0]
-    url = normalise_url(written)
-    if url and "." in url.split("/")[2]:
-        return written
-    return _ask(folder, "remote", "get-url", "origin") or written
-
-
-def main_work_tree(folder: Path) -> Path:
-    common = _ask(folder, "rev-parse", "--git-common-dir")
-    if common is None:
-        return folder
-    git_folder = Path(os.path.realpath(folder / common))
-    if git_folder.name == ".git":
-        return git_folder.parent
-    # A submodule names its work tree; a bare repository has none.
-    tree = _ask(folder, "config", "--file", str(git_folder / "config"), "core.worktree")
-    return Path(os.path.realpath(git_folder / tree)) if tree else git_folder
-
-
-# Finding where a repository's data is, from a constructor's arguments and the environment.
-
-ROOT_VARIABLE = "SWARMSCRIBE_HOME"
-LOCAL_VARIABLE = "SWARMSCRIBE_LOCAL"
-
-
 @attrs.frozen
 class Location:
     """Where a repository's data is. Its paths are absolute, so a `chdir` does not affect them."""
@@ -164,7 +78,7 @@ class Location:
     repo: Path
     identity: str | None
     """What the fingerprint is the hash of; None where the user chose the fingerprint."""
-    server: "Address | None" = None
+    server: Address | None = None
 
     @property
     def shown(self) -> str | None:
@@ -187,21 +101,21 @@ def locate(root: StrPath | None, repo: StrPath, fingerprint: str | None) -> Loca
     if repo_path is None:
         raise ValueError(f"repo {repo} is under a home folder that is not known")
     if fingerprint is None:
-        fingerprint = overriding_fingerprint()
+        fingerprint = _fingerprint_from_environment()
     if fingerprint is not None:
         return Location(root_path, paths.check_fingerprint(fingerprint), repo_path, None, server)
     if not os.path.isdir(repo_path):
         raise ValueError(f"repo {repo_path} is not a folder: pass the one that the agents work in")
     identity = identify(repo_path)
-    return Location(root_path, fingerprint_of(identity), repo_path, identity, server)
+    return Location(root_path, _fingerprint_of(identity), repo_path, identity, server)
 
 
-def _root(root: StrPath | None) -> tuple[Path | None, "Address | None"]:
+def _root(root: StrPath | None) -> tuple[Path | None, Address | None]:
     name, home = "root", absolute("~", "home")
     if root is None:
         name, root = ROOT_VARIABLE, os.environ.get(ROOT_VARIABLE, "").strip()
         if not root:
-            return home and paths.default_root(home), None
+            return home and home / ".swarmscribe/skills", None
     if not (isinstance(root, str) and is_server(root)):
         return absolute(root, name), None
 
@@ -210,7 +124,7 @@ def _root(root: StrPath | None) -> tuple[Path | None, "Address | None"]:
     local = absolute(named, LOCAL_VARIABLE) if named else home and home / ".swarmscribe/servers"
     if local is None:
         raise ValueError(f"there is no home folder for the caches and spool: set {LOCAL_VARIABLE}")
-    return local / fingerprint_of(server.shown), server
+    return local / _fingerprint_of(server.shown), server
 
 
 def is_server(root: str) -> bool:
@@ -240,3 +154,86 @@ def absolute(path: StrPath, name: str) -> Path | None:
     if re.match(r"~([/\\]|$)", expanded):
         return None
     return Path(os.path.abspath(expanded))
+
+
+# Which repository a folder belongs to.
+
+
+def repo_fingerprint(path: StrPath) -> str:
+    """Compute the fingerprint that names a repository's library within the root.
+
+    It is a hash of the URL of the remote `origin`, so every clone, work tree and subfolder of the
+    repository has the same one. Without an origin, it is a hash of the repository's real path, and
+    outside a repository it is a hash of the folder's.
+
+    Args:
+        path: Any folder in the repository.
+
+    Returns:
+        Twelve hex digits, or the value of `$SWARMSCRIBE_FINGERPRINT` if that is set.
+
+    Raises:
+        ValueError: If `$SWARMSCRIBE_FINGERPRINT` is not usable as a folder's name.
+    """
+    return _fingerprint_from_environment() or _fingerprint_of(identify(Path(path)))
+
+
+def identify(folder: Path) -> str:
+    """The origin's normalised URL or, failing that, a real path. Never holds credentials."""
+    folder = Path(os.path.realpath(folder))
+    visited = set()
+    while (top := main_work_tree(folder)) not in visited:
+        visited.add(top)
+        origin = _origin(folder)
+        if origin is None:
+            break
+        if url := normalise_url(origin):
+            return url
+        if origin.lower().startswith("file://"):
+            origin = unquote(re.sub(r"(?i)^file://(localhost)?", "", origin))
+        elif "://" in origin:
+            break
+        folder = Path(os.path.realpath(top / os.path.expanduser(origin)))
+    return str(top)
+
+
+def main_work_tree(folder: Path) -> Path:
+    common = _ask_git(folder, "rev-parse", "--git-common-dir")
+    if common is None:
+        return folder
+    git_folder = Path(os.path.realpath(folder / common))
+    if git_folder.name == ".git":
+        return git_folder.parent
+    # A submodule names its work tree; a bare repository has none.
+    tree = _ask_git(folder, "config", "--file", str(git_folder / "config"), "core.worktree")
+    return Path(os.path.realpath(git_folder / tree)) if tree else git_folder
+
+
+def _fingerprint_from_environment() -> str | None:
+    value = os.environ.get(FINGERPRINT_VARIABLE, "").strip()
+    return paths.check_fingerprint(value, FINGERPRINT_VARIABLE) if value else None
+
+
+def _fingerprint_of(identity: str) -> str:
+    return hashlib.sha256(identity.encode("utf-8", "surrogateescape")).hexdigest()[:12]
+
+
+def _ask_git(folder: Path, *arguments: str) -> str | None:
+    # A checkout mounted into a container often has another owner. These commands run nothing from
+    # it, and git's refusal would silently give the repository a second fingerprint.
+    try:
+        return git(folder, "-c", "safe.directory=*", *arguments)
+    except GitError:
+        return None
+
+
+def _origin(folder: Path) -> str | None:
+    # The URL as written, unless it is an `insteadOf` alias: a machine's mirror is not the origin.
+    written = _ask_git(folder, "config", "--local", "--includes", "--get-all", "remote.origin.url")
+    if not written:
+        return None
+    written = written.partition("\n")[0]
+    url = normalise_url(written)
+    if url and "." in url.split("/")[2]:
+        return written
+    return _ask_git(folder, "remote", "get-url", "origin") or written

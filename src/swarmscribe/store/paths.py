@@ -4,11 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 from itertools import count
 from pathlib import Path
-
-from .._base.failures import NotFoundError
 
 FORMAT_FILE = "format.json"
 REPOSITORY_FILE = "repository.json"
@@ -34,10 +31,6 @@ LEDGER = "ledger.jsonl"
 
 _MAX_AGENT_BYTES = 64
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
-
-
-def default_root(home: Path) -> Path:
-    return home / ".swarmscribe" / "skills"
 
 
 def check_fingerprint(fingerprint: str, source: str = "fingerprint") -> str:
@@ -92,28 +85,8 @@ def evidence_cache(root: Path, fingerprint: str) -> Path:
     return repository_folder(root, fingerprint) / "evidence-v1.sqlite"
 
 
-@lru_cache(maxsize=64)  # A wave's log is checked on every write.
-def check_key(key: str) -> str:
-    """Return `key` if it is a relative path, separated by `/`, that stays inside the repository."""
-    parts = key.split("/")
-    if (
-        "" in parts
-        or "." in parts
-        or ".." in parts
-        or "\\" in key
-        or "\0" in key
-        or ":" in parts[0]
-    ):
-        raise NotFoundError(f"{key!r:.120} is not a path inside the store")
-    return key
-
-
 def entry_key(shelf: str, name: str) -> str:
     return f"{shelf}/{name}/{SKILL_FILE}"
-
-
-def candidate_key(candidate_id: str) -> str:
-    return f"{CANDIDATES}/{candidate_id}.md"
 
 
 def candidate_id(key: str) -> str:
@@ -127,7 +100,8 @@ def is_candidate_file(name: str) -> bool:
 
 def candidate_ids(created_at: datetime, proposed_by: str) -> Iterator[str]:
     """The ids to try for a candidate: one for its own time, then for each later microsecond."""
-    agent = _sanitised(proposed_by[:1000])
+    name = re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFKC", proposed_by[:1000])).strip("-")
+    agent = name.encode()[:_MAX_AGENT_BYTES].decode(errors="ignore") or "agent"
     second = created_at.isoformat()[:19].replace(":", "-")
     return (f"{second}.{micro:06d}Z-{agent}" for micro in count(created_at.microsecond))
 
@@ -140,9 +114,3 @@ def candidate_time(id: str) -> int:
     except ValueError:
         return 0
     return max(0, round(at.timestamp() * 1e6))
-
-
-@lru_cache(maxsize=256)
-def _sanitised(agent: str) -> str:
-    name = re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFKC", agent)).strip("-")
-    return name.encode()[:_MAX_AGENT_BYTES].decode(errors="ignore") or "agent"

@@ -11,7 +11,7 @@ import pytest
 
 from swarmscribe import Library, Run, Scribe
 from swarmscribe._base.failures import UnavailableError
-from swarmscribe.store.postgres import outbox, rows, server
+from swarmscribe.store.postgres import PostgresStore, outbox, server
 
 from ...cluster import PASSWORD, Cluster
 from ...support import TSC, block, python
@@ -111,7 +111,7 @@ def test_threads_wait_for_a_silent_server_at_once_and_not_in_turn(url, monkeypat
         together.wait()  # It breaks unless every thread gets here while the others are waiting.
         raise UnavailableError("no answer")
 
-    monkeypatch.setattr(rows.PostgresStore, "ask", silence)
+    monkeypatch.setattr(PostgresStore, "ask", silence)
     job = {
         "task": lambda _: run.task(TSC[0], agent="a").briefing.names == (name,),
         "search": lambda _: run.library.search(TSC[0])[0].name == name,

@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-import sqlite3
 import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Protocol, TypeVar
 
 from ..._base import waiting
-from ..._base.cache import Cache, Schema
+from ..._base.cache import Cache, Connection, Schema, transaction
 from ..._base.failures import BusyError, FormatError, NotFoundError, UnavailableError, describe, log
 from ..._base.waiting import hold_across_forks
 from .. import paths
@@ -152,7 +151,7 @@ class Mirror:
     def _select(self, query: str, *values: object) -> Rows:
         return self._using(lambda database: database.execute(query, values).fetchall())
 
-    def _using(self, job: Callable[[sqlite3.Connection], T]) -> T:
+    def _using(self, job: Callable[[Connection], T]) -> T:
         with _lock:
             if (key := (os.getpid(), self._path)) not in _caches:
                 _caches[key] = Cache(self._path, Schema(1, _TABLES), patience=_PATIENCE)
@@ -160,11 +159,10 @@ class Mirror:
 
 
 def _apply(
-    changes: Rows, old: object, new: tuple[str, int], database: sqlite3.Connection, *, afresh: bool
+    changes: Rows, old: object, new: tuple[str, int], database: Connection, *, afresh: bool
 ) -> bool:
     """Write changes to the copy. Returns False if another process has updated it meanwhile."""
-    database.execute("BEGIN IMMEDIATE")
-    with database:
+    with transaction(database):
         if database.execute("SELECT born, revision FROM place").fetchone() != old:
             return False
         if afresh:

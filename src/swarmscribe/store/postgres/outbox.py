@@ -1,35 +1,44 @@
 """Sending candidates and log lines exactly once, now or when the server is back."""
 
 import atexit
+import json
+import math
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import attrs
 
+from ..._base import disk
 from ..._base.failures import StorageError, UnavailableError, describe, log
 from ..interface import Spooled
 from ..location import Address
 from .server import server_at
-from .spool import Spool
 
 MAX_CANDIDATES = 1000
-MAX_LINES = 20_000
 DELIVERY_SECONDS = 1.0
 """How long one call may spend sending the items that earlier calls spooled."""
 
+_MAX_LINES = 20_000
 _IDS_A_TIME = 16
 _RETRY_SECONDS = 0.5
+_RECOUNT_SECONDS = 1.0
 
 _couriers: dict[tuple[int, "Outbox"], threading.Thread] = {}
 _known: set["Outbox"] = set()
+# For each folder: how many items it has, the last item's number, and when it was listed. Listing
+# the folder for every new item would be slow during a long outage.
+_sizes: dict[str, tuple[int, int, float]] = {}
 
 
 @attrs.frozen
 class Outbox:
+    """Sends one repository's writes, and keeps those that it cannot send in `folder`."""
+
     address: Address
     repo: str
     folder: str
@@ -74,12 +83,12 @@ class Outbox:
         return len(self._candidates.names()) + len(self._lines.names())
 
     @property
-    def _candidates(self) -> Spool:
-        return Spool(f"{self.folder}/candidates", MAX_CANDIDATES)
+    def _candidates(self) -> "_Spool":
+        return _Spool(f"{self.folder}/candidates", MAX_CANDIDATES)
 
     @property
-    def _lines(self) -> Spool:
-        return Spool(f"{self.folder}/lines", MAX_LINES)
+    def _lines(self) -> "_Spool":
+        return _Spool(f"{self.folder}/lines", _MAX_LINES)
 
     def _check_worth_trying(self) -> None:
         """While the server is silent, only the background thread keeps asking it."""
@@ -115,6 +124,57 @@ class Outbox:
         del _couriers[os.getpid(), self]
         if self.waiting():
             self._send_later()
+
+
+@attrs.frozen
+class _Spool:
+    """A folder of unsent items.
+
+    Several processes may send the same item, so each item carries a token by which the server
+    recognises a repeat.
+    """
+
+    _folder: str
+    _bound: int
+
+    def names(self) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(self._folder) if name.endswith(".json"))
+        except OSError:
+            return []
+
+    def add(self, item: list[Any]) -> None:
+        """Store an item. No lock is taken, so that threads and processes do not wait in turn."""
+        count, last, listed = _sizes.get(self._folder, (0, 0, -math.inf))
+        if count >= self._bound or time.monotonic() - listed >= _RECOUNT_SECONDS:
+            disk.make_folder(self._folder)
+            names, listed = self.names(), time.monotonic()
+            count, last = len(names), int(names[-1][:20]) if names else 0
+        if count >= self._bound:
+            raise StorageError(
+                f"the server is unavailable, and {self._folder} has its {self._bound:,} items"
+            )
+        number = max(time.time_ns(), last + 1)
+        _sizes[self._folder] = count + 1, number, listed
+        path = f"{self._folder}/{number:020}-{os.urandom(4).hex()}.json"
+        disk.write_file(path, json.dumps(item).encode(), through=f"{path}.tmp")
+
+    def drain(self, send: Callable[..., object], deadline: float) -> bool:
+        """Send items until `send` returns a false value or time is up. True if none is left."""
+        for name in self.names():
+            if time.monotonic() >= deadline:
+                return False
+            path = f"{self._folder}/{name}"
+            with suppress(FileNotFoundError):
+                try:
+                    if not send(*json.loads(disk.read_file(path))):
+                        return False
+                except (ValueError, TypeError, RecursionError):
+                    log.warning("set %s aside, as it is damaged", path)
+                    os.replace(path, f"{path}.damaged")
+                else:
+                    os.unlink(path)
+        return True
 
 
 def _soon() -> float:

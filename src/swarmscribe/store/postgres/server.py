@@ -3,36 +3,86 @@
 import atexit
 import os
 import random
+import re
 import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeAlias
+from weakref import WeakSet
 
 import psycopg
+from psycopg.conninfo import conninfo_to_dict
 
 from ..._base import waiting
-from ..._base.failures import StorageError, SwarmscribeError, UnavailableError
+from ..._base.failures import (
+    NewerFormatError,
+    StorageError,
+    SwarmscribeError,
+    UnavailableError,
+    describe,
+)
+from ..interface import FORMAT_VERSION
 from ..location import Address
-from . import connecting
-from .connecting import HOST_TIMEOUT, BrokenError, Connection, Connector, CrowdedError
+
+Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
+Rows: TypeAlias = list[tuple[Any, ...]]
 
 TIMEOUT = 3.0
 """Seconds to get a connection, and again for an answer, plus one for each MB that is sent."""
-GLANCE = 0.1
-"""The seconds to wait in place of `TIMEOUT` after a timeout, until the server answers again."""
 MAX_CONNECTIONS = 4
 """The most connections that a process opens, not counting those that hold a lock."""
 LIFETIME = 2.0
 """Seconds after which a connection is closed, so that processes take turns at a crowded server."""
 
-Rows: TypeAlias = list[tuple[Any, ...]]
-
+_GLANCE = 0.1
+"""The seconds to wait in place of `TIMEOUT` after a timeout, until the server answers again."""
+_HOST_TIMEOUT = 2
+"""Seconds for each of several hosts to answer, unless the user has set `connect_timeout`."""
+_ONLY_HOST_TIMEOUT = 10
 _WATCH_SECONDS = 0.1
 _RETRY_SECONDS = (0.1, 0.3)
+_DEFAULTS: dict[str, Any] = {
+    "fallback_application_name": "swarmscribe",
+    "tcp_user_timeout": 30_000,
+    "keepalives_idle": 20,
+}
+_VARIABLES = {"host": "PGHOST", "port": "PGPORT", "connect_timeout": "PGCONNECT_TIMEOUT"}
+_SESSION = (
+    "SET default_transaction_isolation = 'read committed'",
+    # So that the lock of a curator whose machine has vanished ends within a minute.
+    "SET tcp_keepalives_idle = 20",
+    "SET tcp_keepalives_interval = 10",
+    "SET tcp_keepalives_count = 3",
+    "SET idle_in_transaction_session_timeout = '20s'",
+)
+# Asked of the catalogue itself, since to_regclass answers from a cache that may predate a lock.
+_HAS_SCHEMA = "SELECT FROM pg_tables WHERE schemaname = 'swarmscribe' AND tablename = 'format'"
+# A failure to connect has no SQLSTATE, so its text is matched. A refused login is permanent, but a
+# server that is out of connections is worth trying again.
+_REFUSED = re.compile("authentication|does not exist|pg_hba|no password|permission denied|invalid ")
+_CROWDED = re.compile("too many (clients|connections)|connection slots are reserved")
+
 _jitter = random.SystemRandom()  # The global generator may be seeded by the user.
+_servers: dict[Address, "Server"] = {}
+_opened: WeakSet[Connection] = WeakSet()
+_inherited: list[Connection] = []
+"""A parent process's connections, which must stay referenced until this process exits."""
+
+
+class _BrokenError(UnavailableError):
+    """The connection failed at once, as happens to one from before the server restarted."""
+
+
+class _CrowdedError(UnavailableError):
+    """The server has no connection to spare."""
+
+
+def server_at(address: Address) -> "Server":
+    return _servers.get(address) or _servers.setdefault(address, Server(address))
 
 
 class Server:
@@ -43,7 +93,7 @@ class Server:
     """
 
     def __init__(self, address: Address) -> None:
-        self._address, self._connector = address, Connector(address)
+        self._address, self._connector = address, _Connector(address)
         # The mutex is entered directly, as Ctrl-C in `Condition.__enter__` can leave it held.
         self._mutex = threading.RLock()
         self._changed = threading.Condition(self._mutex)
@@ -61,7 +111,7 @@ class Server:
         try:
             with self.connection() as connection:
                 return self.ask_on(connection, query, values, size=size)
-        except BrokenError:
+        except _BrokenError:
             with self.connection() as connection:
                 return self.ask_on(connection, query, values, size=size)
 
@@ -147,17 +197,17 @@ class Server:
             try:
                 while (connection := self._free_for(me)) is None:
                     refusal = self._failure if tried and not self._connecting else None
-                    crowded = isinstance(self._failure, CrowdedError)
+                    crowded = isinstance(self._failure, _CrowdedError)
                     if refusal and not crowded and not self._expiries:
                         raise type(refusal)(*refusal.args)
                     if crowded or not refusal:
                         self._open_another()
                     tried = tried or self._connecting
                     waited = time.monotonic() - started
-                    full = GLANCE if self._suspect else TIMEOUT + self._connector.failover_seconds
+                    full = _GLANCE if self._suspect else TIMEOUT + self._connector.failover_seconds
                     if (left := min(full, waiting.left()) - waited) <= 0:
                         self._suspect |= waited >= TIMEOUT and not self._expiries
-                        raise CrowdedError(str(self._failure)) if crowded else self._late()
+                        raise _CrowdedError(str(self._failure)) if crowded else self._late()
                     self._changed.wait(min(left, _WATCH_SECONDS) if crowded else left)
                 self._idle.remove(connection)
                 return connection
@@ -202,10 +252,10 @@ class Server:
             failure = error
         with self._mutex:
             self._connecting, self._failure = False, failure
-            if isinstance(failure, CrowdedError):
+            if isinstance(failure, _CrowdedError):
                 self._next_attempt = time.monotonic() + _jitter.uniform(*_RETRY_SECONDS)
             if connection is None:
-                timed_out = time.monotonic() - started >= HOST_TIMEOUT
+                timed_out = time.monotonic() - started >= _HOST_TIMEOUT
                 self._suspect |= timed_out and not self._expiries
             else:
                 self._suspect = False
@@ -252,21 +302,113 @@ def _hang_up(connection: Connection) -> None:
         wire.shutdown(socket.SHUT_RDWR)
 
 
-_servers: dict[Address, Server] = {}
+class _Connector:
+    """Opens connections. It tries first the host that answered last."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        in_url = {key: str(value) for key, value in conninfo_to_dict(address.url).items()}
+        given = {k: os.environ[name] for k, name in _VARIABLES.items() if os.getenv(name)} | in_url
+        lists = {key: given.get(key, "").split(",") for key in ("host", "hostaddr", "port")}
+        self._lists = {key: items for key, items in lists.items() if len(items) > 1}
+        spare = max(map(len, lists.values())) - 1
+        timeout = given.get("connect_timeout", str(_HOST_TIMEOUT if spare else _ONLY_HOST_TIMEOUT))
+        self._options = _DEFAULTS | in_url | {"connect_timeout": timeout, "client_encoding": "utf8"}
+        self._first = 0
+        self.failover_seconds = 0.0
+        """The time that it takes to get past every host but the last, if they are all silent."""
+        with suppress(ValueError):  # If it is not a number, the first connection reports that.
+            self.failover_seconds = spare * max(_HOST_TIMEOUT, float(timeout))
+
+    def connect(self) -> Connection:
+        """A connection whose schema is ready. Raises a `SwarmscribeError` for any failure."""
+        first, connection = self._first, None
+        order = {k: ",".join(items[first:] + items[:first]) for k, items in self._lists.items()}
+        try:
+            options: dict[str, Any] = self._options | order
+            connection = psycopg.connect(autocommit=True, **options)
+            _opened.add(connection)
+            _prepare_schema(connection)
+            self._first = self._place_of(connection)
+        except Exception as error:
+            failure = self.translated(error, connection is None or connection.closed)
+            if connection is not None:
+                connection.close()
+            raise failure from None
+        return connection
+
+    def start_over(self) -> None:
+        """Go back to the URL's own order of hosts, since the one in use has failed."""
+        self._first = 0
+
+    def translated(self, error: Exception, disconnected: bool) -> SwarmscribeError:
+        if isinstance(error, SwarmscribeError):
+            return error
+        said = describe(Exception(self._address.clean(str(error))))
+        kind: type[StorageError] = StorageError
+        if isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
+            kind = UnavailableError
+            if disconnected and _REFUSED.search(str(error)):
+                kind = StorageError
+            elif disconnected:
+                kind = _CrowdedError if _CROWDED.search(str(error)) else _BrokenError
+        return kind(f"{self._address.shown} failed: {said}")
+
+    def _place_of(self, connection: Connection) -> int:
+        """Which of the URL's hosts a connection leads to."""
+        info = connection.info
+        used = {"host": info.host, "hostaddr": info.hostaddr, "port": str(info.port)}
+        for place, values in enumerate(zip(*self._lists.values(), strict=False)):
+            if all(v in ("", used[key]) for key, v in zip(self._lists, values, strict=True)):
+                return place
+        return 0
 
 
-def server_at(address: Address) -> Server:
-    return _servers.get(address) or _servers.setdefault(address, Server(address))
+def _prepare_schema(connection: Connection) -> None:
+    """Make the schema on first use, and refuse one that is newer."""
+    connection.execute("; ".join(_SESSION))
+    if connection.execute(_HAS_SCHEMA).fetchone() is None:
+        with connection.transaction():
+            connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('swarmscribe', 0))")
+            if connection.execute(_HAS_SCHEMA).fetchone() is None:
+                # IF NOT EXISTS would still need the right to create schemas.
+                found = connection.execute("SELECT FROM pg_namespace WHERE nspname = 'swarmscribe'")
+                if found.fetchone() is None:
+                    connection.execute("CREATE SCHEMA swarmscribe")
+                connection.execute(Path(__file__).with_name("schema.sql").read_bytes())
+    [(version,)] = connection.execute("SELECT max(version) FROM swarmscribe.format").fetchall()
+    if version is None:
+        raise StorageError(f"swarmscribe.format is empty: it should hold {FORMAT_VERSION}")
+    if version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"the database has format version {version}, newer than the {FORMAT_VERSION} that "
+            "this release reads: upgrade swarmscribe"
+        )
+
+
+def _leave_the_parents() -> None:
+    """In a forked child, let go of the parent's connections without closing them.
+
+    The child's copy of a socket would keep the parent's lock alive after the parent dies, and a
+    proper close would end the parent's session. So each is pointed at the null device.
+    """
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for connection in _opened:
+        with suppress(psycopg.Error):
+            os.dup2(nothing, connection.fileno(), inheritable=False)
+    os.close(nothing)
+    _inherited.extend(_opened)
+    _opened.clear()
+    _servers.clear()
 
 
 @atexit.register
-def _close() -> None:
+def _close_all() -> None:
     for server in list(_servers.values()):
         server.close_idle()
-    for connection in connecting.inherited:
+    for connection in _inherited:
         connection.close()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=connecting.leave_the_parents)
-    os.register_at_fork(after_in_child=_servers.clear)
+    os.register_at_fork(after_in_child=_leave_the_parents)
