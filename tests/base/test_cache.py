@@ -1,13 +1,15 @@
 import sqlite3
 import stat
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe._base.cache import Cache, Schema
 from swarmscribe._base.failures import BusyError
 
+from ..strategies import fewer
 from ..support import scratch
 
 SCHEMA = Schema(3, ("CREATE TABLE IF NOT EXISTS numbers (n INTEGER)",))
@@ -28,15 +30,19 @@ def path(tmp_path):
     return tmp_path / "new" / "cache.sqlite"
 
 
-def test_the_file_is_private_and_lasts_until_the_version_changes(path):
-    assert [cache_at(path).use(add) for _ in range(2)] == [1, 2]
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    assert cache_at(path, SCHEMA._replace(version=4)).use(add) == 1
-
-
-def test_a_file_without_a_version_keeps_its_rows(path):
-    cache_at(path).use(lambda c: (add(c), c.execute("PRAGMA user_version = 0")))
-    assert cache_at(path).use(add) == 2
+@fewer(2)
+@given(st.lists(st.tuples(st.integers(1, 3), st.booleans()), min_size=1, max_size=6))
+@example([(3, False), (3, True), (3, False), (4, False)])
+def test_a_private_file_keeps_its_rows_unless_it_has_another_version(uses):
+    with scratch() as folder:
+        path, stored, rows = folder / "new/cache", 0, 0
+        for version, is_unmarked in uses:
+            rows = rows + 1 if stored in (0, version) else 1
+            cache, stored = cache_at(path, SCHEMA._replace(version=version)), version
+            assert (cache.use(add), stat.S_IMODE(path.stat().st_mode)) == (rows, 0o600)
+            if is_unmarked:  # Earlier releases left some files without a version.
+                cache.use(lambda connection: connection.execute("PRAGMA user_version = 0"))
+                stored = 0
 
 
 def test_a_locked_file_is_left_as_it_is_while_memory_serves(path):
@@ -57,11 +63,19 @@ def test_an_error_that_only_mentions_a_lock_is_not_taken_for_one(tmp_path):
     assert [type(reason) for reason in reasons] == [NotADirectoryError]
 
 
-def test_a_job_that_fails_everywhere_does_not_leave_the_cache_in_memory(path):
-    cache = cache_at(path)
-    with pytest.raises(KeyError):
-        cache.use(lambda connection: {}["missing"])
-    assert (cache.use(add), cache_at(path).use(add)) == (1, 2)
+@fewer(2)
+@given(st.lists(st.sampled_from([None, KeyError, ValueError, OSError]), max_size=5), st.booleans())
+@example([KeyError, None], False)
+def test_a_job_that_fails_everywhere_empties_the_file_and_the_next_job_uses_it(jobs, keep_open):
+    with scratch() as folder:
+        cache, rows = cache_at(folder / "cache", keep_open=keep_open), 0
+        for failure in jobs:
+            if failure:
+                with pytest.raises(failure):
+                    cache.use(Mock(side_effect=failure))
+            rows = 1 if failure else rows + 1
+            assert cache.use(add) == rows
+        assert cache_at(folder / "cache").use(add) == rows + 1
 
 
 def test_a_forked_child_neither_uses_nor_closes_the_connection_of_its_parent(path, monkeypatch):

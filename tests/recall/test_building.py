@@ -11,7 +11,7 @@ from contextlib import closing
 from itertools import count
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Run, Scribe
 from swarmscribe._base.waiting import Lock
@@ -20,7 +20,7 @@ from swarmscribe.recall import index, ranking
 from swarmscribe.recall.sources import PACKAGED_NAMES
 from swarmscribe.store.files import FileStore
 
-from ..strategies import NOUNS, fewer, phrases
+from ..strategies import NOUNS, fewer, nouns, phrases
 from ..support import TSC, files_under, git, killed_at, scratch, skill, skill_file, write
 
 
@@ -39,7 +39,11 @@ def parsed(monkeypatch):
 
 @pytest.fixture
 def canon(root):
-    for noun in NOUNS[:8]:
+    return polishing(root)
+
+
+def polishing(root, entries=8):
+    for noun in NOUNS[:entries]:
         skill_file(root / "fp/canon", noun, f"Polishing the {noun}")
     return root / "fp/canon"
 
@@ -47,7 +51,7 @@ def canon(root):
 @pytest.fixture
 def slow(monkeypatch):
     """By the clock that steps go by, each document takes a second to read."""
-    now, real = [0.0], index.counted
+    now, real = [0.0], index._Counted
 
     class Clock:
         monotonic = staticmethod(lambda: now[0])
@@ -56,9 +60,8 @@ def slow(monkeypatch):
         now[0] += 1
         return real(*arguments)
 
-    monkeypatch.setattr(index, "counted", counted)
-    for module in (index, index):
-        monkeypatch.setattr(module, "time", Clock)
+    monkeypatch.setattr(index, "_Counted", counted)
+    monkeypatch.setattr(index, "time", Clock)
 
 
 def anew(root, repo):
@@ -67,17 +70,19 @@ def anew(root, repo):
     return Library(root, repo=repo, fingerprint="fp")
 
 
-def test_an_agents_call_uses_what_is_built_and_the_next_process_goes_on(
-    root, repo, canon, parsed, slow
-):
-    task = " ".join(f"Polishing the {noun}." for noun in NOUNS[:8])
-    briefed = [len(anew(root, repo).brief(task, limit=8).names) for _ in range(4)]
-    assert briefed == [3, 6, 8, 8]
-    assert sorted(parsed) == sorted(NOUNS[:8])
-
-
-def test_a_persons_search_waits_for_the_whole_index(library, canon, slow):
-    assert len(library.search("polishing", limit=9)) == 8
+@fewer(10)
+@given(st.integers(1, 10), st.integers(0, 4))
+@example(8, 4)
+@example(8, 0)
+def test_each_agents_call_builds_a_part_and_a_persons_search_the_rest(parsed, slow, entries, calls):
+    with scratch() as root:
+        polishing(root, entries)
+        parsed.clear()
+        task = " ".join(f"Polishing the {noun}." for noun in NOUNS[:entries])
+        briefed = [len(anew(root, root).brief(task, limit=10).names) for _ in range(calls)]
+        assert briefed == [min(entries, 3 * (call + 1)) for call in range(calls)]
+        assert len(anew(root, root).search("polishing", limit=entries)) == entries
+        assert sorted(parsed) == sorted(NOUNS[:entries])
 
 
 def test_a_killed_builder_leaves_its_steps_to_the_next(root, repo, canon, parsed, monkeypatch):
@@ -95,7 +100,7 @@ def test_a_killed_builder_leaves_its_steps_to_the_next(root, repo, canon, parsed
 
 
 def test_a_stopped_builder_keeps_nobody_from_building(library, canon, monkeypatch):
-    monkeypatch.setattr(index, "_PATIENCE", 0.01)
+    monkeypatch.setattr(index, "PATIENCE", 0.01)
     with Lock(f"{canon.parent}/index-v1.sqlite.lock", patience=1):
         assert len(library.brief(f"Polishing the {NOUNS[0]}").names) >= 1
 
@@ -128,28 +133,38 @@ def test_a_candidate_stays_queued_until_the_index_can_show_its_twin(root, repo, 
     run.scribe.write(skill(trigger=TSC[0], body=TSC[1]))
     with monkeypatch.context() as patch:
         real = time.sleep
-        patch.setattr(index, "counted", lambda *a, f=index.counted: real(0.2) or f(*a))
+        patch.setattr(index, "_Counted", lambda *a, f=index._Counted: real(0.2) or f(*a))
         assert run.library.curate(timeout=0.3).counts == {"skipped": 1}
     assert run.library.curate().counts == {"corroborated": 1}
 
 
-@pytest.mark.parametrize("command", ["chmod -R g+r .", "find . -exec touch {} +", "copy"])
-def test_files_with_the_same_bytes_are_not_parsed_again(root, repo, canon, parsed, command):
-    before = anew(root, repo).search("polishing")
-    if command == "copy":
-        shutil.copytree(root, root := root.with_name("copy"))
-    else:
-        subprocess.run(command, shell=True, cwd=root, check=True)
-    parsed.clear()
-    assert (anew(root, repo).search("polishing"), parsed) == (before, [])
+_some = st.sets(st.sampled_from(NOUNS[:8]), max_size=4)
 
 
-def test_an_edit_that_keeps_the_size_and_the_time_is_seen(root, repo, canon):
-    anew(root, repo).search("polishing")
-    status = (file := canon / NOUNS[0] / "SKILL.md").stat()
-    write(file, file.read_text().replace("Polishing", "Burnished"))
-    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert [hit.name for hit in anew(root, repo).search("burnished")] == [NOUNS[0]]
+@fewer(10)
+@given(_some, st.sampled_from(["true", "chmod -R g+r .", "find . -exec touch {} +", "copy"]))
+@example(set(), "chmod -R g+r .")
+@example(set(), "find . -exec touch {} +")
+@example(set(), "copy")
+@example({NOUNS[0]}, "true")
+def test_just_the_files_with_other_bytes_are_parsed_again(parsed, edited, command):
+    with scratch() as top:
+        canon = polishing(root := top / "root")
+        anew(root, top).search("polishing")
+        for noun in edited:  # The edit keeps the file's size and time.
+            status = (file := canon / noun / "SKILL.md").stat()
+            write(file, file.read_text().replace("Polishing", "Burnished"))
+            os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        if command == "copy":
+            shutil.copytree(root, root := top / "copy")
+        else:
+            subprocess.run(command, shell=True, cwd=root, check=True)
+        parsed.clear()
+        library = anew(root, top)
+        found = [
+            {hit.name for hit in library.search(w, limit=8)} for w in ("burnished", "polishing")
+        ]
+        assert (found, sorted(parsed)) == ([edited, set(NOUNS[:8]) - edited], sorted(edited))
 
 
 def test_a_read_only_index_serves_after_its_files_are_touched(
@@ -171,15 +186,19 @@ def large(monkeypatch):
     monkeypatch.setattr(index, "RESCAN_SECONDS", 3600)
 
 
-def test_after_a_change_only_the_changed_entry_is_looked_at(
-    root, repo, library, canon, parsed, large, monkeypatch
-):
-    library.search("polishing")
-    Library(root, repo=repo, fingerprint="fp").quarantine(NOUNS[0])
-    parsed.clear()
-    monkeypatch.delattr(FileStore, "entry_stamps")
-    assert {hit.name for hit in library.search("polishing", limit=7)} == set(NOUNS[1:8])
-    assert parsed == [NOUNS[0]]
+@fewer(10)
+@given(_some)
+@example({NOUNS[0]})
+def test_after_changes_only_the_changed_entries_are_looked_at(parsed, large, retired):
+    with scratch() as root, pytest.MonkeyPatch.context() as patch:
+        polishing(root)
+        (library := anew(root, root)).search("polishing")
+        for name in retired:
+            Library(root, repo=root, fingerprint="fp").quarantine(name)
+        parsed.clear()
+        patch.delattr(FileStore, "entry_stamps")
+        found = {hit.name for hit in library.search("polishing", limit=8)}
+        assert (found, sorted(parsed)) == (set(NOUNS[:8]) - retired, sorted(retired))
 
 
 def test_a_damaged_ledger_line_hides_no_change(root, library, canon, large):
@@ -216,14 +235,21 @@ def test_an_index_that_followed_the_ledger_scores_like_a_new_one(changes, query,
         assert not changes or anew(root, root).search(query, limit=20) == worn
 
 
-def test_postings_of_old_versions_are_purged(root, repo, canon, monkeypatch):
+@fewer(15)
+@given(st.lists(phrases, min_size=12, max_size=16), nouns)
+def test_postings_of_old_versions_are_purged_and_no_score_changes(monkeypatch, versions, query):
     monkeypatch.setattr(index, "_SPARE_WASTE", 0)
-    for number in range(12):
-        skill_file(canon, "tsc", f"Version{number}x")
-        anew(root, repo).search("polishing")
-    with closing(sqlite3.connect(canon.parent / "index-v1.sqlite")) as connection:
-        terms = {term for (term,) in connection.execute("SELECT term FROM postings")}
-    assert ("version0x" in terms, "version11x" in terms) == (False, True)
+    monkeypatch.setattr(index, "RESCAN_SECONDS", 0)
+    with scratch() as root:
+        canon, library = polishing(root), anew(root, root)
+        for number, text in enumerate(versions):
+            skill_file(canon, "tsc", f"Version{number}x {text}")
+            worn = library.search(f"polishing {query}")
+        with closing(sqlite3.connect(canon.parent / "index-v1.sqlite")) as connection:
+            terms = {term for (term,) in connection.execute("SELECT term FROM postings")}
+        assert ("version0x" in terms, f"version{number}x" in terms) == (False, True)
+        library._catalog.prepare(rebuild=True)
+        assert library.search(f"polishing {query}") == worn
 
 
 def test_learnings_are_cached_outside_the_repository_for_all_its_work_trees(root, repo, parsed):
@@ -245,17 +271,22 @@ def test_learnings_are_cached_outside_the_repository_for_all_its_work_trees(root
     assert files_under(repo) == before
 
 
-@pytest.mark.parametrize(("slack", "parses"), [(2, 0), (1, 2)])
+@fewer(10)
+@given(st.integers(0, 3), st.integers(0, 3))
+@example(2, 2)
+@example(1, 2)
 def test_a_work_tree_leaves_the_learnings_that_it_lacks_in_the_cache_up_to_a_limit(
-    root, tmp_path, parsed, monkeypatch, slack, parses
+    parsed, monkeypatch, slack, lacking
 ):
     monkeypatch.setattr(index, "_OF_OTHER_TREES", slack)
-    for tree, number in (("more", 3), ("fewer", 1)):
-        for noun in NOUNS[:number]:
-            write(tmp_path / tree / f"docs/solutions/{noun}.md", f"Polish the {noun} first.")
-        assert len(anew(root, tmp_path / tree).search("polish")) == number
-    parsed.clear()
-    assert (len(anew(root, tmp_path / "more").search("polish")), len(parsed)) == (3, parses)
+    with scratch() as top:
+        for tree, number in (("more", 1 + lacking), ("fewer", 1)):
+            for noun in NOUNS[:number]:
+                write(top / tree / f"docs/solutions/{noun}.md", f"Polish the {noun} first.")
+            assert len(anew(top / "root", top / tree).search("polish")) == number
+        parsed.clear()
+        assert len(anew(top / "root", top / "more").search("polish")) == 1 + lacking
+        assert len(parsed) == (lacking if lacking > slack else 0)
 
 
 @given(st.lists(st.tuples(st.integers(0, 2**20), st.integers(0, 2**20))), st.integers(0, 2**11))

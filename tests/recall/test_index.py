@@ -5,13 +5,12 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library
-from swarmscribe.entries import skill_file as parser
 from swarmscribe.recall import index
-from swarmscribe.recall.sources import PACKAGED_NAMES
 
+from ..strategies import fewer
 from ..support import scratch, skill_file, write
 
 
@@ -29,38 +28,9 @@ def names(library, query):
     return [hit.name for hit in library.search(query)]
 
 
-def in_a_new_process(library):
+def in_a_new_process(root, repo):
     index._indexes.clear()
-    return Library(library._location.root, repo=library._location.repo, fingerprint="fp")
-
-
-def test_searching_an_empty_library_creates_nothing(library, root):
-    assert library.search("anything") == []
-    assert not root.exists()
-
-
-def test_a_hand_edit_addition_and_removal_show_up(library, canon):
-    assert names(library, "picking apples") == ["apples", "pears"]
-    skill_file(canon, "apples", "Baking tarts")
-    skill_file(canon, "plums", "Picking plums")
-    shutil.rmtree(canon / "pears")
-    assert (names(library, "picking"), names(library, "tart")) == (["plums"], ["apples"])
-
-
-def test_an_unchanged_file_is_not_parsed_again(library, canon, monkeypatch):
-    library.search("apples")
-    parsed, real = [], parser.parse
-    monkeypatch.setattr(parser, "parse", lambda *a, **k: parsed.append(a[1]) or real(*a, **k))
-    skill_file(canon, "plums")
-    assert names(in_a_new_process(library), "apples") == ["apples"]
-    assert [name for name in parsed if name not in PACKAGED_NAMES] == ["plums"]
-
-
-def test_a_broken_entry_is_named_and_hides_no_other(library, canon, caplog):
-    write(canon / "broken/SKILL.md", "---\nname: picking")
-    write(canon / "loose.md", "Picking")
-    assert names(library, "picking") == ["apples", "pears"]
-    assert [name in caplog.text for name in ("canon/broken", "canon/loose.md")] == [True, True]
+    return Library(root, repo=repo, fingerprint="fp")
 
 
 def run_sql(path, statement):
@@ -83,31 +53,20 @@ DAMAGE = {
 
 @pytest.mark.parametrize("restarted", [False, True])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_index_is_rebuilt(library, canon, damage, restarted):
+def test_a_damaged_index_is_rebuilt(root, repo, library, canon, damage, restarted):
     library.search("apples")
     DAMAGE[damage](canon.parent / "index-v1.sqlite")
-    assert names(in_a_new_process(library) if restarted else library, "pears") == ["pears"]
+    assert names(in_a_new_process(root, repo) if restarted else library, "pears") == ["pears"]
 
 
-def test_an_index_that_a_stopped_process_holds_is_done_without(library, canon, monkeypatch):
+def test_an_index_that_a_stopped_process_holds_is_done_without(
+    root, repo, library, canon, monkeypatch
+):
     monkeypatch.setattr(index, "PATIENCE", 0.01)
     library.search("apples")
     with closing(sqlite3.connect(canon.parent / "index-v1.sqlite")) as other:
         other.execute("BEGIN EXCLUSIVE")
-        assert names(in_a_new_process(library), "pears") == ["pears"]
-
-
-def test_scores_after_many_edits_equal_those_of_a_new_index(library, canon):
-    for number in range(110):
-        skill_file(canon, "apples", "Picking apples " + "x" * number)
-        worn = library.search("picking apples")
-    library._catalog.prepare(rebuild=True)
-    assert library.search("picking apples") == worn
-
-
-def test_one_repository_never_sees_anothers_entries(library, canon, root, repo):
-    assert names(library, "apples")
-    assert names(Library(root, repo=repo, fingerprint="other"), "apples") == []
+        assert names(in_a_new_process(root, repo), "pears") == ["pears"]
 
 
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
@@ -133,24 +92,37 @@ def test_odd_queries_find_what_they_name(library, canon, query):
     assert names(library, query) == ["pears"]
 
 
-def test_any_text_is_a_valid_query(library, canon):
-    @given(st.text(st.characters()))
-    def check(query):
-        assert "apples" in names(library, f"{query} apples")
-
-    check()
+@given(st.text(st.characters()))
+def test_any_text_is_a_valid_query(library, canon, query):
+    assert "apples" in names(library, f"{query} apples")
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from("xyz"), st.sampled_from(["red", "red fox", "hen", None])))
-)
-def test_after_any_edits_a_search_finds_just_what_the_files_say(edits):
+BROKEN = "---\nname: red"
+_edits = st.tuples(st.sampled_from("xyz"), st.sampled_from(["red", "red fox", "hen", BROKEN, None]))
+
+
+@fewer(2)
+@given(st.lists(_edits, max_size=8), st.booleans())
+@example([("x", "red"), ("y", "red"), ("x", "hen"), ("z", BROKEN), ("y", None)], False)
+def test_after_any_edits_a_search_finds_just_what_its_repositorys_files_say(
+    monkeypatch, caplog, edits, restarts
+):
+    monkeypatch.setattr(index, "RESCAN_SECONDS", 0)
     with scratch() as root:
-        truth = {}
+        library, truth = Library(root, repo=root, fingerprint="fp"), {}
+        assert (library.search("red"), os.listdir(root)) == ([], [])
         for name, text in edits:
-            truth[name] = text or ""
+            caplog.clear()
+            truth[name] = text in ("red", "red fox")
             shutil.rmtree(root / "fp/canon" / name, ignore_errors=True)
-            if text:
+            if text == BROKEN:
+                write(root / "fp/canon" / name / "SKILL.md", text)
+            elif text:
                 skill_file(root / "fp/canon", name, text)
-            found = names(Library(root, repo=root, fingerprint="fp"), "red")
-            assert sorted(found) == sorted(name for name in truth if "red" in truth[name])
+            library = in_a_new_process(root, root) if restarts else library
+            assert set(names(library, "red")) == set(filter(truth.get, truth))
+            assert (f"canon/{name}" in caplog.text) == (text == BROKEN)
+        write(root / "fp/canon/loose.md", "red")
+        assert set(names(library, "red")) == set(filter(truth.get, truth))
+        assert "canon/loose.md" in caplog.text
+        assert names(Library(root, repo=root, fingerprint="other"), "red") == []

@@ -5,16 +5,18 @@ import math
 import pickle
 import threading
 import time
+from functools import partial
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import FormatError, Library, ModelError, Run, testing
 from swarmscribe.events import FailureAbsorbed
 from swarmscribe.recall import index, meaning
 from swarmscribe.scribe import shield
 
-from ..support import TSC, skill_file, write
+from ..strategies import fewer
+from ..support import TSC, scratch, skill_file, write
 
 TOPICS = ({"car", "automobile"}, {"dog", "puppy"}, {"bread", "loaf"})
 
@@ -42,27 +44,40 @@ def canon(root, monkeypatch):
 
 @pytest.fixture
 def using(root, repo, canon):
-    def using(embedder):
-        index._indexes.clear()  # As in a new process.
-        return Library(root, repo=repo, fingerprint="fp", embedder=embedder)
-
-    return using
+    return partial(anew, root, repo)
 
 
-def test_a_task_finds_an_entry_with_which_it_shares_no_word(using, root, repo):
-    assert using(None).brief("Exercise my puppy").names == ()
-    assert using(Topics()).brief("Exercise my puppy").names == ("walking",)
-    assert using(Topics()).search("automobile")[0].name == "washing"
-    assert using(Topics()).brief("Bake a loaf").names == ()
-    task = Run(root, repo=repo, fingerprint="fp", embedder=Topics()).task("puppy", agent="a")
-    assert task.briefing.names == ("walking",)
-    assert task.tools[0]("automobile").startswith("- washing")
+def anew(root, repo, embedder):
+    index._indexes.clear()  # As in a new process.
+    return Library(root, repo=repo, fingerprint="fp", embedder=embedder)
 
 
-def test_learnings_are_found_by_meaning_and_entries_out_of_use_are_not(using, repo):
-    write(repo / "docs/solutions/crust.md", "Scoring bread before baking.")
-    (library := using(Topics())).quarantine("walking")
-    assert library.brief("A loaf for my puppy").names == ("crust.md",)
+SYNONYMS = {"car": "automobile", "dog": "puppy", "bread": "loaf"}
+_subjects = st.sampled_from(list(SYNONYMS))
+
+
+@fewer(5)
+@given(st.dictionaries(_subjects, st.sampled_from(["canon", "quarantine", "learning"])), _subjects)
+@example({"car": "canon", "dog": "canon"}, "dog")
+@example({"car": "canon", "dog": "canon"}, "bread")
+@example({"car": "canon", "dog": "quarantine"}, "dog")
+@example({"car": "canon", "bread": "learning"}, "bread")
+def test_a_task_finds_what_is_in_use_on_its_subject_though_they_share_no_word(places, subject):
+    with scratch() as top:
+        for word, place in places.items():
+            if place == "learning":
+                write(top / f"docs/solutions/{word}.md", f"Tending {word} with care.")
+            else:
+                skill_file(top / "root/fp" / place, word, f"Tending the {word}")
+        query = SYNONYMS[subject]
+        found = {"canon": (subject,), "learning": (f"{subject}.md",)}.get(places.get(subject), ())
+        assert anew(top / "root", top, None).brief(query).names == ()
+        assert anew(top / "root", top, Topics()).brief(query).names == found
+        run = Run(top / "root", repo=top, fingerprint="fp", embedder=Topics())
+        assert run.task(query, agent="a").briefing.names == found
+        task = pickle.loads(pickle.dumps(run)).task(query, agent="a")
+        assert task.briefing.names == found
+        assert all(task.tools[0](query).startswith(f"- {name}") for name in found)
 
 
 def test_a_query_without_a_term_goes_by_meaning_alone(using):
@@ -79,34 +94,44 @@ def test_what_fits_by_words_is_still_briefed(using, canon):
     assert using(at_odds).brief(TSC[0]).names == ("tsc",)
 
 
-def test_a_text_is_embedded_once_for_all_processes_and_again_when_it_changes(using, canon):
+@fewer(10)
+@given(st.lists(st.tuples(st.sampled_from("xy"), _subjects), min_size=2, max_size=5))
+@example([("x", "car"), ("y", "dog"), ("y", "dog"), ("y", "bread")])
+def test_a_text_is_embedded_once_for_all_processes_and_again_when_it_changes(edits):
+    with scratch() as root:
+        for number, (name, subject) in enumerate(edits):
+            skill_file(root / "fp/canon", name, f"Tending the {subject}")
+            hits = anew(root, root, embedder := Topics()).search(query := SYNONYMS[subject])
+            assert name in [hit.name for hit in hits]
+            new = [] if (name, subject) in edits[:number] else [f"{name}: Tending the {subject}"]
+            assert embedder.texts == [meaning._SAMPLE, query, *new]
+
+
+@fewer(10)
+@given(st.integers(1, 100))
+@example(45)
+@example(46)
+def test_only_a_long_body_counts_for_meaning(using, canon, sentences):
+    skill_file(canon, "errands", "Errands that concern the dog", body := "Buy bread. " * sentences)
+    assert [hit.name for hit in using(Topics()).search("loaf")] == ["errands"] * (len(body) > 501)
+
+
+@fewer(5)
+@given(st.integers(0, 3), st.integers(0, 2))
+def test_two_models_never_share_vectors(using, turn, padding):
+    def model(texts):  # All examples share the cache, and their models have this one name.
+        return [[*row[turn:], *row[:turn], *[0] * padding] for row in Topics()(texts)]
+
+    assert using(model).brief("puppy").names == ("walking",)
+
+
+@fewer(10)
+@given(st.integers(0, 4096), st.binary(max_size=200))
+@example(0, b"")
+@example(0, b"not a database" * 999)
+def test_a_damaged_cache_of_vectors_is_rebuilt(using, canon, length, junk):
     using(Topics()).search("puppy")
-    using(second := Topics()).search("puppy")
-    assert second.texts == [meaning._SAMPLE, "puppy"]
-    skill_file(canon, "walking", "Walking the dog for bread")
-    assert using(third := Topics()).search("loaf")[0].name == "walking"
-    assert [text for text in third.texts if "car" in text] == []
-
-
-@pytest.mark.parametrize(("sentences", "names"), [(1, ()), (50, ("errands",))])
-def test_only_a_long_body_counts_for_meaning(using, canon, sentences, names):
-    skill_file(canon, "errands", "Errands that concern the dog", "Buy bread. " * sentences)
-    found = using(Topics()).search("loaf")
-    assert tuple(hit.name for hit in found) == names
-
-
-def test_two_models_never_share_vectors(using):
-    def rotated(by):
-        return lambda texts: [row[by:] + row[:by] for row in Topics()(texts)]
-
-    for embedder in (rotated(0), rotated(1), Topics(TOPICS[::-1][:2]), rotated(2)):
-        assert using(embedder).brief("puppy").names == ("walking",)
-
-
-@pytest.mark.parametrize("damage", [b"", b"not a database" * 999])
-def test_a_damaged_cache_of_vectors_is_rebuilt(using, canon, damage):
-    using(Topics()).search("puppy")
-    write(canon.parent / "vectors-v1.sqlite", damage)
+    write(path := canon.parent / "vectors-v1.sqlite", path.read_bytes()[:length] + junk)
     assert using(Topics()).brief("puppy").names == ("walking",)
 
 
@@ -144,11 +169,14 @@ def test_a_runs_hooks_hear_of_it_and_strict_mode_raises(root, repo, canon):
         Library(root, **options).search("dog")
 
 
-def test_an_embedder_that_recovers_is_used_again(using, monkeypatch):
+@fewer(10)
+@given(st.lists(st.booleans(), min_size=2, max_size=5))
+@example([False, True])
+def test_a_briefing_goes_by_meaning_whenever_the_embedder_works(using, monkeypatch, health):
     monkeypatch.setattr(meaning, "_REST", 0)
-    answers = iter([None])
-    library = using(lambda texts: next(answers, Topics()(texts)))
-    assert [library.brief("puppy").names for _ in range(2)] == [(), ("walking",)]
+    library = using(lambda texts: Topics()(texts) if works else None)
+    for number, works in enumerate(health):
+        assert library.brief(f"puppy {number}").names == ("walking",) * works
 
 
 def test_an_agent_does_not_wait_for_an_embedder_that_hangs(root, repo, canon, monkeypatch, caplog):
@@ -187,12 +215,6 @@ def test_advice_and_an_empty_library_call_no_embedder(root, repo, canon):
     task = Run(root, repo=repo, fingerprint="fp", embedder=idle).task("", agent="a")
     task.observe("shell", {"command": "make"}, "Error: the dog ran off", error=True)
     assert idle.texts == []
-
-
-def test_a_run_with_an_embedder_pickles(root, repo, canon):
-    run = Run(root, repo=repo, fingerprint="fp", embedder=Topics())
-    run.task("puppy", agent="a")
-    assert pickle.loads(pickle.dumps(run)).task("puppy", agent="a").briefing.names == ("walking",)
 
 
 async def _asynchronous(texts):

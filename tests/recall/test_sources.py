@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library
 
+from ..strategies import fewer
 from ..support import skill_file, write
 
 
@@ -16,25 +18,32 @@ def opened(root, repo, tmp_path):
     return lambda *sources: Library(root, repo=repo, fingerprint="fp", sources=sources)
 
 
-def test_other_agents_skills_are_off_until_turned_on(opened):
-    assert opened().search("deploy") == []
-    with pytest.raises(LookupError):
-        opened().read("claude-code:skill:~/.claude/skills/deploy/SKILL.md")
-
-
-def test_they_are_found_filtered_briefed_and_read_in_place(opened, tmp_path):
-    library = opened("claude-code", "opencode", "codex", tmp_path / "team")
-
-    def found(**filters):
-        return [hit.name for hit in library.search("deploy", **filters)]
-
-    assert len(found()) == 3
-    assert found(kind="agent") == ["opencode:agent:.opencode/agent/deployer.md"]
-    assert found(source="local") == [f"local:skill:{tmp_path}/team/rollout/SKILL.md"]
-    [id] = found(source="claude-code", kind="skill")
-    assert id == "claude-code:skill:~/.claude/skills/deploy/SKILL.md"
-    assert id in library.brief("Deploy the shop").names
-    assert (library.read(id), library.read(id, "hosts.md")) == ("Do it.", "Two hosts.")
+@fewer(5)
+@given(
+    st.sets(st.sampled_from(["claude-code", "opencode", "codex", "local"])),
+    st.sampled_from([None, "skill", "agent"]),
+)
+@example(set(), None)
+@example({"claude-code", "opencode", "codex", "local"}, "agent")
+def test_skills_are_found_briefed_and_read_in_place_if_their_source_is_on(
+    opened, tmp_path, on, kind
+):
+    library = opened(*(tmp_path / "team" if source == "local" else source for source in sorted(on)))
+    for id in (
+        deploy := "claude-code:skill:~/.claude/skills/deploy/SKILL.md",
+        "opencode:agent:.opencode/agent/deployer.md",
+        f"local:skill:{tmp_path}/team/rollout/SKILL.md",
+    ):
+        source, own_kind, _ = id.split(":", 2)
+        found = [hit.name for hit in library.search("deploy", source=source, kind=kind)]
+        assert found == [id] * (source in on and kind in (None, own_kind))
+    assert len(library.search("deploy")) == len(on - {"codex"})
+    assert (deploy in library.brief("Deploy the shop").names) == ("claude-code" in on)
+    if "claude-code" in on:
+        assert (library.read(deploy), library.read(deploy, "hosts.md")) == ("Do it.", "Two hosts.")
+    else:
+        with pytest.raises(LookupError):
+            library.read(deploy)
 
 
 def test_our_own_export_does_not_bring_a_quarantined_entry_back(opened, library, repo, tmp_path):

@@ -1,21 +1,23 @@
 """A SQLite file that is only ever a cache, so it is rebuilt whenever it is damaged."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from . import disk
 from .disk import StrPath
 from .failures import BusyError, describe, log
 
 if TYPE_CHECKING:
-    from sqlite3 import Connection
+    import sqlite3
 
 T = TypeVar("T")
+Connection: TypeAlias = "sqlite3.Connection"
 
 # SQLite forbids using, or even closing, a connection to a file that came through a fork.
-_inherited: "list[Connection]" = []
+_inherited: list[Connection] = []
 
 
 class Schema(NamedTuple):
@@ -58,22 +60,20 @@ class Cache:
     def __del__(self) -> None:
         self._close()
 
-    def use(self, job: "Callable[[Connection], T]") -> T:
+    def use(self, job: Callable[[Connection], T]) -> T:
         """Run `job`, and run it again on an empty cache if this one turns out to be damaged.
 
         A job reports damage that SQLite cannot see with a `ValueError`, `TypeError` or
         `LookupError`, which is what reading nonsense usually raises anyway.
         """
-        import sqlite3  # It is imported late because many programs never open a cache.
-
         if self._in_memory and self._connection:
             return job(self._connection)
         for is_last_try in (False, True) if self._path is not None else ():
             try:
                 return job(self._open_file())
-            except (sqlite3.Error, OSError, ValueError, TypeError, LookupError) as error:
+            except (_sqlite().Error, OSError, ValueError, TypeError, LookupError) as error:
                 # The low byte of an extended error code is the primary code.
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF == _sqlite().SQLITE_BUSY:
                     self._close()  # The file is sound, so it is left to the process that has it.
                     busy = BusyError(f"another process has held {self._path} for too long")
                     self._before_fallback(busy)
@@ -92,6 +92,15 @@ class Cache:
             self._close()  # The fault was not in the file, so the next job tries the file again.
             raise
 
+    def recover(self, connection: Connection, error: Exception) -> None:
+        """Deal with an error as `use` does, for a caller that has kept a job's connection."""
+
+        def fail(current: Connection) -> None:
+            if current is connection:
+                raise error
+
+        self.use(fail)
+
     def discard(self) -> None:
         """Forget everything, in memory and on disk."""
         self._close()
@@ -106,7 +115,7 @@ class Cache:
                 return
         self._close()
 
-    def _open_file(self) -> "Connection":
+    def _open_file(self) -> Connection:
         if self._connection and self._pid == os.getpid():
             return self._connection
         self._close()
@@ -116,10 +125,8 @@ class Cache:
         self._pid, self._inode = os.getpid(), os.stat(path).st_ino
         return self._connect(path)
 
-    def _connect(self, path: str) -> "Connection":
-        import sqlite3
-
-        connection = sqlite3.connect(
+    def _connect(self, path: str) -> Connection:
+        connection: Connection = _sqlite().connect(
             path, timeout=self._patience, isolation_level=None, check_same_thread=False
         )
         try:
@@ -138,16 +145,29 @@ class Cache:
         self._connection, self._in_memory = None, False
 
 
-def _set_up(connection: "Connection", schema: Schema) -> None:
+@contextmanager
+def transaction(connection: Connection) -> Iterator[None]:
+    """Keep other writers out during a `with` block, and save all of its changes or none."""
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+def _sqlite() -> ModuleType:
+    import sqlite3  # It is slow to import, and many programs never open a cache.
+
+    return sqlite3
+
+
+def _set_up(connection: Connection, schema: Schema) -> None:
     def version() -> int:
         return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
     connection.execute("PRAGMA synchronous = OFF")
     if version() == 0:
-        connection.execute("BEGIN IMMEDIATE")
-        if version() == 0:  # Another process may have set it up while this one waited.
-            for statement in (*schema.statements, f"PRAGMA user_version = {schema.version}"):
-                connection.execute(statement)
-        connection.execute("COMMIT")
+        with transaction(connection):
+            if version() == 0:  # Another process may have set it up while this one waited.
+                for statement in (*schema.statements, f"PRAGMA user_version = {schema.version}"):
+                    connection.execute(statement)
     if (found := version()) != schema.version:
         raise ValueError(f"it has version {found}, not {schema.version}")

@@ -4,30 +4,28 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from .._base import disk
-from .._base.disk import read_text
 from .._base.failures import FormatError
 from .._base.git import GitError, git, git_bytes, git_folder, names
-from .._base.text import decode, normalise
+from .._base.text import decode, lazy, normalise
 from ..entries.entry import named_files, named_targets, targets_in
 
-MAX_NEEDS = 20
-
+_MAX_NEEDS = 20
 _LISTING_SECONDS = 3.0
 _MAX_MANIFESTS = 50
 _MAX_RENAMES = 10
 _LARGE_SHARE, _FEW_FILES = 0.25, 10
 """A folder is large if it has more than this share of the files, and more than this many."""
 # Some projects commit what they build. A script in such a folder is still written by hand.
-_BUILT = re.compile(
+_BUILT = lazy(
     r"(?:^|/)(?:dist|build|out|target|node_modules|__pycache__|coverage)/(?!.*\.(?:sh|ps1|mk)$)"
 )
-_INCLUDE = re.compile(r"(?m)^-?include +(?:\$\(wildcard )?([^#$)\n]+)\)?$")
+_INCLUDE = lazy(r"(?m)^-?include +(?:\$\(wildcard )?([^#$)\n]+)\)?$")
 
 
 def missing(top: Path, needs: Iterable[str]) -> list[str]:
@@ -87,7 +85,7 @@ def _large_folders(top: Path, index_stamp: str) -> frozenset[str]:
 
 def _targets(file: Path, *, with_included: bool = True) -> set[str]:
     try:
-        found = targets_in(file.name, text := normalise(read_text(file)))
+        found = targets_in(file.name, text := normalise(disk.read_text(file)))
         for pattern in " ".join(_INCLUDE.findall(text) if with_included else ()).split():
             for included in file.parent.glob(pattern.lstrip("/")):
                 found |= _targets(included, with_included=False)
@@ -132,7 +130,7 @@ class Repository:
             if since is not None and not paths:
                 paths = [path for path in manifests if self._once_defined(path, target, since)]
             found += [f"{path}#{target}" for path in paths[:1]]
-        return tuple(n for n in dict.fromkeys(found) if n.isprintable())[:MAX_NEEDS]
+        return tuple(n for n in dict.fromkeys(found) if n.isprintable())[:_MAX_NEEDS]
 
     def missing(self, needs: Iterable[str]) -> list[str]:
         return missing(self._top, needs)
@@ -187,15 +185,12 @@ class Repository:
 
     def _by_name(self, *command: str, timeout: float) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for path in self._listed(command, timeout):
-            found.setdefault(posixpath.basename(path), []).append(path)
-        return found
-
-    def _listed(self, command: tuple[str, ...], timeout: float) -> Iterator[str]:
         if os.path.lexists(self._top / ".git"):
             with suppress(GitError):
-                paths = dict.fromkeys(names(git_bytes(self._top, *command, timeout=timeout)))
-                yield from (path for path in paths if "#" not in path and not _BUILT.search(path))
+                for path in dict.fromkeys(names(git_bytes(self._top, *command, timeout=timeout))):
+                    if "#" not in path and not _BUILT.search(path):
+                        found.setdefault(posixpath.basename(path), []).append(path)
+        return found
 
 
 def _resolved(name: str, by_name: dict[str, list[str]]) -> str:

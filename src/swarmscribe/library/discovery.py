@@ -16,8 +16,10 @@ from ..store.interface import Shelves
 from . import shelves
 
 EXPORT_MARKER = ".swarmscribe-export.json"
-MAX_FILES = 100_000
 
+_MAX_FILES = 100_000
+_MAX_ATTACHMENTS = 1000
+_MAX_SKILL_BYTES = 64 * 1024 * 1024
 _MARKDOWN = (".md", ".markdown", ".mdx", ".mdc")
 _NEVER_CONTENT = frozenset(
     {".git", ".hg", ".index", ".venv", "__pycache__", "__MACOSX", "node_modules", ".DS_Store"}
@@ -58,6 +60,8 @@ _SAMPLE = lazy(
 _RESOURCES = frozenset({"references", "scripts", "assets", "templates", "examples"})
 # Beside `canon/`, these hold what a curator has not accepted, or has retired.
 _NOT_CANON = ("candidates", "processed", "quarantine", "awaiting", "history", "set-aside")
+_CODEX_POLICY = "agents/openai.yaml"
+_NOT_IMPLICIT = lazy(r"(?im)^[^#\n]*\ballow_implicit_invocation:\s*[\"']?(?:false|no)\b")
 
 
 class Found(NamedTuple):
@@ -84,10 +88,20 @@ def discover(path: Path) -> list[Found | Passed]:
         ]
     found: list[Found | Passed] = []
     for item in _walk(path, set(), in_skill=False):
-        if len(found) == MAX_FILES:
-            raise FormatError(f"{path} has over {MAX_FILES:,} files: name a folder of skills")
+        if len(found) == _MAX_FILES:
+            raise FormatError(f"{path} has over {_MAX_FILES:,} files: name a folder of skills")
         found.append(item)
     return found
+
+
+def retired(entry: Entry) -> str | None:
+    """The reason, if another tool's keys mark this entry as out of use."""
+    metadata = {key: value.strip().lower() for key, value in carried(entry).items()}
+    if metadata.get("status") == "superseded":
+        return "its status is superseded"
+    if metadata.get("quarantined") in ("true", "yes"):
+        return "it is marked as quarantined"
+    return None
 
 
 def _walk(folder: Path, seen: set[str], *, in_skill: bool) -> Iterator[Found | Passed]:
@@ -110,7 +124,9 @@ def _walk(folder: Path, seen: set[str], *, in_skill: bool) -> Iterator[Found | P
                 yield _loose(path, named=False, may_have_folder=path.stem in siblings)
         elif "canon" in names and name in (*_NOT_CANON, "corroborations"):
             yield from (Passed(path / file, f"it is in {name}") for file, _ in disk.walk(str(path)))
-        elif _PUT_AWAY.fullmatch(name) and not (name.isalpha() and _is_skill(path)):
+        elif _PUT_AWAY.fullmatch(name) and not (
+            name.isalpha() and os.path.exists(path / "SKILL.md")
+        ):
             if not in_skill:
                 yield Passed(path, "it is hidden or archived; name the folder itself to import it")
         elif in_skill:
@@ -118,10 +134,6 @@ def _walk(folder: Path, seen: set[str], *, in_skill: bool) -> Iterator[Found | P
                 yield from _walk(path, seen, in_skill=True)
         elif not (os.path.isfile(f"{path}.md") and _holds_only_resources(path)):
             yield from _walk(path, seen, in_skill=False)
-
-
-def _is_skill(folder: Path) -> bool:
-    return os.path.exists(folder / "SKILL.md")
 
 
 def _loose(file: Path, *, named: bool, may_have_folder: bool = True) -> Found | Passed:
@@ -152,6 +164,23 @@ def _is_content(name: str) -> bool:
     )
 
 
+# The files that come with a skill, and whether each of them is executable.
+
+
+class File(NamedTuple):
+    data: bytes
+    is_executable: bool = False
+
+    @property
+    def text(self) -> str:
+        """The file's text, or an empty string if it is binary."""
+        return "" if "\0" in (text := decode(self.data)) else text
+
+
+Files = dict[str, File]
+"""A skill's other files, by their paths inside it."""
+
+
 def attachments(found: Found) -> Iterator[str | Passed]:
     """A skill's other files, by their paths inside it. A skill nested in it keeps its own."""
     if found.folder is None:
@@ -170,50 +199,12 @@ def attachments(found: Found) -> Iterator[str | Passed]:
             if not is_inside(here / name, found.folder):
                 if here / name != found.file:
                     yield Passed(here / name, "it is a link that leads out of its skill")
-            elif is_private(path := (here / name).relative_to(found.folder).as_posix()):
+            elif _is_private(path := (here / name).relative_to(found.folder).as_posix()):
                 yield Passed(here / name, "files of this name hold credentials")
             elif "\\" in name or not name.isprintable():
                 yield Passed(here / name, "its name is not portable")
             elif is_resource or name.lower() != "skill.md":
                 yield path
-
-
-def is_private(path: str) -> bool:
-    """Whether a path inside a skill is one under which tools keep credentials."""
-    return _PRIVATE.search(path) is not None and _SAMPLE.search(path) is None
-
-
-def retired(entry: Entry) -> str | None:
-    """The reason, if another tool's keys mark this entry as out of use."""
-    metadata = {key: value.strip().lower() for key, value in carried(entry).items()}
-    if metadata.get("status") == "superseded":
-        return "its status is superseded"
-    if metadata.get("quarantined") in ("true", "yes"):
-        return "it is marked as quarantined"
-    return None
-
-
-# The files that come with a skill, and whether each of them is executable.
-
-MAX_ATTACHMENTS = 1000
-MAX_SKILL_BYTES = 64 * 1024 * 1024
-
-_CODEX_POLICY = "agents/openai.yaml"
-_NOT_IMPLICIT = lazy(r"(?im)^[^#\n]*\ballow_implicit_invocation:\s*[\"']?(?:false|no)\b")
-
-
-class File(NamedTuple):
-    data: bytes
-    is_executable: bool = False
-
-    @property
-    def text(self) -> str:
-        """The file's text, or an empty string if it is binary."""
-        return "" if "\0" in (text := decode(self.data)) else text
-
-
-Files = dict[str, File]
-"""A skill's other files, by their paths inside it."""
 
 
 def read_files(found: Found, skip: Callable[[Path, str], object] = lambda file, why: None) -> Files:
@@ -234,10 +225,10 @@ def read_files(found: Found, skip: Callable[[Path, str], object] = lambda file, 
             skip(path, describe(error))
             continue
         files[item], size = File(data, bool(runs)), size + len(data)
-        if len(files) > MAX_ATTACHMENTS or size > MAX_SKILL_BYTES:
+        if len(files) > _MAX_ATTACHMENTS or size > _MAX_SKILL_BYTES:
             raise FormatError(
-                f"its folder is past the limit of {MAX_ATTACHMENTS:,} files or "
-                f"{MAX_SKILL_BYTES:,} bytes"
+                f"its folder is past the limit of {_MAX_ATTACHMENTS:,} files or "
+                f"{_MAX_SKILL_BYTES:,} bytes"
             )
     return files
 
@@ -255,7 +246,7 @@ def stored_files(store: Shelves, shelved: shelves.Shelved) -> Files:
 
 def public(files: Files) -> Files:
     """The files that may leave the library. A person may have put a private one in an entry."""
-    return {name: file for name, file in files.items() if not is_private(name)}
+    return {name: file for name, file in files.items() if not _is_private(name)}
 
 
 def with_files(entry: Entry, files: Mapping[str, File]) -> Entry:
@@ -282,6 +273,11 @@ def documents(folder: str, document: bytes, files: Mapping[str, File]) -> dict[s
     """An entry's files by their keys. SKILL.md is last, so no reader sees an incomplete entry."""
     others = {f"{folder}/{name}": file.data for name, file in files.items()}
     return others | {f"{folder}/{paths.SKILL_FILE}": document}
+
+
+def _is_private(path: str) -> bool:
+    """Whether a path inside a skill is one under which tools keep credentials."""
+    return _PRIVATE.search(path) is not None and _SAMPLE.search(path) is None
 
 
 def _has_shebang(data: bytes) -> bool:

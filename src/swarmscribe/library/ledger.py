@@ -14,62 +14,34 @@ from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
 from itertools import accumulate
-from operator import index
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import attrs
 
+from .._base.converter import structure
 from .._base.disk import json_object
 from .._base.failures import ConflictError, FormatError, NewerFormatError, NotFoundError, log
 from .._base.text import decode, digest, shorten
+from ..candidates.document import as_dict, loads
 from ..candidates.model import LEARNED_TAG
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import MAX_REFERENCE_BYTES
 from ..store import paths
 from ..store.interface import Replacement, Store
 
-Delta = list[tuple[int, int, str]]
-"""Each item is a start and an end in the source's bytes, and the text that takes their place."""
-
-_MAX_DELTA_BYTES = 1024
-
-_PIECE = re.compile(rb"[^,\s]*[,\s]|[^,\s]+")
-_MAX_PIECES = 2000
-
-
-def _delta_between(source: bytes, target: bytes) -> Delta | None:
-    """The delta that turns `source` into `target`, or None if it would be large."""
-    old, new = source.splitlines(keepends=True), target.splitlines(keepends=True)
-    while old and new and old[-1] == new[-1]:
-        del old[-1], new[-1]
-    old, new = _PIECE.findall(b"".join(old)), _PIECE.findall(b"".join(new))
-    if max(len(old), len(new)) > _MAX_PIECES:
-        return None
-    offsets = [0, *accumulate(map(len, old))]
-    delta = [
-        # Latin-1 gives each byte a character, so a file in any encoding comes back whole.
-        (offsets[start], offsets[end], b"".join(new[first:last]).decode("latin-1"))
-        for tag, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
-        if tag != "equal"
-    ]
-    return delta if len(ascii(delta)) <= _MAX_DELTA_BYTES else None
-
-
-def _with_delta(delta: Delta, source: bytes) -> bytes:
-    for start, end, text in reversed(delta):
-        source = source[:start] + text.encode("latin-1") + source[end:]
-    return source
-
-
-# Making changes so that each is one ledger line, and reversing them.
-
-RECORD_FORMAT = 1
 PATIENCE = 10.0
 """Seconds to wait for another editor that makes no progress."""
 
+_FORMAT = 1
 _PAGE = 2000
 _LET_IN = (ChangeAction.PROMOTED, ChangeAction.AWAITING, ChangeAction.PATCHED)
 _SPARES = f"{paths.HISTORY}/spare"
+_MAX_DELTA_BYTES = 1024
+_MAX_PIECES = 2000
+_PIECE = re.compile(rb"[^,\s]*[,\s]|[^,\s]+")
+
+_Delta = list[tuple[int, int, str]]
+"""Each item is a start and an end in the source's bytes, and the text that takes their place."""
 
 
 class Put(NamedTuple):
@@ -119,7 +91,7 @@ class Editor:
             spare = f"{_SPARES}/{id}-{digest(replaced[0].expected)}.md"
             replaced, more = [replaced[0]._replace(backup=spare)], more | {"delta": delta}
         record = {
-            "format": RECORD_FORMAT,
+            "format": _FORMAT,
             **attrs.asdict(change),
             "id": id,
             "at": at.isoformat(),
@@ -150,102 +122,108 @@ def editing(
         yield Editor(store, who, dry_run)
 
 
-def changes(store: Store) -> Iterator[Change]:
-    """The ledger's changes, oldest first. Only one page is in memory at a time."""
-    return (change for change, _ in _read(store))
+# Reading the ledger.
 
 
-def records(store: Store) -> list[dict[str, Any]]:
-    return [record for _, record in _read(store)]
+@attrs.frozen
+class _Record:
+    """What `undo` reads of a ledger line."""
 
+    id: str
+    action: str
+    name: str
+    moves: list[tuple[str, str]]
+    puts: list[tuple[str, str, bool]]
+    """The key and the digest of each document that was written, and whether it replaced one."""
+    undoes: str = ""
+    judged: str = ""
+    """The candidate or entry that curation decided on."""
+    delta: _Delta | None = None
 
-def _lines(store: Store) -> Iterator[str]:
-    lines, cursor = store.tail(paths.LEDGER, limit=_PAGE)
-    while lines:
-        yield from lines
-        lines, cursor = store.tail(paths.LEDGER, cursor, limit=_PAGE)
-
-
-def _read(store: Store) -> Iterator[tuple[Change, dict[str, Any]]]:
-    return filter(None, _read_each(store))
-
-
-def _read_each(store: Store) -> Iterator[tuple[Change, dict[str, Any]] | None]:
-    """Each line's change and record, or None for a damaged line."""
-    for line in _lines(store):
-        try:
-            record = json_object(line, "the line")
-            if record["format"] > RECORD_FORMAT:
-                raise NewerFormatError(
-                    f"the ledger has a record of format {record['format']}, newer than the "
-                    f"{RECORD_FORMAT} that this release reads: upgrade swarmscribe"
-                )
-            change = as_change(record)
-            _check(record)
-        except (ValueError, LookupError, TypeError, OverflowError):
-            log.warning("skipped a damaged line of the ledger: %.80r", line[:80])
-            yield None
-        else:
-            yield change, record
-
-
-def as_change(record: dict[str, Any]) -> Change:
-    fields = {key: record[key] for key in ("action", "name", "why", "id", "who")}
-    _require_text(*fields.values())
-    return Change(**fields, at=time_of(record))
-
-
-def time_of(record: dict[str, Any]) -> datetime:
-    return datetime.fromisoformat(record["at"]).astimezone(UTC)
-
-
-def _check(record: dict[str, Any]) -> None:
-    """Raise unless the record has all that `undo` reads, each of the right type."""
-    _require_text(record.get("undoes", ""), record.get("judged", ""))
-    for source, target in record["moves"]:
-        _require_text(source, target)
-    for key, written, _ in record["puts"]:
-        _require_text(key, written)
-    for start, end, text in record.get("delta", ()):
-        _require_text(text)
-        if not 0 <= index(start) <= index(end):
+    def __attrs_post_init__(self) -> None:
+        if not all(0 <= start <= end for start, end, _ in self.delta or ()):
             raise ValueError("expected a range")
 
+    def overlaps(self, other: Self) -> bool:
+        """Whether two changes are about the same entry, or wrote the same document."""
+        keys = {put[0] for put in self.puts}
+        return other.name == self.name or any(put[0] in keys for put in other.puts)
 
-def _require_text(*values: object) -> None:
-    if not all(isinstance(value, str) for value in values):
-        raise TypeError("expected text")
+
+def changes(store: Store) -> Iterator[Change]:
+    """The ledger's changes, oldest first. Only one page is in memory at a time."""
+    return (change for _, change, _ in filter(None, _read(store)))
+
+
+def undone_and_standing(store: Store) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The fields of the changes that are undone, and of those that stand, each oldest first."""
+    lines = list(filter(None, _read(store)))
+    undone = _undone([record for record, _, _ in lines])
+    return (
+        [fields for record, _, fields in lines if record.id in undone],
+        [fields for record, _, fields in lines if record.id not in undone and not record.undoes],
+    )
+
+
+def as_change(fields: dict[str, Any]) -> Change:
+    """The change in a line of the ledger, or of a wave's log."""
+    keys = ("action", "name", "why", "id", "who")
+    action, name, why, id, who = structure([fields[key] for key in keys], list[str])
+    return Change(action=action, name=name, why=why, id=id, who=who, at=time_of(fields))
+
+
+def time_of(fields: dict[str, Any]) -> datetime:
+    return datetime.fromisoformat(fields["at"]).astimezone(UTC)
+
+
+def _read(store: Store) -> Iterator[tuple[_Record, Change, dict[str, Any]] | None]:
+    """Each line as a record, as a change and as its bare fields, or None if it is damaged."""
+    cursor = 0
+    while (page := store.tail(paths.LEDGER, cursor, limit=_PAGE))[0]:
+        lines, cursor = page
+        for line in lines:
+            try:
+                fields = json_object(line, "the line")
+                if fields["format"] > _FORMAT:
+                    raise NewerFormatError(
+                        f"the ledger has a record of format {fields['format']}, newer than the "
+                        f"{_FORMAT} that this release reads: upgrade swarmscribe"
+                    )
+                yield structure(fields, _Record), as_change(fields), fields
+            except (ValueError, LookupError, TypeError, OverflowError):
+                log.warning("skipped a damaged line of the ledger: %.80r", line[:80])
+                yield None
+
+
+# Reversing a change.
 
 
 def undo(editor: Editor, id: str | None) -> Change:
-    store, lines = editor.store, list(_read_each(editor.store))
+    """Reverse the change whose id starts with `id` or, with None, the last one that stands."""
+    store, lines = editor.store, [line and line[0] for line in _read(editor.store)]
     if id is None and lines[-1:] == [None]:
         raise ConflictError(
             "the ledger's last line is damaged, so the last change is not known: mend that line, "
             "or give the id of a change"
         )
-    every = [record for _, record in filter(None, lines)]
+    every = list(filter(None, lines))
     record = _to_undo(every, id)
-    what = f"{record['id']} ({record['action']} {record['name']})"
-    if record["action"] == ChangeAction.PRUNED:
+    what = f"{record.id} ({record.action} {record.name})"
+    if record.action == ChangeAction.PRUNED:
         raise ConflictError(f"{what} deleted its files for good, so it cannot be undone")
-    moves = _reversed(record["moves"])
-    if record["action"] in _LET_IN:
+    moves = _reversed(record.moves)
+    if record.action in _LET_IN:
         moves = [move for move in moves if not _requeues_a_fix(store, *move)]
     retire, puts = [], []
     try:
-        for key, written, replaced in record["puts"]:
-            current = store.read(key, limit=MAX_REFERENCE_BYTES)
-            if digest(current) != written:
-                raise ConflictError(f"{key} has changed since")
+        for key, written, replaced in record.puts:
+            current = _unchanged(store, key, written)
             if replaced:
-                old = _replaced(store, record, key, current)
-                puts.append(Put(_after(key, moves), old, current))
+                puts.append(Put(_after(key, moves), _before(store, record, key, current), current))
             else:
                 retire.append(key)
         for key, written in _redone(record, every):
-            if digest(store.read(key, limit=MAX_REFERENCE_BYTES)) != written:
-                raise ConflictError(f"{key} has changed since")
+            _unchanged(store, key, written)
         vacated = set(retire)
         for source, target in moves:
             if not store.exists(source):
@@ -254,103 +232,84 @@ def undo(editor: Editor, id: str | None) -> Change:
                 raise ConflictError(f"{target} is taken")
             vacated.add(source)
     except (ConflictError, NotFoundError) as error:
-        later = [
-            r["id"]
-            for r in _standing(every[every.index(record) + 1 :])
-            if r["name"] == record["name"] or _written(r) & _written(record)
-        ]
-        advice = f"undo {later[-1]} first" if later else "it was edited by hand or pruned"
+        later = list(filter(record.overlaps, _standing(every[every.index(record) + 1 :])))
+        advice = f"undo {later[-1].id} first" if later else "it was edited by hand or pruned"
         raise ConflictError(f"cannot undo {what}: {error}; {advice}") from None
-    if "judged" in record:  # Without this marker, curation would make the same decision again.
-        puts.append(Put(f"{paths.OVERRULED}/{record['judged']}", b""))
+    if record.judged:  # Without this marker, curation would make the same decision again.
+        puts.append(Put(f"{paths.OVERRULED}/{record.judged}", b""))
+    action, why = ChangeAction.UNDONE, f"reverses {what}"
     return editor.commit(
-        ChangeAction.UNDONE,
-        record["name"],
-        f"reverses {what}",
-        retire=retire,
-        moves=moves,
-        puts=puts,
-        undoes=record["id"],
+        action, record.name, why, retire=retire, moves=moves, puts=puts, undoes=record.id
     )
+
+
+def _to_undo(every: list[_Record], id: str | None) -> _Record:
+    if id is None:
+        for record in reversed(_standing(every)):
+            # Every wave archives a summary, which is never what a person means by the last change.
+            if record.action not in (ChangeAction.ARCHIVED, ChangeAction.PRUNED):
+                return record
+        raise NotFoundError("there is no change to undo")
+    found = [record for record in every if id and record.id.startswith(id)]
+    if len(found) != 1:
+        raise NotFoundError(f"{len(found)} changes have the id {id!r:.40}; see `swarmscribe log`")
+    if found[0].id in _undone(every):
+        raise ConflictError(f"{found[0].id} is already undone")
+    return found[0]
+
+
+def _undone(every: list[_Record]) -> set[str]:
+    undone: set[str] = set()
+    for record in reversed(every):
+        if record.undoes and record.id not in undone:
+            undone.add(record.undoes)
+    return undone
+
+
+def _standing(every: list[_Record]) -> list[_Record]:
+    undone = _undone(every)
+    return [record for record in every if record.id not in undone and not record.undoes]
 
 
 def _requeues_a_fix(store: Store, source: str, target: str) -> bool:
     """Whether a move puts a learned fix back in the queue, from where it would come in again."""
     if not target.startswith(f"{paths.CANDIDATES}/"):
         return False
-    from ..candidates.document import as_dict, loads  # They load YAML, which the log never needs.
-
     with suppress(ValueError, NotFoundError):
         candidate = loads(decode(store.read(source, limit=MAX_REFERENCE_BYTES)))
         return as_dict(candidate).get("tags") == [LEARNED_TAG]
     return False
 
 
-def _written(record: dict[str, Any]) -> set[str]:
-    return {key for key, *_ in record["puts"]}
+def _unchanged(store: Store, key: str, written: str) -> bytes:
+    """Read a document, which must still have the digest with which it was written."""
+    if digest(current := store.read(key, limit=MAX_REFERENCE_BYTES)) != written:
+        raise ConflictError(f"{key} has changed since")
+    return current
 
 
-def _replaced(store: Store, record: dict[str, Any], key: str, current: bytes) -> bytes:
+def _before(store: Store, record: _Record, key: str, current: bytes) -> bytes:
     """The content of a document before this change. `current` is its content after the change."""
-
-    backup = f"{paths.HISTORY}/{record['id']}/replaced/{key}"
-    if "delta" in record:
-        old = _with_delta(record["delta"], current)
-        if not store.exists(backup := f"{_SPARES}/{record['id']}-{digest(old)}.md"):
+    backup = f"{paths.HISTORY}/{record.id}/replaced/{key}"
+    if record.delta is not None:
+        old = _with_delta(record.delta, current)
+        if not store.exists(backup := f"{_SPARES}/{record.id}-{digest(old)}.md"):
             return old
     return store.read(backup, limit=MAX_REFERENCE_BYTES)
 
 
-def _redone(record: dict[str, Any], every: list[dict[str, Any]]) -> list[tuple[str, str]]:
+def _redone(record: _Record, every: list[_Record]) -> list[tuple[str, str]]:
     """The keys and digests of the documents that `record` brought back, if it reverses an undo.
 
     They came back by moves, which record no digest, so the digests are the original change's.
     """
     first, undos = record, 0
     for earlier in reversed(every):
-        if earlier["id"] == first.get("undoes"):
+        if earlier.id == first.undoes:
             first, undos = earlier, undos + 1
     if undos == 0 or undos % 2:
         return []
-    return [(key, written) for key, written, replaced in first["puts"] if not replaced]
-
-
-def _to_undo(every: list[dict[str, Any]], id: str | None) -> dict[str, Any]:
-    if id is None:
-        # Every wave archives a summary, which is never what a person means by the last change.
-        standing = [
-            r
-            for r in _standing(every)
-            if r["action"] not in (ChangeAction.ARCHIVED, ChangeAction.PRUNED)
-        ]
-        if not standing:
-            raise NotFoundError("there is no change to undo")
-        return standing[-1]
-    found = [record for record in every if id and record["id"].startswith(id)]
-    if len(found) != 1:
-        raise NotFoundError(f"{len(found)} changes have the id {id!r:.40}; see `swarmscribe log`")
-    if found[0]["id"] in _undone(every):
-        raise ConflictError(f"{found[0]['id']} is already undone")
-    return found[0]
-
-
-def undone_and_standing(store: Store) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The records of the changes that are undone, and of those that stand, each oldest first."""
-    undone = _undone(every := records(store))
-    return [record for record in every if record["id"] in undone], _standing(every)
-
-
-def _undone(every: list[dict[str, Any]]) -> set[str]:
-    undone: set[str] = set()
-    for record in reversed(every):
-        if "undoes" in record and record["id"] not in undone:
-            undone.add(record["undoes"])
-    return undone
-
-
-def _standing(every: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    undone = _undone(every)
-    return [record for record in every if record["id"] not in undone and "undoes" not in record]
+    return [(key, written) for key, written, replaced in first.puts if not replaced]
 
 
 def _reversed(moves: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -362,3 +321,30 @@ def _after(key: str, moves: list[tuple[str, str]]) -> str:
         if key == source or key.startswith(f"{source}/"):
             key = target + key.removeprefix(source)
     return key
+
+
+# The few bytes that a corroboration changes.
+
+
+def _delta_between(source: bytes, target: bytes) -> _Delta | None:
+    """The delta that turns `source` into `target`, or None if it would be large."""
+    old, new = source.splitlines(keepends=True), target.splitlines(keepends=True)
+    while old and new and old[-1] == new[-1]:
+        del old[-1], new[-1]
+    old, new = _PIECE.findall(b"".join(old)), _PIECE.findall(b"".join(new))
+    if max(len(old), len(new)) > _MAX_PIECES:
+        return None
+    offsets = [0, *accumulate(map(len, old))]
+    delta = [
+        # Latin-1 gives each byte a character, so a file in any encoding comes back whole.
+        (offsets[start], offsets[end], b"".join(new[first:last]).decode("latin-1"))
+        for tag, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
+        if tag != "equal"
+    ]
+    return delta if len(ascii(delta)) <= _MAX_DELTA_BYTES else None
+
+
+def _with_delta(delta: _Delta, source: bytes) -> bytes:
+    for start, end, text in reversed(delta):
+        source = source[:start] + text.encode("latin-1") + source[end:]
+    return source

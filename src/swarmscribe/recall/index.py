@@ -1,4 +1,8 @@
-"""Searchable sets of documents, which build and repair their own SQLite cache."""
+"""Searchable sets of documents, which build and repair their own SQLite cache.
+
+A watch finds out which documents there are, and tells its `Index`. The index reads those that no
+process has cached yet, and keeps the `Table` that searches use in step with the cache.
+"""
 
 import json
 import math
@@ -8,16 +12,16 @@ import time
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import attrs
 
 from .._base import disk, waiting
-from .._base.cache import Cache, Schema
+from .._base.cache import Cache, Connection, Schema, transaction
 from .._base.failures import BusyError, FormatError, describe, log
 from .._base.text import digest, term_counts
 from .._base.waiting import Lock, hold_across_forks
@@ -40,16 +44,61 @@ from . import learnings, sources
 from .cards import LEARNINGS, LIBRARY, Card, Indexable, PathFinder, indexable
 from .ranking import Postings, field_scales, mean_lengths, share
 
-if TYPE_CHECKING:
-    from sqlite3 import Connection
+K = TypeVar("K")
+T = TypeVar("T")
 
+RESCAN_SECONDS = 2.0
+"""A hand edit shows up within this time. Our own changes show up at once."""
+FEW_ENTRIES = 100
+"""Looking at this many entries costs no more than asking the ledger what has changed."""
 RESERVE = 2.0
 """The seconds of a call's time budget that building leaves for the rest of the call."""
 LEAST = 0.2
 """The seconds that a call builds even when its time budget is spent."""
+PATIENCE = 2.0
+"""The seconds to wait for another process that holds a cache and makes no progress."""
 
+_CURATION_RESCAN_SECONDS = 60.0
+"""The same limit for curation in a large library. Curation rereads each entry that it finds."""
+_OF_OTHER_TREES = 5000
+"""How many documents that this work tree lacks may stay in the cache for the other trees."""
 _FIRST_STEP, _LONGEST_STEP = 0.25, 1.0
-_PATIENCE = 2.0
+_COMPACTED_PER_SECOND = 1000
+"""The fewest documents that a slow machine compacts in a second."""
+_SPARE_WASTE = 100
+_TERMS_AT_ONCE = 500
+_MAX_TERMS_KEPT = 20_000
+_MAX_KEPT = 16
+_TABLES = (
+    # Ids are never reused, so the postings of a document that is gone are simply not found.
+    """CREATE TABLE documents (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB UNIQUE, stamp TEXT, digest TEXT,
+        in_use INTEGER, name_terms INTEGER, description_terms INTEGER, body_terms INTEGER,
+        card TEXT)""",
+    "CREATE TABLE listings (key BLOB PRIMARY KEY, listing TEXT)",
+    # `counts` has four integers a document: its id, and the term's count in each field. `batch` is
+    # at least the highest of those ids.
+    "CREATE TABLE postings (term TEXT, batch INTEGER, counts BLOB)",
+    "CREATE INDEX by_term ON postings (term, batch)",
+    "CREATE TABLE upkeep (waste INTEGER, compactions INTEGER)",
+    "INSERT INTO upkeep VALUES (0, 0)",
+)
+_SCHEMA = Schema(11, _TABLES)
+"""Raise its version with any change to the tables, cards or terms, and old caches are rebuilt."""
+
+_Read = Callable[[str, str], Indexable | None]
+"""Reads the document at a key. It returns None if the document still has the given digest."""
+
+LOCK = threading.RLock()
+"""Held while any index is used, though not while documents are read and parsed."""
+hold_across_forks(LOCK, outer=True)
+
+_indexes: dict[object, "Index"] = {}
+"""The indexes of this process, so that an unpickled run finds them loaded."""
+
+
+class ReopenedError(BusyError):
+    """An index was rebuilt or reopened under a search, which must `update` it and start again."""
 
 
 def deadline() -> float:
@@ -79,7 +128,7 @@ def in_steps(
             if cache is not None:
                 with suppress(BusyError, OSError):
                     lock = Lock(
-                        f"{cache}.lock", patience=_PATIENCE, progress=str(cache), until=until
+                        f"{cache}.lock", patience=PATIENCE, progress=str(cache), until=until
                     )
                     turn.enter_context(lock)
             if not is_done() and (now := time.monotonic()) < until:
@@ -88,32 +137,19 @@ def in_steps(
     return True
 
 
-# The index's SQLite tables. They are only ever a cache.
-
-VERSION = 11
-"""Raise it with any change to the schema, to cards or to terms, and old caches are rebuilt."""
-PATIENCE = 2.0
-
-_SPARE_WASTE = 100
-_TERMS_AT_ONCE = 500
-_TABLES = (
-    # Ids are never reused, so the postings of a document that is gone are simply not found.
-    """CREATE TABLE documents (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB UNIQUE, stamp TEXT, digest TEXT,
-        in_use INTEGER, name_terms INTEGER, description_terms INTEGER, body_terms INTEGER,
-        card TEXT)""",
-    "CREATE TABLE listings (key BLOB PRIMARY KEY, listing TEXT)",
-    # `counts` has four integers a document: its id, and the term's count in each field. `batch` is
-    # at least the highest of those ids.
-    "CREATE TABLE postings (term TEXT, batch INTEGER, counts BLOB)",
-    "CREATE INDEX by_term ON postings (term, batch)",
-    "CREATE TABLE upkeep (waste INTEGER, compactions INTEGER)",
-    "INSERT INTO upkeep VALUES (0, 0)",
-)
-SCHEMA = Schema(VERSION, _TABLES)
+def recently_used(known: dict[K, T], key: K, make: Callable[[], T]) -> T:
+    """The value at `key`, which is made if need be. Only the last few that were used are kept."""
+    with LOCK:
+        known[key] = known.pop(key) if key in known else make()
+        if len(known) > _MAX_KEPT:
+            del known[next(iter(known))]
+        return known[key]
 
 
-class Row(NamedTuple):
+# The cache's tables, and one process's view of them.
+
+
+class _IndexRow(NamedTuple):
     id: int
     key: str
     stamp: str
@@ -123,8 +159,11 @@ class Row(NamedTuple):
     card: str
     """The card as JSON. It is parsed only when needed, since a search looks at few cards."""
 
+    def parse_card(self) -> Card:
+        return Card._make(tuple(f) if type(f) is list else f for f in json.loads(self.card))
 
-class Counted(NamedTuple):
+
+class _Counted(NamedTuple):
     """A document whose terms have been counted, so that it is ready to be saved."""
 
     stamp: str
@@ -132,28 +171,19 @@ class Counted(NamedTuple):
     counts: list[dict[str, int]]
 
 
-def counted(stamp: str, document: Indexable) -> Counted:
-    return Counted(stamp, document, [term_counts(text) for text in document.fields])
-
-
-def card_of(row: Row) -> Card:
-    fields: list[Any] = [tuple(f) if type(f) is list else f for f in json.loads(row.card)]
-    return Card._make(fields)
-
-
-class Database:
+class _Database:
     """The queries on an index's file.
 
     Each may raise `sqlite3.Error`, or a built-in error for damage that SQLite cannot see.
     """
 
-    def __init__(self, connection: "Connection") -> None:
+    def __init__(self, connection: Connection) -> None:
         self._execute, self._connection = connection.execute, connection
 
-    def rows(self, after: int) -> list[Row]:
+    def rows(self, after: int) -> list[_IndexRow]:
         found = self._execute("SELECT * FROM documents WHERE id > ? ORDER BY id", (after,))
         return [
-            Row(id, os.fsdecode(key), stamp, digest, bool(used), (+name, +about, +body), card)
+            _IndexRow(id, os.fsdecode(key), stamp, digest, bool(used), (+name, +about, +body), card)
             for id, key, stamp, digest, used, name, about, body, card in found
         ]
 
@@ -178,11 +208,10 @@ class Database:
         [(waste, compactions)] = self._execute("SELECT * FROM upkeep")
         return +waste, compactions
 
-    def is_wasteful(self, documents: int) -> bool:
-        return self.upkeep()[0] > documents + _SPARE_WASTE
-
-    def save(self, new: Sequence[Counted], restamped: Iterable[Row], gone: Iterable[Row]) -> None:
-        with self._transaction():
+    def save(
+        self, new: Sequence[_Counted], restamped: Iterable[_IndexRow], gone: Iterable[_IndexRow]
+    ) -> None:
+        with transaction(self._connection):
             self._connection.executemany(
                 "UPDATE documents SET stamp = ? WHERE id = ?", [(r.stamp, r.id) for r in restamped]
             )
@@ -196,7 +225,7 @@ class Database:
 
     def compact(self) -> None:
         """Purge the postings of documents that are gone, without keeping readers out for long."""
-        with self._transaction():
+        with transaction(self._connection):
             self._execute("UPDATE upkeep SET waste = 0, compactions = compactions + 1")
             [(last,)] = self._execute("SELECT seq FROM sqlite_sequence")
             gone = set(range(last + 1)) - {
@@ -204,7 +233,7 @@ class Database:
             }
         terms = [term for (term,) in self._execute("SELECT DISTINCT term FROM postings")]
         for start in range(0, len(terms), _TERMS_AT_ONCE):
-            with self._transaction():
+            with transaction(self._connection):
                 [(last,)] = self._execute("SELECT seq FROM sqlite_sequence")
                 for term in terms[start : start + _TERMS_AT_ONCE]:
                     rows = (row for row in self.postings(term) if row[0] not in gone)
@@ -213,7 +242,7 @@ class Database:
                     if kept:
                         self._execute("INSERT INTO postings VALUES (?, ?, ?)", (term, last, kept))
 
-    def _add(self, new: Sequence[Counted]) -> int:
+    def _add(self, new: Sequence[_Counted]) -> int:
         """Insert documents, and return the number of older versions that they replace."""
         postings: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
         replaced = 0
@@ -237,25 +266,9 @@ class Database:
         )
         return replaced
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        self._execute("BEGIN IMMEDIATE")
-        try:
-            yield
-            self._execute("COMMIT")
-        finally:
-            self._connection.rollback()
 
-
-# One process's in-memory view of an index, which is updated only for documents that changed.
-
-T = TypeVar("T")
-
-_MAX_TERMS_KEPT = 20_000
-
-
-class Ask(Protocol):
-    def __call__(self, question: Callable[[Database], T], /) -> T: ...
+class _Ask(Protocol):
+    def __call__(self, question: Callable[[_Database], T], /) -> T: ...
 
 
 class Table:
@@ -268,14 +281,14 @@ class Table:
         ask: Runs a function on the database that the rows come from.
     """
 
-    def __init__(self, ask: Ask) -> None:
+    def __init__(self, ask: _Ask) -> None:
         self._ask = ask
-        self.rows: dict[str, Row] = {}
+        self.rows: dict[str, _IndexRow] = {}
         self.in_use = 0
         self.is_in_use: list[bool] = []
         self.last_id = 0
         """The highest id that has been read from the database."""
-        self._placed: list[Row] = []
+        self._placed: list[_IndexRow] = []
         self._places: dict[int, int] = {}
         self._vacated: list[int] = []
         self._cards: dict[int, Card] = {}
@@ -288,14 +301,14 @@ class Table:
         self._reached = 0, 0
         """`last_id` and the number of vacated places. Postings cached at other values are old."""
 
-    def put(self, row: Row) -> None:
+    def put(self, row: _IndexRow) -> None:
         self.drop(row.key)
         self.rows[row.key], self._places[row.id] = row, len(self._placed)
         self._placed.append(row)
         self.is_in_use.append(row.in_use)
         self._count(row, 1)
 
-    def drop(self, key: str) -> Row | None:
+    def drop(self, key: str) -> _IndexRow | None:
         if row := self.rows.pop(key, None):
             self._vacated.append(place := self._places.pop(row.id))
             self.is_in_use[place] = False
@@ -321,7 +334,7 @@ class Table:
     def card(self, place: int) -> Card:
         if (card := self._cards.get(place)) is None:
             # Through `ask`, so that a card which is damaged has the index rebuilt.
-            card = self._cards[place] = self._ask(lambda _: card_of(self._placed[place]))
+            card = self._cards[place] = self._ask(lambda _: self._placed[place].parse_card())
         return card
 
     def cards(self) -> list[Card]:
@@ -343,7 +356,7 @@ class Table:
         return known[0] if known and known[1] is self._reached else self._weigh(term)
 
     def _weigh(self, term: str) -> Postings:
-        """Read a term's postings or, if it has been read before, only what is new."""
+        """_Read a term's postings or, if it has been read before, only what is new."""
         if not self.rows:  # An empty index has no database.
             return Postings()
         if len(self._postings) > _MAX_TERMS_KEPT:
@@ -365,41 +378,11 @@ class Table:
         name, about, body = field_scales(self._placed[place].lengths, self._means)
         return self._scales.setdefault(id, (place, name, about, body))
 
-    def _count(self, row: Row, sign: int) -> None:
+    def _count(self, row: _IndexRow, sign: int) -> None:
         self.in_use += sign * row.in_use
         totals = self._lengths[row.in_use]
         for field, length in enumerate(row.lengths):
             totals[field] += sign * length
-
-
-# A searchable set of documents that builds and repairs its own cache.
-
-Read = Callable[[str, str], Indexable | None]
-"""Reads the document at a key. It returns None if the document still has the given digest."""
-
-_MAX_INDEXES_KEPT = 16
-_COMPACTED_PER_SECOND = 1000
-"""The fewest documents that a slow machine compacts in a second."""
-
-LOCK = threading.RLock()
-"""Held while any index is used, though not while documents are read and parsed."""
-hold_across_forks(LOCK, outer=True)
-
-_indexes: dict[object, "Index"] = {}
-
-
-class ReopenedError(BusyError):
-    """An index was rebuilt or reopened under a search, which must `update` it and start again."""
-
-
-def shared_index(identity: object, path: Path | None, slack: int = 0) -> "Index":
-    """Get the process's one index for `identity`, so that an unpickled run finds it loaded."""
-    with LOCK:
-        index = _indexes.pop(identity) if identity in _indexes else Index(path, slack)
-        _indexes[identity] = index
-        if len(_indexes) > _MAX_INDEXES_KEPT:
-            del _indexes[next(iter(_indexes))]
-        return index
 
 
 class Index:
@@ -416,26 +399,25 @@ class Index:
 
     def __init__(self, path: Path | None, slack: int = 0) -> None:
         self._path, self._slack = path, slack
-        self._cache = Cache(path, SCHEMA, patience=PATIENCE, keep_open=True, before_fallback=_warn)
+        self._cache = Cache(path, _SCHEMA, patience=PATIENCE, keep_open=True, before_fallback=_warn)
         self.revision: int | None = None
         """The store's revision when the stamps were last taken."""
         self.scanned = -math.inf
         """When all the stamps were last taken, by `time.monotonic`."""
         self._is_complete = True
+        self._pid = os.getpid()
+        """The process that last caught up. A forked child must not use its parent's connection."""
         self._stamps: dict[str, str] = {}
-        self._read: Read = lambda key, digest: None
+        self._read: _Read = lambda key, digest: None
         self._start_over(None)
 
-    def expect_all(self, stamps: dict[str, str], read: Read) -> None:
+    def expect_all(self, stamps: dict[str, str], read: _Read) -> None:
         """Say which documents there are. A stamp changes when its document may have."""
-        changed: dict[str, str | None] = {}
-        if stamps != self._stamps:
-            changed = {key: s for key, s in stamps.items() if self._stamps.get(key) != s}
-            changed |= dict.fromkeys(self._stamps.keys() - stamps.keys())
-        self.expect(changed, read)
+        changed = {key: stamp for key, stamp in stamps.items() if self._stamps.get(key) != stamp}
+        self.expect(changed | dict.fromkeys(self._stamps.keys() - stamps.keys()), read)
         self.scanned = time.monotonic()
 
-    def expect(self, stamps: Mapping[str, str | None], read: Read) -> None:
+    def expect(self, stamps: Mapping[str, str | None], read: _Read) -> None:
         """Say that some documents have new stamps or, with None, are gone."""
         self._read, self._is_complete = read, False
         self._cache.close_if_replaced()
@@ -449,11 +431,11 @@ class Index:
         self.table.settle()
 
     def update(self, until: float | None = None) -> Table:
-        """Read the documents that are not cached yet. The caller must not hold `LOCK`.
+        """_Read the documents that are not cached yet. The caller must not hold `LOCK`.
 
         If the time runs out, the table has only some of them, and the next call continues.
         """
-        if not self._is_complete:
+        if not self._is_complete or self._pid != os.getpid():
             until = deadline() if until is None else until
             with waiting.spending():
                 in_steps(self._path, self._catch_up, partial(self._step, until), until)
@@ -474,16 +456,17 @@ class Index:
         self._connection, self._compactions = connection, compactions
         self.table = Table(partial(self._ask, connection))
         self._unread = dict.fromkeys(self._stamps)
-        self._gone: list[Row] = []
+        self._gone: list[_IndexRow] = []
 
-    def _ask(self, connection: "Connection | None", question: Callable[[Database], T]) -> T:
-        answers = self._cache.use(
-            lambda current: [question(Database(current))] if current is connection else []
-        )
-        if not answers:
-            self._is_complete = False
-            raise ReopenedError("the search index keeps being rebuilt")
-        return answers[0]
+    def _ask(self, connection: "Connection | None", question: Callable[[_Database], T]) -> T:
+        """Put a table's question to the connection that its rows came from."""
+        if connection and connection is self._connection and self._pid == os.getpid():
+            try:
+                return question(_Database(connection))
+            except Exception as error:
+                self._cache.recover(connection, error)
+        self._is_complete = False
+        raise ReopenedError("the search index keeps being rebuilt")
 
     def _check(self, key: str) -> None:
         """Note whether a document has to be read. The last one noted is read first."""
@@ -501,12 +484,13 @@ class Index:
                 self._cache.use(self._pull)
             else:  # An empty library gets no file.
                 self._start_over(None)
+            self._pid = os.getpid()
             self._is_complete = not self._unread and len(self._gone) <= self._slack
             return self._is_complete
 
-    def _pull(self, connection: "Connection") -> None:
+    def _pull(self, connection: Connection) -> None:
         """Take in the rows that any process has saved since the last time."""
-        tables = Database(connection)
+        tables = _Database(connection)
         compactions = tables.upkeep()[1]
         if connection is not self._connection or compactions != self._compactions:
             self._start_over(connection, compactions)
@@ -523,11 +507,11 @@ class Index:
         with LOCK:
             table, read = self.table, self._read
             jobs = [(key, self._stamps[key], table.rows.get(key)) for key in reversed(self._unread)]
-        new: list[Counted] = []
-        same: list[Row] = []
+        new: list[_Counted] = []
+        same: list[_IndexRow] = []
         for key, stamp, row in jobs:
             if document := read(key, row.digest if row else ""):
-                new.append(counted(stamp, document))
+                new.append(_Counted(stamp, document, list(map(term_counts, document.fields))))
             elif row:
                 same.append(row._replace(stamp=stamp))
             if time.monotonic() >= until:
@@ -538,25 +522,23 @@ class Index:
     def _save(
         self,
         table: Table,
-        new: list[Counted],
-        same: list[Row],
+        new: list[_Counted],
+        same: list[_IndexRow],
         deadline: float,
-        connection: "Connection",
+        connection: Connection,
     ) -> None:
-        from sqlite3 import OperationalError
-
         self._pull(connection)
-        tables = Database(connection)
+        tables = _Database(connection)
         # Other threads may have moved on while this one was reading.
         held = table.rows if table is self.table else {}
         same = [row for row in same if row.key in held and held[row.key].id == row.id]
         new = [counted for counted in new if counted.document.card.key in self._unread]
         gone = self._gone if len(self._gone) > self._slack else []
         # An index that is read-only is still of use, as long as it lacks no document.
-        with suppress(*[] if new else [OperationalError]):
+        with suppress(*[] if new else [connection.OperationalError]):
             tables.save(new, same, gone)
             has_time = len(self._stamps) < (deadline - time.monotonic()) * _COMPACTED_PER_SECOND
-            if has_time and tables.is_wasteful(len(self._stamps) + self._slack):
+            if has_time and tables.upkeep()[0] > len(self._stamps) + self._slack + _SPARE_WASTE:
                 tables.compact()
         gone.clear()
         for row in same:
@@ -568,16 +550,11 @@ def _warn(reason: Exception) -> None:
     log.warning("keeping the index in memory, as its file is unusable: %s", describe(reason))
 
 
+_NOTHING = Index(None)
+"""The index of folders that hold no document."""
+
+
 # Keeping an index in step with the library's entries, or with folders that are read in place.
-
-RESCAN_SECONDS = 2.0
-"""A hand edit shows up within this time. Our own changes show up at once."""
-CURATION_RESCAN_SECONDS = 60.0
-"""The same limit for curation in a large library. Curation rereads each entry that it finds."""
-FEW_ENTRIES = 100
-"""Looking at this many entries costs no more than asking the ledger what has changed."""
-
-_OF_OTHER_TREES = 5000
 
 
 class LibraryWatch:
@@ -598,7 +575,7 @@ class LibraryWatch:
         arrived, revision, keys = time.monotonic(), self._store.revision(), None
         index = self._index or (self._shared() if for_curation else None)
         if index and for_curation:
-            is_old = arrived - index.scanned >= CURATION_RESCAN_SECONDS
+            is_old = arrived - index.scanned >= _CURATION_RESCAN_SECONDS
             rescan = rescan or is_old or len(index.table.rows) <= FEW_ENTRIES
         elif index and _is_due(index.scanned):
             index = None
@@ -630,7 +607,7 @@ class LibraryWatch:
 
     def _shared(self) -> Index:
         path = paths.index_file(self._location.usable_root, self._location.fingerprint)
-        return shared_index(path, path)
+        return recently_used(_indexes, path, partial(Index, path))
 
     def _read(self, key: str, known: str) -> Indexable | None:
         try:
@@ -714,7 +691,8 @@ class FolderWatch:
                 found |= {d.id: d for d in unknown}
         if found:
             path = self._path()
-            index = shared_index((self._places, self._top, path), path, slack=_OF_OTHER_TREES)
+            make = partial(Index, path, slack=_OF_OTHER_TREES)
+            index = recently_used(_indexes, (self._places, self._top, path), make)
             stamps = {id: disk.stamp(str(d.found.file)) + self._key(d) for id, d in found.items()}
             index.expect_all(stamps, partial(self._read, found))
         self._documents, self._index, self._scanned = found, index, time.monotonic()
@@ -751,9 +729,6 @@ class FolderWatch:
             card = card._replace(kind=kind, status="")
         summary = learnings.summary(entry, place.file) if source == LEARNINGS else ()
         return Indexable(card._replace(summary=summary), fields, found)
-
-
-_NOTHING = Index(None)
 
 
 def _is_due(scanned: float) -> bool:

@@ -9,11 +9,11 @@ from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import Any, SupportsFloat
 from weakref import WeakKeyDictionary
 
 from .._base import waiting
-from .._base.cache import Cache, Schema
+from .._base.cache import Cache, Connection, Schema, transaction
 from .._base.failures import ModelError, describe
 from .._base.text import digest, normalise
 from .._base.waiting import within
@@ -21,9 +21,25 @@ from . import index, ranking
 from .cards import Card
 from .index import LOCK, Table
 
-if TYPE_CHECKING:
-    from sqlite3 import Connection
+Embedder = Callable[[list[str]], Iterable[Iterable[SupportsFloat]]]
+"""Gives one vector for each text. Lists of numbers serve, and so does a numpy array."""
 
+_MAX_TEXT = 2000
+_SAMPLE = "The build fails when a test cannot find its database, so install the package first."
+_LARGEST_BATCH = 32
+_QUICK_BATCH = 0.25
+_LOOKED_UP = 500
+_MARGIN = 1.0
+_LEAST_WAIT = 0.5
+_REST = 20
+"""After a failure the embedder is left alone for this many times as long as the failure took."""
+_LONGEST_REST = 60.0
+
+_ONE = 1 << 15
+"""The integer that stands for 1.0, chosen so that a product of unit vectors fits a 32-bit lane."""
+_MIDDLE = 1 << 31
+_BLOCK = 512
+_SAME_MODEL = 0.999
 _SCHEMA = Schema(
     1,
     (
@@ -31,11 +47,9 @@ _SCHEMA = Schema(
         "CREATE TABLE vectors (key TEXT PRIMARY KEY, vector BLOB)",
     ),
 )
-_ONE = 1 << 15
-"""The integer that stands for 1.0, chosen so that a product of unit vectors fits a 32-bit lane."""
-_MIDDLE = 1 << 31
-_BLOCK = 512
-_SAME_MODEL = 0.999
+
+_matrices: WeakKeyDictionary[Table, dict[bytes, "Matrix"]] = WeakKeyDictionary()
+_unpickled: dict[bytes, "Meaning"] = {}
 
 
 def unit(vector: Sequence[float]) -> list[float]:
@@ -50,6 +64,11 @@ def stored(vector: Iterable[float]) -> bytes:
 
 def _numbers(data: bytes) -> list[int]:
     return [number - _ONE for number in array("H", data)]
+
+
+def _mean(vectors: list[list[float]]) -> bytes:
+    """Average unit vectors. The result's product with a query is the mean of their cosines."""
+    return stored(sum(numbers) / len(numbers) for numbers in zip(*vectors, strict=True))
 
 
 class Matrix:
@@ -77,97 +96,6 @@ class Matrix:
         return self._columns[start]
 
 
-class VectorCache:
-    """The file that caches vectors by model and text. Use it under the indexes' lock."""
-
-    def __init__(self, path: Path | None) -> None:
-        self._cache = Cache(path, _SCHEMA, patience=index.PATIENCE)
-
-    def model(self, name: str, sample: bytes) -> bytes:
-        """What identifies the model that has this name, and gives `sample` for a fixed text.
-
-        A hosted model's numbers vary a little from call to call, so the first sample is kept.
-        """
-
-        def find(connection: "Connection") -> bytes:
-            for (known,) in connection.execute("SELECT sample FROM models WHERE name = ?", (name,)):
-                product = sum(map(operator.mul, _numbers(known), _numbers(sample)))
-                if known == sample or (
-                    len(known) == len(sample) and product > _SAME_MODEL * _ONE**2
-                ):
-                    return bytes(known)
-            connection.execute("INSERT INTO models VALUES (?, ?)", (name, sample))
-            return sample
-
-        return name.encode() + self._cache.use(find)
-
-    def get(self, keys: Iterable[str], size: int) -> dict[str, bytes]:
-        """The cached vectors for these keys, apart from any that does not have `size` bytes."""
-        query, keys = (
-            "SELECT key, vector FROM vectors WHERE key = ? AND length(vector) = ?",
-            [*keys],
-        )
-
-        def find(connection: "Connection") -> dict[str, bytes]:
-            return {k: bytes(v) for key in keys for k, v in connection.execute(query, (key, size))}
-
-        return self._cache.use(find)
-
-    def put(self, vectors: Mapping[str, bytes]) -> None:
-        def save(connection: "Connection") -> None:
-            connection.execute("BEGIN IMMEDIATE")
-            with connection:
-                connection.executemany("REPLACE INTO vectors VALUES (?, ?)", vectors.items())
-
-        self._cache.use(save)
-
-    def discard(self) -> None:
-        self._cache.discard()
-
-
-# How close in meaning a query is to each document, by the user's embedder.
-
-Embedder = Callable[[list[str]], Iterable[Iterable[SupportsFloat]]]
-"""Gives one vector for each text. Lists of numbers serve, and so does a numpy array."""
-
-MAX_TEXT = 2000
-
-_SAMPLE = "The build fails when a test cannot find its database, so install the package first."
-_LARGEST_BATCH = 32
-_QUICK_BATCH = 0.25
-_LOOKED_UP = 500
-_MAX_UNPICKLED = 16
-_MARGIN = 1.0
-_LEAST_WAIT = 0.5
-_REST = 20
-"""After a failure the embedder is left alone for this many times as long as the failure took."""
-_LONGEST_REST = 60.0
-
-_matrices: WeakKeyDictionary[Table, dict[bytes, Matrix]] = WeakKeyDictionary()
-_unpickled: dict[bytes, "Meaning"] = {}
-
-
-def _checked(embedder: Embedder) -> Embedder:
-    if not callable(embedder) or isinstance(embedder, type):
-        raise TypeError(
-            "embedder must be a function from a list of texts to their vectors, such as "
-            f"swarmscribe.semantic.LocalEmbedder(), not {type(embedder).__name__}"
-        )
-    if any(map(inspect.iscoroutinefunction, (embedder, type(embedder).__call__))):
-        raise TypeError("embedder must not be async: it may be called in any thread")
-    return embedder
-
-
-def texts_of(card: Card) -> tuple[str, ...]:
-    """The texts to embed for a document: what it is for and, if its body is long, how that begins.
-
-    A long body opens with its subject. A short one is a remedy, which rarely resembles the task.
-    """
-    purposes = " ".join(dict.fromkeys((card.description, *card.triggers)))
-    head = f"{card.title}: {purposes}"[:MAX_TEXT]
-    return (head,) if card.gist == card.opening else (head, card.opening)
-
-
 class Meaning:
     """Embeds queries and documents, and compares them. It is thread-safe, and can be pickled.
 
@@ -181,7 +109,8 @@ class Meaning:
         self, embedder: Embedder, path: Path | None, report: Callable[[Exception, str], object]
     ) -> None:
         self.embedder, self._path, self._report = _checked(embedder), path, report
-        self._cache = VectorCache(path)
+        self._cache = Cache(path, _SCHEMA, patience=index.PATIENCE)
+        """The vectors by model and text. Use it under `LOCK`."""
         self._token = os.urandom(8)
         self._model = b""
         self._size = 0
@@ -194,7 +123,7 @@ class Meaning:
 
     def query(self, query: str, tables: Sequence[Table]) -> bytes | None:
         """Embed a query, and any documents that lack a vector. None means ranking by words."""
-        started, text = time.monotonic(), normalise(query[:MAX_TEXT]).strip()
+        started, text = time.monotonic(), normalise(query[:_MAX_TEXT]).strip()
         if not (text and any(table.in_use for table in tables)) or started < self._resting_until:
             return None
         until, latest = index.deadline(), _latest()
@@ -213,7 +142,7 @@ class Meaning:
 
         @lru_cache(maxsize=_LOOKED_UP)
         def vector(text: str) -> list[float]:
-            return self._embed([text[:MAX_TEXT]], min(until, _latest()))[0]
+            return self._embed([text[:_MAX_TEXT]], min(until, _latest()))[0]
 
         def cosine(one: str, other: str) -> float:
             if (started := time.monotonic()) < self._resting_until:
@@ -260,7 +189,8 @@ class Meaning:
         names = getattr(embedder, "__qualname__", type(embedder)), getattr(embedder, "name", "")
         sample = stored(self._embed([_SAMPLE], latest)[0])
         with LOCK:
-            self._size, self._model = len(sample), self._cache.model(ascii(names), sample)
+            first = self._cache.use(partial(_first_sample, ascii(names), sample))
+            self._size, self._model = len(sample), ascii(names).encode() + first
 
     def _matrix(self, table: Table) -> Matrix:
         with LOCK:
@@ -275,17 +205,17 @@ class Meaning:
                 return False
         return True
 
-    def _wanted(self, table: Table, matrix: Matrix, count: int) -> list[tuple[str, Sequence[str]]]:
+    def _wanted(self, table: Table, matrix: Matrix) -> list[tuple[str, Sequence[str]]]:
         """The cache key and texts of each next document. A document out of use has no texts."""
-        places = range(len(matrix.vectors), len(table.is_in_use))[:count]
-        texts = [texts_of(table.card(place)) if table.is_in_use[place] else () for place in places]
+        places = range(len(matrix.vectors), len(table.is_in_use))[:_LOOKED_UP]
+        texts = [_texts_of(table.card(place)) if table.is_in_use[place] else () for place in places]
         return [(digest(self._model, *some), some) for some in texts]
 
     def _look_up(self, table: Table, matrix: Matrix) -> bool:
         """Extend the matrix from the cache, up to the first vector that the cache lacks."""
         with LOCK:
-            while wanted := self._wanted(table, matrix, _LOOKED_UP):
-                found = self._cache.get((key for key, _ in wanted), self._size)
+            while wanted := self._wanted(table, matrix):
+                found = self._cache.use(partial(_cached, [key for key, _ in wanted], self._size))
                 for key, texts in wanted:
                     if texts and key not in found:
                         return False
@@ -294,8 +224,8 @@ class Meaning:
 
     def _step(self, table: Table, matrix: Matrix, latest: float, until: float) -> None:
         with LOCK:
-            wanted = dict(self._wanted(table, matrix, _LOOKED_UP))
-            found = self._cache.get(wanted, self._size)
+            wanted = dict(self._wanted(table, matrix))
+            found = self._cache.use(partial(_cached, list(wanted), self._size))
         missing = [(key, texts) for key, texts in wanted.items() if texts and key not in found]
         while missing:
             batch, missing = missing[: self._batch], missing[self._batch :]
@@ -305,7 +235,7 @@ class Meaning:
             is_quick = time.monotonic() - started < _QUICK_BATCH
             self._batch = min(2 * self._batch, _LARGEST_BATCH) if is_quick else len(batch)
             with LOCK:
-                self._cache.put(new)
+                self._cache.use(partial(_save, new))
             if time.monotonic() >= until:
                 return
 
@@ -333,14 +263,30 @@ class Meaning:
         return list(map(unit, vectors))
 
 
+def _checked(embedder: Embedder) -> Embedder:
+    if not callable(embedder) or isinstance(embedder, type):
+        raise TypeError(
+            "embedder must be a function from a list of texts to their vectors, such as "
+            f"swarmscribe.semantic.LocalEmbedder(), not {type(embedder).__name__}"
+        )
+    if any(map(inspect.iscoroutinefunction, (embedder, type(embedder).__call__))):
+        raise TypeError("embedder must not be async: it may be called in any thread")
+    return embedder
+
+
+def _texts_of(card: Card) -> tuple[str, ...]:
+    """The texts to embed for a document: what it is for and, if its body is long, how that begins.
+
+    A long body opens with its subject. A short one is a remedy, which rarely resembles the task.
+    """
+    purposes = " ".join(dict.fromkeys((card.description, *card.triggers)))
+    head = f"{card.title}: {purposes}"[:_MAX_TEXT]
+    return (head,) if card.gist == card.opening else (head, card.opening)
+
+
 def _unpickle(token: bytes, *arguments: Any) -> Meaning:
     """Reuse one `Meaning` for all copies, since a process pool unpickles its run for each task."""
-    with LOCK:
-        meaning = _unpickled.pop(token) if token in _unpickled else Meaning(*arguments)
-        _unpickled[token] = meaning
-        if len(_unpickled) > _MAX_UNPICKLED:
-            del _unpickled[next(iter(_unpickled))]
-        return meaning
+    return index.recently_used(_unpickled, token, partial(Meaning, *arguments))
 
 
 def _latest() -> float:
@@ -348,6 +294,28 @@ def _latest() -> float:
     return time.monotonic() + max(_LEAST_WAIT, waiting.left() - _MARGIN)
 
 
-def _mean(vectors: list[list[float]]) -> bytes:
-    """Average unit vectors. The result's product with a query is the mean of their cosines."""
-    return stored(sum(numbers) / len(numbers) for numbers in zip(*vectors, strict=True))
+# The jobs on the file that caches vectors.
+
+
+def _first_sample(name: str, sample: bytes, connection: Connection) -> bytes:
+    """The first vector for `_SAMPLE` that was stored for the model that now gives `sample`.
+
+    A hosted model's numbers vary a little from call to call, so only that one identifies it.
+    """
+    for (known,) in connection.execute("SELECT sample FROM models WHERE name = ?", (name,)):
+        product = sum(map(operator.mul, _numbers(known), _numbers(sample)))
+        if known == sample or (len(known) == len(sample) and product > _SAME_MODEL * _ONE**2):
+            return bytes(known)
+    connection.execute("INSERT INTO models VALUES (?, ?)", (name, sample))
+    return sample
+
+
+def _cached(keys: Sequence[str], size: int, connection: Connection) -> dict[str, bytes]:
+    """The vectors for these keys, apart from any that does not have `size` bytes."""
+    query = "SELECT key, vector FROM vectors WHERE key = ? AND length(vector) = ?"
+    return {k: bytes(v) for key in keys for k, v in connection.execute(query, (key, size))}
+
+
+def _save(vectors: Mapping[str, bytes], connection: Connection) -> None:
+    with transaction(connection):
+        connection.executemany("REPLACE INTO vectors VALUES (?, ?)", vectors.items())

@@ -11,6 +11,7 @@ from .._base import disk
 from .._base.disk import StrPath, is_inside
 from .._base.failures import FormatError, describe, log
 from .._base.text import digest
+from ..entries import skill_file
 from ..entries.entry import MAX_DOCUMENT_BYTES, PREFIX, Entry, Status
 from ..library.discovery import (
     EXPORT_MARKER,
@@ -192,10 +193,8 @@ def contents(file: Path) -> bytes | None:
 
 def parsed(data: bytes, found: Found) -> Entry | None:
     """Parse a file into an entry. Returns None if it is retired, or is malformed (and logged)."""
-    from ..entries.skill_file import parse  # Loads YAML, which most searches never need.
-
     try:
-        entry = parse(data, found.name)
+        entry = skill_file.parse(data, found.name)
         entry = with_files(entry, read_files(found)) if may_be_manual(found) else entry
     except FormatError as error:
         log.warning("skipped %s: %s", found.file, describe(error))
