@@ -239,6 +239,7 @@ def test_our_own_fields_may_be_words_and_bad_calls_are_named(key, error, passed)
     [run], problems = read_trace(data)
     assert (run.id, run.passed, [c.error for c in run.calls]) == ("7", passed[1], [error[1], None])
     assert [problem.partition(":")[0] for problem in problems] == ["line 1, item 3", "line 2"]
+    assert [call[1:] for call in read(*calls[:2]).calls] == [call[1:] for call in run.calls]
 
 
 @pytest.mark.parametrize(
