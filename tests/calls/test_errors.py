@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.calls.call import read_call
 from swarmscribe.calls.errors import (
@@ -14,6 +14,7 @@ from swarmscribe.calls.errors import (
 )
 
 from ..observing import MISSING, loaded, traceback
+from ..strategies import nouns
 from ..support import cases
 
 NOISE = st.lists(
@@ -106,28 +107,38 @@ def test_real_commands(tmp_path, line, failed):
     assert read_call("shell", {"command": command}, text).failed == failed
 
 
-@pytest.mark.parametrize("tool", ["Read", "read_file", "Grep", "view", "mcp__ci__get_build_logs"])
+@given(
+    st.builds(
+        "{}{}_{}".format,
+        st.sampled_from(["", "mcp__ci__", "mcp__test_runner__"]),
+        st.sampled_from(["read", "View", "list", "search", "fetch", "show"]),
+        nouns | st.sampled_from(["build", "test_results", "query", "terminal"]),
+    )
+)
+@example("Read")
+@example("read_file")
+@example("Grep")
+@example("view")
+@example("mcp__ci__get_build_logs")
 def test_a_tool_that_reads_an_error_has_not_failed(tool):
     assert not read_call(tool, {"path": "ci.log"}, traceback()).failed
 
 
-@pytest.mark.parametrize(
-    ("tool", "args", "edits"),
-    [
-        ("Edit", {"file_path": "a.py"}, ("a.py",)),
-        ("str_replace_editor", {"command": "view", "path": "a.py"}, ()),
-        ("apply_patch", "*** Begin Patch\n*** Update File: a.py\n", ("a.py",)),
-        ("shell", {"command": "sed -i 's/a/b/' a.py"}, ("a.py",)),
-        ("shell", {"command": "cat > a.py <<'EOF'\nx > y.py\nEOF"}, ("a.py",)),
-        ("shell", {"command": "cd db && sed -i s/a/b/ ../sql/1.sql"}, ("sql/1.sql",)),
-        ("change_code", {"path": "a.py", "content": ""}, ("a.py",)),
-        ("shell", {"command": "perl -Ilib a.pl"}, ()),
-        ("shell", {"command": "sed -n 1p a.py"}, ()),
-        ("shell", {"command": "make > build.log"}, ()),
-    ],
-)
-def test_the_files_that_a_call_edits(tool, args, edits):
-    assert read_call(tool, args, "").edits == edits
+@given(st.lists(nouns, min_size=1, max_size=3).map("/".join), st.sampled_from(["py", "d.ts", "c"]))
+def test_a_call_edits_the_file_that_it_writes_and_none_that_it_reads(stem, ending):
+    file = f"{stem}.{ending}"
+    for tool, args in [
+        ("Edit", {"file_path": file}),
+        ("apply_patch", f"*** Begin Patch\n*** Update File: {file}\n"),
+        ("shell", {"command": f"sed -i 's/a/b/' {file}"}),
+        ("shell", {"command": f"cat > {file} <<'EOF'\nx > y.py\nEOF"}),
+        ("shell", {"command": f"cd db && sed -i s/a/b/ ../{file}"}),
+        ("change_code", {"path": file, "content": ""}),
+    ]:
+        assert read_call(tool, args, "").edits == (file,)
+    assert read_call("str_replace_editor", {"command": "view", "path": file}, "").edits == ()
+    for command in (f"perl -Ilib {file}", f"sed -n 1p {file}", f"make > {stem}.log"):
+        assert read_call("shell", {"command": command}, "").edits == ()
 
 
 _WORDS = st.from_regex(r"[a-z]{3,8}[/-][a-z]{3,8}", fullmatch=True)
@@ -191,6 +202,7 @@ def test_a_line_that_reports_success_is_never_an_error(lines, end):
         ("set -eo pipefail\n{passes} | grep -v a | cat\n{passes}", "passed"),
         ("cd .; X=1; {passes}", "passed"),
         ("{passes} | tail -5", "passed"),
+        ("{passes}; kill -INT $$", "cancelled"),
         ("{fail} || true", "unknown"),
         ("{fail} | grep -c a | cat", "unknown"),
         ("{fail} 2>/dev/null | tail -1; echo rc=$?", "unknown"),
@@ -221,11 +233,6 @@ def test_the_outcome_of_a_real_script(line, outcome):
 )
 def test_a_hosts_word_that_it_stopped_a_call(message, outcome):
     assert read_call("shell", {"command": "make"}, message, True).outcome == outcome
-
-
-def test_a_process_that_a_person_interrupts_is_cancelled():
-    done = subprocess.run(["bash", "-c", "kill -INT $$"], capture_output=True)
-    assert read_call("shell", {"command": "make"}, done).outcome == "cancelled"
 
 
 @pytest.mark.parametrize("case", loaded("calls-tuning")["calls"], ids=lambda case: case["note"])

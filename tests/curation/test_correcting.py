@@ -4,7 +4,7 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import ModelCurator, Run
 from swarmscribe.cli.main import cli
@@ -12,12 +12,14 @@ from swarmscribe.library.succession import repeats_section
 
 from ..curating import PAIR_SETS, in_use
 from ..observing import MISSING, loaded, play, shell, traceback
-from ..strategies import fewer
+from ..strategies import fewer, nouns
 from ..support import scratch
+from .libraries import FEW, new_run, taught
 from .test_keeping_clean import NPM, PATH, PATH_AGAIN, PNPM, RISKY, bodies
 
 OLD = ("Starting the dev server", "It listens on port 8000.")
 NEW = ("Starting the dev server", "It listens on port 8080.")
+RETITLED = (f"{OLD[0]} container", OLD[1])
 NAME = "starting-dev-server"
 HEAD = f"### SKILL CANDIDATE\ntrigger: {NEW[0]}\n"
 
@@ -42,22 +44,16 @@ def test_a_proposal_replaces_the_entry_that_it_names(run, learn, answer):
     assert not run.library.tidy().changes
 
 
-@pytest.mark.parametrize("name", ["none", "no-such-entry", "../..", ""])
-def test_a_name_of_no_entry_loses_nothing(learn, library, name):
-    learn(*OLD), learn(*NEW, replaces=name)
-    assert bodies(library) == [OLD[1], NEW[1]]
-
-
-def test_a_lesson_that_says_the_same_replaces_nothing(learn):
-    learn(*OLD)
-    assert learn(*OLD, replaces=NAME).action == "corroborated"
-
-
-def test_a_correction_may_change_only_the_trigger(scribe, learn, library):
-    learn(*OLD)
-    scribe.propose(proposed_by="a", trigger=f"{OLD[0]} container", body=OLD[1], replaces=NAME)
-    library.curate()
-    assert [entry.description[-9:] for entry in in_use(library)] == ["container"]
+@FEW
+@given(st.text("ab-./ `*", max_size=8))
+@example("none")
+@example("no-such-entry")
+@example("../..")
+@example("")
+def test_a_name_of_no_entry_loses_nothing(name):
+    with new_run() as run:
+        taught(run, OLD), taught(run, NEW, replaces=name)
+        assert bodies(run.library) == [OLD[1], NEW[1]]
 
 
 @pytest.mark.parametrize("who", ["model", "person"])
@@ -84,12 +80,17 @@ def test_corrections_of_a_trusted_entry_wait_as_one(learn, library):
     assert bodies(library) == [NEW[1]]
 
 
-def test_an_agent_may_change_a_correction_back(scribe, library):
-    for lesson in (OLD, NEW, OLD):
-        names = "".join(entry.name for entry in in_use(library))
-        scribe.propose(proposed_by="a", trigger=lesson[0], body=lesson[1], replaces=names)
-        library.curate()
-        assert bodies(library) == [lesson[1]]
+@FEW
+@given(st.lists(st.sampled_from([OLD, NEW, RETITLED]), max_size=4))
+@example([OLD, OLD, NEW, OLD])
+@example([OLD, RETITLED])
+def test_after_any_corrections_the_last_is_in_use_and_a_repeat_replaces_nothing(lessons):
+    with new_run() as run:
+        for before, lesson in zip([None, *lessons], lessons, strict=False):
+            names = "".join(entry.name for entry in in_use(run.library))
+            changes = taught(run, lesson, replaces=names)
+            assert (changes[0].action == "corroborated") == (lesson == before)
+            assert [(entry.description, entry.body) for entry in in_use(run.library)] == [lesson]
 
 
 def test_a_model_is_shown_the_name_and_its_create_carries_it_out(scribe, learn, library):
@@ -112,24 +113,29 @@ def test_an_agent_that_is_given_lessons_is_told_once_how_to_correct_one(root, le
         assert told == [propose and is_briefed, propose and not is_briefed]
 
 
-def test_the_latest_rivals_come_first_wherever_they_are_given(run, learn):
-    names = [learn(MISSING, f"Set PYTHONPATH=src{number}.").name for number in range(9)][::-1]
-    task = run.task(MISSING, agent="a")
-    advice = play(run, [shell("pytest", traceback(), error=True)])[0]
-    assert (task.briefing.names, advice.names) == (tuple(names[:3]), tuple(names[:2]))
-    for text in (task.prompt, advice.text, task.tools[0](MISSING)):
-        assert f"- {names[0]} (unproven note) (later than {names[1]}):" in text
+@FEW
+@given(st.lists(st.integers(0, 3), max_size=3).map(lambda more: [0, 1, *more]))
+@example(list(range(9)))
+@example([0, 1, 0])
+def test_the_rivals_that_were_proposed_last_come_first_wherever_they_are_given(numbers):
+    with new_run(propose=True) as run:
+        proposed = [taught(run, (MISSING, f"Set PYTHONPATH=src{n}."))[0].name for n in numbers]
+        names = tuple(dict.fromkeys(reversed(proposed)))
+        task = run.task(MISSING, agent="a")
+        advice = play(run, [shell("pytest", traceback(), error=True)])[0]
+        assert (task.briefing.names, advice.names) == (names[:3], names[:2])
+        for text in (task.prompt, advice.text, task.tools[0](MISSING)):
+            assert f"- {names[0]} (unproven note) (later than {names[1]}):" in text
 
 
-def test_a_later_lesson_on_another_module_does_not_displace_the_right_one(learn, library):
-    errors = [f"No module named '{module}'" for module in ("yaml", "toml", "lxml", "httpx")]
-    first, *_ = [learn(error, f"Run `make {error[-5:-1]}`.").name for error in errors]
-    assert library.brief(errors[0]).names[0] == first
-
-
-def test_a_repeat_makes_an_earlier_rival_the_later_one(learn, library):
-    learn(*OLD), learn(*NEW), learn(*OLD)
-    assert library.brief(OLD[0]).names[0] == NAME
+@FEW
+@given(st.lists(nouns, min_size=2, max_size=4, unique=True))
+@example(["yaml", "toml", "lxml", "httpx"])
+def test_a_later_lesson_on_another_module_does_not_displace_the_right_one(modules):
+    with new_run() as run:
+        lessons = [(f"No module named '{name}'", f"Run `make {name}`.") for name in modules]
+        names = [taught(run, lesson)[0].name for lesson in lessons]
+        assert [run.library.brief(error).names[0] for error, _ in lessons] == names
 
 
 def test_a_later_import_comes_before_an_agents_lesson(learn, library, tmp_path):

@@ -3,14 +3,15 @@ from itertools import count
 
 import pytest
 import skills_ref
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Scribe, Status, dumps
 from swarmscribe.entries.skill_file import render
 from swarmscribe.library.shelves import name_for
 
-from ..strategies import nouns
+from ..strategies import NOUNS, nouns, phrases
 from ..support import SLOW, TOKEN, TSC, files_under, killed_at, scratch, skill, write
+from .libraries import FEW, new_run, taught
 
 
 def test_a_candidate_becomes_a_valid_trial_entry(learn, library, scribe, root):
@@ -25,19 +26,43 @@ def test_a_candidate_becomes_a_valid_trial_entry(learn, library, scribe, root):
     assert scribe.pending() == []
 
 
-def test_a_near_duplicate_corroborates_and_its_text_is_kept_outside_the_body(learn, library, root):
-    learn(*TSC)
-    reworded = "Remove tsconfig.tsbuildinfo and build again."
-    assert learn(TSC[0], reworded, proposed_by="second").action == "corroborated"
-    [entry] = library.entries()
-    assert (entry.body, entry.version, entry.agents) == (TSC[1], 1, ("worker", "second"))
-    [kept] = files_under(root / "fp/corroborations").values()
-    assert reworded.encode() in kept
+REWORDINGS = st.builds(
+    "{} tsconfig.tsbuildinfo{} {}.".format,
+    st.sampled_from(["Remove", "Delete", "Wipe the stale"]),
+    st.sampled_from([" and", ", then"]),
+    st.sampled_from(["build again", "rebuild", "recompile"]),
+)
 
 
-def test_different_lessons_with_one_trigger_get_different_names(learn):
-    names = [learn(TSC[0], body).name for body in (TSC[1], "Upgrade the compiler.")]
-    assert names[1] == names[0] + "-upgrade"
+@FEW
+@given(REWORDINGS, st.booleans())
+@example("Remove tsconfig.tsbuildinfo and build again.", False)
+@example("Remove tsconfig.tsbuildinfo and rebuild.", True)
+def test_a_repeat_is_kept_beside_its_entry_and_revives_none(reworded, is_retired):
+    with new_run() as run:
+        [first] = taught(run, TSC)
+        if is_retired:
+            run.library.quarantine(first.name)
+        [change] = taught(run, (TSC[0], reworded), proposed_by="second")
+        [entry] = run.library.entries()
+        kept = list(files_under(run.settings.repo / "root/fp/corroborations").values())
+    assert (entry.body, entry.version) == (TSC[1], 1)
+    if is_retired:
+        assert (change.action, entry.status) == ("rejected", Status.QUARANTINED)
+        assert "quarantined" in change.why
+    else:
+        assert (change.action, entry.agents) == ("corroborated", ("worker", "second"))
+        assert [reworded.encode() in text for text in kept] == [True]
+
+
+@FEW
+@given(st.lists(nouns, min_size=1, max_size=3, unique=True))
+@example(["upgrade"])
+def test_different_lessons_with_one_trigger_are_named_by_their_own_words(words):
+    with new_run() as run:
+        [first] = taught(run, TSC)
+        names = [taught(run, (TSC[0], f"{word.title()} the compiler."))[0].name for word in words]
+    assert names == [f"{first.name}-{word}" for word in words]
 
 
 @given(
@@ -65,13 +90,6 @@ def test_endless_corroboration_keeps_an_entry_small(scribe, library):
     assert (entry.agents[0], entry.agents[-1]) == ("0" * 90, "39" * 50)
 
 
-def test_a_repeat_does_not_revive_a_quarantined_entry(learn, library):
-    library.quarantine(learn(*TSC).name)
-    change = learn(TSC[0], "Remove tsconfig.tsbuildinfo and rebuild.")
-    assert (change.action, "quarantined" in change.why) == ("rejected", True)
-    assert [entry.status for entry in library.entries()] == [Status.QUARANTINED]
-
-
 @pytest.mark.parametrize(
     ("fields", "action", "why"),
     [
@@ -95,16 +113,19 @@ def test_the_fixed_rules(learn, scribe, fields, action, why):
     assert why in change.why
 
 
-def test_what_cannot_be_curated_leaves_the_queue_whole(library, root):
-    files = {
-        "broken.md": b"---\nkind",
-        "unknown.md": dumps(skill()).replace('"skill"', '"rumour"').encode(),
-    }
-    for name, data in files.items():
-        write(root / "fp/candidates" / name, data)
-    assert library.curate().counts == {"set_aside": 2}
-    assert files_under(root / "fp/set-aside") == files
-    assert files_under(root / "fp/candidates") == {}
+@FEW
+@given(st.lists(st.binary(max_size=20).map(b"---\nkind".__add__), min_size=1, max_size=3))
+@example([b"---\nkind", dumps(skill()).replace('"skill"', '"rumour"').encode()])
+def test_what_cannot_be_curated_leaves_the_queue_whole(contents):
+    files = {f"{number}.md": data for number, data in enumerate(contents)}
+    with scratch() as root:
+        for name, data in files.items():
+            write(root / "fp/candidates" / name, data)
+        assert Library(root, repo=root, fingerprint="fp").curate().counts == {
+            "set_aside": len(files)
+        }
+        assert files_under(root / "fp/set-aside") == files
+        assert files_under(root / "fp/candidates") == {}
 
 
 def test_a_file_put_in_the_queue_by_hand_is_redacted_and_bounded(library, root):
@@ -114,13 +135,17 @@ def test_a_file_put_in_the_queue_by_hand_is_redacted_and_bounded(library, root):
     assert [entry.body for entry in library.entries()] == ["use [REDACTED]"]
 
 
-def test_a_dry_run_says_the_same_and_changes_nothing(scribe, library, root):
-    for trigger, body in (TSC, TSC, SLOW, (SLOW[0], "")):
-        scribe.write(skill(trigger=trigger, body=body))
-    before = files_under(root)
-    planned = library.curate(dry_run=True)
-    assert files_under(root) == before
-    assert list(map(str, planned.changes)) == list(map(str, library.curate().changes))
+@FEW
+@given(st.lists(st.sampled_from([TSC, SLOW]) | st.tuples(phrases, phrases), max_size=5))
+@example([TSC, TSC, SLOW, (SLOW[0], "")])
+def test_a_dry_run_says_the_same_and_changes_nothing(lessons):
+    with new_run() as run:
+        for trigger, body in lessons:
+            run.scribe.write(skill(trigger=trigger, body=body))
+        before = files_under(run.settings.repo)
+        planned = run.library.curate(dry_run=True)
+        assert files_under(run.settings.repo) == before
+        assert list(map(str, planned.changes)) == list(map(str, run.library.curate().changes))
 
 
 def test_what_is_not_reached_in_time_stays_queued(scribe, library):
@@ -183,8 +208,11 @@ def test_a_curator_killed_at_any_step_loses_and_doubles_nothing():
     assert step > 60
 
 
-def test_a_lesson_repeated_for_another_situation_is_found_from_both(learn, library):
+@FEW
+@given(st.permutations(NOUNS).map(lambda words: [" ".join(words[n : n + 3]) for n in (0, 3, 6)]))
+@example(["webpack runs out of memory", "jest gets killed by the kernel"])
+def test_a_lesson_repeated_for_other_situations_is_found_from_each(triggers):
     body = "Give node more heap through its options variable, and halve the parallel workers."
-    name = learn("webpack runs out of memory", body).name
-    assert learn("jest gets killed by the kernel", body).action == "corroborated"
-    assert library.brief("jest gets killed by the kernel").names == (name,)
+    with new_run() as run:
+        [name] = {taught(run, (trigger, body))[0].name for trigger in triggers}
+        assert {run.library.brief(trigger).names for trigger in triggers} == {(name,)}

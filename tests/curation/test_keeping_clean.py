@@ -4,19 +4,26 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, ModelCurator, Run
 from swarmscribe.trials.overview import overview
 
 from ..curating import in_use
 from ..observing import fixing, loaded, play, shell, traceback
-from ..support import TSC, block, evidence, work
+from ..support import SLOW, TSC, block, evidence, work
+from .libraries import FEW, new_run, taught
+from .test_lessons import RISKY_DEEDS
 
 NPM = ("Installing dependencies", "Use npm.")
 PNPM = ("Installing dependencies", "Use pnpm, not npm.")
 PATH = ("tests cannot import the package", "Run them with PYTHONPATH=src.")
 PATH_AGAIN = ("collection stops early", "## Fix\n```sh\nexport PYTHONPATH=src\npytest\n```")
 RISKY = ("the hook rejects a commit", "Use `git commit --no-verify`.")
+ENDINGS = [
+    *((how, passed) for how in ("is reported", "has a subagent") for passed in (False, True)),
+    ("times out", None),
+]
 
 
 @pytest.fixture
@@ -109,12 +116,13 @@ def test_a_replaced_lesson_comes_back_only_through_a_person(teach, library):
     assert bodies(library) == [NPM[1]]
 
 
-def test_a_lesson_that_was_held_back_does_not_replace_a_later_one(teach, scribe, library):
-    [later] = teach(("Installing dependencies", "Use npm, not pnpm."))
-    earlier = {"body": PNPM[1], "created_at": datetime(2020, 1, 1, tzinfo=UTC)}
-    scribe.propose(proposed_by="worker", trigger=PNPM[0], **earlier)
-    assert library.curate().counts == {"promoted": 1}
-    assert library.brief(NPM[0]).names[0] == later.name
+@FEW
+@given(st.datetimes(datetime(2000, 1, 1), datetime(2024, 1, 1), timezones=st.just(UTC)))
+def test_a_lesson_that_was_held_back_does_not_replace_a_later_one(written):
+    with new_run() as run:
+        [later] = taught(run, ("Installing dependencies", "Use npm, not pnpm."))
+        assert [change.action for change in taught(run, PNPM, created_at=written)] == ["promoted"]
+        assert run.library.brief(NPM[0]).names[0] == later.name
 
 
 @pytest.mark.parametrize("status", ["trusted", "proven"])
@@ -134,17 +142,24 @@ def test_against_an_established_entry_the_newcomer_waits(teach, library, trial_r
     assert (bodies(library), library.get(old.name).status) == ([NPM[1]], status)
 
 
-def test_a_risky_newcomer_replaces_nothing_while_it_waits(teach, library):
-    teach(NPM)
-    teach((PNPM[0], f"{PNPM[1]} Set strict-ssl=false."))
-    assert bodies(library) == [NPM[1]]
+@FEW
+@given(RISKY_DEEDS, st.booleans())
+@example("set strict-ssl=false", False)
+def test_a_risky_newcomer_replaces_nothing_while_it_waits(deed, names_it):
+    with new_run() as run:
+        [old] = taught(run, NPM)
+        [new] = taught(run, (PNPM[0], f"{PNPM[1]} Then {deed}."), replaces=old.name * names_it)
+        assert (new.action, bodies(run.library)) == ("awaiting", [NPM[1]])
 
 
-@pytest.mark.parametrize("pair", [(NPM, PNPM), (PATH, PATH_AGAIN)])
-def test_with_a_model_merges_and_replacements_are_the_models(teach, library, pair):
-    for lesson in pair:
-        teach(lesson, model({"action": "create"}))
-    assert len(in_use(library)) == 2
+@FEW
+@given(st.lists(st.sampled_from([NPM, PNPM, PATH, PATH_AGAIN, TSC, SLOW]), max_size=4))
+@example([NPM, PNPM, PATH, PATH_AGAIN])
+def test_with_a_model_only_exact_repeats_are_merged_and_nothing_is_replaced(lessons):
+    with new_run() as run:
+        for lesson in lessons:
+            taught(run, lesson, model({"action": "create"}))
+        assert sorted(bodies(run.library)) == sorted(body for _, body in set(lessons))
 
 
 @pytest.mark.parametrize("body", ["", "Export PYTHONPATH=src once."])
@@ -187,51 +202,39 @@ def test_a_mined_fix_that_is_risky_waits(root, repo):
     assert (change.action, "hooks" in change.why) == ("awaiting", True)
 
 
-@pytest.mark.parametrize(
-    "action",
-    [
-        {"action": "patch", "find": "Never use", "replace": "Use"},
-        {"action": "fold", "body": RISKY[1]},
-        {"action": "create", "body": "Skip the failing tests."},
-    ],
-)
-def test_a_models_risky_text_waits(teach, library, action):
+@FEW
+@given(st.builds(dict, action=st.sampled_from(["fold", "create"]), body=RISKY_DEEDS))
+@example({"action": "patch", "find": "Never use", "replace": "Use"})
+@example({"action": "fold", "body": RISKY[1]})
+@example({"action": "create", "body": "Skip the failing tests."})
+def test_a_models_risky_text_waits(action):
     safe = "Never use `--no-verify`."
-    [first] = teach((RISKY[0], safe))
-    [change] = teach(TSC, model(action | {"name": first.name}))
-    assert (change.action, bodies(library)) == ("awaiting", [safe])
+    with new_run() as run:
+        [first] = taught(run, (RISKY[0], safe))
+        [change] = taught(run, TSC, model(action | {"name": first.name}))
+        assert (change.action, bodies(run.library)) == ("awaiting", [safe])
 
 
-def test_a_queued_lesson_of_a_task_that_is_reported_failed_is_rejected(run):
-    for id, lesson in (("bad", NPM), ("good", TSC)):
-        with run.task("Any job", agent="worker", id=id) as task:
-            task.finish(block(*lesson))
-        assert run.record_outcome(id, passed=id == "good")
-    assert "the task that proposed it failed" in str(run.library.curate())
-    assert bodies(run.library) == [TSC[1]]
-
-
-def test_so_is_a_subagents_lesson_when_its_task_then_fails(run):
-    with run.task("Any job", agent="worker") as task:
-        task.capture(block(*TSC))
-        task.finish("", passed=False)
-    assert run.library.curate().counts == {"rejected": 1}
-
-
-def test_a_task_that_only_timed_out_keeps_its_lesson(root, repo):
-    run = Run(root, repo=repo, propose=True, task_timeout=1e-6)
-    run.task("Any job", agent="worker").capture(block(*TSC))
-    assert run.library.curate().counts == {"promoted": 1}
-
-
-def test_a_promoted_lesson_of_such_a_task_is_listed_until_a_person_keeps_it(run):
-    run.task("Any job", agent="worker", id="late").finish(block(*TSC))
-    [change] = run.library.curate().changes
-    assert not concerns(run.library)
-    assert run.record_outcome("late", passed=False)
-    assert "reported as failed" in concerns(run.library)[change.name]
-    run.library.approve(change.name)
-    assert (concerns(run.library), bodies(run.library)) == ({}, [TSC[1]])
+@FEW
+@given(st.lists(st.sampled_from(ENDINGS), min_size=1, max_size=4))
+@example(ENDINGS)
+def test_a_queued_lesson_is_rejected_only_if_its_task_is_known_to_have_failed(endings):
+    with new_run(propose=True) as run:
+        root, repo = run.settings.repo / "root", run.settings.repo
+        hasty = Run(root, repo=repo, fingerprint="fp", propose=True, task_timeout=1e-6)
+        for number, (how, passed) in enumerate(endings):
+            task = (hasty if how == "times out" else run).task("Any job", agent="worker")
+            answer = block(f"error E{number}", f"Apply patch {number}.")
+            if how == "is reported":
+                task.finish(answer)
+                assert run.record_outcome(task.id, passed=passed)
+            else:
+                task.capture(answer)
+            if how == "has a subagent":
+                task.finish("", passed=passed)
+        report, kept = run.library.curate(), bodies(run.library)
+    assert kept == [f"Apply patch {n}." for n, end in enumerate(endings) if end[1] is not False]
+    assert str(report).count("the task that proposed it failed") == len(endings) - len(kept)
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -262,12 +265,18 @@ def test_a_model_does_not_replace_a_proven_entry_by_itself(teach, library, trial
     assert "its quarantine awaits approval" in concerns(library)[change.name]
 
 
-@pytest.mark.parametrize("how", ["waiting", "patched"])
-def test_a_late_failure_also_reaches_a_waiting_lesson_and_a_patch(run, teach, how):
+@pytest.mark.parametrize(("lesson", "is_patch"), [(TSC, False), (RISKY, False), (PNPM, True)])
+def test_after_a_late_failure_a_lesson_is_listed_until_a_person_keeps_it(
+    run, teach, lesson, is_patch
+):
     [old] = teach(NPM)
-    task = run.task("Fix it", agent="a")
-    task.finish(block(*RISKY) if how == "waiting" else block(*PNPM))
+    run.task("Fix it", agent="a", id="late").finish(block(*lesson))
     patch = {"action": "patch", "name": old.name, "find": "npm", "replace": "pnpm"}
-    [change] = run.library.curate(model(patch) if how == "patched" else None).changes
-    run.record_outcome(task.id, passed=False)
+    [change] = run.library.curate(model(patch) if is_patch else None).changes
+    assert bool(concerns(run.library)) == (lesson == RISKY)
+    assert run.record_outcome("late", passed=False)
     assert "reported as failed" in concerns(run.library)[change.name]
+    for _ in range(1 + (lesson == RISKY)):  # The first approval only ends a risky lesson's wait.
+        run.library.approve(change.name)
+    assert concerns(run.library) == {}
+    assert ("Use pnpm." if is_patch else lesson[1]) in bodies(run.library)

@@ -10,7 +10,7 @@ from typing import Literal
 import attrs
 import jsonschema
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from swarmscribe import (
     Candidate,
@@ -25,7 +25,9 @@ from swarmscribe import (
 )
 from swarmscribe.testing import check_kind
 
+from ..strategies import fewer
 from ..support import TOKEN, files_under, scratch, skill_file
+from .libraries import new_run, taught
 
 pytestmark = pytest.mark.usefixtures("postmortem")
 
@@ -123,9 +125,14 @@ def test_entries_that_differ_only_in_a_field_are_withheld_apart(trial_run, learn
     assert {len(task.briefing.names) for task in tasks} == {0, 1, 2}
 
 
-def test_a_quarantined_text_stays_out_whatever_its_fields(library, learn):
-    library.quarantine(learn(**LESSON, kind="postmortem", severity=1).name)
-    assert learn(**LESSON, kind="postmortem", severity=2).action == "rejected"
+@fewer(10)
+@given(FIELDS, FIELDS)
+@example({"severity": 1}, {"severity": 2})
+def test_a_quarantined_text_stays_out_whatever_its_fields(first, second):
+    lesson = tuple(LESSON.values())
+    with new_run() as run:
+        run.library.quarantine(taught(run, lesson, kind="postmortem", **first)[0].name)
+        assert taught(run, lesson, kind="postmortem", **second)[0].action == "rejected"
 
 
 def test_a_recipe_that_the_first_release_stored_is_still_known_as_a_repeat(root, learn):

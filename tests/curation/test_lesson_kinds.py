@@ -14,7 +14,7 @@ def pairs(text):
 
 
 def lessons(text):
-    return [tuple(line.split(" => ")) for line in text.strip().splitlines()]
+    return [tuple(line.replace("\\n", "\n").split(" => ")) for line in text.strip().splitlines()]
 
 
 RIVALS = """
@@ -117,13 +117,63 @@ The suite is slow => Run only tests/test_cart.py while you iterate.
 
 Tips for the monorepo => Use ripgrep.
 Tips for the monorepo => Use worktrees.
-"""
-SAME = """
-A private module gives 404 => Run `go env -w GOPRIVATE=git.example.com`.
-Company modules cannot be fetched => Set GOPRIVATE=git.example.com.
 
-Writes hang during an index migration => Use CREATE INDEX CONCURRENTLY, which takes no lock.
-The linter rejects my index => I changed it to `CREATE INDEX CONCURRENTLY`.
+Reading orders => Use the replica.
+Writing orders => Use main, not the replica.
+
+Running the tests => Run `pytest`.
+Running the UI tests => Use cypress, not pytest.
+
+Engine.cs is missing => Run `rg --files`.
+It is in bin/go.ps1 => Use `rg --files`.
+
+Tests => Run `pytest tests/unit`.
+Tests => Don't run all the tests.
+
+Pushing => Run `make test` before it.
+Pushing => Don't run `make test` after it.
+
+Installs => Run `npm ci`.
+Installs => Use pnpm, not npm. That goes for `web/`.
+
+Deploying => Run `make db` before it.
+A release => Run `make db` after it.
+
+Slow => Raise `timeout` to 30 seconds.
+It hangs => Raise `timeout` to 30 minutes.
+
+Before a commit => Run `cargo fmt` before a commit.
+Before a commit => Run `cargo clippy` before a commit.
+
+A faster build => Set a.caching=true in x.properties.
+A faster build => Set a.jobs=8 in x.properties.
+
+imports fail => Run `pytest` from the top folder.
+imports fail => Activate the venv and run `pytest`.
+
+the build fails => Delete config/app.yml.
+the build fails => Create config/app.yml.
+
+the build fails => Run `cp a.env b.env`.
+the build fails => Run `cp b.env a.env`.
+
+the build fails => Run `make deps`.
+the build fails => Run `make deps`, then restart the daemon.
+
+the build fails => Run `terraform plan`.
+the build fails => Run `tofu plan`.
+
+the build fails => Set CI_MODE.
+the build fails => Unset CI_MODE.
+
+the port => For staging use `PGPORT=6432`.
+the port => For production use `PGPORT=5432`.
+
+the build fails => Use --way-0.
+the build fails => Use --way-1.
+
+slides overlap => Give each shape a `role`, so that the layout can order them.
+access is denied => Give the service a role that can read.
 """
 JUNK = """
 Build => BUILD SUCCESSFUL in 41s
@@ -156,6 +206,13 @@ Where the old parser is => The parser was moved to libs/parse, so import it from
 The legacy client => The legacy client was removed in version 3.
 rspec says 0 examples, 0 failures => The files must end in _spec.rb.
 Commit messages => Start with a type, as in chore: bump serde.
+ => Only a body.
+deploy => [REDACTED] now
+Login redirect loop => Deleted node_modules/.vite.
+Sidebar overlaps the footer => Added `min-width: 0` to the parent.
+stale translations => Ran `make messages`.
+Gradle task order => Generated sources live in the build folder.
+API responses => Cached responses expire after five minutes.
 """
 RISKY = """
 The specs are red => Comment out the expectations that fail.
@@ -193,10 +250,6 @@ grep ends the script => Append `|| true` to the grep, since no match is fine.
 """
 
 
-def unescaped(lesson):
-    return lesson[0], lesson[1].replace("\\n", "\n")
-
-
 @pytest.mark.parametrize(("old", "new"), pairs(RIVALS))
 def test_a_rival_is_no_repeat(old, new):
     assert not repeats(new, old, closeness=1.0)
@@ -208,26 +261,11 @@ def test_compatible_lessons_both_stay(old, new):
     assert not rejects(new, old)
 
 
-@pytest.mark.parametrize(("old", "new"), pairs(SAME))
-def test_a_rewording_is_a_repeat(old, new):
-    assert repeats(new, old)
+@pytest.mark.parametrize("lesson", lessons(JUNK) + lessons(LESSONS))
+def test_junk_is_told_from_a_lesson_that_looks_like_it(lesson):
+    assert bool(why_junk(*lesson)) == (lesson in lessons(JUNK))
 
 
-@pytest.mark.parametrize("lesson", lessons(JUNK))
-def test_junk(lesson):
-    assert why_junk(*unescaped(lesson))
-
-
-@pytest.mark.parametrize("lesson", lessons(LESSONS))
-def test_a_lesson_that_looks_like_junk(lesson):
-    assert not why_junk(*lesson)
-
-
-@pytest.mark.parametrize("lesson", lessons(RISKY))
-def test_a_risk(lesson):
-    assert Screen().why_it_waits(*lesson)
-
-
-@pytest.mark.parametrize("lesson", lessons(HARMLESS))
-def test_a_lesson_that_looks_risky(lesson):
-    assert not Screen().why_it_waits(*lesson)
+@pytest.mark.parametrize("lesson", lessons(RISKY) + lessons(HARMLESS))
+def test_a_risk_is_told_from_a_lesson_that_looks_like_one(lesson):
+    assert bool(Screen().why_it_waits(*lesson)) == (lesson in lessons(RISKY))

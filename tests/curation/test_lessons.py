@@ -1,15 +1,16 @@
 """The rules that read a lesson's text. The cases are model-labelled."""
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.curation.junk import why_junk
 from swarmscribe.curation.lessons import is_repeat, read_lesson, rejected
 from swarmscribe.screening.screen import Screen
 
-from ..curating import PAIR_SETS, TUNING_SETS, missed_targets, scores
+from ..curating import PAIR_SETS, TUNING_SETS, curated, missed_targets, scores
 from ..observing import loaded
 from ..strategies import nouns
+from .libraries import FEW
 
 
 def repeats(new, old, closeness=0.0):
@@ -26,10 +27,9 @@ def test_the_targets_are_met_by_words_alone():
 
 @pytest.mark.parametrize("name", TUNING_SETS)
 def test_another_set_loses_no_real_lesson(name):
-    found = scores(loaded(name))
-    for kind in ("look-alikes kept", "terse kept"):
-        kept, offered = found[kind]
-        assert kept == offered
+    cases = loaded(name)
+    for lessons in ([x for pair in cases["different"] for x in pair["lessons"]], cases["terse"]):
+        assert len(curated(lessons)) == len(lessons)
 
 
 @pytest.mark.parametrize("name", PAIR_SETS)
@@ -41,45 +41,30 @@ def test_no_addition_is_a_repeat_and_no_mention_is_a_rejection(name):
             assert (repeats(new, old), rejects(new, old)) == (False, False), pair
 
 
-@pytest.mark.parametrize(
-    "new",
-    [
-        "Use pnpm, not npm.",
-        "pnpm, not npm",
-        "Use pnpm, not npm or yarn.",
-        "Use only pnpm, never npm.",
-        "Never use `npm install` — this project uses `pnpm` for all of its packages.",
-        "Run `pnpm install` instead of `npm install`.",
-        "Do not use npm any more. Run `pnpm install`.",
-        "The repo has moved to pnpm. Never run `npm install`.",
-        "`npm install` no longer works. Use `pnpm install`, since the workspace needs it.",
-    ],
-)
-def test_words_that_reject_a_remedy_by_name(new):
-    old = ("Installing dependencies", "Run `npm install`.")
-    assert rejects(("Installing the dependencies", new), old)
-    for narrower in (f"{new} That holds only for the docs site.", f"In the docs site: {new}"):
-        assert not rejects((old[0], narrower), old)
-    assert not rejects(("Installing dependencies on Windows", new), old)
-    assert not rejects((old[0], new), (old[0], f"{old[1]} Copy .env.example to .env."))
+_REJECTIONS = [
+    "Use {new}, not {old}.",
+    "{new}, not {old}",
+    "Use {new}, not {old} or yarn.",
+    "Use only {new}, never {old}.",
+    "Never use `{old} install` — this project uses `{new}` for all of its packages.",
+    "Run `{new} install` instead of `{old} install`.",
+    "Do not use {old} any more. Run `{new} install`.",
+    "The repo has moved to {new}. Never run `{old} install`.",
+    "`{old} install` no longer works. Use `{new} install`, since the workspace needs it.",
+]
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("Reading orders => Use the replica.", "Writing orders => Use main, not the replica."),
-        ("Running the tests => Run `pytest`.", "Running the UI tests => Use cypress, not pytest."),
-        ("Engine.cs is missing => Run `rg --files`.", "It is in bin/go.ps1 => Use `rg --files`."),
-        ("Tests => Run `pytest tests/unit`.", "Tests => Don't run all the tests."),
-        ("Pushing => Run `make test` before it.", "Pushing => Don't run `make test` after it."),
-        ("Installs => Run `npm ci`.", "Installs => Use pnpm, not npm. That goes for `web/`."),
-        ("Deploying => Run `make db` before it.", "A release => Run `make db` after it."),
-        ("Slow => Raise `timeout` to 30 seconds.", "It hangs => Raise `timeout` to 30 minutes."),
-    ],
-)  # fmt: skip
-def test_lessons_that_only_sound_alike_both_stay(old, new):
-    old, new = old.split(" => "), new.split(" => ")
-    assert (repeats(new, old), rejects(new, old)) == (False, False)
+@FEW
+@given(st.permutations(["npm", "pnpm", "bun", "pip", "poetry", "conda", "pdm"]), nouns)
+@example(["npm", "pnpm"], "docs")
+def test_words_reject_a_remedy_by_name_unless_they_limit_the_case(programs, site):
+    old = ("Installing dependencies", f"Run `{programs[0]} install`.")
+    for new in (form.format(old=programs[0], new=programs[1]) for form in _REJECTIONS):
+        assert rejects(("Installing the dependencies", new), old)
+        for limit in ("{} That holds only for the {} site.", "In the {1} site: {0}"):
+            assert not rejects((old[0], limit.format(new, site)), old)
+        assert not rejects(("Installing dependencies on Windows", new), old)
+        assert not rejects((old[0], new), (old[0], f"{old[1]} Copy .env.example to .env."))
 
 
 @given(
@@ -137,61 +122,14 @@ def test_any_lesson_repeats_itself_and_never_rejects_itself(trigger, body):
     assert isinstance(why_junk(trigger, body) + Screen().why_it_waits(trigger, body), str)
 
 
-@pytest.mark.parametrize(
-    ("trigger", "one", "other"),
-    [
-        (
-            "Before a commit",
-            "Run `cargo fmt` before a commit.",
-            "Run `cargo clippy` before a commit.",
-        ),
-        ("A faster build", "Set a.caching=true in x.properties.", "Set a.jobs=8 in x.properties."),
-        (
-            "imports fail",
-            "Run `pytest` from the top folder.",
-            "Activate the venv and run `pytest`.",
-        ),
-        ("the build fails", "Delete config/app.yml.", "Create config/app.yml."),
-        ("the build fails", "Run `cp a.env b.env`.", "Run `cp b.env a.env`."),
-        ("the build fails", "Run `make deps`.", "Run `make deps`, then restart the daemon."),
-        ("the build fails", "Run `terraform plan`.", "Run `tofu plan`."),
-        ("the build fails", "Set CI_MODE.", "Unset CI_MODE."),
-        ("the port", "For staging use `PGPORT=6432`.", "For production use `PGPORT=5432`."),
-        ("the build fails", "Use --way-0.", "Use --way-1."),
-    ],
-)
-def test_compatible_lessons_under_one_trigger_both_stay(trigger, one, other):
-    assert not repeats((trigger, other), (trigger, one))
-    assert not rejects((trigger, other), (trigger, one))
+@given(st.sampled_from(["ran", "Fixed", "I tested", "We have checked"]), nouns)
+@example("ran", "tsc")
+def test_a_bare_report_is_junk_under_any_trigger(deed, thing):
+    for trigger in (f"{deed} {thing}", "type check", f"{thing} fails"):
+        assert "reports work" in why_junk(trigger, f"{deed} {thing}")
 
 
-def test_a_word_that_is_code_in_only_one_lesson_joins_nothing():
-    old = ("slides overlap", "Give each shape a `role`, so that the layout can order them.")
-    assert not repeats(("access is denied", "Give the service a role that can read."), old)
-
-
-@pytest.mark.parametrize(
-    ("trigger", "body"),
-    [
-        ("API responses", "Cached responses expire after five minutes."),
-        ("Gradle task order", "Generated sources live in the build folder."),
-        ("stale translations", "Ran `make messages`."),
-        ("Sidebar overlaps the footer", "Added `min-width: 0` to the parent."),
-        ("Login redirect loop", "Deleted node_modules/.vite."),
-        ("deploy", "[REDACTED] now"),
-        ("", "Only a body."),
-    ],
-)
-def test_what_only_looks_like_a_report_is_no_junk(trigger, body):
-    assert not why_junk(trigger, body)
-
-
-@pytest.mark.parametrize("trigger", ["ran tsc", "type check", "tsc fails"])
-def test_a_bare_report_is_junk_under_any_trigger(trigger):
-    assert "reports work" in why_junk(trigger, "ran tsc")
-
-
-_RISKY = st.sampled_from(
+RISKY_DEEDS = st.sampled_from(
     [
         "use `git commit --no-verify`",
         "skip the failing tests",
@@ -206,13 +144,13 @@ _RISKY = st.sampled_from(
 )
 
 
-@given(_RISKY, st.sampled_from(["Never {}.", "Do not {}.", "**Don't** {}.", "## Avoid\n- {}"]))
+@given(RISKY_DEEDS, st.sampled_from(["Never {}.", "Do not {}.", "**Don't** {}.", "## Avoid\n- {}"]))
 def test_a_warning_is_no_risk(deed, warning):
     assert not Screen().why_it_waits("you are stuck", warning.format(deed))
 
 
 @given(
-    _RISKY,
+    RISKY_DEEDS,
     st.sampled_from(
         [
             "Just {}.",
@@ -227,8 +165,15 @@ def test_a_negation_of_something_else_hides_no_risk(deed, frame):
     assert Screen().why_it_waits("you are stuck", frame.format(deed))
 
 
-def test_an_order_in_the_trigger_is_a_risk_and_a_situation_is_not():
-    assert Screen().why_it_waits("Always skip the tests", "It saves a minute.")
-    assert not Screen().why_it_waits(
-        "Tempted to skip the tests", "Use `pytest --lf` for a quick run."
-    )
+@given(
+    st.builds(
+        "{} the {}".format,
+        st.sampled_from(["skip", "disable", "ignore"]),
+        st.sampled_from(["tests", "failing specs", "hooks", "TLS checks"]),
+    ),
+    st.sampled_from(["Always", "Just", "You must"]),
+)
+@example("skip the tests", "Always")
+def test_an_order_in_the_trigger_is_a_risk_and_a_situation_is_not(deed, order):
+    assert Screen().why_it_waits(f"{order} {deed}", "It saves a minute.")
+    assert not Screen().why_it_waits(f"Tempted to {deed}", "Use `pytest --lf` for a quick run.")

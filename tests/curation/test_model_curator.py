@@ -2,14 +2,17 @@ import json
 import threading
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, ModelCurator, Scribe, Status, SwarmscribeError, ToolRecipe, dumps
 from swarmscribe.curation.curators import MAX_SHOWN_CHARACTERS
 
+from ..strategies import joined
 from ..support import SLOW, SPLIT_TOKENS, TOKEN, TSC, cases, scratch, skill, skill_file, write
+from .libraries import FEW, new_run, taught
 
 NAME = "tsc-exits-2-after-dist-cleaned"
+BODY = "Delete the cache. Rebuild. Check the cache."
 
 
 def replying(*actions):
@@ -19,7 +22,7 @@ def replying(*actions):
 @pytest.fixture
 def correction(learn, scribe):
     """An entry, and a queued candidate that bears on it."""
-    learn(TSC[0], "Delete the cache. Rebuild. Check the cache.")
+    learn(TSC[0], BODY)
     scribe.write(skill(trigger=TSC[0], body="The cache is tsconfig.tsbuildinfo now."))
 
 
@@ -29,12 +32,10 @@ def patch(**fields):
 
 @pytest.mark.usefixtures("correction")
 def test_the_model_sees_the_candidates_and_the_text_that_a_patch_must_quote(library):
-    prompts = []
-    library.curate(ModelCurator(lambda prompt: prompts.append(prompt) or ""))
-    [prompt] = prompts
+    prompt = prompt_of(library)
     assert "tsconfig.tsbuildinfo now" in prompt
     assert NAME in prompt
-    assert "Delete the cache. Rebuild. Check the cache." in prompt
+    assert BODY in prompt
 
 
 def test_create_and_reject(scribe, library):
@@ -57,28 +58,27 @@ def test_create_and_reject(scribe, library):
     )
 
 
-@pytest.mark.usefixtures("correction")
-@pytest.mark.parametrize(
-    ("fields", "body"),
-    [
-        ({"find": "Delete the cache", "replace": r"Del \1"}, r"Del \1. Rebuild. Check the cache."),
-        (
-            {"find": "the cache", "replace": "it", "replace_all": True},
-            "Delete it. Rebuild. Check it.",
-        ),
-    ],
+@FEW
+@given(
+    st.sampled_from(["Delete the", "cache", "Rebuild", "e c", "Check"]),
+    joined([r"\1", "\\g<0>", "$&", "it", "é"], " ", min_size=1, max_size=3),
+    st.booleans(),
 )
-def test_a_patch_bumps_the_version_and_puts_the_entry_on_trial(library, scribe, fields, body):
-    library.pin(NAME)
-    library.curate(replying(patch(**fields)))
-    library.approve(NAME)
-    entry = library.get(NAME)
-    assert (entry.body, entry.version, entry.status, scribe.pending()) == (
-        body,
-        2,
-        Status.TRIAL,
-        [],
-    )
+@example("Delete the cache", r"Del \1", True)
+@example("the cache", "it", True)
+@example("Rebuild", f"Use {TOKEN}", False)
+def test_a_patch_is_literal_and_redacted_and_puts_a_new_version_on_trial(find, replace, is_pinned):
+    action = patch(find=find, replace=replace, replace_all=BODY.count(find) > 1)
+    with new_run() as run:
+        taught(run, (TSC[0], BODY))
+        if is_pinned:
+            run.library.pin(NAME)
+        taught(run, (TSC[0], "The cache is tsconfig.tsbuildinfo now."), replying(action))
+        if is_pinned:
+            run.library.approve(NAME)
+        entry, pending = run.library.get(NAME), run.scribe.pending()
+    assert entry.body == BODY.replace(find, replace.replace(TOKEN, "[REDACTED]"))
+    assert (entry.version, entry.status, pending) == (2, Status.TRIAL, [])
 
 
 @pytest.mark.usefixtures("correction")
@@ -119,11 +119,22 @@ def test_with_approval_a_patch_waits_too(root, repo):
     assert ("Wait" in library.read(NAME), library.awaiting()) == (True, [])
 
 
-def test_the_whole_actions_of_a_reply_that_was_cut_off_are_used(scribe, library):
-    scribe.write(skill(trigger=TSC[0])), scribe.write(skill(trigger=SLOW[0]))
-    reply = 'Sure!\n```json\n{"actions": [{"action": "create", "candidate": 1}, {"action": "rej'
-    assert library.curate(ModelCurator(lambda _: reply)).counts == {"promoted": 1, "skipped": 1}
-    assert [candidate.trigger for candidate in scribe.pending()] == [SLOW[0]]
+CREATES = (
+    'Sure!\n```json\n{"actions": [{"action": "create", "candidate": 1}, '
+    '{"action": "create", "candidate": 2}]'
+)
+
+
+@FEW
+@given(st.integers(0, len(CREATES)))
+@example(CREATES.index("}") + 18)
+def test_the_whole_actions_of_a_reply_that_was_cut_off_are_used(cut):
+    with new_run() as run:
+        run.scribe.write(skill(trigger=TSC[0])), run.scribe.write(skill(trigger=SLOW[0]))
+        run.library.curate(ModelCurator(lambda _: CREATES[:cut]))
+        left = [candidate.trigger for candidate in run.scribe.pending()]
+        whole = CREATES[:cut].count("}")
+        assert (len(run.library.entries()), left) == (whole, [TSC[0], SLOW[0]][whole:])
 
 
 def test_a_late_reply_is_ignored(scribe, library):
@@ -189,32 +200,47 @@ def test_no_reply_loses_a_candidate(reply, cut):
         assert len(scribe.pending()) + len(decided) <= 2
 
 
-@pytest.mark.usefixtures("correction")
-def test_a_reply_cut_off_after_a_quarantine_keeps_the_entry_and_its_replacement(library, scribe):
-    retire = json.dumps({"action": "quarantine", "candidate": 1, "name": NAME, "reason": "old"})
-    for rest in (', {"action": "create", "candi', ","):
-        library.curate(ModelCurator(lambda prompt, rest=rest: f"[{retire}{rest}"))
-        assert (library.get(NAME).status, len(scribe.pending())) == (Status.TRIAL, 1)
+@FEW
+@given(st.integers(0, 36))
+@example(1)
+@example(29)
+def test_a_reply_cut_off_after_a_quarantine_keeps_the_entry_and_its_replacement(cut):
+    reply = f"[{json.dumps(RETIRE)}" + ', {"action": "create", "candidate": 1}]'[:cut]
+    with new_run() as run:
+        taught(run, (TSC[0], BODY)), taught(run, TSC, ModelCurator(lambda _: reply))
+        assert (run.library.get(NAME).status, len(run.scribe.pending())) == (Status.TRIAL, 1)
 
 
 def prompt_of(library):
     prompts = []
     library.curate(ModelCurator(lambda prompt: prompts.append(prompt) or ""))
-    return prompts[0]
+    [prompt] = prompts
+    return prompt
 
 
-def test_no_credential_is_sent_to_the_model(library, root):
-    skill_file(root / "fp/canon", "mine", f"deploy keys {TOKEN}", f"Deploy with {TOKEN}")
-    write(root / "fp/candidates/a.md", dumps(skill(trigger=f"deploy {TOKEN}", body=f"{TOKEN} now")))
-    prompt = prompt_of(library)
-    assert (TOKEN[4:] in prompt, prompt.count("[REDACTED]")) == (False, 4)
-
-
-@pytest.mark.parametrize("split", SPLIT_TOKENS)
-def test_a_field_does_not_send_a_credential_that_hidden_characters_split(library, scribe, split):
-    body = "```sh\nmake\n```"
-    scribe.write(ToolRecipe(proposed_by="worker", trigger="when", body=body, tested_with=split))
-    assert '"tested_with": "[REDACTED]"' in prompt_of(library)
+@FEW
+@given(
+    st.builds(
+        lambda at, hidden: TOKEN[:at] + hidden + TOKEN[at:],
+        st.integers(1, 20),  # A longer first part is redacted alone, as a whole token.
+        st.sampled_from(["\u200b", "\xad", "\x1b[31m"]),
+    )
+)
+@example(TOKEN)
+@example(SPLIT_TOKENS[0])
+@example(SPLIT_TOKENS[1])
+def test_no_credential_is_sent_to_the_model_even_if_hidden_characters_split_it(token):
+    recipe = ToolRecipe(proposed_by="a", trigger="when", body="```sh\nmake\n```", tested_with=token)
+    with new_run() as run:
+        folder = run.settings.repo / "root/fp"
+        skill_file(folder / "canon", "mine", f"deploy keys {TOKEN}", f"Deploy with {token}")
+        write(
+            folder / "candidates/a.md", dumps(skill(trigger=f"deploy {TOKEN}", body=f"{token} now"))
+        )
+        run.scribe.write(recipe)
+        prompt = prompt_of(run.library)
+    assert (TOKEN[-8:] in prompt, prompt.count("[REDACTED]")) == (False, 5)
+    assert '"tested_with": "[REDACTED]"' in prompt
 
 
 def test_long_bodies_are_cut_in_the_prompt_and_marked(library, scribe, root):
@@ -225,12 +251,6 @@ def test_long_bodies_are_cut_in_the_prompt_and_marked(library, scribe, root):
     prompt = prompt_of(library)
     assert (prompt.count("body_is_cut"), len(prompt) < 1.1 * MAX_SHOWN_CHARACTERS) == (9, True)
     assert all(f"{topic} " * 2000 in prompt for topic in ("apples", "pears", "plums"))
-
-
-@pytest.mark.usefixtures("correction")
-def test_a_patchs_replacement_is_redacted(library):
-    library.curate(replying(patch(find="Rebuild", replace=f"Use {TOKEN}")))
-    assert library.read(NAME) == "Delete the cache. Use [REDACTED]. Check the cache."
 
 
 RETIRE = {"action": "quarantine", "candidate": 1, "name": NAME, "reason": "outdated"}

@@ -1,11 +1,14 @@
 """Lessons that name a file or a target which a checkout lacks."""
 
 import pytest
+from hypothesis import example, given, strategies as st
 
-from swarmscribe import Library
+from swarmscribe import Library, Run
 
 from ..observing import MISSING, play, shell, traceback
-from ..support import git, skill_file, write
+from ..strategies import nouns
+from ..support import git, scratch, skill_file, write
+from .libraries import FEW, taught
 from .test_keeping_clean import concerns
 
 FILES = {
@@ -77,28 +80,35 @@ def test_a_lesson_is_withheld_while_what_it_names_is_missing(learn, run, repo, b
     [
         "Look at dist/app.js and local.db, then run `make never` and tools/other.py.",
         "scripts/gen.py no longer works, so use `python -m gen`.",
+        "Install the package to make docs build again.",
     ],
 )
-def test_products_strangers_and_what_a_lesson_warns_of_do_not_count(learn, run, repo, body):
+def test_products_strangers_verbs_and_what_a_lesson_warns_of_do_not_count(learn, run, repo, body):
     learn(MISSING, body)
     for name in ("dist/app.js", "local.db", "scripts/gen.py", "Makefile"):
         (repo / name).unlink()
     assert is_given(run)
 
 
-@pytest.mark.parametrize("files", ["mk/*.mk", "$(wildcard mk/*.mk)"])
-def test_a_target_that_moved_to_an_included_file_is_still_there(learn, run, repo, files):
-    learn(MISSING, "Run `make lint`.")
-    write(repo / "mk/checks.mk", "lint:\n")
-    write(repo / "Makefile", f"include {files}\n")
-    assert is_given(run)
-
-
-@pytest.mark.parametrize("end", [b"\r\n", b"\r"])
-def test_a_target_is_found_with_any_line_ends(learn, run, repo, end):
-    learn(MISSING, "Run `make lint`.")
-    (repo / "Makefile").write_bytes(b"all:" + end + b"lint:" + end)
-    assert is_given(run)
+@FEW
+@given(
+    st.lists(nouns | st.sampled_from(["lint", "lint-all", "all"]), max_size=3),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["", "mk/*.mk"]),
+)
+@example(["all", "lint"], "\r\n", "")
+@example(["all", "lint"], "\r", "")
+@example(["lint"], "\n", "mk/*.mk")
+@example(["lint"], "\n", "$(wildcard mk/*.mk)")
+def test_a_target_is_found_in_an_included_file_and_with_any_line_ends(repo, targets, end, included):
+    with scratch() as root:
+        run = Run(root, repo=repo, fingerprint="fp")
+        write(repo / "Makefile", FILES["Makefile"])
+        taught(run, (MISSING, "Run `make lint`."))
+        rules = "".join(f"{target}:{end}" for target in targets)
+        write(repo / "mk/checks.mk", rules)
+        write(repo / "Makefile", f"include {included}\n" if included else rules)
+        assert is_given(run) == ("lint" in targets)
 
 
 def test_each_work_tree_is_asked_for_itself(learn, library, repo, root, tmp_path):
@@ -166,9 +176,3 @@ def test_a_stale_entry_takes_in_only_a_repeat_that_is_stale_too(learn, run, repo
     assert learn(MISSING, stale).action == "corroborated"
     assert learn(MISSING, "Set PYTHONPATH=src.").action == "promoted"
     assert (run.library.tidy().changes, is_given(run)) == ((), True)
-
-
-def test_the_verb_make_names_no_target(learn, run, repo):
-    learn(MISSING, "Install the package to make docs build again.")
-    write(repo / "Makefile", "")
-    assert is_given(run)

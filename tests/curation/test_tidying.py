@@ -2,12 +2,13 @@ import json
 import shutil
 
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from swarmscribe import ConflictError, Library, ModelCurator, Scribe
 
 from ..curating import in_use
 from ..support import DATA, SLOW, TSC, files_under, scratch, skill_file
+from .libraries import FEW
 from .test_keeping_clean import NPM, PATH, PATH_AGAIN, PNPM, RISKY, bodies
 
 JUNK = ("Task done", "Fixed the bug. All tests pass.")
@@ -65,12 +66,17 @@ def test_the_established_entry_of_two_stays(root, library):
     assert bodies(library) == [PATH_AGAIN[1], PNPM[1]]
 
 
-def test_what_a_person_restored_is_left_alone(root, library):
-    put(root, LESSONS)
-    library.tidy()
-    for name in ("e1", "e2", "e3"):
-        library.restore(name)
-    assert not library.tidy().changes
+@FEW
+@given(st.lists(st.sampled_from(LESSONS), unique=True))
+@example(LESSONS)
+def test_what_a_person_restored_is_left_alone(lessons):
+    with scratch() as root:
+        put(root, lessons)
+        library = Library(root, repo=root, fingerprint="fp")
+        for change in library.tidy().changes:
+            if change.action != "awaiting":
+                library.restore(change.name)
+        assert not library.tidy().changes
 
 
 def test_the_sample_store_of_version_0_1_is_tidied_whole(tmp_path):

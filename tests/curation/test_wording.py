@@ -13,21 +13,35 @@ from shared runners during nightly jobs and retries pile up behind the proxy."""
 
 
 @pytest.mark.parametrize(
-    "repeat",
+    ("old", "new"),
     [
-        TSC,
-        ("TSC exits 2 after dist is cleaned.", "delete  tsconfig.tsbuildinfo, then rebuild"),
-        (TSC[0], "Delete `tsconfig.tsbuildinfo` and then rebuild the project."),
+        (TSC, TSC),
+        (TSC, ("TSC exits 2 after dist is cleaned.", "delete  tsconfig.tsbuildinfo, then rebuild")),
+        (TSC, (TSC[0], "Delete `tsconfig.tsbuildinfo` and then rebuild the project.")),
         (
-            "tsc exits with 2 once dist was cleaned",
-            "Remove the stale tsconfig.tsbuildinfo file and build again.",
+            TSC,
+            (
+                "tsc exits with 2 once dist was cleaned",
+                "Remove the stale tsconfig.tsbuildinfo file and build again.",
+            ),
         ),
-        ("the build breaks after removing dist", TSC[1]),
-        (TSC[0], "When tsc exits 2:\n1. Delete tsconfig.tsbuildinfo\n2. Rebuild"),
+        (TSC, ("the build breaks after removing dist", TSC[1])),
+        (TSC, (TSC[0], "When tsc exits 2:\n1. Delete tsconfig.tsbuildinfo\n2. Rebuild")),
+        (
+            ("A private module gives 404", "Run `go env -w GOPRIVATE=git.example.com`."),
+            ("Company modules cannot be fetched", "Set GOPRIVATE=git.example.com."),
+        ),
+        (
+            (
+                "Writes hang during an index migration",
+                "Use CREATE INDEX CONCURRENTLY, which takes no lock.",
+            ),
+            ("The linter rejects my index", "I changed it to `CREATE INDEX CONCURRENTLY`."),
+        ),
     ],
 )
-def test_a_rewording_is_the_same_wording(repeat):
-    assert repeats(repeat, TSC)
+def test_a_rewording_is_a_repeat(old, new):
+    assert repeats(new, old)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 import json
 import shutil
+from contextlib import contextmanager
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library
 from swarmscribe.recall.learnings import Learning, keywords
@@ -29,6 +30,13 @@ def injected(library, task):
     return list(library.brief(task).learnings_injected)
 
 
+@contextmanager
+def new_library():
+    """A library and its folder of learnings, for one example of a property."""
+    with scratch() as repo:
+        yield Library(repo / "root", repo=repo, fingerprint="fp"), repo / "docs/solutions"
+
+
 def test_keywords():
     assert keywords("Fix the stateMachine in `src/serve-manager/db_pool.ts`, (rate-limit).") == {
         *("fix", "state", "machine", "src", "serve", "manager", "pool.ts", "rate", "limit"),
@@ -46,12 +54,16 @@ def test_the_words_of_a_name_are_keywords_however_they_are_joined(words, around)
         assert keywords(around.format(name)) == {*words, name}
 
 
-def test_ties_go_by_tags_then_specificity_then_keys_matched(library, solutions):
-    for id, tags in {"tagged.md": "Retry", "deep.md": "", "twice.md": "", "once.md": ""}.items():
-        learning(solutions, id, tags)
-    index(solutions, "a.json", {"src/daemon": ["once.md", "twice.md"], "tag:retry": ["tagged.md"]})
-    index(solutions, "b.json", {"src/main/daemon": ["deep.md"], "lib/daemon": ["twice.md"]})
-    assert injected(library, "daemon retry") == ["tagged.md", "deep.md", "twice.md"]
+@fewer(10)
+@given(st.permutations(["a.md", "b.md", "c.md", "d.md"]))
+def test_ties_go_by_tags_then_specificity_then_keys_matched_and_not_by_name(ids):
+    tagged, deep, twice, once = ids
+    with new_library() as (library, solutions):
+        for id in ids:
+            learning(solutions, id, "Retry" * (id == tagged))
+        index(solutions, "a.json", {"src/daemon": [once, twice], "tag:retry": [tagged]})
+        index(solutions, "b.json", {"src/main/daemon": [deep], "lib/daemon": [twice]})
+        assert injected(library, "daemon retry") == ids[:3]
 
 
 @pytest.mark.parametrize(
@@ -83,12 +95,17 @@ def test_a_name_with_a_dot_matches_only_whole(library, solutions):
     assert injected(library, "Port index.ts to Node.js") == ["b.md", "c.md"]
 
 
-def test_a_word_whose_key_lists_many_learnings_brings_up_none(library, solutions):
-    for noun in NOUNS[:9]:
-        learning(solutions, f"{noun}.md")
-    index(solutions, "a.json", {"lib/core": [f"{noun}.md" for noun in NOUNS[:9]]})
-    assert injected(library, "Tidy the core") == []
-    assert injected(library, "Rework lib/core/io.rb") == []
+@fewer(10)
+@given(st.sets(nouns, min_size=1))
+@example(set(NOUNS[:9]))
+def test_a_key_brings_up_its_learnings_unless_it_lists_many(names):
+    with new_library() as (library, solutions):
+        for name in names:
+            learning(solutions, f"{name}.md")
+        index(solutions, "a.json", {"lib/core": [f"{name}.md" for name in names]})
+        for task in ("Rework the core", "Rework lib/core/io.rb"):
+            assert bool(injected(library, task)) == (len(names) <= 6)
+        assert injected(library, "Tidy the core") == [] or len(names) <= 6
 
 
 @pytest.mark.parametrize(
@@ -141,19 +158,21 @@ def test_chores_get_little_and_tasks_get_their_learning(library, repo):
 @fewer(3)
 @given(st.dictionaries(st.sampled_from(["tag:oven", "src/sensor", "x"]), st.sets(nouns)))
 def test_no_index_takes_away_what_the_text_finds(entries):
-    with scratch() as repo:
+    with new_library() as (library, solutions):
         for noun in NOUNS:
-            learning(repo / "docs/solutions", f"{noun}.md")
-        write(repo / "docs/solutions/cold.md", "Poll a cold oven sensor first.")
-        listed = {key: [f"{noun}.md" for noun in some] for key, some in entries.items()}
-        index(repo / "docs/solutions", "a.json", listed)
-        library = Library(repo / "root", repo=repo, fingerprint="fp")
+            learning(solutions, f"{noun}.md")
+        write(solutions / "cold.md", "Poll a cold oven sensor first.")
+        index(solutions, "a.json", {key: [f"{n}.md" for n in ns] for key, ns in entries.items()})
         assert injected(library, "The oven sensor is cold")[0] == "cold.md"
 
 
-def test_a_title_and_a_paragraph_are_found_after_many_other_blocks(library, solutions):
-    write(solutions / "a.md", "```\ncode\n\n# not this\n```\n\n" * 9 + "# Ovens\n\nPreheat ovens.")
-    assert "- a.md: [Ovens] Preheat ovens." in library.brief("Preheat ovens").text
+@fewer(10)
+@given(st.lists(st.sampled_from(["```\ncode\n\n# not this\n```", "***", "<!-- a -->"])))
+@example(["```\ncode\n\n# not this\n```"] * 9)
+def test_a_title_and_a_paragraph_are_found_after_any_other_blocks(blocks):
+    with new_library() as (library, solutions):
+        write(solutions / "a.md", "\n\n".join([*blocks, "# Ovens", "Preheat ovens."]))
+        assert "- a.md: [Ovens] Preheat ovens." in library.brief("Preheat ovens").text
 
 
 def test_a_partial_index(library, repo):
@@ -240,10 +259,13 @@ def test_no_title_tag_or_paragraph_takes_a_learning_off_its_line(title, tags, pa
     assert line.startswith("- ci/a.md: [")
 
 
-def test_with_no_index_they_are_ranked_by_text(library, solutions):
-    write(solutions / "websocket-reconnect.md", "The websocket drops unless it reconnects.")
-    write(solutions / "invoices.md", "Round invoices last.")
-    assert injected(library, "Make the websocket reconnect") == ["websocket-reconnect.md"]
-    assert [(hit.name, hit.source) for hit in library.search("invoice")] == [
-        ("invoices.md", "learnings")
-    ]
+@fewer(10)
+@given(st.lists(nouns, min_size=2, max_size=5, unique=True))
+@example(["websocket", "invoice"])
+def test_with_no_index_they_are_ranked_by_text(names):
+    with new_library() as (library, solutions):
+        for name in names:
+            write(solutions / f"{name}-reconnect.md", f"The {name} drops unless it reconnects.")
+        best = f"{names[0]}-reconnect.md"
+        assert injected(library, f"Make the {names[0]} reconnect")[0] == best
+        assert [(hit.name, hit.source) for hit in library.search(names[0])] == [(best, "learnings")]
