@@ -59,7 +59,7 @@ PATIENCE = 2.0
 """The seconds to wait for another process that holds a cache and makes no progress."""
 
 _CURATION_RESCAN_SECONDS = 60.0
-"""The same limit for curation in a large library. Curation rereads each entry that it finds."""
+"""`RESCAN_SECONDS` for curation in a large library. Curation rereads each entry that it finds."""
 _OF_OTHER_TREES = 5000
 """How many documents that this work tree lacks may stay in the cache for the other trees."""
 _FIRST_STEP, _LONGEST_STEP = 0.25, 1.0
