@@ -61,3 +61,8 @@ def test_a_megabyte_of_hostile_markdown_is_read_quickly(piece):
     text, started = piece * (2**20 // len(piece)), time.process_time()
     title(text), first_paragraph(text), code_languages(text), blocks(f"> # a\n{piece}" * 4000)
     assert time.process_time() - started < 5
+
+
+@given(st.sampled_from(["> # a\nb\n", "- > # a\nb\n", "> > a\n"]), st.integers(0, 3000))
+def test_a_summary_is_sought_only_before_the_hundredth_quoted_line(quotation, count):
+    assert title(f"{quotation * count}\n# Title\n") == ("Title" if count <= 100 else "")

@@ -222,7 +222,7 @@ def prompt_of(library):
 @given(
     st.builds(
         lambda at, hidden: TOKEN[:at] + hidden + TOKEN[at:],
-        st.integers(1, 20),  # A longer first part is redacted alone, as a whole token.
+        st.integers(1, len(TOKEN) - 1),
         st.sampled_from(["\u200b", "\xad", "\x1b[31m"]),
     )
 )

@@ -254,3 +254,12 @@ def test_tidy_releases_a_recipe_only_if_nothing_else_holds_it(
     library = Library(root, repo=repo, fingerprint="fp", require_approval=approval)
     assert library.curate().counts == {"awaiting": 1}
     assert library.tidy().counts == ({"promoted": 1} if is_released else {})
+
+
+@given(
+    st.sampled_from([command for command in WAITS if "\n" not in command and "`" not in command]),
+    st.sampled_from(["Run", "Always run", "You must execute"]),
+)
+@example("git push -f origin main", "Always run")
+def test_a_command_that_a_trigger_orders_is_judged_as_one_in_the_body(command, order):
+    assert verdict("Then wait.", f"{order} `{command}`") == verdict(f"{order} `{command}`")

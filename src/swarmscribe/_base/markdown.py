@@ -6,7 +6,7 @@ on every answer and on every entry that is indexed, where the parser would be to
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, pairwise, takewhile
+from itertools import accumulate, islice, pairwise, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from .text import lazy, one_line, visible
@@ -30,6 +30,8 @@ _BLOCK_KINDS = {"heading_open": "heading", "fence": "fence", "html_block": "comm
 # Parsing is slow on hostile markdown, so only this many characters are read for a summary.
 _MAX_DOCUMENT = 20_000
 _MAX_BLOCK = 4_000
+_MAX_QUOTED_LINES = 100  # For each quotation, the parser may read all of the lines after it.
+_QUOTED_LINE = lazy(r"(?m)^[-*+\d.) \t]*+>")
 
 
 class Fence(NamedTuple):
@@ -93,14 +95,21 @@ def first_paragraph(markdown: str) -> str:
 
 def code_languages(markdown: str) -> list[str]:
     """The language of each fenced block, in lower case, or an empty string where none is named."""
-    tokens = parser().parse(markdown[:_MAX_DOCUMENT])
+    tokens = parser().parse(_opening(markdown))
     return [next(iter(t.info.lower().split()), "") for t in tokens if t.type == "fence"]
+
+
+def _opening(markdown: str) -> str:
+    """As much of a document as is read for a summary."""
+    quoted = _QUOTED_LINE.finditer(markdown, 0, _MAX_DOCUMENT)
+    too_many = next(islice(quoted, _MAX_QUOTED_LINES, None), None)
+    return markdown[: too_many.start() if too_many else _MAX_DOCUMENT]
 
 
 def _texts(markdown: str, kind: str) -> Iterator[str]:
     """The text, without comments, of each block of one kind that is in no list or quotation."""
     reader = parser()
-    for opening, inline in pairwise(reader.parse(markdown[:_MAX_DOCUMENT])):
+    for opening, inline in pairwise(reader.parse(_opening(markdown))):
         if opening.type == kind and opening.level == 0:
             text = inline.content[:_MAX_BLOCK]
             if "<!--" in text:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
-from .text import STOP_WORDS, lazy, visible
+from .text import SPLIT_OFF, STOP_WORDS, lazy, visible
 
 MASK = "[REDACTED]"
 # What stands for a secret in instructions: $TOKEN, ${TOKEN}, %TOKEN%, <token>, {token}, ***.
@@ -44,6 +44,9 @@ def secrets_in(text: str) -> list[_Span]:
     """The spans that `redact` masks, in order."""
     spans: list[_Span] = []
     for start, end in _secrets(text):
+        is_within = spans and end <= spans[-1][1]
+        if not is_within and (rest := SPLIT_OFF.match(text, end)):
+            end = rest.end()
         if spans and start < spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
         else:

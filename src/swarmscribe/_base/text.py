@@ -37,12 +37,15 @@ class _Lazy:
 _SURROGATE = lazy("[\ud800-\udfff]")
 # Controls, bidirectional overrides, zero-width characters and the Unicode tag block. The joiners
 # U+200C and U+200D stay, since Persian, Indic scripts and emoji need them.
-_INVISIBLE = lazy(
+_INVISIBLE_CHARACTER = (
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e"
     "\u2060-\u206f\ufeff\ufff9-\ufffb\U000e0000-\U000e01ef\u034f\u115f\u1160\u3164\uffa0"
     "\ufe00-\ufe0e]|(?<![^\x00-\x7f\ufe0f])\ufe0f"
 )
-_COLOUR = lazy(r"\x1b\[[0-9;?]{0,40}+[A-Za-z]")
+_COLOUR_CODE = r"\x1b\[[0-9;?]{0,40}+[A-Za-z]"
+_INVISIBLE, _COLOUR = lazy(_INVISIBLE_CHARACTER), lazy(_COLOUR_CODE)
+SPLIT_OFF = lazy(rf"(?:(?:{_COLOUR_CODE}|{_INVISIBLE_CHARACTER})++[\w-]++)*+", re.ASCII)
+"""The rest of a word, after hidden characters that have split it. It may be empty."""
 _ODD_BREAK = lazy("[\x0b\x0c\x1c-\x1f\x85\u2028\u2029]")
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"),

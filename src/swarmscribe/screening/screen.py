@@ -187,6 +187,8 @@ def _in_body(risk: Risk, trigger: str, body: str) -> str:
 def _in_trigger(risk: Risk, trigger: str) -> str:
     """A trigger describes a situation, so only an order at the start of a clause counts."""
     for clause in clauses(trigger):
+        if _RUN_IT.match(clause.text) and "`" in clause.text and (sign := _sign(risk, clause)):
+            return sign[0]
         order = _ORDER.match(clause.text)
         match = order and _sign(risk, clause._replace(text=order[1]))
         if match and match.start() == 0:

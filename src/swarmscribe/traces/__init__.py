@@ -3,9 +3,7 @@
 from .._base.failures import FormatError
 from .._base.text import decode
 from .formats import read_runs
-from .records import RecordedRun, Trace
-
-__all__ = ["MAX_TRACE_BYTES", "RecordedRun", "read_trace"]
+from .records import Trace
 
 MAX_TRACE_BYTES = 256 * 1024 * 1024
 
