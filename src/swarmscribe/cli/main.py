@@ -13,15 +13,15 @@ from .output import line, warn
 
 JOBS = {
     "Every day": {
-        "status": "trials",
-        "review": "review",
-        "report": "trials",
+        "status": "status",
+        "review": "deciding",
+        "report": "status",
         "list": "library",
-        "show": "show",
+        "show": "library",
         "search": "recall",
     },
     "Decide on entries": dict.fromkeys(
-        ("approve", "pin", "quarantine", "restore", "fold", "log", "undo"), "library"
+        ("approve", "pin", "quarantine", "restore", "fold", "log", "undo"), "deciding"
     ),
     "Set up a coding client": {
         "install": "hosts",
@@ -33,27 +33,27 @@ JOBS = {
     "Add lessons": {
         "capture": "queue",
         "queue": "queue",
-        "curate": "curating",
+        "curate": "queue",
         "learn": "library",
         "import": "library",
     },
     "Share lessons": {"sync": "library", "export": "library"},
-    "See what agents are told": {"brief": "recall", "learnings": "recall", "reflex": "reflex"},
-    "Measure what helps": {"eval": "evaluating", "outcome": "trials"},
+    "See what agents are told": {"brief": "recall", "learnings": "recall", "reflex": "recall"},
+    "Measure what helps": {"eval": "evaluating", "outcome": "evaluating"},
     "Run a swarm in another language": {"task": "tasks", "wave": "tasks"},
     "Check a change before it merges": {"merge": "merge", "comprehend": "comprehend"},
     "Maintain the library": {
-        "tidy": "curating",
+        "tidy": "queue",
         "prune": "library",
         "reindex": "recall",
         "path": "queue",
-        "copy": "copy",
+        "copy": "library",
     },
 }
 """The sections of the help, each with its commands and the modules that define them."""
 
 
-class _Commands(UserDict[str, Any]):
+class _LazyCommands(UserDict[str, Any]):
     """Each command by its name. Its module is imported only when the command is asked for."""
 
     def __getitem__(self, name: str) -> click.Command:
@@ -63,7 +63,7 @@ class _Commands(UserDict[str, Any]):
         return next(c for c in defined if isinstance(c, click.Command) and c.name == name)
 
 
-class _Absorbed(logging.Handler):
+class _SearchWarnings(logging.Handler):
     """Prints a warning for a failed embedder or a bad keyword index, which a search only logs."""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -71,7 +71,7 @@ class _Absorbed(logging.Handler):
             warn(f"Warning: {record.getMessage()}")
 
 
-_ABSORBED = _Absorbed()
+_SEARCH_WARNINGS = _SearchWarnings()
 
 
 class _Group(click.Group):
@@ -94,8 +94,8 @@ class _Group(click.Group):
             raise _UsageLine(line(redact(error.format_message()))) from None
 
     def invoke(self, ctx: click.Context) -> Any:
-        log.addHandler(_ABSORBED)
-        ctx.call_on_close(lambda: log.removeHandler(_ABSORBED))
+        log.addHandler(_SEARCH_WARNINGS)
+        ctx.call_on_close(lambda: log.removeHandler(_SEARCH_WARNINGS))
         try:
             return super().invoke(ctx)
         except (click.exceptions.NoArgsIsHelpError, BrokenPipeError):
@@ -112,7 +112,7 @@ class _UsageLine(click.ClickException):
 
 @click.group(
     cls=_Group,
-    commands=_Commands({name: module for job in JOBS.values() for name, module in job.items()}),
+    commands=_LazyCommands({name: module for job in JOBS.values() for name, module in job.items()}),
     epilog="Run `swarmscribe COMMAND --help` for a command's options and examples.",
 )
 @click.version_option(package_name="swarmscribe")

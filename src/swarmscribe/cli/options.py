@@ -1,9 +1,15 @@
 """Options that many commands share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from ..recall.catalog import Catalog
+    from ..store.interface import Store
+    from ..swarm.library import Library
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,6 +53,39 @@ def place(command: F) -> F:
         "then your settings, then ~/.swarmscribe/skills.",
     )
     return root(repo(command))
+
+
+class LibraryPlace(NamedTuple):
+    """The values of `--root` and `--repo`, which together name a library.
+
+    The library's code is imported late, since other commands use this module without a library.
+    """
+
+    root: str | None
+    repo: str
+
+    def library(self, **options: Any) -> "Library":
+        """The library, with those of its `options` that the user gave."""
+        from ..swarm.library import Library
+
+        return Library(self.root, repo=self.repo, **given(**options))
+
+    def open(self, **options: Any) -> "tuple[Store, Catalog]":
+        """The library's store and catalog, for a job that `Library` has no method for."""
+        from ..swarm.library import open_library
+
+        return open_library(self.root, repo=self.repo, **given(**options))
+
+
+def pass_place(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--root` and `--repo`, and passes them as one `LibraryPlace`, the first argument."""
+
+    @place
+    @wraps(command)
+    def with_place(root: str | None, repo: str, **others: Any) -> None:
+        command(LibraryPlace(root, repo), **others)
+
+    return with_place
 
 
 def examples(*commands: str) -> str:

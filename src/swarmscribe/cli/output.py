@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 import click
@@ -36,17 +36,29 @@ def warn(text: str) -> None:
     click.echo(line(text), err=True)
 
 
-def say_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, default=datetime.isoformat))
+def say_json(value: object, indent: int | None = 2) -> None:
+    """Print JSON, in which an attrs instance is an object and a time is in ISO 8601."""
+    click.echo(json.dumps(value, indent=indent, default=_plain))
+
+
+def say_json_list(items: Iterable[object]) -> None:
+    """Print what `say_json` would for a list, a page at a time."""
+    start = "["
+    for page in _pages(items):
+        click.echo(start + json.dumps(page, indent=2, default=_plain)[1:-2], nl=False)
+        start = ","
+    click.echo("[]" if start == "[" else "\n]")
+
+
+def _plain(value: Any) -> object:
+    return value.isoformat() if isinstance(value, datetime) else attrs.asdict(value, recurse=False)
 
 
 def say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
     if as_json:
-        say_json([attrs.asdict(change) for change in report.changes])
+        say_json(report.changes)
     elif whole:
-        lines = [
-            str(change) for change in report.changes if change.action != ChangeAction.UNCHANGED
-        ]
+        lines = [str(c) for c in report.changes if c.action != ChangeAction.UNCHANGED]
         say("\n".join([*lines, str(report).partition("\n")[0]]))
     else:
         say(str(report))
@@ -54,15 +66,6 @@ def say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
 
 def say_change(change: Change) -> None:
     say(f"{change.action} {change.name}" + (change.id and f" (change {change.id})"))
-
-
-def say_json_list(items: Iterable[object]) -> None:
-    """Print what `say_json` would for a list, a page at a time."""
-    start = "["
-    for page in _pages(items):
-        click.echo(start + json.dumps(page, indent=2, default=datetime.isoformat)[1:-2], nl=False)
-        start = ","
-    click.echo("[]" if start == "[" else "\n]")
 
 
 def say_table(
@@ -88,11 +91,7 @@ def say_table(
         widths = [max(column) for column in zip(widths, *sizes, strict=True)]
         if sum(widths) + len(_GAP) * (len(widths) - 1) > room:
             if or_paragraphs:
-                say(
-                    "\n".join(
-                        _paragraph(header, row, int(room)) for row in page if row is not header
-                    )
-                )
+                say("\n".join(_paragraph(header, r, int(room)) for r in page if r is not header))
             else:
                 say(_wrapped(page, has_header=page[0] is header))
             continue

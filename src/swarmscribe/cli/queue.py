@@ -1,20 +1,37 @@
-"""Commands that feed and read the queue."""
+"""Commands that queue lessons, curate them, and say where they are stored."""
 
+import math
 import random
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import click
 
 from ..candidates.document import as_dict, field_data
+from ..curation.curators import Curator
+from ..entries.changes import ChangeAction, Report
 from ..entries.entry import shown_fields
 from ..scribe.queue import Written, read_queue
 from ..store import paths
-from ..swarm.library import open_library
+from ..swarm.curating import Curating
 from ..swarm.scribe import Scribe
+from ..swarm.settings import resolve
+from ..trials import verdicts
 from . import options
-from .output import line, say, say_json, say_table, warn
+from .options import LibraryPlace
+from .output import line, say, say_json, say_report, say_table, warn
 
-MAX_ANSWER_BYTES = 64 * 1024 * 1024
+_MAX_ANSWER_BYTES = 64 * 1024 * 1024
+_RULES = ("require_approval", "allow_installs")
+_PARTS = {
+    "root": lambda root, fingerprint: root,
+    "repository": paths.repository_folder,
+    "candidates": paths.candidates_folder,
+    "canon": paths.canon_folder,
+    "quarantine": paths.quarantine_folder,
+    "index": paths.index_file,
+}
 
 
 @click.command(epilog=options.examples("swarmscribe capture --proposed-by worker-3 < answer.md"))
@@ -28,20 +45,18 @@ MAX_ANSWER_BYTES = 64 * 1024 * 1024
     type=click.IntRange(min=1),
     help="How many candidates the queue holds. Default: the settings, then 50.",
 )
-@options.place
-def capture(
-    proposed_by: str, wave: int, run_id: str, capacity: int | None, root: str | None, repo: str
-) -> None:
+@options.pass_place
+def capture(place: LibraryPlace, capacity: int | None, **origin: Any) -> None:
     """Queue the lessons that an agent's answer proposes.
 
     The answer is read from standard input, and may have up to 64 MiB. The command prints each
     candidate's id, and exits with 1 if one was dropped.
     """
-    scribe = Scribe(root, repo=repo, **options.given(capacity=capacity))
-    answer = sys.stdin.buffer.read(MAX_ANSWER_BYTES + 1) if sys.stdin else b""
-    if len(answer) > MAX_ANSWER_BYTES:
-        raise click.ClickException(f"the answer is past the limit of {MAX_ANSWER_BYTES:,} bytes")
-    results = scribe.capture(answer, proposed_by=proposed_by, wave=wave, run_id=run_id)
+    scribe = Scribe(place.root, repo=place.repo, **options.given(capacity=capacity))
+    answer = sys.stdin.buffer.read(_MAX_ANSWER_BYTES + 1) if sys.stdin else b""
+    if len(answer) > _MAX_ANSWER_BYTES:
+        raise click.ClickException(f"the answer is past the limit of {_MAX_ANSWER_BYTES:,} bytes")
+    results = scribe.capture(answer, **origin)
     if not results:
         warn("The answer has no proposal.")
     for result in results:
@@ -62,10 +77,10 @@ def capture(
     help="Show N random ones, with their bodies.",
 )
 @options.as_json
-@options.place
-def queue(sample: int | None, as_json: bool, root: str | None, repo: str) -> None:
+@options.pass_place
+def queue(place: LibraryPlace, sample: int | None, as_json: bool) -> None:
     """List the queued candidates, oldest first."""
-    items, unreadable = read_queue(open_library(root, repo=repo)[0])
+    items, unreadable = read_queue(place.open()[0])
     for file in unreadable:
         warn(f"Skipped {file.key}: {file.problem}")
     if sample is not None:
@@ -88,25 +103,67 @@ def queue(sample: int | None, as_json: bool, root: str | None, repo: str) -> Non
         )
 
 
-_PARTS = {
-    "root": lambda root, fingerprint: root,
-    "repository": paths.repository_folder,
-    "candidates": paths.candidates_folder,
-    "canon": paths.canon_folder,
-    "quarantine": paths.quarantine_folder,
-    "index": paths.index_file,
-}
+def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -> click.Command:
+    """Make a command of a job that needs a curator, with the options that choose one."""
+    example = options.examples(f"swarmscribe {job.__name__} --dry-run")
+
+    @click.command(job.__name__, help=job.__doc__, epilog=example)
+    @options.dry_run
+    @click.option("--require-approval", is_flag=True, help="Hold new text for `approve`.")
+    @click.option(
+        "--model-command",
+        metavar="COMMAND",
+        help="A model to curate with: a program, run without a shell, that reads a prompt on "
+        "standard input and prints its reply.",
+    )
+    @options.seconds(
+        "--model-timeout", None, "Seconds for the model's reply. Default: the settings, then 60."
+    )
+    @options.as_json
+    @options.pass_place
+    def command(place: LibraryPlace, dry_run: bool, as_json: bool, **asked: object) -> None:
+        settings = resolve(place.repo, options.given(**asked), (*_RULES, "curator"))
+        rules = (settings.get(name, False) for name in _RULES)
+        curating = Curating(*place.open(), *rules)
+        report = job(curating, settings.get("curator"), dry_run)
+        say_report(report, as_json)
+        if dry_run:
+            warn("This was a dry run: nothing was changed.")
+        if failed := [change for change in report.changes if change.action == ChangeAction.FAILED]:
+            raise click.ClickException(str(failed[0]))
+
+    return command
+
+
+@_curators_command
+def curate(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
+    """Turn the queue into entries, and act on the trials.
+
+    The command exits with 1 if a curating model failed.
+    """
+    decided = verdicts.carry_out(curating.store, curating.catalog, dry_run=dry_run)
+    return Report(decided + curating.drain(curator, math.inf, dry_run=dry_run).changes)
+
+
+@_curators_command
+def tidy(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
+    """Apply curation's rules to the existing entries.
+
+    It folds repeats, and retires or withholds what curation would not let in today. The command
+    exits with 1 if a curating model failed.
+    """
+    return curating.tidy(curator, dry_run=dry_run)
 
 
 @click.command(epilog=options.examples('ls "$(swarmscribe path canon)"'))
 @click.argument("part", type=click.Choice(list(_PARTS)), default="repository")
-@options.place
-def path(part: str, root: str | None, repo: str) -> None:
+@options.pass_place
+def path(place: LibraryPlace, part: str) -> None:
     """Print where this repository's data is stored.
 
     Name a part, such as canon for the entries in use, to print that part's path.
     """
-    location = open_library(root, repo=repo)[1].location
+    location = place.open()[1].location
     if location.server and part != "index":
         raise click.ClickException(f"this data is in no folder, but at {location.shown}")
     click.echo(_PARTS[part](location.usable_root, location.fingerprint))

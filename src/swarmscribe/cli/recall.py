@@ -1,17 +1,24 @@
-"""Commands that show what an agent would be told."""
+"""Commands that show what an agent would be told, by recall and by the reflex."""
 
 import sys
+from collections import Counter, defaultdict
+from typing import Any, BinaryIO
 
 import attrs
 import click
 
+from .._base.failures import FormatError
 from .._base.text import decode
 from ..recall import briefing, ranking
 from ..recall.learnings import HEADING
+from ..reflex import Level, Reflex
 from ..semantic import SettingsEmbedder
-from ..swarm.library import Library, open_library
+from ..traces import MAX_TRACE_BYTES, read_trace
 from . import options
-from .output import line, say, say_json, say_table
+from .options import LibraryPlace
+from .output import line, say, say_json, say_table, warn
+
+_MAX_PROBLEMS = 10
 
 _words = click.argument("words", metavar="TEXT", nargs=-1, required=True)
 
@@ -31,30 +38,23 @@ def _text(words: tuple[str, ...]) -> str:
 @click.option("--kind", help="Search only the entries of this kind.")
 @options.sources
 @options.as_json
-@options.place
+@options.pass_place
 def search(
+    place: LibraryPlace,
     words: tuple[str, ...],
-    limit: int,
-    source: str | None,
-    kind: str | None,
     sources: tuple[str, ...],
     as_json: bool,
-    root: str | None,
-    repo: str,
+    **filters: Any,
 ) -> None:
     """Find the entries that best match a text.
 
     A TEXT of - is read from standard input.
     """
-    library = Library(root, repo=repo, **options.given(sources=sources))
-    hits = library.search(_text(words), limit=limit, source=source, kind=kind)
+    hits = place.library(sources=sources).search(_text(words), **filters)
     if as_json:
-        say_json([attrs.asdict(hit) for hit in hits])
-    elif hits:
-        rows = ([hit.name, f"{hit.score:.2f}", hit.description] for hit in hits)
-        say_table(["name", "score", "description"], rows)
-    else:
-        say("No skill matches.")
+        return say_json(hits)
+    rows = ([hit.name, f"{hit.score:.2f}", hit.description] for hit in hits)
+    return say_table(["name", "score", "description"], rows, "No skill matches.")
 
 
 @click.command(epilog=options.examples('swarmscribe brief --explain "Find out why tsc exits 2"'))
@@ -78,8 +78,9 @@ def search(
 @click.option("--explain", is_flag=True, help="Show why the best matches did or did not fit.")
 @options.sources
 @options.as_json
-@options.place
+@options.pass_place
 def brief(
+    place: LibraryPlace,
     words: tuple[str, ...],
     tools: tuple[str, ...],
     limit: int,
@@ -88,18 +89,15 @@ def brief(
     explain: bool,
     sources: tuple[str, ...],
     as_json: bool,
-    root: str | None,
-    repo: str,
 ) -> None:
     """Print the briefing that a task would get.
 
     TEXT is the task, and - reads it from standard input. Nothing is printed if no entry fits.
     """
-    _, catalog = open_library(root, repo=repo, **options.given(sources=sources))
+    _, catalog = place.open(sources=sources)
     task = _text(words)
-    result = briefing.render(
-        briefing.draft(catalog, task, tools or None, limit, max_tokens, inline)
-    )
+    draft = briefing.draft(catalog, task, tools or None, limit, max_tokens, inline)
+    result = briefing.render(draft)
     reasons = [
         {
             "name": match.card.name,
@@ -127,9 +125,8 @@ def brief(
 
 
 def _strongest_terms(match: ranking.Match) -> str:
-    scores = {
-        term: weight * share for term, (weight, share) in (match.terms or {}).items() if share
-    }
+    terms = match.terms or {}
+    scores = {term: weight * share for term, (weight, share) in terms.items() if share}
     best = sorted(scores, key=lambda term: -scores[term])[:8]
     return ", ".join(f"{term} {scores[term]:.2f}" for term in best)
 
@@ -137,13 +134,13 @@ def _strongest_terms(match: ranking.Match) -> str:
 @click.command()
 @_words
 @options.as_json
-@options.place
-def learnings(words: tuple[str, ...], as_json: bool, root: str | None, repo: str) -> None:
+@options.pass_place
+def learnings(place: LibraryPlace, words: tuple[str, ...], as_json: bool) -> None:
     """Print the write-ups in docs/solutions/ that fit a task.
 
     TEXT is the task, and - reads it from standard input.
     """
-    _, catalog = open_library(root, repo=repo)
+    _, catalog = place.open()
     found = catalog.learnings(_text(words))
     if as_json:
         entries = [learning._asdict() for learning in found]
@@ -155,13 +152,13 @@ def learnings(words: tuple[str, ...], as_json: bool, root: str | None, repo: str
 
 
 @click.command()
-@options.place
-def reindex(root: str | None, repo: str) -> None:
+@options.pass_place
+def reindex(place: LibraryPlace) -> None:
     """Build the search index again from the markdown.
 
     If your settings name an embedder, this also downloads its model and embeds every entry.
     """
-    _, catalog = open_library(root, repo=repo)
+    _, catalog = place.open()
     if catalog.meaning and isinstance(embedder := catalog.meaning.embedder, SettingsEmbedder):
         embedder.download()
     catalog.prepare(rebuild=True)
@@ -170,3 +167,70 @@ def reindex(root: str | None, repo: str) -> None:
     for card in cards:
         if not card.kind:
             say(line(f"Skipped {card.key}; `swarmscribe list` says why."))
+
+
+@click.group()
+def reflex() -> None:
+    """Try the loop reflex on recorded runs."""
+
+
+@reflex.command(epilog=options.examples("swarmscribe reflex replay runs.jsonl --repeats 4"))
+@click.argument("file", type=click.File("rb"))
+@click.option(
+    "--repeats",
+    type=click.IntRange(min=2),
+    default=3,
+    show_default=True,
+    help="How many identical calls with identical results count as a loop.",
+)
+@click.option(
+    "--failures",
+    type=click.IntRange(min=1),
+    default=3,
+    show_default=True,
+    help="How many failures in a row with the same error count as a loop.",
+)
+@click.option("--polling", metavar="NAME", multiple=True, help="A tool or command that polls.")
+@click.option(
+    "--polling-repeats",
+    type=click.IntRange(min=2),
+    default=30,
+    show_default=True,
+    help="How many repeats of a polling call count as a loop.",
+)
+@options.as_json
+def replay(file: BinaryIO, as_json: bool, **thresholds: Any) -> None:
+    """Show where the reflex would have warned or triggered in a trace.
+
+    FILE is JSON Lines of calls or runs, a list of OpenAI-style messages, or a record of Claude
+    Code, Codex, mini-swe-agent, SWE-agent or Harbor (ATIF). Each run, and each agent within it, has
+    a fresh reflex. If there are several runs, a column gives each run's id, or else its position.
+    Unreadable records are named on standard error.
+    """
+    try:
+        runs, problems = read_trace(file.read(MAX_TRACE_BYTES + 1))
+    except FormatError as error:
+        raise FormatError(f"the trace cannot be replayed: {error}") from None
+    for problem in problems[:_MAX_PROBLEMS]:
+        warn(f"Skipped {problem}")
+    if len(problems) > _MAX_PROBLEMS:
+        warn(f"Skipped {len(problems) - _MAX_PROBLEMS} more.")
+    rows, number = [], 0
+    for position, run in enumerate(runs, 1):
+        reflexes = defaultdict[str, Reflex](lambda: Reflex(**thresholds))
+        for place, agent, tool, args, result, failed, blocked in run.calls:
+            number += 1
+            signal = reflexes[agent].observe(tool, args, result, error=failed, blocked=blocked)
+            if signal.level is not Level.OK:
+                where = {"number": number, "run": run.id or str(position), "place": place}
+                rows.append(where | {"agent": agent} | attrs.asdict(signal))
+    if as_json:
+        return say_json({"calls": number, "runs": len(runs), "signals": rows})
+    if rows:
+        agents = {call.agent for run in runs for call in run.calls}
+        headers = ["number", *["run"] * (len(runs) > 1), "place", *["agent"] * (len(agents) > 1)]
+        headers += ["level", "trigger", "count", "call"]
+        say_table(headers, ([row[key] for key in headers] for row in rows))
+    levels = Counter(row["level"] for row in rows)
+    counts = f"calls={number}, warnings={levels['warn']}, triggers={levels['trigger']}"
+    return say(f"runs={len(runs)}, {counts}" if len(runs) > 1 else counts)

@@ -1,16 +1,17 @@
 """A run for programs in any language: a process for each call, with JSON in and out."""
 
-import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
+import cattrs
 import click
+from cattrs.gen import make_dict_structure_fn
 
+from .._base.converter import converter, problems
 from .._base.disk import json_object
 from .._base.failures import FormatError, NotFoundError
 from .._base.text import decode
@@ -21,70 +22,67 @@ from ..swarm.run import Run
 from ..swarm.settings import resolve
 from ..swarm.task import Task
 from . import options
+from .options import LibraryPlace
+from .output import say_json
 
-MAX_BYTES = 64 * 1024 * 1024
+R = TypeVar("R", bound=attrs.AttrsInstance)
+
+_MAX_BYTES = 64 * 1024 * 1024
 _PATIENCE = 10.0
-_RUN_ID = "cli"
-_SORTS: dict[type, str] = {
-    str: "a string",
-    int: "a whole number",
-    float: "a number",
-    bool: "true or false",
-    list: "a list of strings",
-}
 
-_run_id = click.option("--run-id", default=_RUN_ID, help="The name under which waves are counted.")
+_run_id = click.option("--run-id", default="cli", help="The name under which waves are counted.")
 
 
-def _request(required: Mapping[str, type], **optional: type) -> dict[str, Any]:
-    """The JSON object on standard input. A null counts as left out, and `object` is any value."""
-    if len(data := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
-        raise FormatError(f"standard input is past the limit of {MAX_BYTES:,} bytes")
-    given = json_object(decode(data).strip() or "{}", "standard input")
-    sorts = {**required, **optional}
-    for key in sorted(given.keys() - sorts.keys()):
-        raise FormatError(f"{key!r:.40} is no field here; the fields are {', '.join(sorts)}")
-    fields = {key: value for key, value in given.items() if value is not None}
-    for key in sorted(required.keys() - fields.keys()):
-        raise FormatError(f"the field {key} is missing")
-    for key, value in fields.items():
-        sort = sorts[key]
-        if sort is int and type(value) is float and value.is_integer():
-            value = fields[key] = int(value)  # Some languages have only one sort of number.
-        fits = type(value) is sort or sort is object or (sort is float and type(value) is int)
-        if not fits or (sort is list and not all(isinstance(item, str) for item in value)):
-            raise FormatError(f"{key} must be {_SORTS[sort]}")
-        if sort in (int, float) and not 0 <= value <= 1e12:
-            raise FormatError(f"{key} must be a number from 0 to 1e12")
-    return fields
+@attrs.frozen
+class _StartRequest:
+    text: str
+    agent: str = "agent"
+    id: str | None = None
+    wave: int = 0
+    role: str = "worker"
+    tools: list[str] | None = None
+    inline: bool = False
 
 
-def _reply(**fields: object) -> None:
-    click.echo(json.dumps(fields, default=datetime.isoformat))
+@attrs.frozen
+class _ObserveRequest:
+    id: str
+    tool: str
+    args: Any = None
+    result: Any = ""
+    error: bool | None = None
+    blocked: bool = False
+    subagent: str = ""
 
 
-def _key(id: str, root: str | None, repo: str) -> tuple[str, ...]:
-    """The key of a task's state: its library, since two may share task ids, and then its id."""
-    place = resolve(repo, options.given(root=root), ("root", "fingerprint"))
-    location = locate(place.get("root"), repo, place.get("fingerprint"))
-    return "task", str(location.shown), location.fingerprint, id
+@attrs.frozen
+class _SearchRequest:
+    id: str
+    query: str
 
 
-@contextmanager
-def _resumed(key: tuple[str, ...], root: str | None, repo: str) -> Iterator[Task]:
-    """Resume a task, and afterwards merge it with what other processes have saved meanwhile."""
-    base = recalled(*key)
-    task = Run(root, repo=repo, **base["run"]).resume(base["task"]) if base else None
-    if task is None:
-        raise NotFoundError(
-            f"no task {key[-1]!r:.80} was started here in the last 24 hours: check the id, the "
-            "root and the repository"
-        )
-    yield task
-    export = task.export() or base["task"]
-    with remembered(*key, patience=_PATIENCE) as state:
-        if state.get("start") == base.get("start"):  # Otherwise a retry has taken over the id.
-            state["task"] = merged(base["task"], export, state.get("task", base["task"]))
+@attrs.frozen
+class _ReadRequest:
+    id: str
+    name: str
+    reference: str | None = None
+
+
+@attrs.frozen
+class _FinishRequest:
+    id: str
+    answer: Any = None
+    passed: bool | None = None
+    cost_usd: float | None = None
+
+
+@attrs.frozen
+class _EndRequest:
+    wave: int = 0
+    objective: str = ""
+    files_changed: tuple[str, ...] = ()
+    passed: bool | None = None
+    curate: bool = True
 
 
 @click.group()
@@ -108,93 +106,97 @@ def task() -> None:
 )
 @click.option("--seed", help="A text that makes the trials' coins repeatable.")
 @_run_id
-@options.place
-def start(root: str | None, repo: str, **asked: Any) -> None:
+@options.pass_place
+def start(place: LibraryPlace, **asked: Any) -> None:
     """Brief a task. The options hold for its later calls too.
 
     \b
     In:  text; optionally agent, id, wave, role, tools, inline
     Out: id, prompt, names
     """
-    fields = _request({"text": str}, agent=str, id=str, wave=int, role=str, tools=list, inline=bool)
+    request = _request(_StartRequest)
     flags = options.given(**asked)
     forget_expired()
-    started = Run(root, repo=repo, **flags).task(agent=fields.pop("agent", "agent"), **fields)
+    started = Run(place.root, repo=place.repo, **flags).task(**attrs.asdict(request))
     # "start" tells this start from a retry with the same id. "told" lists the lessons that
     # `observe` has given, each with the subagent that got it.
     new = {"run": flags, "task": started.export(), "start": os.urandom(8).hex(), "told": []}
-    with remembered(*_key(started.id, root, repo), patience=_PATIENCE) as state:
+    with remembered(*_key(place, started.id), patience=_PATIENCE) as state:
         state.update(new)
-    _reply(id=started.id, prompt=started.prompt, names=started.briefing.names)
+    _reply({"id": started.id, "prompt": started.prompt, "names": started.briefing.names})
 
 
 @task.command()
-@options.place
-def observe(root: str | None, repo: str) -> None:
+@options.pass_place
+def observe(place: LibraryPlace) -> None:
     """Take note of a tool call, and give the text to append to its result.
 
     \b
     In:  id, tool; optionally args, result, error, blocked, subagent
     Out: text, names, signal
     """
-    call = _request(
-        {"id": str, "tool": str}, args=object, result=object, error=bool, blocked=bool, subagent=str
-    )
-    key = _key(call.pop("id"), root, repo)
-    with _resumed(key, root, repo) as resumed:
-        advice = resumed.observe(args=call.pop("args", None), result=call.pop("result", ""), **call)
-    if given := [[call.get("subagent", ""), name] for name in advice.names]:
+    call = _request(_ObserveRequest)
+    with _resumed(place, key := _key(place, call.id)) as resumed:
+        advice = resumed.observe(
+            call.tool,
+            call.args,
+            call.result,
+            error=call.error,
+            blocked=call.blocked,
+            subagent=call.subagent,
+        )
+    if given := [[call.subagent, name] for name in advice.names]:
         with remembered(*key, patience=_PATIENCE) as state:
             told = state.setdefault("told", [])
             if all(one in told for one in given):  # A parallel call has given them just now.
                 advice = advice_of(advice.signal)
             told += given
-    _reply(**attrs.asdict(advice))
+    _reply(advice)
 
 
 @task.command()
-@options.place
-def search(root: str | None, repo: str) -> None:
+@options.pass_place
+def search(place: LibraryPlace) -> None:
     """Serve the agent's tool skill_search.
 
     \b
     In:  id, query
     Out: text
     """
-    _use_tool(0, _request({"id": str, "query": str}), root, repo)
+    request = _request(_SearchRequest)
+    with _resumed(place, _key(place, request.id)) as resumed:
+        text = resumed.tools[0](request.query)
+    _reply({"text": text})
 
 
 @task.command()
-@options.place
-def read(root: str | None, repo: str) -> None:
+@options.pass_place
+def read(place: LibraryPlace) -> None:
     """Serve the agent's tool skill_read.
 
     \b
     In:  id, name; optionally reference
     Out: text
     """
-    _use_tool(1, _request({"id": str, "name": str}, reference=str), root, repo)
-
-
-def _use_tool(place: int, fields: dict[str, Any], root: str | None, repo: str) -> None:
-    with _resumed(_key(fields.pop("id"), root, repo), root, repo) as resumed:
-        text = resumed.tools[place](**fields)
-    _reply(text=text)
+    request = _request(_ReadRequest)
+    with _resumed(place, _key(place, request.id)) as resumed:
+        text = resumed.tools[1](request.name, request.reference)
+    _reply({"text": text})
 
 
 @task.command()
-@options.place
-def finish(root: str | None, repo: str) -> None:
+@options.pass_place
+def finish(place: LibraryPlace) -> None:
     """Record the outcome, queue the answer's lessons, and give the answer without them.
 
     \b
     In:  id; optionally answer, passed, cost_usd
     Out: answer
     """
-    fields = _request({"id": str}, answer=object, passed=bool, cost_usd=float)
-    with _resumed(_key(fields.pop("id"), root, repo), root, repo) as resumed:
-        answer = resumed.finish(fields.pop("answer", None), **fields)
-    _reply(answer=answer)
+    request = _request(_FinishRequest)
+    with _resumed(place, _key(place, request.id)) as resumed:
+        answer = resumed.finish(request.answer, passed=request.passed, cost_usd=request.cost_usd)
+    _reply({"answer": answer})
 
 
 @click.group()
@@ -204,15 +206,71 @@ def wave() -> None:
 
 @wave.command()
 @_run_id
-@options.place
-def end(run_id: str, root: str | None, repo: str) -> None:
+@options.pass_place
+def end(place: LibraryPlace, run_id: str) -> None:
     """Act on the trials, curate the queue, and report. It reads one JSON object, and prints one.
 
     \b
     In:  optionally wave, objective, files_changed, passed, curate
     Out: wave, candidates, queue, drops, failures, skills, verdicts
     """
-    fields = _request({}, wave=int, objective=str, files_changed=list, passed=bool, curate=bool)
-    report = Run(root, repo=repo, run_id=run_id).end_wave(fields.pop("wave", 0), **fields)
-    changes = report.skills and list(map(attrs.asdict, report.skills.changes))
-    _reply(**attrs.asdict(report) | {"skills": changes})
+    request = _request(_EndRequest)
+    report = Run(place.root, repo=place.repo, run_id=run_id).end_wave(**attrs.asdict(request))
+    _reply(attrs.asdict(report) | {"skills": report.skills and report.skills.changes})
+
+
+def _request(cls: type[R]) -> R:
+    """Read the JSON object on standard input. A null counts as left out."""
+    if len(data := sys.stdin.buffer.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+        raise FormatError(f"standard input is past the limit of {_MAX_BYTES:,} bytes")
+    given = json_object(decode(data).strip() or "{}", "standard input")
+    if unknown := given.keys() - attrs.fields_dict(cls):
+        names = ", ".join(attrs.fields_dict(cls))
+        raise FormatError(f"{min(unknown)!r:.40} is no field here; the fields are {names}")
+    fields = {name: value for name, value in given.items() if value is not None}
+    reader = converter.copy()
+    for sort in (int, float):
+        reader.register_structure_hook(sort, _number)
+    try:
+        return make_dict_structure_fn(cls, reader)(fields, cls)
+    except cattrs.ClassValidationError as error:
+        field, problem = next(problems(error))
+        raise FormatError(f"the field {field} {problem}") from None
+
+
+def _number(value: Any, sort: type[float]) -> Any:
+    """The hook for a request's numbers, which are bounded."""
+    if sort is int and type(value) is float and value.is_integer():
+        value = int(value)  # Some languages have only one sort of number.
+    if type(value) in (int, sort) and not 0 <= value <= 1e12:
+        raise ValueError("must be a number from 0 to 1e12")
+    return converter.structure(value, sort)
+
+
+def _reply(value: object) -> None:
+    """Print JSON on one line."""
+    say_json(value, indent=None)
+
+
+def _key(place: LibraryPlace, id: str) -> tuple[str, ...]:
+    """The key of a task's state: its library, since two may share task ids, and then its id."""
+    found = resolve(place.repo, options.given(root=place.root), ("root", "fingerprint"))
+    location = locate(found.get("root"), place.repo, found.get("fingerprint"))
+    return "task", str(location.shown), location.fingerprint, id
+
+
+@contextmanager
+def _resumed(place: LibraryPlace, key: tuple[str, ...]) -> Iterator[Task]:
+    """Resume a task, and afterwards merge it with what other processes have saved meanwhile."""
+    base = recalled(*key)
+    task = Run(place.root, repo=place.repo, **base["run"]).resume(base["task"]) if base else None
+    if task is None:
+        raise NotFoundError(
+            f"no task {key[-1]!r:.80} was started here in the last 24 hours: check the id, the "
+            "root and the repository"
+        )
+    yield task
+    export = task.export() or base["task"]
+    with remembered(*key, patience=_PATIENCE) as state:
+        if state.get("start") == base.get("start"):  # Otherwise a retry has taken over the id.
+            state["task"] = merged(base["task"], export, state.get("task", base["task"]))

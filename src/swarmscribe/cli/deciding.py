@@ -1,7 +1,7 @@
-"""Going through what waits for a person, with one key for each decision."""
+"""Commands with which a person decides on entries, and lists or reverses the changes."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from textwrap import indent
@@ -15,44 +15,145 @@ from ..curation import reviewing
 from ..curation.reviewing import Concern, Matter
 from ..entries.changes import Change
 from ..entries.entry import Entry, bookkeeping
-from ..library import lifecycle, shelves
+from ..library import ledger, lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
 from ..library.succession import text_with_repeats
 from ..recall.catalog import Catalog
 from ..store import paths
 from ..store.interface import Store
-from ..swarm.library import open_library, person
+from ..swarm.library import Library, person
 from ..trials.overview import overview
 from ..trials.replay import from_failed_tasks
-from . import figures, options
-from .output import line, say, say_change, warn
+from . import options
+from .options import LibraryPlace
+from .output import line, say, say_change, say_json_list, say_table, warn
+from .status import origin
 
 _WHY = "decided in review"
-_SUGGESTED = 5
+_MAX_SUGGESTED = 5
+
+_REFUSALS = (ConflictError, FormatError, NotFoundError)
+"""The errors that concern one entry, so that a command can go on to the next."""
+
+_why = click.option("--why", "--reason", default="", help="The reason, for the ledger.")
+
+
+def _status_command(method: Callable[..., Change], help: str, example: str) -> click.Command:
+    @click.command(method.__name__, help=help, epilog=options.examples(example))
+    @click.argument("names", metavar="NAME...", nargs=-1, required=True)
+    @_why
+    @options.pass_place
+    def command(place: LibraryPlace, names: tuple[str, ...], why: str) -> None:
+        _change_each(names, partial(method, place.library(), why=why))
+
+    return command
+
+
+approve = _status_command(
+    Library.approve,
+    "Accept entries that await approval.\n\n"
+    "An entry that is on hold or listed for review is kept as it is.",
+    "swarmscribe approve suite-red",
+)
+pin = _status_command(
+    Library.pin,
+    "Trust entries, so that no trial withholds them.\n\n"
+    "If an entry is already trusted, this declines a change to it that awaits approval.",
+    "swarmscribe pin tsc-exits-2",
+)
+quarantine = _status_command(
+    Library.quarantine,
+    "Retire entries, so that no agent gets them.\n\nLater repeats of them are rejected too.",
+    'swarmscribe quarantine tsc-exits-2 --why "We no longer use tsc."',
+)
+restore = _status_command(
+    Library.restore,
+    "Bring entries back from quarantine.\n\n"
+    "An entry that was trusted is trusted again, and any other starts a fresh trial.",
+    "swarmscribe restore use-npm",
+)
+
+
+@click.command(epilog=options.examples("swarmscribe fold tsc-emits-nothing tsc-exits-2"))
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("into")
+@_why
+@options.pass_place
+def fold(place: LibraryPlace, names: tuple[str, ...], into: str, why: str) -> None:
+    """Merge entries that say the same thing.
+
+    Each NAME is retired as a repeat of INTO, which gains its triggers and sources.
+    """
+    _change_each(names, partial(place.library().fold, into=into, why=why))
+
+
+def _change_each(names: Iterable[str], change: Callable[[str], Change]) -> None:
+    """Change each entry in turn, and report the refused ones together at the end."""
+    problems = []
+    for name in dict.fromkeys(names):
+        try:
+            say_change(change(name))
+        except _REFUSALS as error:
+            problems.append(line(describe(error)))
+    if problems:
+        raise click.ClickException("\n".join(problems))
 
 
 @click.command()
-@options.place
-def review(root: str | None, repo: str) -> None:
+@click.argument("name", required=False)
+@options.as_json
+@options.pass_place
+def log(place: LibraryPlace, name: str | None, as_json: bool) -> None:
+    """List the changes to the library, oldest first.
+
+    With NAME, only the changes to that entry are listed.
+    """
+    changes = (
+        change
+        for change in ledger.changes(place.open()[0])
+        if name in (None, change.name) or f"; {name} is replaced by " in change.why
+    )
+    if as_json:
+        return say_json_list(changes)
+    return say_table(
+        ["id", "at (UTC)", "who", "action", "name", "why"],
+        ([c.id, f"{c.at:%Y-%m-%d %H:%M}", c.who, c.action, c.name, c.why] for c in changes),
+        "There are no changes.",
+    )
+
+
+@click.command()
+@click.argument("id", required=False)
+@options.pass_place
+def undo(place: LibraryPlace, id: str | None) -> None:
+    """Reverse a change to the library.
+
+    ID is a change's id in `swarmscribe log`. Without it, the last change is reversed.
+    """
+    say(str(place.library().undo(id)))
+
+
+@click.command()
+@options.pass_place
+def review(place: LibraryPlace) -> None:
     """Decide on each lesson that waits for you, with one key.
 
     You can approve a lesson, edit it, fold it into another, retire it or skip it.
     """
-    store, catalog = open_library(root, repo=repo)
-    concerns = [
-        concern
-        for concern in overview(store, catalog, datetime.now(UTC)).concerns
-        if concern.matter is not Matter.NOTICE
-    ]
+    store, catalog = place.open()
+    concerns = overview(store, catalog, datetime.now(UTC)).concerns
+    concerns = [concern for concern in concerns if concern.matter is not Matter.NOTICE]
     for number, concern in enumerate(concerns, 1):
-        if not _Case(store, catalog, concern, f"[{number}/{len(concerns)}]").decide():
+        if not _ReviewItem(store, catalog, concern, f"[{number}/{len(concerns)}]").decide():
             return
     say("That was the last one." if concerns else "Nothing waits for you.")
 
 
 @attrs.frozen
-class _Case:
+class _ReviewItem:
+    """One entry in a review, with the dialogue about it."""
+
     store: Store
     catalog: Catalog
     concern: Concern
@@ -67,13 +168,15 @@ class _Case:
         while found := self._load():
             if found != shown:
                 self._show(shown := found)
-            key = _key(", ".join(f"[{word[0]}]{word[1:]}" for word in keys.values()), "".join(keys))
+            key = _read_key(
+                ", ".join(f"[{word[0]}]{word[1:]}" for word in keys.values()), "".join(keys)
+            )
             if key in "sq":
                 return key == "s"
             try:
                 if self._act(key, found):
                     break
-            except (ConflictError, FormatError, NotFoundError, click.ClickException) as error:
+            except (*_REFUSALS, click.ClickException) as error:
                 warn(f"Error: {describe(error)}")
         return True
 
@@ -86,7 +189,7 @@ class _Case:
         entry, concern = found.entry, self.concern
         say(f"\n{self.number} {line(concern.name)}\nWhy: {line(concern.why)}")
         _show_text(entry)
-        say(line(figures.origin(entry)))
+        say(line(origin(entry)))
         is_patch = concern.matter is Matter.CHANGE and not bookkeeping(entry).retires
         for name in (entry.name,) if is_patch else bookkeeping(entry).replaces:
             if old := reviewing.load(self.store, paths.entry_key(paths.CANON, name)):
@@ -109,9 +212,8 @@ class _Case:
 
     def _commit(self, shown: Shelved, step: Callable[[Editor], Change]) -> bool:
         with editing(self.store, person()) as editor:
-            if not (now := self._load()) or text_with_repeats(now.entry) != text_with_repeats(
-                shown.entry
-            ):
+            now = self._load()
+            if not now or text_with_repeats(now.entry) != text_with_repeats(shown.entry):
                 raise ConflictError("its text has changed since it was shown")
             say_change(step(editor))
         return True
@@ -132,7 +234,7 @@ class _Case:
         """The name of the entry to fold into, or an empty string."""
         matches = self.catalog.search(
             f"{entry.description}\n{entry.body}",
-            limit=_SUGGESTED,
+            limit=_MAX_SUGGESTED,
             keep=lambda card: card.key.startswith(f"{paths.CANON}/") and card.name != entry.name,
         )
         names = {str(number): match.card.name for number, match in enumerate(matches, 1)}
@@ -148,7 +250,7 @@ def _show_text(entry: Entry) -> None:
     say(f"  When: {line(entry.description)}\n{text}")
 
 
-def _key(question: str, keys: str) -> str:
+def _read_key(question: str, keys: str) -> str:
     """Wait for one of `keys`. Piped input works too, and its end counts as q."""
     click.echo(f"{question}? ", nl=False)
     while True:
