@@ -1,17 +1,15 @@
 import shutil
 from itertools import count
 
-from click.testing import CliRunner
+from hypothesis import example, given, strategies as st
 
-from swarmscribe.cli.main import cli
-
+from ..strategies import fewer
 from ..support import SLOW, TSC, files_under, killed_at, skill, work
+from .commands import invoke, sandbox
 
 
 def copy(source, target, exit_code=0):
-    result = CliRunner().invoke(cli, ["copy", str(source), str(target)], catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return result.output
+    return invoke("copy", source, target, exit_code=exit_code).output
 
 
 def stored(root):
@@ -19,14 +17,21 @@ def stored(root):
     return {key: data for key, data in files_under(root).items() if not key.endswith(machinery)}
 
 
-def test_a_second_copy_brings_over_what_has_happened_since(trial_run, name, root, tmp_path):
-    trial_run.scribe.write(skill(trigger=SLOW[0], body=SLOW[1]))
-    copy(root, tmp_path / "new")
-    trial_run.scribe.write(skill(trigger=TSC[0], body=TSC[1]))
-    work(trial_run, 40, lambda offered: not offered)
-    trial_run.end_wave(0)
-    copy(root, tmp_path / "new")
-    assert stored(tmp_path / "new") == stored(root)
+@fewer(12)
+@given(st.lists(st.sampled_from(["propose", "work", "end a wave", "copy"]), max_size=6))
+@example(["propose", "copy", "propose", "work", "end a wave"])
+def test_a_later_copy_brings_over_whatever_has_happened_since(steps):
+    with sandbox() as box:
+        box.learn(*TSC)
+        actions = {
+            "propose": lambda: box.scribe.write(skill(trigger=SLOW[0], body=SLOW[1])),
+            "work": lambda: work(box.run, 40, lambda offered: not offered),
+            "end a wave": lambda: box.run.end_wave(0),
+            "copy": lambda: copy(box.root, box.repo / "new"),
+        }
+        for step in ("copy", *steps, "copy"):
+            actions[step]()
+        assert stored(box.repo / "new") == stored(box.root)
 
 
 def test_a_copy_that_is_killed_at_any_step_resumes(run, name, root, tmp_path):

@@ -8,11 +8,14 @@ import sys
 import time
 
 import pytest
+from hypothesis import given, strategies as st
 
 from swarmscribe import FormatError
-from swarmscribe.cli.task_files import read_tasks
+from swarmscribe.cli.evaluating import read_tasks
 
-from ..support import TSC, git, skill_file, write
+from ..strategies import encodings, fewer, joined, line_ends, phrases
+from ..support import TSC, git, scratch, skill_file, write
+from .commands import sandbox
 
 AGENT = f"""
 import json, os, pathlib, subprocess, sys
@@ -57,9 +60,13 @@ def test_each_run_gets_its_data_and_a_fresh_worktree(cli, evaluating, repo, libr
     assert is_clean(repo)
 
 
-def test_a_shell_operator_is_refused(cli, evaluating):
-    arguments = [*evaluating("")[:-1], "true && false"]
-    assert "no shell is used" in cli(*arguments, exit_code=1).stderr
+@fewer(10)
+@given(phrases, st.sampled_from(["&&", "||", "|", ";", ">", ">>", "<", "2>&1"]), phrases)
+def test_a_shell_operator_is_refused_by_name(before, operator, after):
+    with sandbox() as box:
+        tasks, command = write(box.repo / "tasks", "One"), f"true {before} {operator} {after}"
+        said = box.cli("eval", box.learn(*TSC), "--tasks", tasks, "--command", command, exit_code=1)
+    assert f"no shell is used, so {operator} would" in said.stderr
 
 
 def test_a_committed_export_of_the_entry_is_in_neither_arm(cli, evaluating, library, repo, name):
@@ -118,27 +125,47 @@ if len(open({str(mark)!r}).readlines()) in (5, 6):
     assert len(mark.read_text().split()) <= 18
 
 
-@pytest.mark.parametrize(
-    ("file", "text"),
-    [
-        ("a.txt", b"\xef\xbb\xbf[bug] One\r\n\r\n  Two \r\n"),
-        ("tasks", '[ "[bug] One", "Two" ]'),
-        ("a.json", '["[bug] One", {"Task": "Two"}]'),
-        ("a.jsonl", '{"text": "[bug] One", "id": 1}\n\n"Two"\n'),
-        ("tasks", '{"task": "[bug] One"}\n{"task": "Two"}'.encode("utf-16")),
-    ],
-)
-def test_a_file_of_tasks(tmp_path, file, text):
-    assert read_tasks(write(tmp_path / file, text)) == ["[bug] One", "Two"]
+def tasks_in(file, text):
+    with scratch() as folder:
+        return read_tasks(write(folder / file, text))
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [("\n", "no tasks"), ('{"task": "a"}\n{"id": 2}', "line 2"), ('["a",', "not valid JSON")],
+@given(
+    st.lists(joined(["[bug] One", "Two", "é"], " ", min_size=1), min_size=1),
+    line_ends,
+    encodings,
+    st.data(),
 )
-def test_a_bad_file_of_tasks_is_refused(tmp_path, text, cause):
+def test_tasks_are_read_back_from_every_form_of_file(tasks, end, encoding, data):
+    key = data.draw(st.sampled_from(["task", "Task", "text", "prompt"]))
+    objects = [{key: task, "id": 1} for task in tasks]
+    mixed = [data.draw(st.sampled_from(forms)) for forms in zip(tasks, objects, strict=True)]
+    for file, lines in (
+        ("a.txt", [f"  {task} {end}" for task in tasks]),
+        ("tasks", json.dumps(mixed, indent=1).splitlines()),
+        ("a.json", [json.dumps(mixed)]),
+        ("a.jsonl", [json.dumps(item) + end for item in mixed]),
+        ("tasks", map(json.dumps, objects)),
+    ):
+        assert tasks_in(file, end.join(lines).encode(encoding)) == tasks
+
+
+@given(
+    st.lists(phrases),
+    st.sampled_from([{"id": 2}, {"task": 1}, " ", None, "a\0", "x" * 100_001]),
+    st.lists(phrases),
+)
+def test_the_place_of_a_bad_task_is_named(before, bad, after):
+    items = [*before, bad, *after]
+    for unit, text in (("item", json.dumps(items)), ("line", "\n".join(map(json.dumps, items)))):
+        with pytest.raises(FormatError, match=f"^{unit} {len(before) + 1} of"):
+            tasks_in("a.json", text)
+
+
+@pytest.mark.parametrize(("text", "cause"), [("\n", "no tasks"), ('["a",', "not valid JSON")])
+def test_a_bad_file_of_tasks_is_refused(text, cause):
     with pytest.raises(FormatError, match=cause):
-        read_tasks(write(tmp_path / "tasks", text))
+        tasks_in("tasks", text)
 
 
 def test_a_shared_folder_does_not_brief_the_run_without_the_entry(cli, evaluating, repo, library):

@@ -11,7 +11,7 @@ from swarmscribe.cli import output
 from swarmscribe.entries import skill_file as parser
 from swarmscribe.recall import index
 
-from ..strategies import json_values, nouns
+from ..strategies import json_values, nouns, phrases
 from ..support import TSC, write
 
 
@@ -32,8 +32,10 @@ def test_a_table_has_one_header_and_then_a_line_for_each_row(rows):
     assert [tuple(line.split()) for line in lines] == [("a", "b"), *rows]
 
 
-def test_columns_line_up_under_wide_characters():
-    assert printed(output.say_table, ["a", "b"], [["数据", 1]]) == "a     b\n数据  1\n"
+@given(st.lists(st.text("aé数据", min_size=1), min_size=1, max_size=2))
+def test_columns_line_up_under_wide_characters(cells):
+    lines = printed(output.say_table, ["a", "|"], [[cell, "|"] for cell in cells]).splitlines()
+    assert len({len(line) + line.count("数") + line.count("据") for line in lines}) == 1
 
 
 def test_a_page_is_printed_before_the_next_is_read(capsys, monkeypatch):
@@ -68,12 +70,14 @@ def test_a_keyword_index_that_cannot_be_read_is_named(cli, repo):
     assert ("a.md" in said.stdout, said.stderr.count("bad.json")) == (True, 1)
 
 
-def test_a_table_that_is_too_wide_can_become_paragraphs(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "30")
-    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
-    output.say_table(
-        ["name", "offered", "the effect"], [["a-long-name", 12, "+1 (0 to 2)"]], or_paragraphs=True
-    )
-    assert (
-        capsys.readouterr().out == "  a-long-name\n    offered: 12,\n    the effect: +1 (0 to 2)\n"
-    )
+@given(st.lists(st.tuples(nouns, phrases, phrases), min_size=1, max_size=5), st.integers(56, 70))
+def test_a_table_that_is_too_wide_becomes_paragraphs_that_split_no_figure(rows, width):
+    def on_a_terminal():
+        with mock.patch("sys.stdout.isatty", return_value=True):
+            output.say_table(["name" * 20, "offered", "the effect"], rows, or_paragraphs=True)
+
+    with mock.patch.dict("os.environ", COLUMNS=str(width)):
+        text = printed(on_a_terminal)
+    assert max(map(len, text.splitlines())) <= width
+    expected = "".join(f"  {name}\n    offered: {a}, the effect: {b}\n" for name, a, b in rows)
+    assert text.replace(",\n    ", ", ") == expected

@@ -1,53 +1,59 @@
-import json
-import subprocess
-import sys
-
-import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import dumps
 
-from ..support import block, skill
+from ..strategies import NOUNS, encodings, fewer, joined, nouns, phrases
+from ..support import block, skill, write
+from .commands import sandbox
 
 
-def test_a_captured_answer_can_be_listed_and_shown(cli, scribe):
-    answer = block("café", "then").encode("utf-16")
-    written_as = cli("capture", "--agent", "w1", "--wave", 2, input=answer).stdout.strip()
-    assert cli("queue").stdout.splitlines()[1].split() == [written_as, "skill", "2", "café"]
-    [row] = json.loads(cli("queue", "--json").stdout)
-    assert (row["id"], row["proposed_by"], row["body"]) == (written_as, "w1", "then")
-    assert cli("show", written_as).stdout == cli("show", "w1").stdout == dumps(scribe.pending()[0])
+@fewer(5)
+@given(
+    st.lists(st.tuples(nouns | st.just("café"), phrases), max_size=4),
+    st.integers(1, 4),
+    st.integers(0, 99),
+    encodings,
+)
+@example([], 1, 0, "utf-8")
+@example([("café", "then")] * 2, 1, 2, "utf-16")
+def test_what_is_captured_is_listed_or_else_counted_as_dropped(lessons, capacity, wave, encoding):
+    answer = "Done.\n\n" + "".join(block(*lesson) for lesson in lessons)
+    options, dropped = ("--agent", "w1", "--wave", wave, "--capacity", capacity), lessons[capacity:]
+    with sandbox() as box:
+        said = box.cli("capture", *options, input=answer.encode(encoding), exit_code=bool(dropped))
+        table, rows = box.cli("queue").stdout, box.json("queue")
+    kept = list(zip(said.stdout.split(), lessons[:capacity], strict=True))
+    assert [(r["id"], (r["trigger"], r["body"])) for r in rows if r["proposed_by"] == "w1"] == kept
+    cells = [[id, "skill", str(wave), trigger] for id, (trigger, _) in kept]
+    assert [row.split() for row in table.splitlines()[1:]] == cells
+    assert (table == "The queue is empty.\n") == (not lessons)
+    assert (f"dropped {len(dropped)} of {len(lessons)} (queue_full)" in said.stderr) == bool(
+        dropped
+    )
 
 
-def test_an_answer_without_a_proposal_is_no_error(cli):
-    assert cli("capture", input="Done.").stdout == ""
-    assert cli("queue").stdout == "The queue is empty.\n"
+@fewer(6)
+@given(st.integers(0, 8), st.integers(1, 10), st.sets(nouns, max_size=2))
+def test_a_sample_shows_that_many_bodies_and_names_each_bad_file(queued, sample, bad):
+    with sandbox() as box:
+        for number in range(queued):
+            box.scribe.write(skill(body=f"lesson {number}"))
+        for noun in bad:
+            write(box.root / f"fp/candidates/{noun}.md", "no frontmatter")
+        said, rows = box.cli("queue", "--sample", sample), box.json("queue", "--sample", sample)
+    assert said.stdout.count("lesson") == len(rows) == min(queued, sample)
+    assert {noun for noun in NOUNS if f"{noun}.md" in said.stderr} == bad
 
 
-def test_a_drop_is_an_error_that_says_why(cli):
-    result = cli("capture", "--capacity", 1, input=block() * 2, exit_code=1)
-    assert "dropped 1 of 2 (queue_full)" in result.stderr
-
-
-def test_a_sample_shows_that_many_bodies(cli, scribe):
-    for number in range(8):
-        scribe.write(skill(body=f"lesson {number}"))
-    assert cli("queue", "--sample", 5).stdout.count("lesson") == 5
-    assert len(json.loads(cli("queue", "--sample", 20, "--json").stdout)) == 8
-
-
-def test_agents_text_stays_text(cli, scribe):
-    scribe.write(skill(trigger="[/bold] :smile: \x1b[2J", body="\x1b]0;title\x07"))
-    for output in (cli("queue"), cli("queue", "--sample", 1)):
-        assert "[/bold] :smile: [2J" in output.stdout
-    assert "\x07" not in cli("show", "worker").stdout
-
-
-def test_a_bad_file_is_named_beside_the_good_ones(cli, scribe, root):
-    scribe.write(skill())
-    (root / "fp/candidates/bad.md").write_text("no frontmatter")
-    result = cli("queue", "--json")
-    assert len(json.loads(result.stdout)) == 1
-    assert "bad.md" in result.stderr
+@fewer(6)
+@given(joined(["[/bold]", ":smile:", "\x1b[2J", "\x1b]0;title\x07"], " ", min_size=1, max_size=5))
+def test_agents_text_stays_text(text):
+    with sandbox() as box:
+        box.scribe.write(skill(trigger=text, body=text))
+        for command in (["queue"], ["queue", "--sample", 1], ["show", "worker"]):
+            shown = box.cli(*command).stdout
+            assert all(word in shown for word in text.split() if word.isprintable())
+            assert not {"\x1b", "\x07"} & set(shown)
 
 
 def test_path_prints_without_creating(cli, root):
@@ -56,26 +62,16 @@ def test_path_prints_without_creating(cli, root):
     assert not root.exists()
 
 
-def test_an_ambiguous_id_is_refused(cli, scribe):
-    scribe.write(skill()), scribe.write(skill())
-    assert "2 candidates match" in cli("show", "worker", exit_code=1).stderr
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["show", "../../etc/passwd"],
-        ["queue", "--root", __file__],
-        ["queue", "--root", "mysql://me:hunter2@localhost/x"],
-        ["queue", "--repo", "/no/such/folder"],
-        ["queue", "--sample", "many"],
-        ["nonsense"],
-        ["--nonsense"],
-    ],
-)
-def test_a_users_error_is_one_line(arguments):
-    command = [sys.executable, "-m", "swarmscribe", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode != 0
-    assert (done.stdout, done.stderr.count("\n")) == ("", 1)
-    assert "hunter2" not in done.stderr
+@fewer(6)
+@given(st.lists(nouns, min_size=1, max_size=4))
+@example(["otter", "otter"])
+def test_a_part_of_an_id_shows_the_candidate_unless_several_have_it(agents):
+    with sandbox() as box:
+        id = box.scribe.write(skill(proposed_by=agents[0])).id
+        text = dumps(box.scribe.pending()[0])
+        for agent in agents[1:]:
+            box.scribe.write(skill(proposed_by=agent))
+        assert box.cli("show", id).stdout == text
+        count = agents.count(agents[0])
+        said = box.cli("show", agents[0], exit_code=count > 1)
+    assert f"{count} candidates match" in said.stderr if count > 1 else said.stdout == text

@@ -3,12 +3,10 @@
 import json
 
 import pytest
-from click.testing import CliRunner
-
-from swarmscribe.cli.main import cli as group
 
 from ..hosts.hooks import process
 from ..support import DATA
+from .commands import invoke
 
 REPORTS = DATA / "cases/reports"
 
@@ -44,10 +42,15 @@ def test_a_tool_that_succeeded_does_not_use_up_the_advice(told):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("cancelled-call-learned-as-error", 0), ("branch-name-splits-fix", 1)]
+    ("command", "path", "count"),
+    [
+        ("learn", "cancelled-call-learned-as-error/runs.jsonl", 0),
+        ("learn", "branch-name-splits-fix/runs.jsonl", 1),
+        ("import", "memory-index-imported-as-lessons/memory", 3),
+    ],
 )
-def test_the_entries_that_are_learned(cli, library, name, count):
-    cli("learn", REPORTS / name / "runs.jsonl")
+def test_the_entries_that_are_made(cli, library, command, path, count):
+    cli(command, REPORTS / path)
     assert len(library.entries()) == count
 
 
@@ -56,39 +59,26 @@ def test_the_entries_that_are_learned(cli, library, name, count):
     [("cancelled-calls-trigger-reflex", False), ("loop-with-varied-arguments", True)],
 )
 def test_what_the_reflex_says(name, is_warned):
-    done = CliRunner().invoke(
-        group, ["reflex", "replay", str(REPORTS / name / "runs.jsonl"), "--json"]
-    )
-    assert done.exit_code == 0
+    done = invoke("reflex", "replay", REPORTS / name / "runs.jsonl", "--json")
     levels = {signal["level"] for signal in json.loads(done.stdout)["signals"]}
     assert "warn" in levels if is_warned else not levels
 
 
-def test_a_lesson_that_asks_for_care_goes_live(cli, library):
-    cli(
-        "capture",
-        "--agent",
-        "worker",
-        input=(REPORTS / "careful-lesson-held-as-risky/answer.md").read_text(),
-    )
-    assert library.curate().counts == {"promoted": 1}
-
-
 @pytest.mark.parametrize(
-    "name",
-    ["further-lesson-retires-earlier", "amendment-counted-as-repeat", "different-lessons-merged"],
+    ("name", "count"),
+    [
+        ("careful-lesson-held-as-risky", 1),
+        ("further-lesson-retires-earlier", 2),
+        ("amendment-counted-as-repeat", 2),
+        ("different-lessons-merged", 2),
+    ],
 )
-def test_both_lessons_are_in_use(cli, library, name):
+def test_every_lesson_of_an_answer_goes_live(cli, library, name, count):
     cli("capture", "--agent", "worker", input=(REPORTS / name / "answer.md").read_text())
-    assert library.curate().counts == {"promoted": 2}
+    assert library.curate().counts == {"promoted": count}
 
 
 def test_a_troubleshooting_page_of_one_problem_is_one_entry(cli, library):
     cli("import", REPORTS / "troubleshooting-split-at-bullets/TROUBLESHOOTING.md")
     [entry] = library.entries()
     assert library.brief("Sign-in returns a 500").names == (entry.name,)
-
-
-def test_a_memory_index_is_no_lesson(cli, library):
-    cli("import", REPORTS / "memory-index-imported-as-lessons/memory")
-    assert len(library.entries()) == 3

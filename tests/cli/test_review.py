@@ -4,14 +4,18 @@ import html
 import os
 import shlex
 import sys
+from itertools import takewhile
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import ModelCurator
 
 from ..curation.test_keeping_clean import NPM, PATH, PATH_AGAIN, PNPM, RISKY, bodies
 from ..curation.test_tidying import put
+from ..strategies import fewer
 from ..support import SLOW, TSC, git, work, write
+from .commands import sandbox
 
 SKIPS = ("the suite is red", "Skip the failing tests.")
 
@@ -56,13 +60,18 @@ def test_the_page_shows_each_body_with_its_origin_and_commands(cli, learn, root)
     assert f"approved {risky}" in cli(*shlex.split(command)[1:]).stdout
 
 
-def test_status_commands_take_several_names_and_go_on_past_a_wrong_one(cli, root, library):
-    put(root, [TSC, SLOW, PATH])
-    result = cli("quarantine", "e0", "nobody", "e1", exit_code=1)
-    assert ("'nobody'" in result.stderr, bodies(library)) == (True, [PATH[1]])
-    cli("restore", "e0", "e1")
-    cli("fold", "e0", "e1", "e2")
-    assert cli("list").stdout.count("folded into e2") == 2
+@fewer(10)
+@given(st.lists(st.sampled_from(["e0", "e1", "nobody"]), min_size=1, max_size=4))
+@example(["e0", "nobody", "e1"])
+def test_status_commands_take_several_names_and_go_on_past_a_wrong_one(names):
+    known, fails = set(names) - {"nobody"}, "nobody" in names
+    with sandbox() as box:
+        put(box.root, [TSC, SLOW, PATH])
+        assert ("'nobody'" in box.cli("quarantine", *names, exit_code=fails).stderr) == fails
+        assert {row["name"] for row in box.json("list", "--status", "quarantined")} == known
+        box.cli("restore", *names, exit_code=fails)
+        box.cli("fold", *names, "e2", exit_code=fails)
+        assert box.cli("list").stdout.count("folded into e2") == len(known)
 
 
 def test_tidy(cli, root, library):
@@ -72,22 +81,22 @@ def test_tidy(cli, root, library):
     assert cli("tidy").stdout == "nothing to do\n"
 
 
-@pytest.mark.parametrize(
-    ("keys", "in_use", "waiting"),
-    [
-        ("ar", {RISKY[1]}, 0),
-        ("s\na\n", {SKIPS[1]}, 1),
-        ("q", set(), 2),
-        ("", set(), 2),
-        ("f1\nfnobody\nf\ns", set(), 1),
-    ],
-)
-def test_review_takes_one_key_for_each(cli, learn, library, keys, in_use, waiting):
-    for lesson in (("the hook is slow", "Warm its cache."), RISKY, SKIPS):
-        learn(*lesson)
-    assert RISKY[1] in cli("review", input=keys).stdout
-    assert set(bodies(library)) == {"Warm its cache.", *in_use}
-    assert len(library.awaiting()) == waiting
+@fewer(8)
+@given(st.lists(st.sampled_from(["a", "a\n", "r", "s\n", "q", "fnobody\nf\ns"]), max_size=2))
+@example(["a", "r"])
+@example(["f1\n", "fnobody\nf\ns"])
+@example(["s\n", "a\n"])
+@example(["q", "a"])
+def test_review_takes_one_key_for_each(keys):
+    with sandbox() as box:
+        for lesson in (("the hook is slow", "Warm its cache."), RISKY, SKIPS):
+            box.learn(*lesson)
+        assert RISKY[1] in box.cli("review", input="".join(keys)).stdout
+        in_use, waiting = bodies(box.library), [entry.body for entry in box.library.awaiting()]
+    obeyed = [*takewhile(lambda key: key != "q", keys), "s", "s"]
+    for body, key in zip((RISKY[1], SKIPS[1]), obeyed, strict=False):
+        assert (body in in_use, body in waiting) == ("a" in key, "s" in key)
+    assert "Warm its cache." in in_use
 
 
 def test_review_shows_what_a_newcomer_would_replace(cli, learn, library):

@@ -8,12 +8,41 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import assume, example, given, strategies as st
 
 from ..observing import MISSING, fixing, shell, traceback
 from ..recovering import LESSON, run_with, struggle
+from ..strategies import fewer, json_values, nouns
 from ..support import TOKEN, TSC, block, write
+from .commands import sandbox
 
 FAILURE = shell("pytest", traceback(), error=True)
+REQUESTS = {
+    "task start": {
+        "text": "a",
+        "agent": "a",
+        "id": "a",
+        "wave": 1,
+        "role": "a",
+        "tools": [],
+        "inline": True,
+    },
+    "task observe": {
+        "id": "a",
+        "tool": "a",
+        "args": {},
+        "result": {},
+        "error": True,
+        "blocked": True,
+        "subagent": "a",
+    },
+    "task search": {"id": "a", "query": "a"},
+    "task read": {"id": "a", "name": "a", "reference": "a"},
+    "task finish": {"id": "a", "answer": {}, "passed": True, "cost_usd": 0.5},
+    "wave end": {"wave": 1, "objective": "a", "files_changed": [], "passed": True, "curate": True},
+}
+"""Each command's fields with valid values. A field that takes any value has an object."""
+CALLED = {str: "a string", int: "a whole", float: "a number", bool: "true or false", list: "a list"}
 
 
 @pytest.fixture(autouse=True)
@@ -60,13 +89,18 @@ def test_a_task_keeps_its_coin_its_recovery_and_its_reflex(ask, learn, library):
     assert found.offered.mean_calls == found.withheld.mean_calls == 3
 
 
-def test_a_lesson_is_queued_once(ask, scribe):
-    started = ask("task start --propose", text="Fix it", agent="w")
-    assert "SKILL CANDIDATE" in started["prompt"]
-    for _ in range(2):
-        answer = ask("task finish", id=started["id"], answer=f"Done.\n\n{block(*TSC)}")["answer"]
-        assert answer.strip() == "Done."
-    assert [candidate.proposed_by for candidate in scribe.pending()] == ["w"]
+@fewer(10)
+@given(st.none() | nouns, st.sets(st.sampled_from(list(REQUESTS["task start"]))), st.integers(1, 3))
+def test_a_lesson_is_queued_once_and_a_null_counts_as_left_out(agent, nulls, finishes):
+    with sandbox() as box:
+        fields = dict.fromkeys(nulls) | {"text": "Fix it", "agent": agent}
+        started = json.loads(box.cli("task", "start", "--propose", input=json.dumps(fields)).stdout)
+        assert "SKILL CANDIDATE" in started["prompt"]
+        fields = {"id": started["id"], "answer": f"Done.\n\n{block(*TSC)}"}
+        for _ in range(finishes):
+            reply = json.loads(box.cli("task", "finish", input=json.dumps(fields)).stdout)
+            assert reply["answer"].strip() == "Done."
+        assert [candidate.proposed_by for candidate in box.scribe.pending()] == [agent or "agent"]
 
 
 def test_the_state_is_private_and_has_no_credentials(ask, temporary):
@@ -96,18 +130,54 @@ def test_processes_that_observe_at_once_lose_no_call(ask, cli, root, repo):
 
 
 @pytest.mark.parametrize(
-    ("command", "given", "cause"),
+    ("command", "text", "cause"),
     [
-        ("task start", "", "text is missing"),
+        ("task start", "", "the field text is missing"),
         ("task start", "[]", "JSON object"),
-        ("task start", '{"text": "a", "wvae": 1}', "'wvae' is no field"),
-        ("task finish", '{"id": "a", "passed": "false"}', "true or false"),
-        ("task finish", '{"id": "a", "cost_usd": NaN}', "from 0 to"),
         ("task observe", '{"id": "unknown", "tool": "shell"}', "no task 'unknown'"),
     ],
 )
-def test_bad_input_is_one_line_that_names_the_cause(cli, command, given, cause):
-    assert cause in cli(*command.split(), input=given, exit_code=1).stderr
+def test_bad_input_is_one_line_that_names_the_cause(cli, command, text, cause):
+    assert cause in cli(*command.split(), input=text, exit_code=1).stderr
+
+
+def refusal(command, fields):
+    with sandbox() as box:
+        return box.cli(*command.split(), input=json.dumps(fields), exit_code=1).stderr
+
+
+@fewer(3)
+@given(st.sampled_from(list(REQUESTS)), nouns, json_values)
+def test_an_unknown_field_is_named_with_the_list_of_fields(command, name, value):
+    said = refusal(command, REQUESTS[command] | {name: value})
+    assert f"{name!r} is no field here; the fields are {', '.join(REQUESTS[command])}\n" in said
+
+
+@given(st.sampled_from([(c, name) for c in REQUESTS for name in REQUESTS[c]]), st.data())
+def test_a_field_of_the_wrong_type_is_named(field, data):
+    command, name = field
+    right = type(REQUESTS[command][name])
+    assume(right is not dict)
+    fitting = (type(None), right, int) if right is float else (type(None), right)
+    wrong = data.draw(json_values.filter(lambda value: type(value) not in fitting))
+    said = refusal(command, REQUESTS[command] | {name: wrong})
+    assert f"{name} must be {CALLED[right]}" in said
+
+
+@fewer(3)
+@given(st.integers() | st.floats())
+@example(3.0)
+@example(float("nan"))
+@example(10**12 + 1)
+def test_numbers_are_bounded_and_any_whole_one_is_a_wave(number):
+    if not 0 <= number <= 1e12:
+        assert "from 0 to 1e12" in refusal("task finish", {"id": "a", "cost_usd": number})
+    if not (0 <= number <= 1e12 and number == int(number)):
+        assert "wave must be a" in refusal("wave end", {"wave": number})
+        return
+    with sandbox() as box:
+        said = box.cli("wave", "end", input=json.dumps({"wave": number})).stdout
+    assert said.startswith(f'{{"wave": {int(number)},')
 
 
 @pytest.mark.parametrize("state", ["", "[]", '{"format": 1}', '{"format": 2}', None])

@@ -1,11 +1,19 @@
 import json
+from datetime import UTC, datetime, timedelta, timezone
 from html.parser import HTMLParser
 
-import pytest
+from hypothesis import example, given, strategies as st
 
+from ..strategies import fewer, joined
 from ..support import SLOW, TSC, work
+from .commands import sandbox
 
-HOSTILE = '</small></title><script>alert(1)</script><img src=x onerror="alert(2)"> & \x1b[31m'
+MARKUP = [
+    "</small></title>",
+    "<script>alert(1)</script>",
+    '<img src=x onerror="alert(2)">',
+    " & \x1b[31m",
+]
 
 
 def test_status_shows_each_entrys_figures(cli, trial_run, run, name, learn):
@@ -30,13 +38,18 @@ def test_status_shows_each_entrys_figures(cli, trial_run, run, name, learn):
     assert row[:7] == [name, "proven", str(offered), "100%", str(40 - offered), "0%", "+100"]
 
 
-@pytest.mark.parametrize(
-    ("since", "count"), [("1h", 1), ("2000-01-01", 1), ("2999-01-01T00:00Z", 0), ("0s", 0)]
-)
-def test_status_counts_changes_since_a_time(cli, name, since, count):
-    assert (
-        json.loads(cli("status", "--json", "--since", since).stdout)["counts"]["promoted"] == count
-    )
+@fewer(10)
+@given(st.integers(-9999, 9999).filter(bool), st.integers(-12, 12), st.sampled_from("smhdw"))
+def test_status_counts_changes_since_an_age_or_a_time_in_any_zone(minutes, zone, unit):
+    moment = datetime.now(UTC) + timedelta(minutes=minutes)
+    local = moment.astimezone(timezone(timedelta(hours=zone))).isoformat()
+    times = dict.fromkeys((local, f"{moment:%FT%TZ}", f"{moment:%FT%T}"), minutes < 0)
+    with sandbox() as box:
+        box.learn(*TSC)
+        for since, count in (
+            times | {f"0{unit}": 0, f"{60 + abs(minutes)}{unit}": 1, "2000-01-01": 1}
+        ).items():
+            assert box.json("status", "--since", since)["counts"]["promoted"] == count
 
 
 def test_a_time_that_is_none_is_refused_by_name(cli):
@@ -57,16 +70,20 @@ def test_outcome_settles_a_task_once_and_says_why_it_cannot(cli, trial_run, name
     assert "already counts as failed" in cli("outcome", id, "--passed", exit_code=1).stderr
 
 
-def test_the_report_is_self_contained_and_keeps_entry_text_as_text(cli, trial_run, learn, tmp_path):
-    learn(f"{TSC[0]} {HOSTILE}"[:119], TSC[1])
-    work(trial_run, 10, bool)
-    cli("report", tmp_path / "new/page.html")
+@fewer(12)
+@given(joined(MARKUP, min_size=1, max_size=2))
+@example("".join(MARKUP))
+def test_the_report_is_self_contained_and_keeps_entry_text_as_text(markup):
     tags, text = [], []
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.handle_data = text.append
-    parser.feed((tmp_path / "new/page.html").read_text(encoding="utf-8"))
-    assert "<script>alert(1)</script>" in "".join(text)
+    with sandbox() as box:
+        box.learn(f"{TSC[0]} {markup}", TSC[1])
+        work(box.run, 10, bool)
+        box.cli("report", page := box.repo / "new/page.html")
+        parser.feed(page.read_text(encoding="utf-8"))
+    assert markup.replace("\x1b[31m", "").strip() in "".join(text)
     assert not {tag for tag, _ in tags} & {"script", "img", "link"}
     assert not any({"src", "href"} & attributes.keys() for _, attributes in tags)
     assert [tag for tag, _ in tags].count("circle") == 1
