@@ -35,6 +35,12 @@ def seconds(flag: str, default: float | None, help: str) -> Callable[[F], F]:
     )
 
 
+def count(flag: str, least: int, default: int, help: str) -> Callable[[F], F]:
+    """An option that takes a whole number."""
+    enough = click.IntRange(min=least)
+    return click.option(flag, type=enough, default=default, show_default=True, help=help)
+
+
 def given(**values: Any) -> dict[str, Any]:
     """Keep only the options that the user gave, so that the settings files decide the others."""
     return {

@@ -31,9 +31,7 @@ def _text(words: tuple[str, ...]) -> str:
 
 @click.command(epilog=options.examples('swarmscribe search "tsc fails after a clean"'))
 @_words
-@click.option(
-    "--limit", type=click.IntRange(min=1), default=5, show_default=True, help="The most to list."
-)
+@options.count("--limit", 1, 5, "The most to list.")
 @click.option("--source", help="Search only this source: library, learnings, local or a host.")
 @click.option("--kind", help="Search only the entries of this kind.")
 @options.sources
@@ -60,20 +58,8 @@ def search(
 @click.command(epilog=options.examples('swarmscribe brief --explain "Find out why tsc exits 2"'))
 @_words
 @click.option("--tool", "tools", multiple=True, help="A tool that the agent has. Repeat for each.")
-@click.option(
-    "--limit",
-    type=click.IntRange(min=1),
-    default=briefing.DEFAULT_LIMIT,
-    show_default=True,
-    help="The most entries to include.",
-)
-@click.option(
-    "--max-tokens",
-    type=click.IntRange(min=0),
-    default=briefing.DEFAULT_TOKENS,
-    show_default=True,
-    help="The longest that the briefing may be.",
-)
+@options.count("--limit", 1, briefing.DEFAULT_LIMIT, "The most entries to include.")
+@options.count("--max-tokens", 0, briefing.DEFAULT_TOKENS, "The longest that the briefing may be.")
 @click.option("--inline", is_flag=True, help="Include the bodies that fit.")
 @click.option("--explain", is_flag=True, help="Show why the best matches did or did not fit.")
 @options.sources
@@ -176,28 +162,14 @@ def reflex() -> None:
 
 @reflex.command(epilog=options.examples("swarmscribe reflex replay runs.jsonl --repeats 4"))
 @click.argument("file", type=click.File("rb"))
-@click.option(
-    "--repeats",
-    type=click.IntRange(min=2),
-    default=3,
-    show_default=True,
-    help="How many identical calls with identical results count as a loop.",
+@options.count(
+    "--repeats", 2, 3, "How many identical calls with identical results count as a loop."
 )
-@click.option(
-    "--failures",
-    type=click.IntRange(min=1),
-    default=3,
-    show_default=True,
-    help="How many failures in a row with the same error count as a loop.",
+@options.count(
+    "--failures", 1, 3, "How many failures in a row with the same error count as a loop."
 )
 @click.option("--polling", metavar="NAME", multiple=True, help="A tool or command that polls.")
-@click.option(
-    "--polling-repeats",
-    type=click.IntRange(min=2),
-    default=30,
-    show_default=True,
-    help="How many repeats of a polling call count as a loop.",
-)
+@options.count("--polling-repeats", 2, 30, "How many repeats of a polling call count as a loop.")
 @options.as_json
 def replay(file: BinaryIO, as_json: bool, **thresholds: Any) -> None:
     """Show where the reflex would have warned or triggered in a trace.

@@ -136,7 +136,7 @@ def observe(place: LibraryPlace) -> None:
     Out: text, names, signal
     """
     call = _request(_ObserveRequest)
-    with _resumed(place, key := _key(place, call.id)) as resumed:
+    with _resumed(place, call.id) as resumed:
         advice = resumed.observe(
             call.tool,
             call.args,
@@ -146,7 +146,7 @@ def observe(place: LibraryPlace) -> None:
             subagent=call.subagent,
         )
     if given := [[call.subagent, name] for name in advice.names]:
-        with remembered(*key, patience=_PATIENCE) as state:
+        with remembered(*_key(place, call.id), patience=_PATIENCE) as state:
             told = state.setdefault("told", [])
             if all(one in told for one in given):  # A parallel call has given them just now.
                 advice = advice_of(advice.signal)
@@ -164,7 +164,7 @@ def search(place: LibraryPlace) -> None:
     Out: text
     """
     request = _request(_SearchRequest)
-    with _resumed(place, _key(place, request.id)) as resumed:
+    with _resumed(place, request.id) as resumed:
         text = resumed.tools[0](request.query)
     _reply({"text": text})
 
@@ -179,7 +179,7 @@ def read(place: LibraryPlace) -> None:
     Out: text
     """
     request = _request(_ReadRequest)
-    with _resumed(place, _key(place, request.id)) as resumed:
+    with _resumed(place, request.id) as resumed:
         text = resumed.tools[1](request.name, request.reference)
     _reply({"text": text})
 
@@ -194,7 +194,7 @@ def finish(place: LibraryPlace) -> None:
     Out: answer
     """
     request = _request(_FinishRequest)
-    with _resumed(place, _key(place, request.id)) as resumed:
+    with _resumed(place, request.id) as resumed:
         answer = resumed.finish(request.answer, passed=request.passed, cost_usd=request.cost_usd)
     _reply({"answer": answer})
 
@@ -260,13 +260,14 @@ def _key(place: LibraryPlace, id: str) -> tuple[str, ...]:
 
 
 @contextmanager
-def _resumed(place: LibraryPlace, key: tuple[str, ...]) -> Iterator[Task]:
+def _resumed(place: LibraryPlace, id: str) -> Iterator[Task]:
     """Resume a task, and afterwards merge it with what other processes have saved meanwhile."""
+    key = _key(place, id)
     base = recalled(*key)
     task = Run(place.root, repo=place.repo, **base["run"]).resume(base["task"]) if base else None
     if task is None:
         raise NotFoundError(
-            f"no task {key[-1]!r:.80} was started here in the last 24 hours: check the id, the "
+            f"no task {id!r:.80} was started here in the last 24 hours: check the id, the "
             "root and the repository"
         )
     yield task
