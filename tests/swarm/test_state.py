@@ -7,7 +7,7 @@ from hypothesis import given, settings, strategies as st
 
 from swarmscribe import Run
 from swarmscribe.recall.briefing import DEFAULT_TOKENS, HOW_TO_CORRECT, tokens
-from swarmscribe.trials import replay
+from swarmscribe.trials import replay, verdicts
 
 from ..observing import MISSING, observe, shell, traceback
 from ..support import TSC, block, python, scratch, skill_file, work
@@ -90,3 +90,15 @@ def test_a_quick_curation_reads_long_evidence_a_part_at_a_time(trial_run, name, 
     hurried = Run(root, fingerprint="fp", trials=True, curate_timeout=1e-9)
     assert [len(hurried.curate().changes) for _ in range(3)] == [0, 0, 1]
     assert hurried.library.get(name).status == "proven"
+
+
+def test_an_outcome_is_stored_unchecked_if_the_evidence_takes_too_long(
+    trial_run, name, monkeypatch, caplog
+):
+    *_, last = work(trial_run, 60, lambda _: None)
+    monkeypatch.setattr(replay, "_BATCH", 50)
+    monkeypatch.setattr(verdicts, "AGENT_WAIT", 0)
+    assert trial_run.record_outcome(last, passed=True)
+    assert "unchecked" in caplog.text
+    evidence = trial_run.library.evidence(name)
+    assert evidence.offered.passed + evidence.withheld.passed == 1

@@ -330,8 +330,8 @@ class Run:
         """End a wave by acting on the trials' verdicts and curating the queue.
 
         First a one-line summary of the wave is queued, as a `Heuristic` with `provenance` set.
-        Curation archives it, so no agent gets it. The call blocks until curation is done or the
-        run's `curate_timeout` has passed. It never raises.
+        Curation archives it, so no agent gets it. The call reads all new evidence, and then blocks
+        until curation is done or the run's `curate_timeout` has passed. It never raises.
 
         Args:
             wave: The number that the wave's tasks were given in `Run.task`.

@@ -87,6 +87,8 @@ class Waves:
     def make_room(self, wave: int) -> bool:
         """Curate a full queue. Returns False if that made no room and a retry would not either."""
         try:
+            if not self._catches_up(time.monotonic() + self._quick):
+                return True
             # Other writers refill the queue while we wait for the lock, so the wait is not taken
             # from the time for curation.
             report = self.curating.drain(None, self._quick, wave=wave, counts_waiting=False)
@@ -101,10 +103,8 @@ class Waves:
         return not is_stuck or self.curating.catalog.is_building
 
     def curate_quickly(self) -> Report:
-        store, location = self.curating.store, self.curating.catalog.location
-        has_queue, until = bool(store.queued()), time.monotonic() + self._quick
-        # Verdicts and curation both need all of the evidence, which may take several calls to read.
-        if (has_queue or self.settings.trials) and not catches_up(store, location, until):
+        has_queue, until = bool(self.curating.store.queued()), time.monotonic() + self._quick
+        if (has_queue or self.settings.trials) and not self._catches_up(until):
             return Report(())
         decided = self._judge(0) if self.settings.trials else ()
         curated = self._curate(0, until - time.monotonic()).changes if has_queue else ()
@@ -148,6 +148,10 @@ class Waves:
     @property
     def _quick(self) -> float:
         return min(self.settings.curate_timeout, QUICK_SECONDS)
+
+    def _catches_up(self, until: float) -> bool:
+        """Verdicts and curation need all of the evidence, which may take several calls to read."""
+        return catches_up(self.curating.store, self.curating.catalog.location, until)
 
     def _curate(self, wave: int, seconds: float) -> Report:
         report = self.curating.drain(self.settings.curator, seconds, wave=wave)

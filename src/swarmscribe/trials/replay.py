@@ -366,7 +366,10 @@ def _loaded(text: str) -> Trial:
 def look(
     store: Store, location: Location, question: Callable[[Replay], T], until: float = math.inf
 ) -> T:
-    """Bring the cache up to date with the log, and return `question`'s result on it."""
+    """Bring the cache up to date with the log, and return `question`'s result on it.
+
+    Raises `BusyError` if part of the log is still unread when `time.monotonic` passes `until`.
+    """
     path = paths.evidence_cache(location.usable_root, location.fingerprint)
     file = path if store.exists(records.LOG) else None
     with waiting.turn(_lock):
@@ -392,7 +395,7 @@ def from_failed_tasks(store: Store, location: Location) -> set[str]:
     return look(store, location, Replay.from_failed_tasks) if store.exists(records.LOG) else set()
 
 
-class _BehindError(Exception):
+class _BehindError(BusyError):
     """The time for reading the log has run out. The next look goes on where this one stopped."""
 
 
@@ -424,7 +427,7 @@ def _caught_up(store: Store, connection: "sqlite3.Connection", until: float) -> 
             execute("UPDATE place SET start = ?, lines = ?, digest = ?, cursor = ?", place)
         execute("COMMIT")
         if more and time.monotonic() > until:
-            raise _BehindError
+            raise _BehindError("there is more new evidence than can be read in time")
     return replay
 
 

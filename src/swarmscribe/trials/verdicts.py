@@ -1,6 +1,7 @@
 """Recording the outcomes that verifiers report, and applying the trials' verdicts to entries."""
 
 import math
+import time
 
 from .._base.failures import (
     ChangedError,
@@ -20,7 +21,7 @@ from ..library.shelves import Shelved
 from ..recall.cards import Card
 from ..recall.catalog import Catalog
 from ..store import paths
-from ..store.interface import Store
+from ..store.interface import AGENT_WAIT, Store
 from ..store.location import Location
 from . import records
 from .betting import Verdict
@@ -47,7 +48,8 @@ def report_outcome(
         # Flush first, or spooled evidence could reach the store just after the query missed it.
         if not store.flush():
             raise StorageError("this machine has evidence that the store has yet to receive")
-        known = look(store, location, lambda replay: replay.progress(task, run_id))
+        until = time.monotonic() + AGENT_WAIT
+        known = look(store, location, lambda replay: replay.progress(task, run_id), until)
     except NewerFormatError:
         raise
     except StorageError as error:
