@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base import arguments
-from .._base.disk import StrPath, is_inside, work_tree
+from .._base.disk import StrPath, is_inside
 from .._base.failures import ModelError, NotFoundError, absorb
 from .._base.text import normalise
 from .._base.waiting import Budget
@@ -21,23 +21,22 @@ from ..entries.changes import Change, Report
 from ..entries.entry import Entry, Status, evidence_key
 from ..exchange.exporting import export
 from ..exchange.importing import Import
-from ..exchange.sharing import Gatekeeper, sync
+from ..exchange.sharing import sync
 from ..fixes.recordings import Study
 from ..library import ledger, lifecycle, shelves
 from ..recall import briefing
 from ..recall.briefing import Briefing, Hit
 from ..recall.cards import Card
 from ..recall.catalog import Catalog
-from ..recall.meaning import Embedder, Meaning
-from ..recall.sources import folders
+from ..recall.meaning import Embedder
 from ..store import open_store, paths
 from ..store.interface import AGENT_WAIT, Store
-from ..store.location import Location, locate, not_a_url
+from ..store.location import locate, not_a_url
 from ..trials.evidence import Evaluation, Evidence
 from ..trials.replay import from_failed_tasks, look
 from .curating import Curating
 from .evaluating import Evaluator
-from .settings import with_settings
+from .settings import new_catalog, with_settings
 from .task import Task
 
 
@@ -610,23 +609,6 @@ def library_of(curating: Curating, curator: Curator | None) -> Library:
     library = Library.__new__(Library)
     library._use(curating, curator)  # noqa: SLF001
     return library
-
-
-def new_catalog(
-    store: Store,
-    location: Location,
-    sources: Iterable[StrPath],
-    embedder: Embedder | None,
-    require_approval: bool,
-    allow_installs: bool,
-    report: Callable[[Exception, str], object] = absorb,
-) -> Catalog:
-    """Build a library's catalog, which touches no storage. `report` gets an embedder's errors."""
-    vectors = location.root and paths.vector_cache(location.root, location.fingerprint)
-    meaning = None if embedder is None else Meaning(embedder, vectors, report)
-    entries, top = store.shelves(), work_tree(location.repo)
-    gate = Gatekeeper(entries, top, require_approval, allow_installs)
-    return Catalog(entries, location, folders(sources, top), meaning, gate)
 
 
 def open_library(root: StrPath | None, **arguments: Any) -> tuple[Store, Catalog]:

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -22,15 +23,17 @@ from ..scribe.queue import Writer
 from ..scribe.shield import Hooks, Shield, Tally
 from ..store import open_store
 from ..store.location import locate
-from ..trials import verdicts
 from ..trials.enrolment import Enrolment, TrialState
 from ..trials.records import coin_of
-from .curating import Curating
-from .library import Library, library_of, new_catalog
 from .scribe import RunScribe, Scribe
-from .settings import Settings, with_settings
+from .settings import Settings, new_catalog, with_settings
 from .task import Job, Task, TaskState, Unstarted
-from .waves import WaveReport, Waves
+
+# These load curation, sync and the evidence, which a hook seldom needs. So a run imports them
+# on first use.
+if TYPE_CHECKING:
+    from .library import Library
+    from .waves import WaveReport, Waves
 
 
 class Run:
@@ -142,16 +145,10 @@ class Run:
         self._shield = Shield(Tally(store), settings.run_id, Hooks(settings.hooks))
         report, rules = partial(self._shield.report, wave=0), (require_approval, allow_installs)
         self._catalog = new_catalog(store, location, sources, embedder, *rules, report)
-        curating = Curating(store, self._catalog, *rules, self._shield)
-        self._waves = Waves(settings, curating, self._shield)
         # A curator may be a model, which is too slow and too costly to call on an agent's path.
-        make_room = self._waves.make_room if curator is None else None
+        make_room = self._make_room if curator is None else None
         self._writer = Writer(store, self._shield, settings.capacity, make_room)
         self._scribe = RunScribe(location, self._writer)
-        # `run.library` curates with a model from the settings files, as any `Library` does. A
-        # `curator` that was passed as an argument is used only for waves.
-        from_settings = isinstance(getattr(curator, "model", None), CommandModel)
-        self._library = library_of(curating, curator if from_settings else None)
         self._unstarted = Unstarted()
 
     def __repr__(self) -> str:
@@ -176,9 +173,28 @@ class Run:
         return self._scribe
 
     @property
-    def library(self) -> Library:
+    def library(self) -> "Library":
         """The `Library` that this run reads from and curates into."""
         return self._library
+
+    @cached_property
+    def _library(self) -> "Library":
+        from .library import library_of
+
+        # It curates with a model from the settings files, as any `Library` does. A `curator` that
+        # was passed as an argument is used only for waves.
+        curator = self._settings.curator
+        from_settings = isinstance(getattr(curator, "model", None), CommandModel)
+        return library_of(self._waves.curating, curator if from_settings else None)
+
+    @cached_property
+    def _waves(self) -> "Waves":
+        from .waves import Waves
+
+        return Waves.of(self._settings, self._store, self._catalog, self._shield)
+
+    def _make_room(self, wave: int) -> bool:
+        return self._waves.make_room(wave)
 
     def task(
         self,
@@ -313,8 +329,7 @@ class Run:
                 "read a cost", 0, None, lambda: arguments.dollars("cost_usd", cost_usd)
             )
             verdict = arguments.verdict(passed)
-            where = self._store, self._catalog.location
-            verdicts.report_outcome(*where, str(task_id), self.run_id, verdict, cost)
+            self._waves.record_outcome(str(task_id), verdict, cost)
             return True
         return False
 
@@ -326,7 +341,7 @@ class Run:
         files_changed: Iterable[StrPath] = (),
         passed: bool | None = None,
         curate: bool = True,
-    ) -> WaveReport:
+    ) -> "WaveReport":
         """End a wave by acting on the trials' verdicts and curating the queue.
 
         First a one-line summary of the wave is queued, as a `Heuristic` with `provenance` set.
@@ -356,7 +371,7 @@ class Run:
         files_changed: Iterable[StrPath] = (),
         passed: bool | None = None,
         curate: bool = True,
-    ) -> WaveReport:
+    ) -> "WaveReport":
         """Do what `Run.end_wave` does, in a thread, so that the asyncio loop is not blocked.
 
         Args:
@@ -384,7 +399,7 @@ class Run:
         Returns:
             What the trials and curation changed, or None if curation failed.
         """
-        return self._shield.attempt("curate", 0, None, self._waves.curate_quickly)
+        return self._shield.attempt("curate", 0, None, lambda: self._waves.curate_quickly())
 
     def shield(self, doing: str, *, wave: int = 0) -> AbstractContextManager[None]:
         """Guard a block of an integration's own code, so that it cannot fail the agent.

@@ -15,20 +15,24 @@ import attrs
 from .._base import arguments, disk
 from .._base.converter import converter
 from .._base.disk import StrPath, is_inside, work_tree
-from .._base.failures import FormatError, describe, log
+from .._base.failures import FormatError, absorb, describe, log
 from .._base.processes import CommandModel
 from .._base.text import decode, lazy, normalise
 from ..candidates.model import Candidate, find_kind
 from ..curation.curators import Curator, ModelCurator, check_curator
 from ..events import Event
-from ..recall.meaning import Embedder
-from ..recall.sources import HOSTS, Confined
+from ..recall.catalog import Catalog
+from ..recall.meaning import Embedder, Meaning
+from ..recall.sources import HOSTS, Confined, folders
 from ..reflex import Reflex
 from ..scribe.proposals import chosen_kinds
 from ..semantic import DEFAULT_MODEL, SettingsEmbedder, is_folder
+from ..store import paths
+from ..store.interface import Store
 from ..store.location import (
     FINGERPRINT_VARIABLE,
     ROOT_VARIABLE,
+    Location,
     absolute,
     is_server,
     main_work_tree,
@@ -217,6 +221,27 @@ def resolve(repo: StrPath, given: Mapping[str, Any], wanted: Container[str]) -> 
         model = CommandModel(found["model_command"], seconds, folder)
         found["curator"] = ModelCurator(model, timeout=seconds)
     return {name: value for name, value in found.items() if name in wanted}
+
+
+def new_catalog(
+    store: Store,
+    location: Location,
+    sources: Iterable[StrPath],
+    embedder: Embedder | None,
+    require_approval: bool,
+    allow_installs: bool,
+    report: Callable[[Exception, str], object] = absorb,
+) -> Catalog:
+    """Build the catalog that these settings ask for. `report` is told if the embedder fails."""
+    vectors = location.root and paths.vector_cache(location.root, location.fingerprint)
+    meaning = None if embedder is None else Meaning(embedder, vectors, report)
+    entries, top = store.shelves(), work_tree(location.repo)
+    if not (places := folders(sources, top)):
+        return Catalog(entries, location, (), meaning)
+    from ..exchange.sharing import Gatekeeper  # It loads sync, which would slow the hook's start.
+
+    gate = Gatekeeper(entries, top, require_approval, allow_installs)
+    return Catalog(entries, location, places, meaning, gate)
 
 
 def _is_registered(tag: str) -> bool:

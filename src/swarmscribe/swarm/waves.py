@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
+from typing import Self
 
 import attrs
 
@@ -18,8 +19,10 @@ from ..candidates.model import as_wave
 from ..entries.changes import Change, ChangeAction, Report
 from ..events import VerdictReached
 from ..library.ledger import as_change
+from ..recall.catalog import Catalog
 from ..scribe.queue import Writer
 from ..scribe.shield import QUEUED, Shield
+from ..store.interface import Store
 from ..trials import verdicts
 from ..trials.replay import catches_up
 from .curating import Curating
@@ -83,6 +86,15 @@ class Waves:
     settings: Settings
     curating: Curating
     shield: Shield
+
+    @classmethod
+    def of(cls, settings: Settings, store: Store, catalog: Catalog, shield: Shield) -> Self:
+        rules = settings.require_approval, settings.allow_installs
+        return cls(settings, Curating(store, catalog, *rules, shield), shield)
+
+    def record_outcome(self, task_id: str, passed: bool, cost: float | None) -> None:
+        store, location = self.curating.store, self.curating.catalog.location
+        verdicts.report_outcome(store, location, task_id, self.settings.run_id, passed, cost)
 
     def make_room(self, wave: int) -> bool:
         """Curate a full queue. Returns False if that made no room and a retry would not either."""

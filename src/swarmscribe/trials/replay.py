@@ -6,10 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Container
 from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from .._base import waiting
-from .._base.cache import Cache, Schema
+from .._base.cache import Cache, Connection, Schema
 from .._base.failures import BusyError, StorageError
 from .._base.text import digest
 from .._base.waiting import hold_across_forks
@@ -28,9 +28,6 @@ from .records import (
     as_of,
     told,
 )
-
-if TYPE_CHECKING:
-    import sqlite3
 
 LOOKAHEAD = 1000
 """How many of an entry's tasks get provisional bets after one that awaits a verifier."""
@@ -90,7 +87,7 @@ hold_across_forks(_lock)
 class Replay:
     """Applies new events to the tables and answers queries, for one call of `look`."""
 
-    def __init__(self, connection: "sqlite3.Connection") -> None:
+    def __init__(self, connection: Connection) -> None:
         self._execute = connection.execute
         self._touched: dict[str, Trial] = {}
         self._to_try: set[str] = set()
@@ -405,7 +402,7 @@ def _raise_if_busy(reason: Exception) -> None:
         raise reason from None
 
 
-def _caught_up(store: Store, connection: "sqlite3.Connection", until: float) -> Replay:
+def _caught_up(store: Store, connection: Connection, until: float) -> Replay:
     execute, replay = connection.execute, Replay(connection)
     more = True
     while more:  # Each batch is committed, so that a killed rebuild keeps what it had done.
@@ -431,7 +428,7 @@ def _caught_up(store: Store, connection: "sqlite3.Connection", until: float) -> 
     return replay
 
 
-def _cursor(store: Store, connection: "sqlite3.Connection") -> int:
+def _cursor(store: Store, connection: Connection) -> int:
     """The position from which to read the log. Raises if the lines last read have changed."""
     start, count, expected, cursor = connection.execute("SELECT * FROM place").fetchone()
     if count and digest(*store.tail(records.LOG, start, limit=count)[0]) != expected:
