@@ -1,9 +1,12 @@
-import pytest
-from hypothesis import given, strategies as st
+import pickle
 
+import pytest
+from hypothesis import example, given, strategies as st
+
+from swarmscribe import Run
 from swarmscribe.calls.call import read_call
 from swarmscribe.fixes.mining import find_fixes
-from swarmscribe.fixes.steps import MAX_STEPS, StepLog
+from swarmscribe.fixes.steps import MAX_STEPS, keep_step
 
 from ..observing import MISSING, fixing, shell, traceback
 from ..support import SPLIT_TOKENS, TOKEN
@@ -23,11 +26,11 @@ LOOKS = st.lists(
 
 
 def history_of(calls):
-    history = StepLog()
+    steps = []
     for call in calls:
         read = read_call(call["tool"], call["args"], call["result"], call["error"])
-        history.add(call.get("agent", ""), read)
-    return history.review()
+        keep_step(steps, call.get("agent", ""), read)
+    return steps
 
 
 def fixes(failed, *later, error=MISSING):
@@ -149,10 +152,12 @@ def test_head_hides_the_outcome_only_if_it_may_have_cut_the_output(head, count):
     assert len(find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))) == count
 
 
-@pytest.mark.parametrize(("status", "count"), [("exit=0", 1), ("exit=10", 0)])
-def test_an_echoed_exit_code_is_believed(status, count):
-    later = shell('CC=clang make; echo "exit=$?"', status)
-    assert len(find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))) == count
+@given(st.integers(0, 255), st.sampled_from(["exit=", "rc=", "exit code: "]))
+@example(10, "exit=")
+def test_an_echoed_exit_code_is_believed(code, label):
+    later = shell(f'CC=clang make; echo "{label}$?"', f"{label}{code}")
+    found = find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))
+    assert len(found) == (code == 0)
 
 
 def test_each_error_of_one_script_gets_its_own_fix():
@@ -227,9 +232,16 @@ def test_any_commands_give_only_fixes_with_an_error_and_a_change(commands):
     assert all(fix.errors and fix.changes for fix in find_fixes(history_of(calls)))
 
 
-def test_a_tasks_history_is_bounded():
-    steps = history_of([shell("ls", "a" * 100_000)] * (MAX_STEPS + 5))
-    assert (len(steps), len(steps[0].output) < 3000) == (MAX_STEPS, True)
+def test_a_tasks_history_is_bounded(root, repo):
+    task = Run(root, repo=repo, learn=True).task("Look around", agent="a")
+
+    def size_after(calls):
+        for _ in range(calls):
+            task.observe("shell", {"command": "ls"}, "a" * 5000, error=False)
+        return len(pickle.dumps(task))
+
+    full = size_after(MAX_STEPS)
+    assert size_after(MAX_STEPS // 10) < 1.01 * full < 3000 * MAX_STEPS
 
 
 @pytest.mark.parametrize("split", SPLIT_TOKENS)

@@ -1,6 +1,7 @@
 """What counts as being past an error."""
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe.calls.call import read_call
 from swarmscribe.fixes.steps import Progress, obstacle, progress_past
@@ -75,13 +76,20 @@ def test_another_program_may_read_the_same_thing():
     assert past("rg cart src", "grep -rn cart src", "a.py:1:cart", first="rg: command not found")
 
 
-def test_another_tool_is_past_its_error_when_it_succeeds():
-    failed = obstacle(read_call("deploy", {}, ERROR, True), [ERROR])
-    assert is_past(failed, read_call("deploy", {"force": True}, "ok", False))
+_uses = st.tuples(st.sampled_from(["Edit", "deploy"]), st.sampled_from(["", "a.py", "b.py"]))
+
+
+@given(_uses, _uses, st.sampled_from(["", "src/", "/repo/src/"]), st.booleans())
+@example(("Edit", "a.py"), ("Edit", "a.py"), "/repo/src/", False)
+@example(("Edit", "a.py"), ("Edit", "b.py"), "src/", False)
+@example(("deploy", ""), ("deploy", ""), "", False)
+def test_another_tool_is_past_its_error_when_it_succeeds_on_the_same_file(
+    one, other, folder, fails
+):
+    def call(tool, file, folder, fails):
+        args = {"file_path": folder + file} if file else {"force": not fails}
+        return read_call(tool, args, ERROR if fails else "ok", fails)
+
+    failed = obstacle(call(*one, "src/", True), [ERROR])
+    assert is_past(failed, call(*other, folder, fails)) == (one == other and not fails)
     assert not is_past(failed, read_call("shell", {"command": "ls"}, "ok", False))
-
-
-def test_a_tool_that_failed_on_a_file_must_succeed_on_that_file():
-    failed = obstacle(read_call("Edit", {"file_path": "src/a.py"}, ERROR, True), [ERROR])
-    assert is_past(failed, read_call("Edit", {"file_path": "/repo/src/a.py"}, "ok", False))
-    assert not is_past(failed, read_call("Edit", {"file_path": "src/b.py"}, "ok", False))

@@ -1,24 +1,38 @@
-"""The loop across a conversation's events, each served by a real process."""
+"""The loop across a conversation's events. The fixture `hook` serves each by a real process."""
 
+import io
 import json
+from collections import Counter
+from functools import partial
+from itertools import count
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Run
 from swarmscribe.hosts import claude_code as claude_code_events, conversation, state
 from swarmscribe.hosts.events import Call, Event, Kind
+from swarmscribe.hosts.hook import main
 from swarmscribe.trials.betting import MAX_CALLS
 
 from ..observing import traceback
-from ..strategies import fewer
-from ..support import SLOW, TOKEN, TSC, block, files_under, git, write
+from ..strategies import fewer, nouns
+from ..support import SLOW, TOKEN, TSC, block, files_under, git, scratch, write
+from ..swarm.runs import clock
 from .hooks import SHELLS, claude_code, process
 
 ERROR = "ModuleNotFoundError: No module named 'shop'"
 FIX = "PYTHONPATH=src pytest"
 FAILS = ("pytest", traceback(ERROR), 1)
 LOOP = "Stop and restate the objective"
+NOTICES = [
+    ("Stop", {"background_tasks": [{"id": "a", "type": "subagent", "status": "running"}]}),
+    ("SubagentStop", {"agent_id": "a"}),
+    ("UserPromptSubmit", {"prompt": "<task-notification>\n<task-id>a</task-id>\n"}),
+    ("UserPromptSubmit", {"prompt": "Agent a has finished.", "source": "system"}),
+    ("SessionStart", {"source": "resume"}),
+]
+"""Events that neither end a task nor start one."""
 
 
 @pytest.fixture
@@ -44,24 +58,70 @@ def serve(root, repo):
     return serve
 
 
+@pytest.fixture
+def converse(repo, monkeypatch, capfd):
+    """Starts a new conversation, and gives a function like `hook` that needs no process."""
+
+    def send(session, event, *arguments, **more):
+        name, fields = (event, {}) if isinstance(event, str) else event
+        fields = {"hook_event_name": name, "session_id": session, "cwd": str(repo)} | fields | more
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(fields).encode())))
+        main(arguments)
+        printed = capfd.readouterr().out
+        return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
+
+    sessions = count()
+    return lambda: partial(send, f"session-{next(sessions)}")
+
+
+@pytest.fixture
+def fix(teach):
+    """The name of a lesson for `FAILS`."""
+    return teach(ERROR, "Run the tests with PYTHONPATH=src.")
+
+
+@pytest.fixture
+def name(teach):
+    return teach(*TSC)
+
+
 def shell(command, output="", failed=False):
     return {"calls": (Call("Bash", {"command": command}, output, failed),)}
 
 
-@pytest.mark.parametrize("host", SHELLS)
-def test_what_two_conversations_got_past_is_advised_to_a_third(hook, host, library):
-    for session in ("one", "two"):  # These tool events follow no prompt.
-        for call in (FAILS, ("ls", "src"), (FIX, "4 passed")):
-            assert hook(host(*call), "--learn", session_id=session) is None
-        hook("Stop", "--learn", session_id=session)
-    assert len(library.entries()) == 1
-    assert [FIX in (hook(host(*FAILS), session_id="three") or "") for _ in "12"] == [True, False]
+@fewer(12)
+@given(*[st.sampled_from(SHELLS)] * 3, st.lists(nouns, max_size=3, unique=True))
+@example(*SHELLS[:3], ["src"])
+@example(*SHELLS[2:], SHELLS[1], [])
+@example(SHELLS[1], SHELLS[0], SHELLS[3], [])
+def test_what_conversations_in_any_two_hosts_got_past_is_advised_in_a_third(
+    converse, repo, first, second, third, folders
+):
+    looks = [(f"ls {folder}", "a.py") for folder in folders]
+    with scratch() as root:
+        for host in (first, second):  # These tool events follow no prompt.
+            send = converse()
+            for call in (FAILS, *looks, (FIX, "4 passed")):
+                assert not send(host(*call), "--learn", f"--root={root}")
+            send("Stop", "--learn", f"--root={root}")
+        assert len(Library(root, repo=repo).entries()) == 1
+        send = converse()
+        assert [FIX in send(third(*FAILS), f"--root={root}") for _ in range(2)] == [True, False]
 
 
 @pytest.mark.parametrize("host", SHELLS)
-def test_a_loop_is_named_also_when_the_library_is_broken(hook, host, tmp_path):
-    broken = ["--root", str(write(tmp_path / "file", "") / "root")]
-    assert [LOOP in (hook(host(*FAILS), *broken) or "") for _ in range(3)] == [False, False, True]
+@fewer(15)
+@given(st.lists(st.sampled_from(NOTICES), max_size=4), st.booleans())
+@example(NOTICES, False)
+@example([], True)
+def test_a_loop_is_named_across_notices_also_when_the_library_is_broken(
+    converse, tmp_path, host, notices, is_broken
+):
+    send, flags = converse(), ["--root", str(write(tmp_path / "file", "") / "root")] * is_broken
+    said = [send(host(*FAILS), *flags) for _ in range(2)]
+    assert not any(send(notice, "--propose", *flags) for notice in notices)
+    said.append(send(host(*FAILS), *flags))
+    assert [LOOP in text for text in said] == [False, False, True]
 
 
 def test_the_users_settings_turn_learning_on(hook, library, tmp_path, monkeypatch):
@@ -92,8 +152,7 @@ def test_the_state_has_commands_only_to_learn_and_only_until_the_task_ends(hook,
     assert not any(text in kept() for text in ("Deploy", "deploy", "login"))
 
 
-def test_trials_reach_a_verdict_on_recovery_with_no_verifier_and_no_wave(serve, teach, library):
-    name = teach(ERROR, "Run the tests with PYTHONPATH=src.")
+def test_trials_reach_a_verdict_on_recovery_with_no_verifier_and_no_wave(serve, fix, library):
     for number in range(45):
         task = {"session": str(number), "flags": ["trials"]}
         serve(Kind.PROMPT, **task, text="Round the taxes")
@@ -102,64 +161,78 @@ def test_trials_reach_a_verdict_on_recovery_with_no_verifier_and_no_wave(serve, 
                 serve(Kind.CALLS, **task, **shell(command, "src"))
         serve(Kind.CALLS, **task, **shell(FIX, "4 passed"))
         serve(Kind.END, **task)
-    evidence = library.evidence(name)
+    evidence = library.evidence(fix)
     assert (evidence.offered.mean_calls, evidence.withheld.mean_calls) == (1, 4)
     assert evidence.offered.missing + evidence.withheld.missing == 45
     assert library.log()[-1].action == "speeds_recovery"
     assert conversation._CALLS_TO_RECOVER == MAX_CALLS
 
 
+@fewer(10)
+@given(st.lists(st.sampled_from(["--passed", "--failed", None]), min_size=1, max_size=4))
+@example(["--passed", "--failed", None])
 def test_an_outcome_is_missing_unless_it_is_reported_by_the_tasks_id(
-    hook, teach, library, command, later
+    converse, name, library, command, reports
 ):
-    name = teach(*TSC)
-    for _ in range(3):  # The client is closed during the last.
-        hook("UserPromptSubmit", prompt=TSC[0])
-    command("outcome", "one", "--passed")
-    command("outcome", "one:2", "--failed")
-    later(7)
-    arm = library.evidence(name).outside_trials
-    assert (arm.passed, arm.failed, arm.missing) == (1, 1, 1)
+    def counts():
+        with clock() as wait:
+            wait(7)
+            arm = library.evidence(name).outside_trials
+        return Counter({"--passed": arm.passed, "--failed": arm.failed, None: arm.missing})
+
+    send, before = converse(), counts()
+    for _ in reports:  # The client is closed during the last.
+        send("UserPromptSubmit", prompt=TSC[0])
+    for number, report in enumerate(reports, 1):
+        if report:
+            command("outcome", send.args[0] + f":{number}" * (number > 1), report)
+    assert counts() - before == Counter(reports)
 
 
-def test_a_subagent_is_briefed_asked_and_advised_by_itself(hook, teach, library):
-    name, fix = teach(*TSC), teach(ERROR, "Run the tests with PYTHONPATH=src.")
-    hook("UserPromptSubmit", "--propose", prompt=TSC[0])
-    told = hook("SubagentStart", "--propose", agent_id="a", agent_type="Explore")
-    assert (name in told, "SKILL CANDIDATE" in told) == (True, True)
-    assert hook("UserPromptSubmit", "--propose", agent_id="a", prompt="Look") is None
-    assert [fix in hook(claude_code(*FAILS), agent_id=who) for who in ("a", "")] == [True, True]
+def test_a_proposal_that_an_agent_repeats_from_its_subagent_is_queued_once(hook, library):
+    hook("UserPromptSubmit", "--propose", prompt="Fix the build")
     hook("SubagentStop", agent_id="a", last_assistant_message=block(*SLOW))
     hook("UserPromptSubmit", prompt="Go on")
     hook("Stop", last_assistant_message=block(*SLOW))
-    assert [change.action for change in library.log()] == ["promoted"] * 3
+    assert [change.action for change in library.log()] == ["promoted"]
 
 
-@pytest.mark.parametrize(
-    "notice",
-    [
-        {"prompt": "<task-notification>\n<task-id>a</task-id>\n</task-notification>"},
-        {"prompt": "Agent a has finished.", "source": "system"},
-    ],
+_steps = st.one_of(
+    st.tuples(st.just("failure"), st.sampled_from(["", "a", "b"])),
+    st.tuples(st.sampled_from(["SubagentStart", "UserPromptSubmit"]), st.sampled_from("ab")),
+    st.tuples(st.sampled_from(["prompt", "compaction", *NOTICES]), st.just("")),
 )
-def test_a_subagents_completion_is_no_new_task(hook, teach, notice):
-    teach(ERROR, "Run the tests with PYTHONPATH=src.")
-    said = [hook(claude_code(*FAILS)), hook(claude_code(*FAILS))]
-    hook("Stop", background_tasks=[{"id": "a", "type": "subagent", "status": "running"}])
-    hook("SubagentStop", agent_id="a")
-    assert hook("UserPromptSubmit", "--propose", **notice) is None
-    third = hook(claude_code(*FAILS))
-    assert ("PYTHONPATH" in said[0], "PYTHONPATH" in third, LOOP in third) == (True, False, True)
 
 
-def test_compaction_repeats_the_briefing_the_request_and_any_advice(hook, teach):
-    name, fix = teach(*TSC), teach(ERROR, "Run the tests with PYTHONPATH=src.")
-    first = hook("UserPromptSubmit", "--propose", prompt=TSC[0])
-    assert name in first
-    assert fix in hook(claude_code(*FAILS))
-    assert hook("SessionStart", source="resume") is None
-    assert hook("SessionStart", source="compact") == first
-    assert fix in hook(claude_code(*FAILS))
+@fewer(3)
+@given(st.lists(_steps, min_size=3, max_size=10))
+@example([("SubagentStart", "a"), ("UserPromptSubmit", "a"), ("failure", "a"), ("failure", "")])
+@example([("failure", ""), *((notice, "") for notice in NOTICES), ("failure", "")])
+@example([("failure", ""), ("failure", "a"), ("compaction", ""), ("failure", "a"), ("failure", "")])
+def test_each_agent_is_asked_once_and_advised_once_a_task_until_a_compaction(
+    converse, name, fix, steps
+):
+    send, asked, advised = converse(), set(), set()
+    first = send("UserPromptSubmit", "--propose", prompt=TSC[0])
+    assert (name in first, "SKILL CANDIDATE" in first) == (True, True)
+    for step, who in steps:
+        if step == "failure":
+            assert (fix in send(claude_code(*FAILS), agent_id=who)) == (who not in advised)
+            advised.add(who)
+        elif step == "prompt":
+            said = send("UserPromptSubmit", "--propose", prompt=TSC[0])
+            assert (name in said, "SKILL CANDIDATE" in said) == (True, False)
+            advised.clear()
+        elif step == "compaction":
+            assert send("SessionStart", source="compact") == first
+            advised.discard("")
+        elif who:
+            assert send(step, "--propose", agent_id=who, prompt="Look") == first * (
+                who not in asked
+            )
+            asked.add(who)
+        else:
+            assert not send(step, "--propose")
 
 
 def test_opencode_hears_the_briefing_again_with_the_call_after_a_compaction(hook):
@@ -219,19 +292,23 @@ def test_an_event_in_copilots_shape_gets_no_reply(hook):
     assert (done.stdout, done.stderr) == (b"", b"")
 
 
-@pytest.mark.parametrize("damage", ["{", '{"tasks": "x"}', "task"])
-def test_a_damaged_state_is_replaced(hook, teach, temporary, damage):
-    fix = teach(ERROR, "Run the tests with PYTHONPATH=src.")
-    hook("UserPromptSubmit", prompt="Go")
-    [path] = [path for path in temporary.glob("*/*") if not path.suffix]
-    path.write_text(
-        json.dumps(json.loads(path.read_text()) | {"task": "x"}) if damage == "task" else damage
-    )
-    assert fix in hook(claude_code(*FAILS))
+@fewer(4)
+@given(
+    st.sampled_from([None, *vars(state.ConversationState())]),
+    st.text(max_size=3) | st.none() | st.integers(0, 9),
+)
+@example(None, "{")
+@example("tasks", "x")
+@example("task", "x")
+def test_a_damaged_state_is_replaced(converse, fix, temporary, field, value):
+    send, others = converse(), set(temporary.glob("*/*"))
+    send("UserPromptSubmit", prompt="Go")
+    [path] = [path for path in set(temporary.glob("*/*")) - others if not path.suffix]
+    write(path, json.dumps(json.loads(path.read_text()) | {field: value}) if field else str(value))
+    assert [fix in send(claude_code(*FAILS)) for _ in range(2)] == [True, False]
 
 
-def test_advice_needs_no_state(hook, teach, temporary):
-    fix = teach(ERROR, "Run the tests with PYTHONPATH=src.")
+def test_advice_needs_no_state(hook, fix, temporary):
     hook("Stop")
     next(temporary.iterdir()).chmod(0o777)
     assert fix in hook(claude_code(*FAILS))
@@ -253,12 +330,7 @@ STEPS = [FAILS, (FIX, "4 passed"), ("ls", "src"), ("pytest", "4 passed"), ("echo
 
 @fewer(15)
 @given(st.lists(st.sampled_from(STEPS), max_size=14))
-def test_the_backlog_changes_nothing_that_a_task_would_record(
-    serve, teach, root, repo, library, steps
-):
-    if not library.entries():
-        teach(ERROR, "Run the tests with PYTHONPATH=src.")
-
+def test_the_backlog_changes_nothing_that_a_task_would_record(serve, fix, root, repo, steps):
     def recorded(job):
         log = next(root.glob("*/ledger.jsonl")).with_name("evidence.jsonl")
         log.write_text("")

@@ -60,7 +60,7 @@ def test_no_event_waits_for_another_that_is_using_the_library(hook, lessons, roo
 
 @pytest.mark.parametrize("has_a_prompt", [True, False])
 def test_parallel_failures_all_get_advice_and_count_as_one_task(
-    hook, lessons, library, has_a_prompt
+    hook, lessons, repo, library, has_a_prompt
 ):
     if has_a_prompt:
         hook("UserPromptSubmit", prompt="Go on with it")
@@ -69,7 +69,7 @@ def test_parallel_failures_all_get_advice_and_count_as_one_task(
     hook(claude_code("pytest", "4 passed"))
     hook("Stop")
     assert all(name in text for name, text in zip(lessons, said, strict=True))
-    assert Run(repo=library._location.repo).record_outcome("one", passed=True)
+    assert Run(repo=repo).record_outcome("one", passed=True)
     for arm in (library.evidence(name).outside_trials for name in lessons):
         assert (arm.tasks, arm.passed, arm.errors) == (1, 1, 1)
         assert arm.mean_calls <= len(MODULES)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe import Briefing
-from swarmscribe.recall.briefing import Draft, render, tokens, within_budget
+from swarmscribe.recall.briefing import Draft, contenders, render, tokens, within_budget
 from swarmscribe.recall.cards import Card
-from swarmscribe.recall.catalog import Offer, Reader
+from swarmscribe.recall.catalog import Offer
 
 from ..strategies import joined, nouns
 from ..support import SLOW, TSC, skill_file
@@ -103,12 +103,12 @@ def test_brief_never_raises(library, root):
 
 
 def test_an_entry_that_changes_between_two_searches_is_still_briefed(learn, library, monkeypatch):
-    name, search = learn(*TSC).name, Reader.contenders
+    name, search = learn(*TSC).name, contenders
 
     def search_and_pin(*arguments):
         found = search(*arguments)
         library.pin(name)
         return found
 
-    monkeypatch.setattr(Reader, "contenders", search_and_pin)
+    monkeypatch.setattr("swarmscribe.recall.briefing.contenders", search_and_pin)
     assert library.brief(TSC[0]).names == (name,)

@@ -1,22 +1,24 @@
-import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Advice, Run, Status
-from swarmscribe.events import TaskAdvised
 from swarmscribe.recall.advice import MAX_CHARACTERS, ON_ERROR
 from swarmscribe.recall.briefing import HOW_TO_CORRECT
-from swarmscribe.reflex import Level
+from swarmscribe.reflex import Level, Reflex
 
 from ..observing import MISSING, advice_counts, loaded, observe, play, shell, traceback
-from ..support import evidence, scratch, skill, skill_file
+from ..strategies import fewer, nouns
+from ..support import scratch, skill, skill_file
+from .runs import carried, fresh
 from .test_never_raises import ANYTHING
 
 LESSON = (MISSING, "Set PYTHONPATH=src.")
 FAILURE = shell("pytest", traceback(), error=True)
+NO_JQ = "bash: line 2: jq: command not found"
 REFORMAT = "1 file would be reformatted, 38 files already formatted"
 ATTRIBUTE = 'a.py:3: error: "str" has no attribute "lenght"  [attr-defined]'
 NO_FOLDER = "cannot access 'build/assets': No such file or directory"
@@ -39,39 +41,77 @@ def test_lessons_reach_their_errors_and_no_others(run):
     assert advice_counts(run, loaded("lessons")) == (14, 14, 0, 20)
 
 
-def test_the_first_failure_gets_the_lesson_itself_once_a_task(run, name):
-    passing, first, again = play(run, [shell("ls", "a.py"), FAILURE, shell("tox", MISSING, True)])
+def test_advice_quotes_the_lesson_itself(run, name):
+    passing, failing = play(run, [shell("ls", "a.py"), FAILURE])
     assert (passing.text, passing.names, passing.signal.level) == ("", (), Level.OK)
-    assert first.names == (name,)
-    assert str(first).splitlines() == [
+    assert str(failing).splitlines() == [
         *("", "", f"{ON_ERROR} {HOW_TO_CORRECT}"),
         f"- {name} (unproven note): {MISSING}",
         "  > Set PYTHONPATH=src.",
     ]
-    assert (again.text, again.names) == ("", ())
-    assert play(run, [FAILURE])[0].names == (name,)
 
 
-@pytest.mark.parametrize(
-    "error",
-    [
-        "ModuleNotFoundError: No module named 'reportlab'",
-        "ModuleNotFoundError: No module named 'shop.basket'",
-        "AssertionError: assert 3 == 4",
-        "AttributeError: module 'shop' has no attribute 'total'",
-    ],
+@pytest.fixture
+def names(learn, name):
+    """By error, the name of its lesson."""
+    return {MISSING: name, NO_JQ: learn("jq is missing", "Use yq.").name}
+
+
+_steps = st.tuples(
+    st.sampled_from([MISSING, NO_JQ, "blocked", "compaction", "pickle", "export"]),
+    st.sampled_from(["", "helper", "other"]),
 )
-def test_another_error_gets_nothing(run, name, error):
-    assert play(run, [shell("pytest", traceback(error), error=True)])[0].text == ""
+
+
+@fewer(2)
+@given(st.lists(_steps, min_size=3, max_size=12))
+@example([(MISSING, "helper"), (MISSING, "helper"), (MISSING, "other")])
+@example([("blocked", ""), (MISSING, ""), ("pickle", ""), (MISSING, "")])
+@example([(NO_JQ, ""), (NO_JQ, "helper"), ("compaction", ""), (NO_JQ, "helper"), (NO_JQ, "")])
+def test_each_agent_of_a_task_is_told_a_lesson_once_between_compactions(root, repo, names, steps):
+    run, told = Run(root, repo=repo, fingerprint="fp", learn=True), set()
+    task = run.task("", agent="a")
+    for number, (step, who) in enumerate(steps):
+        observed = partial(task.observe, "shell", f"make t{number}", error=True, subagent=who)
+        if step in names:
+            assert observed(step).names == (() if (who, step) in told else (names[step],))
+            told.add((who, step))
+        elif step == "blocked":
+            assert observed(MISSING, blocked=True).names == ()
+        elif step == "compaction":
+            task.advise_again(who)
+            told -= {(who, error) for error in names}
+        else:
+            task = carried(run, task, step)
+
+
+# "The numpy package is missing" does not reach its error, nor does any name that ends in a y.
+_modules = nouns.filter(lambda noun: not noun.endswith("y"))
 
 
 @pytest.mark.parametrize(
     "trigger",
-    ["tests can't import shop in a new worktree", "The shop package is missing in CI"],
+    [
+        "ModuleNotFoundError: No module named '{}'",
+        "tests can't import {} in a new worktree",
+        "The {} package is missing in CI",
+    ],
 )
-def test_a_lesson_may_say_in_its_own_words_that_the_thing_is_missing(run, learn, trigger):
-    name = learn(trigger, "Use the src layout.").name
-    assert play(run, [FAILURE])[0].names == (name,)
+@fewer(20)
+@given(st.lists(_modules, min_size=2, max_size=2, unique=True))
+@example(["shop", "reportlab"])
+def test_a_lesson_on_a_missing_module_fits_that_error_and_no_other(trigger, modules):
+    def advised(error):
+        return play(run, [shell("pytest", traceback(error), error=True)])[0].names
+
+    module, other = modules
+    with fresh((trigger.format(module), "Use the src layout."), trials=False) as (run, name):
+        assert advised(MISSING.replace("shop", module)) == (name,)
+        assert not advised(MISSING.replace("shop", other))
+        assert not advised("AssertionError: assert 3 == 4")
+        if trigger.startswith("Module"):  # A lesson that quotes its error is held to that.
+            assert not advised(MISSING.replace("shop", f"{module}.basket"))
+            assert not advised(f"AttributeError: module '{module}' has no attribute 'total'")
 
 
 @pytest.mark.parametrize(
@@ -131,23 +171,30 @@ def test_what_an_error_behind_a_pipe_fits(run, learn, trigger, output, fits):
     "fix",
     [
         *("\n\n## How to solve it\n\nCall {}.", "The fix is to call {}.", "Fix: call {}."),
-        *(
-            "\n\nAttempted fix: a restart.\n\n" + "More. " * 300 + "\n\nFix: call {}.",
-            "Just run `{}`.",
-        ),
+        "\n\nAttempted fix: a restart.\n\n" + "More. " * 300 + "\n\nFix: call {}.",
+        "Just run `{}`.",
     ],
+    ids=lambda fix: fix.strip()[:20],
 )
-def test_advice_from_a_long_lesson_has_the_fix_for_this_error(run, learn, fix):
-    other = "## Slow builds\n\nFix: call make other."
-    learn(MISSING, f"{other}\n\n{MISSING}\n\n{'Some background. ' * 150}{fix.format('make dev')}")
-    assert "make dev" in play(run, [FAILURE])[0].text
+@fewer(20)
+@given(st.integers(0, 100), st.integers(0, 120))  # The body stays within a candidate's limit.
+@example(0, 150)
+def test_advice_has_the_fix_for_this_error_wherever_a_long_lesson_puts_it(fix, before, between):
+    other = "Intro.\n\n" * before + "## Slow builds\n\nFix: call make other."
+    body = f"{other}\n\n{MISSING}\n\n{'Some background. ' * between}{fix.format('make dev')}"
+    with fresh((MISSING, body), trials=False) as (run, _):
+        assert "make dev" in play(run, [FAILURE])[0].text
 
 
-def test_both_errors_of_one_script_are_advised(run, learn):
-    names = {learn(MISSING, "Use the src layout.").name, learn("jq is missing", "Use yq.").name}
+def test_an_imported_guide_is_quoted_from_the_part_about_the_error(run, imported):
+    imported("python", body="Intro.\n\n" * 400 + f"For `{MISSING}`, set PYTHONPATH.\n")
+    assert "set PYTHONPATH" in play(run, [FAILURE])[0].text
+
+
+def test_both_errors_of_one_script_are_advised(run, names):
     script = "cd api\njq .a a.json\npython - <<'E'\nimport shop\nE\necho rc=$?"
-    output = f"bash: line 2: jq: command not found\n{traceback()}rc=1"
-    assert set(play(run, [shell(script, output)])[0].names) == names
+    [advice] = play(run, [shell(script, f"{NO_JQ}\n{traceback()}rc=1")])
+    assert set(advice.names) == set(names.values())
 
 
 @pytest.mark.parametrize(
@@ -189,18 +236,27 @@ def test_the_output_decides_where_the_host_cannot(run, name):
     assert not is_advised("cat ci.log | tail", False)
 
 
-def test_a_blocked_call_gets_the_reflex_and_no_lesson(run, name):
-    advice = run.task("", agent="a").observe("shell", "pytest", MISSING, error=True, blocked=True)
-    assert (advice.names, advice.signal.level) == ((), Level.TRIGGER)
-    assert advice.signal.message in advice.text
+@fewer(4)
+@given(st.lists(st.sampled_from(["fails", "passes", "blocked"]), max_size=8), st.booleans())
+@example(["fails"] * 2, False)
+@example(["fails"] * 3, True)
+@example(["blocked"], False)
+def test_a_task_signals_as_a_bare_reflex_would_also_when_the_store_is_broken(endings, is_broken):
+    def shown(watcher, ending):
+        output = "1 passed" if ending == "passes" else traceback()
+        how = {"error": ending != "passes", "blocked": ending == "blocked"}
+        return watcher.observe("shell", {"command": "pytest"}, output, **how)
 
-
-def test_the_reflex_is_the_tasks_own(run):
-    with run.task("", agent="a") as task:
-        for _ in range(2):
-            observe(task, FAILURE)
-        signal = task.reflex.observe("shell", {"command": "pytest"}, traceback(), error=True)
-    assert signal.level is Level.TRIGGER
+    with scratch() as folder:
+        if is_broken:
+            (folder / "root").write_text("A file, where a folder should be.")
+        run = Run(folder / "root", repo=folder, fingerprint="fp", learn=True)
+        task, bare = run.task("", agent="a"), Reflex()
+        for ending in endings:
+            advice = shown(task, ending)
+            assert (advice.names, advice.signal.level) == ((), shown(bare, ending).level)
+            assert advice.signal.message in advice.text
+        assert shown(task.reflex, "fails").level is shown(bare, "fails").level
 
 
 @given(st.lists(st.text(min_size=1, max_size=3000).filter(str.strip), min_size=1, max_size=4))
@@ -217,11 +273,6 @@ def test_advice_is_a_short_quotation_of_at_most_two_entries(bodies):
     assert [label.split()[1] for label in labels] == list(advice.names)
 
 
-def test_a_long_entry_is_quoted_from_the_part_about_the_error(run, imported):
-    imported("python", body="Intro.\n\n" * 400 + f"For `{MISSING}`, set PYTHONPATH.\n")
-    assert "set PYTHONPATH" in play(run, [FAILURE])[0].text
-
-
 def test_quarantine_and_approval_are_obeyed(run, root, repo, library, name):
     library.quarantine(name)
     strict = Run(root, repo=repo, fingerprint="fp", require_approval=True)
@@ -232,38 +283,20 @@ def test_quarantine_and_approval_are_obeyed(run, root, repo, library, name):
     assert play(run, [FAILURE])[0].names == (waiting.name,)
 
 
-def test_required_tools_are_obeyed(run, imported):
-    imported("box", f'"{MISSING}"', more="required_tools: [docker]\n")
-    assert play(run, [FAILURE], tools=["shell"])[0].names == ()
-    assert play(run, [FAILURE], tools=["docker"])[0].names == ("box",)
+_tools = st.sampled_from(["docker", "shell", "git"])
 
 
-def test_a_trial_tosses_and_stores_its_coin_at_the_error(root, repo, library, name):
-    events = []
-    run = Run(root, repo=repo, fingerprint="fp", trials=True, seed=1, hooks=[events.append])
-    play(run, [shell("ls")])
-    told = []
-    for number in range(20):
-        with run.task("Other work", agent="a", id=str(number)) as task:
-            told.append(bool(observe(task, FAILURE).names))
-            assert not observe(task, shell("tox", MISSING, error=True)).names
-            assert ("PYTHONPATH" in task.tools[1](name)) == told[-1]
-            task.finish("", passed=told[-1])
-    found = evidence(library, name)
-    assert 0 < sum(told) < 20
-    assert (found.offered.passed, found.offered.failed) == (sum(told), 0)
-    assert (found.withheld.passed, found.withheld.failed) == (0, 20 - sum(told))
-    advised = [(e.offered, e.withheld) for e in events if isinstance(e, TaskAdvised)]
-    assert advised == [((name,), ()) if was else ((), (name,)) for was in told]
-
-
-def test_an_entry_keeps_the_arm_that_the_briefing_gave_it(trial_run, library, name):
-    for number in range(12):
-        with trial_run.task(MISSING, agent="a", id=str(number)) as task:
-            assert observe(task, FAILURE).names == task.briefing.names
-            task.finish("", passed=True)
-    found = evidence(library, name)
-    assert found.offered.passed + found.withheld.passed == 12
+@fewer(6)
+@given(st.sets(_tools, min_size=1), st.none() | st.sets(_tools))
+@example({"docker"}, {"shell"})
+@example({"docker"}, {"docker"})
+def test_a_lesson_is_advised_only_to_an_agent_that_has_its_tools(required, tools):
+    with scratch() as root:
+        more = f"required_tools: [{', '.join(required)}]\n"
+        run = Run(root, repo=root, fingerprint="fp")
+        run.library.import_from(skill_file(root / "skills", "box", f'"{MISSING}"', more=more))
+        [advice] = play(run, [FAILURE], tools=tools)
+    assert advice.names == ("box",) * (tools is None or required <= tools)
 
 
 def test_advice_that_harms_is_retired(trial_run, library, name):
@@ -274,26 +307,34 @@ def test_advice_that_harms_is_retired(trial_run, library, name):
     assert library.get(name).status is Status.QUARANTINED
 
 
-@pytest.mark.parametrize(
-    ("tool", "args", "is_advised"),
-    [
-        ("Edit", {"file_path": "db/migrations/0001.sql"}, True),
-        ("write_file", {"path": "/elsewhere/tree/db/migrations/old/0002.sql"}, True),
-        ("shell", {"command": "sed -i 's/a/b/' ./db/migrations/0001.sql"}, True),
-        ("Read", {"file_path": "db/migrations/0001.sql"}, False),
-        ("Edit", {"file_path": "db/schema.sql"}, False),
-    ],
-)
-def test_the_first_edit_of_a_matching_file_is_advised(run, imported, tool, args, is_advised):
+@pytest.fixture
+def migrations(imported):
     imported("migrations", body="Never edit one.", more="paths: ['db/migrations/**/*.sql']\n")
-    first, second = play(run, [{"tool": tool, "args": args, "result": "ok"}] * 2)
-    assert ("Never edit one." in first.text, second.names) == (is_advised, ())
 
 
-def test_each_subagent_is_told_for_itself(run, name):
-    task = run.task("", agent="a")
-    told = [task.observe("shell", "pytest", MISSING, subagent=who).names for who in "aab"]
-    assert told == [(name,), (), (name,)]
+_touches = st.tuples(
+    st.sampled_from(["Edit", "write_file", "shell", "Read"]),
+    st.sampled_from(["db/migrations", "./db/migrations", "/elsewhere/db/migrations/old", "db"]),
+    st.sampled_from(["0001.sql", "0002.sql", "notes.md"]),
+)
+
+
+@fewer(2)
+@given(st.lists(_touches, min_size=1, max_size=4))
+@example([("Read", "db/migrations", "0001.sql"), ("Edit", "db", "0001.sql")])
+@example([("Edit", "db/migrations", "0001.sql")] * 2)
+@example([("write_file", "/elsewhere/db/migrations/old", "0002.sql")])
+@example([("shell", "./db/migrations", "0001.sql")])
+def test_the_first_edit_of_a_matching_file_is_advised(run, migrations, touches):
+    task, is_told = run.task("", agent="a"), False
+    for tool, folder, file in touches:
+        key = {"shell": "command", "write_file": "path"}.get(tool, "file_path")
+        args = {key: "sed -i 's/a/b/' " * (tool == "shell") + f"{folder}/{file}"}
+        matches = tool != "Read" and "migrations" in folder and file.endswith(".sql")
+        assert ("Never edit one." in task.observe(tool, args, "ok").text) == (
+            matches and not is_told
+        )
+        is_told |= matches
 
 
 def test_parallel_calls_get_an_entry_once(run, name):
@@ -303,23 +344,10 @@ def test_parallel_calls_get_an_entry_once(run, name):
     assert [name for one in advice for name in one.names] == [name]
 
 
-def test_a_pickled_task_remembers_what_it_was_told(root, repo, name):
-    task = Run(root, repo=repo, fingerprint="fp", learn=True).task("", agent="a")
-    assert observe(task, FAILURE).names
-    assert not observe(pickle.loads(pickle.dumps(task)), FAILURE).names
-
-
 @given(ANYTHING, ANYTHING, ANYTHING, ANYTHING, ANYTHING)
 def test_observe_never_raises(tool, args, result, error, blocked):
     with scratch() as folder, Run(folder, repo=folder, learn=True).task("", agent="a") as task:
         assert isinstance(task.observe(tool, args, result, error=error, blocked=blocked), Advice)
-
-
-def test_the_reflex_still_speaks_when_the_store_is_broken(root, repo):
-    root.write_text("A file, where a folder should be.")
-    *_, last = play(Run(root, repo=repo, learn=True), [FAILURE] * 3)
-    assert (last.names, last.signal.level) == ((), Level.TRIGGER)
-    assert last.signal.message in last.text
 
 
 def test_an_entry_is_advised_as_it_is_read_and_as_it_stands_now(run, root):

@@ -6,17 +6,16 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from operator import attrgetter, methodcaller
 
 import pytest
+from hypothesis import given, strategies as st
 
 from swarmscribe import Run
 
-from ..support import SLOW, TSC, at_file_operation, block, evidence
-
-
-def totals(library, name):
-    known = evidence(library, name)
-    return known.offered.plus(known.withheld)
+from ..strategies import fewer
+from ..support import SLOW, TSC, at_file_operation, block
+from .runs import totals
 
 
 def test_the_loops_own_thread_touches_no_file(run, name):
@@ -37,37 +36,31 @@ def test_the_loops_own_thread_touches_no_file(run, name):
     assert report.skills.counts == {"promoted": 1, "archived": 1}
 
 
-@pytest.mark.parametrize(
-    "use",
-    [
-        lambda task: task.prompt,
-        lambda task: task.briefing,
-        lambda task: task.tools,
-        lambda task: task.reflex,
-        lambda task: task.finish(""),
-        lambda task: task.__enter__(),
-        pickle.dumps,
-    ],
-)
-def test_inside_a_loop_any_use_starts_a_task_once(trial_run, name, use):
-    async def main():
-        task = trial_run.task(TSC[0], agent="worker")
-        assert totals(trial_run.library, name).tasks == 0
-        for _ in range(2):
-            use(task)
+USES = {
+    **{name: attrgetter(name) for name in ("prompt", "briefing", "tools", "reflex")},
+    "finish": methodcaller("finish", ""),
+    "enter": methodcaller("__enter__"),
+    "pickle": pickle.dumps,
+    "export": methodcaller("export"),
+}
 
+
+@pytest.mark.parametrize("first", USES)
+@fewer(20)
+@given(st.lists(st.sampled_from([*USES]), max_size=5))
+def test_inside_a_loop_any_use_starts_a_task_once(root, repo, name, first, others):
+    async def main():
+        task = run.task(TSC[0], agent="worker")
+        assert events == []
+        for use in (first, first, *others):
+            USES[use](task)
+            assert [event.name for event in events] == ["briefed"]
+
+    events = []
+    run = Run(root, repo=repo, fingerprint="fp", trials=True, hooks=[events.append])
+    [before] = totals(run, name, ["tasks"])
     asyncio.run(main())
-    assert totals(trial_run.library, name).tasks == 1
-
-
-def test_an_exception_passes_through_and_counts_as_a_failure(trial_run, name):
-    async def main():
-        async with trial_run.task(TSC[0], agent="worker"):
-            raise KeyError
-
-    with pytest.raises(KeyError):
-        asyncio.run(main())
-    assert totals(trial_run.library, name).failed == 1
+    assert totals(run, name, ["tasks"]) == (before + 1,)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +94,7 @@ def test_a_cancellation_at_any_point_loses_no_work(root, repo, name, pause_at, p
 
     assert asyncio.run(main())
     for _ in range(600):  # The work goes on in its thread.
-        arms = totals(run.library, name)
-        found = arms.passed, arms.cancelled, len(run.scribe.pending())
+        found = *totals(run, name, ("passed", "cancelled")), len(run.scribe.pending())
         if found == (passed, cancelled, 2 * passed):
             break
         time.sleep(0.05)
@@ -123,7 +115,7 @@ def test_a_task_that_is_never_used_still_starts_before_its_outcome_or_its_waves_
         return late.briefing.names
 
     assert asyncio.run(main()) == ()
-    assert totals(trial_run.library, name).passed == 1
+    assert totals(trial_run, name) == (1, 0, 0)
 
 
 def test_a_hook_may_use_the_task_that_is_starting(root, repo):

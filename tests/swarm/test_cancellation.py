@@ -1,38 +1,28 @@
 """A cancelled task has no outcome, and a skill cannot hide behind that."""
 
 import asyncio
-import concurrent.futures
 import json
 import random
-from contextlib import suppress
-from datetime import UTC, datetime
 
 import pytest
 
 from swarmscribe import ModelCurator
 from swarmscribe.trials import replay
-from swarmscribe.trials.overview import overview
 
-from ..support import TSC, evidence, skill, work
-from .test_trials import edit, totals
-
-
-def cancel(run, error=asyncio.CancelledError):
-    with suppress(BaseException), run.task(TSC[0], agent="a") as task:
-        raise error
-    return task
+from ..support import TSC, skill, work
+from .runs import concerns, edit
 
 
 def race(run, tasks, cancelled, passed, *, timeouts=False):
-    """`cancelled` and `passed` give the chances of a task, by whether it got the skill."""
+    """`cancelled` and `passed` are each a task's chances without the skill and with it."""
     luck, earlier = random.Random(1), len(run.library.log())
     for number in range(tasks):
         try:
             with run.task(TSC[0], agent="a", id=f"{earlier}-{number}") as task:
                 offered = bool(task.briefing.names)
-                if luck.random() < cancelled(offered):
+                if luck.random() < cancelled[offered]:
                     raise asyncio.CancelledError
-                task.finish("", passed=luck.random() < passed(offered))
+                task.finish("", passed=luck.random() < passed[offered])
         except asyncio.CancelledError:
             assert not timeouts or run.record_outcome(task.id, passed=False)
         if number % 20 == 19:
@@ -41,74 +31,46 @@ def race(run, tasks, cancelled, passed, *, timeouts=False):
 
 
 @pytest.mark.parametrize(
-    "error",
+    ("tasks", "cancelled", "passed", "timeouts", "action", "status"),
     [
-        *(asyncio.CancelledError, concurrent.futures.CancelledError, KeyboardInterrupt),
-        BaseExceptionGroup("", [asyncio.CancelledError(), KeyboardInterrupt()]),
+        pytest.param(400, (0.6, 0.9), (0.5, 0.9), False, "held", "trial", id="better but slower"),
+        pytest.param(400, (0.6, 0.6), (0.3, 0.9), False, "proven", "proven", id="cancelled evenly"),
+        pytest.param(100, (0, 0.8), (0.9, 0.9), True, "quarantined", "quarantined", id="hangs"),
     ],
 )
-def test_a_cancelled_task_is_missing_for_good(trial_run, name, later, error):
-    task = cancel(trial_run, error)
-    assert totals(trial_run, name) == (0, 0, 1)
-    later(49)
-    assert not trial_run.record_outcome(task.id, passed=False)
-    assert totals(trial_run, name) == (0, 0, 1)
-
-
-def test_a_group_with_a_real_error_is_a_failure(trial_run, name):
-    cancel(trial_run, BaseExceptionGroup("", [asyncio.CancelledError(), KeyError()]))
-    assert totals(trial_run, name) == (0, 1, 0)
-
-
-def test_a_cancelled_task_can_still_be_marked_failed(trial_run, name):
-    assert trial_run.record_outcome(cancel(trial_run).id, passed=False)
-    cancel(trial_run).finish("", passed=False)
-    assert totals(trial_run, name) == (0, 2, 0)
-    assert sum(arm.cancelled for arm in evidence(trial_run.library, name).arms) == 0
-
-
-def test_a_slower_skill_that_loses_races_is_not_quarantined(trial_run, name):
-    done = race(trial_run, 400, lambda on: 0.9 if on else 0.6, lambda on: 0.9 if on else 0.5)
-    assert done == ["held"]
-    assert trial_run.library.get(name).status == "trial"
-
-
-def test_even_cancellations_hold_up_no_verdict(trial_run, name):
-    assert race(trial_run, 400, lambda _: 0.6, lambda on: 0.9 if on else 0.3) == ["proven"]
+def test_cancellations_count_against_a_skill_only_if_they_are_reported_as_failures(
+    trial_run, name, tasks, cancelled, passed, timeouts, action, status
+):
+    assert race(trial_run, tasks, cancelled, passed, timeouts=timeouts) == [action]
+    assert trial_run.library.get(name).status == status
 
 
 def test_a_cancelled_task_holds_up_no_verdict_however_many_follow(trial_run, name, monkeypatch):
     monkeypatch.setattr(replay, "LOOKAHEAD", 5)
     monkeypatch.setattr(replay, "_BATCH", 9)
-    cancel(trial_run)
+    trial_run.task(TSC[0], agent="a").fail(asyncio.CancelledError())
     work(trial_run, 60, lambda offered: not offered)
     assert [change.action for change in trial_run.end_wave(0).verdicts] == ["quarantined"]
-
-
-def test_timeouts_that_are_marked_failed_quarantine_a_skill_that_hangs(trial_run, name):
-    assert race(trial_run, 100, lambda on: 0.8 * on, lambda _: 0.9, timeouts=True) == [
-        "quarantined"
-    ]
 
 
 def test_a_proven_skill_that_comes_to_hang_is_held(trial_run, name, tmp_path):
     work(trial_run, 40, bool)
     trial_run.end_wave(0)
     assert trial_run.library.export(tmp_path / "out").counts == {"exported": 1}
-    assert race(trial_run, 600, lambda on: 0.6 * on, lambda _: 1) == ["proven", "held"]
+    assert race(trial_run, 600, (0, 0.6), (1, 1)) == ["proven", "held"]
     assert trial_run.library.export(tmp_path / "out").counts == {"withdrawn": 1}
 
 
 @pytest.fixture
 def held(trial_run, name):
-    assert race(trial_run, 100, lambda on: 0.7 * on, lambda _: 0.5) == ["held"]
+    assert race(trial_run, 100, (0, 0.7), (0.5, 0.5)) == ["held"]
     return name
 
 
-def test_a_held_entry_is_listed_for_review_and_reaches_no_agent(held, run):
-    [concern] = overview(run.library._store, run.library._catalog, datetime.now(UTC)).concerns
-    assert concern.name == held
-    assert concern.why.startswith("it is on hold, as tasks that get it are cancelled more often")
+def test_a_held_entry_is_listed_for_review_and_reaches_no_agent(held, run, root):
+    [(name, why)] = concerns(root).items()
+    assert name == held
+    assert why.startswith("it is on hold, as tasks that get it are cancelled more often")
     task = run.task(TSC[0], agent="a")
     search, read = task.tools
     assert (task.briefing.names, search(TSC[0])) == ((), "No skill matches.")
@@ -130,7 +92,7 @@ def test_neither_a_repeat_nor_a_model_ends_a_hold(held, run, learn, action):
 def test_a_persons_decision_ends_a_hold_and_stands(held, trial_run, decision):
     library = trial_run.library
     library.undo() if decision == "undo" else getattr(library, decision)(held)
-    assert race(trial_run, 100, lambda on: 0.7 * on, lambda _: 0.5) == ["held"]
+    assert race(trial_run, 100, (0, 0.7), (0.5, 0.5)) == ["held"]
     assert library.brief(TSC[0]).names == (held,)
 
 

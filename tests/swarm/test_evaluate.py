@@ -1,14 +1,18 @@
 """Running a user's tasks with and without an entry."""
 
 import threading
+from functools import partial
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, NotFoundError
 
 from ..curation.test_tidying import put
 from ..observing import fixing, observe
+from ..strategies import fewer, json_values
 from ..support import SLOW, TSC, block, files_under
+from .runs import fresh
 from .test_arms import TWIN
 
 TASKS = [f"Job {number}" for number in range(30)]
@@ -22,26 +26,39 @@ def fixes_eight(task):
     return number(task) >= 8 or TSC[1] in task.prompt
 
 
-@pytest.mark.parametrize("workers", [1, 4])
-def test_a_skill_that_fixes_8_of_30_is_decided_in_one_round(library, name, workers):
-    told = []
-    found = library.evaluate(
-        name, TASKS, fixes_eight, workers=workers, progress=lambda *a: told.append(a)
-    )
-    assert (found.verdict, found.rounds, found.worse) == ("helps", 1, 0)
-    assert 0 < found.effect.low < found.effect.estimate < found.effect.high
-    assert found.runs <= 60
-    assert told[0] == (2, 300)
-    assert [(c.action, c.why[:5]) for c in library.log()[1:]] == [("evaluated", "helps")]
-    assert library.get(name).status == "trial"
+@fewer(15)
+@given(st.integers(8, 30), st.booleans(), st.booleans(), st.booleans(), st.integers(1, 4))
+@example(8, True, False, True, 4)
+@example(30, True, True, True, 1)
+@example(30, False, True, True, 1)
+@example(8, True, True, False, 1)
+def test_a_skill_that_decides_8_of_30_tasks_gets_a_verdict_in_one_round_which_applies_if_asked(
+    affected, helps, apply, is_in_use, workers
+):
+    def runner(task):
+        return number(task) >= affected or (TSC[1] in task.prompt) == helps
 
-
-@pytest.mark.parametrize(("helps", "status"), [(True, "proven"), (False, "quarantined")])
-def test_the_status_changes_if_asked_and_undo_reverses_that(library, name, helps, status):
-    library.evaluate(name, TASKS, lambda task: bool(task.briefing.names) == helps, apply=True)
-    assert library.get(name).status == status
-    library.undo()
-    assert library.get(name).status == "trial"
+    told, verdict = [], "helps" if helps else "harms"
+    with fresh(TSC) as (run, name):
+        library = run.library
+        if not is_in_use:
+            library.quarantine(name)
+        before, logged = library.get(name).status, len(library.log())
+        found = library.evaluate(
+            name, TASKS, runner, apply=apply, workers=workers, progress=lambda *a: told.append(a)
+        )
+        assert (found.verdict, found.rounds, min(found.better, found.worse)) == (verdict, 1, 0)
+        assert found.effect.low <= found.effect.estimate <= found.effect.high
+        assert found.effect.low > 0 if helps else found.effect.high < 0
+        assert (found.runs <= 60, told[0]) == (True, (2, 300))
+        if apply and is_in_use:
+            assert library.get(name).status == ("proven" if helps else "quarantined")
+            library.undo()
+        else:
+            assert [(c.action, c.why[:5]) for c in library.log()[logged:]] == [
+                ("evaluated", verdict)
+            ]
+        assert library.get(name).status == before
 
 
 def test_an_undecided_one_says_so_and_uses_its_rounds_in_random_order(library, name):
@@ -89,15 +106,14 @@ def test_only_the_entry_differs_between_the_arms(root, library):
     assert seen == {(("e0", "e2"), True, False), (("e2",), False, False)}
 
 
-def test_an_entry_that_is_not_in_use_can_be_evaluated(library, name):
-    library.quarantine(name)
-    assert library.evaluate(name, TASKS, fixes_eight, apply=True).verdict == "helps"
-    assert library.get(name).status == "quarantined"
-
-
-@pytest.mark.parametrize("workers", [1, 3])
-def test_an_interrupted_one_resumes_and_a_finished_one_starts_afresh(library, name, workers):
-    runs, lock = [], threading.Lock()
+@fewer(12)
+@given(
+    st.integers(2, 12).flatmap(lambda n: st.tuples(st.just(n), st.integers(0, 2 * n - 1))),
+    st.integers(1, 3),
+)
+@example((30, 25), 3)
+def test_wherever_one_is_interrupted_it_resumes_and_a_finished_one_starts_afresh(sizes, workers):
+    (size, done), runs, lock = sizes, [], threading.Lock()
 
     def runner(task, limit=None):
         with lock:
@@ -106,13 +122,15 @@ def test_an_interrupted_one_resumes_and_a_finished_one_starts_afresh(library, na
             runs.append((task.text, bool(task.briefing.names)))
         return True
 
-    with pytest.raises(KeyboardInterrupt):
-        library.evaluate(name, TASKS, lambda task: runner(task, 25), rounds=1, workers=workers)
-    assert len(library.log()) == 1
-    found = library.evaluate(name, TASKS, runner, rounds=1, workers=workers)
-    assert (found.pairs, len(set(runs))) == (30, 60)
-    assert 25 - workers < found.resumed == 60 - len(runs[25:])
-    assert library.evaluate(name, TASKS, runner, rounds=1).resumed == 0
+    with fresh(TSC) as (run, name):
+        evaluate = partial(run.library.evaluate, name, TASKS[:size], rounds=1, workers=workers)
+        with pytest.raises(KeyboardInterrupt):
+            evaluate(partial(runner, limit=done))
+        assert len(run.library.log()) == 1
+        found = evaluate(runner)
+        assert (found.pairs, len(set(runs))) == (size, 2 * size)
+        assert done - workers < found.resumed == 2 * size - len(runs[done:])
+        assert evaluate(runner).resumed == 0
 
 
 @pytest.mark.parametrize(
@@ -131,8 +149,12 @@ def test_crashes_give_missing_pairs_and_block_a_verdict_on_one_arm(library, name
     assert ("blocks a verdict" in found.why) == (not verdict)
 
 
-@pytest.mark.parametrize("answer", [None, "false", 0])
-def test_a_runner_that_never_gives_an_outcome_ends_it_early(library, name, answer):
+@fewer(10)
+@given(json_values.filter(lambda value: not isinstance(value, bool)))
+@example(None)
+@example("false")
+@example(0)
+def test_a_runner_that_never_gives_true_or_false_ends_it_early(library, name, answer):
     found = library.evaluate(name, TASKS, lambda task: answer)
     assert (found.verdict, found.runs, found.effect) == ("", 10, None)
     assert "not True or False" in found.why

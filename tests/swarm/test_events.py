@@ -4,11 +4,12 @@ from collections import Counter
 
 import attrs
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from swarmscribe import Reason, Run
 from swarmscribe.testing import set_strict
 
+from ..strategies import fewer
 from ..support import TSC, block, scratch, skill, work
 
 SECRET = "zanzibar"
@@ -107,19 +108,12 @@ def test_an_integrations_own_failure_is_absorbed_counted_and_told(root, repo):
         raise KeyError
 
 
-async def waits(event):
-    pass
-
-
-@pytest.mark.parametrize("hooks", [print, ["print"], [waits]])
-def test_hooks_that_could_not_be_called_are_refused(repo, hooks):
-    with pytest.raises(TypeError, match="hook"):
-        Run(repo=repo, hooks=hooks)
-
-
-def test_what_an_agent_writes_as_a_kind_is_not_passed_on(root, repo):
+@fewer(6)
+@given(st.text(max_size=9), st.text(max_size=9))
+@example("about ", "")
+def test_what_an_agent_writes_as_a_kind_is_not_passed_on(root, repo, before, after):
     seen = []
-    run = Run(root, repo=repo, hooks=[seen.append])
-    for kind in ("heuristic", f"about {SECRET}"):
+    run = Run(root, repo=repo, fingerprint="fp", capacity=10_000, hooks=[seen.append])
+    for kind in ("heuristic", f"{before}{SECRET}{after}"):
         run.scribe.capture({"kind": kind, "trigger": "t", "body": "b"}, proposed_by="a")
     assert [event.kind for event in seen] == ["heuristic", "unknown"]

@@ -1,17 +1,19 @@
 import inspect
-import json
 import os
 import pickle
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from unittest import mock
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import ModelCurator, Reason, Run
 from swarmscribe.store.files import FileStore
 from swarmscribe.swarm import waves
 
-from ..support import TSC, block, skill, skill_file, write
+from ..strategies import fewer
+from ..support import TSC, block, scratch, skill, skill_file, write
 
 
 def test_what_one_agent_proposes_the_next_wave_is_briefed_on_and_can_read(run):
@@ -54,32 +56,27 @@ def test_a_stopped_curator_costs_a_drop_and_leaves_the_queue(root, repo, monkeyp
     assert len(run.scribe.pending()) == 1
 
 
-def test_one_call_waits_for_a_stopped_curator_once_however_many_proposals_it_has(
-    root, repo, monkeypatch
+@fewer(15)
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=3))
+@example([4, 4])
+@pytest.mark.parametrize(("is_stopped", "seconds"), [(True, waves.QUICK_SECONDS), (False, 20)])
+def test_a_call_waits_for_curators_only_so_long_however_many_proposals_it_has(
+    is_stopped, seconds, answers
 ):
-    run, clock = Run(root, repo=repo, capacity=1, propose=True), [0.0]
-    run.scribe.write(skill())
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(time, "sleep", lambda seconds: clock.append(clock.pop() + seconds))
-    with run.library._store.editing(patience=1):
-        for calls in (1, 2):
-            run.task("t", agent="a").finish("".join(block(body=n) for n in "abcd"))
-            assert clock[0] == pytest.approx(calls * waves.QUICK_SECONDS, abs=0.2)
-
-
-def test_one_call_waits_for_busy_curators_only_so_long_in_all(root, repo, monkeypatch):
-    run, clock = Run(root, repo=repo, fingerprint="fp", capacity=1, propose=True), [0.0]
-    run.scribe.write(skill())
-
-    def others_take_turns(seconds):
+    def sleep(seconds):
         clock[0] += seconds
-        os.utime(root / "fp/library.lock", (0, clock[0]))
+        if not is_stopped:  # Other curators take turns at the lock.
+            os.utime(root / "fp/library.lock", (0, clock[0]))
 
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(time, "sleep", others_take_turns)
-    with run.library._store.editing(patience=1):
-        run.task("t", agent="a").finish("".join(block(body=n) for n in "abcd"))
-    assert clock[0] == pytest.approx(20, abs=0.2)
+    with scratch() as root:
+        run, clock = Run(root, repo=root, fingerprint="fp", capacity=1, propose=True), [0.0]
+        run.scribe.write(skill())
+        faked = mock.patch.multiple(time, monotonic=lambda: clock[0], sleep=sleep)
+        with faked, run.library._store.editing(patience=1):
+            for proposals in answers:
+                start = clock[0]
+                run.task("t", agent="a").finish("".join(block(body=n) for n in range(proposals)))
+                assert clock[0] - start == pytest.approx(seconds, abs=0.2)
 
 
 def test_a_models_failure_is_counted_and_leaves_the_queue(root, repo):
@@ -87,11 +84,6 @@ def test_a_models_failure_is_counted_and_leaves_the_queue(root, repo):
     run.scribe.write(skill())
     assert run.end_wave(0).failures == {Reason.MODEL: 1}
     assert len(run.scribe.pending()) == 1
-
-
-def test_a_bare_model_is_no_curator():
-    with pytest.raises(TypeError, match=r"ModelCurator\(model\)"):
-        Run(curator=str.upper)
 
 
 def test_the_tools_are_plain_typed_functions(run):
@@ -103,17 +95,27 @@ def test_the_tools_are_plain_typed_functions(run):
     ]
 
 
-def test_a_task_finds_five_and_reads_five_and_each_read_is_recorded(run, root):
-    for number in range(7):
-        skill_file(root / "fp/canon", f"s{number}", "Gardening", f"Body {number}")
-    search, read = run.task("secret task", agent="a", id="t1").tools
-    assert len(search("garden").splitlines()) == 5
-    assert "no skill" in read("absent")
-    assert [read(f"s{n}") for n in (0, 1, 2, 3, 4, 0)] == [f"Body {n}" for n in (0, 1, 2, 3, 4, 0)]
-    assert "limit" in read("s5")
-    assert run.task("t", agent="a").tools[1]("s5") == "Body 5"
-    events = [json.loads(line) for line in (root / "fp/evidence.jsonl").read_text().splitlines()]
-    assert sum(event["event"] == "read" and event["task"] == "t1" for event in events) == 6
+@fewer(6)
+@given(st.integers(1, 8), st.lists(st.integers(0, 7), max_size=16))
+@example(7, [7, 0, 1, 2, 3, 4, 0, 5])
+def test_a_task_finds_five_and_reads_five_and_each_read_is_recorded(size, wanted):
+    with scratch() as root:
+        for number in range(size):
+            skill_file(root / "fp/canon", f"s{number}", "Gardening", f"Body {number}")
+        run, had = Run(root, repo=root, fingerprint="fp"), []
+        search, read = run.task("t", agent="a").tools
+        assert len(search("garden").splitlines()) == min(size, 5)
+        for number in wanted:
+            if number >= size:
+                assert "no skill" in read(f"s{number}")
+            elif len({*had, number}) > 5:
+                assert "limit" in read(f"s{number}")
+            else:
+                assert read(f"s{number}") == f"Body {number}"
+                had.append(number)
+        for number in range(size):
+            assert run.library.evidence(f"s{number}").reads == had.count(number)
+        assert run.task("t", agent="a").tools[1](f"s{size - 1}") == f"Body {size - 1}"
 
 
 def test_a_reference_is_read_inside_its_own_skill_only(run, root):

@@ -1,13 +1,15 @@
 import errno
 import os
 import pwd
-from itertools import count
+from itertools import count, cycle
+from unittest import mock
 
 import pytest
 from hypothesis import given, strategies as st
 
 from swarmscribe import Dropped, Reason, Run, Scribe, WaveReport, Written
 
+from ..strategies import fewer, joined
 from ..support import at_file_operation, block, python, scratch, skill
 
 
@@ -99,12 +101,17 @@ def test_a_fault_at_any_file_operation_is_absorbed_and_results_stay_true(code, o
     assert step > 50
 
 
-def test_a_short_write_is_completed(scribe, monkeypatch):
-    real = os.write
-    monkeypatch.setattr(os, "write", lambda descriptor, data: real(descriptor, data[:7]))
-    candidate = skill()
-    assert scribe.write(candidate)
-    assert scribe.pending() == [candidate]
+@fewer(6)
+@given(st.lists(st.integers(1, 99), min_size=1), joined(["é", "語", "a"], min_size=1))
+def test_short_writes_are_completed_wherever_they_end(sizes, body):
+    real, limits, candidate = os.write, cycle(sizes), skill(body=body)
+    with scratch() as root:
+        scribe = Scribe(root, repo=root, fingerprint="fp")
+        with mock.patch(
+            "os.write", lambda descriptor, data: real(descriptor, data[: next(limits)])
+        ):
+            assert scribe.write(candidate)
+        assert scribe.pending() == [candidate]
 
 
 def test_a_root_that_is_a_file_is_counted_in_the_report(run, root):

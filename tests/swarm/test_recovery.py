@@ -1,21 +1,19 @@
 """Measuring how soon agents get past an error, with a lesson and without it."""
 
 import json
-import pickle
-import shutil
-from datetime import UTC, datetime
 
 import attrs
 import pytest
+from hypothesis import example, given, strategies as st
 
-from swarmscribe import Library, Run
+from swarmscribe import Library
 from swarmscribe.trials import evidence
 from swarmscribe.trials.betting import MAX_CALLS
-from swarmscribe.trials.overview import overview
 
 from ..observing import MISSING, observe, shell, traceback
 from ..recovering import LESSON, meet, run_with, struggle
-from ..support import DATA
+from ..strategies import fewer
+from .runs import carried, clock, concerns, fresh
 
 
 def quick(offered):
@@ -26,23 +24,9 @@ def slow(offered):
     return 6 if offered else 1
 
 
-def measured(run, name):
-    """The errors and the calls, over both arms."""
-    found = run.library.evidence(name)
-    arms = [arm for arm in (found.offered, found.withheld) if arm.errors]
-    return sum(a.errors for a in arms), round(sum(a.errors * a.mean_calls for a in arms))
-
-
 def last_probability(root):
     lines = map(json.loads, (root / "fp/evidence.jsonl").read_text().splitlines())
     return [line for line in lines if line.get("entries")][-1]["entries"][0]["probability"]
-
-
-def reviews(run):
-    return " ".join(
-        c.why
-        for c in overview(run.library._store, run.library._catalog, datetime.now(UTC)).concerns
-    )
 
 
 def test_an_entry_that_speeds_recovery_says_so_and_is_exported_but_not_proven(root, tmp_path):
@@ -88,7 +72,7 @@ def test_a_proven_entry_that_slows_recovery_is_listed_for_review(root):
     struggle(run, 40, slow, passed=bool)
     assert [change.action for change in run.end_wave(1).verdicts] == ["proven"]
     assert not run.end_wave(2).verdicts
-    assert "it slows recovery" in reviews(run)
+    assert "it slows recovery" in concerns(root)[name]
     assert run.library.evidence(name).verdict == "helps"
 
 
@@ -131,41 +115,46 @@ def test_the_same_holds_while_no_outcomes_are_reported(root, later, how):
     assert last_probability(root) == 0.5
 
 
-@pytest.mark.parametrize("first", ["briefing", "search", "read"])
-def test_no_recovery_counts_where_the_coin_took_effect_earlier(root, first):
-    run, name = run_with(root)
-    for number in range(20):
-        with run.task(
-            MISSING if first == "briefing" else "Tidy", agent="a", id=str(number)
-        ) as task:
-            search, read = task.tools
-            shown = {
-                "briefing": lambda: bool(task.briefing.names),
-                "search": lambda: name in search(MISSING),  # noqa: B023
-                "read": lambda: LESSON[1] in read(name),  # noqa: B023
-            }[first]()
-            assert meet(task, quick) == shown == (name in search(MISSING))
-            assert shown == (LESSON[1] in read(name))
-    found = run.library.evidence(name)
-    assert found.offered.tasks + found.withheld.tasks == 20 > found.offered.tasks > 0
-    assert measured(run, name) == (0, 0)
+ENDS = {
+    "finish": lambda task, wait: task.finish("", passed=True),
+    "leave": lambda task, wait: task.__exit__(None, None, None),
+    "raise": lambda task, wait: task.fail(ValueError()),
+    "cancel": lambda task, wait: task.fail(KeyboardInterrupt()),
+    "timeout": lambda task, wait: wait(7),
+}
+CALLS = {"look": shell("ls"), "retry": shell("pytest", traceback(), error=True)}
+CALLS["pass"] = shell("pytest", "1 passed")
 
 
-@pytest.mark.parametrize("end", ["finish", "leave", "raise", "cancel", "timeout", "go on"])
-def test_an_error_that_is_never_got_past_counts_as_the_cap(root, later, end):
-    run, name = run_with(root)
-    task = run.task("Tidy up", agent="a")
-    meet(task, lambda _: 15 if end == "go on" else None)
-    assert end == "go on" or measured(run, name) == (0, 0)
-    {
-        "finish": lambda: task.finish("", passed=True),
-        "leave": lambda: task.__exit__(None, None, None),
-        "raise": lambda: task.fail(ValueError()),
-        "cancel": lambda: task.fail(KeyboardInterrupt()),
-        "timeout": lambda: later(7),
-        "go on": lambda: None,
-    }[end]()
-    assert measured(run, name) == (1, MAX_CALLS)
+@pytest.mark.parametrize("end", ENDS)
+@fewer(12)
+@given(
+    st.lists(st.sampled_from([*CALLS, "helper", "pickle", "export"]), max_size=16), st.booleans()
+)
+@example([], True)
+@example(["helper", "pickle", "look", "export", "pass"], True)
+@example(["look"] * 14 + ["pass"], False)
+def test_a_recovery_counts_the_agents_own_calls_up_to_a_success_or_the_cap(end, steps, trials):
+    def measured():
+        found = run.library.evidence(name)
+        arms = (found.offered, found.withheld) if trials else (found.outside_trials,)
+        assert trials or (found.recovery, found.recovery_effect) == ("", None)
+        return [(arm.errors, arm.mean_calls) for arm in arms if arm.errors]
+
+    with fresh(trials=trials) as (run, name), clock() as wait:
+        observe(task := run.task("Tidy up", agent="a"), CALLS["retry"])
+        for step in steps:
+            if step in CALLS:
+                observe(task, CALLS[step])
+            elif step == "helper":
+                task.observe("shell", {"command": "pytest"}, "1 passed", subagent="helper")
+            else:
+                task = carried(run, task, step)
+        own = [step for step in steps if step in CALLS][:MAX_CALLS]
+        expected = [(1, own.index("pass") + 1 if "pass" in own else MAX_CALLS)]
+        assert measured() == (expected if "pass" in own or len(own) == MAX_CALLS else [])
+        ENDS[end](task, wait)
+        assert measured() == expected
 
 
 def test_no_bet_is_made_past_an_error_that_is_still_open(root):
@@ -177,18 +166,6 @@ def test_no_bet_is_made_past_an_error_that_is_still_open(root):
     assert run.library.evidence(name).recovery == "helps"
 
 
-@pytest.mark.parametrize("carry", ["pickle", "export"])
-def test_only_the_same_agents_calls_count_also_in_another_process(root, carry):
-    run, name = run_with(root)
-    task = run.task("Tidy up", agent="a")
-    observe(task, shell("pytest", traceback(), error=True))
-    task.observe("shell", {"command": "pytest"}, "1 passed", subagent="helper")
-    observe(task, shell("ls"))
-    task = pickle.loads(pickle.dumps(task)) if carry == "pickle" else run.resume(task.export())
-    observe(task, shell("pytest", "1 passed"))
-    assert measured(run, name) == (1, 2)
-
-
 def test_the_evidence_holds_no_text_and_survives_its_cache(root):
     run, name = run_with(root)
     struggle(run, 30, quick)
@@ -197,24 +174,6 @@ def test_the_evidence_holds_no_text_and_survives_its_cache(root):
     assert run.library.evidence(name) == before
     stored = (root / "fp/evidence.jsonl").read_text().replace(name, "")
     assert not any(word in stored for word in ("Tidy", "pytest", "shop", "Traceback"))
-
-
-def test_with_trials_off_recoveries_are_counted_and_never_bet_on(root):
-    run, name = run_with(root, trials=False)
-    struggle(run, 5, quick)
-    found = run.library.evidence(name)
-    assert (found.outside_trials.errors, found.outside_trials.mean_calls) == (5, 1)
-    assert (found.recovery, found.recovery_effect) == ("", None)
-
-
-def test_the_evidence_of_version_0_1_keeps_its_counts(tmp_path):
-    library = Run(shutil.copytree(DATA / "store-v1", tmp_path / "v1"), fingerprint="sample").library
-    log = (tmp_path / "v1/sample/evidence.jsonl").read_text().splitlines()
-    assigned = [entry for line in log for entry in json.loads(line).get("entries", ())]
-    found = [library.evidence(entry.name) for entry in library.entries()]
-    tasks = sum(e.offered.tasks + e.withheld.tasks + e.outside_trials.tasks for e in found)
-    assert tasks == len(assigned) > 0
-    assert not any(e.recovery for e in found)
 
 
 @pytest.mark.parametrize("retries", [False, True])
@@ -228,7 +187,7 @@ def test_a_way_round_that_is_not_recognised_is_listed_and_not_quarantined(root, 
             task.finish("", passed=True)
     run.end_wave(1)
     assert run.library.get(name).status == ("quarantined" if retries else "trial")
-    assert ("never tried the failed job again" in reviews(run)) == (not retries)
+    assert ("never tried the failed job again" in concerns(root).get(name, "")) == (not retries)
 
 
 def test_a_lesson_about_a_file_does_not_replace_a_withheld_one(root):

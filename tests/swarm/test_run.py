@@ -1,15 +1,15 @@
-import asyncio
 import logging
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import ModelCurator, Run
 from swarmscribe.swarm.waves import summary
 
+from ..strategies import fewer, json_values, line_ends, nouns, phrases
 from ..support import TOKEN, block, git, scratch, skill
 
 
@@ -18,38 +18,31 @@ def work(run, number, wave=1):
         return task.finish(f"Done.\n\n{block(body=f'lesson {number}')}", passed=True)
 
 
-@pytest.mark.parametrize("role", ["worker", "planner", "steerer", "verifier"])
-def test_every_role_is_asked_for_proposals(run, role):
-    prompt = run.task("t", agent="a", role=role).prompt
-    assert "\n### SKILL CANDIDATE\ntrigger: " in prompt
-    assert "\n\n" not in prompt
+@fewer(4)
+@given(
+    st.booleans(), st.text(), nouns, st.integers(0, 99), st.lists(phrases, min_size=1), line_ends
+)
+@example(True, "verifier", "worker-3", 2, ["Done.", "All."], "\r\n")
+def test_any_role_is_asked_for_proposals_and_has_them_queued_only_after_the_opt_in(
+    propose, role, agent, wave, lines, end
+):
+    with scratch() as root:
+        run = Run(root, repo=root, fingerprint="fp", propose=propose)
+        with run.task("t", agent=agent, role=role, wave=wave, id="mine") as task:
+            assert task.finish(end.join([*lines, block()])) == end.join(lines)
+            task.finish(block())
+        queued = [(one.proposed_by, one.wave, one.run_id) for one in run.scribe.pending()]
+    assert (task.id, queued) == ("mine", [(agent, wave, run.run_id)] * propose)
+    assert ("\n### SKILL CANDIDATE\ntrigger: " in task.prompt) == bool(task.prompt) == propose
+    assert "\n\n" not in task.prompt
 
 
-def test_without_the_opt_in_nothing_is_asked_or_queued(root, repo):
-    run = Run(root, repo=repo)
-    assert run.task("t", agent="a").prompt == ""
-    assert work(run, 1) == "Done."
-    assert run.scribe.pending() == []
-
-
-def test_finish_queues_under_the_tasks_names_once(run):
-    with run.task("t", agent="worker-3", wave=2, id="mine") as task:
-        assert task.finish(f"Done.\r\nAll.\r\n{block()}") == "Done.\r\nAll."
-        task.finish(block())
-    [candidate] = run.scribe.pending()
-    assert (candidate.proposed_by, candidate.wave, candidate.run_id) == ("worker-3", 2, run.run_id)
-    assert task.id == "mine"
-
-
-def test_an_answer_of_the_users_own_type_comes_back_and_is_no_failure(run):
-    answer = {"files": 3}
+@fewer(4)
+@given(st.dictionaries(nouns, json_values) | st.integers() | st.builds(object))
+@example({"files": 3})
+def test_an_answer_of_the_users_own_type_comes_back_and_is_no_failure(run, answer):
     assert run.task("t", agent="a").finish(answer) is answer
-    assert run.end_wave(0).failures == {}
-
-
-def test_the_users_exception_passes_through(run):
-    with pytest.raises(KeyError, match="mine"), run.task("t", agent="a"):
-        raise KeyError("mine")
+    assert run.end_wave(0, curate=False).failures == {}
 
 
 def test_a_wave_ends_with_one_provenance_heuristic(root, repo):
@@ -84,29 +77,38 @@ def test_counts_are_right_across_processes_and_the_repository_stays_clean(
     assert git(repo, "status", "--porcelain", "--ignored") == ""
 
 
-def test_counts_are_per_run_and_wave(root, repo):
-    one, other = (Run(root, repo=repo, propose=True) for _ in range(2))
-    work(one, 1), work(one, 2, wave=2), work(other, 3)
-    one.scribe.write(skill(wave=1))
-    assert str(one.end_wave(1, curate=False)) == "scribe: candidates=3, queue=5, drops=0"
+@fewer(5)
+@given(st.lists(st.tuples(st.integers(0, 1), st.integers(1, 2), st.booleans()), max_size=6))
+@example([(0, 1, True), (0, 2, True), (1, 1, True), (0, 1, False)])
+def test_counts_are_per_run_and_wave(writes):
+    with scratch() as root:
+        runs = [Run(root, repo=root, fingerprint="fp", propose=True) for _ in range(2)]
+        for number, (by, wave, is_a_task) in enumerate(writes):
+            work(runs[by], number, wave) if is_a_task else runs[by].scribe.write(skill(wave=wave))
+        report = runs[0].end_wave(1, curate=False)
+    own = sum(write[:2] == (0, 1) for write in writes)
+    assert str(report) == f"scribe: candidates={own + 1}, queue={len(writes) + 1}, drops=0"
 
 
-def test_tasks_run_under_asyncio(run):
-    async def agent(number):
-        with run.task("t", agent=str(number)) as task:
-            await asyncio.sleep(0)
-            task.finish(block())
-
-    async def wave():
-        await asyncio.gather(*map(agent, range(5)))
-
-    asyncio.run(wave())
-    assert sorted(candidate.proposed_by for candidate in run.scribe.pending()) == list("01234")
+async def waits(event):
+    pass
 
 
-@pytest.mark.parametrize("wrong", [{"run_id": 5}, {"run_id": ""}, {"propose": "yes"}])
-def test_a_wrong_argument_is_refused_by_name(wrong):
-    with pytest.raises((TypeError, ValueError), match=next(iter(wrong))):
+@pytest.mark.parametrize(
+    ("wrong", "errors", "message"),
+    [
+        *(({"run_id": value}, (TypeError, ValueError), "run_id") for value in (5, "")),
+        ({"propose": "yes"}, TypeError, "propose"),
+        ({"curator": str.upper}, TypeError, r"ModelCurator\(model\)"),
+        *(({"hooks": hooks}, TypeError, "hook") for hooks in (print, ["print"], [waits])),
+        *(
+            ({"holdout": share}, (TypeError, ValueError), "holdout must be")
+            for share in (-0.1, 10, float("nan"), "0.1", True)
+        ),
+    ],
+)
+def test_a_wrong_argument_is_refused_by_name(wrong, errors, message):
+    with pytest.raises(errors, match=message):
         Run(**wrong)
 
 

@@ -9,10 +9,13 @@ from pathlib import Path
 
 import attrs
 import pytest
-from hypothesis import given, strategies as st
+from click.testing import CliRunner
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import FormatError, Library, Run, Scribe
+from swarmscribe.cli.main import cli
 
+from ..strategies import fewer, joined, line_ends, nouns
 from ..support import TSC, block, git, scratch, skill, skill_file, write
 
 VALUES = {
@@ -72,28 +75,36 @@ def test_a_file_as_people_save_it_reads_the_same(encoding, end, table):
         assert Run(repo=repo, fingerprint="fp").settings.capacity == 7
 
 
-@pytest.mark.parametrize(
-    "text",
+_spellings = st.sampled_from(
     [
-        "[tool.swarmscribe]\ncapacity = 7",
-        '\ufeff[ "tool" . "swarmscribe" ]\r\ncapacity = 7',
-        "tool.swarmscribe.capacity = 7",
-        "[tool]\nswarmscribe = {capacity = 7}",
-        "[tool]\n  swarmscribe.capacity = 7",
-        "tool = {ruff = {}, swarmscribe = {capacity = 7}}",
-    ],
+        *("[{0}{dot}{1}]\n{2} = 7", "[ {0}{dot}{1} ]\n{2} = 7", "{0}{dot}{1}{dot}{2} = 7"),
+        *("[{0}]\n{1} = {{{2} = 7}}", "[{0}]\n  {1}{dot}{2} = 7"),
+        "{0} = {{ruff = {{}}, {1} = {{{2} = 7}}}}",
+    ]
 )
-def test_our_table_is_found_however_toml_spells_it(repo, text):
-    write(repo / "pyproject.toml", text)
-    assert Run(repo=repo).settings.capacity == 7
+_keys = st.tuples(
+    *(st.sampled_from([k, f'"{k}"', f"'{k}'"]) for k in ("tool", "swarmscribe", "capacity"))
+)
 
 
-def test_a_broken_pyproject_is_an_error_only_if_it_has_our_table(repo):
-    broken = 'needs = ["swarmscribe==1", "swarmscribe"]\nswarmscribe = "^0.1"\n<<<<<<< HEAD\n'
-    write(repo / "pyproject.toml", broken)
-    assert Run(repo=repo).settings.capacity == 50
-    write(repo / "pyproject.toml", f"{broken}[tool.swarmscribe]\n")
-    with pytest.raises(FormatError, match=r"pyproject\.toml.*line 3"):
+@given(_spellings, _keys, st.sampled_from([".", " . "]), line_ends, st.sampled_from(["", "\ufeff"]))
+def test_our_table_is_found_however_toml_spells_it(repo, spelling, keys, dot, end, mark):
+    write(repo / "pyproject.toml", mark + spelling.format(*keys, dot=dot).replace("\n", end))
+    assert Run(repo=repo, fingerprint="fp").settings.capacity == 7
+
+
+OTHERS = ['needs = ["swarmscribe==1", "swarmscribe"]', 'swarmscribe = "^0.1"', "# swarmscribe", ""]
+
+
+@fewer(3)
+@given(st.permutations([*OTHERS, "<<<<<<< HEAD"]), st.integers(0, 5), _keys)
+def test_a_broken_pyproject_is_an_error_only_if_it_has_our_table(repo, lines, place, keys):
+    write(repo / "pyproject.toml", "\n".join(lines))
+    assert Run(repo=repo, fingerprint="fp").settings.capacity == 50
+    lines = [*lines[:place], f"[{keys[0]}.{keys[1]}]", *lines[place:]]
+    write(repo / "pyproject.toml", "\n".join(lines))
+    broken = lines.index("<<<<<<< HEAD") + 1
+    with pytest.raises(FormatError, match=rf"pyproject\.toml.*line {broken}"):
         Library(repo=repo)
 
 
@@ -124,18 +135,39 @@ def test_an_unknown_key_is_named(key):
         "fingerprint = 'other'",
         "model-command = 'touch ran'",
         "model-timeout = 1",
-        "sources = ['..']",
+        "learn = true",
         "sources = ['~']",
         "sources = ['/']",
-        "sources = ['link']",
         "sources = ['claude-code']",
     ],
 )
 def test_a_repository_may_not_reach_beyond_itself(repo, line):
-    (repo / "link").symlink_to(repo.parent)
     write(repo / "swarmscribe.toml", line)
     with pytest.raises(FormatError, match=f"{line.split()[0]}.*your own file"):
         Run(repo=repo)
+
+
+@pytest.fixture
+def project(repo):
+    """A project inside another repository, with a link that leads out and one that does not."""
+    for folder in ("notes", "project/notes"):
+        (repo / folder).mkdir(parents=True)
+    (repo / "project/out").symlink_to(repo)
+    (repo / "project/in").symlink_to(repo / "project/notes")
+    return repo / "project"
+
+
+@given(joined(["..", ".", "notes", "project", "out", "in"], "/", min_size=1, max_size=4))
+@example("..")
+@example("out")
+@example("../notes")
+def test_a_projects_source_is_refused_if_it_leads_out_of_the_projects_folder(project, source):
+    write(project / "swarmscribe.toml", f"sources = ['{source}']")
+    if not (project / source).resolve().is_relative_to(project):
+        with pytest.raises(FormatError, match=r"sources.*reaches outside.*your own file"):
+            Library(repo=project, fingerprint="fp")
+    elif (project / source).is_dir():
+        assert Library(repo=project, fingerprint="fp").search("apples") == []
 
 
 def test_no_link_of_a_repository_leads_out_of_it(repo, tmp_path):
@@ -153,17 +185,31 @@ def test_no_link_of_a_repository_leads_out_of_it(repo, tmp_path):
         Library(repo=repo)
 
 
-def test_the_environment_wins_over_your_own_file_and_an_argument_over_both(
-    repo, tmp_path, monkeypatch
-):
-    folder = own("root = 'kept'\nfingerprint = 'mine'").parent
-    assert Scribe(None, repo=repo, fingerprint=None).write(skill())
-    assert len(os.listdir(folder / "kept/mine/candidates")) == 1
-    assert command(repo, "path").stdout == f"{folder / 'kept/mine'}\n"
-    monkeypatch.setenv("SWARMSCRIBE_HOME", str(tmp_path / "variable"))
-    monkeypatch.setenv("SWARMSCRIBE_FINGERPRINT", "theirs")
-    assert command(repo, "path").stdout == f"{tmp_path / 'variable/theirs'}\n"
-    assert str(tmp_path / "given") in repr(Library(tmp_path / "given", repo=repo))
+_places = st.sets(st.sampled_from(["argument", "variable"]))
+
+
+@fewer(4)
+@given(_places, _places)
+def test_the_environment_wins_over_your_own_file_and_an_argument_over_both(repo, roots, names):
+    def winner(places):
+        return next(
+            place for place in ("argument", "variable", "file") if place in {*places, "file"}
+        )
+
+    with scratch() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder))
+        beside = own("root = 'file'\nfingerprint = 'file'").parent
+        patch.setenv("SWARMSCRIBE_HOME", str(beside / "variable") * ("variable" in roots))
+        patch.setenv("SWARMSCRIBE_FINGERPRINT", "variable" * ("variable" in names))
+        root = beside / "argument" if "argument" in roots else None
+        name = "argument" if "argument" in names else None
+        assert Scribe(root, repo=repo, fingerprint=name).write(skill())
+        assert len(os.listdir(beside / winner(roots) / winner(names) / "candidates")) == 1
+        assert str(beside / winner(roots)) in repr(Library(root, repo=repo))
+        printed = CliRunner().invoke(cli, ["path", "--repo", str(repo)]).stdout
+        assert (
+            printed == f"{beside / winner(roots - {'argument'}) / winner(names - {'argument'})}\n"
+        )
 
 
 def test_a_variable_can_name_your_own_file(repo, tmp_path, monkeypatch):
@@ -230,14 +276,12 @@ def test_a_setting_under_the_wrong_table_is_not_silently_lost(repo, file, table,
         Library(repo=repo)
 
 
-def test_a_kind_that_this_process_lacks_is_named_and_stops_nothing(repo, caplog):
-    write(repo / "swarmscribe.toml", "kinds = ['postmortem', 'heuristic']")
-    assert [kind.kind for kind in Run(repo=repo).settings.kinds] == ["heuristic"]
-    assert "kinds has 'postmortem'" in caplog.text
-
-
-def test_a_project_inside_another_repository_cannot_name_that_ones_folders(repo):
-    (repo / "notes").mkdir()
-    write(repo / "unpacked/swarmscribe.toml", "sources = ['../notes']")
-    with pytest.raises(FormatError, match="reaches outside"):
-        Library(repo=repo / "unpacked")
+@fewer(4)
+@given(st.lists(st.sampled_from(["heuristic", "tool-recipe"]) | nouns, unique=True, max_size=4))
+@example(["postmortem", "heuristic"])
+def test_a_kind_that_this_process_lacks_is_named_and_stops_nothing(repo, caplog, tags):
+    caplog.clear()
+    write(repo / "swarmscribe.toml", toml({"kinds": tags}))
+    offered = [kind.kind for kind in Run(repo=repo, fingerprint="fp").settings.kinds]
+    assert offered == [tag for tag in tags if tag in ("heuristic", "tool-recipe")]
+    assert all((f"kinds has '{tag}'" in caplog.text) != (tag in offered) for tag in tags)

@@ -2,14 +2,15 @@ import json
 import pickle
 import random
 import shutil
-from datetime import UTC, datetime
 
 import pytest
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Reason, Run
-from swarmscribe.trials.overview import overview
 
-from ..support import DATA, SLOW, TSC, evidence, files_under, skill_file, work
+from ..strategies import fewer, phrases
+from ..support import DATA, SLOW, TSC, files_under, skill_file, work
+from .runs import concerns, edit, fresh, totals
 
 
 def harmful(offered):
@@ -21,32 +22,25 @@ def withheld_task(run, name, text=TSC[0]):
     return next(task for task in tasks if name not in task.briefing.names)
 
 
-def totals(run, name):
-    known = evidence(run.library, name)
-    both = known.offered.plus(known.withheld)
-    return both.passed, both.failed, both.missing
+@fewer(10)
+@given(st.integers() | st.text(), st.lists(st.text(min_size=1), min_size=6, unique=True), phrases)
+def test_a_seed_and_ids_give_the_same_coins_in_any_order_text_or_process(seed, ids, more):
+    def arms(run, ids, text):
+        return {id: run.task(text, agent="a", id=id).briefing.names for id in ids}
+
+    with fresh(TSC, seed=seed) as (run, _), fresh(TSC, seed=seed) as (other, _):
+        copy = pickle.loads(pickle.dumps(other))
+        assert arms(run, ids, TSC[0]) == arms(copy, ids[::-1], f"{more}: {TSC[0]}")
 
 
-def edit(root, name, old, new):
-    path = root / "fp/canon" / name / "SKILL.md"
-    path.write_text(path.read_text().replace(old, new))
+def test_another_seed_no_seed_or_no_id_gives_other_coins(root, repo, trial_run, name):
+    def arms(seed):
+        run = Run(root, repo=repo, fingerprint="fp", trials=True, seed=seed)
+        return tuple(bool(run.task(TSC[0], agent="a", id=str(n)).briefing.names) for n in range(40))
 
-
-def test_a_seed_and_ids_give_the_same_coins_whatever_the_text_or_the_process(root, repo, name):
-    def arms(run, text):
-        return [bool(run.task(text, agent="a", id=str(n)).briefing.names) for n in range(40)]
-
-    def seeded(seed):
-        return Run(root, repo=repo, fingerprint="fp", trials=True, seed=seed)
-
-    first = arms(seeded(7), TSC[0])
-    assert 8 < sum(first) < 32
-    assert arms(pickle.loads(pickle.dumps(seeded(7))), f"Again: {TSC[0]}") == first
-    assert arms(seeded(8), TSC[0]) != first
-    assert arms(seeded(None), TSC[0]) != arms(seeded(None), TSC[0])
-
-
-def test_copies_of_a_pickled_run_do_not_share_their_luck(trial_run, name):
+    found = [arms(seed) for seed in (7, 8, None, None)]
+    assert len(set(found)) == 4
+    assert 8 < sum(found[0]) < 32
     copies = [pickle.loads(pickle.dumps(trial_run)) for _ in range(40)]
     assert {run.task(TSC[0], agent="a").briefing.names for run in copies} == {(), (name,)}
 
@@ -55,7 +49,7 @@ def test_nothing_is_withheld_with_trials_off_or_from_a_trusted_entry(run, trial_
     assert all(work(run, 30, bool).values())
     run.library.pin(name)
     assert all(work(trial_run, 30, bool).values())
-    assert evidence(run.library, name).outside_trials.passed == 60
+    assert run.library.evidence(name).outside_trials.passed == 60
 
 
 def test_the_assignment_is_stored_before_the_task_starts_without_its_text(trial_run, name, root):
@@ -97,69 +91,16 @@ def test_nothing_is_withheld_where_the_assignment_cannot_be_stored(trial_run, na
     assert trial_run.end_wave(0).failures[Reason.STORAGE] == 20
 
 
-def test_the_first_outcome_stands(trial_run, name):
-    with pytest.raises(KeyError), trial_run.task(TSC[0], agent="a") as task:  # noqa: PT012
-        task.finish("", passed=True)
-        task.finish("", passed=False)
-        raise KeyError
-    assert not trial_run.record_outcome(task.id, passed=False)
-    assert trial_run.record_outcome(task.id, passed=True)
-    assert totals(trial_run, name) == (1, 0, 0)
-
-
-@pytest.mark.parametrize("error", [ValueError, TimeoutError, SystemExit])
-def test_a_task_that_ends_in_an_exception_fails(trial_run, name, error):
-    with pytest.raises(error), trial_run.task(TSC[0], agent="a"):
-        raise error
-    assert totals(trial_run, name) == (0, 1, 0)
-
-
-def test_an_abandoned_task_fails_at_its_deadline(trial_run, name, later):
-    slow = trial_run.task(TSC[0], agent="a")
-    with trial_run.task(TSC[0], agent="a"):
-        pass
-    with trial_run.task(TSC[0], agent="a") as finished_afterwards:
-        pass
-    finished_afterwards.finish("", passed=True)
-    assert totals(trial_run, name) == (1, 0, 0)
-    later(7)
-    slow.finish("", passed=True)
-    assert totals(trial_run, name) == (1, 2, 0)
-
-
-def test_a_verifier_reports_by_id_until_its_deadline(trial_run, run, name, later):
-    first, second = work(trial_run, 2, lambda _: None)
-    later(24)
-    assert not run.record_outcome(first, passed="false")
-    assert run.record_outcome(first, passed=False)
-    later(25)
-    assert not run.record_outcome(second, passed=True)
-    assert not run.record_outcome("unknown", passed=True)
-    assert totals(run, name) == (0, 1, 1)
-
-
-def test_a_report_goes_to_the_runs_own_task_where_two_runs_share_an_id(root, repo, name):
-    runs = [Run(root, repo=repo, fingerprint="fp", trials=True) for _ in range(2)]
-    for run in runs:
-        run.task(TSC[0], agent="a", id="same").finish("")
-    assert [run.record_outcome("same", passed=run is runs[0]) for run in runs] == [True, True]
-    assert totals(runs[0], name) == (1, 1, 0)
-
-
-@pytest.mark.parametrize("cost", [float("nan"), -1, "1", object()])
-def test_an_unusable_cost_is_counted_and_the_outcome_kept(trial_run, name, cost):
-    trial_run.task(TSC[0], agent="a").finish("", passed=True, cost_usd=cost)
-    assert totals(trial_run, name) == (1, 0, 0)
-    assert trial_run.end_wave(0).failures == {Reason.INVALID: 1}
-
-
-def test_the_same_coins_tossed_again_are_no_new_evidence(trial_run, name):
-    for _ in range(10):
-        for number in range(6):
-            task = trial_run.task(TSC[0], agent="a", id=str(number))
+@fewer(10)
+@given(st.lists(st.integers(0, 5), max_size=20))
+@example([*range(6)] * 10)
+def test_the_same_coins_tossed_again_are_no_new_evidence(numbers):
+    with fresh(TSC) as (run, name):
+        for number in numbers:
+            task = run.task(TSC[0], agent="a", id=str(number))
             task.finish("", passed=bool(task.briefing.names))
-    assert sum(totals(trial_run, name)) == 6
-    assert trial_run.end_wave(1).verdicts == ()
+        assert sum(totals(run, name)) == len(set(numbers))
+        assert run.end_wave(1, curate=False).verdicts == ()
 
 
 def test_a_helpful_entry_is_proven_and_keeps_a_holdout_that_catches_rot(trial_run, name):
@@ -208,14 +149,11 @@ def test_a_verdict_spares_an_entry_that_changed_meanwhile(trial_run, name, root,
     assert trial_run.end_wave(1).verdicts == ()
 
 
-def test_no_verdict_passes_a_task_that_is_still_running(trial_run, name):
+def test_no_verdict_passes_a_task_that_is_still_running(trial_run, name, root):
     first = trial_run.task(TSC[0], agent="a")
     work(trial_run, 60, bool)
     assert trial_run.end_wave(1).verdicts == ()
-    [entry] = overview(
-        trial_run.library._store, trial_run.library._catalog, datetime.now(UTC)
-    ).entries
-    assert entry.review[0].startswith("61 tasks count only when")
+    assert concerns(root)[name].startswith("61 tasks count only when")
     first.finish("", passed=True)
     assert len(trial_run.end_wave(2).verdicts) == 1
 
@@ -236,31 +174,20 @@ def test_the_order_in_which_a_verifier_reports_cannot_make_a_verdict(trial_run, 
         assert trial_run.end_wave(1).verdicts == ()
 
 
-def test_no_verdict_is_given_while_one_arm_hides_its_failures(trial_run, name, later):
+def test_no_verdict_is_given_while_one_arm_hides_its_failures(trial_run, name, root, later):
     luck = random.Random(1)
     work(trial_run, 300, lambda offered: luck.random() < 0.5 or (None if offered else False))
     later(49)
     assert trial_run.end_wave(1).verdicts == ()
-    [entry] = overview(
-        trial_run.library._store, trial_run.library._catalog, datetime.now(UTC)
-    ).entries
-    assert entry.evidence.effect.low > 0.3
-    assert "missing unevenly" in entry.review[0]
+    assert trial_run.library.evidence(name).effect.low > 0.3
+    assert "missing unevenly" in concerns(root)[name]
 
 
-def test_undecided_and_unused_entries_are_listed_for_review(trial_run, name, learn, later):
+def test_undecided_and_unused_entries_are_listed_for_review(trial_run, name, root, learn, later):
     unused = learn(*SLOW).name
     later(31 * 24)
     work(trial_run, 600, lambda _: True)
-    assert {
-        e.name: e.review
-        for e in overview(
-            trial_run.library._store, trial_run.library._catalog, datetime.now(UTC)
-        ).entries
-    } == {
-        name: ["undecided after 600 tasks"],
-        unused: ["unused for 31 days"],
-    }
+    assert concerns(root) == {name: "undecided after 600 tasks", unused: "unused for 31 days"}
 
 
 def test_proof_breaks_a_tie_and_does_not_outrank_relevance(library, tmp_path, root):
@@ -273,8 +200,14 @@ def test_proof_breaks_a_tie_and_does_not_outrank_relevance(library, tmp_path, ro
     assert [hit.name for hit in fresh.search("rotate keys")] == ["bb", "aa", "cc"]
 
 
-def test_the_evidence_of_format_1_opens(root):
-    shutil.copytree(DATA / "store-v1", root)
-    known = evidence(Library(root, fingerprint="sample"), "database-tests-slow")
-    both = known.offered.plus(known.withheld)
-    assert (both[:4], known.reads, known.outside_trials.tasks) == ((6, 2, 3, 1), 1, 1)
+def test_the_evidence_of_format_1_keeps_its_counts(root):
+    run = Run(shutil.copytree(DATA / "store-v1", root), fingerprint="sample")
+    log = (root / "sample/evidence.jsonl").read_text().splitlines()
+    assigned = [entry for line in log for entry in json.loads(line).get("entries", ())]
+    found = [run.library.evidence(entry.name) for entry in run.library.entries()]
+    tasks = sum(e.offered.tasks + e.withheld.tasks + e.outside_trials.tasks for e in found)
+    assert tasks == len(assigned)
+    assert not any(e.recovery for e in found)
+    slow = run.library.evidence("database-tests-slow")
+    assert totals(run, slow.name, ("tasks", "passed", "failed", "missing")) == (6, 2, 3, 1)
+    assert (slow.reads, slow.outside_trials.tasks) == (1, 1)

@@ -2,51 +2,60 @@
 
 import json
 import time
+from codecs import BOM_UTF8
 from concurrent.futures import ProcessPoolExecutor
 from itertools import count
+from pathlib import Path
 
 import pytest
-from hypothesis import given, strategies as st
+from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Reason, Run
 from swarmscribe.trials import replay
 from swarmscribe.trials.replay import look
 
-from ..support import TSC, evidence, killed_at, scratch, work
+from ..strategies import fewer
+from ..support import TSC, killed_at, scratch, work
+from ..swarm.runs import folder_of, fresh, totals
+
+DAMAGED = '[]\n7\n{"format":1,"event":"ended","at":NaN}\n{"format":1,"event":"assig'
+TO_THE_LOG = {
+    "doubled": lambda data: data + b"\n" + data,
+    "damaged": lambda data: data + DAMAGED.encode(),
+    "resaved": lambda data: BOM_UTF8 + data.removeprefix(BOM_UTF8).replace(b"\n", b"\r\n\r\n"),
+}
+TO_THE_CACHES = {
+    "deleted": lambda path: None,
+    "garbled": lambda path: path.write_bytes(b"junk" * 2000),
+    "folder": Path.mkdir,
+}
 
 
-@pytest.mark.parametrize("damage", ["delete", "garble", "folder"])
-def test_evidence_survives_its_caches(trial_run, name, root, damage):
-    work(trial_run, 20, bool)
-    before = evidence(trial_run.library, name)
-    for path in root.glob("fp/*.sqlite"):
-        path.unlink()
-        if damage == "garble":
-            path.write_bytes(b"junk" * 2000)
-        elif damage == "folder":
-            path.mkdir()
-    assert before.offered.tasks + before.withheld.tasks == 20
-    assert evidence(trial_run.library, name) == before
-
-
-def test_a_log_that_was_cut_back_is_read_afresh(trial_run, name, root):
-    work(trial_run, 10, bool)
-    before, log = evidence(trial_run.library, name), root / "fp/evidence.jsonl"
-    backup = log.read_bytes()
-    work(trial_run, 30, bool)
-    assert evidence(trial_run.library, name) != before
-    log.write_bytes(b"\xef\xbb\xbf" + backup.replace(b"\n", b"\r\n\r\n"))
-    assert evidence(trial_run.library, name) == before
-
-
-def test_damaged_and_doubled_lines_change_nothing(trial_run, name, root):
-    work(trial_run, 10, bool)
-    before, log = evidence(trial_run.library, name), root / "fp/evidence.jsonl"
-    bad = '[]\n7\n{"format":1,"event":"ended","at":NaN}\n{"format":1,"event":"assig'
-    log.write_text(log.read_text() * 2 + bad)
-    assert evidence(trial_run.library, name) == before
-    work(trial_run, 1, bool)
-    assert sum(arm.settled for arm in evidence(trial_run.library, name).arms) == 11
+@fewer(6)
+@given(st.lists(st.sampled_from([*TO_THE_LOG, *TO_THE_CACHES, "cut back", "work"]), max_size=5))
+@example(["deleted", "garbled", "folder"])
+@example(["cut back", "resaved"])
+@example(["doubled", "damaged", "work"])
+def test_no_mishap_to_the_log_or_its_caches_changes_the_evidence(steps):
+    with fresh(TSC) as (run, name):
+        log, tasks = folder_of(run) / "evidence.jsonl", len(work(run, 6, bool))
+        for step in steps:
+            before, data = run.library.evidence(name), log.read_bytes()
+            if step in TO_THE_LOG:
+                log.write_bytes(TO_THE_LOG[step](data))
+            elif step in TO_THE_CACHES:
+                for path in filter(Path.is_file, list(log.parent.glob("*.sqlite"))):
+                    path.unlink()
+                    TO_THE_CACHES[step](path)
+            else:
+                work(run, 3, bool)
+                assert sum(totals(run, name)) == tasks + 3
+                if step == "work":
+                    tasks += 3
+                    continue
+                log.write_bytes(data)
+            assert run.library.evidence(name) == before
+            assert sum(totals(run, name)) == tasks
 
 
 def test_a_newer_record_is_refused_and_counted(trial_run, name, root):
@@ -66,7 +75,7 @@ def test_concurrent_processes_lose_no_outcome_and_give_one_verdict(trial_run, na
     with ProcessPoolExecutor(6) as pool:
         verdicts = [v for some in pool.map(_worker, [trial_run] * 6, range(6)) for v in some]
     assert verdicts == ["proven"]
-    assert sum(arm.settled for arm in evidence(trial_run.library, name).arms) == 150
+    assert sum(totals(trial_run, name, ("passed", "failed"))) == 150
 
 
 def test_kill_9_at_any_step_of_a_verdict_loses_and_doubles_nothing(repo):
@@ -79,7 +88,7 @@ def test_kill_9_at_any_step_of_a_verdict_loses_and_doubles_nothing(repo):
             killed = killed_at(step, lambda run=run: run.end_wave(1, curate=False))
             run.end_wave(2)
             assert [c.action for c in run.library.log()].count("quarantined") == 1
-            assert sum(arm.settled for arm in evidence(run.library, change.name).arms) == 30
+            assert sum(totals(run, change.name, ("passed", "failed"))) == 30
         if not killed:
             break
     assert step > 20
@@ -123,5 +132,5 @@ def test_lines_that_a_spool_held_back_count_as_if_they_had_come_in_time(
     later(100)
     for known in range(1, 4):
         log.write_text("".join(lines[place] for place in order[:known]))
-        passed = sum(arm.passed for arm in evidence(trial_run.library, name).arms)
+        [passed] = totals(trial_run, name, ["passed"])
     assert passed == 1
