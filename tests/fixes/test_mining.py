@@ -133,23 +133,20 @@ def test_the_error_may_name_what_had_to_go(failed, later, error, change):
     assert [fix.changes for fix in fixes(failed, later, error=error)] == [(change,)]
 
 
-@pytest.mark.parametrize(
-    ("head", "count"),
-    [
-        ("head", 1),
-        ("head -n 100 2> head9.log", 1),
-        ("head --lines=4", 1),
-        ("head -c 500", 1),
-        ("head -n3", 0),
-        ("head -3 > build9.log", 0),
-        ("head -n -5", 0),
-        ("head -c 12", 0),
-        ("head --bytes=12", 0),
-    ],
-)
-def test_head_hides_the_outcome_only_if_it_may_have_cut_the_output(head, count):
-    later = shell(f"CC=clang make 2>&1 | {head}", "cc1\ncc2\ncc3\n")
-    assert len(find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))) == count
+_heads = st.sampled_from(["-n {}", "-n{}", "-{}", "--lines={}", "-c {}", "--bytes={}", "-n -{}"])
+
+
+@given(_heads, st.integers(1, 15), st.sampled_from(["", " 2> head9.log", " > build9.log"]))
+@example("", 10, "")
+@example("-n{}", 3, "")
+@example("--lines={}", 4, "")
+@example("-c {}", 12, "")
+@example("--bytes={}", 500, "")
+def test_head_hides_the_outcome_only_if_it_may_have_cut_the_output(flag, limit, redirection):
+    later = shell(f"CC=clang make 2>&1 | head {flag.format(limit)}{redirection}", "cc1\ncc2\ncc3\n")
+    size = {"-c {}": 12, "--bytes={}": 12, "-n -{}": limit}.get(flag, 3)
+    found = find_fixes(history_of([shell("make", f"Error: {MISSING}", True), later]))
+    assert len(found) == (limit > size)
 
 
 @given(st.integers(0, 255), st.sampled_from(["exit=", "rc=", "exit code: "]))

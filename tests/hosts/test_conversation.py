@@ -16,7 +16,7 @@ from swarmscribe.hosts.hook import main
 from swarmscribe.trials.betting import MAX_CALLS
 
 from ..observing import traceback
-from ..strategies import fewer, nouns
+from ..strategies import fewer, line_ends, nouns
 from ..support import SLOW, TOKEN, TSC, block, files_under, git, scratch, write
 from ..swarm.runs import clock
 from .hooks import SHELLS, claude_code, process
@@ -233,6 +233,28 @@ def test_each_agent_is_asked_once_and_advised_once_a_task_until_a_compaction(
             asked.add(who)
         else:
             assert not send(step, "--propose")
+
+
+@pytest.mark.parametrize(
+    ("event", "key"), [("Stop", "transcript_path"), ("SubagentStop", "agent_transcript_path")]
+)
+@fewer(10)
+@given(st.lists(st.sampled_from(["user", "system", "lesson", "silence"]), max_size=6), line_ends)
+@example(["lesson", "user", "lesson", "silence", "system"], "\r\n")
+def test_without_the_message_the_transcripts_last_answer_serves(
+    converse, repo, event, key, records, end
+):
+    def line(number, record):
+        text = block(f"error E{number}", f"Pass --fix-{number}.") * (record == "lesson")
+        said = {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}}
+        return json.dumps({"type": record} if record in ("user", "system") else said) + end
+
+    with scratch() as root:
+        path = write(root / "transcript", "".join(map(line, count(), records)) + '{"cut')
+        converse()(event, f"--root={root}", **{key: str(path)})
+        found = {entry.description for entry in Library(root, repo=repo).entries()}
+    lessons = [number for number, record in enumerate(records) if record == "lesson"]
+    assert found == {f"error E{number}" for number in lessons if "user" not in records[number:]}
 
 
 def test_opencode_hears_the_briefing_again_with_the_call_after_a_compaction(hook):

@@ -1,6 +1,5 @@
 """Real hook processes."""
 
-import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +7,7 @@ import pytest
 
 from swarmscribe import Library
 
-from ..support import SLOW, TSC, block, write
+from ..support import TSC, block
 from .hooks import process
 
 BASH = {
@@ -29,25 +28,6 @@ def test_a_lesson_from_one_conversation_is_in_the_next_ones_briefing(hook, repo)
     assert (change.name in briefing, "SKILL CANDIDATE" in briefing, len(briefing) < 10_000) == (
         True,
     ) * 3
-
-
-@pytest.mark.parametrize(
-    ("event", "key"), [("Stop", "transcript_path"), ("SubagentStop", "agent_transcript_path")]
-)
-def test_without_the_message_the_transcripts_last_answer_serves(hook, repo, tmp_path, event, key):
-    def said(text):
-        return {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}}
-
-    records = [
-        said(block(*SLOW)),
-        {"type": "user"},
-        said(block(*TSC)),
-        said(""),
-        {"type": "system"},
-    ]
-    path = write(tmp_path / "transcript.jsonl", "\r\n".join(map(json.dumps, records)) + '\n{"cut')
-    hook(event, **{key: str(path)})
-    assert [entry.body for entry in Library(repo=repo).entries()] == [TSC[1]]
 
 
 def test_the_reflex_is_kept_by_conversation_and_agent_privately_until_it_expires(hook, temporary):

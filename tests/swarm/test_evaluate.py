@@ -61,21 +61,26 @@ def test_a_skill_that_decides_8_of_30_tasks_gets_a_verdict_in_one_round_which_ap
         assert library.get(name).status == before
 
 
-def test_an_undecided_one_says_so_and_uses_its_rounds_in_random_order(library, name):
-    runs = []
+@fewer(15)
+@given(st.integers(3, 12), st.integers(1, 3))
+@example(30, 2)
+def test_an_undecided_one_says_so_and_uses_its_rounds_in_random_order(library, name, size, rounds):
+    runs, tasks = [], TASKS[:size]
 
     def runner(task):
         runs.append((task.text, bool(task.briefing.names)))
         task.finish("", passed=True, cost_usd=(1 + number(task)) / (2 if runs[-1][1] else 1))
 
-    found = library.evaluate(name, TASKS, runner, rounds=2, apply=True)
-    assert (found.verdict, found.runs, found.pairs) == ("", 120, 60)
+    found = library.evaluate(name, tasks, runner, rounds=rounds, apply=True)
+    assert (found.verdict, found.runs, found.pairs) == ("", 2 * size * rounds, size * rounds)
     assert "undecided" in str(found)
-    assert found.cost_difference_usd.low < -7.75 == found.cost_difference_usd.estimate
-    assert sorted(runs) == sorted([(task, arm) for task in TASKS for arm in (True, False)] * 2)
-    assert all(a[0] == b[0] for a, b in zip(runs[::2], runs[1::2], strict=True))
-    assert {arm for _, arm in runs[::2]} == {True, False}
-    assert [text for text, _ in runs[:60:2]] not in (TASKS, [text for text, _ in runs[60::2]])
+    assert found.cost_difference_usd.low < -(size + 1) / 4 == found.cost_difference_usd.estimate
+    assert sorted(runs) == sorted([(task, arm) for task in tasks for arm in (True, False)] * rounds)
+    texts = [text for text, _ in runs[::2]]
+    assert texts == [text for text, _ in runs[1::2]]
+    if size == 30:  # With fewer tasks, chance could leave them in order.
+        assert {arm for _, arm in runs[::2]} == {True, False}
+        assert texts[:size] not in (tasks, texts[size:])
 
 
 def test_the_runs_leave_no_trace_whatever_the_settings(root, repo, name):

@@ -83,16 +83,19 @@ def learned(root, repo, way, error="Error: the daemon is not reachable"):
 @pytest.mark.parametrize(
     "way",
     [
-        "sqlcmd -S db -U sa -P walnut -i reset.sql ;; pytest {test}",
-        "echo walnut | sudo -S systemctl start db ;; pytest {test}",
-        "PGPASSWORD=walnut pytest {test}",
+        "sqlcmd -S db -U sa -P {} -i reset.sql ;; pytest {{test}}",
+        "echo {} | sudo -S systemctl start db ;; pytest {{test}}",
+        "PGPASSWORD={} pytest {{test}}",
     ],
 )
-def test_a_password_in_a_fix_is_stored_nowhere(root, repo, way):
-    library = learned(root, repo, way)
-    [entry] = library.entries() + library.awaiting()
-    assert "[REDACTED]" in entry.body
-    assert "walnut" not in str(files_under(root))
+@fewer(20)
+@given(st.from_regex(r"[A-Za-z0-9_!@#%]{0,8}", fullmatch=True), st.sampled_from(["", "'", '"']))
+def test_a_password_in_a_fix_is_stored_nowhere(repo, way, ending, quote):
+    with scratch() as root:
+        library = learned(root, repo, way.format(f"{quote}walnut{ending}{quote}"))
+        [entry] = library.entries() + library.awaiting()
+        assert "[REDACTED]" in entry.body
+        assert "walnut" not in str(files_under(root))
 
 
 @pytest.mark.parametrize(

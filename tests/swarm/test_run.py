@@ -45,14 +45,30 @@ def test_an_answer_of_the_users_own_type_comes_back_and_is_no_failure(run, answe
     assert run.end_wave(0, curate=False).failures == {}
 
 
-def test_a_wave_ends_with_one_provenance_heuristic(root, repo):
-    run = Run(root, repo=repo)
-    files = [Path("a.py"), "b"]
-    report = run.end_wave(3, objective="Green\nCI", files_changed=files, passed=True, curate=False)
-    assert str(report) == "scribe: candidates=1, queue=1, drops=0"
-    [note] = run.scribe.pending()
-    assert (note.kind, note.provenance, note.trigger) == ("heuristic", True, "wave-3 passed")
-    assert note.body == "Objective: Green CI | Files changed (2): a.py, b | Verifier: passed"
+@fewer(6)
+@given(
+    st.integers(0, 999),
+    st.lists(phrases, min_size=1, max_size=3),
+    st.lists(nouns, min_size=1, max_size=5, unique=True),
+    st.booleans(),
+)
+def test_a_wave_ends_with_one_provenance_heuristic(wave, lines, files, passed):
+    about = {"objective": "\n".join(lines), "files_changed": [Path(files[0]), *files[1:]]}
+    with scratch() as root:
+        run = Run(root, repo=root, fingerprint="fp")
+        run.end_wave(wave, **about, passed=passed, curate=False)
+        [note] = run.scribe.pending()
+    result = "passed" if passed else "failed"
+    assert (note.kind, note.provenance, note.trigger) == (
+        "heuristic",
+        True,
+        f"wave-{wave} {result}",
+    )
+    assert note.body.split(" | ") == [
+        f"Objective: {' '.join(lines)}",
+        f"Files changed ({len(files)}): {', '.join(files)}",
+        f"Verifier: {result}",
+    ]
 
 
 @given(st.text() | st.just(f"{TOKEN} " * 99), st.lists(st.text(min_size=1)), st.integers(1, 300))

@@ -10,7 +10,7 @@ from swarmscribe import Library, Reason, Run
 
 from ..strategies import fewer, phrases
 from ..support import DATA, SLOW, TSC, files_under, skill_file, work
-from .runs import concerns, edit, fresh, totals
+from .runs import concerns, edit, folder_of, fresh, totals
 
 
 def harmful(offered):
@@ -52,15 +52,20 @@ def test_nothing_is_withheld_with_trials_off_or_from_a_trusted_entry(run, trial_
     assert run.library.evidence(name).outside_trials.passed == 60
 
 
-def test_the_assignment_is_stored_before_the_task_starts_without_its_text(trial_run, name, root):
-    text = f"{TSC[0]} in zanzibar " * 20
-    task = trial_run.task(text, agent="a", id=text)
-    [line] = (root / "fp/evidence.jsonl").read_text().splitlines()
-    [entry] = json.loads(line)["entries"]
-    assert (entry["offered"], entry["probability"]) == (bool(task.briefing.names), 0.5)
-    task.finish("")
-    assert trial_run.record_outcome(text, passed=True)
-    assert not any(b"zanzibar" in data for data in files_under(root).values())
+@fewer(10)
+@given(st.text(), st.integers(5, 200))
+def test_the_assignment_is_stored_before_the_task_starts_without_its_text(more, repeats):
+    text = (
+        f"{TSC[0]} in zanzibar " * repeats + more
+    )  # It is also the id, as a careless caller's is.
+    with fresh(TSC) as (run, _):
+        task = run.task(text, agent="a", id=text)
+        [line] = (folder_of(run) / "evidence.jsonl").read_text().splitlines()
+        [entry] = json.loads(line)["entries"]
+        assert (entry["offered"], entry["probability"]) == (bool(task.briefing.names), 0.5)
+        task.finish("")
+        assert run.record_outcome(text, passed=True)
+        assert not any(b"zanzibar" in data for data in files_under(folder_of(run).parent).values())
 
 
 def test_a_withheld_entry_is_hidden_from_the_tools_as_if_it_did_not_exist(root, repo, name):
