@@ -232,13 +232,13 @@ def test_any_commands_give_only_fixes_with_an_error_and_a_change(commands):
 def test_a_tasks_history_is_bounded(root, repo):
     task = Run(root, repo=repo, learn=True).task("Look around", agent="a")
 
-    def size_after(calls):
+    def size_after(calls, characters):
         for _ in range(calls):
-            task.observe("shell", {"command": "ls"}, "a" * 5000, error=False)
+            task.observe("shell", {"command": "ls"}, "a" * characters, error=False)
         return len(pickle.dumps(task))
 
-    full = size_after(MAX_STEPS)
-    assert size_after(MAX_STEPS // 10) < 1.01 * full < 3000 * MAX_STEPS
+    full = size_after(MAX_STEPS, 5000)
+    assert size_after(MAX_STEPS // 20, 100_000) < 1.01 * full < 3000 * MAX_STEPS
 
 
 @pytest.mark.parametrize("split", SPLIT_TOKENS)

@@ -122,6 +122,7 @@ def test_a_helpful_entry_is_proven_and_keeps_a_holdout_that_catches_rot(trial_ru
 @pytest.mark.parametrize("way", ["restore", "hand", "undo"])
 def test_a_harmful_entry_is_quarantined_until_a_person_says_otherwise(trial_run, name, root, way):
     offered = sum(work(trial_run, 40, harmful).values())
+    assert concerns(root)[name].startswith("it harms; the next end_wave")
     [change] = trial_run.end_wave(1, curate=False).verdicts
     assert f"0 of {offered} tasks passed when it was offered" in change.why
     record = json.loads((root / "fp/ledger.jsonl").read_text().splitlines()[-1])
