@@ -12,7 +12,7 @@ from itertools import count
 import pytest
 
 from swarmscribe import Run
-from swarmscribe.trials.betting import Bets, Turn, Verdict, play, play_cancellations
+from swarmscribe.trials.betting import Bets, TrialVerdict, Turn, play, play_cancellations
 
 from ..support import TSC, block, python
 from .measure import medians, report, seconds
@@ -35,7 +35,11 @@ ROWS = {
     "none, drifting": (drifting, 0, False),
     "none, only faster": (lambda _: 0.5, 0, True),
 }
-STATUSES = {Verdict.HELPS: "proven", Verdict.HARMS: "quarantined", Verdict.ROTTED: "quarantined"}
+STATUSES = {
+    TrialVerdict.HELPS: "proven",
+    TrialVerdict.HARMS: "quarantined",
+    TrialVerdict.ROTTED: "quarantined",
+}
 
 
 def decided(luck, base, effect, tasks=TASKS, *, proven=False, bets=Bets()):  # noqa: B008
@@ -222,7 +226,7 @@ def held_after(luck, base, extra, tasks, proven):
         offered = luck.random() < chance
         cancelled = luck.random() < base + extra * offered
         bets = play_cancellations(bets, Turn(offered, chance, proven, None, cancelled))
-        if bets.verdict in (Verdict.HARMS, Verdict.ROTTED):
+        if bets.verdict in (TrialVerdict.HARMS, TrialVerdict.ROTTED):
             return number + 1
     return math.inf
 

@@ -10,7 +10,7 @@ import pytest
 
 from swarmscribe import Library
 from swarmscribe.curation.lessons import are_twins, read_lesson
-from swarmscribe.trials.betting import MAX_CALLS, Bets, Verdict, play_recovery
+from swarmscribe.trials.betting import MAX_CALLS, Bets, TrialVerdict, play_recovery
 from swarmscribe.trials.evidence import Sums, compare
 
 from ..curating import TUNING_SETS
@@ -76,7 +76,7 @@ def test_advice_that_changes_nothing(case, tmp_path):
                 if calls := case(luck, number, is_briefed, bool(task.briefing.names)):
                     meet(task, lambda _, calls=calls: None if calls == MAX_CALLS else calls)
         real[run.library.evidence(name).recovery or "undecided"] += 1
-    helps, harms = found[Verdict.HELPS], found[Verdict.HARMS] + found[Verdict.ROTTED]
+    helps, harms = found[TrialVerdict.HELPS], found[TrialVerdict.HARMS] + found[TrialVerdict.ROTTED]
     report(
         f"simulated advice without effect, {case.__name__}",
         f"helps {helps / ENTRIES:.1%}, harms {harms / ENTRIES:.1%}; through the API {dict(real)}",

@@ -11,7 +11,7 @@ from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Run
 from swarmscribe.hosts import claude_code as claude_code_events, conversation, state
-from swarmscribe.hosts.events import Call, Event, Kind
+from swarmscribe.hosts.events import HostEvent, Kind, ReportedCall
 from swarmscribe.hosts.hook import main
 from swarmscribe.trials.betting import MAX_CALLS
 
@@ -48,7 +48,7 @@ def serve(root, repo):
         def open_run(folder, **arguments):
             return Run(root, repo=folder, seed=1, **dict.fromkeys(flags, True) | arguments)
 
-        event = Event(kind, "host", session, str(repo), subagent, "", **more)
+        event = HostEvent(kind, "host", session, str(repo), subagent, "", **more)
         served = conversation.Conversation(event, state.StateFile(session), open_run, ())
         text = served.serve()
         if kind is Kind.END:
@@ -86,7 +86,7 @@ def name(teach):
 
 
 def shell(command, output="", failed=False):
-    return {"calls": (Call("Bash", {"command": command}, output, failed),)}
+    return {"calls": (ReportedCall("Bash", {"command": command}, output, failed),)}
 
 
 @fewer(12)

@@ -12,7 +12,7 @@ from hypothesis import given, strategies as st
 from swarmscribe import Library, Run
 from swarmscribe._base.waiting import Lock
 from swarmscribe.hosts import conversation, state
-from swarmscribe.hosts.events import Call, Event, Kind
+from swarmscribe.hosts.events import HostEvent, Kind, ReportedCall
 from swarmscribe.hosts.state import merged
 
 from ..observing import MISSING, observe, shell, traceback
@@ -48,8 +48,8 @@ def test_no_event_waits_for_another_that_is_using_the_library(hook, lessons, roo
         return Run(root, repo=folder, **arguments)
 
     hook("UserPromptSubmit", prompt="Go on with it")
-    call, said = Call("Bash", {"command": "pytest"}, failure("shop")[1], True), []
-    event = Event(Kind.CALLS, "claude-code", "one", str(repo), "", "", calls=(call,))
+    call, said = ReportedCall("Bash", {"command": "pytest"}, failure("shop")[1], True), []
+    event = HostEvent(Kind.CALLS, "claude-code", "one", str(repo), "", "", calls=(call,))
     slow = conversation.Conversation(event, state.StateFile("one", str(root)), open_run, ())
     assert lessons[0] in slow.serve()
     assert lessons[1] in said[1]

@@ -85,8 +85,7 @@ def test_each_agent_of_a_task_is_told_a_lesson_once_between_compactions(root, re
             task = carried(run, task, step)
 
 
-# "The numpy package is missing" does not reach its error, nor does any name that ends in a y.
-_modules = nouns.filter(lambda noun: not noun.endswith("y"))
+_modules = nouns | st.sampled_from(["numpy", "celery", "pandas"])
 
 
 @pytest.mark.parametrize(

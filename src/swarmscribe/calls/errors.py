@@ -254,7 +254,7 @@ class Sort(IntEnum):
     """The thing that the error is about: an identifier, a path, or a word in quotes."""
 
 
-class Word(NamedTuple):
+class ErrorWord(NamedTuple):
     key: str
     """The form in which it is compared."""
     sort: Sort
@@ -551,7 +551,7 @@ def missing_program(line: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def words_in(line: str) -> tuple[Word, ...]:
+def words_in(line: str) -> tuple[ErrorWord, ...]:
     """The words of an error line, or of a sentence about one."""
     line = _QUALIFIED.sub("", _SUCCESS_CLAUSE.sub("", without_variable_parts(line)))
     quoted = {name.rstrip(".,:") for name in _QUOTED.findall(line)} | {missing_program(line)}
@@ -560,11 +560,11 @@ def words_in(line: str) -> tuple[Word, ...]:
     for token in _TOKEN.findall(line):
         token = token.removeprefix("…").rstrip("./-").removeprefix("./")
         if token in ports:
-            words.append(Word(token, Sort.NAME))
+            words.append(ErrorWord(token, Sort.NAME))
         elif token in statuses:
-            words.append(Word(token, Sort.CLASS))
+            words.append(ErrorWord(token, Sort.CLASS))
         elif in_folder and "." not in token:  # Perhaps only the name of a work tree.
-            words.append(Word(token.lower(), Sort.COMMON))
+            words.append(ErrorWord(token.lower(), Sort.COMMON))
         elif token:
             words.append(_word(token, token in quoted))
         in_folder = not token
@@ -580,7 +580,7 @@ def signature(line: str) -> str:
         return f"rule {rule}"
     words = words_in(line)
     if not _ABOUT_A_NAME.search(line):  # A source file is then only the place of the error.
-        words = tuple(Word(FILE, Sort.COMMON) if is_source(w.key) else w for w in words)
+        words = tuple(ErrorWord(FILE, Sort.COMMON) if is_source(w.key) else w for w in words)
     if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key in _IDENTIFYING for word in words):
         return " ".join(word.key for word in words)
     lasting = without_variable_parts(line)
@@ -590,7 +590,7 @@ def signature(line: str) -> str:
         return lasting.lower().replace('"', "'")
     # Only the numbers tell one assertion from another, so they are kept.
     is_assertion = re.search(r"(?i)assert|expect|\bwant\b", line)
-    return lasting.lower() if is_assertion and Word("#", Sort.EMPTY) in words else ""
+    return lasting.lower() if is_assertion and ErrorWord("#", Sort.EMPTY) in words else ""
 
 
 def _without_folders(found: re.Match[str]) -> str:
@@ -606,26 +606,26 @@ def _without_folders(found: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=16384)
-def _word(token: str, quoted: bool) -> Word:
+def _word(token: str, quoted: bool) -> ErrorWord:
     lower = token.lower()
     if token[0] == "<":
-        return Word(token, Sort.EMPTY)
+        return ErrorWord(token, Sort.EMPTY)
     if _NUMBER.fullmatch(token):
-        return Word("#", Sort.EMPTY)
+        return ErrorWord("#", Sort.EMPTY)
     if (named := _CLASS.fullmatch(token)) and named[1] != "Error":
-        return Word(named[1].lower(), Sort.CLASS)
+        return ErrorWord(named[1].lower(), Sort.CLASS)
     if _CODE.fullmatch(token) and lower not in _sorts():
-        return Word(lower, Sort.CLASS)
+        return ErrorWord(lower, Sort.CLASS)
     if re.match(r"to[A-Z]|assert[A-Z_]|self\.assert|\w+n't", token):  # Test frameworks' words, too.
-        return Word(lower, Sort.COMMON)
+        return ErrorWord(lower, Sort.COMMON)
     key = "".join(terms(lower)) if lower.isalpha() and lower.isascii() else ""
     key = key or lower
     if quoted:
-        return Word(key, Sort.NAME, quoted)
+        return ErrorWord(key, Sort.NAME, quoted)
     if lower in STOP_WORDS or len(token) == 1:
-        return Word(key, Sort.COMMON if lower in ("no", "not") else Sort.EMPTY)
+        return ErrorWord(key, Sort.COMMON if lower in ("no", "not") else Sort.EMPTY)
     known = _sorts().get(key) or _sorts().get(lower)
-    return Word(key, known or (Sort.NAME if _NAME.match(token) else Sort.PLAIN))
+    return ErrorWord(key, known or (Sort.NAME if _NAME.match(token) else Sort.PLAIN))
 
 
 @cache

@@ -68,7 +68,7 @@ def shared_lessons(
 class Gatekeeper:
     """Decides which lessons agents get straight from a shared folder or an export, with no sync.
 
-    It implements `sources.Gate`. A lesson is ignored if the library has an entry of the same name.
+    It is a `SharedLessonGate`. A lesson is ignored if the library has an entry of the same name.
     """
 
     entries: Shelves

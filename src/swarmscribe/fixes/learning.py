@@ -47,7 +47,7 @@ from .mining import (
     placeholder,
     unseen,
 )
-from .steps import Step
+from .steps import TaskStep
 
 _ABOUT_SIGNING_IN = lazy(
     r"(?i)\b(?:pass(?:word|phrase|code)\b|authenticat(?:e|ion) |unauthori[sz]ed|access denied|401\b"
@@ -259,7 +259,7 @@ PATIENCE = 2.0
 """Seconds that a task waits for another that is queueing a fix."""
 
 
-def sighted(task_id: str, text: str, steps: Sequence[Step], top: str = "") -> list[Sighting]:
+def sighted(task_id: str, text: str, steps: Sequence[TaskStep], top: str = "") -> list[Sighting]:
     """The fixes that one task made."""
     task, words = digest(task_id), " ".join(text.casefold().split())
     return [

@@ -27,7 +27,7 @@ from ..calls.shell import (
     plain,
     stem,
 )
-from .steps import Difference, Step, difference, ran_nothing, skips_work
+from .steps import Difference, TaskStep, difference, ran_nothing, skips_work
 
 NAME = "<name>"
 _MAX_COMPARED = 50
@@ -220,7 +220,7 @@ class _Attempt(NamedTuple):
     has_passed: bool
 
 
-def find_fixes(steps: Sequence[Step], top: str = "") -> list[Fix]:
+def find_fixes(steps: Sequence[TaskStep], top: str = "") -> list[Fix]:
     """The first way in which each error was got past. `top` is the work tree's folder."""
     # A word is known to be a secret by the flag before it, so each command is redacted whole.
     steps = [step._replace(command=redact(step.command)) for step in steps]
@@ -249,7 +249,7 @@ def find_fixes(steps: Sequence[Step], top: str = "") -> list[Fix]:
     return list(fixes.values())
 
 
-def _failure(step: Step, error: str, own: set[str]) -> _FailedJob | None:
+def _failure(step: TaskStep, error: str, own: set[str]) -> _FailedJob | None:
     parts = commands_in(step.command)
     jobs = {n: p.plainly() for n, p in enumerate(parts) if p.does_work and p.joiner != "||"}
     if not jobs:
@@ -262,7 +262,7 @@ def _failure(step: Step, error: str, own: set[str]) -> _FailedJob | None:
     return _FailedJob(error, jobs[place], before)
 
 
-def _attempts(failure: _FailedJob, steps: Sequence[Step], own: set[str]) -> Iterator[_Attempt]:
+def _attempts(failure: _FailedJob, steps: Sequence[TaskStep], own: set[str]) -> Iterator[_Attempt]:
     """The runs of the job since the error was last seen, up to the first one that passes."""
     setup: dict[str, None] = {}
     useless: set[str] = set()
@@ -302,7 +302,7 @@ def _attempts(failure: _FailedJob, steps: Sequence[Step], own: set[str]) -> Iter
             setup = known
 
 
-def _edits_code(step: Step, job: ShellCommand, own: set[str]) -> bool:
+def _edits_code(step: TaskStep, job: ShellCommand, own: set[str]) -> bool:
     parts = commands_in(step.command)
     written = {plain(file) for part in parts if is_config_written(part) for file in part.writes}
     if job.program == "git":  # Changing the work tree is then the job itself.
@@ -312,7 +312,7 @@ def _edits_code(step: Step, job: ShellCommand, own: set[str]) -> bool:
     )
 
 
-def _has_passed(step: Step, job: ShellCommand, how: Difference) -> bool:
+def _has_passed(step: TaskStep, job: ShellCommand, how: Difference) -> bool:
     if job.purpose != Does.TEST:
         return not step.failed
     if ran_nothing(step.output):

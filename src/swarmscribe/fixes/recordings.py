@@ -24,7 +24,7 @@ from ..traces import MAX_TRACE_BYTES, read_trace
 from ..traces.records import RecordedRun
 from .learning import QueuedProposal, SightingLogs, learn, recipe, sighted
 from .mining import Confirmed, Sighting
-from .steps import Step, keep_step
+from .steps import TaskStep, keep_step
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 """In a folder, only files with these endings are read."""
@@ -159,8 +159,8 @@ def _is_echo(proposal: Proposal, calls: list[tuple[str, ToolCall]]) -> bool:
     )
 
 
-def _steps(calls: list[tuple[str, ToolCall]]) -> list[Step]:
-    steps: list[Step] = []
+def _steps(calls: list[tuple[str, ToolCall]]) -> list[TaskStep]:
+    steps: list[TaskStep] = []
     for agent, call in calls:
         keep_step(steps, agent, call)
     return steps

@@ -35,7 +35,7 @@ MAX_COMMAND = 4000
 _ENDING = 1000
 
 
-class Step(NamedTuple):
+class TaskStep(NamedTuple):
     agent: str
     command: str
     """The command line. It is empty if the tool is not a shell."""
@@ -49,14 +49,14 @@ class Step(NamedTuple):
     is_redacted: bool = False
 
 
-def keep_step(steps: list[Step], agent: str, call: ToolCall) -> None:
+def keep_step(steps: list[TaskStep], agent: str, call: ToolCall) -> None:
     """Add a call to a task's steps, if it ran a command or edited a file."""
     step = step_of(agent, call)
     if (step.command or step.edits) and call.outcome is not CallOutcome.CANCELLED:
         steps.append(step)
 
 
-def step_of(agent: str, call: ToolCall) -> Step:
+def step_of(agent: str, call: ToolCall) -> TaskStep:
     command = call.command or ""
     output = call.output if command else ""
     if len(command) > MAX_COMMAND:
@@ -67,10 +67,10 @@ def step_of(agent: str, call: ToolCall) -> Step:
         output = f"{output[:_ENDING]}\n{output[-_ENDING:]}"
     lines = tuple(error.line for error in call.errors)
     is_unknown = call.outcome is CallOutcome.UNKNOWN
-    return Step(agent, command, call.failed, lines, call.edits, output, is_unknown)
+    return TaskStep(agent, command, call.failed, lines, call.edits, output, is_unknown)
 
 
-def redacted(step: Step) -> Step:
+def redacted(step: TaskStep) -> TaskStep:
     """A step as it may be written down: without credentials, or the text of files that it read."""
     if step.is_redacted:
         return step

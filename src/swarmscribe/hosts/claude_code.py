@@ -8,7 +8,7 @@ from typing import Any
 
 from ..calls.call import printed, was_refused, without_envelope
 from . import events
-from .events import Call, Event, Fields, Kind, required
+from .events import Fields, HostEvent, Kind, ReportedCall, required
 
 NAME = "claude-code"
 TOOL_EVENTS = ("PostToolUse", "PostToolUseFailure")
@@ -19,7 +19,7 @@ _TRANSCRIPT_END = 16 * 1024 * 1024
 _NOTIFICATION = r"\s*<(task.notification|subagent.notification|agent-message|teammate-message)\b"
 
 
-def translate(fields: Fields) -> Event | None:
+def translate(fields: Fields) -> HostEvent | None:
     """Turn Claude Code's event into ours, or return None if it needs nothing done."""
     fields = {**fields, "cwd": os.environ.get("CLAUDE_PROJECT_DIR") or fields.get("cwd")}
     is_batch = fields["hook_event_name"] == "PostToolBatch"
@@ -28,7 +28,7 @@ def translate(fields: Fields) -> Event | None:
     return translate_others(NAME, fields)
 
 
-def translate_others(host: str, fields: Fields) -> Event | None:
+def translate_others(host: str, fields: Fields) -> HostEvent | None:
     """Translate an event that is not about a tool. Codex sends these in the same shape."""
     match fields["hook_event_name"]:
         case "UserPromptSubmit":
@@ -58,9 +58,9 @@ def reply(event: Fields, text: str) -> dict[str, Any]:
     return {"hookSpecificOutput": output}
 
 
-def calls_in(fields: Fields) -> tuple[Call, ...]:
+def calls_in(fields: Fields) -> tuple[ReportedCall, ...]:
     """The calls in a tool event, without those that it marks as interrupted."""
-    found: list[Call | None] = []
+    found: list[ReportedCall | None] = []
     if fields["hook_event_name"] == "PostToolBatch":
         found += map(_from_batch, required(fields, "tool_calls", list))
     elif fields["hook_event_name"] == "PostToolUse":
@@ -70,7 +70,7 @@ def calls_in(fields: Fields) -> tuple[Call, ...]:
     return tuple(filter(None, found))
 
 
-def _from_result(fields: Fields, result: object) -> Call | None:
+def _from_result(fields: Fields, result: object) -> ReportedCall | None:
     if not (isinstance(result, dict) and "stdout" in result):
         return events.call(fields, result)
     output = "\n".join(filter(None, (result["stdout"], result.get("stderr"))))
@@ -80,7 +80,7 @@ def _from_result(fields: Fields, result: object) -> Call | None:
     return None if result.get("interrupted") else events.call(fields, output, False)
 
 
-def _from_batch(fields: Fields) -> Call | None:
+def _from_batch(fields: Fields) -> ReportedCall | None:
     """Read one call of a batch, whose result is the text that the model gets.
 
     A batch also has the calls that were rejected before they ran, which no other event has.
@@ -90,7 +90,7 @@ def _from_batch(fields: Fields) -> Call | None:
     return _from_text(fields, text, text.startswith(("<tool_use_error>", "Exit code ")) or None)
 
 
-def _from_text(fields: Fields, text: str, error: bool | None) -> Call:
+def _from_text(fields: Fields, text: str, error: bool | None) -> ReportedCall:
     is_refused = was_refused(text)
     return events.call(fields, without_envelope(text), is_refused or error, is_refused)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from . import claude_code, events
-from .events import Event, Fields, Kind, required
+from .events import Fields, HostEvent, Kind, required
 
 NAME = "codex"
 
@@ -19,7 +19,7 @@ def is_sender(fields: Fields) -> bool:
     return "turn_id" in fields
 
 
-def translate(fields: Fields) -> Event | None:
+def translate(fields: Fields) -> HostEvent | None:
     if fields["hook_event_name"] != "PostToolUse":
         return claude_code.translate_others(NAME, fields)
     # Failed calls come this way too, and only the transcript has a command's exit code.

@@ -18,7 +18,7 @@ from .._base.failures import absorb
 from ..calls.call import CallOutcome, ToolCall, place_of, read_call
 from ..reflex.guard import Reflex, signal_for
 from ..reflex.signals import Signal
-from .events import Call, Event, Kind
+from .events import HostEvent, Kind, ReportedCall
 from .state import MAX_TASK_CHARACTERS, ConversationState, StateFile, digest, merged
 
 if TYPE_CHECKING:
@@ -51,7 +51,11 @@ class Conversation:
     """Serves one event."""
 
     def __init__(
-        self, event: Event, file: StateFile, open_run: Callable[..., "Run"], polling: Sequence[str]
+        self,
+        event: HostEvent,
+        file: StateFile,
+        open_run: Callable[..., "Run"],
+        polling: Sequence[str],
     ) -> None:
         self._event, self._file, self._open_run, self._polling = event, file, open_run, polling
         self._task: Task | None = None
@@ -123,7 +127,7 @@ class Conversation:
             self._current().advise_again(self._event.subagent)
         return ""
 
-    def _observe(self, call: Call) -> list[str]:
+    def _observe(self, call: ReportedCall) -> list[str]:
         agent, reflex = self._event.subagent, Reflex(polling=self._polling)
         read = read_call(*call[:5])
         if read.was_stopped and not call.is_running:
@@ -277,7 +281,7 @@ def _show(task: "Task", agent: str, call: ToolCall) -> "Advice":
 
 def _cut_down(call: ToolCall) -> list[Any]:
     """A call without errors as JSON data, with only what learning and a recovery's count need."""
-    from ..fixes.steps import redacted, step_of  # Most calls are not kept, and do not load this.
+    from ..fixes.steps import redacted, step_of
 
     step, place = redacted(step_of("", call)), place_of(call.args)
     return [call.tool, place, step.command, step.output, call.outcome, call.blocked, call.edits]

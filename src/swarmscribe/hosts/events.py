@@ -27,7 +27,7 @@ class Kind(Enum):
     """The task is over, with or without an answer."""
 
 
-class Call(NamedTuple):
+class ReportedCall(NamedTuple):
     """The first five fields are the arguments of `Task.observe`."""
 
     tool: str
@@ -40,7 +40,7 @@ class Call(NamedTuple):
     """Whether the command goes on in the background, so that its outcome is not known."""
 
 
-class Event(NamedTuple):
+class HostEvent(NamedTuple):
     kind: Kind
     host: str
     session: str
@@ -51,7 +51,7 @@ class Event(NamedTuple):
     """The agent's type, such as `code-reviewer`, if the host gives it."""
     text: str = ""
     """The prompt or the answer."""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ReportedCall, ...] = ()
     is_recap: bool = False
     """Whether the event lists a batch of calls, some of which earlier events have reported."""
     is_heard: bool = True
@@ -60,11 +60,11 @@ class Event(NamedTuple):
     """Whether the conversation may have been compacted without an event that says so."""
 
 
-def event(kind: Kind, host: str, fields: Fields, **more: Any) -> Event:
+def event(kind: Kind, host: str, fields: Fields, **more: Any) -> HostEvent:
     """An event with the fields that all hosts name alike."""
     names = ("session_id", "cwd", "agent_id", "agent_type")
     session, folder, subagent, role = (str(fields.get(name) or "") for name in names)
-    return Event(kind, host, session, folder, subagent[:200], role, **more)
+    return HostEvent(kind, host, session, folder, subagent[:200], role, **more)
 
 
 def required(fields: object, name: str, sort: type[T]) -> T:
@@ -76,7 +76,9 @@ def required(fields: object, name: str, sort: type[T]) -> T:
     return value
 
 
-def call(fields: Fields, result: object, error: bool | None = None, blocked: bool = False) -> Call:
+def call(
+    fields: Fields, result: object, error: bool | None = None, blocked: bool = False
+) -> ReportedCall:
     """The call that an event is about, with the result that its host's module has read."""
     tool, id = required(fields, "tool_name", str), str(fields.get("tool_use_id") or "")
-    return Call(tool, fields.get("tool_input"), result, error, blocked, id)
+    return ReportedCall(tool, fields.get("tool_input"), result, error, blocked, id)

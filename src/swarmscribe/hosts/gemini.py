@@ -4,7 +4,7 @@ import re
 
 from ..calls.call import printed
 from . import events
-from .events import Event, Fields, Kind, required
+from .events import Fields, HostEvent, Kind, required
 
 NAME = "gemini"
 SUBAGENT_TOOL = "invoke_agent"
@@ -18,7 +18,7 @@ def is_sender(fields: Fields) -> bool:
     return fields["hook_event_name"] in ("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
 
 
-def translate(fields: Fields) -> Event | None:
+def translate(fields: Fields) -> HostEvent | None:
     match fields["hook_event_name"]:
         case "BeforeAgent":
             # Another hook's context may come before the user's words.

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .._base.failures import StorageError, describe, log
 from . import claude_code, codex, gemini, opencode
 from .conversation import Conversation
-from .events import Event, Fields, Kind
+from .events import Fields, HostEvent, Kind
 from .state import StateFile, digest, forget_expired
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def _read() -> Fields:
     raise ValueError("standard input is not a JSON object with a hook_event_name")
 
 
-def _serve(event: Event, options: Options, fields: Fields, started: float) -> str:
+def _serve(event: HostEvent, options: Options, fields: Fields, started: float) -> str:
     if event.kind in (Kind.PROMPT, Kind.END):
         with suppress(OSError, StorageError):  # Opening the state reports the cause.
             forget_expired()

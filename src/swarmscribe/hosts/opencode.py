@@ -1,7 +1,7 @@
 """The events that our plugin, `opencode.js`, passes on from OpenCode under their own names."""
 
 from . import events
-from .events import Event, Fields, Kind, required
+from .events import Fields, HostEvent, Kind, required
 
 NAME = "opencode"
 
@@ -21,7 +21,7 @@ def is_sender(fields: Fields) -> bool:
     return fields["hook_event_name"] in _KINDS
 
 
-def translate(fields: Fields) -> Event | None:
+def translate(fields: Fields) -> HostEvent | None:
     kind = _KINDS[fields["hook_event_name"]]
     if kind is not Kind.CALLS:
         kind = _FOR_A_SUBAGENT.get(kind, kind) if fields.get("agent_id") else kind

@@ -21,8 +21,8 @@ from ..calls.call import UNKNOWN_FILE, ToolCall
 from ..calls.errors import (
     FILE,
     Error,
+    ErrorWord,
     Sort,
-    Word,
     missing_program,
     reported_in,
     rule_of,
@@ -70,8 +70,11 @@ def missing_name(line: str) -> str:
         return ""
     names = [word for word in words_in(line) if word.sort is Sort.NAME]
     key = next((word.key for word in sorted(names, key=lambda word: not word.quoted)), "")
-    written = key and _NAMED.search(marked(line, key))  # The key lacks the word's ending.
-    return f"{key}{written[1]}" if written else ""
+    # The key is a stem, which lacks the word's ending and may differ in its last letter.
+    for stem in filter(None, (key, key[:-1])):
+        if written := _NAMED.search(marked(line, stem)):
+            return f"{stem}{written[1]}"
+    return ""
 
 
 def says_missing(text: str, name: str) -> bool:
@@ -118,12 +121,12 @@ class _Keys(NamedTuple):
     phrases: frozenset[tuple[str, str]]
     """Each pair of adjacent words."""
 
-    def has_phrase(self, one: Word, other: Word) -> bool:
+    def has_phrase(self, one: ErrorWord, other: ErrorWord) -> bool:
         sorts = {one.sort, other.sort}
         is_telling = Sort.EMPTY not in sorts and not sorts.isdisjoint(_TELLING)
         return is_telling and (one.key, other.key) in self.phrases
 
-    def has(self, word: Word) -> bool:
+    def has(self, word: ErrorWord) -> bool:
         if word.key in self.whole or word.key in self.endings:
             return True
         return "/" in word.key and not self.whole.isdisjoint(_endings(word.key))
@@ -146,10 +149,10 @@ class MetError:
         }
         self.command, self._context = command.lower(), error.context.lower()
 
-    def is_in_command(self, word: Word) -> bool:
+    def is_in_command(self, word: ErrorWord) -> bool:
         return _mentions(self.command, word)
 
-    def is_around(self, word: Word) -> bool:
+    def is_around(self, word: ErrorWord) -> bool:
         """Whether the command, or a line near the error, has the word."""
         return self.is_in_command(word) or _mentions(self._context, word)
 
@@ -197,7 +200,7 @@ def _names_only_the_code(symptom: str, error: MetError) -> bool:
     )
 
 
-def _contradicts(said: Sequence[Word], lesson: _Keys, error: MetError) -> bool:
+def _contradicts(said: Sequence[ErrorWord], lesson: _Keys, error: MetError) -> bool:
     return _is_other_complaint(said, error.words, lesson) or _differ(said, lesson, error)
 
 
@@ -226,7 +229,7 @@ def _by_symptom(symptom: str, error: MetError) -> float:
     return evidence * (agree or _evidence(_longest_run(said, seen)) >= 1.5 * MIN_EVIDENCE)
 
 
-def _by_gist(symptom: str, lesson: _Keys, shared: set[Word], error: MetError) -> float:
+def _by_gist(symptom: str, lesson: _Keys, shared: set[ErrorWord], error: MetError) -> float:
     """Score a short lesson, which may paraphrase the error or name it only in its body."""
     said, seen, in_line = words_in(symptom), error.words, error.keys
     if not any(word.sort in _TELLING or _code_weight(word) for word in shared):
@@ -258,30 +261,32 @@ def _by_absence(card: Card, error: MetError) -> float:
     return MIN_EVIDENCE * any(says_missing(text, name) for text in texts)
 
 
-def _is_other_complaint(said: Sequence[Word], seen: Sequence[Word], lesson: _Keys) -> bool:
+def _is_other_complaint(
+    said: Sequence[ErrorWord], seen: Sequence[ErrorWord], lesson: _Keys
+) -> bool:
     """Whether the two say different things of one name, such as "undefined" and "too few"."""
     ours = {word.key for word in said if word.sort is Sort.COMMON}
     theirs = {w.key for w in seen if w.sort in (Sort.COMMON, Sort.PLAIN)}
     return len(ours) > 1 and len(theirs) > 1 and lesson.whole.isdisjoint(theirs - {"no", "not"})
 
 
-def _first_sentence(line: str) -> Sequence[Word]:
+def _first_sentence(line: str) -> Sequence[ErrorWord]:
     """The words of an error's first sentence. The rest is usually the tool's own advice."""
     return words_in(_SENTENCE.split(line)[0])
 
 
-def _is_subject(word: Word) -> bool:
+def _is_subject(word: ErrorWord) -> bool:
     """Whether a word names what the error is about, and is not just a file's path or a flag."""
     is_place = re.search(r"\.\w{1,4}$|^-" if word.quoted else r"/|\.\w{1,6}$|^-", word.key)
     return word.sort is Sort.NAME and not is_place
 
 
-def _code_weight(word: Word) -> float:
+def _code_weight(word: ErrorWord) -> float:
     """The extra weight of an error code, which is more specific than an exception's class."""
     return 0.0 if word.sort is not Sort.CLASS or word.key.isalpha() else 1 + ("_" in word.key) / 2
 
 
-def _as_named(word: Word) -> Word:
+def _as_named(word: ErrorWord) -> ErrorWord:
     """Treat an ordinary word that the error quotes as plain, since a lesson may use it that way."""
     return (
         word._replace(sort=Sort.PLAIN, quoted=False) if word.quoted and word.key.isalpha() else word
@@ -311,14 +316,14 @@ def _with_any_file(wanted: str) -> re.Pattern[str]:
     return re.compile(r"[ /]?\S+".join(map(re.escape, re.split(f" ?{FILE}", wanted))))
 
 
-def _mentions(text: str, word: Word) -> bool:
+def _mentions(text: str, word: ErrorWord) -> bool:
     if word.key not in text:
         return False
     is_whole = word.sort in (Sort.NAME, Sort.CLASS) and not word.key.isalpha()
     return bool(re.search(r"(?<!\w)\0(?!\w)" if is_whole else r"(?<!\w)\0", marked(text, word.key)))
 
 
-def _differ(said: Sequence[Word], lesson: _Keys, error: MetError) -> bool:
+def _differ(said: Sequence[ErrorWord], lesson: _Keys, error: MetError) -> bool:
     """Whether the symptom and the error each have a class, or a subject, that the other lacks."""
     if not (theirs := {w for w in error.message if not lesson.has(w)}):
         return False
@@ -335,12 +340,14 @@ def _differ(said: Sequence[Word], lesson: _Keys, error: MetError) -> bool:
     )
 
 
-def _is_job(word: Word, said: Sequence[Word], error: MetError) -> bool:
+def _is_job(word: ErrorWord, said: Sequence[ErrorWord], error: MetError) -> bool:
     """Whether a symptom opens with the program that failed, as in "`make` says ..."."""
     return word == said[0] and error.command.startswith(word.key)
 
 
-def _counterparts(said: Sequence[Word], seen: Sequence[Word]) -> Iterable[tuple[Word, Word]]:
+def _counterparts(
+    said: Sequence[ErrorWord], seen: Sequence[ErrorWord]
+) -> Iterable[tuple[ErrorWord, ErrorWord]]:
     """Pairs of distinctive words, one from each text, that follow or precede the same two words."""
     for one, other in ((said, seen), (said[::-1], seen[::-1])):
         after = {(a.key, b.key): c for a, b, c in zip(other, other[1:], other[2:], strict=False)}
@@ -352,7 +359,7 @@ def _counterparts(said: Sequence[Word], seen: Sequence[Word]) -> Iterable[tuple[
                 yield c, rival
 
 
-def _longest_run(said: Sequence[Word], seen: Sequence[Word]) -> Sequence[Word]:
+def _longest_run(said: Sequence[ErrorWord], seen: Sequence[ErrorWord]) -> Sequence[ErrorWord]:
     """The highest-weighted run of three or more of the error's words that the symptom quotes."""
     text, runs, start = f" {' '.join(word.key for word in said)} ", [seen[:0]], 0
     for end in range(1, len(seen) + 1):
@@ -362,13 +369,13 @@ def _longest_run(said: Sequence[Word], seen: Sequence[Word]) -> Sequence[Word]:
     return max(runs, key=_evidence)
 
 
-def _evidence(words: Iterable[Word]) -> float:
+def _evidence(words: Iterable[ErrorWord]) -> float:
     sorts = [word.sort for word in set(words)]
     common = sorts.count(Sort.COMMON) * WEIGHTS[Sort.COMMON]
     return min(common, _MAX_COMMON) + sum(WEIGHTS[s] for s in sorts if s is not Sort.COMMON)
 
 
-def _share(words: Iterable[Word], found: set[Word]) -> float:
+def _share(words: Iterable[ErrorWord], found: set[ErrorWord]) -> float:
     whole = sum(WEIGHTS[word.sort] for word in set(words))
     return whole and sum(WEIGHTS[word.sort] for word in found) / whole
 

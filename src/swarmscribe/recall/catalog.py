@@ -72,7 +72,7 @@ class Catalog:
         location: Location,
         places: tuple[sources.Folder, ...],
         meaning: Meaning | None = None,
-        gate: sources.Gate | None = None,
+        gate: sources.SharedLessonGate | None = None,
     ) -> None:
         self._arguments, self.meaning = (store, location, places, meaning, gate), meaning
         self._store, self.location = store, location

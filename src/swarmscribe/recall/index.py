@@ -647,12 +647,12 @@ class FolderWatch:
         places: tuple[sources.Folder, ...],
         top: Path,
         location: Location | None,
-        gate: sources.Gate | None = None,
+        gate: sources.SharedLessonGate | None = None,
     ) -> None:
         self._places, self._top, self._location, self._gate = places, top, location, gate
         self._revision: int | None = None
         """The library's revision at the last scan that found a shared entry."""
-        self._screen: sources.Screen | None = None
+        self._screen: sources.Admission | None = None
         self._documents: dict[str, sources.Document] = {}
         self._index, self._scanned = _NOTHING, -math.inf
 

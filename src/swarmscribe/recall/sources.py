@@ -81,7 +81,7 @@ class Document(NamedTuple):
     """Whether a sync or an export put it there, so that it must pass the gate."""
 
 
-class Gate(Protocol):
+class SharedLessonGate(Protocol):
     """Decides which shared entries agents get from their folder."""
 
     def revision(self) -> int:
@@ -92,12 +92,12 @@ class Gate(Protocol):
         """The documents that the library has no entry for, or none if approval is required."""
         ...
 
-    def screen(self, documents: list[Document]) -> "Screen":
+    def screen(self, documents: list[Document]) -> "Admission":
         """A screen that also withholds repeats of the retired ones among these documents."""
         ...
 
 
-class Screen(Protocol):
+class Admission(Protocol):
     @property
     def key(self) -> str:
         """It changes when the screen's answers may have."""

@@ -1,6 +1,6 @@
 """Noticing a loop, by rules over the digests of an agent's recent calls.
 
-`summarize` reduces a tool call to a `Call`, and `Recent.judge` compares it with the calls before.
+`summarize` reduces a call to a `CallSummary`, which `Recent.judge` compares with earlier ones.
 """
 
 import hashlib
@@ -153,7 +153,7 @@ class ReflexSettings:
         return max(100, 4 * max(self.repeats, self.failures, self.polling_repeats))
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     """What a call does to files. Each file is the digest of its name."""
 
     edits: tuple[str, ...] = ()
@@ -164,7 +164,7 @@ class Change(NamedTuple):
     """The `replacement` of the edit that this one would undo."""
 
 
-class Call(NamedTuple):
+class CallSummary(NamedTuple):
     """What is remembered of a tool call: digests and flags, and none of its text."""
 
     action: str
@@ -187,7 +187,7 @@ class Call(NamedTuple):
     """
     check: str = ""
     """A digest of the programs that the call ran to see how the code behaves, if any."""
-    change: Change = Change()
+    change: FileChange = FileChange()
 
 
 class FoundLoop(NamedTuple):
@@ -200,10 +200,10 @@ class Recent:
     """The last calls, oldest first."""
 
     def __init__(self, window: int) -> None:
-        self.calls: deque[Call] = deque(maxlen=window)
+        self.calls: deque[CallSummary] = deque(maxlen=window)
         self._seen: Counter[object] = Counter()
 
-    def add(self, call: Call) -> None:
+    def add(self, call: CallSummary) -> None:
         if len(self.calls) == self.calls.maxlen:
             for key in _keys(self.calls[0]):
                 self._seen[key] -= 1
@@ -213,14 +213,14 @@ class Recent:
         for key in _keys(call):
             self._seen[key] += 1
 
-    def judge(self, call: Call, settings: ReflexSettings) -> FoundLoop | None:
+    def judge(self, call: CallSummary, settings: ReflexSettings) -> FoundLoop | None:
         """Remember a new call, and give the loop that it shows, if any."""
         if call.failed and call.action not in self._seen:
             # A new call that fails is no progress. An earlier call that now fails differently is.
             call = call._replace(useful=False)
         inverse = call.change.inverse
         if inverse and any(other.change.replacement == inverse for other in self.calls):
-            call = call._replace(change=Change(reverts=call.change.edits))
+            call = call._replace(change=FileChange(reverts=call.change.edits))
         self.add(call)
         count, limit = self._repeats(settings)
         if count > 1:
@@ -266,7 +266,7 @@ class Recent:
         return count, settings.polling_repeats if polling else settings.repeats
 
 
-def _same_errors(calls: Sequence[Call]) -> int:
+def _same_errors(calls: Sequence[CallSummary]) -> int:
     """How many times in a row the last call's tool or verb has failed with the same error.
 
     Successful calls between two failures end the count, unless they include an edit, which was
@@ -288,7 +288,7 @@ def _same_errors(calls: Sequence[Call]) -> int:
     return count
 
 
-def _lasting_errors(calls: Sequence[Call]) -> int:
+def _lasting_errors(calls: Sequence[CallSummary]) -> int:
     """How often the last call's main error has come, with edits between, since its check passed."""
     call = calls[-1]
     count, edited = 1, bool(call.change.edits)
@@ -301,7 +301,7 @@ def _lasting_errors(calls: Sequence[Call]) -> int:
     return count
 
 
-def _same_outputs(calls: Sequence[Call]) -> int:
+def _same_outputs(calls: Sequence[CallSummary]) -> int:
     """How many times in a row the last call's check has given one output, with edits between.
 
     The count is 1 unless some file was edited more than once. An agent that edits a different file
@@ -321,7 +321,7 @@ def _same_outputs(calls: Sequence[Call]) -> int:
     return len(rounds) + 1 if len(files) > len(set(files)) else 1
 
 
-def _same_results(calls: Sequence[Call]) -> int:
+def _same_results(calls: Sequence[CallSummary]) -> int:
     """How many calls in a row, of one tool or program and with no edit, have had one result."""
     last, count = calls[-1], 0
     for call in islice(reversed(calls), _VARIED_CALLS + 1):
@@ -332,7 +332,7 @@ def _same_results(calls: Sequence[Call]) -> int:
     return count
 
 
-def _reverts_of(file: str, calls: Sequence[Call]) -> int:
+def _reverts_of(file: str, calls: Sequence[CallSummary]) -> int:
     """How often a file was reverted while a call was still failing, or 0 if it last was not.
 
     Once the failing call has passed, a revert only tidies up, or shows that a new test can fail.
@@ -348,12 +348,12 @@ def _reverts_of(file: str, calls: Sequence[Call]) -> int:
     return count if counted else 0
 
 
-def _earlier(calls: Sequence[Call]) -> Iterator[Call]:
+def _earlier(calls: Sequence[CallSummary]) -> Iterator[CallSummary]:
     """The calls before the last, newest first."""
     return islice(reversed(calls), 1, None)
 
 
-def _keys(call: Call) -> set[object]:
+def _keys(call: CallSummary) -> set[object]:
     """The keys under which a call is counted, so that most calls need no scan of earlier ones."""
     return {call.action, (call.action, call.result), (call.check or call.action, call.result)}
 
@@ -361,7 +361,7 @@ def _keys(call: Call) -> set[object]:
 # Reading one tool call.
 
 
-def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
+def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, CallSummary]:
     """The call's tool or main program, and what is remembered of it.
 
     `polling` holds the names that the user listed.
@@ -374,7 +374,7 @@ def summarize(call: ToolCall, polling: tuple[str, ...]) -> tuple[str, Call]:
     change = _change_of(call)
     listed = bool(polling) and _is_listed(call, group, polling)
     polls = listed or (not (failed or call.command) and _is_hosts_poll(call))
-    return group, Call(
+    return group, CallSummary(
         action=_action_digest(call.tool, call.args, call.command),
         group=_text_digest(group),
         result=_result_digest(call.text),
@@ -454,26 +454,26 @@ def _is_hosts_poll(call: ToolCall) -> bool:
     return not (isinstance(call.args, Mapping) and call.args.get("chars"))
 
 
-def _change_of(call: ToolCall) -> Change:
+def _change_of(call: ToolCall) -> FileChange:
     """The files that a call edits or reverts."""
     if call.blocked or (call.failed and not call.commands):
-        return Change()
+        return FileChange()
     edited = call.edits
     reverted = [path for command in call.commands for path in _restored(command)]
     if reverted:
-        return Change(
+        return FileChange(
             _file_digests(p for p in edited if p != UNKNOWN_FILE), _file_digests(reverted)
         )
     if not edited:
-        return Change()
+        return FileChange()
     args = call.args if isinstance(call.args, Mapping) else {}
     if args.get("command") == "undo_edit" or "undo" in call.tool.lower():
-        return Change(reverts=_file_digests(edited))
+        return FileChange(reverts=_file_digests(edited))
     old, new = ([args[key] for key in keys if key in args] for keys in (_OLD_KEYS, _NEW_KEYS))
     if not (old and new):
-        return Change(_file_digests(edited))
+        return FileChange(_file_digests(edited))
     forward, back = _text_digest(repr((edited, old, new))), _text_digest(repr((edited, new, old)))
-    return Change(_file_digests(edited), (), forward, back)
+    return FileChange(_file_digests(edited), (), forward, back)
 
 
 def _restored(command: ShellCommand) -> list[str]:

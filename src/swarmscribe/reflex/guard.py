@@ -23,8 +23,8 @@ from .detection import (
     DEFAULT_TOOLS,
     MAX_FILES,
     SKILL_TOOLS,
-    Call,
-    Change,
+    CallSummary,
+    FileChange,
     FoundLoop,
     Recent,
     ReflexSettings,
@@ -480,14 +480,14 @@ class Attempts:
         return attempts
 
 
-def _call(row: list[Any]) -> Call:
+def _call(row: list[Any]) -> CallSummary:
     action, group, result, failed, polling, useful, repeats, error, main_error, check, changed = row
     edits, reverts, replacement, inverse = changed
     edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
-    change = Change(edits, reverts, str(replacement), str(inverse))
+    change = FileChange(edits, reverts, str(replacement), str(inverse))
     flags = bool(failed), bool(polling), bool(useful)
     digests = str(error), str(main_error), str(check)
-    return Call(str(action), str(group), str(result), *flags, int(repeats), *digests, change)
+    return CallSummary(str(action), str(group), str(result), *flags, int(repeats), *digests, change)
 
 
 def _keep(counts: dict[str, int], key: str, count: int) -> None:

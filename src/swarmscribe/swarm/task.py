@@ -19,7 +19,7 @@ from ..calls.call import ToolCall, read_call
 from ..candidates.model import Candidate
 from ..events import TaskAdvised, TaskBriefed
 from ..fixes.learning import learn_from_task, sighted
-from ..fixes.steps import MAX_STEPS, Step, keep_step, redacted
+from ..fixes.steps import MAX_STEPS, TaskStep, keep_step, redacted
 from ..recall import briefing
 from ..recall.advice import Advice, Adviser, advice
 from ..recall.briefing import HOW_TO_CORRECT, Briefing, Draft
@@ -70,7 +70,7 @@ class TaskState:
     """`Adviser` explains this and `advised`."""
     read: set[str] = attrs.Factory(set)
     """The names of the skills that the agent has read."""
-    steps: list[Step] = attrs.Factory(list)
+    steps: list[TaskStep] = attrs.Factory(list)
     """The latest commands and edits, if the run learns. They are never stored in the library."""
     reflexes: dict[str, str] = attrs.Factory(dict)
     """By agent, what `Reflex.export` gave when the task was last exported."""

@@ -28,7 +28,7 @@ MAX_CALLS = 10
 RECOVERY_STAKES = (0.3, 0.5, 0.7, 0.9)
 
 
-class Verdict(StrEnum):
+class TrialVerdict(StrEnum):
     HELPS = "helps"
     HARMS = "harms"
     ROTTED = "rotted"
@@ -77,10 +77,10 @@ def play(
     if proven:
         # A new bettor joins at every task, so that a long good record cannot hide later harm.
         rot = _settled((held + 1 for held in rot), -gain, stakes)
-        races = [(Verdict.ROTTED, rot, ALARM_WEALTH)]
+        races = [(TrialVerdict.ROTTED, rot, ALARM_WEALTH)]
     else:
         helps, harms = _settled(helps, gain, stakes), _settled(harms, -gain, stakes)
-        races = [(Verdict.HELPS, helps, goal), (Verdict.HARMS, harms, goal)]
+        races = [(TrialVerdict.HELPS, helps, goal), (TrialVerdict.HARMS, harms, goal)]
     for side, holdings, needed in races:
         won = sum(holdings) / len(stakes)
         if won >= needed and side != verdict and balanced(tasks, missing):
@@ -136,5 +136,5 @@ def play_recovery(bets: Bets, offered: bool, probability: float, calls: int) -> 
 
     An entry that has been found to help is then watched for harm, as a proven one is.
     """
-    turn = Turn(offered, probability, bets.verdict == Verdict.HELPS, 1 / calls)
+    turn = Turn(offered, probability, bets.verdict == TrialVerdict.HELPS, 1 / calls)
     return play(bets, turn, stakes=RECOVERY_STAKES)

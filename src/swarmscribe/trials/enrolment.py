@@ -48,7 +48,7 @@ class Occasion(Enum):
     """The agent searches for it, or reads it."""
 
 
-class Decision(NamedTuple):
+class ArmDecision(NamedTuple):
     """Whether a task is offered an entry, with as much of its card as finding twins needs."""
 
     key: str
@@ -69,9 +69,9 @@ class Decision(NamedTuple):
 
 def decision(
     card: Card, offered: bool = True, probability: float = 1.0, has_trusted_twin: bool = False
-) -> Decision:
+) -> ArmDecision:
     about = card.evidence_key, card.name, card.source, card.description, card.opening
-    return Decision(*about, offered, probability, has_trusted_twin)
+    return ArmDecision(*about, offered, probability, has_trusted_twin)
 
 
 class Recovery(NamedTuple):
@@ -104,7 +104,7 @@ class TrialState:
     holdout: float = 0.0
     is_held_out: bool = False
     """Whether the task gets nothing at all from the library."""
-    decisions: list[Decision] = attrs.Factory(list)
+    decisions: list[ArmDecision] = attrs.Factory(list)
     recorded: set[str] = attrs.Factory(set)
     """The evidence keys of the entries in whose evidence the task counts."""
     recoveries: list[Recovery] = attrs.field(factory=list, converter=_furthest)
@@ -236,11 +236,11 @@ class Enrolment:
         if self._record(ended):
             state.stage = stage
 
-    def _decisions(self) -> dict[str, Decision]:
+    def _decisions(self) -> dict[str, ArmDecision]:
         """By the digest of the text, so that a copy in another folder gets the same arm."""
         return {one.key.partition(".")[0]: one for one in self.state.decisions.copy()}
 
-    def _decide(self, cards: Sequence[Card]) -> list[Decision]:
+    def _decide(self, cards: Sequence[Card]) -> list[ArmDecision]:
         if not self.has_trials:
             return list(map(decision, cards))
         coin, earlier = self.state.coin, self.state.decisions
@@ -272,7 +272,7 @@ class Enrolment:
         return tuple(entry.key for entry in fresh)
 
     def _uncounted(
-        self, decided: Sequence[tuple[Card, Decision]], occasion: Occasion
+        self, decided: Sequence[tuple[Card, ArmDecision]], occasion: Occasion
     ) -> list[Assignment]:
         """The assignments of the entries in whose evidence the task is yet to be counted."""
         return [
@@ -337,7 +337,7 @@ class Enrolment:
         token = self.state.token
         self._record(records.Recovered(token=token, keys=one.keys, calls=calls, moved_on=moved_on))
 
-    def _record(self, record: records.Record) -> bool:
+    def _record(self, record: records.EvidenceRecord) -> bool:
         try:
             records.append(self.store, record)
         except Exception as error:
@@ -356,9 +356,9 @@ def _after(seconds: float) -> float:
 def decide(
     coin: str,
     cards: Sequence[Card],
-    earlier: Iterable[Decision],
+    earlier: Iterable[ArmDecision],
     has_trusted_twin: Callable[[Card], bool],
-) -> Iterator[Decision]:
+) -> Iterator[ArmDecision]:
     """Toss the coins for cards that come up together. Twins among them share one.
 
     The twin of a card that came up earlier goes the same way, and is in no trial for this task:

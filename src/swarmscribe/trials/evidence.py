@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 
 import attrs
 
-from .betting import MAX_CALLS, Bets, Verdict, balanced, boundary, have_reached
+from .betting import MAX_CALLS, Bets, TrialVerdict, balanced, boundary, have_reached
 from .records import FAIR, Assignment, Stage, TaskOutcome
 
 Finding: TypeAlias = Literal["helps", "harms", ""]
@@ -176,9 +176,9 @@ _Z95 = 1.96
 _LEAST_SPREAD = 9.0
 """It is added to an arm's squared deviations, so that a few equal recoveries look uncertain."""
 _FINDINGS: dict[str, Finding] = {
-    Verdict.HELPS: "helps",
-    Verdict.HARMS: "harms",
-    Verdict.ROTTED: "harms",
+    TrialVerdict.HELPS: "helps",
+    TrialVerdict.HARMS: "harms",
+    TrialVerdict.ROTTED: "harms",
 }
 
 
@@ -408,14 +408,14 @@ class Sums(NamedTuple):
     squares: float
 
 
-class Comparison(NamedTuple):
+class HoldoutComparison(NamedTuple):
     tasks: tuple[int, int]
     """The number of tasks with the library, and the number held out. `means` has that order too."""
     means: tuple[float | None, float | None]
     difference: Interval | None
 
 
-def compare(sums: Sequence[Sums], cap: float) -> Comparison:
+def compare(sums: Sequence[Sums], cap: float) -> HoldoutComparison:
     sums = [some for some in sums if some.tasks]
     (on, on_mean), (off, off_mean) = (
         _mean(some for some in sums if some.is_held_out == side) for side in (False, True)
@@ -424,7 +424,7 @@ def compare(sums: Sequence[Sums], cap: float) -> Comparison:
     if (estimate := _estimate(tossed)) is not None:
         low, high = (cap * sign * _lowest(tossed, cap, sign) for sign in (1, -1))
         difference = Interval(estimate, min(low, estimate), max(high, estimate))
-    return Comparison((on, off), (on_mean, off_mean), difference)
+    return HoldoutComparison((on, off), (on_mean, off_mean), difference)
 
 
 def _mean(sums: Iterable[Sums]) -> tuple[int, float | None]:

@@ -17,7 +17,7 @@ from ..store import paths
 from ..store.interface import Store
 from . import verdicts
 from .enrolment import is_trusted, trusted_twin
-from .evidence import COURSE, Comparison, Trial
+from .evidence import COURSE, HoldoutComparison, Trial
 from .replay import look
 
 HELD_UP_AFTER = 50
@@ -47,7 +47,7 @@ class Overview(NamedTuple):
     """What needs a person, with the decisions before the notices."""
     changes: list[Change]
     entries: list[Standing]
-    holdout: dict[str, Comparison]
+    holdout: dict[str, HoldoutComparison]
     """Held-out tasks compared with the rest, by measure. It is empty if no run had a holdout."""
 
 

@@ -28,9 +28,9 @@ from ..recall.catalog import Offer
 from ..store import paths
 from ..store.interface import Store
 from .betting import MAX_IMBALANCE, VERDICT_WEALTH, boundary, have_reached
-from .enrolment import Decision, Enrolment, are_twins, decision
+from .enrolment import ArmDecision, Enrolment, are_twins, decision
 from .evidence import Evaluation, Finding, Interval
-from .records import RECORD_FORMAT, Record
+from .records import RECORD_FORMAT, EvidenceRecord
 
 STAKES = (0.35, 0.5, 0.65, 0.8)
 HOPELESS = 5
@@ -254,8 +254,8 @@ class PairedEnrolment(Enrolment):
         draft = super().assign(draft._replace(offers=others))
         return draft._replace(offers=[self.offer, *draft.offers]) if self.is_offered else draft
 
-    def _decide(self, cards: Sequence[Card]) -> list[Decision]:
+    def _decide(self, cards: Sequence[Card]) -> list[ArmDecision]:
         return [decision(card, not are_twins(card, self.offer.card)) for card in cards]
 
-    def _record(self, record: Record) -> bool:
+    def _record(self, record: EvidenceRecord) -> bool:
         return True

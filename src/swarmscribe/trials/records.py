@@ -146,14 +146,14 @@ def _has_probabilities(_: object, field: object, entries: list[Assignment]) -> N
 
 
 @attrs.define(kw_only=True)
-class Record:
+class EvidenceRecord:
     """One line of the log. A field is left out of the line while it has its default."""
 
     at: float = attrs.field(default=0.0, validator=_BOUNDED)
 
 
 @attrs.define(kw_only=True)
-class Joined(Record):
+class Joined(EvidenceRecord):
     """Entries have come up after the briefing, as advice or in a search."""
 
     token: str
@@ -180,7 +180,7 @@ class Assigned(Joined):
 
 
 @attrs.define(kw_only=True)
-class Recovered(Record):
+class Recovered(EvidenceRecord):
     """The agent has got past the error at which these entries came up, or has used `MAX_CALLS`."""
 
     token: str
@@ -191,7 +191,7 @@ class Recovered(Record):
 
 
 @attrs.define(kw_only=True)
-class _NewStage(Record):
+class _NewStage(EvidenceRecord):
     stage: Stage = attrs.field(validator=not_(in_(UNDER_WAY)))
     deadline: float | None = attrs.field(default=None, validator=optional(_BOUNDED))
     cost_usd: float | None = attrs.field(default=None, validator=optional(_BOUNDED))
@@ -221,7 +221,7 @@ class Reported(_NewStage):
 
 
 @attrs.define(kw_only=True)
-class Proposed(Record):
+class Proposed(EvidenceRecord):
     """The candidates that a task queued before its outcome was known."""
 
     token: str
@@ -229,28 +229,28 @@ class Proposed(Record):
 
 
 @attrs.define(kw_only=True)
-class Read(Record):
+class Read(EvidenceRecord):
     task: str
     name: str
     key: str
 
 
 @attrs.define(kw_only=True)
-class Decided(Record):
+class Decided(EvidenceRecord):
     key: str
     name: str
     verdict: str = ""
 
 
 @attrs.define(kw_only=True)
-class RecoveryDecided(Record):
+class RecoveryDecided(EvidenceRecord):
     key: str
     name: str
     verdict: str
     favoured: bool
 
 
-_EVENTS: dict[type[Record], str] = {
+_EVENTS: dict[type[EvidenceRecord], str] = {
     Assigned: "assigned",
     Joined: "joined",
     Recovered: "recovered",
@@ -283,12 +283,12 @@ def stored_id(task_id: str) -> str:
     return encodable(task_id) if len(task_id) <= _MAX_ID else f"digest:{digest(task_id)}"
 
 
-def append(store: Store, record: Record) -> None:
+def append(store: Store, record: EvidenceRecord) -> None:
     head = {"format": RECORD_FORMAT, "event": _EVENTS[type(record)], "at": round(time.time(), 3)}
     store.append(LOG, json.dumps(head | converter.unstructure(record), separators=(",", ":")))
 
 
-def parse_all(lines: Iterable[str]) -> list[Record]:
+def parse_all(lines: Iterable[str]) -> list[EvidenceRecord]:
     found = []
     for line in filter(str.strip, lines):
         try:
@@ -298,7 +298,7 @@ def parse_all(lines: Iterable[str]) -> list[Record]:
     return found
 
 
-def _parse(line: str) -> Record:
+def _parse(line: str) -> EvidenceRecord:
     if "\\ud" in line.lower():  # SQLite cannot hold half a surrogate pair.
         line = encodable(json.dumps(json.loads(line), ensure_ascii=False))
     fields = json.loads(line)

@@ -17,17 +17,9 @@ from ..store import paths
 from ..store.interface import Store
 from ..store.location import Location
 from . import records
-from .betting import MAX_CALLS, Bets, Turn, Verdict, play, play_cancellations, play_recovery
-from .evidence import CAPS, Comparison, Counts, Sums, Trial, compare
-from .records import (
-    HOLDOUT,
-    UNDER_WAY,
-    Assignment,
-    Stage,
-    TaskOutcome,
-    as_of,
-    told,
-)
+from .betting import MAX_CALLS, Bets, TrialVerdict, Turn, play, play_cancellations, play_recovery
+from .evidence import CAPS, Counts, HoldoutComparison, Sums, Trial, compare
+from .records import HOLDOUT, UNDER_WAY, Assignment, Stage, TaskOutcome, as_of, told
 
 LOOKAHEAD = 1000
 """How many of an entry's tasks get provisional bets after one that awaits a verifier."""
@@ -61,7 +53,7 @@ SCHEMA = (
     "CREATE TABLE place (start INTEGER, lines INTEGER, digest TEXT, cursor INTEGER)",
     "INSERT INTO place VALUES (0, 0, '', 0)",
 )
-_HARMFUL = (Verdict.HARMS, Verdict.ROTTED)
+_HARMFUL = (TrialVerdict.HARMS, TrialVerdict.ROTTED)
 _TASK = "SELECT number, entries, stage, deadline, cost FROM tasks WHERE "
 _MEASURES = {
     "passed": f"CASE stage WHEN '{Stage.PASSED}' THEN 1 WHEN '{Stage.FAILED}' THEN 0 END",
@@ -92,7 +84,7 @@ class Replay:
         self._touched: dict[str, Trial] = {}
         self._to_try: set[str] = set()
 
-    def add(self, record: records.Record) -> None:
+    def add(self, record: records.EvidenceRecord) -> None:
         match record:
             case records.Assigned():
                 self._assign(record)
@@ -118,7 +110,7 @@ class Replay:
                     self._execute("INSERT INTO proposals VALUES (?, ?)", (candidate, record.token))
             case records.Read(key=key):
                 self._change(key, reads=self.trial(key).reads + 1, last_used=record.at)
-            case records.Decided(key=key, verdict=Verdict.CANCELLED):
+            case records.Decided(key=key, verdict=TrialVerdict.CANCELLED):
                 self._change(key, was_held=True)
             case records.Decided(key=key):
                 # The bets start again, so that a person's undo of the verdict stands.
@@ -158,7 +150,7 @@ class Replay:
         rows = self._execute("SELECT key, evidence FROM entries WHERE is_due OR NOT ?", (due,))
         return {key: _loaded(text) for key, text in rows}
 
-    def holdout(self) -> dict[str, Comparison]:
+    def holdout(self) -> dict[str, HoldoutComparison]:
         """Compare held-out tasks with the rest, by measure. It is empty if no run had a holdout."""
         found = {}
         for measure, cap in CAPS.items():
@@ -309,7 +301,7 @@ class Replay:
         bets = reduce(play, ahead, settled)
         verdict, wealth = bets.verdict if evidence.is_balanced else "", bets.wealth
         if alarm.verdict in _HARMFUL and verdict not in _HARMFUL and not evidence.was_held:
-            verdict, wealth = Verdict.CANCELLED, alarm.wealth
+            verdict, wealth = TrialVerdict.CANCELLED, alarm.wealth
         [queued] = self._execute("SELECT count(*) FROM turns WHERE key = ?", (key,)).fetchone()
         return evidence._replace(
             bets=settled,

@@ -24,18 +24,18 @@ from ..store import paths
 from ..store.interface import AGENT_WAIT, Store
 from ..store.location import Location
 from . import records
-from .betting import Verdict
+from .betting import TrialVerdict
 from .evidence import Trial
 from .records import FAIR, MOSTLY, Stage, TaskOutcome
 from .replay import look
 
 _CANCELS = "tasks that get it are cancelled more often"
 _FINDINGS = {
-    (Status.TRIAL.value, Verdict.HELPS.value): "it helps",
-    (Status.TRIAL.value, Verdict.HARMS.value): "it harms",
-    (Status.PROVEN.value, Verdict.ROTTED.value): "it was proven, and now harms",
-    (Status.TRIAL.value, Verdict.CANCELLED.value): _CANCELS,
-    (Status.PROVEN.value, Verdict.CANCELLED.value): _CANCELS,
+    (Status.TRIAL.value, TrialVerdict.HELPS.value): "it helps",
+    (Status.TRIAL.value, TrialVerdict.HARMS.value): "it harms",
+    (Status.PROVEN.value, TrialVerdict.ROTTED.value): "it was proven, and now harms",
+    (Status.TRIAL.value, TrialVerdict.CANCELLED.value): _CANCELS,
+    (Status.PROVEN.value, TrialVerdict.CANCELLED.value): _CANCELS,
 }
 
 
@@ -146,9 +146,9 @@ def _on_passes(editor: Editor, old: Shelved, evidence: Trial) -> Change:
         f"was offered, {off.passed} of {off.settled} when withheld"
     )
     action, new = ChangeAction.QUARANTINED, lifecycle.quarantined(old.entry, harms=True)
-    if evidence.verdict == Verdict.HELPS:
+    if evidence.verdict == TrialVerdict.HELPS:
         action, new = ChangeAction.PROVEN, lifecycle.proven(old.entry)
-    elif evidence.verdict == Verdict.CANCELLED:
+    elif evidence.verdict == TrialVerdict.CANCELLED:
         action, new, why = ChangeAction.HELD, lifecycle.held(old.entry), cancellations(evidence)
     change = _commit(editor, action, why, old, new, evidence, evidence.wealth)
     _record(editor, records.Decided(key=evidence_key(new), name=new.name, verdict=evidence.verdict))
@@ -198,7 +198,7 @@ def _commit(
     return lifecycle.reshelve(editor, action, why, old, new, to=shelf, evidence=figures)
 
 
-def _record(editor: Editor, decision: records.Record) -> None:
+def _record(editor: Editor, decision: records.EvidenceRecord) -> None:
     """Log a decision in the evidence, so that it is not made again after a person undoes it."""
     if not editor.dry_run:
         records.append(editor.store, decision)
