@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import pytest
 from hypothesis import given, settings, strategies as st
 
 from swarmscribe import Run
@@ -54,6 +55,38 @@ def test_a_task_goes_the_same_way_wherever_it_is_carried(steps, text, passed, se
             return task.prompt, told, [line | varying for line in lines], sightings
 
     assert course(True) == course(False)
+
+
+def test_a_run_that_does_not_learn_keeps_no_commands_of_a_task_that_it_resumes(root, repo):
+    task = Run(root, repo=repo, learn=True).task("Work", agent="a")
+    observe(task, shell("make frobnicate"))
+    assert "frobnicate" in task.export()
+    assert "frobnicate" not in Run(root, repo=repo).resume(task.export()).export()
+
+
+class NoTruth:
+    def __bool__(self):
+        raise RuntimeError
+
+
+@pytest.mark.parametrize("flag", ["inline", "timeout_fails"])
+def test_a_flag_that_is_neither_true_nor_false_stops_no_task(run, flag):
+    assert run.resume(run.task("Work", agent="a", **{flag: NoTruth()}).export()).text == "Work"
+
+
+FORK = """import os, signal, sys, threading, time, swarmscribe
+run = swarmscribe.Run(sys.argv[1], repo=sys.argv[1], fingerprint="fp")
+threading.Thread(target=lambda: run.library).start()
+while "swarmscribe.swarm.library" not in sys.modules:
+    time.sleep(0)
+if not os.fork():
+    signal.alarm(30)
+    os._exit(len(run.library.entries()))
+sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))"""
+
+
+def test_a_child_that_is_forked_while_the_library_loads_can_use_it(tmp_path):
+    assert python(FORK, tmp_path).returncode == 0
 
 
 FILES_RUN = """import sys, swarmscribe

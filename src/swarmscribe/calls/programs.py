@@ -74,7 +74,7 @@ class Does(StrEnum):
 #   without them fits any use. Within a word, white space is matched by \0.
 # - The program `*` is any program. Its rows come in their place in the table, like any other's.
 # - A `!` lets `is_read_only` accept the row. Add one only if no argument can make the program write
-#   or run anything, or if `reflex/read_only.py` has a check of its arguments.
+#   or run anything, or if `reflex/capabilities.py` has a check of its arguments.
 # - A `value` row lists the options that are followed by a value, and a `folder` row those whose
 #   value is the folder to work in.
 _TABLE = r"""

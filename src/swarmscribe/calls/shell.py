@@ -399,7 +399,7 @@ def _printed_by(statements: tuple[Statement, ...]) -> str:
     return "$TMPDIR/new" if words[:1] == ["mktemp"] else ""
 
 
-# What kind of word an argument is: a flag, a path, a source file or a test.
+# Looking at a command's arguments.
 
 
 def plain(word: str) -> str:

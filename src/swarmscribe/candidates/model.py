@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 import attrs
 from attrs.validators import instance_of, optional
 
+from .._base import arguments
 from .._base.failures import describe, log
 from .._base.frontmatter import Plain
 from .._base.markdown import code_languages
@@ -44,9 +45,7 @@ _LOADS_AS_TUPLE = re.compile(r"[\w.]*\b(?:[Tt]uple|Sequence)\b")
 
 
 def _string(value: str, name: str) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"{name} must be a str, not {type(value).__name__}")
-    return normalise(value)
+    return normalise(arguments.text(name, value))
 
 
 # Named functions, because type checkers take an argument's type from its converter.

@@ -33,11 +33,11 @@ def copy(source: Store, target: Store) -> Copied:
     with source.unchanging(patience=PATIENCE), target.editing(patience=PATIENCE):
         documents, logs = source.contents()
         lines = {log: source.tail(log)[0] for log in logs}
-        news = {log: _news(lines[log], target, log) for log in logs}
+        unsent = {log: _unsent_lines(lines[log], target, log) for log in logs}
         present = target.contents()
         for log in {paths.LEDGER}.intersection(present.logs).difference(logs):
-            _news([], target, log)
-        moved, written = _touched(news.get(paths.LEDGER, []))
+            _unsent_lines([], target, log)
+        moved, written = _touched(unsent.get(paths.LEDGER, []))
         pair = _StorePair(source, target, documents, set(present.documents))
         copied = 0
         for batch in _batches(pair.differing(written)):
@@ -45,16 +45,16 @@ def copy(source: Store, target: Store) -> Copied:
             copied += len(batch)
         gone = sorted(pair.present.difference(documents))
         target.delete([key for key in gone if _is_among(key, moved) and pair.may_lose(key)])
-        for log in sorted(news, key=lambda log: log == paths.LEDGER):
-            for start in range(0, len(news[log]), _BATCH):
-                target.load([], {log: news[log][start : start + _BATCH]})
+        for log in sorted(unsent, key=lambda log: log == paths.LEDGER):
+            for start in range(0, len(unsent[log]), _BATCH):
+                target.load([], {log: unsent[log][start : start + _BATCH]})
     overlong = [
         f"{log}: {OVERLONG_LINE.strip('[]')}" for log in logs if OVERLONG_LINE in lines[log]
     ]
-    return Copied(copied, sum(map(len, news.values())), pair.problems + overlong)
+    return Copied(copied, sum(map(len, unsent.values())), pair.problems + overlong)
 
 
-def _news(ours: list[str], target: Store, log: str) -> list[str]:
+def _unsent_lines(ours: list[str], target: Store, log: str) -> list[str]:
     theirs = target.tail(log)[0]
     if _plain(ours[: len(theirs)]) != _plain(theirs):
         raise ConflictError(

@@ -301,8 +301,8 @@ def as_entry(whole: Entry, section: Section) -> Entry:
     joint = ": " if section.has_heading else " "
     description = said if is_repeated else joint.join(filter(None, (topic, said)))
     description = shorten(redact(description or section.heading), _MAX_DESCRIPTION)
-    is_telling = len(topic.split()) > 1 or (len(topic) > 3 and not topic.isascii())
-    words = dict.fromkeys((topic if is_telling else description).lower().replace(":", " ").split())
+    is_specific = len(topic.split()) > 1 or (len(topic) > 3 and not topic.isascii())
+    words = dict.fromkeys((topic if is_specific else description).lower().replace(":", " ").split())
     return attrs.evolve(
         whole, name=name_for(" ".join(words)), description=description, body=section.text
     )

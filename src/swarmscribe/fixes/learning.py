@@ -63,6 +63,9 @@ _PASSWORD_FLAGS = frozenset({"-p", "-P", "-w", "-W", "-a", "-k"})
 _NO_SECRET = lazy(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*")
 
 
+# Whether a recipe may hold a secret that redaction could not place, and so must wait for a person.
+
+
 def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
     """Whether a redacted script may still hold one. `failed` is the command that gave `error`.
 
@@ -253,7 +256,7 @@ def _parsed(lines: Iterable[str], kind: type[T]) -> Iterable[T]:
             yield structure(json.loads(line), kind)
 
 
-# Storing each task's fixes as sightings, and queueing a fix once two tasks have made it.
+# Learning from new sightings.
 
 PATIENCE = 2.0
 """Seconds that a task waits for another that is queueing a fix."""

@@ -192,7 +192,7 @@ def as_setup(parts: Sequence[ShellCommand], own_files: Collection[str]) -> Itera
     return [part.text]
 
 
-# Finding, in one task's calls, the failures that the agent got past.
+# Following a failure to the attempt that got past it.
 
 MAX_FIXES = 10
 """The most fixes that are taken from one task."""

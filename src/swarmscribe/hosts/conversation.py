@@ -43,7 +43,7 @@ class _Saved(NamedTuple):
     @classmethod
     def taken_from(cls, state: ConversationState) -> Self:
         """The backlog leaves the state, so that only one process shows it to the task."""
-        backlog, state.kept_calls = state.kept_calls, []
+        backlog, state.backlog = state.backlog, []
         return cls(state.tasks, state.task, state.repo, backlog)
 
 
@@ -129,7 +129,7 @@ class Conversation:
 
     def _observe(self, call: ReportedCall) -> list[str]:
         agent, reflex = self._event.subagent, Reflex(polling=self._polling)
-        read = read_call(*call[:5])
+        read = read_call(call.tool, call.args, call.result, call.error, call.blocked)
         if read.was_stopped and not call.is_running:
             return []
         with self._file.open() as state:
@@ -143,7 +143,9 @@ class Conversation:
                 reflex.restore(state.reflexes.pop(agent))
             signal = signal_for(reflex, read)
             if call.is_running:  # For the task it counts as blocked, so it is no fix or recovery.
-                read = ToolCall(*read[:6], CallOutcome.CANCELLED, blocked=True)
+                read = read._replace(
+                    outcome=CallOutcome.CANCELLED, blocked=True, errors=(), edits=()
+                )
             state.reflexes[agent] = reflex.export()
             new_files = {digest(agent, file) for file in read.edits}.difference(state.advised)
             state.advised += new_files
@@ -160,8 +162,8 @@ class Conversation:
         kept = [self._event.subagent, *_cut_down(call)]
         with self._file.open() as state:
             if state.is_open:  # The task may have ended meanwhile.
-                state.kept_calls.append(kept)
-        if len(state.kept_calls) >= _MAX_BACKLOG:
+                state.backlog.append(kept)
+        if len(state.backlog) >= _MAX_BACKLOG:
             self._current()
         return ""
 
@@ -281,15 +283,24 @@ def _show(task: "Task", agent: str, call: ToolCall) -> "Advice":
 
 def _cut_down(call: ToolCall) -> list[Any]:
     """A call without errors as JSON data, with only what learning and a recovery's count need."""
-    from ..fixes.steps import redacted, step_of
+    from ..fixes.steps import redacted, step_of  # Most calls are not kept, and never load this.
 
-    step, place = redacted(step_of("", call)), place_of(call.args)
-    return [call.tool, place, step.command, step.output, call.outcome, call.blocked, call.edits]
+    step = redacted(step_of("", call))
+    args = {"command": step.command} if step.command else {"path": place_of(call.args)}
+    failed = {CallOutcome.FAILED: True, CallOutcome.PASSED: False}.get(call.outcome)
+    return [call.tool, args, step.output, failed, call.blocked, call.edits]
 
 
 def _filled_out(
-    tool: str, place: str, command: str, output: str, outcome: str, blocked: bool, edits: list[str]
+    tool: str,
+    args: dict[str, str],
+    output: str,
+    failed: bool | None,
+    blocked: bool,
+    edits: Sequence[str] = (),
 ) -> ToolCall:
     """The call that `_cut_down` saved."""
-    ending = CallOutcome(outcome), blocked, (), tuple(edits)
-    return ToolCall(tool, {"path": place}, command or None, (), output, output, *ending)
+    known = {True: CallOutcome.FAILED, False: CallOutcome.PASSED, None: CallOutcome.UNKNOWN}[failed]
+    call = ToolCall(tool, args, args.get("command"), commands=(), text=output, output=output)
+    outcome = CallOutcome.CANCELLED if blocked else known
+    return call._replace(outcome=outcome, blocked=blocked, edits=tuple(edits))

@@ -1,4 +1,4 @@
-"""What is remembered of a conversation or a task between processes, in private files."""
+"""A conversation's or a task's state between processes: its file, and merging changes."""
 
 import hashlib
 import json
@@ -101,6 +101,8 @@ def merged(base: str, ours: str, theirs: str) -> str:
     A process works on a task without any lock, so another may have saved the task meanwhile. An
     export holds only lists of what happened, counters and flags, so both sets of changes are kept.
     """
+    if theirs != base and base.partition(",")[0] != ours.partition(",")[0]:
+        return theirs  # Each has upgraded the base to a new format, so no changes can be told.
     return str(_merged(base, ours, theirs))
 
 
@@ -180,7 +182,7 @@ class ConversationState:
         """For each agent, digests of the lessons given to it and of the files looked up for it."""
         self.wanted: dict[str, int] = {}
         """By agent, how many more calls the task needs to see, even if they succeed."""
-        self.kept_calls: list[list[Any]] = []
+        self.backlog: list[list[Any]] = []
         """Successful calls that the task has yet to see, redacted, until it is next resumed."""
 
     def bound(self) -> None:

@@ -1,8 +1,7 @@
 """Choosing the lessons for an error or an edit, and writing them as advice.
 
-A symptom is a text in which an entry says what it is for, such as its trigger. Throughout, `said`
-holds a symptom's words and `seen` holds an error's. The rules are strict, since a wrong hint costs
-more than none.
+`Adviser` chooses, and `advice` writes. They come last, after `fit`, which decides whether an entry
+is about an error. Its rules are strict, since a wrong hint costs more than none.
 """
 
 import os
@@ -35,6 +34,8 @@ from . import ranking
 from .briefing import HOW_TO_CORRECT, has_an_entry, skill_lines
 from .cards import Card
 from .catalog import Catalog, Offer, is_usable
+
+# The ways in which tools and people say that something is not there.
 
 _IN_ERROR = lazy(
     r"(?i)no module named|^KeyError|no such (?:file|table|column|module)|not (?:be )?found|missing"
@@ -87,7 +88,8 @@ def marked(text: str, name: str) -> str:
     return text.lower().replace(name.lower(), "\0")
 
 
-# Deciding whether an entry is about an error.
+# Deciding whether an entry is about an error. A symptom is a text in which an entry says what it is
+# for, such as its trigger. Here `said` holds a symptom's words, and `seen` holds an error's.
 
 WEIGHTS = {Sort.EMPTY: 0.0, Sort.COMMON: 0.3, Sort.CLASS: 0.5, Sort.PLAIN: 1.0, Sort.NAME: 2.0}
 MIN_EVIDENCE = 2.0
@@ -109,7 +111,7 @@ _QUOTATION = lazy(r'[^"]{0,60}"(.+)"')
 _SENTENCE = lazy(r"(?<=[a-z)]{2}[.;!?]) +(?=[A-Z])")
 _ASSERTS = lazy(r"(?i)assert|expect\(")
 _HAS_A_PREFIX = lazy(r"(?i)^(?:\W*(?:error|fatal)|npm err|e:? |\S+: )|\w[:(]\d")
-_TELLING = (Sort.PLAIN, Sort.NAME)
+_SPECIFIC = (Sort.PLAIN, Sort.NAME)
 
 
 class _Keys(NamedTuple):
@@ -123,8 +125,8 @@ class _Keys(NamedTuple):
 
     def has_phrase(self, one: ErrorWord, other: ErrorWord) -> bool:
         sorts = {one.sort, other.sort}
-        is_telling = Sort.EMPTY not in sorts and not sorts.isdisjoint(_TELLING)
-        return is_telling and (one.key, other.key) in self.phrases
+        is_specific = Sort.EMPTY not in sorts and not sorts.isdisjoint(_SPECIFIC)
+        return is_specific and (one.key, other.key) in self.phrases
 
     def has(self, word: ErrorWord) -> bool:
         if word.key in self.whole or word.key in self.endings:
@@ -215,7 +217,7 @@ def _by_symptom(symptom: str, error: MetError) -> float:
     if evidence < MIN_EVIDENCE:
         # A short message has few words to share, so it is enough that the symptom quotes them all.
         quotes_all = message <= shared and message <= {*_longest_run(said, seen)}
-        if not (quotes_all and any(word.sort in _TELLING for word in message)):
+        if not (quotes_all and any(word.sort in _SPECIFIC for word in message)):
             return 0.0
         evidence = MIN_EVIDENCE
     of_error = _share(seen, shared)
@@ -232,7 +234,7 @@ def _by_symptom(symptom: str, error: MetError) -> float:
 def _by_gist(symptom: str, lesson: _Keys, shared: set[ErrorWord], error: MetError) -> float:
     """Score a short lesson, which may paraphrase the error or name it only in its body."""
     said, seen, in_line = words_in(symptom), error.words, error.keys
-    if not any(word.sort in _TELLING or _code_weight(word) for word in shared):
+    if not any(word.sort in _SPECIFIC or _code_weight(word) for word in shared):
         return 0.0
     absent = [word for word in said if not (in_line.has(word) or error.is_around(word))]
     if any(word.sort in (Sort.NAME, Sort.CLASS) for word in absent):
@@ -248,7 +250,7 @@ def _by_gist(symptom: str, lesson: _Keys, shared: set[ErrorWord], error: MetErro
     has_code = any(_code_weight(word) and word in said for word in shared)
     if (is_covered or (has_code and not is_about_another)) and evidence >= MIN_EVIDENCE:
         return evidence
-    evidence += any(w.sort in _TELLING and not in_line.has(w) and w not in absent for w in said)
+    evidence += any(w.sort in _SPECIFIC and not in_line.has(w) and w not in absent for w in said)
     return evidence * (evidence >= MIN_GIST + is_about_another)
 
 
@@ -354,7 +356,7 @@ def _counterparts(
         for a, b, c in zip(one, one[1:], one[2:], strict=False):
             rival = after.get((a.key, b.key))
             # The word before a name says what it names, as in: column "id" does not exist.
-            sorts = (*_TELLING, Sort.COMMON) if b.quoted and one is not said else _TELLING
+            sorts = (*_SPECIFIC, Sort.COMMON) if b.quoted and one is not said else _SPECIFIC
             if rival and c.sort in sorts and rival.sort in sorts:
                 yield c, rival
 
@@ -403,7 +405,7 @@ def _endings(path: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(1, len(parts))] if is_file else []
 
 
-# Writing the advice that is appended to a tool's result.
+# Choosing a call's lessons, and writing the advice that is appended to its result.
 
 MAX_ENTRIES = 2
 MAX_CHARACTERS = 1800

@@ -89,10 +89,14 @@ def draft(
     catalog: Catalog,
     task: str,
     tools: Iterable[str] | None,
-    limit: int,
-    max_tokens: int,
-    inline: bool,
+    limit: int = DEFAULT_LIMIT,
+    max_tokens: int = DEFAULT_TOKENS,
+    inline: bool = False,
+    *,
+    may_correct: bool = False,
 ) -> Draft:
+    """Choose what a briefing offers. With `may_correct`, room is left for `HOW_TO_CORRECT`."""
+    max_tokens -= tokens(f"\n\n{HOW_TO_CORRECT}") if may_correct else 0
     offers = list(
         map(Offer, _fitting(catalog, task, None if tools is None else tool_names(tools), limit))
     )

@@ -1,9 +1,10 @@
 """Ranking matches by BM25F, and putting the later of two rivals first. Pure functions.
 
-`rank` scores the documents, and `fits` says whether a match is good enough to show. To search a
-large library quickly, a frequent term's shares are packed into one large integer, in which each has
-a lane of 32 bits. Multiplying and adding such integers then works on all their lanes at once. Only
-the final result must fit its lanes, and none of its numbers may be negative.
+`rank` scores the documents, and `fits` says whether a match is good enough to show. Tidying a large
+library searches it once for each entry, so to keep that quick, a frequent term's shares are packed
+into one large integer, in which each has a lane of 32 bits. Multiplying and adding such integers
+then works on all their lanes at once. Only the final result must fit its lanes, and none of its
+numbers may be negative.
 
 Two lessons on one subject are rivals. No rule can tell whether they disagree, so the agent gets
 both, and is told which is later.

@@ -153,7 +153,7 @@ class ReflexSettings:
         return max(100, 4 * max(self.repeats, self.failures, self.polling_repeats))
 
 
-class FileChange(NamedTuple):
+class CallEdits(NamedTuple):
     """What a call does to files. Each file is the digest of its name."""
 
     edits: tuple[str, ...] = ()
@@ -187,7 +187,7 @@ class CallSummary(NamedTuple):
     """
     check: str = ""
     """A digest of the programs that the call ran to see how the code behaves, if any."""
-    change: FileChange = FileChange()
+    change: CallEdits = CallEdits()
 
 
 class FoundLoop(NamedTuple):
@@ -220,7 +220,7 @@ class Recent:
             call = call._replace(useful=False)
         inverse = call.change.inverse
         if inverse and any(other.change.replacement == inverse for other in self.calls):
-            call = call._replace(change=FileChange(reverts=call.change.edits))
+            call = call._replace(change=CallEdits(reverts=call.change.edits))
         self.add(call)
         count, limit = self._repeats(settings)
         if count > 1:
@@ -454,26 +454,26 @@ def _is_hosts_poll(call: ToolCall) -> bool:
     return not (isinstance(call.args, Mapping) and call.args.get("chars"))
 
 
-def _change_of(call: ToolCall) -> FileChange:
+def _change_of(call: ToolCall) -> CallEdits:
     """The files that a call edits or reverts."""
     if call.blocked or (call.failed and not call.commands):
-        return FileChange()
+        return CallEdits()
     edited = call.edits
     reverted = [path for command in call.commands for path in _restored(command)]
     if reverted:
-        return FileChange(
+        return CallEdits(
             _file_digests(p for p in edited if p != UNKNOWN_FILE), _file_digests(reverted)
         )
     if not edited:
-        return FileChange()
+        return CallEdits()
     args = call.args if isinstance(call.args, Mapping) else {}
     if args.get("command") == "undo_edit" or "undo" in call.tool.lower():
-        return FileChange(reverts=_file_digests(edited))
+        return CallEdits(reverts=_file_digests(edited))
     old, new = ([args[key] for key in keys if key in args] for keys in (_OLD_KEYS, _NEW_KEYS))
     if not (old and new):
-        return FileChange(_file_digests(edited))
+        return CallEdits(_file_digests(edited))
     forward, back = _text_digest(repr((edited, old, new))), _text_digest(repr((edited, new, old)))
-    return FileChange(_file_digests(edited), (), forward, back)
+    return CallEdits(_file_digests(edited), (), forward, back)
 
 
 def _restored(command: ShellCommand) -> list[str]:

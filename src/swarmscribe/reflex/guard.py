@@ -23,8 +23,8 @@ from .detection import (
     DEFAULT_TOOLS,
     MAX_FILES,
     SKILL_TOOLS,
+    CallEdits,
     CallSummary,
-    FileChange,
     FoundLoop,
     Recent,
     ReflexSettings,
@@ -484,7 +484,7 @@ def _call(row: list[Any]) -> CallSummary:
     action, group, result, failed, polling, useful, repeats, error, main_error, check, changed = row
     edits, reverts, replacement, inverse = changed
     edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
-    change = FileChange(edits, reverts, str(replacement), str(inverse))
+    change = CallEdits(edits, reverts, str(replacement), str(inverse))
     flags = bool(failed), bool(polling), bool(useful)
     digests = str(error), str(main_error), str(check)
     return CallSummary(str(action), str(group), str(result), *flags, int(repeats), *digests, change)

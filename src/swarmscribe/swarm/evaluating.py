@@ -1,6 +1,5 @@
 """Running a user's own tasks with and without an entry, until there is a verdict."""
 
-import math
 import os
 import threading
 import time
@@ -29,12 +28,10 @@ from ..trials.enrolment import TrialState
 from ..trials.evidence import Evaluation
 from ..trials.pairs import EvaluationLog, Pair, PairCounts, RunResult, write_down
 from ..trials.records import TaskOutcome
-from .task import Job, Task, TaskState
+from .state import Job, TaskState
+from .task import Task
 
 MAX_TASKS = 10_000
-DEFAULT_RUNS = 300
-"""By default there are as many rounds as make this many runs."""
-MAX_DEFAULT_ROUNDS = 10
 
 MAX_INLINED = 100_000
 """The most bytes of a body to quote, so that the prompt still fits in an environment variable."""
@@ -82,7 +79,7 @@ class Evaluator:
     _crash: str = attrs.field(default="", init=False)
 
     def run(self, name: str, who: str, *, apply: bool, restart: bool) -> Evaluation:
-        default = min(MAX_DEFAULT_ROUNDS, math.ceil(DEFAULT_RUNS / 2 / len(self.tasks)))
+        default = pairs.default_rounds(len(self.tasks))
         rounds = default if self.rounds is None else arguments.positive("rounds", self.rounds)
         arguments.positive("workers", self.workers)
         store, size = self.store, len(self.tasks)
@@ -98,9 +95,7 @@ class Evaluator:
                 score = score.counting(*pair)
                 if self.progress:
                     self.progress(2 * len(done), 2 * rounds * size)
-                # Whether crashes fall on one arm shows only once every task has had its turn.
-                may_stop = not score.missing or len(done) % size == 0
-                if (may_stop and pairs.verdict(score)) or score.is_hopeless:
+                if pairs.may_stop(score, is_round_over=len(done) % size == 0):
                     break
         found = pairs.summary(name, done, size, len(session.results), self._crash)
         found = attrs.evolve(found, resumed=resumed)

@@ -1,9 +1,10 @@
 """The class `Run`, which starts a swarm's tasks and ends its waves."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import attrs
@@ -11,7 +12,7 @@ import attrs
 from .._base import arguments
 from .._base.disk import StrPath
 from .._base.processes import CommandModel
-from .._base.waiting import off_the_loop
+from .._base.waiting import hold_across_forks, off_the_loop
 from ..candidates.model import Candidate, as_wave
 from ..curation.curators import Curator
 from ..entries.changes import Report
@@ -27,13 +28,18 @@ from ..trials.enrolment import Enrolment, TrialState
 from ..trials.records import coin_of
 from .scribe import RunScribe, Scribe
 from .settings import Settings, new_catalog, with_settings
-from .task import Job, Task, TaskState, Unstarted
+from .state import Job, TaskState
+from .task import Task, Unstarted
 
 # These load curation, sync and the evidence, which a hook seldom needs. So a run imports them
 # on first use.
 if TYPE_CHECKING:
     from .library import Library
     from .waves import WaveReport, Waves
+
+# A child that was forked during such an import could never finish it.
+_loading = threading.RLock()
+hold_across_forks(_loading, outer=True)
 
 
 class Run:
@@ -150,6 +156,7 @@ class Run:
         self._writer = Writer(store, self._shield, settings.capacity, make_room)
         self._scribe = RunScribe(location, self._writer)
         self._unstarted = Unstarted()
+        self._library: Library | None = None
 
     def __repr__(self) -> str:
         return f"<Run {self.run_id!r} on {self._scribe!r}>"
@@ -175,21 +182,20 @@ class Run:
     @property
     def library(self) -> "Library":
         """The `Library` that this run reads from and curates into."""
-        return self._library
+        with _loading:
+            from .library import library_of
 
-    @cached_property
-    def _library(self) -> "Library":
-        from .library import library_of
+            # It curates with a model from the settings files, as any `Library` does. A `curator`
+            # that was passed as an argument is used only for waves.
+            curator = self._settings.curator
+            own = curator if isinstance(getattr(curator, "model", None), CommandModel) else None
+            self._library = self._library or library_of(self._waves.curating, own)
+            return self._library
 
-        # It curates with a model from the settings files, as any `Library` does. A `curator` that
-        # was passed as an argument is used only for waves.
-        curator = self._settings.curator
-        from_settings = isinstance(getattr(curator, "model", None), CommandModel)
-        return library_of(self._waves.curating, curator if from_settings else None)
-
-    @cached_property
+    @property
     def _waves(self) -> "Waves":
-        from .waves import Waves
+        with _loading:
+            from .waves import Waves
 
         return Waves.of(self._settings, self._store, self._catalog, self._shield)
 
@@ -255,8 +261,8 @@ class Run:
             role=string("role", role, "worker"),
             wave=number,
             tools=names,
-            inline=inline,
-            timeout_fails=timeout_fails,
+            inline=attempt("read inline", number, False, lambda: bool(inline)),
+            timeout_fails=attempt("read timeout_fails", number, True, lambda: bool(timeout_fails)),
         )
         trial = TrialState(
             coin=coin_of(self._settings.seed, job.id), holdout=self._settings.holdout

@@ -29,9 +29,8 @@ class Scribe:
         repo: Any folder of the repository that the lessons are about. It decides which library in
             the root is used, and which settings files are read.
         fingerprint: The library's name within the root, in place of the one that `repo` gives.
-        capacity: The number of candidates that the queue holds. A scribe that you construct never
-            curates, so it drops any candidate that finds the queue full. Give every writer to one
-            library the same value.
+        capacity: As for `Run`. A scribe that you construct never curates, so it drops any candidate
+            that finds the queue full.
 
     Raises:
         TypeError: If an argument has the wrong type.

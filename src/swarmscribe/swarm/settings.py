@@ -370,13 +370,21 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
 
 
 def _value(key: str, written: object, field: Any) -> object:
-    is_text, is_list = isinstance(written, str), field.type == list[str]
+    check, is_text, is_list = (
+        field.metadata["check"],
+        isinstance(written, str),
+        field.type == list[str],
+    )
+    if field.type in (int, float):  # Its check has the better message, which names the unit.
+        check(key, written)
     try:
         value = converter.structure([written] if is_text and is_list else written, field.type)
     except (TypeError, ExceptionGroup) as error:
         problem = "must be a list of strings" if is_list else error
         raise FormatError(f"{key} {problem}{', without quotes' * is_text}") from None
-    field.metadata["check"](key, value)
+    except OverflowError:
+        raise FormatError(f"{key} must be a smaller number") from None
+    check(key, value)
     return value
 
 

@@ -6,20 +6,15 @@ from functools import partial
 from types import TracebackType
 from typing import Any, Self, TypeVar, cast
 
-import attrs
-
 from .._base import arguments
-from .._base.converter import structure, to_json
-from .._base.disk import json_object
-from .._base.failures import FormatError, is_cancellation
-from .._base.redaction import redact
-from .._base.text import digest
+from .._base.converter import to_json
+from .._base.failures import is_cancellation
 from .._base.waiting import in_event_loop, off_the_loop
 from ..calls.call import ToolCall, read_call
 from ..candidates.model import Candidate
 from ..events import TaskAdvised, TaskBriefed
 from ..fixes.learning import learn_from_task, sighted
-from ..fixes.steps import MAX_STEPS, TaskStep, keep_step, redacted
+from ..fixes.steps import MAX_STEPS, keep_step
 from ..recall import briefing
 from ..recall.advice import Advice, Adviser, advice
 from ..recall.briefing import HOW_TO_CORRECT, Briefing, Draft
@@ -29,113 +24,16 @@ from ..reflex.signals import Signal
 from ..scribe.answers import UnknownShapeError, part
 from ..scribe.proposals import proposal_paragraph
 from ..scribe.queue import MAX_PROPOSALS, Writer, Written
-from ..trials.enrolment import Enrolment, Occasion, TrialState
+from ..trials.enrolment import Enrolment
 from ..trials.records import Stage, stored_id
+from .state import TaskState
 from .tools import Tools
 
 A = TypeVar("A")
+T = TypeVar("T")
 
-STATE_FORMAT = 2
 
-_MAX_EXPORTED_TEXT = 2000
-_MAX_EXPORTED_STEPS = 200
 _NO_ADVICE = Advice(signal=Signal())
-
-
-@attrs.frozen(kw_only=True)
-class Job:
-    """The arguments of `Run.task`."""
-
-    id: str
-    text: str
-    agent: str
-    role: str = "worker"
-    wave: int = 0
-    tools: tuple[str, ...] | None = None
-    inline: bool = attrs.field(default=False, converter=bool)
-    timeout_fails: bool = attrs.field(default=True, converter=bool)
-
-
-@attrs.define(kw_only=True)
-class TaskState:
-    """All that a task knows. `Task.export` saves it, and `Run.resume` restores it."""
-
-    format: int = STATE_FORMAT
-    job: Job
-    trial: TrialState
-    briefing: Briefing | None = None
-    """None until the task has started."""
-    advised: set[tuple[str, str]] = attrs.Factory(set)
-    edited: set[tuple[str, str]] = attrs.Factory(set)
-    """`Adviser` explains this and `advised`."""
-    read: set[str] = attrs.Factory(set)
-    """The names of the skills that the agent has read."""
-    steps: list[TaskStep] = attrs.Factory(list)
-    """The latest commands and edits, if the run learns. They are never stored in the library."""
-    reflexes: dict[str, str] = attrs.Factory(dict)
-    """By agent, what `Reflex.export` gave when the task was last exported."""
-    proposed: list[str] = attrs.Factory(list)
-    """The digests of the proposals that the task has sent to the queue."""
-    has_failed: bool = False
-
-    def redacted(self) -> "TaskState":
-        """A copy that may be written down, without credentials and of a bounded size."""
-        text = redact(self.job.text)
-        if len(text) > _MAX_EXPORTED_TEXT:  # The digest lets learning tell two long texts apart.
-            text = f"{text[: _MAX_EXPORTED_TEXT - 20]}… {digest(text)}"
-        return attrs.evolve(
-            self,
-            job=attrs.evolve(self.job, text=text),
-            trial=self.trial.redacted(),
-            advised=self.advised.copy(),
-            edited=set(sorted(self.edited)[:MAX_STEPS]),
-            read=self.read.copy(),
-            steps=list(map(redacted, self.steps[-_MAX_EXPORTED_STEPS:])),
-        )
-
-    @classmethod
-    def from_json(cls, text: str) -> "TaskState":
-        fields, problem = json_object(text, "the state"), "this is not what Task.export gives"
-        try:
-            if fields["format"] not in (1, STATE_FORMAT):
-                raise FormatError("another version of swarmscribe exported this task")
-            return structure(_upgraded(fields) if fields["format"] == 1 else fields, cls, problem)
-        except (LookupError, TypeError) as error:
-            raise FormatError(f"{problem}: {error!r:.100}") from None
-
-
-def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a state that version 0.2 exported."""
-    trial, seen = old["enrolment"], dict(old["observer"] or {})
-    trial["ending"], trial["cost"] = trial["news"] or (None, None)
-    trial["decisions"] = [[*row, 1.0, False] for row in trial["decisions"]]
-    trial["recoveries"] = [
-        [agent, [*error[:3], error[3:]], *rest]
-        for agent, error, *rest in seen.get("recoveries", ())
-    ]
-    return old | {
-        "format": STATE_FORMAT,
-        "trial": trial,
-        "advised": seen.get("decided", ()),
-        "edited": seen.get("edited", ()),
-        "steps": [[*step, False, True] for step in old["history"]],
-        "proposed": old["offered"],
-        "has_failed": old["failed"],
-    }
-
-
-class Unstarted:
-    """The tasks of one run that were made inside an asyncio loop, and have not been used yet."""
-
-    def __init__(self) -> None:
-        self.starts: dict[object, Callable[[], object]] = {}
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Unstarted, ()
-
-    def start_all(self) -> None:
-        for start in self.starts.copy().values():
-            start()
 
 
 class Task:
@@ -159,7 +57,7 @@ class Task:
         kinds: tuple[type[Candidate], ...] = (),
         learn: bool = False,
         reflex: Reflex | None = None,
-        unstarted: Unstarted | None = None,
+        unstarted: "Unstarted | None" = None,
     ) -> None:
         self._state, self._job, self._shield = state, state.job, writer.shield
         self._catalog, self._enrolment, self._writer = catalog, enrolment, writer
@@ -167,6 +65,8 @@ class Task:
         self._adviser = Adviser(catalog, state.job.tools, state.advised, state.edited)
         self._tools = Tools(catalog, enrolment, writer.shield, state.job.wave, state.read)
         self._reflexes: dict[str, Reflex] = {}
+        if not learn:
+            state.steps.clear()
         self._has_new_steps = True
         self._starting, self._has_begun = threading.RLock(), False
         self._unstarted = unstarted or Unstarted()
@@ -178,51 +78,6 @@ class Task:
         else:
             self._start()
 
-    def __getstate__(self) -> dict[str, Any]:
-        self._start()
-        return vars(self) | {"_starting": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _starting=threading.RLock())
-
-    def __repr__(self) -> str:
-        job = self._job
-        return f"<Task {job.id!r} of {job.role} {job.agent!r} in wave {job.wave}>"
-
-    def __enter__(self) -> Self:
-        self._start()
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if kind is None:
-            self._end(Stage.LEFT)
-        else:
-            self.fail(error)
-
-    async def __aenter__(self) -> Self:
-        try:
-            await off_the_loop(self._start)
-        except BaseException as error:
-            if is_cancellation(error):  # The task starts all the same, and must not time out.
-                off_the_loop(partial(self.fail, error))
-            raise
-        return self
-
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        if isinstance(error, GeneratorExit):  # A coroutine that is being closed may not wait.
-            return self.fail(error)
-        return await off_the_loop(partial(self.__exit__, kind, error, traceback))
-
     @property
     def id(self) -> str:
         """The id that was given to `Run.task`, or a random one. `Run.record_outcome` takes it."""
@@ -232,6 +87,33 @@ class Task:
     def text(self) -> str:
         """What the agent is asked to do, as it was given to `Run.task`."""
         return self._job.text
+
+    # The task is briefed.
+
+    def _start(self) -> Briefing:
+        """Brief the task and toss its coins, unless it has started already."""
+        if self._state.briefing is not None:
+            return self._state.briefing
+        with self._starting, self._shield.waiting():
+            # Another thread has started it, or this one is doing so and a hook has called back.
+            if self._has_begun:
+                return self._state.briefing or Briefing()
+            self._has_begun, job = True, self._job
+            draft = partial(
+                briefing.draft,
+                self._catalog,
+                job.text,
+                job.tools,
+                inline=job.inline,
+                may_correct=self._propose,
+            )
+            try:
+                given = self._enrolment.assign(self._attempt("write a briefing", Draft(), draft))
+                text = self._state.briefing = briefing.render(given, may_correct=self._propose)
+            finally:
+                self._unstarted.starts.pop(self._enrolment, None)
+        self._announce(TaskBriefed, text.names, self._enrolment.withheld)
+        return text
 
     @property
     def prompt(self) -> str:
@@ -253,28 +135,7 @@ class Task:
         self._start()
         return self._tools.functions()
 
-    @property
-    def reflex(self) -> Reflex:
-        """The `Reflex` that watches this task for loops, with the settings of the run's reflex."""
-        return self.reflex_for("")
-
-    def reflex_for(self, subagent: str) -> Reflex:
-        """Get the reflex of one of this task's subagents, which watches only that one's calls.
-
-        Args:
-            subagent: The subagent's name, as you pass it to `Task.observe`.
-
-        Returns:
-            The same reflex each time for one name. An empty name gives `Task.reflex`.
-        """
-        if (agent := str(subagent)) not in self._reflexes:
-            self._start()
-            absorb = partial(self._shield.absorb, wave=self._job.wave)
-            reflex = TaskReflex(
-                self._template, self._job.text, self._tools.functions, self._keep_heuristic, absorb
-            )
-            self._reflexes.setdefault(agent, reflex)  # Atomic, for parallel tool calls.
-        return self._reflexes[agent]
+    # Its calls are observed.
 
     def observe(
         self,
@@ -312,6 +173,33 @@ class Task:
             self._shield.absorb(problem, "observe a tool call", self._job.wave)
             return _NO_ADVICE
 
+    def _observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
+        """Keep a call, count it for the trials, and advise on it.
+
+        The hook calls this directly, since it has read the call and shown it to a reflex already.
+        """
+        if call.was_stopped:
+            return _NO_ADVICE
+        if self._learn:
+            keep_step(self._state.steps, agent, call)
+            del self._state.steps[:-MAX_STEPS]
+            self._has_new_steps = True
+        self._enrolment.count(agent, call)
+        if (call.errors or call.edits) and not self._state.trial.is_held_out:
+            with self._shield.around("give advice", self._job.wave):
+                return self._advise(agent, call, signal)
+        return advice(signal) if signal.message else _NO_ADVICE
+
+    def _advise(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
+        lessons = self._adviser.choose(agent, call)
+        given, withheld = self._enrolment.assign_advice(lessons, agent, call)
+        if given or withheld:
+            self._announce(TaskAdvised, [offer.card.name for offer in given], withheld)
+        # An agent whose briefing has told it how to correct a lesson is not told again.
+        may_correct = self._propose and HOW_TO_CORRECT not in self._start().text
+        error = "" if lessons.errors is None else call.errors[0].line
+        return advice(signal, given, error, may_correct=may_correct)
+
     def advise_again(self, subagent: str = "") -> None:
         """Let `Task.observe` repeat the lessons that it has already given.
 
@@ -321,6 +209,104 @@ class Task:
             subagent: The subagent whose conversation was compacted. Leave it out for the agent.
         """
         self._adviser.forget(str(subagent))
+
+    @property
+    def reflex(self) -> Reflex:
+        """The `Reflex` that watches this task for loops, with the settings of the run's reflex."""
+        return self.reflex_for("")
+
+    def reflex_for(self, subagent: str) -> Reflex:
+        """Get the reflex of one of this task's subagents, which watches only that one's calls.
+
+        Args:
+            subagent: The subagent's name, as you pass it to `Task.observe`.
+
+        Returns:
+            The same reflex each time for one name. An empty name gives `Task.reflex`.
+        """
+        if (agent := str(subagent)) not in self._reflexes:
+            self._start()
+            absorb = partial(self._shield.absorb, wave=self._job.wave)
+            reflex = TaskReflex(
+                self._template, self._job.text, self._tools.functions, self._keep_heuristic, absorb
+            )
+            self._reflexes.setdefault(agent, reflex)  # Atomic, for parallel tool calls.
+        return self._reflexes[agent]
+
+    def _keep_heuristic(self, trigger: str, body: str) -> None:
+        """Queue what a reflex has learned from a recovery."""
+        if self._propose:
+            lesson = {"proposed_by": self._job.agent, "trigger": trigger, "body": body}
+            self._writer.propose("heuristic", wave=self._job.wave, **lesson)
+
+    # It ends.
+
+    def finish(self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None) -> A:
+        """End the task, record its outcome, and queue the proposals in the agent's answer.
+
+        Nothing is queued from the answer if the run has `propose` off or the task has failed. If
+        you call this again, the first outcome and cost stand, and only new proposals are queued.
+
+        Args:
+            answer: The agent's final answer, in any shape that `Scribe.capture` takes.
+            passed: Whether the task passed your verifier. Pass None if you do not know yet, and
+                report it later with `Run.record_outcome`.
+            cost_usd: What the task cost, in US dollars.
+
+        Returns:
+            The answer without its proposal blocks. A structured proposal, or an answer of an
+            unknown shape, comes back as it is.
+        """
+        self._start()
+        with self._shield.waiting():
+            verdict = self._attempt("read a verdict", None, lambda: arguments.outcome(passed))
+            cost = self._attempt(
+                "read a cost", None, lambda: arguments.dollars("cost_usd", cost_usd)
+            )
+            self._end({None: Stage.AWAITED, True: Stage.PASSED, False: Stage.FAILED}[verdict], cost)
+            self._state.has_failed |= verdict is False
+            return self.capture(answer)
+
+    async def afinish(
+        self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None
+    ) -> A:
+        """Do what `Task.finish` does, in a thread, so that the asyncio loop is not blocked.
+
+        Args:
+            answer: The agent's final answer.
+            passed: Whether the task passed your verifier, or None if you do not know yet.
+            cost_usd: What the task cost, in US dollars.
+
+        Returns:
+            The answer without its proposal blocks.
+        """
+        return await off_the_loop(partial(self.finish, answer, passed=passed, cost_usd=cost_usd))
+
+    def fail(self, error: BaseException | None = None) -> None:
+        """Record that the task raised an exception or was cancelled.
+
+        A `with` block does this for you. Call it where no such block fits, as in a callback.
+
+        Args:
+            error: The exception. After a cancellation, such as `asyncio.CancelledError`, the
+                outcome is missing. With any other exception, or None, the task counts as failed.
+        """
+        cancelled = isinstance(error, BaseException) and is_cancellation(error)
+        self._end(Stage.CANCELLED if cancelled else Stage.FAILED)
+
+    def _end(self, stage: Stage, cost: float | None = None) -> None:
+        """Record how the task ended, and learn from its calls."""
+        self._start()
+        job, state = self._job, self._state
+        with self._shield.waiting():
+            self._enrolment.end(stage, cost)
+            state.has_failed |= state.trial.ending is Stage.FAILED
+            steps = state.steps.copy() if self._has_new_steps else []
+            self._has_new_steps = False
+            if any(step.errors for step in steps):
+                with self._shield.around("learn from a task", job.wave):
+                    fixes = sighted(job.id, job.text, steps, self._catalog.top.as_posix())
+                    learn_from_task(self._writer, fixes, job.agent, job.wave)
 
     def capture(self, answer: A, *, seen: MutableSet[str] | None = None) -> A:
         """Queue the proposals in an answer that does not end the task, such as a subagent's.
@@ -354,64 +340,44 @@ class Task:
                 if queued := [result.id for result in results if isinstance(result, Written)]:
                     self._start()
                     with self._shield.around("record evidence", job.wave):
-                        self._enrolment.proposed(queued)
+                        self._enrolment.record_proposals(queued)
         return cast(A, rest)
 
-    def finish(self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None) -> A:
-        """End the task, record its outcome, and queue the proposals in the agent's answer.
+    # It may be used in a `with` block, or be carried to another process.
 
-        Nothing is queued from the answer if the run has `propose` off or the task has failed. If
-        you call this again, the first outcome and cost stand, and only new proposals are queued.
-
-        Args:
-            answer: The agent's final answer, in any shape that `Scribe.capture` takes.
-            passed: Whether the task passed your verifier. Pass None if you do not know yet, and
-                report it later with `Run.record_outcome`.
-            cost_usd: What the task cost, in US dollars.
-
-        Returns:
-            The answer without its proposal blocks. A structured proposal, or an answer of an
-            unknown shape, comes back as it is.
-        """
-        shield, wave = self._shield, self._job.wave
+    def __enter__(self) -> Self:
         self._start()
-        with shield.waiting():
-            verdict = shield.attempt(
-                "read a verdict", wave, None, lambda: arguments.outcome(passed)
-            )
-            cost = shield.attempt(
-                "read a cost", wave, None, lambda: arguments.dollars("cost_usd", cost_usd)
-            )
-            self._end({None: Stage.AWAITED, True: Stage.PASSED, False: Stage.FAILED}[verdict], cost)
-            self._state.has_failed |= verdict is False
-            return self.capture(answer)
+        return self
 
-    async def afinish(
-        self, answer: A, *, passed: bool | None = None, cost_usd: float | None = None
-    ) -> A:
-        """Do what `Task.finish` does, in a thread, so that the asyncio loop is not blocked.
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if kind is None:
+            self._end(Stage.LEFT)
+        else:
+            self.fail(error)
 
-        Args:
-            answer: The agent's final answer.
-            passed: Whether the task passed your verifier, or None if you do not know yet.
-            cost_usd: What the task cost, in US dollars.
+    async def __aenter__(self) -> Self:
+        try:
+            await off_the_loop(self._start)
+        except BaseException as error:
+            if is_cancellation(error):  # The task starts all the same, and must not time out.
+                off_the_loop(partial(self.fail, error))
+            raise
+        return self
 
-        Returns:
-            The answer without its proposal blocks.
-        """
-        return await off_the_loop(partial(self.finish, answer, passed=passed, cost_usd=cost_usd))
-
-    def fail(self, error: BaseException | None = None) -> None:
-        """Record that the task raised an exception or was cancelled.
-
-        A `with` block does this for you. Call it where no such block fits, as in a callback.
-
-        Args:
-            error: The exception. After a cancellation, such as `asyncio.CancelledError`, the
-                outcome is missing. With any other exception, or None, the task counts as failed.
-        """
-        cancelled = isinstance(error, BaseException) and is_cancellation(error)
-        self._end(Stage.CANCELLED if cancelled else Stage.FAILED)
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if isinstance(error, GeneratorExit):  # A coroutine that is being closed may not wait.
+            return self.fail(error)
+        return await off_the_loop(partial(self.__exit__, kind, error, traceback))
 
     def export(self) -> str:
         """Save the task's state, so that `Run.resume` can continue it in another process.
@@ -422,7 +388,7 @@ class Task:
         Returns:
             The state as JSON text. If that fails, the reason is logged and the text is empty.
         """
-        return self._shield.attempt("export a task", self._job.wave, "", self._export)
+        return self._attempt("export a task", "", self._export)
 
     def _export(self) -> str:
         self._start()
@@ -430,85 +396,16 @@ class Task:
         state.reflexes = {agent: reflex.export() for agent, reflex in self._reflexes.copy().items()}
         return to_json(state)
 
-    # The life of a task: it is briefed, its calls are observed, and it ends.
-
-    def _start(self) -> Briefing:
-        """Brief the task and toss its coins, unless it has started already."""
-        if self._state.briefing is not None:
-            return self._state.briefing
-        with self._starting, self._shield.waiting():
-            # Another thread has started it, or this one is doing so and a hook has called back.
-            if self._has_begun:
-                return self._state.briefing or Briefing()
-            self._has_begun = True
-            try:
-                draft = self._shield.attempt(
-                    "write a briefing", self._job.wave, Draft(), self._draft
-                )
-                given = self._enrolment.assign(draft)
-                text = self._state.briefing = briefing.render(given, may_correct=self._propose)
-            finally:
-                self._unstarted.starts.pop(self._enrolment, None)
-        self._announce(TaskBriefed, text.names, self._enrolment.withheld)
-        return text
-
-    def _draft(self) -> Draft:
-        job, room = self._job, briefing.DEFAULT_TOKENS
-        room -= briefing.tokens(f"\n\n{HOW_TO_CORRECT}") if self._propose else 0
-        limit = briefing.DEFAULT_LIMIT
-        return briefing.draft(self._catalog, job.text, job.tools, limit, room, job.inline)
-
-    def _observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
-        """Keep a call, count it for the trials, and advise on it.
-
-        The hook calls this directly, since it has read the call and shown it to a reflex already.
-        """
-        if call.was_stopped:
-            return _NO_ADVICE
-        if self._learn:
-            keep_step(self._state.steps, agent, call)
-            del self._state.steps[:-MAX_STEPS]
-            self._has_new_steps = True
-        self._enrolment.count(agent, call)
-        if (call.errors or call.edits) and not self._state.trial.is_held_out:
-            with self._shield.around("give advice", self._job.wave):
-                return self._advise(agent, call, signal)
-        return advice(signal) if signal.message else _NO_ADVICE
-
-    def _advise(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
-        offers, errors = self._adviser.choose(agent, call)
-        cards, already = [offer.card for offer in offers], len(self._enrolment.withheld)
-        if errors is None:
-            self._enrolment.join(cards, Occasion.OFFER)
-        else:
-            self._enrolment.join_at_failure(cards, agent, call, errors)
-        given = [offer for offer in offers if not self._enrolment.hides(offer.card)]
-        if (withheld := self._enrolment.withheld[already:]) or given:
-            self._announce(TaskAdvised, [offer.card.name for offer in given], withheld)
-        # An agent whose briefing has told it how to correct a lesson is not told again.
-        may_correct = self._propose and HOW_TO_CORRECT not in self._start().text
-        error = "" if errors is None else call.errors[0].line
-        return advice(signal, given, error, may_correct=may_correct)
-
-    def _end(self, stage: Stage, cost: float | None = None) -> None:
-        """Record how the task ended, and learn from its calls."""
+    def __getstate__(self) -> dict[str, Any]:
         self._start()
-        job, state = self._job, self._state
-        with self._shield.waiting():
-            self._enrolment.end(stage, cost)
-            state.has_failed |= state.trial.ending is Stage.FAILED
-            steps = state.steps.copy() if self._learn and self._has_new_steps else []
-            self._has_new_steps = False
-            if any(step.errors for step in steps):
-                with self._shield.around("learn from a task", job.wave):
-                    fixes = sighted(job.id, job.text, steps, self._catalog.top.as_posix())
-                    learn_from_task(self._writer, fixes, job.agent, job.wave)
+        return vars(self) | {"_starting": None}
 
-    def _keep_heuristic(self, trigger: str, body: str) -> None:
-        """Queue what a reflex has learned from a recovery."""
-        if self._propose:
-            lesson = {"proposed_by": self._job.agent, "trigger": trigger, "body": body}
-            self._writer.propose("heuristic", wave=self._job.wave, **lesson)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _starting=threading.RLock())
+
+    def __repr__(self) -> str:
+        job = self._job
+        return f"<Task {job.id!r} of {job.role} {job.agent!r} in wave {job.wave}>"
 
     def _announce(
         self, event: type[TaskBriefed | TaskAdvised], offered: Sequence[str], withheld: list[str]
@@ -523,3 +420,20 @@ class Task:
                 withheld=tuple(withheld),
             )
         )
+
+    def _attempt(self, doing: str, fallback: T, step: Callable[[], T]) -> T:
+        return self._shield.attempt(doing, self._job.wave, fallback, step)
+
+
+class Unstarted:
+    """The tasks of one run that were made inside an asyncio loop, and have not been used yet."""
+
+    def __init__(self) -> None:
+        self.starts: dict[object, Callable[[], object]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Unstarted, ()
+
+    def start_all(self) -> None:
+        for start in self.starts.copy().values():
+            start()

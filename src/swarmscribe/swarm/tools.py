@@ -7,6 +7,7 @@ import attrs
 
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
+from .._base.waiting import hold_across_forks
 from ..entries.entry import evidence_key
 from ..library.succession import text_with_repeats
 from ..recall import ranking
@@ -20,7 +21,9 @@ MAX_FOUND = 5
 MAX_READ = 5
 
 UNAVAILABLE = "The skill library is unavailable. Go on without it."
+
 _counting = threading.Lock()
+hold_across_forks(_counting)
 
 
 @attrs.frozen(eq=False)
@@ -88,7 +91,7 @@ class Tools:
                     f"This task has read {MAX_READ} skills, which is the limit. Go on with those."
                 )
             self.read.add(name)
-        self.enrolment.read(name, evidence_key(entry))
+        self.enrolment.record_read(name, evidence_key(entry))
         if text is entry.body:
             text = text_with_repeats(entry)
         if references and not reference:

@@ -15,13 +15,13 @@ from .._base import waiting
 from .._base.redaction import redact_cut
 from .._base.waiting import hold_across_forks
 from ..calls.call import ToolCall
-from ..curation import lessons
-from ..curation.lessons import read_lesson
+from ..curation.lessons import are_twins as lessons_are_twins, read_lesson
 from ..entries.entry import Status
 from ..fixes.steps import Obstacle, Progress, obstacle, progress_past
+from ..recall.advice import Lessons
 from ..recall.briefing import Draft
 from ..recall.cards import LIBRARY, Card
-from ..recall.catalog import Catalog
+from ..recall.catalog import Catalog, Offer
 from ..scribe.shield import Shield
 from ..store.interface import Store
 from . import records
@@ -151,11 +151,11 @@ class Enrolment:
     @property
     def withheld(self) -> list[str]:
         """The names of the entries that have come up, and that a trial keeps from the task."""
-        decisions = self._decisions().values()
+        decisions = self._by_digest().values()
         return [one.name for one in decisions if not one.offered and one.source == LIBRARY]
 
     def hides(self, card: Card) -> bool:
-        known = self._decisions().get(card.digest)
+        known = self._by_digest().get(card.digest)
         return self.state.is_held_out or (known is not None and not known.offered)
 
     def hides_name(self, name: str) -> bool:
@@ -169,7 +169,7 @@ class Enrolment:
         if state.is_held_out:
             return Draft()
         is_recorded = self.has_trials or bool(state.holdout)
-        self._toss([offer.card for offer in draft.offers], Occasion.OFFER, always=is_recorded)
+        self._meet([offer.card for offer in draft.offers], Occasion.OFFER, always=is_recorded)
         return draft._replace(offers=[o for o in draft.offers if not self.hides(o.card)])
 
     def join(self, cards: Sequence[Card], occasion: Occasion) -> tuple[str, ...]:
@@ -180,16 +180,23 @@ class Enrolment:
         if self.state.is_held_out or not cards:
             return ()
         with waiting.turn(self._tossing):  # Parallel tool calls must share one record of the task.
-            return self._toss(cards, occasion)
+            return self._meet(cards, occasion)
 
-    def join_at_failure(
-        self, cards: Sequence[Card], agent: str, call: ToolCall, errors: Sequence[str]
-    ) -> None:
-        """`join`, and start counting the calls that the agent needs to get past these errors."""
-        if keys := self.join(cards, Occasion.FAILURE):
-            recovery = Recovery(agent, obstacle(call, errors), keys)
+    def assign_advice(
+        self, lessons: Lessons, agent: str, call: ToolCall
+    ) -> tuple[list[Offer], list[str]]:
+        """Toss for a call's lessons. Returns those to give, and the names that are newly withheld.
+
+        If they are about its errors, this starts counting the calls that get the agent past those.
+        """
+        already, cards = len(self.withheld), [offer.card for offer in lessons.offers]
+        if lessons.errors is None:
+            self.join(cards, Occasion.OFFER)
+        elif keys := self.join(cards, Occasion.FAILURE):
+            recovery = Recovery(agent, obstacle(call, lessons.errors), keys)
             with _counting:
                 self.state.recoveries.append(recovery)
+        return [o for o in lessons.offers if not self.hides(o.card)], self.withheld[already:]
 
     def count(self, agent: str, call: ToolCall) -> None:
         """Count a call toward the task's failed calls, and toward the agent's open recoveries."""
@@ -198,10 +205,10 @@ class Enrolment:
             with self.shield.around("measure a recovery", self.wave):
                 self._follow_recoveries(agent, call)
 
-    def read(self, name: str, key: str) -> None:
+    def record_read(self, name: str, key: str) -> None:
         self._record(records.Read(task=records.stored_id(self.task_id), name=name, key=key))
 
-    def proposed(self, candidates: list[str]) -> None:
+    def record_proposals(self, candidates: list[str]) -> None:
         """Record a task's candidates, so that a failure that is reported later reaches them."""
         state = self.state
         # A recorded task that says it passed may already have been reported as failed.
@@ -236,7 +243,7 @@ class Enrolment:
         if self._record(ended):
             state.stage = stage
 
-    def _decisions(self) -> dict[str, ArmDecision]:
+    def _by_digest(self) -> dict[str, ArmDecision]:
         """By the digest of the text, so that a copy in another folder gets the same arm."""
         return {one.key.partition(".")[0]: one for one in self.state.decisions.copy()}
 
@@ -246,7 +253,7 @@ class Enrolment:
         coin, earlier = self.state.coin, self.state.decisions
         return list(decide(coin, cards, earlier, lambda c: bool(trusted_twin(self.catalog, c))))
 
-    def _toss(
+    def _meet(
         self, cards: Sequence[Card], occasion: Occasion, *, always: bool = False
     ) -> tuple[str, ...]:
         """Decide on the cards that the task has not met, and store that. Returns what `join` does.
@@ -254,7 +261,7 @@ class Enrolment:
         If the coins cannot be stored, they withhold nothing. With `always`, the task is recorded
         even if no entry has come up.
         """
-        known, by_name = self._decisions(), {(card.source, card.name): card for card in cards}
+        known, by_name = self._by_digest(), {(card.source, card.name): card for card in cards}
         unmet = [card for card in cards if card.digest not in known]
         all_offered = list(map(decision, unmet))
         new = self.shield.attempt(
@@ -276,7 +283,14 @@ class Enrolment:
     ) -> list[Assignment]:
         """The assignments of the entries in whose evidence the task is yet to be counted."""
         return [
-            Assignment(card.evidence_key, card.name, card.status, *one[-3:])
+            Assignment(
+                card.evidence_key,
+                card.name,
+                card.status,
+                one.offered,
+                one.probability,
+                one.has_trusted_twin,
+            )
             for card, one in decided
             if one.probability < 1 or (one.offered and occasion is not Occasion.LOOKUP)
             if card.source == LIBRARY and card.evidence_key not in self.state.recorded
@@ -390,7 +404,7 @@ def are_twins(one: Card, other: Card) -> bool:
 
 @lru_cache(maxsize=4096)
 def _are_twins(one: tuple[str, str], other: tuple[str, str], are_guides: bool) -> bool:
-    return lessons.are_twins(read_lesson(*one), read_lesson(*other), are_guides=are_guides)
+    return lessons_are_twins(read_lesson(*one), read_lesson(*other), are_guides=are_guides)
 
 
 def _in_groups(cards: Sequence[Card]) -> list[list[Card]]:

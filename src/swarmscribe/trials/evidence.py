@@ -14,7 +14,7 @@ import attrs
 from .betting import MAX_CALLS, Bets, TrialVerdict, balanced, boundary, have_reached
 from .records import FAIR, Assignment, Stage, TaskOutcome
 
-Finding: TypeAlias = Literal["helps", "harms", ""]
+EffectFound: TypeAlias = Literal["helps", "harms", ""]
 
 
 class Interval(NamedTuple):
@@ -92,8 +92,8 @@ class Evidence:
     """
 
     name: str
-    verdict: Finding
-    recovery: Finding
+    verdict: EffectFound
+    recovery: EffectFound
     offered: Arm
     withheld: Arm
     outside_trials: Arm
@@ -132,7 +132,7 @@ class Evaluation:
     """
 
     name: str
-    verdict: Finding
+    verdict: EffectFound
     why: str
     rounds: int
     runs: int
@@ -164,7 +164,7 @@ def in_decimals(interval: Interval, places: int, *, scale: float = 1) -> str:
     return "{} ({} to {})".format(*(f"{scale * end:+z.{places}f}" for end in interval))
 
 
-# What is known of one entry's text, and the figures that describe it.
+# The counts and bets from which those figures are worked out.
 
 COURSE = 600
 """The number of outcomes after which an undecided test of the pass rate is taken as finished.
@@ -175,7 +175,7 @@ By then an effect of 15 points has usually shown.
 _Z95 = 1.96
 _LEAST_SPREAD = 9.0
 """It is added to an arm's squared deviations, so that a few equal recoveries look uncertain."""
-_FINDINGS: dict[str, Finding] = {
+_FINDINGS: dict[str, EffectFound] = {
     TrialVerdict.HELPS: "helps",
     TrialVerdict.HARMS: "harms",
     TrialVerdict.ROTTED: "harms",
@@ -291,7 +291,7 @@ class Trial(NamedTuple):
         )
 
     @property
-    def recovery(self) -> Finding:
+    def recovery(self) -> EffectFound:
         return "" if self.is_unclear else _FINDINGS.get(self.recoveries.verdict, "")
 
     @property

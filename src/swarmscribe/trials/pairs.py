@@ -29,12 +29,16 @@ from ..store import paths
 from ..store.interface import Store
 from .betting import MAX_IMBALANCE, VERDICT_WEALTH, boundary, have_reached
 from .enrolment import ArmDecision, Enrolment, are_twins, decision
-from .evidence import Evaluation, Finding, Interval
+from .evidence import EffectFound, Evaluation, Interval
 from .records import RECORD_FORMAT, EvidenceRecord
 
 STAKES = (0.35, 0.5, 0.65, 0.8)
 HOPELESS = 5
 """An evaluation gives up once it has this many pairs, if every run so far has crashed."""
+
+DEFAULT_RUNS = 300
+"""By default there are as many rounds as make this many runs."""
+MAX_DEFAULT_ROUNDS = 10
 
 
 class RunResult(NamedTuple):
@@ -87,13 +91,22 @@ _FIELDS: dict[tuple[bool | None, bool | None], str] = {
 }
 
 
-def verdict(score: PairCounts) -> Finding:
+def verdict(score: PairCounts) -> EffectFound:
     """Each crash that one arm has beyond the other's counts as a pair against the verdict."""
     if not score.is_balanced:
         return ""
     if _has_won(score.better, score.worse + score.excess_crashes, 0, 0):
         return "helps"
     return "harms" if _has_won(score.worse, score.better + score.excess_crashes, 0, 0) else ""
+
+
+def default_rounds(tasks: int) -> int:
+    return min(MAX_DEFAULT_ROUNDS, math.ceil(DEFAULT_RUNS / 2 / tasks))
+
+
+def may_stop(score: PairCounts, *, is_round_over: bool) -> bool:
+    # Whether crashes fall on one arm shows only once every task has had its turn.
+    return ((is_round_over or not score.missing) and bool(verdict(score))) or score.is_hopeless
 
 
 def _has_won(wins: int, losses: int, ties: int, effect: float) -> bool:

@@ -69,22 +69,22 @@ def as_of(task: TaskOutcome, now: float) -> TaskOutcome:
     return TaskOutcome(_EXPIRED.get(task.stage, Stage.FAILED), None, task.cost)
 
 
-def told(task: TaskOutcome, news: TaskOutcome, at: float) -> TaskOutcome:
-    """Apply news to a task. The first outcome before the deadline stands, and the first cost."""
+def told(task: TaskOutcome, update: TaskOutcome, at: float) -> TaskOutcome:
+    """Update a task. The first outcome before the deadline stands, and the first cost."""
     task = as_of(task, at)
-    cost = news.cost if task.cost is None else task.cost
-    finished = task.stage == Stage.AWAITED and news.passed is None
+    cost = update.cost if task.cost is None else task.cost
+    finished = task.stage == Stage.AWAITED and update.passed is None
     if (
         task.deadline is None
         or finished
-        or (task.stage, news.stage) == (Stage.CANCELLED, Stage.LEFT)
+        or (task.stage, update.stage) == (Stage.CANCELLED, Stage.LEFT)
     ):
         return task._replace(cost=cost)
-    if news.stage == Stage.LEFT:
+    if update.stage == Stage.LEFT:
         return TaskOutcome(
             Stage.AWAITED if task.stage == Stage.WATCHED else Stage.LEFT, task.deadline, cost
         )
-    return TaskOutcome(news.stage, news.deadline, cost)
+    return TaskOutcome(update.stage, update.deadline, cost)
 
 
 # Which entries a task is offered.
@@ -137,7 +137,7 @@ def toss(coin: str, chances: Mapping[str, float]) -> Toss:
     return Toss(comes_up(coin, min(chances), chance), chance)
 
 
-# The evidence log: one JSON object a line, only ever added to. It holds no task's text.
+# The log has one JSON object a line, and is only ever added to.
 
 
 def _has_probabilities(_: object, field: object, entries: list[Assignment]) -> None:

@@ -246,9 +246,9 @@ class Replay:
         row: TaskRow | None = self._execute(query, (task, run)).fetchone()
         return row
 
-    def _tell(self, row: TaskRow | None, news: TaskOutcome, at: float) -> None:
+    def _tell(self, row: TaskRow | None, update: TaskOutcome, at: float) -> None:
         if row is not None:
-            self._update(row, told(self._at(row, at), news, at), at)
+            self._update(row, told(self._at(row, at), update, at), at)
 
     def _update(self, row: TaskRow, task: TaskOutcome, at: float) -> None:
         query = "UPDATE tasks SET stage = ?, deadline = ?, cost = ? WHERE number = ?"
