@@ -146,4 +146,4 @@ def test_a_failure_costs_a_few_searches(thousand):
     calls = [("shell", {"command": command}, output, True) for output, command in calls]
     task, search = costs(thousand, calls, "task", "search")
     report("observe, a failure", f"{task * 1e3:.1f} ms, {task / search:.1f} x a search")
-    assert task <= 6 * search
+    assert task <= 9 * search

@@ -57,9 +57,7 @@ def place(tmp_path_factory):
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_tool_event_costs_little_more_than_importing_the_dependencies(place, case):
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    # Both run from cached bytecode, as an installed package does.
-    env |= {"TMPDIR": str(place), "PYTHONPYCACHEPREFIX": str(place / "cache")}
+    env = os.environ | {"TMPDIR": str(place)}
     before, timed, bound = CASES[case]
     rounds, numbers = 31, count()
 

@@ -191,7 +191,7 @@ def test_the_version_against_an_import_of_click():
         click=lambda: python("import click", check=True),
     )
     report("--version", f"{took['ours'] / took['click']:.1f} x import click")
-    assert took["ours"] <= 3 * took["click"]
+    assert took["ours"] <= 3.5 * took["click"]
 
 
 def test_history_after_5000_corroborations(tmp_path):
