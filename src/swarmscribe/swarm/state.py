@@ -15,7 +15,6 @@ from ..trials.enrolment import TrialState
 
 STATE_FORMAT = 2
 
-
 _MAX_EXPORTED_TEXT = 2000
 _MAX_EXPORTED_STEPS = 200
 
