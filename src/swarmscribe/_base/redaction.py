@@ -44,6 +44,8 @@ def secrets_in(text: str) -> list[_Span]:
     """The spans that `redact` masks, in order."""
     spans: list[_Span] = []
     for start, end in _secrets(text):
+        # Hidden characters may have split a credential, so the rest of its word is masked too.
+        # A span inside the last one is skipped, which keeps the time linear.
         is_within = spans and end <= spans[-1][1]
         if not is_within and (rest := SPLIT_OFF.match(text, end)):
             end = rest.end()

@@ -76,10 +76,6 @@ class Gatekeeper:
     require_approval: bool
     allow_installs: bool
 
-    def risks(self) -> Screen:
-        """The screen for lessons, as the work tree and the settings now make it."""
-        return Screen.of(self.top, allow_installs=self.allow_installs)
-
     def revision(self) -> int:
         return self.entries.revision()
 
@@ -115,7 +111,7 @@ class _Admission:
 
     @cached_property
     def _risks(self) -> Screen:
-        return self.gate.risks()
+        return Screen.of(self.gate.top, allow_installs=self.gate.allow_installs)
 
     def admit(self, found: Found) -> Entry | None:
         """A shared entry as agents may be given it, or None if a sync would not put it in use."""

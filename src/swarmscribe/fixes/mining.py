@@ -225,7 +225,7 @@ def find_fixes(steps: Sequence[TaskStep], top: str = "") -> list[Fix]:
     # A word is known to be a secret by the flag before it, so each command is redacted whole.
     steps = [step._replace(command=redact(step.command)) for step in steps]
     if len(top) > 1:
-        in_top = lazy(rf"(?<![\w/.-]){re.escape(top)}(?![\w.-])")
+        in_top = re.compile(rf"(?<![\w/.-]){re.escape(top)}(?![\w.-])")
         steps = [step._replace(command=in_top.sub(".", step.command)) for step in steps]
     own = {plain(file.removeprefix(f"{top}/")) for step in steps for file in step.edits}
     own = set(filter(is_source, own))

@@ -282,7 +282,7 @@ def _show(task: "Task", agent: str, call: ToolCall) -> "Advice":
 
 
 def _cut_down(call: ToolCall) -> list[Any]:
-    """A call without errors as JSON data, with only what learning and a recovery's count need."""
+    """A call's row in the backlog: redacted, and with only what learning and the trials need."""
     from ..fixes.steps import redacted, step_of  # Most calls are not kept, and never load this.
 
     step = redacted(step_of("", call))
@@ -299,7 +299,7 @@ def _filled_out(
     blocked: bool,
     edits: Sequence[str] = (),
 ) -> ToolCall:
-    """The call that `_cut_down` saved."""
+    """Rebuild a call from its row in the backlog, without reading its output again."""
     known = {True: CallOutcome.FAILED, False: CallOutcome.PASSED, None: CallOutcome.UNKNOWN}[failed]
     call = ToolCall(tool, args, args.get("command"), commands=(), text=output, output=output)
     outcome = CallOutcome.CANCELLED if blocked else known

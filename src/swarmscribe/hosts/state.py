@@ -64,7 +64,7 @@ def _parsed(data: bytes) -> dict[str, Any]:
 
 
 def digest(*texts: str) -> str:
-    """It names the files, so a change to it would lose the tasks that are open at an upgrade."""
+    """A short hash. State files are named by it, so it must not change between releases."""
     return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:24]
 
 
@@ -101,8 +101,10 @@ def merged(base: str, ours: str, theirs: str) -> str:
     A process works on a task without any lock, so another may have saved the task meanwhile. An
     export holds only lists of what happened, counters and flags, so both sets of changes are kept.
     """
+    # An export's first field is its format. If an older release saved the base, both processes have
+    # rewritten all of it, and their own changes cannot be picked out. The first to save wins.
     if theirs != base and base.partition(",")[0] != ours.partition(",")[0]:
-        return theirs  # Each has upgraded the base to a new format, so no changes can be told.
+        return theirs
     return str(_merged(base, ours, theirs))
 
 

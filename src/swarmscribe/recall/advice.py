@@ -470,9 +470,8 @@ class Adviser:
     catalog: Catalog
     tools: tuple[str, ...] | None
     advised: set[tuple[str, str]]
-    """An (agent, digest) pair for each entry that was given to an agent or withheld from it."""
     edited: set[tuple[str, str]]
-    """An (agent, file) pair for each file whose lessons were looked up."""
+    """These two sets belong to the task's state, which explains them. The adviser adds to them."""
 
     def forget(self, agent: str) -> None:
         for told in (self.edited, self.advised):

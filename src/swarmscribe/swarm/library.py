@@ -84,7 +84,9 @@ class Library:
         arguments.flag("allow_installs", allow_installs)
         store = open_store(location)
         catalog = new_catalog(store, location, sources, embedder, require_approval, allow_installs)
-        self._use(Curating(store, catalog, require_approval, allow_installs), _checked(curator))
+        self._use(
+            Curating(store, catalog, require_approval, allow_installs), check_curator(curator)
+        )
 
     def _use(self, curating: Curating, curator: Curator | None) -> None:
         self._curating, self._curator = curating, curator
@@ -267,7 +269,7 @@ class Library:
             ValueError: If `timeout` is not more than 0.
         """
         allowed = math.inf if timeout is None else arguments.seconds("timeout", timeout)
-        chosen = self._curator if curator is None else _checked(curator)
+        chosen = self._curator if curator is None else check_curator(curator)
         return self._curating.drain(chosen, allowed, dry_run=arguments.flag("dry_run", dry_run))
 
     def tidy(self, curator: Curator | None = None, *, dry_run: bool = False) -> Report:
@@ -288,7 +290,7 @@ class Library:
         Raises:
             TypeError: If `curator` is not a `Curator`, or `dry_run` is not a bool.
         """
-        chosen = self._curator if curator is None else _checked(curator)
+        chosen = self._curator if curator is None else check_curator(curator)
         return self._curating.tidy(chosen, dry_run=arguments.flag("dry_run", dry_run))
 
     def evaluate(
@@ -622,10 +624,6 @@ def _existing(path: StrPath, verb: str) -> Path:
     if not source.exists():
         raise NotFoundError(f"there is nothing to {verb} at {source}")
     return source
-
-
-def _checked(curator: Curator | None) -> Curator | None:
-    return None if curator is None else check_curator(curator)
 
 
 def _reason(why: str) -> str:

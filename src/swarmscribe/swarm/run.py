@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from .library import Library
     from .waves import WaveReport, Waves
 
-# A child that was forked during such an import could never finish it.
+# A fork waits for this lock, since a child would hang on an import that another thread had begun.
 _loading = threading.RLock()
 hold_across_forks(_loading, outer=True)
 
@@ -144,10 +144,12 @@ class Run:
         hooks: Iterable[Callable[[Event], object]] = (),
         embedder: Embedder | None = None,
     ) -> None:
-        given, store = locals(), open_store(location := locate(root, repo, fingerprint))
-        given = {name: given[name] for name in attrs.fields_dict(Settings)}
-        given["repo"], self._store = location.repo, store
-        settings = self._settings = Settings(**given)
+        given = locals()  # Each field of `Settings` is the argument of the same name.
+        location = locate(root, repo, fingerprint)
+        store = self._store = open_store(location)
+        values = {name: given[name] for name in attrs.fields_dict(Settings)}
+        values["repo"] = location.repo
+        settings = self._settings = Settings(**values)
         self._shield = Shield(Tally(store), settings.run_id, Hooks(settings.hooks))
         report, rules = partial(self._shield.report, wave=0), (require_approval, allow_installs)
         self._catalog = new_catalog(store, location, sources, embedder, *rules, report)
@@ -183,13 +185,14 @@ class Run:
     def library(self) -> "Library":
         """The `Library` that this run reads from and curates into."""
         with _loading:
-            from .library import library_of
+            if self._library is None:
+                from .library import library_of
 
-            # It curates with a model from the settings files, as any `Library` does. A `curator`
-            # that was passed as an argument is used only for waves.
-            curator = self._settings.curator
-            own = curator if isinstance(getattr(curator, "model", None), CommandModel) else None
-            self._library = self._library or library_of(self._waves.curating, own)
+                # It curates with a model from the settings files, as any `Library` does. A
+                # `curator` that was passed as an argument is used only for waves.
+                curator = self._settings.curator
+                own = curator if isinstance(getattr(curator, "model", None), CommandModel) else None
+                self._library = library_of(self._waves.curating, own)
             return self._library
 
     @property

@@ -62,7 +62,10 @@ class SetBy(Enum):
 
 
 def _setting(check: Callable[[str, Any], object], by: SetBy | None = None, means: str = "") -> Any:
-    """Declare a setting. `means` explains a key for which `Run` has no like argument."""
+    """Declare a setting, with the check of its value and the files that may set it.
+
+    The manual describes a key with `means`, or else with the first sentence on `Run`'s argument.
+    """
     return attrs.field(
         validator=lambda _, field, value: check(field.name, value),
         metadata={"check": check, "by": by, "means": means},
@@ -70,7 +73,7 @@ def _setting(check: Callable[[str, Any], object], by: SetBy | None = None, means
 
 
 def _any(name: str, value: object) -> None:
-    """The check of a value whose type says it all."""
+    """Accept any value of the field's type."""
 
 
 def _filled(name: str, value: str) -> None:
@@ -132,7 +135,7 @@ class Settings:
     learn: bool = _setting(arguments.flag, SetBy.USERS_FILE)
     kinds: tuple[type[Candidate], ...] = attrs.field(converter=chosen_kinds)
     capacity: int = _setting(arguments.positive, SetBy.ANY_FILE)
-    curator: Curator | None = _setting(lambda _, value: value is None or check_curator(value))
+    curator: Curator | None = _setting(lambda _, value: check_curator(value))
     require_approval: bool = _setting(arguments.flag, SetBy.ANY_FILE)
     allow_installs: bool = _setting(arguments.flag, SetBy.USERS_FILE)
     trials: bool = _setting(arguments.flag, SetBy.ANY_FILE)
@@ -370,11 +373,9 @@ def _checked(table: object, folder: Path, *, is_trusted: bool) -> dict[str, Any]
 
 
 def _value(key: str, written: object, field: Any) -> object:
-    check, is_text, is_list = (
-        field.metadata["check"],
-        isinstance(written, str),
-        field.type == list[str],
-    )
+    """Check the value that a file gives for a key, and return it as the field's type."""
+    check = field.metadata["check"]
+    is_text, is_list = isinstance(written, str), field.type == list[str]
     if field.type in (int, float):  # Its check has the better message, which names the unit.
         check(key, written)
     try:

@@ -43,8 +43,9 @@ class TaskState:
     briefing: Briefing | None = None
     """None until the task has started."""
     advised: set[tuple[str, str]] = attrs.Factory(set)
+    """An (agent, digest) pair for each entry that was given to an agent or withheld from it."""
     edited: set[tuple[str, str]] = attrs.Factory(set)
-    """`Adviser` explains this and `advised`."""
+    """An (agent, file) pair for each edited file whose lessons were looked up."""
     read: set[str] = attrs.Factory(set)
     """The names of the skills that the agent has read."""
     steps: list[TaskStep] = attrs.Factory(list)
@@ -82,7 +83,11 @@ class TaskState:
 
 
 def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a state that version 0.2 exported."""
+    """Convert a state that version 0.2 exported to today's fields.
+
+    Its rows are shorter. A decision gains a probability of 1 and no trusted twin, and a step is
+    marked as having a known outcome and as already redacted.
+    """
     trial, seen = old["enrolment"], dict(old["observer"] or {})
     trial["ending"], trial["cost"] = trial["news"] or (None, None)
     trial["decisions"] = [[*row, 1.0, False] for row in trial["decisions"]]

@@ -185,10 +185,12 @@ class Enrolment:
     def assign_advice(
         self, lessons: Lessons, agent: str, call: ToolCall
     ) -> tuple[list[Offer], list[str]]:
-        """Toss for a call's lessons. Returns those to give, and the names that are newly withheld.
+        """Toss the coins for a call's lessons. Returns the offers, and the names just withheld.
 
-        If they are about its errors, this starts counting the calls that get the agent past those.
+        For lessons about an error, this also starts counting the calls until the agent is past it.
         """
+        if not lessons.offers:
+            return [], []
         already, cards = len(self.withheld), [offer.card for offer in lessons.offers]
         if lessons.errors is None:
             self.join(cards, Occasion.OFFER)

@@ -263,6 +263,7 @@ _EVENTS: dict[type[EvidenceRecord], str] = {
 }
 _RECORDS = {event: cls for cls, event in _EVENTS.items()}
 
+# A line leaves out its default values, and holds each `Assignment` as an object and not as a list.
 converter.register_unstructure_hook_factory(
     _EVENTS.__contains__,
     lambda cls: make_dict_unstructure_fn(cls, converter, _cattrs_omit_if_default=True),

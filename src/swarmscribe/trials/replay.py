@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from .._base import waiting
-from .._base.cache import Cache, Connection, Schema
+from .._base.cache import Cache, Connection, Schema, transaction
 from .._base.failures import BusyError, StorageError
 from .._base.text import digest
 from .._base.waiting import hold_across_forks
@@ -372,7 +372,7 @@ def look(
 def catches_up(store: Store, location: Location, until: float) -> bool:
     """Read the log until `time.monotonic` passes `until`, and say whether all of it is read."""
     try:
-        return not store.exists(records.LOG) or look(store, location, bool, until)
+        return not store.exists(records.LOG) or look(store, location, lambda _: True, until)
     except _BehindError:
         return False
     except (OSError, StorageError):
@@ -395,29 +395,33 @@ def _raise_if_busy(reason: Exception) -> None:
 
 
 def _caught_up(store: Store, connection: Connection, until: float) -> Replay:
-    execute, replay = connection.execute, Replay(connection)
-    more = True
+    replay, more = Replay(connection), True
     while more:  # Each batch is committed, so that a killed rebuild keeps what it had done.
-        execute("BEGIN IMMEDIATE")
-        # The clock is read before the log, so that an outcome that came in time never seems late.
-        now = time.time()
-        cursor = _cursor(store, connection)
-        lines, end = store.tail(records.LOG, cursor, limit=_BATCH)
-        for record in records.parse_all(lines):
-            replay.add(record)
-        if not (more := len(lines) == _BATCH):
-            replay.expire(now)
-        replay.save(caught_up=not more)
-        if lines:
-            if len(lines) > _ANCHOR:
-                cursor = store.tail(records.LOG, cursor, limit=len(lines) - _ANCHOR)[1]
-            anchor = lines[-_ANCHOR:]
-            place = (cursor, len(anchor), digest(*anchor), end)
-            execute("UPDATE place SET start = ?, lines = ?, digest = ?, cursor = ?", place)
-        execute("COMMIT")
+        with transaction(connection):
+            more = _read_a_batch(store, connection, replay)
         if more and time.monotonic() > until:
             raise _BehindError("there is more new evidence than can be read in time")
     return replay
+
+
+def _read_a_batch(store: Store, connection: Connection, replay: Replay) -> bool:
+    """Replay the log's next lines, and return whether there may be more."""
+    # The clock is read before the log, so that an outcome that came in time never seems late.
+    now = time.time()
+    cursor = _cursor(store, connection)
+    lines, end = store.tail(records.LOG, cursor, limit=_BATCH)
+    for record in records.parse_all(lines):
+        replay.add(record)
+    if not (more := len(lines) == _BATCH):
+        replay.expire(now)
+    replay.save(caught_up=not more)
+    if lines:
+        if len(lines) > _ANCHOR:
+            cursor = store.tail(records.LOG, cursor, limit=len(lines) - _ANCHOR)[1]
+        anchor = lines[-_ANCHOR:]
+        place = (cursor, len(anchor), digest(*anchor), end)
+        connection.execute("UPDATE place SET start = ?, lines = ?, digest = ?, cursor = ?", place)
+    return more
 
 
 def _cursor(store: Store, connection: Connection) -> int:
