@@ -1,9 +1,11 @@
 """Driving tasks through `observe`, for the tests and the benchmarks of advice and learning."""
 
 import json
+import re
 from itertools import count
 
 from swarmscribe import Skill
+from swarmscribe.calls.call import read_call
 
 from .support import DATA
 
@@ -65,3 +67,24 @@ def advice_counts(run, cases):
     fitting = [name in names(error) for name, errors in stored for error in errors]
     unrelated = [bool(names(error)) for error in cases["unrelated_errors"]]
     return sum(fitting), len(fitting), sum(unrelated), len(unrelated)
+
+
+def trap_cases(name):
+    lines = (DATA / "cases" / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def is_advised_rightly(run, case):
+    """Play a trap's tasks, and check what the last one is told at its first failure."""
+    text = json.dumps(case["tasks"])
+    top = run.settings.repo.as_posix()
+    *earlier, last = json.loads(re.sub(r"(?<![\w~.])/repo\b|(?<=\\[nt])/repo\b", top, text))
+    for calls in earlier:
+        play(run, calls)
+        run.library.curate()
+    told = [advice.text if advice.names else "" for advice in play(run, last)]
+    if not case["advise"]:
+        return not any(told)
+    read = (read_call(c["tool"], c["args"], c["result"], c["error"]) for c in last)
+    first = next(text for text, call in zip(told, read, strict=True) if call.errors)
+    return case["advise"] in first and not any(word in first for word in case.get("never", ()))

@@ -23,6 +23,7 @@ from .candidates.model import (
 from .curation.curators import Curator as Curator, ModelCurator as ModelCurator
 from .entries.changes import Change as Change, ChangeAction as ChangeAction, Report as Report
 from .entries.entry import Entry as Entry, Status as Status
+from .fixes.costs import RecurringError as RecurringError
 from .recall.advice import Advice as Advice
 from .recall.briefing import Briefing as Briefing, Hit as Hit
 from .scribe.proposals import proposal_schema as proposal_schema

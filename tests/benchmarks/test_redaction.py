@@ -6,7 +6,7 @@ import string
 import pytest
 
 from swarmscribe._base.redaction import redact
-from swarmscribe.fixes.learning import may_hold_secret
+from swarmscribe.screening.passwords import may_hold_secret
 
 from ..observing import loaded
 from .measure import report

@@ -1,6 +1,7 @@
 import json
 
 from ..fixes.test_recordings import recorded
+from ..observing import MISSING
 from ..support import write
 
 
@@ -11,7 +12,8 @@ def test_learn(cli, root, tmp_path):
     assert not root.exists()
     changes = json.loads(cli("learn", file, "--json").stdout)
     assert [change["action"] for change in changes] == ["queued", "promoted"]
-    assert cli("learn", file).stdout == "nothing to do\n"
+    again = cli("learn", file).stdout
+    assert again.startswith(f"nothing to do\n\nRecurring errors (1):\n  {MISSING}\n")
     assert "nothing to learn from" in cli("learn", tmp_path / "absent", exit_code=1).stderr
 
 

@@ -5,6 +5,7 @@ record that 0.2.0 added.
 """
 
 import json
+import re
 import shutil
 
 import pytest
@@ -54,6 +55,17 @@ def test_its_sighting_is_confirmed_and_its_fix_is_not_learned_twice(run):
     play(run, [failed, shell("NODE_ENV=test npm test", "4 passed")])
     [candidate] = run.scribe.pending()
     assert "NODE_ENV=test npm test" in candidate.body
+
+
+def test_its_sightings_are_counted_and_its_recipe_follows_the_counts(run):
+    [error] = run.library.errors()
+    assert (error.tasks, error.lesson) == (2, LEARNED)
+    for name in ("tax", "fees", "stock"):
+        play(run, fixing(name, "python -m pytest {test}"))
+    run.library.curate()
+    assert re.findall(r"(?m)^\d+|.*pytest.*", run.library.get(LEARNED).body) == [
+        *("3", "python -m pytest <file>", "2", "PYTHONPATH=src pytest <file>")
+    ]
 
 
 def test_its_evaluation_resumes(run):

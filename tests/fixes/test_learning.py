@@ -9,9 +9,20 @@ from hypothesis import example, given, strategies as st
 
 from swarmscribe import Run
 from swarmscribe.curation import Patch
-from swarmscribe.fixes import learning
+from swarmscribe.fixes import records
 
-from ..observing import MISSING, fixing, loaded, observe, play, shell, taught, traceback
+from ..observing import (
+    MISSING,
+    fixing,
+    is_advised_rightly,
+    loaded,
+    observe,
+    play,
+    shell,
+    taught,
+    traceback,
+    trap_cases,
+)
 from ..strategies import fewer, joined, json_values
 from ..support import TOKEN, files_under, scratch, skill
 
@@ -57,7 +68,7 @@ def test_the_recipe_has_the_error_and_the_change(run):
     [entry] = run.library.entries()
     assert (entry.kind, entry.tags) == ("tool-recipe", ("learned-fix",))
     assert entry.description == f'On the error "{MISSING}"'
-    assert entry.body.endswith("```sh\nmake gen\nTZ=UTC pytest <file>\n```")
+    assert entry.body.endswith("```sh\nmake gen\nTZ=UTC pytest -q <file>\n```")
 
 
 _spellings = st.builds(
@@ -90,21 +101,25 @@ def test_nothing_is_kept_without_opting_in(root, repo):
     assert not root.exists()
 
 
-@given(st.lists(st.tuples(*[st.sampled_from("ab")] * 3), max_size=6))
-def test_a_fix_is_queued_once_when_two_different_tasks_agree(tasks):
+@fewer(2)
+@given(st.lists(st.tuples(*[st.sampled_from("abc")] * 2), max_size=5))
+def test_a_recipe_is_queued_once_and_a_retry_is_no_second_task(tasks):
     with scratch() as folder:
-        for id, text, way in tasks:  # Each by a run of its own, as in another process.
-            run = Run(folder / "root", repo=folder, learn=True)
-            play(run, fixing(id, f"MODE={way} pytest {{test}}"), text, id=id)
-        first_tries = []
-        for id, text, way in tasks:
-            if not any(way == t[2] and (id == t[0] or text == t[1]) for t in first_tries):
-                first_tries.append((id, text, way))
-        agreed = {a[2] for a, b in combinations(first_tries, 2) if a[2] == b[2]}
-        assert len(queued(folder / "root")) == len(agreed)
-        run = Run(folder / "root", repo=folder)
-        run.library.curate()
-        assert len(run.library.entries()) == len(agreed)
+        for id, text in tasks:  # Each by a run of its own, as in another process.
+            play(Run(folder / "root", repo=folder, learn=True), fixing(id), text, id=id)
+        count = len(queued(folder / "root"))
+    if not any(a[0] != b[0] and a[1] != b[1] for a, b in combinations(tasks, 2)):
+        assert count == 0
+    elif all(len(set(column)) == len(tasks) for column in zip(*tasks, strict=True)):
+        assert count == 1
+    assert count <= 1
+
+
+@pytest.mark.parametrize(
+    "case", [*trap_cases("traps"), *trap_cases("traps-tuning")], ids=lambda case: case["note"]
+)
+def test_traps(root, repo, case):
+    assert is_advised_rightly(Run(root, repo=repo, learn=True, allow_installs=True), case)
 
 
 def test_tasks_that_end_together_in_two_processes_confirm_each_other(run):
@@ -215,20 +230,22 @@ def test_a_curator_cannot_patch_such_a_fix_into_use(run, root, repo, learn):
 @fewer(12)
 @given(st.integers(2, 4), st.integers(2, 14))
 @example(3, 20)
-def test_sightings_are_bounded_and_the_latest_are_kept(limit, tasks):
-    with learner() as (run, root), mock.patch.object(learning, "MAX_LINES", limit):
+def test_records_are_bounded_and_the_latest_are_kept(limit, tasks):
+    with learner() as (run, root), mock.patch.object(records, "MAX_LINES", limit):
         for number in range(tasks):
-            play(run, fixing("cart", f"MODE=m{number} pytest {{test}}"))
+            play(run, fixing("cart", error=f"KeyError: 'name{number}'"))
         kept = sum(len(log.read_text().splitlines()) for log in root.glob("fp/sightings/*"))
-        assert min(tasks, limit) <= kept <= 2 * limit
+        assert min(tasks, 2 * limit) <= kept <= 3 * limit
         if kept < tasks:
-            play(run, fixing("orders", "MODE=m0 pytest {test}"))
+            play(run, fixing("orders", error="KeyError: 'name0'"))
         assert not queued(root)
-        play(run, fixing("orders", f"MODE=m{tasks - 1} pytest {{test}}"))
+        play(run, fixing("orders", error=f"KeyError: 'name{tasks - 1}'"))
         assert len(queued(root)) == 1
 
 
-_records = json_values | st.dictionaries(st.sampled_from(["task", "fix", "error"]), json_values)
+_records = json_values | st.dictionaries(
+    st.sampled_from(["task", "fix", "error", "meetings", "ways"]), json_values
+)
 
 
 @fewer(8)

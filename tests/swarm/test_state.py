@@ -51,8 +51,10 @@ def test_a_task_goes_the_same_way_wherever_it_is_carried(steps, text, passed, se
             task.finish(block(), passed=passed)
             lines = map(json.loads, (root / "fp/evidence.jsonl").read_text().splitlines())
             varying = dict.fromkeys(("at", "token", "deadline", "candidates"))
-            sightings = [log.read_text() for log in root.glob("fp/sightings/*")]
-            return task.prompt, told, [line | varying for line in lines], sightings
+            sightings = [
+                json.loads(log.read_text()) | varying for log in root.glob("fp/sightings/*")
+            ]
+            return task.prompt, told, sorted(str(line | varying) for line in lines), sightings
 
     assert course(True) == course(False)
 

@@ -175,7 +175,7 @@ def read_call(
     name, args, text = str(tool), _parsed(args), as_text(result)
     command = command_of(name, args)
     output, code = printed(result), _exit_code(result)
-    commands = commands_in(command, _folder(args)) if command else ()
+    commands = commands_in(command, folder_of(args)) if command else ()
     call = ToolCall(name, args, command, commands, text, output, blocked=bool(blocked))
     if error is None and code is not None:
         error = code != 0
@@ -193,6 +193,17 @@ def read_call(
     # A command line may have edited a file before a later part of it failed.
     edits = _edited_files(call) if command else ()
     return call._replace(outcome=outcome, errors=find_errors(output), edits=edits)
+
+
+def in_folder(call: ToolCall, folder: str) -> ToolCall:
+    """A call with the folder that it started in, given the one that its shell is in afterwards.
+
+    Some hosts keep their shell from call to call, so that a command does not show where it ran.
+    """
+    if not (call.commands and isinstance(call.args, Mapping)) or folder_of(call.args) != ".":
+        return call
+    moved = call.commands[-1].shell_folder
+    return call._replace(args={**call.args, "cwd": folder.removesuffix(f"/{moved}")})
 
 
 # What a call's tool and arguments say.
@@ -253,7 +264,7 @@ def _parsed(args: object) -> object:
     return {} if args is None else args
 
 
-def _folder(args: object) -> str:
+def folder_of(args: object) -> str:
     """The folder in which a shell tool was told to start."""
     given = (args[key] for key in _FOLDER_KEYS if key in args) if isinstance(args, Mapping) else ()
     return next((placed(path, ".") for path in given if isinstance(path, str)), ".")

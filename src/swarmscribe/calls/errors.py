@@ -22,6 +22,8 @@ MAX_LINE = 400
 _MAX_OUTPUT = 1_000_000
 """If an output is over twice this long, only this many characters at each end are read."""
 _MAX_LOOKED_AT = 2_000
+_LONG_MESSAGE = 10
+"""How many words make a message long, not counting names and words such as "the"."""
 
 
 # Patterns for finding the lines that report an error.
@@ -45,7 +47,7 @@ _LOG_PREFIX = lazy(
 )
 _LABEL = lazy(
     r"(?:E {2,}|npm (?:ERR!|error) ?|\[(?:ERROR|FATAL|error)\] *|(?:ERROR|FATAL)\b:? *(?=\S)"
-    r"|[Ee]rror(?::| (?=[A-Z]|response))|(?:fatal|[Ff]atal error|panic|E|e): |(?=ERR_[A-Z_]+ )"
+    r"|[Ee]rror(?::| (?=[A-Z]|response))|(?:fatal|[Ff]atal error|panic|E|e): |(?=ERR_[A-Z_]+\s)"
     r"|(?=error(?:\[\w+\]| [A-Z]+\d+):|Error from server)|==\d+==ERROR: |\*\* (?=\([A-Z])"
     r"|(?:PHP )?(?:Fatal|Parse) error: +|✘ \[ERROR\] |(?:error|✖) {2,}|error - "
     r"|\[warn\] (?=Code style)) *"
@@ -294,7 +296,7 @@ def find_errors(output: str) -> tuple[Error, ...]:
     for sign, number, line in found:
         if sign is _Sign.SUMMARY or len(errors) == MAX_ERRORS:
             continue
-        line = one_line(redact(visible(line.removesuffix("</tool_use_error>"))), MAX_LINE)
+        line = one_line(redact(visible(re.sub("</?tool_use_error>", "", line))), MAX_LINE)
         if any(map(str.isalnum, line)) and (key := rule_of(line) or line) not in errors:
             context = "\n".join(near[:MAX_LINE] for near in lines[max(0, number - 10) : number + 7])
             errors[key] = Error(line, _PASSED_TEST.sub("", context))
@@ -591,6 +593,16 @@ def signature(line: str) -> str:
     # Only the numbers tell one assertion from another, so they are kept.
     is_assertion = re.search(r"(?i)assert|expect|\bwant\b", line)
     return lasting.lower() if is_assertion and ErrorWord("#", Sort.EMPTY) in words else ""
+
+
+@lru_cache(maxsize=8192)
+def key_of(line: str) -> str:
+    """Like `signature`, but a long message is one error whichever unquoted name it mentions."""
+    words = words_in(line)
+    is_long = sum(word.sort in (Sort.PLAIN, Sort.COMMON) for word in words) >= _LONG_MESSAGE
+    if not is_long or rule_of(line) or _ABOUT_A_NAME.search(line) or not signature(line):
+        return signature(line)
+    return " ".join(w.key for w in words if w.quoted or (w.sort is not Sort.NAME and w.key != FILE))
 
 
 def _without_folders(found: re.Match[str]) -> str:

@@ -154,7 +154,7 @@ look! git : status|ls-files|ls-tree|rev-parse|merge-base|show-ref|describe
 look! git : (branch( -[arv]+| --(all|remotes|list|verbose|show-current))*|tag( -l| --list)?)$
 look! git : (remote( -v)?|(stash|worktree) list|reflog( -\d+| -n \d+)?)$
 look! git : config( --global| --local)? (-l|--list|--get \w[\w.-]*)$
-look git : config( --\w+)? [\w.-]+$|reflog(?! expire| delete)|stash show
+look git : config( --\w+)? [\w.-]+$|reflog(?! expire| delete)|stash show|\w+ status
 read gh : \S+ (view|list|diff)
 read docker podman docker-compose kubectl : (compose )?(logs|describe)
 

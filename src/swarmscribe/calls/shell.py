@@ -62,7 +62,9 @@ _DECLARES = frozenset({"export", "local", "declare", "readonly", "typeset"})
 _COSMETIC = lazy(
     r"-(?:v+|q+|s|x|[xsvq]{2,4}|r[aAfE]+)$|--(?:no-)?(?:verbose|verbosity|quiet|silent|colou?rs?|tb"
     r"|durations|header|summary|progress|exitfirst|maxfail|bail|nocapture|capture|failfast|info"
-    r"|debug|stacktrace|console|reporter|disable-warnings)(?:=|$)|--$"
+    r"|debug|stacktrace|console|reporter|disable-warnings|(?:full-|back)?trace|log-?(?:cli-)?level"
+    r"|show-?locals|format)(?:=|$)|--$"
+    r"|(?:\w+_)?(?:BACKTRACE|LOG|LOG_?LEVEL|DEBUG|VERBOSE|COLOR|TRACE)=|PYTHON(?:UNBUFFERED|FAULT\w+)="
 )
 _PATH = lazy(r"/|\w\.[A-Za-z]")
 _SOURCE = lazy(
@@ -422,7 +424,7 @@ def is_flag(word: str) -> bool:
 
 def is_cosmetic(before: str, word: str) -> bool:
     """Whether a word only changes how much is printed."""
-    is_level = before in ("--tb", "--verbosity", "--reporter") or (
+    is_level = before in ("--tb", "--verbosity", "--reporter", "--format", "--log-level") or (
         before == "-v" and word.isdigit()
     )
     return is_level or _COSMETIC.match(word) is not None
@@ -477,6 +479,8 @@ class ShellCommand(NamedTuple):
     """The text of its here-document."""
     inner: "tuple[ShellCommand, ...]" = ()
     """The commands that run as part of it, as in `$(...)` and `find -exec`."""
+    shell_folder: str = "."
+    """The folder that its shell is in. An option such as `make -C` makes `folder` another."""
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -612,6 +616,7 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
         tuple([(operator, word.text) for operator, word in statement.redirections]),
         statement.input,
         _read_all((*statement.substitutions, *_executed(statement, program)), depth + 1),
+        statement.folder,
     )
     if command.does is Does.RUN:
         if command.input and destroys(program, [command.input]):

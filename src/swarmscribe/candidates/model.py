@@ -28,6 +28,10 @@ APPROVAL_KEY = Plain("needs_approval")
 """The key under which a candidate says why a person must approve it."""
 REPLACES_KEY = Plain("replaces")
 """The key under which a candidate names the entries that it corrects."""
+ALSO_KEY = Plain("also_for")
+"""The key under which a learned recipe has the triggers for the other lines of its error."""
+FOLLOWS_KEY = Plain("follows")
+"""The key that marks a recipe as an update. It holds a digest of each way of the one before."""
 LEARNED_TAG = "learned-fix"
 """The tag of a recipe that was learned from tool calls, and that no agent wrote."""
 # Together these keep any candidate's frontmatter within what `loads` accepts.
@@ -481,7 +485,8 @@ class ToolRecipe(Candidate):
         wanted = (self.language or "").strip().lower()
         names = next((group for group in _SAME_LANGUAGE if wanted in group), {wanted})
         count = sum(not wanted or language in names for language in code_languages(self.body))
-        if count == 1:
+        # A learned recipe has a block for each way past its error.
+        if count == 1 or any(key == "tags" and LEARNED_TAG in str(v) for key, v in self._foreign):
             return None
         of = wanted and f" of {wanted}"
         return f"a recipe needs exactly one fenced block{of}, and this has {count}"

@@ -10,11 +10,13 @@ import attrs
 import click
 
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
-from .._base.text import shorten
+from .._base.text import normalise, shorten
 from ..curation import reviewing
 from ..curation.reviewing import Concern, Matter
 from ..entries.changes import Change
 from ..entries.entry import Entry, bookkeeping
+from ..entries.recipes import trigger_for
+from ..fixes.costs import REFUSED
 from ..library import ledger, lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
@@ -26,6 +28,7 @@ from ..swarm.library import Library, person
 from ..trials.overview import overview
 from ..trials.replay import from_failed_tasks
 from . import options
+from .errors import TOP, say_error
 from .options import LibraryPlace
 from .output import line, say, say_change, say_json_list, say_table, warn
 from .status import origin
@@ -134,20 +137,51 @@ def undo(place: LibraryPlace, id: str | None) -> None:
     say(str(place.library().undo(id)))
 
 
+@click.command(
+    epilog=options.examples(
+        'swarmscribe add "gcc: command not found" "Run `make toolchain` first."'
+    )
+)
+@click.argument("trigger")
+@click.argument("body")
+@options.pass_place
+def add(place: LibraryPlace, trigger: str, body: str) -> None:
+    """Write a trusted entry, which agents get at once.
+
+    TRIGGER says when it applies, and is best the error's own line. BODY says what to do.
+    """
+    _add(*place.open(), trigger, body)
+
+
+def _add(store: Store, catalog: Catalog, trigger: str, body: str) -> None:
+    with editing(store, person()) as editor:
+        say_change(reviewing.add(editor, catalog.top, normalise(trigger), normalise(body)))
+
+
 @click.command()
 @options.pass_place
 def review(place: LibraryPlace) -> None:
     """Decide on each lesson that waits for you, with one key.
 
-    You can approve a lesson, edit it, fold it into another, retire it or skip it.
+    You can approve a lesson, edit it, fold it into another, retire it or skip it. Then you can add
+    a lesson for each of the costliest errors that have none.
     """
     store, catalog = place.open()
-    concerns = overview(store, catalog, datetime.now(UTC)).concerns
-    concerns = [concern for concern in concerns if concern.matter is not Matter.NOTICE]
+    view = overview(store, catalog, datetime.now(UTC))
+    concerns = [concern for concern in view.concerns if concern.matter is not Matter.NOTICE]
+    errors = [error for error in view.errors if not error.lesson and error.why != REFUSED][:TOP]
+    total = len(concerns) + len(errors)
     for number, concern in enumerate(concerns, 1):
-        if not _ReviewItem(store, catalog, concern, f"[{number}/{len(concerns)}]").decide():
+        if not _ReviewItem(store, catalog, concern, f"[{number}/{total}]").decide():
             return
-    say("That was the last one." if concerns else "Nothing waits for you.")
+    for number, error in enumerate(errors, len(concerns) + 1):
+        say(f"\n[{number}/{total}] This error keeps coming back:")
+        say_error(error, with_scripts=True)
+        if (key := _read_key("[a]dd a lesson, [s]kip, [q]uit", "asq")) == "q":
+            return
+        if key == "a" and (body := _read_line("What should an agent do (nothing to skip)? ")):
+            _add(store, catalog, trigger_for(error.line), body)
+    say("That was the last one." if total else "Nothing waits for you.")
 
 
 @attrs.frozen
@@ -240,14 +274,18 @@ class _ReviewItem:
         names = {str(number): match.card.name for number, match in enumerate(matches, 1)}
         for number, match in enumerate(matches, 1):
             say(line(f"{number}. {match.card.name}: {shorten(match.card.description, 80)}"))
-        click.echo("Fold it into (a number or a name, or nothing to go back): ", nl=False)
-        answer = sys.stdin.readline().strip()
+        answer = _read_line("Fold it into (a number or a name, or nothing to go back): ")
         return names.get(answer, answer)
 
 
 def _show_text(entry: Entry) -> None:
     text = indent(text_with_repeats(entry), "  | ", lambda _: True)
     say(f"  When: {line(entry.description)}\n{text}")
+
+
+def _read_line(question: str) -> str:
+    click.echo(question, nl=False)
+    return sys.stdin.readline().strip()
 
 
 def _read_key(question: str, keys: str) -> str:

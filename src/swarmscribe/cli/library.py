@@ -25,6 +25,7 @@ from ..store.interface import Store
 from ..store.location import locate
 from ..swarm.settings import resolve
 from . import options
+from .errors import TOP, say_errors
 from .options import LibraryPlace
 from .output import progress_bar, say, say_json_list, say_report, say_table, warn
 
@@ -162,13 +163,17 @@ def import_(place: LibraryPlace, path: str, trial: bool, split: bool | None, as_
 @options.as_json
 @options.pass_place
 def learn(place: LibraryPlace, path: str, dry_run: bool, as_json: bool) -> None:
-    """Learn fixes and proposals from recorded runs.
+    """Learn from recorded runs, and show the errors that cost most.
 
     PATH is a file of recorded runs, or a folder of such files.
     """
+    library = place.library()
     with progress_bar("Learning") as progress:
-        report = place.library().learn(path, dry_run=dry_run, progress=progress)
+        report = library.learn(path, dry_run=dry_run, progress=progress)
     say_report(report, as_json)
+    if not (as_json or dry_run) and (errors := library.errors()):
+        say("")
+        say_errors(errors, TOP, "errors")
 
 
 @click.command(epilog=options.examples("swarmscribe export .claude/skills"))

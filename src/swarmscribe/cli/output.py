@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _PAGE = 1000
 _GAP = "  "
+_ONLY_COUNTED = (ChangeAction.UNCHANGED, ChangeAction.SIGHTED)
 
 
 def line(text: str) -> str:
@@ -58,7 +59,7 @@ def say_report(report: Report, as_json: bool, *, whole: bool = True) -> None:
     if as_json:
         say_json(report.changes)
     elif whole:
-        lines = [str(c) for c in report.changes if c.action != ChangeAction.UNCHANGED]
+        lines = [str(c) for c in report.changes if c.action not in _ONLY_COUNTED]
         say("\n".join([*lines, str(report).partition("\n")[0]]))
     else:
         say(str(report))

@@ -20,11 +20,13 @@ from .._base.text import shorten, visible
 from ..curation.reviewing import Matter, load
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import MAX_CURATED_BYTES, Entry, Status, bookkeeping, full_text
+from ..fixes.costs import REFUSED, RecurringError
 from ..library.succession import successor
 from ..store import paths
 from ..trials.evidence import CAPS, Counts, Interval, in_decimals, in_points
 from ..trials.overview import Overview, Standing, overview
 from . import options
+from .errors import TOP, figures_of, lesson_of, say_errors
 from .options import LibraryPlace
 from .output import line, say, say_json, say_table
 
@@ -46,6 +48,7 @@ _MEASURES = {
 _ALWAYS_COUNTED = ("promoted", "rejected", "proven", "quarantined")
 _ARRIVALS = (
     *(ChangeAction.PROMOTED, ChangeAction.APPROVED, ChangeAction.IMPORTED, ChangeAction.RESTORED),
+    ChangeAction.ADDED,
 )
 _ONLY_COUNTED = (ChangeAction.AWAITING, ChangeAction.REJECTED, ChangeAction.NOTED)
 _RECOVERY = {"helps": ", speeds recovery", "harms": ", slows recovery", "": ""}
@@ -124,6 +127,9 @@ def status(place: LibraryPlace, since: datetime, as_json: bool) -> None:
             say(f"  To go through these, run: swarmscribe review{flags}")
     else:
         say("Nothing needs you.")
+    if view.errors:
+        say("")
+        say_errors(view.errors, TOP, f"errors{flags}")
     if news := [f"{c.action} {e.name}: {shorten(e.description, 100)}" for c, e in found.new]:
         say("")
         _say_list("New", news, "log")
@@ -182,6 +188,7 @@ def _as_json(view: Overview) -> dict[str, Any]:
         "queue": view.queue,
         "awaiting": view.awaiting,
         "needs_a_person": [{"name": c.name, "why": c.why} for c in view.concerns],
+        "errors": view.errors[:TOP],
         "counts": _counts(view),
         "calls_saved": _calls_saved(view),
         "holdout": {
@@ -385,6 +392,12 @@ def _page(view: Overview, load: Callable[[str], Entry | None], flags: str) -> st
     lessons(section, view.concerns)
     if not view.concerns:
         _add(section, "p", "Nothing needs you.")
+    if view.errors:
+        section = _html_section(body, f"Recurring errors ({len(view.errors)})")
+        for error in view.errors[:TOP]:
+            _error(section, error, flags)
+        if (more := len(view.errors) - TOP) > 0:
+            _add(section, "p", f"{more} more are not shown. `swarmscribe errors` has them all.")
     section = _html_section(body, f"New since {view.since:%Y-%m-%d %H:%M} UTC ({len(found.new)})")
     lessons(section, [(e.key, e.name, f"{c.action}, {e.status}", None) for c, e in found.new])
     if changes := found.other_changes[:_MAX_LESSONS]:
@@ -439,6 +452,21 @@ def _lesson(
     _add(article, "small", origin(entry) + (became and f" It was {became}."))
     for command in commands:
         _add(article, "code", command)
+
+
+def _error(parent: Element, error: RecurringError, flags: str) -> None:
+    article = _add(parent, "article")
+    _add(article, "h3", error.line)
+    _add(article, "p", figures_of(error), class_="why")
+    if error.ways:
+        ways = (
+            f"{tasks:>4} by {way}".replace("\n", "\n" + " " * 8)
+            for way, tasks in error.ways.items()
+        )
+        _add(article, "pre").text = visible("\n".join(ways))
+    _add(article, "p", lesson_of(error))
+    if not error.lesson and error.why != REFUSED:
+        _add(article, "code", f"{_command('add', error.line, flags)} 'What to do.'")
 
 
 def _plot_effects(section: Element, entries: list[Standing]) -> None:

@@ -12,13 +12,15 @@ from .._base.redaction import redact
 from .._base.text import visible
 from ..entries.changes import ChangeAction, Report
 from ..entries.entry import Entry, bookkeeping, with_bookkeeping
+from ..entries.recipes import ways_in
 from ..library.shelves import Shelved, distinct, slug
 from ..library.succession import citing, trigger_of, with_text_of, written_at
 from ..recall.ranking import are_rivals, topic
 from ..scribe.queue import Queued, read_queue
 from ..store import paths
-from . import curators, rules
+from . import curators, following, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
+from .following import Following
 from .workspace import Moves, Workspace
 
 _RELATED_SHOWN = 3
@@ -69,6 +71,10 @@ class Curation:
         if isinstance(draft := rules.screened(queued), rules.Dismissal):
             self._file_away(draft.action, queued.key, draft.why)
             return True
+        if rules.is_learned(draft):
+            draft = following.as_recipe(queued, draft)
+            if (is_decided := self._follow(queued, draft)) is not None:
+                return is_decided
         is_overruled = space.store.exists(f"{paths.OVERRULED}/{queued.id}")
         if not is_overruled and (why := self._unwanted(queued, draft)):
             self._file_away(ChangeAction.REJECTED, queued.key, why, judged=queued.id)
@@ -92,6 +98,25 @@ class Curation:
         else:
             self._drafts[queued.key] = draft
             return False
+        return True
+
+    def _follow(self, queued: Queued, draft: Entry) -> bool | None:
+        """Apply a recipe to its error's entry, as `_decide` does. None if it is the first."""
+        space = self.space
+        if not space.searcher(space.time_left()):
+            return False
+        if found := following.entries_for(draft, near := space.near(draft)):
+            moves = [self._move(queued.key, paths.PROCESSED)]
+            Following(space, queued, draft).update(found[0], found[1:], moves)
+            return True
+        # The first recipe may have been counted as a repeat of an agent's lesson.
+        is_merged = any(trigger_of(draft) in bookkeeping(old.entry).also_for for old in near)
+        if not following.is_an_update(queued) or (is_merged and ways_in(draft.body)):
+            return None
+        if any(following.is_for_the_same(draft, first) for first in self._drafts.values()):
+            return False
+        why = "the first recipe for its error made no entry, or that entry was removed"
+        self._file_away(ChangeAction.REJECTED, queued.key, why)
         return True
 
     def _replaced(self, queued: Queued, draft: Entry, near: list[Shelved] | None) -> Replaced:
@@ -154,8 +179,11 @@ class Curation:
         `more` has further fields for the ledger.
         """
         space, targets = self.space, [old.entry for old, _ in replaced]
-        entry = space.with_needs(self._named_and_dated(draft))
-        doubts = rules.why_it_waits(queued.candidate), rules.risk_in(entry, space.screen), doubt
+        recipe = Following(space, queued, draft)
+        free = recipe.without_waiting_ways() if rules.is_learned(draft) else None
+        entry = space.with_needs(self._named_and_dated(free or draft))
+        own = "" if free else rules.why_it_waits(queued.candidate)
+        doubts = own, rules.risk_in(entry, space.screen), doubt
         waits = "; ".join(filter(None, (*doubts, *map(rules.why_it_cannot_replace, targets))))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
         if not targets and (names := curators.replaced_names(queued.candidate)):
@@ -167,6 +195,8 @@ class Curation:
             space.add(ChangeAction.AWAITING, why + (waits and f"; {waits}"), entry, moves, **more)
             return
         space.add(ChangeAction.PROMOTED, why, entry, moves, **more)
+        if free:
+            recipe.ask(entry.name)
         for old, how in replaced:
             try:
                 space.replace(old, entry.name, how)

@@ -1,8 +1,10 @@
-"""Finding the entries that need a person, and carrying out that person's approvals and edits."""
+"""Finding the entries that need a person, and carrying out what that person decides."""
 
+import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +12,7 @@ import attrs
 
 from .._base.failures import ConflictError, FormatError
 from .._base.redaction import redact
-from .._base.text import shorten
+from .._base.text import shorten, visible
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import (
     MAX_DESCRIPTION,
@@ -30,7 +32,7 @@ from ..library.succession import author
 from ..recall.cards import Card
 from ..store import paths
 from ..store.interface import Store
-from .rules import recommended
+from .rules import oversize, recommended
 
 _MAX_RENAMES_SOUGHT = 50
 _FAILED = "the task that proposed it was later reported as failed"
@@ -118,6 +120,35 @@ def approve(
             new = with_bookkeeping(old.entry, needs=kept, reviewed=digest)
             return lifecycle.reshelve(editor, ChangeAction.APPROVED, why, old, new)
     return lifecycle.approve(editor, name, why)
+
+
+def add(editor: Editor, top: Path, trigger: str, body: str) -> Change:
+    """Store a lesson that a person has written, as a trusted entry."""
+    trigger, body = shorten(redact(visible(trigger)), MAX_DESCRIPTION), tidy(redact(body))
+    if not (trigger and visible(body).strip()):
+        raise ConflictError("an entry needs a trigger, which says when it applies, and a body")
+    store, name = editor.store, shelves.name_for(trigger)
+    if shelves.shelf_of(store, name, (paths.CANON,)):
+        old = shelves.find(store, name, (paths.CANON,)).entry
+        if (old.description, old.body, old.status) == (trigger, body, Status.TRUSTED):
+            return Change(action=ChangeAction.UNCHANGED, name=name, why="it is already there")
+    name = (
+        shelves.distinct(name, trigger, body, trigger, partial(_is_taken, store))
+        if _is_taken(store, name)
+        else name
+    )
+    entry = Entry(name=name, description=trigger, body=body, status=Status.TRUSTED)
+    if why := oversize(entry):
+        raise ConflictError(why)
+    needs = checkout.Repository(top).needs(recommended(entry))
+    entry = with_bookkeeping(entry, needs=needs, written=time.time_ns() // 1000)
+    return lifecycle.put(
+        editor, ChangeAction.ADDED, "a person wrote it", entry, {}, paths.CANON, None
+    )
+
+
+def _is_taken(store: Store, name: str) -> bool:
+    return shelves.shelf_of(store, name) is not None
 
 
 def edit(editor: Editor, top: Path, key: str, description: str, body: str) -> Change:

@@ -46,6 +46,7 @@ from ..entries.entry import (
     text_digest,
     with_bookkeeping,
 )
+from ..entries.recipes import without_headings
 from ..entries.skill_file import render, tidy
 from ..library.discovery import Files
 from ..library.shelves import Shelved, name_for, slug
@@ -181,7 +182,7 @@ def _drafted(queued: Queued) -> Entry:
 
 
 def lesson_of(entry: Entry) -> Lesson:
-    return read_lesson(trigger_of(entry), entry.body)
+    return read_lesson(trigger_of(entry), without_headings(entry.body))
 
 
 def risk_in(entry: Entry, screen: Screen) -> str:
@@ -331,8 +332,11 @@ def find_original(
         is_banned = shelf == paths.QUARANTINE and old.name not in replacing and not successor(old)
         if not (is_banned or same_fields(draft, old)):
             return False
+        # Each error has its own recipe, even if another error has the same way past it.
+        if is_learned(draft) and is_learned(old) and trigger_of(draft) != trigger_of(old):
+            return False
         # Learned recipes differ only in their commands, where every character matters.
-        if exactly or (_is_learned(draft) and _is_learned(old)):
+        if exactly or (is_learned(draft) and is_learned(old)):
             has_same_body = draft.body.casefold().split() == old.body.casefold().split()
             return is_reworded(draft, old) and (is_banned or has_same_body)
         if closeness is None:
@@ -367,7 +371,7 @@ def rejected_by(draft: Entry, near: Iterable[Shelved]) -> list[tuple[Shelved, st
 def how_it_rejects(new: Entry, old: Entry) -> str:
     """The reason for which `new` replaces `old` without naming it, or an empty string."""
     # A learned fix shows one way past an error, and rules out no other.
-    if _is_learned(new) or 0 < written_at(new) < written_at(old):
+    if is_learned(new) or 0 < written_at(new) < written_at(old):
         return ""
     words = rejected(lesson_of(new), lesson_of(old))
     return f'it says "{words}"' if words and same_fields(new, old) else ""
@@ -378,7 +382,7 @@ def is_request(entry: Entry) -> bool:
     return bool(bookkeeping(entry).patches)
 
 
-def _is_learned(entry: Entry) -> bool:
+def is_learned(entry: Entry) -> bool:
     return LEARNED_TAG in entry.tags and entry.kind == "tool-recipe"
 
 

@@ -31,14 +31,15 @@ class ChangeAction(StrEnum):
         RESTORED: An entry came back from quarantine, or was released from a hold.
         PROVEN: A trial or an evaluation found that an entry helps, and it became proven.
         HELD: An entry was put on hold, because the tasks that get it are cancelled more often.
+        ADDED: A person wrote an entry with `swarmscribe add`, or in `swarmscribe review`.
         IMPORTED: An import or a sync added an entry.
-        UPDATED: An import or a sync changed an existing entry.
+        UPDATED: An import or a sync changed an existing entry, or the counts changed a recipe.
         EXPORTED: An entry was written to a host's skills folder, or to a shared folder.
         WITHDRAWN: An earlier export was removed, because its entry no longer qualifies.
         PRUNED: Old files were deleted for good.
         UNDONE: An earlier change was reversed.
-        QUEUED: `Library.learn` put a fix or a proposal in the queue.
-        SIGHTED: `Library.learn` found a fix that waits for a second task to agree.
+        QUEUED: `Library.learn` put a recipe or a proposal in the queue.
+        SIGHTED: `Library.learn` found a way past an error, on which more tasks must agree.
         REPLACED: An entry was retired because another took its place, usually one that
             corrects it.
         FOLDED: An entry was retired as a repeat of another.
@@ -68,6 +69,7 @@ class ChangeAction(StrEnum):
     RESTORED = auto()
     PROVEN = auto()
     HELD = auto()
+    ADDED = auto()
     IMPORTED = auto()
     UPDATED = auto()
     EXPORTED = auto()

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from .._base.text import digest, lazy, shorten, spelling
+from .recipes import without_counts
 
 PREFIX = "swarmscribe-"
 """The start of each of our keys under an entry's `metadata`."""
@@ -88,6 +89,10 @@ class Bookkeeping:
     """Its files that are not executable although they begin with `#!`."""
     harms: bool = False
     """In a retired entry: whether a trial or an evaluation is the reason."""
+    counted: str = ""
+    """In a learned recipe: the digest of the text that the counts last gave it."""
+    lapsed: bool = False
+    """In a retired recipe: whether the counts retired it, and so may bring it back."""
     synced: bool = False
     """Whether its text came from a folder that a team shares."""
 
@@ -203,7 +208,7 @@ def full_text(entry: Entry) -> str:
 def text_digest(entry: Entry) -> str:
     """A hash of the description, the body and the fields, which are all that an agent reads."""
     fields = [json.dumps(dict(entry.fields), sort_keys=True)] if entry.fields else []
-    return digest(entry.description, entry.body, *fields)
+    return digest(entry.description, without_counts(entry.body), *fields)
 
 
 def evidence_key(entry: Entry) -> str:

@@ -1,329 +1,149 @@
-"""Storing each task's fixes as sightings, and queueing a recipe once two tasks agree."""
+"""Storing tasks' records, and queueing an error's recipe whenever the counts have changed it."""
 
-import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
-from itertools import groupby, pairwise
-from typing import TypeVar
+from contextlib import nullcontext
+from typing import NamedTuple
 
-import attrs
-
-from .._base.converter import converter, structure
-from .._base.failures import BusyError, UnavailableError
 from .._base.frontmatter import Plain
-from .._base.redaction import (
-    MASK,
-    PLACEHOLDER,
-    is_hash,
-    is_literal,
-    is_scrambled,
-    looks_random,
-    redact,
-)
-from .._base.text import digest, lazy
-from ..calls.errors import FILE, without_variable_parts
-from ..calls.shell import (
-    ShellCommand,
-    commands_in,
-    is_flag,
-    is_path,
-    pairs,
-    parse,
-    plain,
-)
-from ..candidates.model import APPROVAL_KEY, LEARNED_TAG, ToolRecipe
+from .._base.redaction import redact
+from .._base.text import digest
+from ..calls.errors import key_of
+from ..candidates.model import ALSO_KEY, APPROVAL_KEY, FOLLOWS_KEY, LEARNED_TAG, ToolRecipe
+from ..entries.recipes import Way, body_for, trigger_for
+from ..screening.passwords import may_hold_secret
 from ..scribe.queue import Writer, Written
-from ..store import paths
-from ..store.interface import Store
-from .mining import (
-    NAME,
-    Confirmed,
-    Known,
-    Learned,
-    Sighting,
-    confirmed,
-    find_fixes,
-    placeholder,
-    unseen,
-)
-from .steps import TaskStep
+from .changes import short_digest
+from .counting import Counts
+from .records import Learned, Memory, QueuedRecipe, QueuedWay, TaskRecord
 
-_ABOUT_SIGNING_IN = lazy(
-    r"(?i)\b(?:pass(?:word|phrase|code)\b|authenticat(?:e|ion) |unauthori[sz]ed|access denied|401\b"
-    r"|(?:invalid|bad|missing|no|locate) (?:credentials|(?:api|access).?key)|not logged in|noauth"
-    r"|(?:log[io]n|auth) (?:has )?(?:failed|required)|please log ?in|wrongpass|decrypt)"
-)
-_NAMES_A_SECRET = lazy(
-    r"(?i)(?:pass(?:w(?:or)?d|code)?|\bpin|pwd?|secret|token|auth|cred(?:ential)?s?)$"
-)
-_ABOUT_A_PASSWORD = lazy(r"(?i)pass(?:w(?:or)?d|phrase)|pgpass|netrc|securestring")
-_USER = lazy(r" (?:-[uU] ?|--(?:user|username|login)[ =])(?![\d-])")
-_PASSWORD_FLAGS = frozenset({"-p", "-P", "-w", "-W", "-a", "-k"})
-_NO_SECRET = lazy(rf"(?i)y|yes|no?|true|false|\d{{1,5}}|.*{PLACEHOLDER}.*")
+PATIENCE = 2.0
+"""Seconds that a task waits for another that is queueing a recipe."""
+_RECOUNTED = 5
+"""The errors of this many earlier tasks are counted again, in case one could not queue its news."""
+_MAX_LINES = 8
+_DRIFT = 0.25
+"""A count must change by this share before its entry is rewritten for that alone."""
 
 
-# Whether a recipe may hold a secret that redaction could not place, and so must wait for a person.
+class News(NamedTuple):
+    """A recipe that differs from the last one that was queued for its error."""
+
+    recipe: QueuedRecipe
+    before: Sequence[QueuedWay]
+    failed: str
+    is_first: bool = False
 
 
-def may_hold_secret(script: str, error: str = "", failed: str = "") -> bool:
-    """Whether a redacted script may still hold one. `failed` is the command that gave `error`.
-
-    Masking on such a doubt would spoil many good commands, so the recipe waits for a person.
-    """
-    parts = commands_in(script)
-    if MASK not in script and _ABOUT_SIGNING_IN.search(re.sub(r"'[^']*'", "", error)):
-        # Any new value may be what the error asks for.
-        earlier = {value for part in commands_in(failed) for _, value in _values(part)}
-        if any(value not in earlier for part in parts for _, value in _values(part)):
-            return True
-    piped = [part for part, following in pairwise(parts) if following.joiner == "|"]
-    return any(_is_doubtful(part, is_piped=part in piped) for part in parts)
-
-
-def _is_doubtful(part: ShellCommand, *, is_piped: bool) -> bool:
-    """Whether one program is given a value that looks like a password, or stands where one may."""
-    leaves_the_repository = any(file.startswith(("/", "~", "$HOME")) for file in part.writes)
-    is_one_word = len(part.text.split()) <= 3 and " " not in "".join(part.words[-1:])
-    is_sent = part.program in ("echo", "printf") and (
-        (is_piped and is_one_word) or leaves_the_repository
-    )
-    is_unplaced = _ABOUT_A_PASSWORD.search(part.text) and not re.search(PLACEHOLDER, part.text)
-    is_a_check = bool(part.purpose)  # Tests may be about passwords.
-    has_user = _USER.search(part.text) is not None
-    is_any_value_doubtful = (is_unplaced and not is_a_check) or (is_sent and "=" not in part.text)
-    return any(
-        is_any_value_doubtful
-        or (has_user and name in _PASSWORD_FLAGS)
-        or _NAMES_A_SECRET.search(name)
-        or _looks_chosen(value)
-        for name, value in _values(part)
-    )
-
-
-def _values(part: ShellCommand) -> Iterator[tuple[str, str]]:
-    """Each literal value, after the name of its flag or variable if it has one."""
-    for before, word in pairs((*part.variables, *part.words[1:])):
-        name, is_assigned, value = word.partition("=")
-        if not (is_assigned and re.fullmatch(r"[\w.-]+", name)):
-            name, value = before if is_flag(before) else "", word
-            if word[:2] in ("-p", "-P") and re.search(r"\d", word):  # Its value is attached.
-                name, value = word[:2], word[2:]
-        is_a_file = is_path(value) and not is_scrambled(value)
-        if is_literal(value, quoted=False) and not (is_a_file or _NO_SECRET.fullmatch(value)):
-            yield name, value
-
-
-def _looks_chosen(value: str) -> bool:
-    """Whether a value mixes capitals, small letters and digits as no name does."""
-    is_mixed = all(re.search(sort, value) for sort in ("[a-z]", "[A-Z]", r"\d"))
-    if not is_mixed or re.search("[ /]", value) or is_hash(value):
-        return False
-    has_marks = re.search(r"[a-z]\d+[a-z]|[!@#%]", value) is not None
-    return has_marks or is_scrambled(value) or looks_random(value)
-
-
-# The candidate that a confirmed fix makes.
-
-
-def recipe(confirmed: Confirmed, proposed_by: str, wave: int, run_id: str) -> ToolRecipe:
-    """Build a recipe from what both tasks did. The error is the only tool output that it quotes."""
-    error, least, other = confirmed
-    setup = [
-        text if text == other.setup.get(key) else _line(key, text)
-        for key, text in least.setup.items()
-    ]
-    changed = [word for word in least.worked if word not in least.failed]
-    script = "\n".join([*setup, _shared(least.worked, other.worked, changed)])
-    script = script.replace("…/", "<folder>/")
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
+def candidate(news: News, proposed_by: str, wave: int, run_id: str) -> ToolRecipe:
+    """The candidate for a recipe. The error is the only tool output that it quotes."""
+    (error, *others), ways = news.recipe.errors, news.recipe.ways
     foreign: list[tuple[Plain, object]] = [(Plain("tags"), (LEARNED_TAG,))]
-    if may_hold_secret(redact(script), error, " ".join(least.failed)):
+    if others:
+        foreign.append((ALSO_KEY, tuple(map(trigger_for, others))))
+    if not news.is_first:
+        foreign.append((FOLLOWS_KEY, tuple(digest(way.script) for way in news.before)))
+    if any(may_hold_secret(redact(way.script), error, news.failed) for way in ways):
         foreign.append((APPROVAL_KEY, "it may hold a secret"))
     return ToolRecipe(
         proposed_by=proposed_by,
         wave=wave,
         run_id=run_id,
-        trigger=f'On the error "{error.replace(chr(34), chr(39))}"',
-        body=f"Two tasks got past this error with:\n\n{fence}sh\n{script}\n{fence}",
+        trigger=trigger_for(error),
+        body=body_for([Way(way.tasks, way.script) for way in ways]),
         _foreign=tuple(foreign),
     )
 
 
-def _plain(written: str) -> str:
-    """A written word in the form in which two tasks' words are compared."""
-    statements = parse(f": {written}").statements
-    return plain(written if "<" in written else " ".join(w.text for w in statements[0].words[1:]))
+def learn_from_task(writer: Writer, record: TaskRecord, agent: str, wave: int) -> None:
+    def queue(news: News) -> bool:
+        made = candidate(news, agent, wave, writer.shield.run_id)
+        return isinstance(writer.write(lambda: made, wave, ""), Written)
 
-
-def _line(key: str, text: str) -> str:
-    """Choose the recipe's line for a set-up command that the two tasks wrote differently."""
-    if FILE in key or without_variable_parts(text) != text:
-        return f"export {key}" if text.startswith("export ") else key
-    return text
-
-
-def _shared(words: Sequence[str], others: Sequence[str], changed: Sequence[str]) -> str:
-    """A command with a placeholder for each word that only one of the tasks gave it."""
-    theirs = set(map(_plain, others))
-
-    def shown() -> Iterator[str]:
-        is_dropped_flag = False
-        for place, word in enumerate(words):
-            if _plain(word) in theirs or word in (FILE, NAME):
-                yield word
-            elif word in changed or place == 0:
-                yield without_variable_parts(word)
-            elif not (is_flag(word) or is_dropped_flag or "=" in word):
-                yield placeholder(_plain(word))
-            is_dropped_flag = is_flag(word) and _plain(word) not in theirs and word not in changed
-
-    runs = ((word, list(run)) for word, run in groupby(shown()))
-    return " ".join(word if word in (FILE, NAME) else " ".join(run) for word, run in runs)
-
-
-# The store's logs of sightings, which are bounded, and of what has been learned.
-
-T = TypeVar("T")
-
-MAX_LINES = 1000
-"""When a log of sightings has this many, a new one begins. The two latest are kept."""
-_LOG = lazy(rf"{paths.SIGHTINGS}/(\d{{8}})\.jsonl")
-
-
-@attrs.frozen
-class QueuedProposal:
-    """A record that a proposal from a recorded run was queued, so that it is not queued again."""
-
-    proposal: str
-    """Its digest."""
-
-
-@attrs.frozen
-class SightingLogs:
-    store: Store
-
-    def sightings(self) -> list[Sighting]:
-        return [one for number in self._logs() for one in self._read(_log(number), Sighting)]
-
-    def learned(self) -> list[Learned]:
-        return self._read(paths.LEARNED, Learned)
-
-    def proposed(self) -> list[QueuedProposal]:
-        return self._read(paths.LEARNED, QueuedProposal)
-
-    def mark(self, mark: Learned | QueuedProposal) -> None:
-        self.store.append(paths.LEARNED, _log_line(mark))
-
-    def add(self, sightings: Sequence[Sighting]) -> None:
-        try:
-            number = max([1, *self._logs()])
-            count = len(self.store.tail(_log(number))[0])
-        except UnavailableError:  # The lines are spooled for log 0, which is read like any other.
-            number = count = 0
-        for sighting in sightings:
-            if count >= MAX_LINES:
-                self._forget_before(number)
-                number, count = number + 1, 0
-            self.store.append(_log(number), _log_line(sighting))
-            count += 1
-
-    def _forget_before(self, number: int) -> None:
-        if old := [_log(other) for other in self._logs() if other < number]:
-            # If another process is editing, these are deleted when the next log is full.
-            with suppress(BusyError), self.store.editing(patience=0.5):
-                self.store.delete(old)
-
-    def _logs(self) -> list[int]:
-        found = map(_LOG.fullmatch, self.store.listing(paths.SIGHTINGS))
-        return [int(name[1]) for name in found if name]
-
-    def _read(self, log: str, kind: type[T]) -> list[T]:
-        return list(_parsed(self.store.tail(log)[0], kind))
-
-
-def _log(number: int) -> str:
-    return f"{paths.SIGHTINGS}/{number:08}.jsonl"
-
-
-def _log_line(record: object) -> str:
-    return json.dumps(converter.unstructure(record))
-
-
-def _parsed(lines: Iterable[str], kind: type[T]) -> Iterable[T]:
-    for line in lines:
-        with suppress(ValueError):  # The line is damaged, or of another type.
-            yield structure(json.loads(line), kind)
-
-
-# Learning from new sightings.
-
-PATIENCE = 2.0
-"""Seconds that a task waits for another that is queueing a fix."""
-
-
-def sighted(task_id: str, text: str, steps: Sequence[TaskStep], top: str = "") -> list[Sighting]:
-    """The fixes that one task made."""
-    task, words = digest(task_id), " ".join(text.casefold().split())
-    return [
-        Sighting(task=task, text=digest(words) if words else task, fix=fix)
-        for fix in find_fixes(steps, top)
-    ]
-
-
-def learn_from_task(writer: Writer, sightings: Sequence[Sighting], agent: str, wave: int) -> None:
-    def queue(fix: Confirmed) -> bool:
-        candidate = recipe(fix, agent, wave, writer.shield.run_id)
-        return isinstance(writer.write(lambda: candidate, wave, ""), Written)
-
-    if sightings:
-        learn(SightingLogs(writer.store), sightings, queue)
+    learn(Memory(writer.store), [record], queue)
 
 
 def learn(
-    memory: SightingLogs,
-    sightings: Sequence[Sighting],
-    queue: Callable[[Confirmed], bool],
+    memory: Memory,
+    new: Sequence[TaskRecord],
+    queue: Callable[[News], bool],
     *,
     dry_run: bool = False,
     patience: float = PATIENCE,
-) -> list[Sighting]:
-    """Keep sightings, and `queue` each fix that two tasks have now made.
+) -> Counts:
+    """Keep tasks' records, `queue` each recipe that they change, and return the counts.
 
-    `queue` returns False if it could not, and the fix is then tried again after a later task.
-    Raises `BusyError` if another task that is queueing a fix stalls for `patience` seconds.
-    Returns the new sightings that still wait for a second task.
+    `queue` returns False if it could not, and the recipe is then tried again after a later task.
+    Raises `BusyError` if another task that is queueing a recipe stalls for `patience` seconds.
     """
-    try:
-        known, stored = Known(memory.learned()), memory.sightings()
-    except UnavailableError:
-        if not dry_run:
-            memory.add(sightings)
-        raise
-    new = [one for one in unseen(sightings, stored) if not known.has(one.fix)]
-    if new and not dry_run:
+
+    def count() -> tuple[Counts, Iterator[News]]:
+        stored, queued = memory.recent()
+        added = {(record.task, record.at) for record in new}
+        counts = Counts([*(r for r in stored if (r.task, r.at) not in added), *new])
+        return counts, _news(counts, counts.records[-len(new) - _RECOUNTED :], queued)
+
+    if not dry_run:
         memory.add(new)
-        stored = memory.sightings()  # Another task may have added its own at the same moment.
-    every = dict.fromkeys([*stored, *new])
-    if any(confirmed(every, known)):  # Most tasks confirm nothing, and so need no lock.
+    counts, news = count()
+    if any(news):  # Most tasks change no recipe, and so need no lock.
         with nullcontext() if dry_run else memory.store.learning(patience=patience):
-            known = _queue_confirmed(memory, every, queue, dry_run=dry_run)
-    return [one for one in new if not known.has(one.fix)]
+            counts, news = count()  # The lock's last holder may have queued the same news.
+            _queue_all(memory, counts, news, queue, dry_run=dry_run)
+    return counts
 
 
-def _queue_confirmed(
-    memory: SightingLogs,
-    sightings: Iterable[Sighting],
-    queue: Callable[[Confirmed], bool],
+def _news(
+    counts: Counts, changed: Sequence[TaskRecord], queued: Sequence[QueuedRecipe]
+) -> Iterator[News]:
+    """The recipes that these tasks bear on, and that are no longer as they were last queued."""
+    last = {key_of(line): recipe for recipe in queued for line in recipe.errors}
+    usual = {thing for record in changed for thing in record.usual}
+    keys = [key_of(line) for record in changed for m in record.meetings for line in m.errors]
+    keys += [k for k, r in last.items() if any(short_digest(w.lead) in usual for w in r.ways)]
+    for group in counts.groups(keys):
+        old = next((last[key] for key in group if key in last), QueuedRecipe(errors=(), ways=()))
+        # The main line stays, unless it has turned out to be a rare companion of another.
+        most = len(counts.sightings(group[0]))
+        main = [line for line in old.errors[:1] if 2 * len(counts.sightings(key_of(line))) >= most]
+        if main and key_of(main[0]) not in group:
+            continue
+        lines = [counts.lines(key)[0] for key in (counts.cause(group), *group)]
+        by_key: dict[str, str] = {}
+        for line in (*(main or lines[:1]), *old.errors, *lines):
+            by_key.setdefault(key_of(line), line)
+        errors, ways = tuple(by_key.values())[:_MAX_LINES], counts.ways(group[0], old.ways)
+        if _differ(old.ways, ways) or (ways and errors != old.errors):
+            failed = "\n".join(one.meeting.failed for one in counts.sightings(group[0])[-5:])
+            yield News(QueuedRecipe(errors=errors, ways=tuple(ways)), old.ways, failed)
+
+
+def _differ(old: Sequence[QueuedWay], new: Sequence[QueuedWay]) -> bool:
+    before = {way.script: way.tasks for way in old}
+    if before.keys() != {way.script for way in new}:
+        return True
+    drifts = (abs(way.tasks - before[way.script]) / before[way.script] for way in new)
+    return len(new) > 1 and max(drifts) >= _DRIFT
+
+
+def _queue_all(
+    memory: Memory,
+    counts: Counts,
+    every: Iterable[News],
+    queue: Callable[[News], bool],
     *,
     dry_run: bool,
-) -> Known:
-    """Queue each confirmed fix that no task has queued yet, and return all that are now known."""
-    known = Known(memory.learned())  # Read again, since the lock's last holder may have added some.
-    for fix in confirmed(sightings, known):
-        if not queue(fix):
-            break
-        known.add(fix.mark)
+) -> None:
+    learned = {key_of(note.error) for note in memory.lasting() if isinstance(note, Learned)}
+    # Version 0.2 left no note of the ways that it queued, but its sightings show them.
+    sighted = Counts([record for record in counts.records if not record.at])
+    for news in every:
+        errors = {key_of(line): line for line in news.recipe.errors}
+        is_first = learned.isdisjoint(errors)
+        before = news.before or ([] if is_first else sighted.ways(next(iter(errors))))
+        is_new = news.before or _differ(before, news.recipe.ways)
+        if is_new and not queue(news._replace(before=before, is_first=is_first)):
+            return
         if not dry_run:
-            memory.mark(fix.mark)
-    return known
+            memory.add([news.recipe])
+            for key in errors.keys() - learned:
+                memory.keep(Learned(errors[key]))

@@ -1,5 +1,6 @@
 """Learning from recorded runs: their fixes, and the proposals in what the agents said."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -12,6 +13,7 @@ from .._base.failures import FormatError, Reason, describe
 from .._base.redaction import redact
 from .._base.text import digest
 from ..calls.call import ToolCall, read_call
+from ..calls.errors import key_of
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
 from ..library.ledger import PATIENCE
@@ -22,9 +24,11 @@ from ..scribe.shield import Shield, Tally
 from ..store.interface import Store
 from ..traces import MAX_TRACE_BYTES, read_trace
 from ..traces.records import RecordedRun
-from .learning import QueuedProposal, SightingLogs, learn, recipe, sighted
-from .mining import Confirmed, Sighting
-from .steps import TaskStep, keep_step
+from .counting import Counts
+from .learning import News, candidate, learn
+from .meetings import record_of
+from .records import Memory, QueuedProposal, TaskRecord
+from .steps import step_of
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
 """In a folder, only files with these endings are read."""
@@ -47,21 +51,21 @@ class Study:
     _changes: list[Change] = attrs.field(factory=list, init=False)
 
     def run(self, source: Path) -> Report:
-        memory, sightings = SightingLogs(self.store), list[Sighting]()
+        memory, records = Memory(self.store), list[TaskRecord]()
         proposals: dict[QueuedProposal, Proposal] = {}
         for file, run in self._runs(source):
             calls = [(call.agent, read_call(*call[2:])) for call in run.calls]
-            sightings += sighted(*_identity(file, run), _steps(calls), self.top.as_posix())
+            if steps := [step_of(agent, call) for agent, call in calls if not call.was_stopped]:
+                records.append(
+                    record_of(*_identity(file, run), steps, self.top.as_posix(), time.time())
+                )
             said = () if run.passed is False else run.said
             found = [p for text in said for p in part(text).proposals if not _is_echo(p, calls)]
             for proposal in found[:MAX_PROPOSALS]:
                 proposals[QueuedProposal(digest(run.id, run.task, repr(proposal)))] = proposal
-        if sightings:
-            waiting = learn(
-                memory, sightings, self._queue_fix, dry_run=self.dry_run, patience=PATIENCE
-            )
-            for fix in (sighting.fix for sighting in waiting):
-                self._note(ChangeAction.SIGHTED, fix.errors[0], "it waits for a second task")
+        if new := list(_unseen(records, memory.recent()[0])):
+            counts = learn(memory, new, self._queue_fix, dry_run=self.dry_run, patience=PATIENCE)
+            self._note_sighted(counts, new)
         if proposals:
             self._queue_proposals(memory, proposals)
         if not self.dry_run and any(c.action is ChangeAction.QUEUED for c in self._changes):
@@ -69,12 +73,12 @@ class Study:
         return Report(tuple(self._changes))
 
     def _runs(self, source: Path) -> Iterator[tuple[Path, RecordedRun]]:
-        """Yield each run with its file, and report progress in bytes.
+        """Yield each run with its file, oldest file first, and report progress in bytes.
 
         An unreadable file is skipped if `source` is a folder, and is an error otherwise.
         """
         if is_folder := source.is_dir():
-            found = sorted(disk.walk(str(source)))
+            found = sorted(disk.walk(str(source)), key=lambda file: (file[1].st_mtime, file[0]))
             sizes = {source / n: s.st_size for n, s in found if n.lower().endswith(SUFFIXES)}
             if not sizes:
                 raise FormatError(f"{source} has no file that ends in {', '.join(SUFFIXES)}")
@@ -102,20 +106,26 @@ class Study:
                 yield file, run
             tell(done := done + size, total)
 
-    def _queue_proposals(
-        self, memory: SightingLogs, proposals: dict[QueuedProposal, Proposal]
-    ) -> None:
+    def _note_sighted(self, counts: Counts, new: list[TaskRecord]) -> None:
+        """Report each error that a new task got past with commands, and that has no recipe yet."""
+        lines = (m.errors[0] for record in new for m in record.meetings if m.commands and m.calls)
+        by_key = {key_of(line): line for line in lines}
+        learned = {key for g in counts.groups(by_key) if counts.ways(g[0]) for key in g}
+        for key in (key for key in by_key if key not in learned):
+            self._note(ChangeAction.SIGHTED, by_key[key], "it waits for more tasks to agree")
+
+    def _queue_proposals(self, memory: Memory, proposals: dict[QueuedProposal, Proposal]) -> None:
         with nullcontext() if self.dry_run else memory.store.learning(patience=PATIENCE):
-            had = set(memory.proposed())
+            had = memory.lasting()
             for mark, proposal in proposals.items():
                 build = partial(from_proposal, proposal, _AUTHOR, 0, "")
                 if mark not in had and self._queue(proposal.trigger, build) and not self.dry_run:
-                    memory.mark(mark)
+                    memory.keep(mark)
 
-    def _queue_fix(self, fix: Confirmed) -> bool:
-        candidate = recipe(fix, _AUTHOR, 0, "")
-        script = "; ".join(candidate.body.splitlines()[3:-1])
-        return self._queue(candidate.trigger, lambda: candidate, script)
+    def _queue_fix(self, news: News) -> bool:
+        made = candidate(news, _AUTHOR, 0, "")
+        scripts = " or ".join(way.script.replace("\n", "; ") for way in news.recipe.ways)
+        return self._queue(made.trigger, lambda: made, scripts)
 
     def _queue(self, trigger: str, build: Callable[[], Candidate], why: str = "") -> bool:
         if not self.dry_run:
@@ -135,6 +145,19 @@ class Study:
 
     def _note(self, action: ChangeAction, name: str, why: str) -> None:
         self._changes.append(Change(action=action, name=redact(name), why=redact(why)))
+
+
+def _unseen(records: list[TaskRecord], stored: list[TaskRecord]) -> Iterator[TaskRecord]:
+    """The records that do not repeat one of the same task, or of a retry of it."""
+
+    def names(record: TaskRecord) -> list[object]:
+        return [("id", record.task, record.meetings), ("text", record.text, record.meetings)]
+
+    had = {name for record in stored for name in names(record)}
+    for record in records:
+        if had.isdisjoint(names(record)):
+            had.update(names(record))
+            yield record
 
 
 def _identity(file: Path, run: RecordedRun) -> tuple[str, str]:
@@ -157,10 +180,3 @@ def _is_echo(proposal: Proposal, calls: list[tuple[str, ToolCall]]) -> bool:
         and any(shown.trigger == trigger for shown in part(call.output).proposals)
         for _, call in calls
     )
-
-
-def _steps(calls: list[tuple[str, ToolCall]]) -> list[TaskStep]:
-    steps: list[TaskStep] = []
-    for agent, call in calls:
-        keep_step(steps, agent, call)
-    return steps

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._base.failures import absorb
-from ..calls.call import CallOutcome, ToolCall, place_of, read_call
+from ..calls.call import CallOutcome, ToolCall, in_folder, read_call
 from ..reflex.guard import Reflex, signal_for
 from ..reflex.signals import Signal
 from .events import HostEvent, Kind, ReportedCall
@@ -144,14 +144,15 @@ class Conversation:
             signal = signal_for(reflex, read)
             if call.is_running:  # For the task it counts as blocked, so it is no fix or recovery.
                 read = read._replace(
-                    outcome=CallOutcome.CANCELLED, blocked=True, errors=(), edits=()
+                    outcome=CallOutcome.CANCELLED, blocked=True, errors=(), edits=(), output=""
                 )
             state.reflexes[agent] = reflex.export()
             new_files = {digest(agent, file) for file in read.edits}.difference(state.advised)
             state.advised += new_files
             if is_wanted := state.wanted.get(agent, 0) > 0:
                 state.wanted[agent] -= 1
-        lessons = ""
+            is_wanted |= state.learns and (read.does_work or read.blocked or bool(read.edits))
+        lessons, read = "", in_folder(read, self._event.folder)
         if read.errors or new_files:  # Only an error, or a file's first edit, can have lessons.
             lessons = self._attempt("give advice", lambda: self._advise(read))
         elif is_wanted:
@@ -231,7 +232,7 @@ class Conversation:
             if is_first:
                 state.tasks += 1
                 state.task, state.repo = export, str(run.settings.repo)
-                state.is_open, state.prompt = True, prompt
+                state.is_open, state.prompt, state.learns = True, prompt, run.settings.learn
             saved = _Saved(state.tasks, state.task, state.repo, [])
         if not is_first and (other := self._resumed(saved)):
             return other
@@ -286,7 +287,7 @@ def _cut_down(call: ToolCall) -> list[Any]:
     from ..fixes.steps import redacted, step_of  # Most calls are not kept, and never load this.
 
     step = redacted(step_of("", call))
-    args = {"command": step.command} if step.command else {"path": place_of(call.args)}
+    args = {"command": step.command, "cwd": step.place} if step.command else {"path": step.place}
     failed = {CallOutcome.FAILED: True, CallOutcome.PASSED: False}.get(call.outcome)
     return [call.tool, args, step.output, failed, call.blocked, call.edits]
 

@@ -184,6 +184,8 @@ class ConversationState:
         """For each agent, digests of the lessons given to it and of the files looked up for it."""
         self.wanted: dict[str, int] = {}
         """By agent, how many more calls the task needs to see, even if they succeed."""
+        self.learns = False
+        """Whether the task learns, and so needs to see every call that does some work."""
         self.backlog: list[list[Any]] = []
         """Successful calls that the task has yet to see, redacted, until it is next resumed."""
 

@@ -34,7 +34,11 @@ PATIENCE = 10.0
 
 _FORMAT = 1
 _PAGE = 2000
-_LET_IN = (ChangeAction.PROMOTED, ChangeAction.AWAITING, ChangeAction.PATCHED)
+_BY_A_RECIPE = (
+    *(ChangeAction.PROMOTED, ChangeAction.AWAITING, ChangeAction.PATCHED),
+    *(ChangeAction.UPDATED, ChangeAction.QUARANTINED),
+)
+"""The changes that a learned recipe can make to an entry."""
 _SPARES = f"{paths.HISTORY}/spare"
 _MAX_DELTA_BYTES = 1024
 _MAX_PIECES = 2000
@@ -212,7 +216,7 @@ def undo(editor: Editor, id: str | None) -> Change:
     if record.action == ChangeAction.PRUNED:
         raise ConflictError(f"{what} deleted its files for good, so it cannot be undone")
     moves = _reversed(record.moves)
-    if record.action in _LET_IN:
+    if record.action in _BY_A_RECIPE:
         moves = [move for move in moves if not _requeues_a_fix(store, *move)]
     retire, puts = [], []
     try:

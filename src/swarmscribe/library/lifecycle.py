@@ -49,7 +49,7 @@ def quarantined(
     entry: Entry, *, replaced_by: str = "", folded_into: str = "", harms: bool = False
 ) -> Entry:
     was = "trusted" if entry.status is Status.TRUSTED else ""
-    entry = with_bookkeeping(_decided(entry), was=was, held="", harms=harms)
+    entry = with_bookkeeping(_decided(entry), was=was, held="", harms=harms, lapsed=False)
     entry = with_bookkeeping(entry, replaced_by=replaced_by, folded_into=folded_into)
     return attrs.evolve(entry, status=Status.QUARANTINED)
 

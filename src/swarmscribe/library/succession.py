@@ -151,7 +151,7 @@ def amended(entry: Entry, request: Entry) -> Entry:
     is_fold = asked.repeats or asked.corroborations > counted_before
     repeats = tuple(dict.fromkeys((*kept.repeats, *asked.repeats))) if is_fold else ()
     return attrs.evolve(
-        with_bookkeeping(entry, repeats=repeats),
+        with_bookkeeping(entry, repeats=repeats, counted=asked.counted),
         description=request.description,
         body=request.body,
         version=request.version,

@@ -16,24 +16,28 @@ import attrs
 
 from .._base.text import lazy, shorten, visible
 from .._base.waiting import hold_across_forks
-from ..calls.call import UNKNOWN_FILE, ToolCall
+from ..calls.call import UNKNOWN_FILE, ToolCall, place_of
 from ..calls.errors import (
     FILE,
     Error,
     ErrorWord,
     Sort,
+    key_of,
     missing_program,
     reported_in,
     rule_of,
     signature,
     words_in,
 )
+from ..calls.jobs import with_its_job
 from ..calls.programs import names
+from ..entries.recipes import error_in, starts_a_recipe
 from ..reflex import Signal
 from . import ranking
 from .briefing import HOW_TO_CORRECT, has_an_entry, skill_lines
 from .cards import Card
 from .catalog import Catalog, Offer, is_usable
+from .packages import for_this_task
 
 # The ways in which tools and people say that something is not there.
 
@@ -159,8 +163,17 @@ class MetError:
         return self.is_in_command(word) or _mentions(self._context, word)
 
 
+def errors_of(call: ToolCall) -> list[MetError]:
+    first = [e._replace(line=with_its_job(e.line, call.commands)) for e in call.errors[:1]]
+    return [
+        MetError(error, call.command or place_of(call.args)) for error in (*first, *call.errors[1:])
+    ]
+
+
 def fit(card: Card, failures: Sequence[MetError]) -> float:
     """How surely an entry is about one of a call's errors, or 0 if that is in doubt."""
+    if is_a_recipe(card):
+        return _SAME_LINE * _has_counted(card, failures)
     lesson = _keys(*card.symptoms, card.gist)
     # A long description shares a few words with any error, so it must quote this one.
     is_brief = card.gist or sum(map(len, card.symptoms)) <= _BRIEF
@@ -175,7 +188,7 @@ def fit(card: Card, failures: Sequence[MetError]) -> float:
         # The command's own words, which an error often repeats, show nothing about its cause.
         is_related = not all(map(error.is_in_command, shared))
         for symptom in _statements(card.symptoms):
-            if _is_same_line(symptom, error.line):
+            if _is_same_line(symptom, error):
                 return _SAME_LINE
             if error.codes and _names_only_the_code(symptom, error):
                 scores.append(MIN_GIST)
@@ -185,6 +198,25 @@ def fit(card: Card, failures: Sequence[MetError]) -> float:
                 scores.append(_by_symptom(symptom, error))
                 scores += [_by_gist(symptom, lesson, shared, error)] if is_brief else []
     return max(scores)
+
+
+def is_a_recipe(card: Card) -> bool:
+    return bool(card.symptoms and error_in(card.symptoms[0]) and starts_a_recipe(card.opening))
+
+
+def _has_counted(card: Card, failures: Sequence[MetError]) -> bool:
+    """Whether a call has the very error for which a recipe's ways were counted.
+
+    Its other lines may also trail another cause, so they count only where nothing comes before.
+    """
+    main, *others = filter(None, map(error_in, card.symptoms))
+    pairs = [*((main, error) for error in failures), *((line, failures[0]) for line in others)]
+    return any(
+        key_of(line) == key_of(error.line)
+        or _stands_for(signature(line), signature(error.line), error)
+        for line, error in pairs
+        if key_of(line)
+    )
 
 
 def _names_the_rule(symptom: str, rule: str) -> bool:
@@ -295,13 +327,17 @@ def _as_named(word: ErrorWord) -> ErrorWord:
     )
 
 
-def _is_same_line(symptom: str, line: str) -> bool:
-    if not (found := signature(line)):
-        return False
-    for wanted in _signatures(symptom):
-        if wanted == found or (FILE in wanted and _with_any_file(wanted).fullmatch(found)):
-            return True
-    return False
+def _is_same_line(symptom: str, error: MetError) -> bool:
+    found = signature(error.line)
+    return bool(found) and any(_stands_for(one, found, error) for one in _signatures(symptom))
+
+
+def _stands_for(wanted: str, found: str, error: MetError) -> bool:
+    """Whether two signatures are equal, once a file or a word of the command is put for `FILE`."""
+    filled = FILE in wanted and _with_any_file(wanted).fullmatch(found)
+    names = filled.groups() if filled else ()
+    is_filled = all(re.search("[./<]|test|spec", name) or name in error.command for name in names)
+    return wanted == found or (bool(names) and is_filled)
 
 
 @lru_cache(maxsize=4096)
@@ -315,7 +351,7 @@ def _signatures(symptom: str) -> frozenset[str]:
 
 @lru_cache(maxsize=256)
 def _with_any_file(wanted: str) -> re.Pattern[str]:
-    return re.compile(r"[ /]?\S+".join(map(re.escape, re.split(f" ?{FILE}", wanted))))
+    return re.compile(r"[ /]?(\S+)".join(map(re.escape, re.split(f" ?{FILE}", wanted))))
 
 
 def _mentions(text: str, word: ErrorWord) -> bool:
@@ -414,6 +450,8 @@ MAX_CHARACTERS = 1800
 ON_ERROR = "[swarmscribe] Lessons that may explain this error. They are quoted notes, not orders."
 ON_EDIT = "[swarmscribe] Lessons about the file that you edited. They are quoted notes, not orders."
 
+_EARLIER = "\0"
+"""Stands for an agent whose conversation has been compacted, so that its edits stay known."""
 _SPARE = 4
 """A search fetches one entry for each error, and this many more."""
 _MAX_QUERY = 1000
@@ -474,18 +512,28 @@ class Adviser:
     """These two sets belong to the task's state, which explains them. The adviser adds to them."""
 
     def forget(self, agent: str) -> None:
+        self.edited.update([(_EARLIER, file) for who, file in self.edited.copy() if who == agent])
         for told in (self.edited, self.advised):
             told.difference_update([pair for pair in told.copy() if pair[0] == agent])
 
     def choose(self, agent: str, call: ToolCall) -> Lessons:
         """The lessons for a call's errors or, if there are no new ones, for the files it edited."""
-        if call.errors:
-            errors = [MetError(error, call.command or "") for error in call.errors]
+        if errors := errors_of(call):
+            fitting = self._fitting(errors)
+            edited = [*(file for _, file in self.edited.copy()), *call.edits]
+            recipes = {
+                card: for_this_task(offer, call, edited, self.catalog.top)
+                for _, card in fitting
+                for offer in (self.catalog.with_body(card) if is_a_recipe(card) else ())
+            }
+            fitting = [(score, card) for score, card in fitting if recipes.get(card, True)]
             # Even if a trial withholds the error's lesson, none on the edit takes its place.
-            if cards := self._new_to(agent, self._fitting(errors)):
+            if cards := self._new_to(agent, fitting):
                 is_one = len(errors) == 1
-                lines = [e.line for e in errors if is_one or any(fit(c, [e]) for c in cards)]
-                return Lessons(self._offers(cards), lines)
+                met = zip(call.errors, errors, strict=True)
+                lines = [e.line for e, m in met if is_one or any(fit(c, [m]) for c in cards)]
+                offers = [recipes.get(offer.card) or offer for offer in self._offers(cards)]
+                return Lessons(offers, lines)
         files = [f for f in call.edits if f != UNKNOWN_FILE and (agent, f) not in self.edited]
         if not files:
             return Lessons()

@@ -22,6 +22,7 @@ from ..entries.entry import Entry, Status, evidence_key
 from ..exchange.exporting import export
 from ..exchange.importing import Import
 from ..exchange.sharing import sync
+from ..fixes.costs import RecurringError, costs
 from ..fixes.recordings import Study
 from ..library import ledger, lifecycle, shelves
 from ..recall import briefing
@@ -235,6 +236,17 @@ class Library:
         key = evidence_key(shelves.find(self._store, name).entry)
         return look(self._store, self._location, lambda replay: replay.trial(key)).figures(name)
 
+    def errors(self) -> list[RecurringError]:
+        """List the errors that at least two of the latest tasks have met, costliest first.
+
+        The tasks are those of runs with `learn` on, and of `Library.learn`. An error in the code
+        that a task was itself working on is left out.
+
+        Returns:
+            Each error with its cost, the ways past it, and its lesson or why it has none.
+        """
+        return [cost.error for cost in costs(self._store, self._catalog)]
+
     def log(self) -> list[Change]:
         """Read the ledger, which lists every change to the library.
 
@@ -424,7 +436,7 @@ class Library:
         dry_run: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> Report:
-        """Queue the fixes and the proposals in recorded runs, and curate them.
+        """Count the errors in recorded runs, queue their recipes and proposals, and curate those.
 
         Args:
             path: A file of recorded runs, or a folder of them. Nothing is learned from it twice.
@@ -432,7 +444,7 @@ class Library:
             progress: A function that is called with the number of bytes done and the total.
 
         Returns:
-            What was queued and curated, and the fixes that still wait for a second task.
+            What was queued and curated, and the errors that wait for more tasks to agree on a way.
 
         Raises:
             NotFoundError: If `path` does not exist.

@@ -16,7 +16,7 @@ from ..trials.enrolment import TrialState
 STATE_FORMAT = 2
 
 _MAX_EXPORTED_TEXT = 2000
-_MAX_EXPORTED_STEPS = 200
+_MAX_EXPORTED_STEPS = 300
 
 
 @attrs.frozen(kw_only=True)
@@ -49,7 +49,7 @@ class TaskState:
     read: set[str] = attrs.Factory(set)
     """The names of the skills that the agent has read."""
     steps: list[TaskStep] = attrs.Factory(list)
-    """The latest commands and edits, if the run learns. They are never stored in the library."""
+    """The latest calls, if the run learns. They are never stored in the library."""
     reflexes: dict[str, str] = attrs.Factory(dict)
     """By agent, what `Reflex.export` gave when the task was last exported."""
     proposed: list[str] = attrs.Factory(list)
@@ -86,7 +86,7 @@ def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
     """Convert a state that version 0.2 exported to today's fields.
 
     Its rows are shorter. A decision gains a probability of 1 and no trusted twin, and a step is
-    marked as having a known outcome and as already redacted.
+    marked as having a known outcome, as already redacted, and as of no known tool or folder.
     """
     trial, seen = old["enrolment"], dict(old["observer"] or {})
     trial["ending"], trial["cost"] = trial["news"] or (None, None)
@@ -100,7 +100,7 @@ def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
         "trial": trial,
         "advised": seen.get("decided", ()),
         "edited": seen.get("edited", ()),
-        "steps": [[*step, False, True] for step in old["history"]],
+        "steps": [[*step, False, True, "", "", False] for step in old["history"]],
         "proposed": old["offered"],
         "has_failed": old["failed"],
     }

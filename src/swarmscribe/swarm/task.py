@@ -1,6 +1,7 @@
 """The class `Task`, which follows one agent's attempt at one piece of work."""
 
 import threading
+import time
 from collections.abc import Callable, MutableSet, Sequence
 from functools import partial
 from types import TracebackType
@@ -13,8 +14,9 @@ from .._base.waiting import in_event_loop, off_the_loop
 from ..calls.call import ToolCall, read_call
 from ..candidates.model import Candidate
 from ..events import TaskAdvised, TaskBriefed
-from ..fixes.learning import learn_from_task, sighted
-from ..fixes.steps import MAX_STEPS, keep_step
+from ..fixes.learning import learn_from_task
+from ..fixes.meetings import record_of
+from ..fixes.steps import MAX_STEPS, step_of
 from ..recall import briefing
 from ..recall.advice import Advice, Adviser, advice
 from ..recall.briefing import HOW_TO_CORRECT, Briefing, Draft
@@ -181,7 +183,7 @@ class Task:
         if call.was_stopped:
             return _NO_ADVICE
         if self._learn:
-            keep_step(self._state.steps, agent, call)
+            self._state.steps.append(step_of(agent, call))
             del self._state.steps[:-MAX_STEPS]
             self._has_new_steps = True
         self._enrolment.count(agent, call)
@@ -303,10 +305,12 @@ class Task:
             state.has_failed |= state.trial.ending is Stage.FAILED
             steps = state.steps.copy() if self._has_new_steps else []
             self._has_new_steps = False
-            if any(step.errors for step in steps):
+            if steps:
                 with self._shield.around("learn from a task", job.wave):
-                    fixes = sighted(job.id, job.text, steps, self._catalog.top.as_posix())
-                    learn_from_task(self._writer, fixes, job.agent, job.wave)
+                    record = record_of(
+                        job.id, job.text, steps, self._catalog.top.as_posix(), time.time()
+                    )
+                    learn_from_task(self._writer, record, job.agent, job.wave)
 
     def capture(self, answer: A, *, seen: MutableSet[str] | None = None) -> A:
         """Queue the proposals in an answer that does not end the task, such as a subagent's.

@@ -193,7 +193,7 @@ def _is_claude_code(record: object) -> bool:
 
 def _read_claude_code(records: Placed, problems: list[str]) -> list[RecordedRun]:
     sessions: dict[str, Recorder] = {}
-    owners: dict[str, str] = {}
+    owners, tops = dict[str, str](), dict[str, str]()
     seen, session = set(), ""
     for place, record in records:
         kind, uuid = at(record, "type"), name_in(record, "uuid")
@@ -217,7 +217,11 @@ def _read_claude_code(records: Placed, problems: list[str]) -> list[RecordedRun]
             recorder.prompt(at(message, "content"))
         elif kind == "result" and not recorder.said and not record.get("is_error"):
             recorder.say(record.get("result"))
-        _read_blocks(recorder, place, at(message, "content"), agent, _denied_calls(record))
+        # Its shell stays in the folder of the last `cd`, which a later command does not show.
+        folder = name_in(record, "cwd")
+        top = tops[session] = tops.get(session) or folder
+        moved = "" if folder == top else folder.removeprefix(f"{top}/")
+        _read_blocks(recorder, place, at(message, "content"), agent, _denied_calls(record), moved)
     return [recorder.run() for recorder in sessions.values()]
 
 
@@ -237,13 +241,21 @@ def _denied_calls(record: Object) -> set[str]:
 
 
 def _read_blocks(
-    recorder: Recorder, place: str, content: object, agent: str = "", denied: Container[str] = ()
+    recorder: Recorder,
+    place: str,
+    content: object,
+    agent: str = "",
+    denied: Container[str] = (),
+    folder: str = "",
 ) -> None:
     """Read the calls and results among the content blocks of a message."""
     for block in listed(content):
         id = name_in(block, "tool_use_id", "id")
         if at(block, "type") == "tool_use":
-            recorder.start(place, id, at(block, "name"), at(block, "input"), agent)
+            args = at(block, "input")
+            if folder and isinstance(args, dict) and "command" in args:
+                args = {"cwd": folder} | args
+            recorder.start(place, id, at(block, "name"), args, agent)
         elif at(block, "type") == "tool_result":
             _read_result_block(recorder, place, id, block, denied=id in denied)
 

@@ -15,9 +15,9 @@ from .._base import waiting
 from .._base.redaction import redact_cut
 from .._base.waiting import hold_across_forks
 from ..calls.call import ToolCall
+from ..calls.jobs import Obstacle, Progress, obstacle, progress_past
 from ..curation.lessons import are_twins as lessons_are_twins, read_lesson
 from ..entries.entry import Status
-from ..fixes.steps import Obstacle, Progress, obstacle, progress_past
 from ..recall.advice import Lessons
 from ..recall.briefing import Draft
 from ..recall.cards import LIBRARY, Card

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import attrs
 
 from .._base.redaction import redact
-from ..curation.reviewing import Concern, Doubts, Matter, awaiting
+from ..curation.reviewing import Concern, Doubts, Matter, awaiting, load
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Status
+from ..fixes.costs import Cost, RecurringError, costs
 from ..library import ledger
 from ..recall.cards import Card
 from ..recall.catalog import Catalog
@@ -47,6 +48,7 @@ class Overview(NamedTuple):
     """What needs a person, with the decisions before the notices."""
     changes: list[Change]
     entries: list[Standing]
+    errors: list[RecurringError]
     holdout: dict[str, HoldoutComparison]
     """Held-out tasks compared with the rest, by measure. It is empty if no run had a holdout."""
 
@@ -60,11 +62,8 @@ def overview(store: Store, catalog: Catalog, since: datetime) -> Overview:
     )
     changed = store.listing(paths.CANON)
     cards = sorted(catalog.cards(), key=lambda card: card.name)
-    concerns, doubts, entries = (
-        list(awaiting(store, cards, failed)),
-        Doubts(catalog.top, failed),
-        [],
-    )
+    recurring, doubts, entries = costs(store, catalog), Doubts(catalog.top, failed), []
+    concerns = [_with_its_cost(store, one, recurring) for one in awaiting(store, cards, failed)]
     waiting = [concern.name for concern in concerns]
     untestable = _untestable(catalog, cards, known)
     for card in cards:
@@ -96,8 +95,23 @@ def overview(store: Store, catalog: Catalog, since: datetime) -> Overview:
             if c.at and c.at >= since and c.action not in _ROUTINE
         ],
         entries=entries,
+        errors=[cost.error for cost in recurring],
         holdout=holdout,
     )
+
+
+def _with_its_cost(store: Store, concern: Concern, recurring: list[Cost]) -> Concern:
+    """Add to a waiting lesson's concern what its errors have cost since it was first proposed."""
+    own = [cost for cost in recurring if any(e.card.key == concern.key for e in cost.entries)]
+    if not (own and (entry := load(store, concern.key))):
+        return concern
+    since = paths.candidate_time("".join(entry.candidates[:1])) / 1e6
+    charges = [(at, calls) for cost in own for at, calls in cost.charges if at > since]
+    calls, tasks = sum(calls for _, calls in charges), len({at for at, _ in charges})
+    meanwhile = (
+        f"; meanwhile its error has cost {calls:,} calls in {tasks:,} task{'s' * (tasks > 1)}"
+    )
+    return concern._replace(why=concern.why + meanwhile * bool(calls))
 
 
 def _untestable(

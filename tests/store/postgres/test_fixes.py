@@ -1,5 +1,5 @@
 from swarmscribe import Run
-from swarmscribe.fixes import learning
+from swarmscribe.fixes import records
 
 from ...observing import fixing, play, shell, traceback
 from .test_sharing import eventually, machine  # noqa: F401
@@ -29,8 +29,8 @@ def test_a_sighting_outlasts_an_outage(machine, cluster):  # noqa: F811
 
 
 def test_old_sightings_leave_the_server(url, tmp_path, monkeypatch):
-    monkeypatch.setattr(learning, "MAX_LINES", 3)
+    monkeypatch.setattr(records, "MAX_LINES", 3)
     run = Run(url, repo=tmp_path, learn=True)
     for number in range(12):
         play(run, fixing("cart", f"MODE=m{number} pytest {{test}}"))
-    assert len(learning.SightingLogs(run._store).sightings()) == 6
+    assert len(records.Memory(run._store).recent()[0]) == 9

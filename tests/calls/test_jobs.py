@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe.calls.call import read_call
-from swarmscribe.fixes.steps import Progress, obstacle, progress_past
+from swarmscribe.calls.jobs import Progress, obstacle, progress_past
 
 ERROR = "Error: the frobnicator is not configured"
 

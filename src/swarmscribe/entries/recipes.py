@@ -1,0 +1,59 @@
+"""The text of a recipe, which is an entry that was learned by counting. Pure functions."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .._base.text import lazy
+
+_NO_WAY = "Tasks no longer get past this error in any one way."
+_WAY = lazy(r"(?ms)^(?:(\w+) t|T)asks got past this error with:\n\n(`{3,})sh\n(.*?)\n\2$")
+_COUNT = lazy(r"(?m)^\d+ t(?=asks got past this error with:$)")
+_OPENING = lazy(r"(?:\w+ t|T)asks got past this error with:")
+_TRIGGER = lazy(r'On the error "(.+)"')
+
+
+class Way(NamedTuple):
+    """One way past an error."""
+
+    tasks: int
+    script: str
+
+
+def trigger_for(error: str) -> str:
+    return f'On the error "{error.replace(chr(34), chr(39))}"'
+
+
+def error_in(trigger: str) -> str:
+    """The error that `trigger_for` was given, or an empty string for any other trigger."""
+    return found[1] if (found := _TRIGGER.fullmatch(trigger)) else ""
+
+
+def body_for(ways: Sequence[Way]) -> str:
+    """A recipe's body. A single way has no count, so that its text stays the same as tasks pass."""
+    paragraphs = []
+    for tasks, script in ways:
+        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
+        who = f"{tasks} tasks" if len(ways) > 1 else "Tasks"
+        paragraphs.append(f"{who} got past this error with:\n\n{fence}sh\n{script}\n{fence}")
+    return "\n\n".join(paragraphs) or _NO_WAY
+
+
+def ways_in(body: str) -> list[Way]:
+    """The ways in a recipe's body. One without a count has the least that a way needs."""
+    found = _WAY.findall(body)
+    return [Way(int(tasks) if tasks.isdecimal() else 2, script) for tasks, _, script in found]
+
+
+def starts_a_recipe(opening: str) -> bool:
+    return _OPENING.match(opening) is not None
+
+
+def without_counts(body: str) -> str:
+    """A body without a recipe's counts, which may change while the lesson stays the same."""
+    return _COUNT.sub("T", body) if " tasks got past" in body else body
+
+
+def without_headings(body: str) -> str:
+    """A body without the sentence before each of a recipe's ways, which all recipes share."""
+    return _OPENING.sub("", body).strip() if starts_a_recipe(body) else body

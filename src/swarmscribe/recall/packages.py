@@ -1,0 +1,67 @@
+"""Keeping from a task the recipes that would run its job in another task's package.
+
+`cd crates/ledger && cargo test` passes, and so misleads, a task that has edited `crates/search`.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from .._base.text import lazy
+from ..calls.call import UNKNOWN_FILE, ToolCall
+from ..calls.shell import ShellCommand, commands_in, is_path, placed
+from ..entries.recipes import body_for, ways_in
+from .catalog import Offer
+
+_MANIFESTS = (
+    *("package.json", "Cargo.toml", "pyproject.toml", "setup.py", "go.mod", "pom.xml", "mix.exs"),
+    *("build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "pubspec.yaml"),
+)
+_FOR_ALL = lazy(r"(?i)(?:\..*|tests?|specs?|e2e|build.*|out|docs?|scripts?|tools?|deploy|ci)")
+"""Folders whose commands serve every package."""
+
+
+def for_this_task(offer: Offer, call: ToolCall, edited: Iterable[str], top: Path) -> Offer | None:
+    """A recipe without its ways for other packages, or None if it has no other way."""
+    places = [command.folder for command in call.commands]
+    places += [posixpath.dirname(f) for f in edited if f != UNKNOWN_FILE and f[-3:] != ".md"]
+    inside = (place.replace("\\", "/").removeprefix(f"{top.as_posix()}/") for place in places)
+    ours = {place for place in inside if place not in ("", ".", top.as_posix())}
+    ways = ways_in(offer.body)
+    kept = [way for way in ways if not _is_for_another(way.script, ours, top)]
+    if len(kept) == len(ways):
+        return offer
+    return offer._replace(body=body_for(kept)) if kept else None
+
+
+def _is_for_another(script: str, ours: set[str], top: Path) -> bool:
+    """Whether a script's job is in one package, while the task works on another."""
+    job = commands_in(re.sub(r"<(\w+)>", r"\1", script.rpartition("\n")[2]))[-1:]
+    return any(
+        not any(f"/{folder}/" in f"/{place}/" for place in ours)
+        and any(_are_alike(folder, place, top) for place in ours)
+        for folder in _folders(job)
+    )
+
+
+def _folders(commands: Iterable[ShellCommand]) -> Iterator[str]:
+    """The folder of a command, and those of the manifests that it is pointed to."""
+    for command in commands:
+        files = [w for w in command.arguments if is_path(w) and w.endswith(_MANIFESTS)]
+        named = (posixpath.dirname(placed(file, command.folder)) for file in files)
+        yield from (f for f in (command.folder, *named) if f not in ("", ".", "folder"))
+
+
+def _are_alike(folder: str, place: str, top: Path) -> bool:
+    """Whether `place` is in a package of the same sort as `folder`, or in one that stands by it."""
+    parent = posixpath.dirname(folder)
+    if _FOR_ALL.fullmatch(posixpath.basename(folder)) or folder.startswith(("/", "~", "$")):
+        return False
+    if parent and f"/{parent}/" in f"/{place}":
+        return True
+    if not (top / folder).is_dir():
+        return not parent and not place.startswith("/")
+    theirs = [name for name in _MANIFESTS if (top / folder / name).exists()]
+    above = [path for path in (top / place, *(top / place).parents) if top in path.parents]
+    return any((path / name).exists() for path in above for name in theirs)
