@@ -72,8 +72,8 @@ class Run:
         propose: Whether `Task.prompt` asks agents to propose lessons, and `Task.finish` queues the
             proposals that it finds in their answers.
         learn: Whether to learn how agents get past errors, from the calls that you pass to
-            `Task.observe`. A fix is queued once two tasks have made it. This needs no model, but it
-            stores the commands of each fix, with credentials redacted.
+            `Task.observe`. A recipe is queued once two tasks agree on it. This needs no model, but
+            it stores each task's errors and the commands after them, with credentials redacted.
         kinds: The kinds of candidate that the prompt describes to agents in addition to a plain
             skill, as classes or tags. Examples are `ToolRecipe` and `"heuristic"`.
         capacity: The number of candidates that the queue holds. Give every writer to one library
