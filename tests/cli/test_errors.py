@@ -71,12 +71,48 @@ def test_each_error_says_how_tasks_got_past_it_and_why_it_has_no_lesson(run, cli
         ("x" + "." * 8 + "x" * 8, "commoner"),
         ("x." * 8, "steady"),
         ("xxx", "steady"),
+        ("xxx" + "." * 40, "rarer"),
+        ("." * 20 + "xxxx", "commoner"),
     ],
 )
 def test_a_clear_change_in_how_often_it_is_met_is_its_trend(run, meetings, trend):
     for mark in meetings:
         play(run, [NO_COMPILER if mark == "x" else shell("make")])
     assert [error.trend for error in run.library.errors()] == [trend]
+
+
+@fewer(8)
+@given(st.integers(1, 5))
+def test_each_rule_of_a_call_is_charged_each_time_that_it_comes_back(rounds):
+    rules = "a.py:1:8: F401 `os` imported but unused\na.py:2:1: E501 Line too long (91 > 88)"
+    with learner() as (run, _):
+        for _ in range(2):
+            play(run, [shell("ruff check", rules, True), EDIT, shell("ruff check")] * rounds)
+        assert [(e.tasks, e.calls) for e in run.library.errors()] == [(2, 4 * rounds)] * 2
+
+
+@pytest.mark.parametrize(
+    ("failure", "later", "ways"),
+    [
+        (
+            shell("python r.py", traceback("IndentationError: unexpected indent"), True),
+            "python r.py",
+            None,
+        ),
+        (shell("pytest", traceback("AssertionError: the totals differ"), True), "ls", None),
+        (shell("make", "DeprecationWarning: distutils is going away", True), "ls", None),
+        (
+            shell("git merge main", "CONFLICT (content): Merge conflict in a.go", True),
+            "git commit",
+            {"an edit": 2},
+        ),
+        (shell("make", "Exit code 137\nKilled", True), "ls", {}),
+    ],
+)
+def test_what_is_listed(run, failure, later, ways):
+    for _ in range(2):
+        play(run, [EDIT, failure, EDIT, shell(later)])
+    assert [error.ways for error in run.library.errors()] == ([] if ways is None else [ways])
 
 
 def test_without_errors_nothing_is_shown_or_stored(cli, root):
@@ -150,10 +186,11 @@ def test_a_lesson_that_is_empty_or_too_long_is_refused(cli, library, trigger, bo
     assert library.entries() == []
 
 
-def test_review_adds_a_lesson_for_a_recurring_error_with_one_key(run, cli):
+@pytest.mark.parametrize("keys", ["a{}\ns", "a\n{}\ns\n"])
+def test_review_adds_a_lesson_for_a_recurring_error_with_one_key(run, cli, keys):
     for _ in range(2):
         play(run, [shell("make lint", UNCHECKED, True)] * 2 + [NO_COMPILER])
-    shown = cli("review", input="aAssign the result to `_`.\ns").stdout
+    shown = cli("review", input=keys.format("Assign the result to `_`.")).stdout
     assert "[2/2] This error keeps coming back:\n  gcc: command not found" in shown
     other = shell(
         "make lint", UNCHECKED.replace("f.Close", "os.Remove").replace("a.go", "b.go"), True

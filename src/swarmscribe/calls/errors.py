@@ -66,7 +66,7 @@ _EXCEPTION = lazy(
 )
 _PLAIN_REPORT = lazy(
     r"(?i)command not found|: not found$|no such file or directory|permission denied|no module n"
-    r"|connection refused|segmentation fault|\(core dumped\)"
+    r"|connection refused|segmentation fault|^killed$|\(core dumped\)"
     r"|undefined reference|is not recognized as|^conflict \("
     r"|^\*\*\* (?!\[)|^cmake error|^error while loading|: error while loading|^can't locate "
     r"|^undefined: |^no required module|^missing go\.sum"
@@ -89,7 +89,7 @@ _SUMMARY = lazy(
     r"(?!:|[\w ]*(?:expected|handled|ignored|fixed))|\b(?:Failures|Errors|Failed): +[1-9]"
     r"|^(?:--- )?FAIL(?:ED|URES?)?\b|\bFAILED$|BUILD FAIL|^Build FAILED|^not ok \d|^Traceback \("
     r"|^\*\*\* \[|^exit status [1-9]|^Failed to compile"
-    r"|^[✕✖✗×] (?!.*\(0 errors)|^Killed$|^Node\.js v\d"
+    r"|^[✕✖✗×] (?!.*\(0 errors)|^Node\.js v\d"
     r"|^# fail [1-9]|\bfailed=[1-9]|returned (?:exit )?status [1-9]|^(?:ERRORS|FAILURES)!"
 )
 # A tool's closing words, which are labelled as an error and are the same whatever went wrong.
@@ -112,7 +112,7 @@ _HARMLESS = lazy(
     r"|^(?:during handling|the above exception|importerror while)|^\d* *\||^[>+$] |^in \S+$"
     r"|^\[[\w/.-]+ (?:\(root-commit\) )?[0-9a-f]{7,}\] |^[_=!⎯-]{3,} .* [_=!⎯-]{3,}$"
     r"|^for more information|^to see |^see \S+ for |^\[notice\]|\[no test files\]$"
-    r"|^[\w ]{1,12}[=:] ?\d+$|^exit code \d+$"
+    r"|^[\w ]{1,12}[=:] ?\d+$|^exit code \d+$|^Ran \d+ tests? in "
 )
 _ALL_WELL = lazy(
     r"(?i)\b(?:already (?:\w+ed|up.to.date|in use by this)|up.to.date|unchanged|successful(?:ly)?"

@@ -16,7 +16,6 @@ from ..curation.reviewing import Concern, Matter
 from ..entries.changes import Change
 from ..entries.entry import Entry, bookkeeping
 from ..entries.recipes import trigger_for
-from ..fixes.costs import REFUSED
 from ..library import ledger, lifecycle, shelves
 from ..library.ledger import Editor, editing
 from ..library.shelves import Shelved
@@ -169,7 +168,7 @@ def review(place: LibraryPlace) -> None:
     store, catalog = place.open()
     view = overview(store, catalog, datetime.now(UTC))
     concerns = [concern for concern in view.concerns if concern.matter is not Matter.NOTICE]
-    errors = [error for error in view.errors if not error.lesson and error.why != REFUSED][:TOP]
+    errors = [error for error in view.errors if not error.lesson][:TOP]
     total = len(concerns) + len(errors)
     for number, concern in enumerate(concerns, 1):
         if not _ReviewItem(store, catalog, concern, f"[{number}/{total}]").decide():
@@ -179,8 +178,11 @@ def review(place: LibraryPlace) -> None:
         say_error(error, with_scripts=True)
         if (key := _read_key("[a]dd a lesson, [s]kip, [q]uit", "asq")) == "q":
             return
-        if key == "a" and (body := _read_line("What should an agent do (nothing to skip)? ")):
-            _add(store, catalog, trigger_for(error.line), body)
+        if key == "a":
+            body = _read_line("What should an agent do (nothing to skip)? ")
+            # In piped input, the key may have had a line of its own.
+            if body := body or ("" if sys.stdin.isatty() else _read_line("")):
+                _add(store, catalog, trigger_for(error.line), body)
     say("That was the last one." if total else "Nothing waits for you.")
 
 

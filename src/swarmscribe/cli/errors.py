@@ -35,17 +35,17 @@ def errors(place: LibraryPlace, limit: int, as_json: bool) -> None:
         return say_json(found)
     if not found:
         return say("No error has recurred. Errors are counted by `learn` and by Run(learn=True).")
-    return say_errors(found, limit, "errors --limit", with_scripts=True)
+    return say_errors(found, limit, with_scripts=True)
 
 
-def say_errors(
-    found: Sequence[RecurringError], limit: int, command: str, *, with_scripts: bool = False
-) -> None:
+def say_errors(found: Sequence[RecurringError], limit: int, *, with_scripts: bool = False) -> None:
     say(f"Recurring errors ({len(found)}):")
     for error in found[:limit]:
         say_error(error, with_scripts=with_scripts)
     if len(found) > limit:
-        say(f"  and {len(found) - limit} more, which `swarmscribe {command}` lists")
+        say(
+            f"  and {len(found) - limit} more, which `swarmscribe errors --limit {len(found)}` lists"
+        )
 
 
 def say_error(error: RecurringError, *, with_scripts: bool) -> None:

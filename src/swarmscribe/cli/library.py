@@ -173,7 +173,7 @@ def learn(place: LibraryPlace, path: str, dry_run: bool, as_json: bool) -> None:
     say_report(report, as_json)
     if not (as_json or dry_run) and (errors := library.errors()):
         say("")
-        say_errors(errors, TOP, "errors")
+        say_errors(errors, TOP)
 
 
 @click.command(epilog=options.examples("swarmscribe export .claude/skills"))

@@ -20,7 +20,7 @@ from .._base.text import shorten, visible
 from ..curation.reviewing import Matter, load
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import MAX_CURATED_BYTES, Entry, Status, bookkeeping, full_text
-from ..fixes.costs import REFUSED, RecurringError
+from ..fixes.costs import RecurringError
 from ..library.succession import successor
 from ..store import paths
 from ..trials.evidence import CAPS, Counts, Interval, in_decimals, in_points
@@ -129,7 +129,7 @@ def status(place: LibraryPlace, since: datetime, as_json: bool) -> None:
         say("Nothing needs you.")
     if view.errors:
         say("")
-        say_errors(view.errors, TOP, f"errors{flags}")
+        say_errors(view.errors, TOP)
     if news := [f"{c.action} {e.name}: {shorten(e.description, 100)}" for c, e in found.new]:
         say("")
         _say_list("New", news, "log")
@@ -188,7 +188,7 @@ def _as_json(view: Overview) -> dict[str, Any]:
         "queue": view.queue,
         "awaiting": view.awaiting,
         "needs_a_person": [{"name": c.name, "why": c.why} for c in view.concerns],
-        "errors": view.errors[:TOP],
+        "errors": view.errors,
         "counts": _counts(view),
         "calls_saved": _calls_saved(view),
         "holdout": {
@@ -465,7 +465,7 @@ def _error(parent: Element, error: RecurringError, flags: str) -> None:
         )
         _add(article, "pre").text = visible("\n".join(ways))
     _add(article, "p", lesson_of(error))
-    if not error.lesson and error.why != REFUSED:
+    if not error.lesson:
         _add(article, "code", f"{_command('add', error.line, flags)} 'What to do.'")
 
 

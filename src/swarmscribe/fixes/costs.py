@@ -14,14 +14,13 @@ from ..recall.catalog import Catalog
 from ..recall.explaining import Explainer, Explanation, Verdict
 from ..store.interface import Store
 from .counting import Counts, Sighting
+from .meetings import WARNS
 from .records import Ending, Memory
 
-REFUSED = "the host refuses the call, which only its own settings can change"
 _SURE = 2.0
-"""By how many standard errors two shares of tasks must differ to be a trend."""
+"""How many standard errors make a trend."""
 _WITHOUT_COMMANDS = {
     Ending.EDIT: "an edit",
-    Ending.OWN_BUG: "an edit",
     Ending.RETRY: "another try",
     Ending.PAST: "other ways",
 }
@@ -38,7 +37,7 @@ class RecurringError:
         got_past: The number of those tasks that got past it.
         ways: How they did so, with the number of tasks for each way. A way is a script that
             several tasks agree on, `"an edit"`, `"another try"` or `"other ways"`.
-        trend: Whether the later half of the tasks met it clearly less or more often than the rest.
+        trend: Whether later tasks clearly met it less or more often than earlier ones.
         lesson: The name of the entry for this error, even if no agent gets it, or an empty string.
         why: Whether agents get that entry or, if there is none, why not. Its wording may change.
     """
@@ -63,40 +62,40 @@ class Cost(NamedTuple):
 def costs(store: Store, catalog: Catalog) -> list[Cost]:
     """The recurring errors of the latest tasks, costliest first."""
     counts = Counts(Memory(store).recent()[0])
-    if not (groups := [g for g in counts.groups(counts.by_error) if not _is_own_bug(counts, g[0])]):
+    if not (
+        groups := [g for g in counts.groups(counts.by_error) if _is_worth_listing(counts, g[0])]
+    ):
         return []
     explainer = Explainer(catalog)
     found = (_cost(counts, group, explainer) for group in groups)
     return sorted(found, key=lambda cost: (-cost.error.calls, -cost.error.tasks, cost.error.line))
 
 
-def _is_own_bug(counts: Counts, key: str) -> bool:
-    endings = Counter(one.meeting.ending for one in counts.sightings(key))
-    is_mostly = 2 * endings[Ending.OWN_BUG] > endings.total() - endings[Ending.STUCK]
-    return is_mostly and not counts.ways(key)
+def _is_worth_listing(counts: Counts, key: str) -> bool:
+    sightings = counts.sightings(key)
+    is_own = 2 * sum(one.meeting.is_own_bug for one in sightings) > len(sightings)
+    return not (is_own or WARNS.match(sightings[0].line)) or bool(counts.ways(key))
 
 
 def _cost(counts: Counts, group: Sequence[str], explainer: Explainer) -> Cost:
     line = counts.lines(counts.cause(group))[0]
     by_task = {one.number: one for key in reversed(group) for one in counts.sightings(key)}
-    charges = Counter[int]()
-    for number in by_task:
-        meetings = counts.records[number].meetings
-        charges[number] = sum(m.calls for m in meetings if counts.subject(m) in group)
     ways = _ways(counts, group[0], list(by_task.values()))
     met = MetError(Error(error_in(trigger_for(line)), ""), "")
     entries = [one for one in explainer.explain([met]) if one.verdict is not Verdict.NO_FIT]
     error = RecurringError(
         line=line,
         tasks=len(by_task),
-        calls=charges.total(),
+        calls=sum(one.meeting.calls for one in by_task.values()),
         got_past=sum(ways.values()),
         ways=ways,
         trend=_trend(sorted(by_task), len(counts.records)),
         lesson=entries[0].card.name if entries else "",
         why=entries[0].verdict.value if entries else _why_none(ways, list(by_task.values())),
     )
-    return Cost(error, [(counts.records[n].at, calls) for n, calls in charges.items()], entries)
+    return Cost(
+        error, [(counts.records[n].at, one.meeting.calls) for n, one in by_task.items()], entries
+    )
 
 
 def _ways(counts: Counts, key: str, sightings: Sequence[Sighting]) -> dict[str, int]:
@@ -111,7 +110,7 @@ def _ways(counts: Counts, key: str, sightings: Sequence[Sighting]) -> dict[str, 
 
 def _why_none(ways: dict[str, int], sightings: Sequence[Sighting]) -> str:
     if all(one.meeting.ending is Ending.REFUSED for one in sightings):
-        return REFUSED
+        return "the host refuses the call, and its settings may be able to allow it"
     if not ways:
         return "no task was seen to get past it"
     if not ways.keys() <= {*_WITHOUT_COMMANDS.values()}:
@@ -123,13 +122,8 @@ def _why_none(ways: dict[str, int], sightings: Sequence[Sighting]) -> str:
 
 
 def _trend(numbers: Sequence[int], tasks: int) -> Literal["rarer", "steady", "commoner"]:
-    """Compare the two halves of the tasks since the error was first met."""
-    span = tasks - numbers[0] - 1
-    half, others = span // 2, numbers[1:]  # The first meeting is in the earlier half by its choice.
-    if not half or len(others) == span:
-        return "steady"
-    later = sum(number >= tasks - half for number in others)
-    share = len(others) / span
-    difference = later / half - (len(others) - later) / (span - half)
-    margin = _SURE * math.sqrt(share * (1 - share) * (1 / half + 1 / (span - half)))
-    return "rarer" if difference < -margin else "commoner" if difference > margin else "steady"
+    """Compare the places of the tasks that met an error with places drawn at random."""
+    met = len(numbers)
+    lateness = sum(numbers) - met * (tasks - 1) / 2
+    margin = _SURE * math.sqrt(met * (tasks - met) * (tasks + 1) / 12)
+    return "rarer" if lateness < -margin else "commoner" if lateness > margin else "steady"

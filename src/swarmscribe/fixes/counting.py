@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..calls.errors import key_of
+from ..calls.errors import key_of, rule_of
 from .changes import short_digest
 from .quoting import script_for
 from .records import Ending, Meeting, QueuedWay, TaskRecord
@@ -20,8 +20,7 @@ _FIRST_SHARE, _OTHER_SHARE = 0.25, 0.1
 _TRIES = 5
 """A way must have worked in at least half of this many of the latest tasks that tried it."""
 
-_EDITED = (Ending.EDIT, Ending.OWN_BUG)
-_WITHOUT_COMMANDS = (*_EDITED, Ending.RETRY)
+_WITHOUT_COMMANDS = (Ending.EDIT, Ending.RETRY)
 """The ways past an error that compete with those that can be quoted."""
 
 
@@ -40,6 +39,7 @@ class Counts:
     def __init__(self, records: Sequence[TaskRecord]) -> None:
         self.records = records
         self._distinct: dict[str, list[Sighting]] = {}
+        self._subjects: dict[str, bool] = {}
 
     @cached_property
     def by_error(self) -> dict[str, list[Sighting]]:
@@ -67,14 +67,18 @@ class Counts:
         """The ways in which an error was written, the commonest first."""
         return [line for line, _ in Counter(s.line for s in self.sightings(key)).most_common()]
 
-    def subject(self, meeting: Meeting) -> str:
-        """The error that a meeting is about: the first of its lines that another task met too."""
-        keys = map(key_of, meeting.errors if meeting.calls else ())
-        return next((key for key in keys if len(self.sightings(key)) >= _AGREEING), "")
-
     def _is_a_subject(self, key: str) -> bool:
-        """Whether an error recurs, and is more than a line that trails other errors."""
-        return any(self.subject(one.meeting) == key for one in reversed(self.sightings(key)))
+        """Whether an error recurs, and is a linter's rule or the first such line of some call."""
+
+        def leads(one: Sighting) -> bool:
+            keys = map(key_of, one.meeting.errors if one.meeting.is_first else ())
+            first = next((k for k in keys if len(self.sightings(k)) >= _AGREEING), "")
+            return first == key or bool(rule_of(one.line))
+
+        if key not in self._subjects:
+            every = self.sightings(key)
+            self._subjects[key] = len(every) >= _AGREEING and any(map(leads, reversed(every)))
+        return self._subjects[key]
 
     def groups(self, keys: Iterable[str]) -> Iterator[list[str]]:
         """The traps to which these errors belong, if they recur. Each has its commonest line first.
@@ -95,7 +99,7 @@ class Counts:
 
         def trails(key: str) -> bool:
             meetings = [one.meeting for one in self.sightings(key)]
-            return 2 * sum(not m.calls or key_of(m.errors[0]) != key for m in meetings) > len(
+            return 2 * sum(not m.is_first or key_of(m.errors[0]) != key for m in meetings) > len(
                 meetings
             )
 
@@ -104,8 +108,8 @@ class Counts:
     def _head(self, key: str) -> str:
         mine, companions = self.sightings(key)[-_LATEST:], self._companions(key)
         close = [other for other, count in companions.items() if count >= 0.8 * len(mine)]
-        close = [other for other in close if other == key or self._agree(key, other)]
-        return max(close, key=lambda other: len(self.sightings(other)), default=key)
+        close.sort(key=lambda other: -len(self.sightings(other)))
+        return next((other for other in close if other == key or self._agree(key, other)), key)
 
     def _companions(self, key: str) -> Counter[str]:
         together = (
@@ -164,7 +168,7 @@ class Counts:
             return False
         if is_named:
             return True
-        unedited = sum(meeting.ending not in _EDITED for meeting in group)
+        unedited = sum(meeting.ending is not Ending.EDIT for meeting in group)
         has_edited = unedited < max(min(_AGREEING, len(group) / 2), len(group) / 4)
         is_flaky = 2 * sum(meeting.ending is Ending.RETRY for meeting in meetings) >= len(group)
         # A new option may be idle if the error comes and goes, or if others pass without it.

@@ -19,7 +19,7 @@ from .records import Learned, Memory, QueuedRecipe, QueuedWay, TaskRecord
 PATIENCE = 2.0
 """Seconds that a task waits for another that is queueing a recipe."""
 _RECOUNTED = 5
-"""The errors of this many earlier tasks are counted again, in case one could not queue its news."""
+"""The errors of this many earlier tasks are counted again, in case one could not queue a recipe."""
 _MAX_LINES = 8
 _DRIFT = 0.25
 """A count must change by this share before its entry is rewritten for that alone."""
@@ -80,7 +80,7 @@ def learn(
         stored, queued = memory.recent()
         added = {(record.task, record.at) for record in new}
         counts = Counts([*(r for r in stored if (r.task, r.at) not in added), *new])
-        return counts, _news(counts, counts.records[-len(new) - _RECOUNTED :], queued)
+        return counts, _news(counts, new, queued)
 
     if not dry_run:
         memory.add(new)
@@ -99,6 +99,9 @@ def _news(
     last = {key_of(line): recipe for recipe in queued for line in recipe.errors}
     usual = {thing for record in changed for thing in record.usual}
     keys = [key_of(line) for record in changed for m in record.meetings for line in m.errors]
+    earlier = counts.records[-len(changed) - _RECOUNTED :]
+    lines = [m.errors[0] for record in earlier for m in record.meetings if m.commands]
+    keys += [key for key in map(key_of, lines) if key not in last]
     keys += [k for k, r in last.items() if any(short_digest(w.lead) in usual for w in r.ways)]
     for group in counts.groups(keys):
         old = next((last[key] for key in group if key in last), QueuedRecipe(errors=(), ways=()))

@@ -5,6 +5,7 @@ Nothing here decides what the remedy is. That is left to the counts across tasks
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
@@ -66,7 +67,9 @@ _COMES_AND_GOES = lazy(
     r"|elapsed|stale element|intermittent"
 )
 _ASSERTS = lazy(r"(?i)assert|expect|\bwant\b")
-_WARNS = lazy(r"\w*Warning\b|W: ")
+_EXCEPTION = lazy(r"[\w.]*(?:Error|Exception)\b")
+_IN_THE_CODE = lazy(r"(?i)assert|^expect|\bwant\b|^(?:Syntax|Indentation|Name)Error")
+WARNS = lazy(r"\w*Warning\b|W: ")
 _FROM_CD = lazy(r"\bcd: ?\S")
 
 
@@ -76,26 +79,27 @@ def record_of(
     """The record of a task that ended at the time `at`. `top` is the folder of the work tree."""
     calls = list(located(steps, top))
     edited = {file for call in calls for file in call.step.edits if is_source(file)}
-    meetings, troubled, seen = list[Meeting](), set[int](), set[str]()
+    meetings, troubled = list[Meeting](), set[int]()
+    followed, costs = dict[str, int](), Counter[str]()  # By error: up to which call, and the cost.
     for number, call in enumerate(calls):
-        if not call.step.errors or len(meetings) >= MAX_MEETINGS:
-            continue
         own, together = {*edited, *tests_in(call.parts)}, dict[Meeting, list[str]]()
-        first, *others = call.step.errors[:_MAX_ERRORS]
-        lines = {first: error_forms(jobs.with_its_job(first, call.parts), call, own)}
-        lines |= {e: error_forms(e, call, own) for e in others if not _WARNS.match(e)}
-        lines = {error: forms for error, forms in lines.items() if forms}
-        for rank, (error, forms) in enumerate(lines.items()):
-            if key_of(forms[0]) not in seen:
-                seen.add(key_of(forms[0]))
-                meeting = (search := _Search(calls, number, error, own)).meeting()
-                troubled.update(range(number + 1, search.end + 1))
-                same = next((m for m in together if attrs.evolve(m, calls=0) == meeting), None)
-                charged = attrs.evolve(meeting, calls=0 if rank else search.cost())
-                together.setdefault(same or charged, []).extend(forms)
-        for one, errors in together.items():
+        lines = _lines_of(call, own) if call.step.errors else {}
+        for error, forms in lines.items():
+            is_new = (key := key_of(forms[0])) not in followed
+            if number <= followed.get(key, -1) or (is_new and len(meetings) >= MAX_MEETINGS):
+                continue
+            meeting = (search := _Search(calls, number, error, own)).meeting()
+            followed[key] = max(search.end, *search.sights)
+            costs[key] += search.cost()
+            troubled.update(range(number + 1, search.end + 1))
+            together.setdefault(meeting, []).extend(forms * is_new)
+        for one, errors in (pair for pair in together.items() if pair[1]):
             beside = tuple(line for line, *_ in lines.values() if line not in errors)
-            meetings.append(attrs.evolve(one, errors=tuple(errors), beside=beside))
+            is_first = errors[0] == next(iter(lines.values()))[0]
+            meetings.append(
+                attrs.evolve(one, errors=tuple(errors), beside=beside, is_first=is_first)
+            )
+    meetings = [attrs.evolve(one, calls=costs[key_of(one.errors[0])]) for one in meetings]
     sizes = accumulate(len(to_json(meeting)) for meeting in meetings)
     meetings = [one for one, size in zip(meetings, sizes, strict=True) if size <= _MAX_BYTES]
     task, words = digest(task_id), " ".join(text.casefold().split())
@@ -106,6 +110,14 @@ def record_of(
         meetings=tuple(meetings[:MAX_MEETINGS]),
         usual=tuple(islice(dict.fromkeys(_usual(calls, troubled)), _MAX_THINGS)),
     )
+
+
+def _lines_of(call: LocatedCall, own: set[str]) -> dict[str, list[str]]:
+    """Those of a call's errors that are worth following, each with the lines that are kept."""
+    first, *others = call.step.errors[:_MAX_ERRORS]
+    lines = {first: error_forms(jobs.with_its_job(first, call.parts), call, own)}
+    lines |= {error: error_forms(error, call, own) for error in others if not WARNS.match(error)}
+    return {error: forms for error, forms in lines.items() if forms}
 
 
 def _usual(calls: Sequence[LocatedCall], troubled: Collection[int]) -> Iterator[str]:
@@ -182,7 +194,7 @@ class _Search:
         self, calls: Sequence[LocatedCall], number: int, error: str, own: set[str]
     ) -> None:
         self._calls, self._first, self._error, self._own = calls, calls[number], error, own
-        self._sights, self.end = [number], number
+        self.sights, self.end = [number], number
         step, parts = self._first
         place = jobs.job_in(parts, error)
         self._place = place or 0
@@ -204,31 +216,43 @@ class _Search:
         if self._first.step.is_blocked or was_refused(error):
             return Meeting(errors=(), ending=Ending.REFUSED)
         useless = tuple(sorted(self._useless - (attempt.did if attempt else set())))[:_MAX_THINGS]
+        ending = attempt.ending if attempt else Ending.STUCK
+        bare = Meeting(
+            errors=(), ending=ending, is_own_bug=self._is_own_bug(ending), useless=useless
+        )
         if attempt is None:
-            return Meeting(errors=(), ending=Ending.STUCK, useless=useless)
-        self._sights, self.end = [n for n in self._sights if n < attempt.number], attempt.number
+            return bare
+        self.sights, self.end = [n for n in self.sights if n < attempt.number], attempt.number
         # After a failed `cd`, it is not known in which folder the later commands ran.
         if not attempt.did or (_FROM_CD.search(error) and not attempt.is_named):
-            return Meeting(errors=(), ending=attempt.ending, useless=useless)
+            return bare
         steps = (command for command in attempt.commands[:-1] if command.did)
         has_steps = any(not thing.startswith("set ") for step in steps for thing in step.did)
         is_moved = any(thing.startswith(("via ", "in ")) for thing in attempt.did)
         is_by_options = attempt.is_same_tool and not (has_steps or is_moved)
         has_a_variable = any(thing.startswith("set ") for thing in attempt.did)
         is_fickle = _COMES_AND_GOES.search(error) or (_ASSERTS.search(error) and not has_a_variable)
-        return Meeting(
-            errors=(),
-            ending=attempt.ending,
+        return attrs.evolve(
+            bare,
             failed=" ".join(words_of(job, self._own))[:MAX_SCRIPT] if job else "",
             commands=attempt.commands,
-            useless=useless,
             rerun=_digest_of(self._first.parts[self._place]) if is_by_options else "",
             is_fickle=bool(is_fickle),
         )
 
     def cost(self) -> int:
-        ends = [*self._sights[1:], max(self.end, self._sights[-1] + 1)]
-        return sum(min(b - a, _MAX_GAP) for a, b in zip(self._sights, ends, strict=True))
+        ends = [*self.sights[1:], max(self.end, self.sights[-1] + 1)]
+        return sum(min(b - a, _MAX_GAP) for a, b in zip(self.sights, ends, strict=True))
+
+    def _is_own_bug(self, ending: Ending) -> bool:
+        job, error = self._job, self._error
+        if job is None or rule_of(error):
+            return False
+        runs_code = job.does in (Does.TEST, Does.BUILD, Does.SCRIPT) or is_own_script(
+            job, self._own
+        )
+        runs_code |= job.does is Does.RUN and _EXCEPTION.match(error) is not None
+        return runs_code and (ending is Ending.EDIT or _IN_THE_CODE.search(error) is not None)
 
     def _since_the_last_edit(self, number: int) -> list[ShellCommand]:
         run: list[ShellCommand] = []
@@ -241,14 +265,14 @@ class _Search:
 
     def _attempts(self) -> Iterator[_Attempt]:
         for number, call in enumerate(self._calls[self.end + 1 :], self.end + 1):
-            if number > self._sights[-1] + _WINDOW:
+            if number > self.sights[-1] + _WINDOW:
                 return
             if call.step.agent != self._first.step.agent:
                 continue
             attempts = [] if call.step.is_blocked else list(self._read(number, call))
             if self._is_repeated(call):
                 self._useless.update(*(tried.did for tried in (*self._steps, *attempts)))  # type: ignore[attr-defined]
-                self._sights.append(number)
+                self.sights.append(number)
                 self._earlier, self._steps = self._steps or self._earlier, []
                 self._has_edited = False
             else:
@@ -269,7 +293,14 @@ class _Search:
         if job is None and not (step.failed or step.is_unknown) and self._is_used_again(call):
             yield self._attempt(number, [], has_passed=True)
         for place, part in enumerate(call.parts):
-            if job and part.does_work and _is_the_job(job, part.plainly(), self._error):
+            # How a task resolved a conflict is its own affair, so only the end of that is noted.
+            if (
+                _ends_a_merge(part)
+                and self._error.startswith("CONFLICT")
+                and call.has_passed(place)
+            ):
+                yield _Attempt(number, (), Ending.EDIT, has_passed=True)
+            elif job and part.does_work and _is_the_job(job, part.plainly(), self._error):
                 yield from self._rerun(job, number, call, place)
             if self._changes_code(part):
                 self._has_edited = True
@@ -375,9 +406,7 @@ class _Search:
             found = [*self._earlier, *found]
         found = [c for c in found[-_MAX_COMMANDS:] if len(" ".join(c.words)) <= MAX_SCRIPT]
         ending = Ending.PAST if any(command.did for command in found) else Ending.RETRY
-        if self._has_edited:
-            is_of_code = self._job and self._job.does in (Does.TEST, Does.BUILD, Does.SCRIPT)
-            ending = Ending.OWN_BUG if is_of_code and not rule_of(self._error) else Ending.EDIT
+        ending = Ending.EDIT if self._has_edited else ending
         return _Attempt(number, tuple(dict.fromkeys(found[::-1]))[::-1], ending, has_passed)
 
     def _command(self, call: LocatedCall, place: int, did: list[str]) -> Command:
@@ -407,6 +436,10 @@ def _is_the_job(job: ShellCommand, later: ShellCommand, error: str) -> bool:
         has_an_option = any(map(is_flag, changes_by(job, later, error)))
         return later.does in INSTALLS and (has_an_option or _installs_most(job, later))
     return jobs.is_same_job(job, later, error)
+
+
+def _ends_a_merge(command: ShellCommand) -> bool:
+    return command.program == "git" and not {"commit", "--continue"}.isdisjoint(command.words)
 
 
 def _installs_most(failed: ShellCommand, later: ShellCommand) -> bool:

@@ -8,6 +8,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from .._base.redaction import redact, visible_after_redaction
@@ -73,7 +74,7 @@ def error_forms(error: str, call: LocatedCall, own: Collection[str]) -> list[str
     )
     says_enough = sum({Sort.PLAIN: 1, Sort.NAME: 2}.get(w.sort, 0) for w in words_in(other)) > 1
     forms = [line, other] if says_enough and key_of(other) != key_of(line) else [line]
-    return forms if key_of(line) else []
+    return forms if key_of(line).replace(FILE, "").strip() else []
 
 
 def is_own_script(command: ShellCommand, own: Collection[str]) -> bool:
@@ -176,6 +177,7 @@ def _bare_words(meeting: Meeting) -> set[str]:
     return {_bare(piece) for word in words for piece in (word, *word.split("=", 1))}
 
 
+@lru_cache(maxsize=4096)
 def _bare(word: str) -> str:
     return plain(word.strip("'\""))
 

@@ -108,7 +108,9 @@ class Study:
 
     def _note_sighted(self, counts: Counts, new: list[TaskRecord]) -> None:
         """Report each error that a new task got past with commands, and that has no recipe yet."""
-        lines = (m.errors[0] for record in new for m in record.meetings if m.commands and m.calls)
+        lines = (
+            m.errors[0] for record in new for m in record.meetings if m.commands and m.is_first
+        )
         by_key = {key_of(line): line for line in lines}
         learned = {key for g in counts.groups(by_key) if counts.ways(g[0]) for key in g}
         for key in (key for key in by_key if key not in learned):

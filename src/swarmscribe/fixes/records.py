@@ -34,8 +34,6 @@ class Ending(StrEnum):
     """The same job passed, although nothing had changed."""
     EDIT = auto()
     """The job passed after the task had edited a file."""
-    OWN_BUG = auto()
-    """Like `EDIT`, for an error in the code that the task was working on."""
     PAST = auto()
 
 
@@ -65,7 +63,11 @@ class Meeting:
     """The other errors of the same call."""
     ending: Ending
     calls: int = 0
-    """The calls that it cost. It is 0 if another error of the same call is charged with them."""
+    """The calls that it cost, at all the times that the task met it."""
+    is_first: bool = True
+    """Whether it has the first error of its call."""
+    is_own_bug: bool = False
+    """Whether it seems to come from the code that the task was working on."""
     failed: str = ""
     """The command that failed."""
     commands: tuple[Command, ...] = ()
