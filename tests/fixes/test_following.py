@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe import Run
+from swarmscribe.curation import Create, Reject
 
 from ..observing import fixing, observe, play, shell, traceback
 from ..strategies import fewer
@@ -125,18 +127,21 @@ def test_a_persons_decision_stands(run, root, step):
         file.parent.rmdir()
     else:
         getattr(run.library, step.split()[0])(*[entry.name] * (step in ("pin", "quarantine")))
+    run.library.prune(older_than=timedelta(0))
     before = run.library.entries()
     take(run, *modes("aaaa"))
     assert (run.library.entries(), run.library.awaiting()) == (before, [])
 
 
-def test_a_way_that_stops_working_is_retired_and_a_new_one_brings_the_entry_back(run):
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_way_that_stops_working_is_retired_and_a_new_one_brings_the_entry_back(run, is_pruned):
     take(run, PATH, PATH)
     failure, again = fixing("cart")
     for _ in range(3):
         play(run, [failure, failure | {"args": again["args"]}])
     run.library.curate()
     assert told(run) == ""
+    run.library.prune(older_than=timedelta(0), quarantined=is_pruned)
     take(run, MODULE, MODULE)
     [entry] = run.library.entries()
     assert (entry.status, "PYTHONPATH" in told(run), "python -m" in told(run)) == (
@@ -227,3 +232,57 @@ def test_a_new_way_is_learned_after_the_first_was_merged_into_an_agents_lesson()
         assert len(run.library.entries()) == 1
         take(run, MODULE, MODULE)
         assert "python -m pytest" in told(run)
+
+
+def test_a_dead_way_is_withdrawn_even_if_its_successor_has_to_wait(run):
+    take(run, "make gen ;; pytest {test}", "make gen ;; pytest {test}")
+    failure, *later = fixing("cart", INSTALL)
+    for _ in range(3):
+        play(
+            run,
+            [failure, shell("make gen", "make: *** No rule to make target 'gen'.", True), *later],
+        )
+    run.library.curate()
+    [waiting] = run.library.awaiting()
+    assert (told(run), "make gen" in waiting.body) == ("", False)
+
+
+def test_a_way_that_need_not_wait_is_given_however_many_commoner_ones_do(run):
+    take(
+        run,
+        *[f"pip install {name} ;; pytest {{test}}" for name in ("ab", "cd", "ef")] * 3,
+        PATH,
+        PATH,
+    )
+    assert re.findall("pip|PYTHONPATH", told(run)) == ["PYTHONPATH"]
+
+
+@pytest.mark.parametrize("ways", [(PATH, MODULE), (MODULE, PATH)])
+def test_a_curator_decides_on_each_new_way(root, repo, ways):
+    class NoPath:
+        def decide(self, candidates, related):
+            return [
+                Reject(c, reason="no") if "PYTHONPATH" in c.body else Create(c) for c in candidates
+            ]
+
+    run = Run(root, repo=repo, fingerprint="fp", learn=True, curator=NoPath())
+    for way in (*[ways[0]] * 2, *[ways[1]] * 3, *ways):
+        play(run, fixing("cart", way))
+        run.end_wave(0)
+    assert re.findall("python -m|PYTHONPATH", told(run)) == ["python -m"]
+    assert len(run.library.entries()) == 1
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_given"),
+    [("packages/search/a.ts", False), ("packages/ledger/a.ts", True), ("proto/a.proto", True)],
+)
+def test_a_recipe_that_chooses_another_package_by_name_gets_a_placeholder(run, edited, is_given):
+    failure = shell("npm test", 'npm error Missing script: "test"', True)
+    for _ in range(2):
+        play(run, [failure, shell("npm test --workspace=ledger", "1 passed")])
+    run.library.curate()
+    assert (
+        f"--workspace={'ledger' if is_given else '<name>'}"
+        in play(run, [shell(f"sed -i s/a/b/ {edited}"), failure])[1].text
+    )

@@ -66,6 +66,10 @@ def task(failed, *later, error=MISSING):
         ("pytest", ["psql app < schema.sql", "pytest"], None),
         ("pytest", ["cat schema.sql | psql app", "pytest"], None),
         ("pytest", ["redis-server &", "pytest"], None),
+        ("pytest", ["./serve & sleep 1; pytest"], "./serve & sleep 1\npytest"),
+        ("pytest", ["set -a; source .env; set +a; pytest"], "set -a\nsource .env\nset +a\npytest"),
+        ("pytest", ["for p in a b; do make -C $p gen; done", "pytest"], None),
+        ("pytest", ["echo '  port: 1' >> app.yml", "pytest"], None),
         ("pytest", ["make -C proto", "pytest"], None),
         ("pytest", ["cd proto && make gen", "pytest"], "(cd proto && make gen)\npytest"),
         ("npm test", ["cd web", "npm test"], "cd web && npm test"),
@@ -130,7 +134,7 @@ def test_a_branch_is_no_part_of_a_recipe(branches):
     [script] = scripts(
         *(task("git push", f"git push -u origin {b}", error=error.format(b)) for b in branches)
     )
-    assert script.startswith("git push -u origin <")
+    assert script == "git push -u origin <name>"
 
 
 @given(st.sampled_from(["/testbed", "/home/kim/work/shop-2", "/tmp/trees/7", "/repo"]))
@@ -349,3 +353,14 @@ def test_a_fix_does_not_join_a_credential_that_hidden_characters_split(split):
     kept = record(task("pytest", f"pytest --remote '{split}'"))
     assert kept.meetings[0].commands
     assert TOKEN not in repr(kept)
+
+
+def test_looking_at_files_in_the_same_call_hides_no_error():
+    failed = f"{traceback()}\nFAILED (errors=1)\n"
+    looks = (
+        shell("pytest; cat src/cart.py", f"{failed}def total(xs):\n    return sum(xs)"),
+        shell("cat a.cfg; pytest", f"cat: a.cfg: No such file or directory\n{failed}", True),
+    )
+    for call in looks:
+        first, *_ = record([call, shell("PYTHONPATH=src pytest", "1 passed")]).meetings
+        assert (first.errors[0], first.did) == (MISSING, {"set PYTHONPATH=src"})

@@ -414,3 +414,27 @@ def test_a_proposal_outlives_its_tasks_work_tree(hook, library, repo, tmp_path):
     git(repo, "worktree", "remove", tmp_path / "tree")
     hook("Stop", last_assistant_message=block(*TSC))
     assert len(library.entries()) == 1
+
+
+def test_a_recipe_has_the_folders_of_a_shell_that_keeps_them(hook, repo, root, monkeypatch):
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(repo))
+    calls = (
+        (("cd web && npm test", "Error: the bindings are stale", 1), "web"),
+        (("cd ../proto && make gen", ""), "proto"),
+        (("cd ../web", ""), "web"),
+        (("npm test", "4 passed"), "web"),
+    )
+    for session in ("one", "two"):
+        for call, folder in calls:
+            hook(claude_code(*call), "--learn", session_id=session, cwd=str(repo / folder))
+        hook("Stop", "--learn", session_id=session)
+    [entry] = Library(root, repo=repo).entries()
+    assert "(cd proto && make gen)\ncd web && npm test\n" in entry.body
+
+
+def test_a_conversation_without_an_error_is_counted_too(hook, repo, root):
+    hook("UserPromptSubmit", "--learn", prompt="Tidy the imports of the cart")
+    hook(claude_code("make tidy", ""), "--learn")
+    hook("Stop", "--learn")
+    [log] = root.glob("*/sightings/*")
+    assert len(json.loads(log.read_text())["usual"]) == 1

@@ -23,7 +23,7 @@ from .errors import (
     shows_success,
 )
 from .programs import Does
-from .shell import ShellCommand, commands_in, last_pipe, placed
+from .shell import CHECKS, ShellCommand, commands_in, is_source, last_pipe, placed
 
 UNKNOWN_FILE = "?"
 """Stands for the files of an edit that does not name them, such as `git stash`."""
@@ -192,18 +192,18 @@ def read_call(
         output = output.lstrip().partition("\n")[0]  # The rest quotes the tool's input.
     # A command line may have edited a file before a later part of it failed.
     edits = _edited_files(call) if command else ()
-    return call._replace(outcome=outcome, errors=find_errors(output), edits=edits)
+    # What a look at a file complains of is not why the work beside it failed.
+    readers = tuple(f"{one.program}: " for one in commands if one.only_reads and call.does_work)
+    errors = sorted(find_errors(output), key=lambda error: error.line.startswith(readers))
+    return call._replace(outcome=outcome, errors=tuple(errors), edits=edits)
 
 
 def in_folder(call: ToolCall, folder: str) -> ToolCall:
-    """A call with the folder that it started in, given the one that its shell is in afterwards.
-
-    Some hosts keep their shell from call to call, so that a command does not show where it ran.
-    """
-    if not (call.commands and isinstance(call.args, Mapping)) or folder_of(call.args) != ".":
+    """A shell's call with the folder that it started in, unless its arguments already give one."""
+    if not (call.command and isinstance(call.args, Mapping)) or folder_of(call.args) != ".":
         return call
-    moved = call.commands[-1].shell_folder
-    return call._replace(args={**call.args, "cwd": folder.removesuffix(f"/{moved}")})
+    commands = commands_in(call.command, folder)
+    return call._replace(args={**call.args, "cwd": folder}, commands=commands)
 
 
 # What a call's tool and arguments say.
@@ -493,13 +493,16 @@ def _echoed_codes(commands: Sequence[ShellCommand], output: str) -> list[int]:
 def _ends_by_reading(commands: Sequence[ShellCommand]) -> bool:
     """Whether a command line ends by printing a file that it did not write.
 
-    An error in such a file says nothing about whether the command failed.
+    An error in such a file says nothing about whether the command failed. Source code that is
+    printed after a check does not count, since it is not where a failure is kept.
     """
     pipe = last_pipe(commands)
     reader, earlier = pipe[0], commands[: -len(pipe)]
     if reader.does not in (Does.READ, Does.SEARCH) or reader.program == "git":
         return False
     if any(command.writes or command.does_work for command in pipe):
+        return False
+    if is_source(reader.words[-1]) and any(other.does in CHECKS for other in earlier):
         return False
     return not any(reader.words[-1] in (*other.writes, *other.words) for other in earlier)
 

@@ -32,6 +32,8 @@ ALSO_KEY = Plain("also_for")
 """The key under which a learned recipe has the triggers for the other lines of its error."""
 FOLLOWS_KEY = Plain("follows")
 """The key that marks a recipe as an update. It holds a digest of each way of the one before."""
+GONE_KEY = Plain("gone")
+"""The key for the digests of those earlier ways that the counts no longer support."""
 LEARNED_TAG = "learned-fix"
 """The tag of a recipe that was learned from tool calls, and that no agent wrote."""
 # Together these keep any candidate's frontmatter within what `loads` accepts.

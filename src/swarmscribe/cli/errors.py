@@ -43,9 +43,8 @@ def say_errors(found: Sequence[RecurringError], limit: int, *, with_scripts: boo
     for error in found[:limit]:
         say_error(error, with_scripts=with_scripts)
     if len(found) > limit:
-        say(
-            f"  and {len(found) - limit} more, which `swarmscribe errors --limit {len(found)}` lists"
-        )
+        command = f"swarmscribe errors --limit {len(found)}"
+        say(f"  and {len(found) - limit} more, which `{command}` lists")
 
 
 def say_error(error: RecurringError, *, with_scripts: bool) -> None:

@@ -12,15 +12,14 @@ from .._base.redaction import redact
 from .._base.text import visible
 from ..entries.changes import ChangeAction, Report
 from ..entries.entry import Entry, bookkeeping, with_bookkeeping
-from ..entries.recipes import ways_in
 from ..library.shelves import Shelved, distinct, slug
 from ..library.succession import citing, trigger_of, with_text_of, written_at
 from ..recall.ranking import are_rivals, topic
 from ..scribe.queue import Queued, read_queue
 from ..store import paths
-from . import curators, following, rules
+from . import curators, rules
 from .curators import Create, Fold, Patch, Quarantine, Ruling, batch_size, in_order
-from .following import Following
+from .following import Following, is_for_the_same
 from .workspace import Moves, Workspace
 
 _RELATED_SHOWN = 3
@@ -55,7 +54,7 @@ class Curation:
                     space.note(ChangeAction.SKIPPED, paths.candidate_id(file.key), file.problem)
             undecided = [q for q in queue if not space.afresh(partial(self._decide, q))]
         unreached = [queued for queued in undecided if queued.key not in self._drafts]
-        undecided = [queued for queued in undecided if queued.key in self._drafts]
+        undecided = [self._as_shown(q) for q in undecided if q.key in self._drafts]
         size = 0 if space.curator is None else batch_size(space.curator)
         while undecided and space.time_left() > 0 and self._consult(undecided[:size]):
             undecided = undecided[size:]
@@ -72,9 +71,14 @@ class Curation:
             self._file_away(draft.action, queued.key, draft.why)
             return True
         if rules.is_learned(draft):
-            draft = following.as_recipe(queued, draft)
-            if (is_decided := self._follow(queued, draft)) is not None:
-                return is_decided
+            # The recipes for one error are decided in their order.
+            is_behind = any(is_for_the_same(draft, first) for first in self._drafts.values())
+            if is_behind or not space.searcher(space.time_left()):
+                return False
+            moves = [self._move(queued.key, paths.PROCESSED)]
+            if (recipe := Following(space, queued, draft).settle(moves)) is None:
+                return True
+            draft = recipe
         is_overruled = space.store.exists(f"{paths.OVERRULED}/{queued.id}")
         if not is_overruled and (why := self._unwanted(queued, draft)):
             self._file_away(ChangeAction.REJECTED, queued.key, why, judged=queued.id)
@@ -100,24 +104,11 @@ class Curation:
             return False
         return True
 
-    def _follow(self, queued: Queued, draft: Entry) -> bool | None:
-        """Apply a recipe to its error's entry, as `_decide` does. None if it is the first."""
-        space = self.space
-        if not space.searcher(space.time_left()):
-            return False
-        if found := following.entries_for(draft, near := space.near(draft)):
-            moves = [self._move(queued.key, paths.PROCESSED)]
-            Following(space, queued, draft).update(found[0], found[1:], moves)
-            return True
-        # The first recipe may have been counted as a repeat of an agent's lesson.
-        is_merged = any(trigger_of(draft) in bookkeeping(old.entry).also_for for old in near)
-        if not following.is_an_update(queued) or (is_merged and ways_in(draft.body)):
-            return None
-        if any(following.is_for_the_same(draft, first) for first in self._drafts.values()):
-            return False
-        why = "the first recipe for its error made no entry, or that entry was removed"
-        self._file_away(ChangeAction.REJECTED, queued.key, why)
-        return True
+    def _as_shown(self, queued: Queued) -> Queued:
+        """A candidate for the curator. A recipe loses the ways that it has rejected before."""
+        if not rules.is_learned(draft := self._drafts[queued.key]):
+            return queued
+        return Queued(queued.key, attrs.evolve(queued.candidate, body=draft.body))
 
     def _replaced(self, queued: Queued, draft: Entry, near: list[Shelved] | None) -> Replaced:
         """The entries that a proposal names, and those whose remedy it rejects in words.
@@ -179,29 +170,36 @@ class Curation:
         `more` has further fields for the ledger.
         """
         space, targets = self.space, [old.entry for old, _ in replaced]
+        is_filed = queued.key.startswith(f"{paths.PROCESSED}/")
+        moves = [] if is_filed else [self._move(queued.key, paths.PROCESSED)]
         recipe = Following(space, queued, draft)
-        free = recipe.without_waiting_ways() if rules.is_learned(draft) else None
-        entry = space.with_needs(self._named_and_dated(free or draft))
-        own = "" if free else rules.why_it_waits(queued.candidate)
-        doubts = own, rules.risk_in(entry, space.screen), doubt
-        waits = "; ".join(filter(None, (*doubts, *map(rules.why_it_cannot_replace, targets))))
+        is_counted = bool(bookkeeping(draft).counted) and recipe.is_counted(draft)
+        if is_counted and (found := recipe.entries()):
+            return recipe.update(found, moves)
+        own = rules.why_it_waits(queued.candidate), rules.risk_in(draft, space.screen)
+        draft, *doubts = recipe.first_entry() if is_counted else (draft, *own)
+        entry = space.with_needs(self._named_and_dated(draft))
+        waits = "; ".join(
+            filter(None, (*doubts, doubt, *map(rules.why_it_cannot_replace, targets)))
+        )
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
         if not targets and (names := curators.replaced_names(queued.candidate)):
             why += f"; it replaces nothing, as no entry {names[0]} is in use"
-        is_filed = queued.key.startswith(f"{paths.PROCESSED}/")
-        moves = [] if is_filed else [self._move(queued.key, paths.PROCESSED)]
+        if rules.is_learned(draft):
+            recipe.note_entry()
         if waits or space.require_approval:
             entry = with_bookkeeping(entry, waits=waits, replaces=tuple(t.name for t in targets))
             space.add(ChangeAction.AWAITING, why + (waits and f"; {waits}"), entry, moves, **more)
-            return
+            return None
         space.add(ChangeAction.PROMOTED, why, entry, moves, **more)
-        if free:
-            recipe.ask(entry.name)
+        if is_counted:
+            recipe.ask(entry.name, is_new=True)
         for old, how in replaced:
             try:
                 space.replace(old, entry.name, how)
             except ChangedError:  # The candidate has left the queue, so this cannot start again.
                 space.note(ChangeAction.SKIPPED, old.entry.name, "a person is editing it")
+        return None
 
     def _named_and_dated(self, draft: Entry) -> Entry:
         """Give a draft a free name and, if it has a rival, the exact time for a shared file."""

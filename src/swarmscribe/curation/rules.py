@@ -73,7 +73,7 @@ _ABSENT = lazy(r"(?i)missing|not found|no such|not exist|cannot find|has no|ENOE
 # The rules read only so much of a text, so a long one is given to them in overlapping pieces.
 _PIECE, _OVERLAP = 30_000, 2_000
 _SHEBANG = lazy(r"#!.{0,40}\b(?:ba|z)?sh\b")
-_PREFERRED = (paths.CANON, paths.AWAITING, paths.QUARANTINE)
+PREFERRED = (paths.CANON, paths.AWAITING, paths.QUARANTINE)
 
 
 class Dismissal(NamedTuple):
@@ -344,7 +344,7 @@ def find_original(
         return is_repeat(lesson_of(draft), lesson_of(old), closeness)
 
     def preference(found: Shelved) -> tuple[int, bool]:
-        return _PREFERRED.index(found.shelf), bool(successor(found.entry))
+        return PREFERRED.index(found.shelf), bool(successor(found.entry))
 
     return next(filter(fits, filter(is_original, sorted(near, key=preference))), None)
 

@@ -10,7 +10,8 @@ from .changes import short_digest
 from .quoting import script_for
 from .records import Ending, Meeting, QueuedWay, TaskRecord
 
-MAX_WAYS = 3
+_MAX_WAYS = 5
+"""This is more than an entry shows, since curation may hold some of them back."""
 _LATEST = 40
 """The ways past an error are those of this many of the latest tasks that met it."""
 _AGREEING, _AGAINST_CHANCE = 2, 4
@@ -142,7 +143,7 @@ class Counts:
         shared -= {
             t for t in shared - named if self._usual_share(t, met) >= counts[t] / len(past) / 2
         }
-        while len(ways) < MAX_WAYS:
+        while len(ways) < _MAX_WAYS:
             groups = {thing: [m for m in left if thing in m.did] for thing in sorted(shared)}
             least = (_OTHER_SHARE if ways else _FIRST_SHARE) * len(past)
             leads = [

@@ -8,13 +8,21 @@ from .._base.frontmatter import Plain
 from .._base.redaction import redact
 from .._base.text import digest
 from ..calls.errors import key_of
-from ..candidates.model import ALSO_KEY, APPROVAL_KEY, FOLLOWS_KEY, LEARNED_TAG, ToolRecipe
+from ..candidates.model import (
+    ALSO_KEY,
+    APPROVAL_KEY,
+    FOLLOWS_KEY,
+    GONE_KEY,
+    LEARNED_TAG,
+    ToolRecipe,
+)
+from ..curation.following import learned_errors
 from ..entries.recipes import Way, body_for, trigger_for
 from ..screening.passwords import may_hold_secret
 from ..scribe.queue import Writer, Written
 from .changes import short_digest
 from .counting import Counts
-from .records import Learned, Memory, QueuedRecipe, QueuedWay, TaskRecord
+from .records import Memory, QueuedRecipe, QueuedWay, TaskRecord
 
 PATIENCE = 2.0
 """Seconds that a task waits for another that is queueing a recipe."""
@@ -42,6 +50,8 @@ def candidate(news: News, proposed_by: str, wave: int, run_id: str) -> ToolRecip
         foreign.append((ALSO_KEY, tuple(map(trigger_for, others))))
     if not news.is_first:
         foreign.append((FOLLOWS_KEY, tuple(digest(way.script) for way in news.before)))
+    if gone := [w for w in news.before if w.lead not in {way.lead for way in ways}]:
+        foreign.append((GONE_KEY, tuple(digest(way.script) for way in gone)))
     if any(may_hold_secret(redact(way.script), error, news.failed) for way in ways):
         foreign.append((APPROVAL_KEY, "it may hold a secret"))
     return ToolRecipe(
@@ -136,17 +146,15 @@ def _queue_all(
     *,
     dry_run: bool,
 ) -> None:
-    learned = {key_of(note.error) for note in memory.lasting() if isinstance(note, Learned)}
+    learned = learned_errors(memory.store)
     # Version 0.2 left no note of the ways that it queued, but its sightings show them.
     sighted = Counts([record for record in counts.records if not record.at])
     for news in every:
-        errors = {key_of(line): line for line in news.recipe.errors}
-        is_first = learned.isdisjoint(errors)
-        before = news.before or ([] if is_first else sighted.ways(next(iter(errors))))
+        keys = [key_of(line) for line in news.recipe.errors]
+        is_first = learned.isdisjoint(keys) and not news.before
+        before = news.before or ([] if is_first else sighted.ways(keys[0]))
         is_new = news.before or _differ(before, news.recipe.ways)
         if is_new and not queue(news._replace(before=before, is_first=is_first)):
             return
         if not dry_run:
             memory.add([news.recipe])
-            for key in errors.keys() - learned:
-                memory.keep(Learned(errors[key]))

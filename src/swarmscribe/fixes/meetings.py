@@ -52,6 +52,9 @@ _MAX_ERRORS = 4
 """How many of one call's errors are followed."""
 _WINDOW = 60
 """A task gets past an error within this many calls of its last sight of it, or not at all."""
+_MAX_READ = 200
+"""The most commands through which one error is followed."""
+_MAX_SEARCHES = 60
 _MAX_GAP = 10
 """The most calls that one failure is charged with, since a task may turn to other work."""
 _MAX_COMMANDS = 8
@@ -79,7 +82,7 @@ def record_of(
     """The record of a task that ended at the time `at`. `top` is the folder of the work tree."""
     calls = list(located(steps, top))
     edited = {file for call in calls for file in call.step.edits if is_source(file)}
-    meetings, troubled = list[Meeting](), set[int]()
+    meetings, troubled, searches = list[Meeting](), set[int](), 0
     followed, costs = dict[str, int](), Counter[str]()  # By error: up to which call, and the cost.
     for number, call in enumerate(calls):
         own, together = {*edited, *tests_in(call.parts)}, dict[Meeting, list[str]]()
@@ -88,6 +91,8 @@ def record_of(
             is_new = (key := key_of(forms[0])) not in followed
             if number <= followed.get(key, -1) or (is_new and len(meetings) >= MAX_MEETINGS):
                 continue
+            if (searches := searches + 1) > _MAX_SEARCHES:
+                break
             meeting = (search := _Search(calls, number, error, own)).meeting()
             followed[key] = max(search.end, *search.sights)
             costs[key] += search.cost()
@@ -201,9 +206,11 @@ class _Search:
         self._job = None if place is None else parts[place].plainly()
         # A tool may quote the remedy, as in "Did you forget to run `make proto`?".
         self._said = "\n".join([*step.errors, *re.findall(r"`([^`\n]{3,80})`", step.output)])
-        self._in_vain = [*self._since_the_last_edit(number), *parts[: self._place + 1]]
-        """What the task had run, and met the error all the same."""
-        self._useless: set[str] = set()
+        # The task had run these commands, and met the error all the same.
+        in_vain = [*self._since_the_last_edit(number), *parts[: self._place + 1]]
+        self._known = {thing for old in in_vain for thing in done_by(old, error)}
+        self._twins = {jobs.action_of(old): old for old in in_vain if old.does_work}
+        self._useless, self._budget = set[str](), _MAX_READ
         self._steps: list[Command] = []
         """The commands since the error was last seen."""
         self._earlier: list[Command] = []
@@ -265,8 +272,9 @@ class _Search:
 
     def _attempts(self) -> Iterator[_Attempt]:
         for number, call in enumerate(self._calls[self.end + 1 :], self.end + 1):
-            if number > self.sights[-1] + _WINDOW:
+            if number > self.sights[-1] + _WINDOW or self._budget < 0:
                 return
+            self._budget -= len(call.parts)
             if call.step.agent != self._first.step.agent:
                 continue
             attempts = [] if call.step.is_blocked else list(self._read(number, call))
@@ -289,7 +297,8 @@ class _Search:
     def _read(self, number: int, call: LocatedCall) -> Iterator[_Attempt]:
         """Note a call's steps and edits, and give its runs of the job."""
         step, job, settings = call.step, self._job, set[str]()
-        self._steps = [attrs.evolve(c, is_context=False) for c in self._steps if c.did]
+        latest = [command for command in self._steps if command.did][-_MAX_COMMANDS:]
+        self._steps = [attrs.evolve(c, is_context=False) if c.is_context else c for c in latest]
         if job is None and not (step.failed or step.is_unknown) and self._is_used_again(call):
             yield self._attempt(number, [], has_passed=True)
         for place, part in enumerate(call.parts):
@@ -343,7 +352,7 @@ class _Search:
         if part.input is not None or part.joiner == "||" or part.only_asks:
             return False
         if part.does is Does.PREPARE:
-            return any(done_by(part))
+            return any(done_by(part)) or (part.program == "set" and part.words[-1][1:] == "a")
         if part.program == "git" and part.does_work:
             return jobs.verb_of(part) not in _GIT_WORK or bool(job and job.program == "git")
         if part.does is Does.EDIT or not part.does_work:
@@ -359,12 +368,9 @@ class _Search:
 
     def _note(self, call: LocatedCall, place: int) -> None:
         part, error = call.parts[place], self._error
-        known = {thing for old in self._in_vain for thing in done_by(old, error)}
-        did = [thing for thing in done_by(part, error) if thing not in known]
-        twins = [
-            c for c in self._in_vain if c.does_work and jobs.action_of(c) == jobs.action_of(part)
-        ]
-        did += changes_by(twins[-1].plainly(), part.plainly(), error) if twins else ()
+        did = [thing for thing in done_by(part, error) if thing not in self._known]
+        if twin := self._twins.get(jobs.action_of(part)):
+            did += changes_by(twin.plainly(), part.plainly(), error)
         if did or part.does is Does.PREPARE:
             self._steps.append(self._command(call, place, did))
 
@@ -415,6 +421,12 @@ class _Search:
         words = [word for one in piped for word in ("|", *words_of(one, self._own))][1:]
         if following[0].joiner == "&" if following else re.search(r"[^&]&\s*$", call.step.command):
             words.append("&")
+        if following and following[0].program == "sleep" and part.does_work:
+            words += ["&&"] * (words[-1] != "&") + list(following[0].words)
+        # A command in a loop means nothing alone, so its whole line is quoted.
+        if "$" in part.text and any(one.program in ("for", "read") for one in call.parts[:place]):
+            words = ["; ".join(map(clean, call.step.command.splitlines())).replace("do; ", "do ")]
+            part = part._replace(shell_folder=call.parts[0].shell_folder)
         things = dict.fromkeys(clean(masked(thing, self._own)) for thing in did[:_MAX_THINGS])
         did = [thing for thing in things if thing not in (FILE, "") and len(thing) <= MAX_SCRIPT]
         own = dict.fromkeys(own_words(part, self._job, self._error, self._own))

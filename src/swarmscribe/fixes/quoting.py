@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from .._base.redaction import redact, visible_after_redaction
-from .._base.text import lazy, one_line
+from .._base.text import lazy
 from ..calls.errors import FILE, Sort, key_of, without_variable_parts, words_in
 from ..calls.jobs import is_a_verb, skips_work, targets_of, verb_of
 from ..calls.programs import Does
@@ -35,14 +35,16 @@ from .records import Command, Meeting
 MAX_SCRIPT = 500
 _NAME = "<name>"
 _PLACEHOLDER = lazy(r"""['"]?<\w+>['"]?""")
-_CHANGES_THE_SHELL = lazy(r"(?:export|source|\.|unset) |\w+=\S*$")
+_CHANGES_THE_SHELL = lazy(r"(?:export|source|\.|unset|set) |\w+=\S*$")
 
 
 # In one task's record.
 
 
+@lru_cache(maxsize=4096)
 def clean(text: str) -> str:
-    return one_line(visible_after_redaction(redact(text)))
+    """A text as one line without credentials. Its spaces stay, since they may be quoted."""
+    return re.sub(r"[^\S ]", " ", visible_after_redaction(redact(text))).strip()
 
 
 def masked(text: str, files: Iterable[str]) -> str:
@@ -189,7 +191,8 @@ def _line(command: Command, usual: Collection[str]) -> str:
         if word.isdigit() or " " in word:
             return "<number>" if word.isdigit() else "<text>"
         option, equals, value = _bare(word).rpartition("=")
-        return option + equals + (FILE if is_source(value) or "/" in value else _NAME)
+        is_a_path = is_source(value) or "/" in value
+        return option + equals + (FILE if is_a_path and command.words[0] != "git" else _NAME)
 
     runs = groupby(map(shown, command.words))
     return " ".join(word if word in (FILE, _NAME) else " ".join(run) for word, run in runs)

@@ -118,7 +118,7 @@ class Study:
 
     def _queue_proposals(self, memory: Memory, proposals: dict[QueuedProposal, Proposal]) -> None:
         with nullcontext() if self.dry_run else memory.store.learning(patience=PATIENCE):
-            had = memory.lasting()
+            had = memory.proposed()
             for mark, proposal in proposals.items():
                 build = partial(from_proposal, proposal, _AUTHOR, 0, "")
                 if mark not in had and self._queue(proposal.trigger, build) and not self.dry_run:

@@ -114,13 +114,6 @@ class QueuedRecipe:
 
 
 @attrs.frozen
-class Learned:
-    """A lasting note that an error has had a recipe, so that a removed entry does not come back."""
-
-    error: str
-
-
-@attrs.frozen
 class QueuedProposal:
     """A lasting note that a proposal of a recorded run was queued, so that it is not again."""
 
@@ -142,10 +135,10 @@ class Memory:
             [one for one in read if isinstance(one, QueuedRecipe)],
         )
 
-    def lasting(self) -> set[object]:
+    def proposed(self) -> set[object]:
         return set(map(_parsed, self.store.tail(paths.LEARNED)[0]))
 
-    def keep(self, note: Learned | QueuedProposal) -> None:
+    def keep(self, note: QueuedProposal) -> None:
         self.store.append(paths.LEARNED, to_json(note))
 
     def add(self, records: Sequence[TaskRecord | QueuedRecipe]) -> None:
@@ -179,7 +172,6 @@ def _log(number: int) -> str:
 _KINDS = {
     "meetings": TaskRecord,
     "ways": QueuedRecipe,
-    "error": Learned,
     "proposal": QueuedProposal,
 }
 """Each kind of line, by a key that only it has."""

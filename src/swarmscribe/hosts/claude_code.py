@@ -21,10 +21,13 @@ _NOTIFICATION = r"\s*<(task.notification|subagent.notification|agent-message|tea
 
 def translate(fields: Fields) -> HostEvent | None:
     """Turn Claude Code's event into ours, or return None if it needs nothing done."""
+    shell = {"shell_folder": folder} if isinstance(folder := fields.get("cwd"), str) else {}
     fields = {**fields, "cwd": os.environ.get("CLAUDE_PROJECT_DIR") or fields.get("cwd")}
     is_batch = fields["hook_event_name"] == "PostToolBatch"
     if is_batch or fields["hook_event_name"] in TOOL_EVENTS:
-        return events.event(Kind.CALLS, NAME, fields, calls=calls_in(fields), is_recap=is_batch)
+        return events.event(
+            Kind.CALLS, NAME, fields, calls=calls_in(fields), is_recap=is_batch, **shell
+        )
     return translate_others(NAME, fields)
 
 

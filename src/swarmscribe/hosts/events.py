@@ -58,6 +58,8 @@ class HostEvent(NamedTuple):
     """False if the host would not show a reply to the model."""
     may_have_forgotten: bool = False
     """Whether the conversation may have been compacted without an event that says so."""
+    shell_folder: str = ""
+    """Where the shell is after the calls, in a host whose shell keeps its folder between them."""
 
 
 def event(kind: Kind, host: str, fields: Fields, **more: Any) -> HostEvent:

@@ -165,6 +165,8 @@ class ConversationState:
         self.reflexes: dict[str, str] = {}
         self.unheard: dict[str, str] = {}
         """By agent, the text that waits for an event at which the model can be shown it."""
+        self.folders: dict[str, str] = {}
+        """By agent, the folder that its shell was in after its last call."""
         self.calls: list[str] = []
         """The digests of the latest calls' ids, so that a later batch does not count them again."""
         self.captured: list[str] = []
@@ -190,7 +192,7 @@ class ConversationState:
         """Successful calls that the task has yet to see, redacted, until it is next resumed."""
 
     def bound(self) -> None:
-        for by_agent in (self.reflexes, self.unheard, self.wanted):
+        for by_agent in (self.reflexes, self.unheard, self.wanted, self.folders):
             for agent in [agent for agent in by_agent if agent][:-MAX_AGENTS]:
                 del by_agent[agent]
         del self.served[:-MAX_SERVED]

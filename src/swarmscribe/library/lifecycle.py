@@ -276,6 +276,8 @@ def prune(editor: Editor, before: float, *, with_quarantined: bool, disk_is_full
         folder: [key for key, changed in store.listing(folder).items() if changed <= before]
         for folder in (paths.PROCESSED, paths.HISTORY, paths.WAVES)
     }
+    lasting = f"{paths.OVERRULED}/{paths.BY_COUNTS}"
+    doomed[paths.HISTORY] = [key for key in doomed[paths.HISTORY] if not key.startswith(lasting)]
     if with_quarantined:
         for name in sorted({key.split("/")[1] for key in store.listing(paths.QUARANTINE)}):
             files = store.listing(folder := f"{paths.QUARANTINE}/{name}")

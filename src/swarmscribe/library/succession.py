@@ -29,7 +29,7 @@ MAX_REPEATS = 20
 """How many different texts of repeats an entry keeps."""
 
 _MAX_TAGS = 10
-_MAX_TRIGGERS = 20
+MAX_TRIGGERS = 20
 _DAY = 86_400_000_000
 _REPEATS = "Agents have also proposed this lesson in the following words, which are unproven:"
 
@@ -125,7 +125,7 @@ def repeated(entry: Entry, repeat: Entry, tags: Iterable[str]) -> Entry:
         if set(terms(trigger)) not in [set(), *(set(terms(known)) for known in triggers)]:
             triggers.append(" ".join(trigger.split()))
     count = kept.corroborations + theirs.corroborations + 1
-    also_for = tuple(triggers[1 : _MAX_TRIGGERS + 1])
+    also_for = tuple(triggers[1 : MAX_TRIGGERS + 1])
     return with_bookkeeping(entry, corroborations=count, also_for=also_for)
 
 
@@ -173,7 +173,7 @@ def superseding(old: Entry, new: Entry) -> Entry:
     is_restored = old.status is Status.QUARANTINED and new.status is not Status.QUARANTINED
     entry = with_bookkeeping(
         entry,
-        also_for=tuple(dict.fromkeys((*kept.also_for, *theirs.also_for)))[:_MAX_TRIGGERS],
+        also_for=tuple(dict.fromkeys((*kept.also_for, *theirs.also_for)))[:MAX_TRIGGERS],
         repeats=tuple(dict.fromkeys((*kept.repeats * is_same, *theirs.repeats))),
         corroborations=kept.corroborations,
         restores=kept.restores + is_restored,

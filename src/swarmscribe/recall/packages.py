@@ -18,6 +18,9 @@ _MANIFESTS = (
     *("package.json", "Cargo.toml", "pyproject.toml", "setup.py", "go.mod", "pom.xml", "mix.exs"),
     *("build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "pubspec.yaml"),
 )
+_WITH_PACKAGES = ("npm", "pnpm", "yarn", "bun", "turbo", "cargo", "mvn", "uv")
+_SELECTED = lazy(r"( (?:-pl?|--package|-w|(?:--)?workspace|-F|--filter)[ =])([\w@:][\w@./:-]*)")
+_HOLD_PACKAGES = ("packages", "crates", "apps", "services", "libs", "modules")
 _FOR_ALL = lazy(r"(?i)(?:\..*|tests?|specs?|e2e|build.*|out|docs?|scripts?|tools?|deploy|ci)")
 """Folders whose commands serve every package."""
 
@@ -29,15 +32,20 @@ def for_this_task(offer: Offer, call: ToolCall, edited: Iterable[str], top: Path
     inside = (place.replace("\\", "/").removeprefix(f"{top.as_posix()}/") for place in places)
     ours = {place for place in inside if place not in ("", ".", top.as_posix())}
     ways = ways_in(offer.body)
-    kept = [way for way in ways if not _is_for_another(way.script, ours, top)]
-    if len(kept) == len(ways):
+    kept = [way for way in ways if not _is_for_another(_job(way.script), ours, top)]
+    kept = [way._replace(script=_renamed(way.script, call, ours, top)) for way in kept]
+    if kept == ways:
         return offer
     return offer._replace(body=body_for(kept)) if kept else None
 
 
-def _is_for_another(script: str, ours: set[str], top: Path) -> bool:
-    """Whether a script's job is in one package, while the task works on another."""
-    job = commands_in(re.sub(r"<(\w+)>", r"\1", script.rpartition("\n")[2]))[-1:]
+def _job(script: str) -> tuple[ShellCommand, ...]:
+    """A script's last command, if it has one."""
+    return commands_in(re.sub(r"<(\w+)>", r"\1", script.rpartition("\n")[2]))[-1:]
+
+
+def _is_for_another(job: Iterable[ShellCommand], ours: set[str], top: Path) -> bool:
+    """Whether a job is in one package, while the task works on another."""
     return any(
         not any(f"/{folder}/" in f"/{place}/" for place in ours)
         and any(_are_alike(folder, place, top) for place in ours)
@@ -51,6 +59,21 @@ def _folders(commands: Iterable[ShellCommand]) -> Iterator[str]:
         files = [w for w in command.arguments if is_path(w) and w.endswith(_MANIFESTS)]
         named = (posixpath.dirname(placed(file, command.folder)) for file in files)
         yield from (f for f in (command.folder, *named) if f not in ("", ".", "folder"))
+
+
+def _renamed(script: str, call: ToolCall, ours: set[str], top: Path) -> str:
+    """A script with a placeholder for another package that its job names, as `-p ledger` does."""
+    parents = {place.partition("/")[0] for place in ours if "/" in place}
+    known = {*re.split(r"[\s=/:]", " ".join([call.command or "", *ours]))}
+
+    def shown(found: re.Match[str]) -> str:
+        name = re.split("[/:]", found[2])[-1]
+        is_beside = any(one in _HOLD_PACKAGES or (top / one / name).is_dir() for one in parents)
+        return f"{found[1]}<name>" if is_beside and name not in known else found[0]
+
+    steps, line_end, job = script.rpartition("\n")
+    is_chosen = any(command.program in _WITH_PACKAGES for command in _job(script))
+    return steps + line_end + _SELECTED.sub(shown, job) if is_chosen else script
 
 
 def _are_alike(folder: str, place: str, top: Path) -> bool:
