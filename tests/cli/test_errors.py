@@ -128,7 +128,7 @@ def test_status_and_the_page_show_the_errors_as_text_and_what_a_waiting_lesson_c
     for _ in range(2):
         play(run, [*fixing("cart")[:1] * 3, shell("make", f"Error: {hostile}", True)])
     status, page = cli("status").stdout, cli("report", "-").stdout
-    assert all("meanwhile its error has cost 6 calls in 2 tasks" in text for text in (status, page))
+    assert all("in 4 tasks, and 6 of those calls came meanwhile" in text for text in (status, page))
     assert all(
         "It cost 10 calls in 4 tasks, of which 2 got past it." in text for text in (status, page)
     )

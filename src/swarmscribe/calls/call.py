@@ -116,6 +116,7 @@ _STATED_CODE = lazy(
     r"(?im)^\W{0,2}(?:(?:process|command) )?(?:exit(?:ed with)?[ _](?:code|status)|returncode)"
     r"[>:= ]+(-?\d{1,9})(?:</\w+>|\W{0,2})$"
 )
+_ASKS_FOR_A_COMMAND = lazy(r"(?im)\bto [^.\n]{3,60}, run:")
 _STATUS = lazy(r"\$(?:\?|\{?PIPESTATUS(?:\[0\]\})?)")
 _LIMIT = lazy(r"(?:^| )-(?:(?P<bytes>c|-bytes)|n|-lines)?[ =]?(?P<count>-?\d{1,9})")
 
@@ -451,6 +452,8 @@ def _by_output(
         return CallOutcome.FAILED
     if echoed or (shows_success(output) if has_status else ends_in_success(output)):
         return CallOutcome.PASSED
+    if working[-1].does is Does.TEST and _ASKS_FOR_A_COMMAND.search(output[-_ENDS * 10 :]):
+        return CallOutcome.FAILED  # No test has passed, and the runner says what must come first.
     options = " ".join(word for c in commands if c.program == "set" for word in c.arguments)
     passes_on = ("&&", "|") if "pipefail" in options else ("&&",)
     is_hidden = any("/dev/null" in command.writes for command in working) or not all(

@@ -72,18 +72,20 @@ def job_in(parts: Sequence[ShellCommand], error: str) -> int | None:
     return max(working, key=likelihood, default=None)
 
 
-def with_its_job(error: str, parts: Sequence[ShellCommand]) -> str:
-    """An error's line, after the name of its job if it says too little, as "Timed out" does."""
-    if signature(error) or (place := job_in(parts, error)) is None:
+def with_its_job(errors: Sequence[str], parts: Sequence[ShellCommand]) -> str:
+    """A call's first error, after its job's name if all say too little, as "Timed out" does."""
+    error = errors[0]
+    if any(map(signature, errors)) or (place := job_in(parts, error)) is None:
         return error
     job = parts[place]
-    verb = "" if is_path(verb := verb_of(job)) or " " in verb else verb
+    verb = verb if is_a_verb(verb := verb_of(job)) or (verb.isalpha() and verb.islower()) else ""
     return f"`{f'{job.program} {verb}'.strip()}`: {error}"
 
 
 def verb_of(command: ShellCommand) -> str:
     """A command's subcommand, target or first file: `build` for `pnpm --filter x run build`."""
-    words = command._replace(subcommand=0).objects
+    values = {word for flag, word in pairs(command.arguments) if flag[:2] == "--" and is_path(word)}
+    words = [word for word in command._replace(subcommand=0).objects if word not in values]
     words = words[2:] if words[:1] == ["workspace"] else words
     verb = next(
         (plain(word) for word in words if word not in _FILLERS and not re.match(r"\d*$|\+", word)),

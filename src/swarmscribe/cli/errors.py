@@ -66,7 +66,7 @@ def lesson_of(error: RecurringError) -> str:
     return f"Lesson: {error.lesson} ({error.why})." if error.lesson else f"No lesson: {error.why}."
 
 
-@click.command(epilog=options.examples("make test 2>&1 | swarmscribe why --command 'make test'"))
+@click.command(epilog=options.examples("echo 'bash: gcc: command not found' | swarmscribe why"))
 @click.option("--command", default="", help="The command that failed. Some lessons depend on it.")
 @options.sources
 @options.as_json

@@ -184,8 +184,6 @@ class Following:
         main, *others = trigger_of(self.draft), *bookkeeping(self.draft).also_for
         triggers = dict.fromkeys((*others, trigger_of(entry), *bookkeeping(entry).also_for))
         body = body_for(ways[:MAX_WAYS])
-        # A recipe of version 0.2 keeps its wording, and so its evidence, while its way stays.
-        body = entry.body if body_for(ways_in(entry.body)) == body else body
         new = attrs.evolve(entry, description=self.draft.description, body=body)
         if text_digest(new) != text_digest(entry) and entry is not self.draft:
             new = attrs.evolve(new, version=entry.version + 1, status=Status.TRIAL)

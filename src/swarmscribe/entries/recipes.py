@@ -7,9 +7,9 @@ from typing import NamedTuple
 from .._base.text import lazy
 
 _NO_WAY = "Tasks no longer get past this error in any one way."
-_WAY = lazy(r"(?ms)^(?:(\w+) t|T)asks got past this error with:\n\n(`{3,})sh\n(.*?)\n\2$")
-_COUNT = lazy(r"(?m)^\d+ t(?=asks got past this error with:$)")
-_OPENING = lazy(r"(?:\w+ t|T)asks got past this error with:")
+_WAY = lazy(r"(?ms)^(\d{1,9}|Two) tasks got past this error with:\n\n(`{3,})sh\n(.*?)\n\2$")
+_COUNT = lazy(r"(?m)^\d+(?= tasks got past this error with:$)")
+_OPENING = lazy(r"(?:\d+|Two) tasks got past this error with:")
 _TRIGGER = lazy(r'On the error "(.+)"')
 
 
@@ -30,17 +30,15 @@ def error_in(trigger: str) -> str:
 
 
 def body_for(ways: Sequence[Way]) -> str:
-    """A recipe's body. A single way has no count, so that its text stays the same as tasks pass."""
     paragraphs = []
     for tasks, script in ways:
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
-        who = f"{tasks} tasks" if len(ways) > 1 else "Tasks"
-        paragraphs.append(f"{who} got past this error with:\n\n{fence}sh\n{script}\n{fence}")
+        who = "Two" if (tasks, len(ways)) == (2, 1) else tasks
+        paragraphs.append(f"{who} tasks got past this error with:\n\n{fence}sh\n{script}\n{fence}")
     return "\n\n".join(paragraphs) or _NO_WAY
 
 
 def ways_in(body: str) -> list[Way]:
-    """The ways in a recipe's body. One without a count has the least that a way needs."""
     found = _WAY.findall(body)
     return [Way(int(tasks) if tasks.isdecimal() else 2, script) for tasks, _, script in found]
 
@@ -50,8 +48,8 @@ def starts_a_recipe(opening: str) -> bool:
 
 
 def without_counts(body: str) -> str:
-    """A body without a recipe's counts, which may change while the lesson stays the same."""
-    return _COUNT.sub("T", body) if " tasks got past" in body else body
+    """A body with each of a recipe's counts at two, since a count is no part of the lesson."""
+    return _COUNT.sub("Two", body) if " tasks got past" in body else body
 
 
 def without_headings(body: str) -> str:

@@ -18,6 +18,8 @@ _AGREEING, _AGAINST_CHANCE = 2, 4
 """How many tasks a way needs, and how many it needs if the error may have gone by itself."""
 _FIRST_SHARE, _OTHER_SHARE = 0.25, 0.1
 """Of the tasks that got past an error, the share that its first way needs, and any other way."""
+_KEPT = 0.7
+"""A way that is already in the recipe needs only this much of its share."""
 _TRIES = 5
 """A way must have worked in at least half of this many of the latest tasks that tried it."""
 
@@ -96,15 +98,16 @@ class Counts:
             yield group
 
     def cause(self, group: Sequence[str]) -> str:
-        """The commonest error of a group that mostly comes first in its call, and so says most."""
+        """Of a group's common lines, the one that most often comes first, and so says most."""
 
-        def trails(key: str) -> bool:
+        def trails(key: str) -> float:
             meetings = [one.meeting for one in self.sightings(key)]
-            return 2 * sum(not m.is_first or key_of(m.errors[0]) != key for m in meetings) > len(
+            return sum(not m.is_first or key_of(m.errors[0]) != key for m in meetings) / len(
                 meetings
             )
 
-        return min(group, key=trails)
+        least = len(self.sightings(group[0])) / 2
+        return min((key for key in group if len(self.sightings(key)) >= least), key=trails)
 
     def _head(self, key: str) -> str:
         mine, companions = self.sightings(key)[-_LATEST:], self._companions(key)
@@ -139,24 +142,26 @@ class Counts:
         left, ways = [meeting for meeting in past if meeting.commands], list[QueuedWay]()
         named = {thing for meeting in past for c in meeting.commands for thing in c.named}
         counts = Counter(thing for meeting in left for thing in meeting.did)
-        shared = {thing for thing, count in counts.items() if count >= _AGREEING}
-        shared -= {
-            t for t in shared - named if self._usual_share(t, met) >= counts[t] / len(past) / 2
+        routine = {
+            thing
+            for thing in counts.keys() - named
+            if self._usual_share(thing, met) >= counts[thing] / len(past) / 2
         }
+        shared = {thing for thing, count in counts.items() if count >= _AGREEING} - routine
         while len(ways) < _MAX_WAYS:
             groups = {thing: [m for m in left if thing in m.did] for thing in sorted(shared)}
             least = (_OTHER_SHARE if ways else _FIRST_SHARE) * len(past)
             leads = [
                 thing
                 for thing, group in groups.items()
-                if len(group) >= least / (1 + (thing in known))
+                if len(group) >= least * (_KEPT if thing in known else 1)
                 and self._is_borne_out(thing, group, meetings, is_named=thing in named)
             ]
             if not leads:
                 break
             lead = max(leads, key=lambda t: (len(groups[t]), t in known, t in named))
             group, left = groups[lead], [meeting for meeting in left if lead not in meeting.did]
-            if script := script_for(group, shared, known.get(lead, "")):
+            if script := script_for(group, routine, known.get(lead, "")):
                 ways.append(QueuedWay(lead=lead, tasks=len(group), script=script))
         return ways
 

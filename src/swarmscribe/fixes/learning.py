@@ -29,8 +29,8 @@ PATIENCE = 2.0
 _RECOUNTED = 5
 """The errors of this many earlier tasks are counted again, in case one could not queue a recipe."""
 _MAX_LINES = 8
-_DRIFT = 0.25
-"""A count must change by this share before its entry is rewritten for that alone."""
+_DRIFT, _DRIFT_ALONE = 0.25, 1.5
+"""The share by which a count must change to be rewritten: beside other ways, and alone."""
 
 
 class News(NamedTuple):
@@ -135,7 +135,7 @@ def _differ(old: Sequence[QueuedWay], new: Sequence[QueuedWay]) -> bool:
     if before.keys() != {way.script for way in new}:
         return True
     drifts = (abs(way.tasks - before[way.script]) / before[way.script] for way in new)
-    return len(new) > 1 and max(drifts) >= _DRIFT
+    return max(drifts, default=0) >= (_DRIFT if len(new) > 1 else _DRIFT_ALONE)
 
 
 def _queue_all(

@@ -16,7 +16,13 @@ from .._base.converter import to_json
 from .._base.text import digest, lazy
 from ..calls import jobs
 from ..calls.call import UNKNOWN_FILE, was_refused
-from ..calls.errors import FILE, key_of, rule_of, shows_success, without_variable_parts
+from ..calls.errors import (
+    FILE,
+    key_of,
+    rule_of,
+    shows_success,
+    without_variable_parts,
+)
 from ..calls.programs import Does
 from ..calls.shell import (
     CHECKS,
@@ -120,7 +126,7 @@ def record_of(
 def _lines_of(call: LocatedCall, own: set[str]) -> dict[str, list[str]]:
     """Those of a call's errors that are worth following, each with the lines that are kept."""
     first, *others = call.step.errors[:_MAX_ERRORS]
-    lines = {first: error_forms(jobs.with_its_job(first, call.parts), call, own)}
+    lines = {first: error_forms(jobs.with_its_job(call.step.errors, call.parts), call, own)}
     lines |= {error: error_forms(error, call, own) for error in others if not WARNS.match(error)}
     return {error: forms for error, forms in lines.items() if forms}
 
@@ -243,6 +249,7 @@ class _Search:
             bare,
             failed=" ".join(words_of(job, self._own))[:MAX_SCRIPT] if job else "",
             commands=attempt.commands,
+            has_passed=attempt.has_passed,
             rerun=_digest_of(self._first.parts[self._place]) if is_by_options else "",
             is_fickle=bool(is_fickle),
         )
@@ -281,7 +288,9 @@ class _Search:
             if self._is_repeated(call):
                 self._useless.update(*(tried.did for tried in (*self._steps, *attempts)))  # type: ignore[attr-defined]
                 self.sights.append(number)
-                self._earlier, self._steps = self._steps or self._earlier, []
+                # A version that was pinned stays in force, and may be half of the remedy.
+                pins = [c for c in self._steps if any(thing[:4] == "pin " for thing in c.named)]
+                self._earlier, self._steps = self._steps or self._earlier, pins
                 self._has_edited = False
             else:
                 yield from attempts
@@ -297,7 +306,7 @@ class _Search:
     def _read(self, number: int, call: LocatedCall) -> Iterator[_Attempt]:
         """Note a call's steps and edits, and give its runs of the job."""
         step, job, settings = call.step, self._job, set[str]()
-        latest = [command for command in self._steps if command.did][-_MAX_COMMANDS:]
+        latest = self._steps[-_MAX_COMMANDS:]
         self._steps = [attrs.evolve(c, is_context=False) if c.is_context else c for c in latest]
         if job is None and not (step.failed or step.is_unknown) and self._is_used_again(call):
             yield self._attempt(number, [], has_passed=True)
@@ -394,7 +403,7 @@ class _Search:
             has_started = shows_success(output) and not shows_success(self._first.step.output)
             has_passed = has_started or (has_passed and later.program == job.program)
             has_passed &= not jobs.ran_nothing(output)
-        if has_passed or not call.step.is_unknown:
+        if has_passed or not call.step.is_unknown or any(step.named for step in self._steps):
             last = [self._command(call, place, did)] if did or not is_script else []
             attempt = self._attempt(number, last, has_passed=has_passed)
             is_exact = (later.folder, later.words) == (job.folder, job.words)
@@ -410,10 +419,16 @@ class _Search:
         found = [*self._steps, *last]
         if not (self._has_edited or any(command.did for command in found)):
             found = [*self._earlier, *found]
+        if any(len(" ".join(command.words)) > MAX_SCRIPT for command in last):
+            return _Attempt(number, (), Ending.PAST, has_passed)
         found = [c for c in found[-_MAX_COMMANDS:] if len(" ".join(c.words)) <= MAX_SCRIPT]
         ending = Ending.PAST if any(command.did for command in found) else Ending.RETRY
         ending = Ending.EDIT if self._has_edited else ending
-        return _Attempt(number, tuple(dict.fromkeys(found[::-1]))[::-1], ending, has_passed)
+        # A command that was run twice stands in its first place, in its later form.
+        steps = {(step.folder, step.words): step for step in found[: len(found) - len(last)]}
+        return _Attempt(
+            number, (*steps.values(), *found[len(found) - len(last) :]), ending, has_passed
+        )
 
     def _command(self, call: LocatedCall, place: int, did: list[str]) -> Command:
         part, following = call.parts[place], call.parts[place + 1 :]

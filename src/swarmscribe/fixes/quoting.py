@@ -69,6 +69,7 @@ def error_forms(error: str, call: LocatedCall, own: Collection[str]) -> list[str
     given = [word for part in call.parts if part.purpose for word in (part.folder, *part.arguments)]
     names = (stem(word.rstrip("./")) for word in (*given, call.step.place) if not is_flag(word))
     subjects = {name for name in names if len(name) > 2 and not is_a_verb(name)}
+    subjects |= {re.sub("^test_|_test$|_spec$", "", name) for name in subjects}
     other = re.sub(
         r"(?<![\w<])(?:…/)?\w[\w.@/-]*(?<=\w)",
         lambda word: word[0] if subjects.isdisjoint(re.split("[/.]", word[0])) else FILE,
@@ -122,7 +123,9 @@ def own_words(
             is_own = True
         else:
             is_selected = command.does is Does.TEST and skips_work(command, before)
-            is_carried = bool(parts & carried) and (is_path(word) or word != verb_of(command))
+            is_carried = bool(parts & carried) and (
+                is_path(word) or word[0] == ":" or word != verb_of(command)
+            )
             is_a_branch = command.does is Does.PUSH and word not in ("push", "HEAD")
             is_own = (
                 is_selected
@@ -138,23 +141,29 @@ def own_words(
 # In a recipe.
 
 
-def script_for(group: Sequence[Meeting], shared: set[str], before: str) -> str:
+def script_for(group: Sequence[Meeting], routine: set[str], before: str) -> str:
     """The commands of the task that did most of what the others did, and least besides.
 
-    `shared` has the things that count as remedies. Of equally good scripts, `before` is preferred.
+    `routine` has what tasks run anyway. Of equally good scripts, `before` is preferred.
     """
-    counts = Counter(thing for meeting in group for thing in meeting.did & shared)
+    counts = Counter(thing for meeting in group for thing in meeting.did - routine)
     common = {thing for thing, count in counts.items() if 2 * count > len(group)}
     words = Counter(word for meeting in group for word in _bare_words(meeting))
     usual = {word for word, count in words.items() if 2 * count > len(group)}
     folders = Counter(m.commands[-1].folder for m in group if m.commands[-1].folder != ".")
 
-    def distance(meeting: Meeting) -> tuple[int, int]:
-        return len(common - meeting.did), len(meeting.did - common)
+    # A step is left out only if some task passed without it.
+    passed = [meeting.did for meeting in group if meeting.has_passed]
+    needed = common.union(set.intersection(*passed) - routine if passed else ())
+    jobs = Counter(map(_program, group))
+
+    def distance(one: Meeting) -> tuple[int, bool, int, int]:
+        more = len(one.did - common) + sum(command.is_context for command in one.commands)
+        return len(common - one.did), not one.has_passed, -jobs[_program(one)], more
 
     def quoted(meeting: Meeting) -> str:
         *steps, job = meeting.commands
-        kept = [step for step in steps if step.is_context or not common.isdisjoint(step.did)]
+        kept = [step for step in steps if step.is_context or not needed.isdisjoint(step.did)]
         own = (
             job.folder
             if job.folder in folders and 2 * folders[job.folder] <= folders.total()
@@ -174,6 +183,11 @@ def script_for(group: Sequence[Meeting], shared: set[str], before: str) -> str:
     return min((s for s in scripts if len(s) <= MAX_SCRIPT), key=preference, default="")
 
 
+def _program(meeting: Meeting) -> tuple[str, str]:
+    """The folder of a meeting's job, and the word that it starts with."""
+    return meeting.commands[-1].folder, meeting.commands[-1].words[0]
+
+
 def _bare_words(meeting: Meeting) -> set[str]:
     words = (word for command in meeting.commands for word in command.words)
     return {_bare(piece) for word in words for piece in (word, *word.split("=", 1))}
@@ -190,6 +204,8 @@ def _line(command: Command, usual: Collection[str]) -> str:
             return word
         if word.isdigit() or " " in word:
             return "<number>" if word.isdigit() else "<text>"
+        if word.startswith(":"):  # Gradle puts a module before its task.
+            return re.sub("^:.+:", f":{_NAME}:", word)
         option, equals, value = _bare(word).rpartition("=")
         is_a_path = is_source(value) or "/" in value
         return option + equals + (FILE if is_a_path and command.words[0] != "git" else _NAME)

@@ -72,6 +72,8 @@ class Meeting:
     """The command that failed."""
     commands: tuple[Command, ...] = ()
     """The commands that led to the job's success. The job itself is the last, if it is quoted."""
+    has_passed: bool = True
+    """False if the job then failed for another reason."""
     useless: tuple[str, ...] = ()
     """What the task did that left the error as it was."""
     rerun: str = ""

@@ -164,7 +164,8 @@ class MetError:
 
 
 def errors_of(call: ToolCall) -> list[MetError]:
-    first = [e._replace(line=with_its_job(e.line, call.commands)) for e in call.errors[:1]]
+    lines = [error.line for error in call.errors]
+    first = [error._replace(line=with_its_job(lines, call.commands)) for error in call.errors[:1]]
     return [
         MetError(error, call.command or place_of(call.args)) for error in (*first, *call.errors[1:])
     ]

@@ -17,6 +17,7 @@ from .catalog import Offer
 _MANIFESTS = (
     *("package.json", "Cargo.toml", "pyproject.toml", "setup.py", "go.mod", "pom.xml", "mix.exs"),
     *("build.gradle", "build.gradle.kts", "Gemfile", "composer.json", "pubspec.yaml"),
+    *(".sln", ".csproj"),
 )
 _WITH_PACKAGES = ("npm", "pnpm", "yarn", "bun", "turbo", "cargo", "mvn", "uv")
 _SELECTED = lazy(r"( (?:-pl?|--package|-w|(?:--)?workspace|-F|--filter)[ =])([\w@:][\w@./:-]*)")
@@ -85,6 +86,6 @@ def _are_alike(folder: str, place: str, top: Path) -> bool:
         return True
     if not (top / folder).is_dir():
         return not parent and not place.startswith("/")
-    theirs = [name for name in _MANIFESTS if (top / folder / name).exists()]
+    theirs = [f"*{name}" for name in _MANIFESTS if any((top / folder).glob(f"*{name}"))]
     above = [path for path in (top / place, *(top / place).parents) if top in path.parents]
-    return any((path / name).exists() for path in above for name in theirs)
+    return any(any(path.glob(name)) for path in above for name in theirs)

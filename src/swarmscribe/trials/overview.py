@@ -101,17 +101,17 @@ def overview(store: Store, catalog: Catalog, since: datetime) -> Overview:
 
 
 def _with_its_cost(store: Store, concern: Concern, recurring: list[Cost]) -> Concern:
-    """Add to a waiting lesson's concern what its errors have cost since it was first proposed."""
-    own = [cost for cost in recurring if any(e.card.key == concern.key for e in cost.entries)]
-    if not (own and (entry := load(store, concern.key))):
+    """Add to a waiting lesson's concern what its error has cost, in all and since it came."""
+    cost = next((c for c in recurring if any(e.card.key == concern.key for e in c.entries)), None)
+    if not (cost and (entry := load(store, concern.key))):
         return concern
     since = paths.candidate_time("".join(entry.candidates[:1])) / 1e6
-    charges = [(at, calls) for cost in own for at, calls in cost.charges if at > since]
-    calls, tasks = sum(calls for _, calls in charges), len({at for at, _ in charges})
-    meanwhile = (
-        f"; meanwhile its error has cost {calls:,} calls in {tasks:,} task{'s' * (tasks > 1)}"
+    error = cost.error
+    why = f"{concern.why}; its error has cost {error.calls:,} calls in {error.tasks:,} tasks"
+    meanwhile = sum(calls for at, calls in cost.charges if at > since)
+    return concern._replace(
+        why=why + f", and {meanwhile:,} of those calls came meanwhile" * bool(meanwhile)
     )
-    return concern._replace(why=concern.why + meanwhile * bool(calls))
 
 
 def _untestable(
