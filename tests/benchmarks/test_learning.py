@@ -15,6 +15,7 @@ from swarmscribe.fixes.meetings import record_of
 from swarmscribe.fixes.records import Memory
 from swarmscribe.fixes.steps import step_of
 
+from ..cluster import programs
 from ..observing import is_advised_rightly, observe, trap_cases
 from .conftest import CORPUS
 from .measure import in_new_process, report, seconds
@@ -65,15 +66,19 @@ def test_the_traps_of_a_monorepo(tmp_path):
 def seconds_to_end(run, tasks):
     """How long each task takes to end. The first is what a hook's new process pays."""
     times = []
-    for number, calls in enumerate(tasks):
-        task = run.task(f"Timed {number} {seconds(int)}", agent="worker")
+    for calls in tasks:
+        task = run.task("", agent="worker")
         for call in calls:
             observe(task, call)
         times.append(seconds(partial(task.finish, "", passed=True)))
     return times
 
 
-def test_ending_a_task_costs_the_same_after_many(score, any_root, repo):
+@pytest.mark.parametrize("store", ["root", "url"])
+def test_ending_a_task_costs_the_same_after_many(score, store, repo, request):
+    if store == "url" and not programs():
+        pytest.skip("PostgreSQL is not installed")
+    root = request.getfixturevalue(store)
     lines = (RUNS / "builders.jsonl").read_text(encoding="utf-8").splitlines()
     tasks = [json.loads(line)["calls"] for line in lines]
     records = [
@@ -82,7 +87,7 @@ def test_ending_a_task_costs_the_same_after_many(score, any_root, repo):
     ]
     costs = {}
     for count in (1000, 10_000):
-        run = Run(any_root, repo=repo, fingerprint=f"f{count}", learn=True, capacity=1000)
+        run = Run(root, repo=repo, fingerprint=f"f{count}", learn=True, capacity=1000)
         for start in range(0, count, len(records)):
             names = map(str, range(start, count))
             named = zip(records, names, strict=False)
@@ -93,7 +98,7 @@ def test_ending_a_task_costs_the_same_after_many(score, any_root, repo):
         costs[count] = statistics.median(row[0] for row in rows), later
     first, later = (costs[10_000][n] / costs[1000][n] for n in (0, 1))
     report(
-        "ending a task after 10,000, against 1,000",
+        f"ending a task after 10,000, against 1,000, in a {store}",
         f"{costs[10_000][1] * 1e3:.0f} ms, {later:.2f} x; "
         f"in a new process {costs[10_000][0] * 1e3:.0f} ms, {first:.2f} x",
     )

@@ -251,6 +251,7 @@ _records = json_values | st.dictionaries(
 @fewer(8)
 @given(st.lists(_records.map(json.dumps) | st.text(), min_size=1, max_size=4))
 @example(['{"task": 1', "[]", "7", '{"fix": {}, "error": []}'])
+@example(['{"task": "", "text": "", "meetings": [{"errors": [], "ending": "past"}]}'])
 def test_damaged_lines_in_the_logs_are_passed_over(lines):
     with learner() as (run, root):
         play(run, fixing("cart"))

@@ -364,3 +364,21 @@ def test_looking_at_files_in_the_same_call_hides_no_error():
     for call in looks:
         first, *_ = record([call, shell("PYTHONPATH=src pytest", "1 passed")]).meetings
         assert (first.errors[0], first.did) == (MISSING, {"set PYTHONPATH=src"})
+
+
+def test_a_word_of_a_failed_assertion_does_not_make_a_habit_its_remedy():
+    later = "sed -i s/a/b/ src/price.py", "make format", "pytest"
+    assert (
+        scripts(task("pytest", *later, error="AssertionError: assert format(price) == label")) == []
+    )
+
+
+@given(LOOKS)
+def test_a_pinned_version_stays_part_of_the_remedy_after_the_error_has_come_back(looks):
+    error = "No module named 'setuptools.dep_util'"
+    failure, pin, worked = task(
+        "make", "pip install 'setuptools<69'", "make ISOLATE=0", error=error
+    )
+    assert scripts([failure, pin, *looks, failure, worked]) == [
+        "pip install 'setuptools<69'\nmake ISOLATE=0"
+    ]

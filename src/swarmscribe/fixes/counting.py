@@ -102,9 +102,8 @@ class Counts:
 
         def trails(key: str) -> float:
             meetings = [one.meeting for one in self.sightings(key)]
-            return sum(not m.is_first or key_of(m.errors[0]) != key for m in meetings) / len(
-                meetings
-            )
+            later = [m for m in meetings if not m.is_first or key_of(m.errors[0]) != key]
+            return len(later) / len(meetings)
 
         least = len(self.sightings(group[0])) / 2
         return min((key for key in group if len(self.sightings(key)) >= least), key=trails)

@@ -211,7 +211,9 @@ class _Search:
         self._place = place or 0
         self._job = None if place is None else parts[place].plainly()
         # A tool may quote the remedy, as in "Did you forget to run `make proto`?".
-        self._said = "\n".join([*step.errors, *re.findall(r"`([^`\n]{3,80})`", step.output)])
+        # A failed assertion has only the task's own words, which point to no remedy.
+        quoted = re.findall(r"`([^`\n]{3,80})`", step.output)
+        self._said = "" if _IN_THE_CODE.search(error) else "\n".join([*step.errors, *quoted])
         # The task had run these commands, and met the error all the same.
         in_vain = [*self._since_the_last_edit(number), *parts[: self._place + 1]]
         self._known = {thing for old in in_vain for thing in done_by(old, error)}

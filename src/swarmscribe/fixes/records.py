@@ -41,7 +41,7 @@ class Ending(StrEnum):
 class Command:
     """A command that a task ran on its way past an error."""
 
-    words: tuple[str, ...]
+    words: tuple[str, ...] = attrs.field(validator=attrs.validators.min_len(1))
     """Its words as they were written, with a placeholder for each of the task's own files."""
     folder: str = "."
     did: tuple[str, ...] = ()
@@ -98,12 +98,16 @@ class TaskRecord:
     usual: tuple[str, ...] = ()
     """A digest of each thing that the task did while no error stood in its way."""
 
+    def __attrs_post_init__(self) -> None:
+        if not all(meeting.errors for meeting in self.meetings):
+            raise ValueError("a meeting has no error")
+
 
 @attrs.frozen(kw_only=True)
 class QueuedWay:
     lead: str
     """What all of its tasks did."""
-    tasks: int
+    tasks: int = attrs.field(validator=attrs.validators.gt(0))
     script: str
 
 
@@ -216,7 +220,7 @@ def _from_sighting(fields: dict[str, Any]) -> TaskRecord:
             commands.append(Command(words=(text,), folder=folder, did=tuple(done_by(part, error))))
     job = worked[job_in(worked, error) or 0]._replace(folder=folder)
     did = tuple(changes_by(failed[job_in(failed, error) or 0], job, error))
-    commands.append(Command(words=fix.worked, folder=folder, did=did, own=tuple(job.operands)))
+    commands.append(Command(words=fix.worked, folder=folder, did=did, own=tuple(job.operands[1:])))
     meeting = Meeting(
         errors=fix.errors,
         ending=Ending.PAST,
