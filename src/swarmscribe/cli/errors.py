@@ -90,11 +90,11 @@ def why(place: LibraryPlace, command: str, sources: tuple[str, ...], as_json: bo
         return say("No error is found in this output, so no agent is advised on it.")
     say("\n".join(["Errors, the likeliest cause first:", *(f"  {line(e.line)}" for e in met)]))
     if entries:
-        say("\n".join(["Entries:", *(line_of(e.card.name, e.verdict, e.why) for e in entries)]))
+        say("\n".join(["Entries:", *(_line_of(e.card.name, e.verdict, e.why) for e in entries)]))
     if all(entry.verdict is Verdict.NO_FIT for entry in entries):
         say("No entry fits. To write one, run: swarmscribe add TRIGGER BODY")
     return None
 
 
-def line_of(name: str, verdict: str, reason: str) -> str:
+def _line_of(name: str, verdict: str, reason: str) -> str:
     return f"  {line(f'{name} ({verdict}): {reason}')}"

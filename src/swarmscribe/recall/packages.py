@@ -27,7 +27,7 @@ _FOR_ALL = lazy(r"(?i)(?:\..*|tests?|specs?|e2e|build.*|out|docs?|scripts?|tools
 
 
 def for_this_task(offer: Offer, call: ToolCall, edited: Iterable[str], top: Path) -> Offer | None:
-    """A recipe without its ways for other packages, or None if it has no other way."""
+    """A recipe without its ways for other packages, or None if that leaves no way."""
     places = [command.folder for command in call.commands]
     places += [posixpath.dirname(f) for f in edited if f != UNKNOWN_FILE and f[-3:] != ".md"]
     inside = (place.replace("\\", "/").removeprefix(f"{top.as_posix()}/") for place in places)
