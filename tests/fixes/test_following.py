@@ -286,3 +286,16 @@ def test_a_recipe_that_chooses_another_package_by_name_gets_a_placeholder(run, e
         f"--workspace={'ledger' if is_given else '<name>'}"
         in play(run, [shell(f"sed -i s/a/b/ {edited}"), failure])[1].text
     )
+
+
+def test_a_recipe_that_a_person_has_edited_is_given_as_they_wrote_it(run, root):
+    failure = shell("npm test", 'npm error Missing script: "test"', True)
+    for _ in range(2):
+        play(run, [failure, shell("npm test --workspace=ledger", "1 passed")])
+    run.library.curate()
+    [file] = root.glob("fp/canon/*/SKILL.md")
+    write(file, f"{file.read_text()}\nAll tests live in that package.\n")
+    reader = Run(root, repo=run.settings.repo, fingerprint="fp")
+    text = play(reader, [shell("sed -i s/a/b/ packages/search/a.ts"), failure])[1].text
+    assert "--workspace=ledger" in text
+    assert "All tests live" in text

@@ -179,9 +179,8 @@ class Curation:
         own = rules.why_it_waits(queued.candidate), rules.risk_in(draft, space.screen)
         draft, *doubts = recipe.first_entry() if is_counted else (draft, *own)
         entry = space.with_needs(self._named_and_dated(draft))
-        waits = "; ".join(
-            filter(None, (*doubts, doubt, *map(rules.why_it_cannot_replace, targets)))
-        )
+        doubts += [doubt, *map(rules.why_it_cannot_replace, targets)]
+        waits = "; ".join(filter(None, doubts))
         why = f"proposed by {queued.candidate.proposed_by} as {queued.id}"
         if not targets and (names := curators.replaced_names(queued.candidate)):
             why += f"; it replaces nothing, as no entry {names[0]} is in use"

@@ -155,10 +155,8 @@ class Conversation:
             now = self._event.shell_folder or self._event.folder
             before, state.folders[agent] = state.folders.get(agent, self._event.folder), now
         has_moved = any(command.program in ("cd", "pushd", "popd") for command in read.commands)
-        lessons, read = (
-            "",
-            in_folder(read, before if has_moved and self._event.shell_folder else now),
-        )
+        read = in_folder(read, before if has_moved and self._event.shell_folder else now)
+        lessons = ""
         if read.errors or new_files:  # Only an error, or a file's first edit, can have lessons.
             lessons = self._attempt("give advice", lambda: self._advise(read))
         elif is_wanted:

@@ -35,7 +35,7 @@ def for_this_task(offer: Offer, call: ToolCall, edited: Iterable[str], top: Path
     ways = ways_in(offer.body)
     kept = [way for way in ways if not _is_for_another(_job(way.script), ours, top)]
     kept = [way._replace(script=_renamed(way.script, call, ours, top)) for way in kept]
-    if kept == ways:
+    if kept == ways or (kept and offer.body != body_for(ways)):  # A person's text is not rewritten.
         return offer
     return offer._replace(body=body_for(kept)) if kept else None
 
