@@ -110,7 +110,10 @@ class Following:
         return sorted(same, key=lambda old: rules.PREFERRED.index(old.shelf))
 
     def first_entry(self) -> tuple[Entry, str]:
-        """An error's first entry, without the ways that must wait unless all must, and why."""
+        """The first entry for an error, and the risks of the ways that it holds.
+
+        Ways that need a person's approval are left out, unless every way needs it.
+        """
         ways = ways_in(self.draft.body)
         ways = [
             way for way in ways if not self._risk(way) and not self.space.require_approval
@@ -131,7 +134,7 @@ class Following:
         is_closed = space.require_approval or rules.is_established(old.entry)
         free = [] if is_closed else [w for w in ways if w.script in approved or not self._risk(w)]
         gone = strings(as_dict(self.queued.candidate).get(GONE_KEY))
-        still_works = is_closed or not all(digest(one) in gone for one in _scripts(old.entry))
+        still_works = not all(digest(one) in gone for one in _scripts(old.entry))
         new = self._with(
             released(old.entry) if old.shelf == paths.QUARANTINE else old.entry, free or ways
         )

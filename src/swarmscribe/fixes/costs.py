@@ -18,7 +18,7 @@ from .meetings import WARNS
 from .records import Ending, Memory
 
 _SURE = 2.0
-"""How many standard errors make a trend."""
+"""How many standard errors away from chance a result must be to count as a trend."""
 _WITHOUT_COMMANDS = {
     Ending.EDIT: "an edit",
     Ending.RETRY: "another try",
@@ -122,7 +122,10 @@ def _why_none(ways: dict[str, int], sightings: Sequence[Sighting]) -> str:
 
 
 def _trend(numbers: Sequence[int], tasks: int) -> Literal["rarer", "steady", "commoner"]:
-    """Compare the places of the tasks that met an error with places drawn at random."""
+    """Whether the tasks that met an error came earlier or later than chance would explain.
+
+    `numbers` gives their places, from 0, among all `tasks`. This is a rank-sum test.
+    """
     met = len(numbers)
     lateness = sum(numbers) - met * (tasks - 1) / 2
     margin = _SURE * math.sqrt(met * (tasks - met) * (tasks + 1) / 12)

@@ -30,7 +30,10 @@ _RECOUNTED = 5
 """The errors of this many earlier tasks are counted again, in case one could not queue a recipe."""
 _MAX_LINES = 8
 _DRIFT, _DRIFT_ALONE = 0.25, 1.5
-"""The share by which a count must change to be rewritten: beside other ways, and alone."""
+"""The share by which a way's count must change before its recipe is rewritten.
+
+The second figure applies if the recipe has only one way.
+"""
 
 
 class News(NamedTuple):

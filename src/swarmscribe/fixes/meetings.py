@@ -54,6 +54,7 @@ from .steps import TaskStep
 
 MAX_MEETINGS = 20
 _MAX_BYTES = 16_000
+"""The most JSON that the meetings of one task may take up in its record."""
 _MAX_ERRORS = 4
 """How many of one call's errors are followed."""
 _WINDOW = 60
@@ -61,11 +62,14 @@ _WINDOW = 60
 _MAX_READ = 200
 """The most commands through which one error is followed."""
 _MAX_SEARCHES = 60
+"""How many times, in one task, the calls after an error are searched for its fix."""
 _MAX_GAP = 10
 """The most calls that one failure is charged with, since a task may turn to other work."""
 _MAX_COMMANDS = 8
 _MAX_THINGS = 40
+"""The most items that a record keeps in one list of things that the task did."""
 _LONG_TASK = 8
+"""A task is long if more than this many of its calls do work."""
 
 _PROSE = lazy(r"(?i)\.(?:md|rst|adoc|log|patch|diff)$|(?:^|/)(?:CHANGE|NEWS|README)[^/]*$")
 _TEMPLATE = lazy(r"(?i)example|sample|template|default|\.dist\b|\.in$|(?:__init__|conftest)\.py$")
@@ -91,8 +95,10 @@ def record_of(
     meetings, troubled, searches = list[Meeting](), set[int](), 0
     followed, costs = dict[str, int](), Counter[str]()  # By error: up to which call, and the cost.
     for number, call in enumerate(calls):
+        if not call.step.errors:
+            continue
         own, together = {*edited, *tests_in(call.parts)}, dict[Meeting, list[str]]()
-        lines = _lines_of(call, own) if call.step.errors else {}
+        lines = _lines_of(call, own)
         for error, forms in lines.items():
             is_new = (key := key_of(forms[0])) not in followed
             if number <= followed.get(key, -1) or (is_new and len(meetings) >= MAX_MEETINGS):
@@ -132,10 +138,11 @@ def _lines_of(call: LocatedCall, own: set[str]) -> dict[str, list[str]]:
 
 
 def _usual(calls: Sequence[LocatedCall], troubled: Collection[int]) -> Iterator[str]:
-    """What a task did without an error's prompting, less what may have kept an error away.
+    """Digests of the steps that a task took anyway, and not in answer to an error.
 
-    That is what it installed before its first check passed or, in a long task, all it did by then.
-    That first check is included too, since it shows that the command can pass as it is.
+    An install before the first passing check is left out, since it may have kept an error away.
+    In a long task, every step before that check is left out for the same reason.
+    The check is included if the task did nothing to prepare, since it then passes as it is.
     """
     is_long = sum(any(part.does_work for part in call.parts) for call in calls) > _LONG_TASK
     has_checked = has_prepared = False

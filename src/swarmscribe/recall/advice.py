@@ -208,7 +208,8 @@ def is_a_recipe(card: Card) -> bool:
 def _has_counted(card: Card, failures: Sequence[MetError]) -> bool:
     """Whether a call has the very error for which a recipe's ways were counted.
 
-    Its other lines may also trail another cause, so they count only where nothing comes before.
+    The recipe's main line may match any of the call's errors. Its other lines must match the
+    first one, since further down they may be the result of a different cause.
     """
     main, *others = filter(None, map(error_in, card.symptoms))
     pairs = [*((main, error) for error in failures), *((line, failures[0]) for line in others)]
