@@ -46,6 +46,10 @@ def fixing(name, way="PYTHONPATH=src pytest {test}", error=MISSING):
     return [shell(f"pytest {test}", traceback(error), error=True), *later]
 
 
+def recipes(entries):
+    return [entry for entry in entries if "learned-routine" not in entry.tags]
+
+
 def taught(run, episode):
     """Play an episode's tasks, and give the advice that a later task gets."""
     for calls in episode["runs"]:

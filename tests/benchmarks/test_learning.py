@@ -40,6 +40,7 @@ def score():
 def test_builders_are_told_the_remedy(score):
     score("builders.jsonl")
     figures = score("builders.jsonl", "allow_installs=true")
+    assert figures["told before it"] >= 0.65
     assert figures["told by the first failure"] >= 0.75
     assert figures["the same, each trap counting once"] >= 0.55
     assert figures["given only another lesson"] <= 0.05

@@ -21,7 +21,7 @@ INSTALL, RETRY = "pip install shop ;; pytest {test}", "pytest {test}"
 
 @pytest.fixture
 def run(root, repo):
-    return Run(root, repo=repo, fingerprint="fp", learn=True)
+    return Run(root, repo=repo, fingerprint="fp", learn=True, standing_notes=False)
 
 
 def take(run, *ways, **options):
@@ -104,7 +104,9 @@ def test_a_declined_way_is_not_asked_for_again(run):
 
 
 def test_with_approval_required_no_new_way_reaches_an_agent(root, repo):
-    run = Run(root, repo=repo, fingerprint="fp", learn=True, require_approval=True)
+    run = Run(
+        root, repo=repo, fingerprint="fp", learn=True, require_approval=True, standing_notes=False
+    )
     take(run, PATH, PATH)
     assert told(run) == ""
     name = run.library.approve(run.library.awaiting()[0].name).name
@@ -265,7 +267,7 @@ def test_a_curator_decides_on_each_new_way(root, repo, ways):
                 Reject(c, reason="no") if "PYTHONPATH" in c.body else Create(c) for c in candidates
             ]
 
-    run = Run(root, repo=repo, fingerprint="fp", learn=True, curator=NoPath())
+    run = Run(root, repo=repo, fingerprint="fp", learn=True, curator=NoPath(), standing_notes=False)
     for way in (*[ways[0]] * 2, *[ways[1]] * 3, *ways):
         play(run, fixing("cart", way))
         run.end_wave(0)

@@ -18,6 +18,7 @@ from ..observing import (
     loaded,
     observe,
     play,
+    recipes,
     shell,
     taught,
     traceback,
@@ -38,7 +39,7 @@ def run(root, repo):
 def learner():
     """A run that learns into a new library, and its root."""
     with scratch() as root:
-        yield Run(root, repo=root, fingerprint="fp", learn=True), root
+        yield Run(root, repo=root, fingerprint="fp", learn=True, standing_notes=False), root
 
 
 def queued(root):
@@ -55,12 +56,15 @@ def twice(run, *arguments, **options):
 def test_episodes(run, episode):
     advice, library = taught(run, episode), run.library
     if episode.get("waits"):
-        assert (advice.names, library.entries()) == ((), [])
-        library.approve(library.awaiting()[0].name)
+        assert (advice.names, recipes(library.entries())) == ((), [])
+        library.approve(recipes(library.awaiting())[0].name)
         advice = play(run, [episode["later"]])[0]
     if episode["advice"]:
         assert episode["advice"] in advice.text
-    assert (len(library.entries()), library.awaiting()) == (bool(episode["advice"]), [])
+    assert (len(recipes(library.entries())), recipes(library.awaiting())) == (
+        bool(episode["advice"]),
+        [],
+    )
 
 
 def test_the_recipe_has_the_error_and_the_change(run):
@@ -166,7 +170,7 @@ def test_two_recipes_that_differ_in_one_word_stay_apart(run):
     script = "make clean objects headers docs assets locales schemas clients {} ;; pytest {{test}}"
     twice(run, script.format("alpha"), "RuntimeError: stale bindings")
     twice(run, script.format("omega"), "RuntimeError: stale fixtures")
-    assert len(run.library.entries()) == 2
+    assert len(recipes(run.library.entries())) == 2
 
 
 @fewer(8)
@@ -295,7 +299,8 @@ def test_only_a_known_success_is_a_fix_or_a_recovery(root, repo, again, error, i
         ("pip install shop ;; pytest {test}", "undo"),
     ],
 )
-def test_a_fix_that_a_person_took_away_is_not_learned_again(run, way, step):
+def test_a_fix_that_a_person_took_away_is_not_learned_again(root, repo, way, step):
+    run = Run(root, repo=repo, fingerprint="fp", learn=True, standing_notes=False)
     library, [change] = run.library, twice(run, way).changes
     removal = library.undo() if step == "undo" else library.quarantine(change.name)
     assert twice(run, way).changes == ()

@@ -40,7 +40,7 @@ def runs(tmp_path):
 def test_a_folder_of_runs_makes_a_library(library, runs):
     told = []
     report = library.learn(runs, progress=lambda *pair: told.append(pair))
-    assert report.counts == {"queued": 2, "promoted": 2}
+    assert report.counts == {"queued": 2, "promoted": 2, "stands": 1}
     assert sorted(entry.kind for entry in library.entries()) == ["skill", "tool-recipe"]
     assert told == sorted(told)
     assert told[-1][0] == told[-1][1] > 0

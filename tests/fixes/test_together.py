@@ -15,7 +15,9 @@ from .test_recordings import conversation
 
 @pytest.fixture
 def new_run(any_root, repo):
-    return lambda **options: Run(any_root, repo=repo, fingerprint="fp", learn=True, **options)
+    return lambda **options: Run(
+        any_root, repo=repo, fingerprint="fp", learn=True, standing_notes=False, **options
+    )
 
 
 def test_a_task_that_ends_while_another_queues_the_fix_does_not_queue_it(new_run):

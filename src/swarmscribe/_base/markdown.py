@@ -191,6 +191,12 @@ def code(text: str) -> str:
     return f"{ticks}{pad}{line}{pad}{ticks}"
 
 
+def fenced(script: str) -> str:
+    """Format a shell script as a block that no backticks in the script can close."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
+    return f"{fence}sh\n{script}\n{fence}"
+
+
 def prose(text: str) -> str:
     """Escape text as one line without markup. It must follow other text on its line."""
     return re.sub(r"([\\`*_\[\]<>&|~])", r"\\\1", one_line(visible(text)))

@@ -326,6 +326,13 @@ def purpose_of(name: str) -> Does | None:
     return known if known in _PURPOSES else None
 
 
+def sets_up_by_name(name: str) -> bool:
+    """Whether a script or a target has a usual name for the one that sets up a checkout."""
+    return (
+        re.fullmatch(r"(?:dev[-_:]?)?(?:setup|bootstrap|(?:install[-_:])?deps)", name) is not None
+    )
+
+
 def destroys(program: str, query: list[str]) -> bool:
     """Whether a query that a program reads as its input would destroy data as an argument."""
     return look_up(program, query).does is Does.DESTROY

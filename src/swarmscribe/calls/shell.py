@@ -622,6 +622,9 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
         if command.input and destroys(program, [command.input]):
             return (command._replace(does=Does.DESTROY),)
         return (command._replace(does=_by_name(command) or Does.RUN),)
+    if program in ("tox", "nox"):  # The session's name says what it is for.
+        named = (w for flag, w in pairs(command.arguments) if flag in ("-e", "-s", "--session"))
+        return (command._replace(does=purpose_of(next(named, "")) or command.does),)
     inner = _script_of(command, depth) if command.does is Does.SHELL else ()
     return inner or (command,)
 
@@ -640,7 +643,8 @@ def _by_name(command: ShellCommand) -> Does | None:
     if any(map(_PREPARES.search, verbs)):
         return None
     # In `unit-test` the last word says what it is for, and in `test:unit` the first.
-    verbs = [verb.replace("type-check", "typecheck") for verb in verbs]
+    # Gradle puts a module first, as in `:app:test`.
+    verbs = [re.sub("^:(.+:)?", "", verb).replace("type-check", "typecheck") for verb in verbs]
     names = [re.split(r"[-_]|:(?=\w+:)", verb)[-1].partition(":")[0] for verb in verbs]
     return next(
         filter(None, map(purpose_of, [*names, re.split("[-_.]", command.program)[-1]])), None

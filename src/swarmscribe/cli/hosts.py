@@ -49,7 +49,8 @@ def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> No
     from ..integrations.mcp import create_server
 
     asked = options.given(require_approval=require_approval)
-    run = Run(root, repo=repo, run_id="mcp", trials=False, holdout=0, **asked)
+    # The server sees no calls to learn from, so `learn` only lets it give the standing notes.
+    run = Run(root, repo=repo, run_id="mcp", learn=True, trials=False, holdout=0, **asked)
     create_server(run, hide_unproven=trials).run()
 
 

@@ -10,9 +10,12 @@ import click
 from .._base.failures import FormatError
 from .._base.text import decode
 from ..recall import briefing, ranking
+from ..recall.catalog import tool_names
 from ..recall.learnings import HEADING
+from ..recall.notes import notes_for
 from ..reflex import Level, Reflex
 from ..semantic import SettingsEmbedder
+from ..swarm.settings import resolve
 from ..traces import MAX_TRACE_BYTES, read_trace
 from . import options
 from .options import LibraryPlace
@@ -61,7 +64,7 @@ def search(
 @options.count("--limit", 1, briefing.DEFAULT_LIMIT, "The most entries to include.")
 @options.count("--max-tokens", 0, briefing.DEFAULT_TOKENS, "The longest that the briefing may be.")
 @click.option("--inline", is_flag=True, help="Include the bodies that fit.")
-@click.option("--explain", is_flag=True, help="Show why the best matches did or did not fit.")
+@click.option("--explain", is_flag=True, help="Show why notes stand, and how well entries fit.")
 @options.sources
 @options.as_json
 @options.pass_place
@@ -78,12 +81,25 @@ def brief(
 ) -> None:
     """Print the briefing that a task would get.
 
-    TEXT is the task, and - reads it from standard input. Nothing is printed if no entry fits.
+    TEXT is the task, and - reads it from standard input. It starts with any standing notes.
     """
     _, catalog = place.open(sources=sources)
     task = _text(words)
-    draft = briefing.draft(catalog, task, tools or None, limit, max_tokens, inline)
+    with_notes = resolve(place.repo, {}, ["standing_notes"]).get("standing_notes", True)
+    draft = briefing.draft(
+        catalog, task, tools or None, limit, max_tokens, inline, with_notes=with_notes
+    )
     result = briefing.render(draft)
+    notes = notes_for(catalog, task, tool_names(tools) or None) if explain and with_notes else ()
+    standing = [
+        {
+            "name": n.card.name,
+            "briefed": n.card.name in result.names,
+            "why": n.why,
+            "left_out": n.left_out,
+        }
+        for n in notes
+    ]
     reasons = [
         {
             "name": match.card.name,
@@ -98,10 +114,15 @@ def brief(
     if as_json:
         fields = {"text": result.text, "names": result.names}
         fields["learningsInjected"] = result.learnings_injected
-        say_json(fields | ({"explanation": reasons} if explain else {}))
+        say_json(fields | ({"explanation": reasons, "standing": standing} if explain else {}))
         return
     if result.text:
         say(result.text)
+    if notes:
+        say("\nWhy each note stands:")
+    for note in notes:
+        left_out = note.left_out and f" It is left out, since {note.left_out}."
+        say(line(f"- {note.card.name}: {note.why}.{left_out}"))
     if explain:
         say(f"\nAn entry needs a fit of {ranking.MIN_FIT} or a coverage of {ranking.MIN_COVERAGE}.")
         headers = list(reasons[0]) if reasons else ["name", "briefed", "fit", "coverage", "terms"]

@@ -19,12 +19,12 @@ import click
 from .._base.text import shorten, visible
 from ..curation.reviewing import Matter, load
 from ..entries.changes import Change, ChangeAction
-from ..entries.entry import MAX_CURATED_BYTES, Entry, Status, bookkeeping, full_text
+from ..entries.entry import MAX_CURATED_BYTES, Entry, Status, bookkeeping, full_text, is_routine
 from ..fixes.costs import RecurringError
 from ..library.succession import successor
 from ..store import paths
 from ..trials.evidence import CAPS, Counts, Interval, in_decimals, in_points
-from ..trials.overview import Overview, Standing, overview
+from ..trials.overview import EntryView, Overview, overview
 from . import options
 from .errors import TOP, figures_of, lesson_of, say_errors
 from .options import LibraryPlace
@@ -41,6 +41,7 @@ _HEADERS = (
 _HOLDOUT_HEADERS = ("for a task", "with the library", "held out", "difference (95% interval)")
 _MEASURES = {
     "passed": ("passed, in %", 100, 0),
+    "calls": (f"calls, up to {CAPS['calls']:g}", 1, 2),
     "failed_calls": (f"failed calls, up to {CAPS['failed_calls']:g}", 1, 2),
     "cost_usd": (f"cost in USD, up to {CAPS['cost_usd']:g}", 1, 3),
 }
@@ -136,6 +137,9 @@ def status(place: LibraryPlace, since: datetime, as_json: bool) -> None:
     if found.other_changes:
         say("")
         _say_list("Changed", list(map(str, found.other_changes)), "log")
+    if standing := [f"{e.name}: {shorten(e.description, 100)}" for e in view.entries if e.stands]:
+        say("")
+        _say_list("Standing notes", standing, "status --json")
     if found.used:
         say(f"\nUsed ({len(found.used)}):")
         say_table(*_figures(found.used), or_paragraphs=True)
@@ -206,6 +210,7 @@ def _as_json(view: Overview) -> dict[str, Any]:
                 "name": name,
                 "status": status,
                 "description": description,
+                "stands": stands,
                 "offered": evidence.offered.figures(),
                 "withheld": evidence.withheld.figures(),
                 "outside_trials": evidence.outside_trials.figures(),
@@ -217,7 +222,7 @@ def _as_json(view: Overview) -> dict[str, Any]:
                 "cost_difference_usd": evidence.cost_difference,
                 "review": review,
             }
-            for name, status, description, evidence, review, _ in view.entries
+            for name, status, description, evidence, review, _, stands in view.entries
         ],
     }
 
@@ -228,12 +233,12 @@ def _as_json(view: Overview) -> dict[str, Any]:
 class _Sections(NamedTuple):
     """The parts of the view that come after "Needs you". One entry may be in several of them."""
 
-    new: list[tuple[Change, Standing]]
+    new: list[tuple[Change, EntryView]]
     """The entries that have come into use, newest first, and imports last."""
     other_changes: list[Change]
     """Every other change to an entry, newest first."""
-    used: list[Standing]
-    rest: list[Standing]
+    used: list[EntryView]
+    rest: list[EntryView]
 
 
 def _sections(view: Overview) -> _Sections:
@@ -247,11 +252,11 @@ def _sections(view: Overview) -> _Sections:
         new=[(change, in_canon[name]) for name, change in arrivals.items()],
         other_changes=[c for c in newest if c.action not in (*_ARRIVALS, *_ONLY_COUNTED)],
         used=sorted(used, key=_interest),
-        rest=[entry for entry in view.entries if entry.name not in shown],
+        rest=[entry for entry in view.entries if not (entry.name in shown or entry.stands)],
     )
 
 
-def _interest(entry: Standing) -> tuple[bool, float]:
+def _interest(entry: EntryView) -> tuple[bool, float]:
     """Sorts by the effect on passes, best first. Entries without one follow, most used first."""
     if effect := entry.evidence.effect:
         return False, -effect.estimate
@@ -270,7 +275,7 @@ def _headline(view: Overview) -> str:
     )
 
 
-def _the_rest(view: Overview, rest: list[Standing]) -> str:
+def _the_rest(view: Overview, rest: list[EntryView]) -> str:
     if not view.entries:
         return "There are no entries."
     statuses = ", ".join(f"{n} {status}" for status, n in Counter(e.status for e in rest).items())
@@ -281,6 +286,8 @@ def origin(entry: Entry) -> str:
     """Where an entry came from, as a sentence."""
     if bookkeeping(entry).synced:
         return "It came from the team's shared folder."
+    if is_routine(entry):
+        return "It was learned from the commands that tasks ran."
     if not entry.candidates:
         return "It was imported." if bookkeeping(entry).imported else "A person added it."
     first = f"Proposed by {', '.join(entry.agents[:1]) or 'an agent'} as {entry.candidates[0]}"
@@ -296,7 +303,7 @@ def _place_flags(root: str | None, repo: str) -> str:
     return "".join(f" {option} {shlex.quote(value)}" for option, value in given.items() if value)
 
 
-def _effect_text(entry: Standing) -> str:
+def _effect_text(entry: EntryView) -> str:
     return in_points(effect) if (effect := entry.evidence.effect) else "-"
 
 
@@ -320,7 +327,9 @@ def _savings(view: Overview) -> str:
     if not (shares := _shares(view)):
         return ""
     errors = sum(errors for _, errors in shares)
-    return f"Calls saved in all: about {_calls_saved(view):z,.0f}, at {errors:,.0f} errors."
+    has_notes = any(entry.evidence.offered.from_the_start for entry in view.entries)
+    where = "" if has_notes else f", at {errors:,.0f} errors"
+    return f"Calls saved in all: about {_calls_saved(view):z,.0f}{where}."
 
 
 def _holdout_rows(view: Overview) -> list[list[str]]:
@@ -336,7 +345,7 @@ def _holdout_rows(view: Overview) -> list[list[str]]:
     return rows
 
 
-def _figures(entries: list[Standing]) -> tuple[list[str], list[list[str]]]:
+def _figures(entries: list[EntryView]) -> tuple[list[str], list[list[str]]]:
     """The headers and the rows, without the columns in which no entry has anything."""
     columns = zip(_HEADERS, *map(_figures_row, entries), strict=True)
     kept = [column for column in columns if not {"0", "-"}.issuperset(column[1:])]
@@ -344,7 +353,7 @@ def _figures(entries: list[Standing]) -> tuple[list[str], list[list[str]]]:
     return headers, rows
 
 
-def _figures_row(entry: Standing) -> list[str]:
+def _figures_row(entry: EntryView) -> list[str]:
     evidence, cost = entry.evidence, entry.evidence.cost_difference
 
     def arm_cells(arm: Counts) -> tuple[str, str]:
@@ -403,6 +412,8 @@ def _page(view: Overview, load: Callable[[str], Entry | None], flags: str) -> st
     if changes := found.other_changes[:_MAX_LESSONS]:
         cells = ([f"{c.at:%Y-%m-%d %H:%M}", c.action, c.name, c.why] for c in changes)
         _html_table(section, "changes", ("at (UTC)", "action", "name", "why"), cells)
+    if standing := [(e.key, e.name, e.status, None) for e in view.entries if e.stands]:
+        lessons(_html_section(body, f"Standing notes ({len(standing)})"), standing)
     section = _html_section(body, f"Used ({len(found.used)})")
     _plot_effects(section, [entry for entry in found.used if entry.evidence.effect])
     rows = _html_table(section, "figures", *_figures(found.used))
@@ -411,6 +422,7 @@ def _page(view: Overview, load: Callable[[str], Entry | None], flags: str) -> st
     if savings := _savings(view):
         _add(section, "p", savings)
     shown = {*(concern.key for concern in view.concerns), *(e.key for _, e in found.new)}
+    shown |= {key for key, *_ in standing}
     lessons(section, [(e.key, e.name, e.status, None) for e in found.used if e.key not in shown])
     if view.holdout:
         section = _html_section(body, "Holdout")
@@ -469,7 +481,7 @@ def _error(parent: Element, error: RecurringError, flags: str) -> None:
         _add(article, "code", f"{_command('add', error.line, flags)} 'What to do.'")
 
 
-def _plot_effects(section: Element, entries: list[Standing]) -> None:
+def _plot_effects(section: Element, entries: list[EntryView]) -> None:
     if not entries:
         _add(section, "p", "No entry has outcomes in both arms yet: use Run(trials=True).")
         return

@@ -25,6 +25,7 @@ from ..entries.entry import (
     evidence_key,
     full_text,
     in_words,
+    is_routine,
     needs_of,
     text_digest,
     with_bookkeeping,
@@ -283,6 +284,8 @@ class Tidying:
     def _compare(self, found: Shelved) -> None:
         """Fold an entry and an earlier one that says the same, or replace those that it rejects."""
         space, entry, lesson = self.space, found.entry, rules.lesson_of(found.entry)
+        if is_routine(entry):  # Two packages may have the same command.
+            return
         earlier = [] if entry.name in self._judged else self._earlier_like(lesson)
         alike = [old for old in earlier if space.are_equally_stale(entry, old.entry)]
         exactly, fits = space.curator is not None, partial(space.may_merge, entry)
@@ -352,7 +355,7 @@ class Tidying:
         for name in self._came:
             found = None if name in seen else self._open_to_change(name)
             seen.add(name)
-            if found and found.shelf == paths.CANON:
+            if found and found.shelf == paths.CANON and not is_routine(found.entry):
                 near = self.space.afresh(partial(self.space.near, found.entry)) or []
                 others = [n.entry for n in near if n.shelf == paths.CANON and self._is_open(n)]
                 unseen = (e for e in others if e.name in self._came and e.name not in seen)

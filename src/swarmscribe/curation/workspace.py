@@ -18,6 +18,7 @@ from ..entries.entry import (
     Status,
     bookkeeping,
     is_held,
+    is_routine,
     needs_of,
     shown_fields,
     with_bookkeeping,
@@ -145,7 +146,7 @@ class Workspace:
         remedy = " ".join([*sorted(lesson.steps), lesson.warnings]).strip()
         keys = dict.fromkeys([*search(text), *(search(remedy) if remedy else ())])
         found = [self._load(key) for key in keys if key.split("/")[1] not in self._written]
-        return [*found, *self._written.values()]
+        return [*found, *(one for one in self._written.values() if not is_routine(one.entry))]
 
     def last_seen(self, name: str) -> Shelved:
         """An entry as this pass last read or wrote it. A change to it fails if that is outdated."""

@@ -17,7 +17,7 @@ class ChangeAction(StrEnum):
     Later releases may add members. An action that this release does not know keeps its text.
 
     Attributes:
-        PROMOTED: A candidate became an entry.
+        PROMOTED: A candidate or a routine became an entry.
         AWAITING: An entry, or a change to one, now waits for a person's approval.
         CORROBORATED: A candidate repeated an entry, and was counted for it.
         PATCHED: A curator changed an entry's text.
@@ -33,7 +33,7 @@ class ChangeAction(StrEnum):
         HELD: An entry was put on hold, because the tasks that get it are cancelled more often.
         ADDED: A person wrote an entry with `swarmscribe add`, or in `swarmscribe review`.
         IMPORTED: An import or a sync added an entry.
-        UPDATED: An import or a sync changed an existing entry, or the counts changed a recipe.
+        UPDATED: An import or a sync changed an entry, or the counts changed a recipe or a routine.
         EXPORTED: An entry was written to a host's skills folder, or to a shared folder.
         WITHDRAWN: An earlier export was removed, because its entry no longer qualifies.
         PRUNED: Old files were deleted for good.
@@ -47,6 +47,8 @@ class ChangeAction(StrEnum):
         NOTED: `Library.tidy` updated what an entry records, such as the files that it names.
         REDACTED: `Library.tidy` took a credential out of an entry.
         SPEEDS_RECOVERY: A recovery trial found that an entry gets agents past an error sooner.
+        STANDS: An entry became a standing note, which tasks get whatever their wording.
+        LAPSED: An entry ceased to be a standing note.
         EVALUATED: The result of `Library.evaluate` was recorded.
         CONFLICT: A sync found that both sides had changed an entry, or that git had not finished
             merging it.
@@ -84,6 +86,8 @@ class ChangeAction(StrEnum):
     NOTED = auto()
     REDACTED = auto()
     SPEEDS_RECOVERY = auto()
+    STANDS = auto()
+    LAPSED = auto()
     EVALUATED = auto()
     CONFLICT = auto()
     UNCHANGED = auto()

@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
 from .._base.text import digest, lazy, shorten, spelling
 from .recipes import without_counts
+from .routines import ROUTINE_TAG
 
 PREFIX = "swarmscribe-"
 """The start of each of our keys under an entry's `metadata`."""
@@ -90,11 +91,41 @@ class Bookkeeping:
     harms: bool = False
     """In a retired entry: whether a trial or an evaluation is the reason."""
     counted: str = ""
-    """In a learned recipe: the digest of the text that the counts last gave it."""
+    """In a recipe or a routine: the digest of the text that the counts last gave it."""
     lapsed: bool = False
     """In a retired recipe: whether the counts retired it, and so may bring it back."""
     synced: bool = False
     """Whether its text came from a folder that a team shares."""
+    standing: int = 0
+    """How often it has become a standing note or ceased to be one, so it stands while this is odd.
+
+    A sync keeps the higher number. Two people who decide alike thus write the same line.
+    """
+    grounds: str = ""
+    """The `Grounds` on which `standing` last changed in this library."""
+
+
+class Grounds(NamedTuple):
+    """When an entry came to stand or ceased to, and the counts behind that."""
+
+    since: int = 0
+    """In microseconds since 1970. Only later tasks can reverse the decision."""
+    share: int = 0
+    """The percentage of tasks that met its error or ran its routine, or 0 if that is not known."""
+    calls: int = 0
+    """The calls that its error cost such a task."""
+    remedy: tuple[str, ...] = ()
+    """The words of its text that a command has only if it follows the lesson."""
+
+    def __str__(self) -> str:
+        return " ".join(map(str, (self.since, self.share, self.calls, *self.remedy)))
+
+    @classmethod
+    def parse(cls, text: str) -> "Grounds":
+        found = re.fullmatch(r"(\d{1,20}) (\d{1,3}) (\d{1,9})(.*)", text, re.S)
+        if not found:
+            return cls()
+        return cls(int(found[1]), int(found[2]), int(found[3]), tuple(found[4].split()))
 
 
 class Status(StrEnum):
@@ -236,6 +267,20 @@ def speeds_recovery(entry: Entry) -> bool:
     """Whether trials have found that this text gets agents past an error sooner."""
     key = entry._bookkeeping.speeds_recovery
     return bool(key) and key == evidence_key(entry)
+
+
+def is_routine(entry: Entry) -> bool:
+    return ROUTINE_TAG in entry.tags
+
+
+def stands(entry: Entry) -> bool:
+    """Whether the entry is a standing note, which tasks get whatever their wording."""
+    return entry._bookkeeping.standing % 2 == 1
+
+
+def with_standing(entry: Entry, is_standing: bool, grounds: Grounds) -> Entry:
+    turns = entry._bookkeeping.standing + (is_standing != stands(entry))
+    return with_bookkeeping(entry, standing=turns, grounds=str(grounds))
 
 
 def restored(entry: Entry, status: Status) -> Entry:

@@ -1,9 +1,9 @@
 """The text of a recipe, which is an entry that was learned by counting. Pure functions."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from .._base.markdown import fenced
 from .._base.text import lazy
 
 _NO_WAY = "Tasks no longer get past this error in any one way."
@@ -32,9 +32,8 @@ def error_in(trigger: str) -> str:
 def body_for(ways: Sequence[Way]) -> str:
     paragraphs = []
     for tasks, script in ways:
-        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", script)))
         who = "Two" if (tasks, len(ways)) == (2, 1) else tasks
-        paragraphs.append(f"{who} tasks got past this error with:\n\n{fence}sh\n{script}\n{fence}")
+        paragraphs.append(f"{who} tasks got past this error with:\n\n{fenced(script)}")
     return "\n\n".join(paragraphs) or _NO_WAY
 
 

@@ -6,6 +6,7 @@ what each side gets, `Intake` changes the library, and the functions at the end 
 
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -22,10 +23,12 @@ from ..entries.entry import (
     MAX_DOCUMENT_BYTES,
     PREFIX,
     Entry,
+    Grounds,
     Status,
     bookkeeping,
     full_text,
     is_held,
+    stands,
     text_digest,
     with_bookkeeping,
 )
@@ -63,7 +66,7 @@ _CHOOSE = f"{_BOTH}: `approve` takes the folder's version, and `review` can edit
 _MASKS = "it would put a mask over one of your credentials"
 
 _TEMPORARY = ".swarmscribe-sync."
-_STATUS_KEYS = "status|status-for|verdict|speeds-recovery|replaced-by|folded-into"
+_STATUS_KEYS = "status|status-for|verdict|speeds-recovery|replaced-by|folded-into|standing"
 _STATUS_LINE = lazy(rf"(?m)^[ \t]+({PREFIX}(?:{_STATUS_KEYS}):[^\r\n]*)\r?\n".encode())
 _FRONTMATTER = lazy(rb"(?ms)\A((?:\xef\xbb\xbf)?)(?:(\s*---[ \t]*\r?\n)(.*?)^(?=---|\.\.\.))?")
 _METADATA = lazy(rb"(?m)^metadata:[ \t]*(?:#[^\n]*)?\r?\n(?=(?:[ \t]*(?:#[^\n]*)?\r?\n)*([ \t]*))")
@@ -202,7 +205,7 @@ class Sync:
                 new = attrs.evolve(theirs, stamp=theirs.state.content)
                 self._send(old, new, theirs)
                 return self._agree(name, new.state, new.stamp)
-            self._note(ChangeAction.UNCHANGED, name)
+            self._share_standing(old, theirs)
             return self._agree(name, theirs.state, theirs.stamp)
         if request := self._current_request(name, old, theirs):
             if (why := bookkeeping(request.entry).waits).startswith(_BOTH):
@@ -225,6 +228,17 @@ class Sync:
         return self._agree(
             name, new.state, new.stamp, is_apart=is_retired and kept.state != new.state
         )
+
+    def _share_standing(self, old: Shelved, theirs: Version) -> None:
+        """Give two copies that otherwise agree the later decision on whether the entry stands."""
+        here, there = (bookkeeping(one.entry).standing for one in (old, theirs))
+        if here == there or old.shelf != paths.CANON:
+            self._note(ChangeAction.UNCHANGED, theirs.entry.name)
+        elif here > there:
+            entry = with_bookkeeping(theirs.entry, standing=here)
+            self._send(old, attrs.evolve(theirs, entry=entry), theirs)
+        else:
+            self._changes.append(self._intake.take_standing(old, there))
 
     def _take(self, name: str, old: Shelved, theirs: Version, merged: MergeResult) -> bool:
         """Change the library's entry. False if that waits for a person."""
@@ -371,6 +385,11 @@ class Intake:
         action = ChangeAction.RESTORED if comes_back else ChangeAction.UPDATED
         return self._put(action, "", superseding(old.entry, entry), files, paths.CANON, old)
 
+    def take_standing(self, old: Shelved, standing: int) -> Change:
+        new = _dated(with_bookkeeping(old.entry, standing=standing, grounds=""))
+        action = ChangeAction.STANDS if stands(new) else ChangeAction.LAPSED
+        return lifecycle.reshelve(self.editor, action, f"from {self.source}", old, new)
+
     def retire_deleted(self, old: Shelved) -> Change:
         why, new = f"it was deleted from {self.source}", lifecycle.quarantined(old.entry)
         return lifecycle.reshelve(
@@ -422,7 +441,14 @@ class Intake:
         old: Shelved | None,
     ) -> Change:
         why = "; ".join(filter(None, (f"from {self.source}, as {entry.status}", reason)))
-        return lifecycle.put(self.editor, action, why, entry, files, shelf, old)
+        return lifecycle.put(self.editor, action, why, _dated(entry), files, shelf, old)
+
+
+def _dated(entry: Entry) -> Entry:
+    """Note when a teammate's decision on a standing note came, so that older tasks leave it be."""
+    if (kept := bookkeeping(entry)).grounds or not kept.standing:
+        return entry
+    return with_bookkeeping(entry, grounds=str(Grounds(time.time_ns() // 1000)))
 
 
 # Reading and writing the shared folder's files.

@@ -30,6 +30,7 @@ from ..entries.entry import (
     full_text,
     has_outdated_proof,
     host_keys,
+    is_routine,
     speeds_recovery,
     standard_keys,
     text_digest,
@@ -200,6 +201,8 @@ def travelling(entry: Entry, files: Files) -> Version:
             needs=tuple(need for need in each(kept.needs) if not _OUTSIDE.search(need)),
             fields_in_body=kept.fields_in_body,
             host_keys=tuple(keys),
+            standing=kept.standing,
+            counted=kept.counted if is_routine(entry) else "",  # Anyone's counts may update it.
         ),
     )
     shared = {k: redact(v) for k, v in metadata.items() if k in (*keys.values(), *_OTHER_KEYS)}

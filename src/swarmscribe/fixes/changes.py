@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from .._base.text import digest, lazy, terms
 from ..calls.errors import FILE, missing_program, without_variable_parts
@@ -91,9 +92,20 @@ def changes_by(failed: ShellCommand, later: ShellCommand, error: str) -> Iterato
 
 def is_named(done: str, command: ShellCommand, output: str) -> bool:
     """Whether an error's own words point to something that a task then did."""
-    said = set(terms(re.sub(r"[_/.-]", " ", output.replace("reformat", "format"))))
-    words = set(terms(re.sub(r"[_/.-]", " ", done.partition("=")[0]))) - _OF_THE_TOOL
+    said = _terms(output.replace("reformat", "format"))
+    words = _terms(done.partition("=")[0]) - _OF_THE_TOOL
     return (bool(words) and words <= said) or (command.does is Does.FORMAT and "format" in said)
+
+
+def is_said(done: str, text: str) -> bool:
+    """Whether a text names something that a task did."""
+    words = _terms(done.partition("=")[0])
+    return bool(words) and ((words - _OF_THE_TOOL) or words - _terms("with")) <= _terms(text)
+
+
+@lru_cache(maxsize=64)
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(terms(re.sub(r"[_/.-]", " ", text)))
 
 
 def short_digest(done: str) -> str:

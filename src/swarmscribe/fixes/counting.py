@@ -141,12 +141,13 @@ class Counts:
         left, ways = [meeting for meeting in past if meeting.commands], list[QueuedWay]()
         named = {thing for meeting in past for c in meeting.commands for thing in c.named}
         counts = Counter(thing for meeting in left for thing in meeting.did)
-        routine = {
+        taught = {thing for m in left if not known.keys().isdisjoint(m.did) for thing in m.did}
+        anyway = {
             thing
             for thing in counts.keys() - named
-            if self._usual_share(thing, met) >= counts[thing] / len(past) / 2
+            if self._usual_share(thing, met, thing in taught) >= counts[thing] / len(past) / 2
         }
-        shared = {thing for thing, count in counts.items() if count >= _AGREEING} - routine
+        shared = {thing for thing, count in counts.items() if count >= _AGREEING} - anyway
         while len(ways) < _MAX_WAYS:
             groups = {thing: [m for m in left if thing in m.did] for thing in sorted(shared)}
             least = (_OTHER_SHARE if ways else _FIRST_SHARE) * len(past)
@@ -160,7 +161,7 @@ class Counts:
                 break
             lead = max(leads, key=lambda t: (len(groups[t]), t in known, t in named))
             group, left = groups[lead], [meeting for meeting in left if lead not in meeting.did]
-            if script := script_for(group, routine, known.get(lead, "")):
+            if script := script_for(group, anyway, known.get(lead, "")):
                 ways.append(QueuedWay(lead=lead, tasks=len(group), script=script))
         return ways
 
@@ -181,9 +182,14 @@ class Counts:
         may_be_chance = is_doubtful and len(group) < _AGAINST_CHANCE
         return not (has_edited or is_flaky or may_be_chance)
 
-    def _usual_share(self, thing: str, met: Collection[int]) -> float:
-        """The share of the tasks that never met an error, but did this all the same."""
-        doers = sum(number not in met for number in self._doers.get(short_digest(thing), ()))
+    def _usual_share(self, thing: str, met: Collection[int], is_taught: bool) -> float:
+        """The share of the tasks that never met an error, but did this all the same.
+
+        If the error's recipe teaches it, a task that was told of it may just have followed that.
+        """
+        key = short_digest(thing)
+        others = (self.records[number] for number in self._doers.get(key, ()) if number not in met)
+        doers = sum(not (is_taught and key in record.prompted) for record in others)
         return doers / (len(self.records) - len(met)) if doers >= _AGREEING else 0.0
 
     @cached_property

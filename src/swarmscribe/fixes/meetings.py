@@ -18,6 +18,7 @@ from ..calls import jobs
 from ..calls.call import UNKNOWN_FILE, was_refused
 from ..calls.errors import (
     FILE,
+    IN_THE_CODE,
     key_of,
     rule_of,
     shows_success,
@@ -37,7 +38,9 @@ from ..calls.shell import (
     plain,
     stem,
 )
-from .changes import changes_by, done_by, is_named, short_digest
+from ..recall.briefing import Briefing
+from ..recall.lines import without_routines
+from .changes import changes_by, done_by, is_named, is_said, short_digest
 from .locating import LocatedCall, located
 from .quoting import (
     MAX_SCRIPT,
@@ -51,6 +54,7 @@ from .quoting import (
 )
 from .records import Command, Ending, Meeting, TaskRecord
 from .steps import TaskStep
+from .usage import routine_runs
 
 MAX_MEETINGS = 20
 _MAX_BYTES = 16_000
@@ -81,13 +85,17 @@ _COMES_AND_GOES = lazy(
 )
 _ASSERTS = lazy(r"(?i)assert|expect|\bwant\b")
 _EXCEPTION = lazy(r"[\w.]*(?:Error|Exception)\b")
-_IN_THE_CODE = lazy(r"(?i)assert|^expect|\bwant\b|^(?:Syntax|Indentation|Name)Error")
 WARNS = lazy(r"\w*Warning\b|W: ")
 _FROM_CD = lazy(r"\bcd: ?\S")
 
 
 def record_of(
-    task_id: str, text: str, steps: Sequence[TaskStep], top: str, at: float
+    task_id: str,
+    text: str,
+    steps: Sequence[TaskStep],
+    top: str,
+    at: float,
+    briefing: Briefing | None = None,
 ) -> TaskRecord:
     """The record of a task that ended at the time `at`. `top` is the folder of the work tree."""
     calls = list(located(steps, top))
@@ -120,12 +128,18 @@ def record_of(
     sizes = accumulate(len(to_json(meeting)) for meeting in meetings)
     meetings = [one for one, size in zip(meetings, sizes, strict=True) if size <= _MAX_BYTES]
     task, words = digest(task_id), " ".join(text.casefold().split())
+    usual = dict(islice(dict(_usual(calls, troubled)).items(), _MAX_THINGS))
+    told = briefing or Briefing()
+    lessons = without_routines(told.text)
     return TaskRecord(
         task=task,
         text=digest(words) if words else task,
         at=at,
         meetings=tuple(meetings[:MAX_MEETINGS]),
-        usual=tuple(islice(dict.fromkeys(_usual(calls, troubled)), _MAX_THINGS)),
+        usual=tuple(usual),
+        prompted=tuple(key for key, thing in usual.items() if is_said(thing, lessons)),
+        told=tuple(map(short_digest, told.names)),
+        routines=routine_runs(calls, edited),
     )
 
 
@@ -137,8 +151,8 @@ def _lines_of(call: LocatedCall, own: set[str]) -> dict[str, list[str]]:
     return {error: forms for error, forms in lines.items() if forms}
 
 
-def _usual(calls: Sequence[LocatedCall], troubled: Collection[int]) -> Iterator[str]:
-    """Digests of the steps that a task took anyway, and not in answer to an error.
+def _usual(calls: Sequence[LocatedCall], troubled: Collection[int]) -> Iterator[tuple[str, str]]:
+    """The steps that a task took anyway, and not in answer to an error, each after its digest.
 
     An install before the first passing check is left out, since it may have kept an error away.
     In a long task, every step before that check is left out for the same reason.
@@ -150,9 +164,9 @@ def _usual(calls: Sequence[LocatedCall], troubled: Collection[int]) -> Iterator[
         for place, part in enumerate(call.parts):
             prepares = not has_checked and (is_long or part.does in INSTALLS)
             if part.does_work and not (number in troubled or prepares or part.only_asks):
-                yield from (short_digest(clean(thing)) for thing in done_by(part))
+                yield from ((short_digest(clean(thing)), thing) for thing in done_by(part))
             if part.does in CHECKS and call.has_passed(place):
-                yield from [_digest_of(part)] * (not has_checked and not has_prepared)
+                yield from [(_digest_of(part), "")] * (not has_checked and not has_prepared)
                 has_checked = True
             has_prepared |= not (part.only_reads or part.does is Does.EDIT) and any(done_by(part))
 
@@ -220,7 +234,7 @@ class _Search:
         # A tool may quote the remedy, as in "Did you forget to run `make proto`?".
         # A failed assertion has only the task's own words, which point to no remedy.
         quoted = re.findall(r"`([^`\n]{3,80})`", step.output)
-        self._said = "" if _IN_THE_CODE.search(error) else "\n".join([*step.errors, *quoted])
+        self._said = "" if IN_THE_CODE.search(error) else "\n".join([*step.errors, *quoted])
         # The task had run these commands, and met the error all the same.
         in_vain = [*self._since_the_last_edit(number), *parts[: self._place + 1]]
         self._known = {thing for old in in_vain for thing in done_by(old, error)}
@@ -275,7 +289,7 @@ class _Search:
             job, self._own
         )
         runs_code |= job.does is Does.RUN and _EXCEPTION.match(error) is not None
-        return runs_code and (ending is Ending.EDIT or _IN_THE_CODE.search(error) is not None)
+        return runs_code and (ending is Ending.EDIT or IN_THE_CODE.search(error) is not None)
 
     def _since_the_last_edit(self, number: int) -> list[ShellCommand]:
         run: list[ShellCommand] = []

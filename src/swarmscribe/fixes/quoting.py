@@ -141,12 +141,12 @@ def own_words(
 # In a recipe.
 
 
-def script_for(group: Sequence[Meeting], routine: set[str], before: str) -> str:
+def script_for(group: Sequence[Meeting], anyway: set[str], before: str) -> str:
     """The commands of the task that did most of what the others did, and least besides.
 
-    `routine` has what tasks run anyway. Of equally good scripts, `before` is preferred.
+    `anyway` has what tasks run anyway. Of equally good scripts, `before` is preferred.
     """
-    counts = Counter(thing for meeting in group for thing in meeting.did - routine)
+    counts = Counter(thing for meeting in group for thing in meeting.did - anyway)
     common = {thing for thing, count in counts.items() if 2 * count > len(group)}
     words = Counter(word for meeting in group for word in _bare_words(meeting))
     usual = {word for word, count in words.items() if 2 * count > len(group)}
@@ -154,7 +154,7 @@ def script_for(group: Sequence[Meeting], routine: set[str], before: str) -> str:
 
     # A step is left out only if some task passed without it.
     passed = [meeting.did for meeting in group if meeting.has_passed]
-    needed = common.union(set.intersection(*passed) - routine if passed else ())
+    needed = common.union(set.intersection(*passed) - anyway if passed else ())
     jobs = Counter(map(_program, group))
 
     def distance(one: Meeting) -> tuple[int, bool, int, int]:
@@ -170,12 +170,12 @@ def script_for(group: Sequence[Meeting], routine: set[str], before: str) -> str:
             else ""
         )
         lines = (
-            ("<folder>" if c.folder == own else c.folder, _line(c, usual)) for c in (*kept, job)
+            ("<folder>" if c.folder == own else c.folder, line_of(c, usual)) for c in (*kept, job)
         )
-        return _in_folders(lines)
+        return in_folders(lines)
 
     def preference(script: str) -> tuple[bool, int, int, int]:
-        unusual = sum(_bare(word) not in usual for word in script.split() if word[0] != "<")
+        unusual = sum(bare(word) not in usual for word in script.split() if word[0] != "<")
         return script != before, -scripts[script], unusual, len(script)
 
     least = min(map(distance, group))
@@ -190,31 +190,37 @@ def _program(meeting: Meeting) -> tuple[str, str]:
 
 def _bare_words(meeting: Meeting) -> set[str]:
     words = (word for command in meeting.commands for word in command.words)
-    return {_bare(piece) for word in words for piece in (word, *word.split("=", 1))}
+    return {bare(piece) for word in words for piece in (word, *word.split("=", 1))}
 
 
 @lru_cache(maxsize=4096)
-def _bare(word: str) -> str:
+def bare(word: str) -> str:
+    """A word in the form in which tasks agree on it."""
     return plain(word.strip("'\""))
 
 
-def _line(command: Command, usual: Collection[str]) -> str:
+def line_of(command: Command, usual: Collection[str], path: str = FILE) -> str:
+    """A command's text, with a placeholder for each of its own words that is not `usual`.
+
+    `path` is the placeholder for a path that is not a source file.
+    """
+
     def shown(word: str) -> str:
-        if word not in command.own or _bare(word) in usual or _PLACEHOLDER.fullmatch(word):
+        if word not in command.own or bare(word) in usual or _PLACEHOLDER.fullmatch(word):
             return word
         if word.isdigit() or " " in word:
             return "<number>" if word.isdigit() else "<text>"
         if word.startswith(":"):  # Gradle puts a module before its task.
             return re.sub("^:.+:", f":{_NAME}:", word)
-        option, equals, value = _bare(word).rpartition("=")
-        is_a_path = is_source(value) or "/" in value
-        return option + equals + (FILE if is_a_path and command.words[0] != "git" else _NAME)
+        option, equals, value = bare(word).rpartition("=")
+        placeholder = FILE if is_source(value) else path if "/" in value else _NAME
+        return option + equals + (_NAME if command.words[0] == "git" else placeholder)
 
     runs = groupby(map(shown, command.words))
-    return " ".join(word if word in (FILE, _NAME) else " ".join(run) for word, run in runs)
+    return " ".join(word if word in (FILE, _NAME, path) else " ".join(run) for word, run in runs)
 
 
-def _in_folders(commands: Iterable[tuple[str, str]]) -> str:
+def in_folders(commands: Iterable[tuple[str, str]]) -> str:
     """A script for these (folder, command) pairs, whose every line starts at the top."""
     runs = [(folder, [c for _, c in run]) for folder, run in groupby(commands, lambda c: c[0])]
     lines = []

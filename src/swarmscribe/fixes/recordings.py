@@ -68,7 +68,9 @@ class Study:
             self._note_sighted(counts, new)
         if proposals:
             self._queue_proposals(memory, proposals)
-        if not self.dry_run and any(c.action is ChangeAction.QUEUED for c in self._changes):
+        if not self.dry_run and (
+            new or any(c.action is ChangeAction.QUEUED for c in self._changes)
+        ):
             self._curate()
         return Report(tuple(self._changes))
 
@@ -153,7 +155,10 @@ def _unseen(records: list[TaskRecord], stored: list[TaskRecord]) -> Iterator[Tas
     """The records that do not repeat one of the same task, or of a retry of it."""
 
     def names(record: TaskRecord) -> list[object]:
-        return [("id", record.task, record.meetings), ("text", record.text, record.meetings)]
+        return [
+            ("id", record.task, record.meetings, record.routines),
+            ("text", record.text, record.meetings, record.routines),
+        ]
 
     had = {name for record in stored for name in names(record)}
     for record in records:

@@ -87,6 +87,26 @@ class Meeting:
 
 
 @attrs.frozen(kw_only=True)
+class RoutineRun:
+    """One task's use of a command that sets up, builds or checks the project."""
+
+    purpose: str
+    package: str = ""
+    """As in `Subject`."""
+    tool: str
+    """The program with its launchers and its subcommand, in the form in which tasks agree."""
+    steps: tuple[tuple[str, str], ...] = ()
+    """The folder and the text of each command that prepared the shell for it."""
+    folder: str = "."
+    words: tuple[str, ...] = attrs.field(validator=attrs.validators.min_len(1))
+    """Its variables and words as they were written, with a placeholder for the task's own files."""
+    own: tuple[str, ...] = ()
+    """The words that are taken for this task's own names, unless most tasks have them."""
+    error: str = ""
+    """A digest of its error, if the task never got it to work."""
+
+
+@attrs.frozen(kw_only=True)
 class TaskRecord:
     task: str
     """A digest of the task's id."""
@@ -97,6 +117,11 @@ class TaskRecord:
     meetings: tuple[Meeting, ...]
     usual: tuple[str, ...] = ()
     """A digest of each thing that the task did while no error stood in its way."""
+    prompted: tuple[str, ...] = ()
+    """Those of these things that a lesson in its briefing had named."""
+    told: tuple[str, ...] = ()
+    """A digest of the name of each entry in its briefing."""
+    routines: tuple[RoutineRun, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         if not all(meeting.errors for meeting in self.meetings):
@@ -121,7 +146,7 @@ class QueuedRecipe:
 
 @attrs.frozen
 class QueuedProposal:
-    """A lasting note that a proposal of a recorded run was queued, so that it is not again."""
+    """A lasting note of a routine or a recorded run's proposal, so that it comes in only once."""
 
     proposal: str
     """Its digest."""
@@ -140,6 +165,14 @@ class Memory:
             [one for one in read if isinstance(one, TaskRecord)],
             [one for one in read if isinstance(one, QueuedRecipe)],
         )
+
+    def latest(self, count: int) -> list[TaskRecord]:
+        """The tasks in the last `count` lines, oldest first."""
+        lines: list[str] = []
+        for number in reversed(self._logs()):
+            if len(lines) < count:
+                lines[:0] = self.store.tail(_log(number))[0]
+        return [one for one in map(_parsed, lines[-count:]) if isinstance(one, TaskRecord)]
 
     def proposed(self) -> set[object]:
         return set(map(_parsed, self.store.tail(paths.LEARNED)[0]))

@@ -11,6 +11,8 @@ from ..calls.shell import commands_in
 
 MAX_STEPS = 1000
 _ENDING = 1000
+_LONG_TEXT = 200
+_MAX_CUTS = 100
 
 
 class TaskStep(NamedTuple):
@@ -36,7 +38,7 @@ def step_of(agent: str, call: ToolCall) -> TaskStep:
     place = redact(folder_of(call.args)) if command else place_of(call.args)
     output = call.output if command or call.blocked else ""
     if len(command) > MAX_COMMAND:
-        command = ""
+        command = _without_long_texts(command)
     if len(output) > 2 * _ENDING:  # A credential that is cut in two could no longer be recognised.
         output = redact_ends(output, _ENDING)
     if len(output) > 2 * _ENDING:
@@ -47,6 +49,16 @@ def step_of(agent: str, call: ToolCall) -> TaskStep:
     is_unknown = call.outcome in (CallOutcome.UNKNOWN, CallOutcome.CANCELLED)
     step = TaskStep(agent, command, call.failed, lines, call.edits, output, is_unknown)
     return step._replace(tool=call.tool, place=place, is_blocked=call.blocked)
+
+
+def _without_long_texts(line: str) -> str:
+    """A command line without the long texts that it quotes, or "" if it stays too long."""
+    for command in commands_in(line)[:_MAX_CUTS]:
+        if command.input and len(command.input) > _LONG_TEXT:
+            line = line.replace(command.input, "…\n", 1)
+        for word in (word for word in command.written if len(word) > _LONG_TEXT):
+            line = line.replace(word, "'…\n'", 1)
+    return line if len(line) <= MAX_COMMAND else ""
 
 
 def redacted(step: TaskStep) -> TaskStep:

@@ -28,6 +28,9 @@ _MAX_BACKLOG = 100
 _MAX_UNHEARD = 8000
 _CALLS_TO_RECOVER = 10
 """After an error that has a lesson, the task sees this many more calls to measure the recovery."""
+_TELLS = (Kind.PROMPT, Kind.SUBAGENT, Kind.COMPACTION)
+_PROMPTS_TO_FORGET = 10
+"""If a host reports no compaction, the standing notes are repeated after this many prompts."""
 _ALL_CALLS = 10**9
 """After an error, a task that learns needs to see every call until it ends."""
 
@@ -97,13 +100,16 @@ class Conversation:
         self._attempt("end a task", self._end)  # If the last task was interrupted, it is open.
         with self._file.open() as state:
             state.reflexes.pop("", None)  # A call that the user asks for again is no loop.
-            if state.unheard.pop("", "") or event.may_have_forgotten:
+            was_unheard = bool(state.unheard.pop("", ""))
+            if was_unheard or event.may_have_forgotten:
                 state.told.clear()
-            state.prompt = ""
+            is_due = event.may_have_forgotten and state.tasks % _PROMPTS_TO_FORGET == 0
+            state.prompt, has_notes = "", bool(state.notes) and not (was_unheard or is_due)
         # Learning counts two tasks with the same text as one, so a reply like "yes" gets no text.
         is_a_reply = state.tasks and len(event.text.split(maxsplit=2)) <= 2
         task = self._start(_Saved(state.tasks, "", "", []), "" if is_a_reply else event.text)
-        return task.briefing.text if "" in state.told else self._tell()
+        text = task.briefing.text if "" in state.told else self._tell()
+        return text.removeprefix(task.briefing.standing_notes).strip() if has_notes else text
 
     def _tell(self) -> str:
         """Give the briefing and the request for proposals, and note that this agent has them."""
@@ -229,7 +235,10 @@ class Conversation:
         """Start the task after `last`, or join one that a parallel event has just started."""
         event, run = self._event, self._run()
         id = event.session + (f":{last.number + 1}" if last.number else "")
-        task = run.task(text, agent=event.host, id=id, timeout_fails=False)
+        with self._file.open() as state:
+            # A task that starts at a call or an answer has no occasion to give the notes.
+            known = state.notes or (None if event.kind in _TELLS else ())
+        task = run.task(text, agent=event.host, id=id, timeout_fails=False, known_notes=known)
         prompt, export = task.prompt, task.export()
         with self._file.open() as state:
             is_first = state.task in ("", last.export) or event.kind is Kind.PROMPT
@@ -237,6 +246,8 @@ class Conversation:
                 state.tasks += 1
                 state.task, state.repo = export, str(run.settings.repo)
                 state.is_open, state.prompt, state.learns = True, prompt, run.settings.learn
+                if event.kind is not Kind.SUBAGENT and task.briefing.standing_notes:
+                    state.notes = state.notes or list(task.briefing.names)
             saved = _Saved(state.tasks, state.task, state.repo, [])
         if not is_first and (other := self._resumed(saved)):
             return other

@@ -162,6 +162,8 @@ class ConversationState:
         """The latest task's briefing, and the request for proposals."""
         self.told: list[str] = []
         """The agents that have been given `prompt`."""
+        self.notes: list[str] = []
+        """The names in the briefing that gave the main agent its standing notes, if one has."""
         self.reflexes: dict[str, str] = {}
         self.unheard: dict[str, str] = {}
         """By agent, the text that waits for an event at which the model can be shown it."""

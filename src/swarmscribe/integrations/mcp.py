@@ -101,7 +101,9 @@ def create_server(run: Run, *, hide_unproven: bool = False) -> MCPServer[Any]:
         """The few skills that fit a task. Call it once, with the task's whole text."""
         started = run.task(task, agent="mcp")
         started.finish(None)
-        return shown(started.briefing.text) or "No skill fits this task."
+        briefing = started.briefing
+        notes = briefing.standing_notes if hide_unproven else ""  # The hook gives those.
+        return shown(briefing.text.removeprefix(notes)) or "No skill fits this task."
 
     def skill_propose(trigger: str, body: str, kind: str = "skill", replaces: str = "") -> str:
         """Keep a lesson that was not obvious: `trigger` is when it applies, `body` what to do.

@@ -164,7 +164,8 @@ class _Briefer:
         prompt = turn.task.prompt
         if not any(tool.name == "skill_read" for tool in data.agent.tools):
             # An agent that calls a tool it lacks ends the run.
-            prompt = prompt.removeprefix(turn.task.briefing.text).strip()
+            briefing = turn.task.briefing
+            prompt = paragraphs(briefing.standing_notes, prompt.removeprefix(briefing.text).strip())
         return ModelInputData(given.input, paragraphs(given.instructions, prompt) or None)
 
 

@@ -111,10 +111,13 @@ def new_name(top: Path, path: str) -> str:
 
 
 class Repository:
-    """The files that git tracks in a checkout, listed once. Outside git there are none."""
+    """The files that git tracks in a checkout, listed once. Outside git there are none.
 
-    def __init__(self, top: Path) -> None:
-        self._top = top
+    With `remembers_from`, only the deletions after that time are known, and are sought briefly.
+    """
+
+    def __init__(self, top: Path, remembers_from: float | None = None) -> None:
+        self._top, self._remembers_from = top, remembers_from
 
     def needs(self, text: str, *, since: float | None = None) -> tuple[str, ...]:
         """The files and targets in a text that exist, or were removed after the time `since`."""
@@ -181,6 +184,9 @@ class Repository:
     @cached_property
     def _deleted(self) -> dict[str, list[str]]:
         listing = ("log", "-z", "--format=", "--name-only", "--no-renames", "--diff-filter=D")
+        if self._remembers_from is not None:
+            recent = f"--max-age={int(self._remembers_from)}"
+            return self._by_name(*listing, recent, timeout=_LISTING_SECONDS / 3)
         return self._by_name(*listing, timeout=100 * _LISTING_SECONDS)
 
     def _by_name(self, *command: str, timeout: float) -> dict[str, list[str]]:

@@ -180,6 +180,8 @@ def superseding(old: Entry, new: Entry) -> Entry:
         imported=kept.imported,
         reviewed=kept.reviewed,
         held="",
+        standing=max(kept.standing, theirs.standing),
+        grounds=kept.grounds if is_same and kept.standing >= theirs.standing else "",
         was=kept.was if is_same and new.status is Status.QUARANTINED else "",
     )
     # The evidence key has changed with `restores`, so the finding is noted under the new one.

@@ -38,6 +38,7 @@ from .briefing import HOW_TO_CORRECT, has_an_entry, skill_lines
 from .cards import Card
 from .catalog import Catalog, Offer, is_usable
 from .packages import for_this_task
+from .passages import passage_about
 
 # The ways in which tools and people say that something is not there.
 
@@ -459,15 +460,6 @@ _SPARE = 4
 _MAX_QUERY = 1000
 _MAX_LABEL = 300
 _REST = "\n  (It is cut here. skill_read has all of it.)"
-_REMEDY = lazy(
-    r"(?im)^(?!.{0,9}(?:attempt|fail|tried|wrong))(?:#+ |[-*] )?[*_]{0,2}(?:\w+ ){0,2}"
-    r"(?:fix(?:es)?|solutions?|(?:re)?solve|resolution|remedy|workaround|what to do|what worked"
-    r"|action)(?: \w+)?\W{0,2}(?::|$)|(?<=[.!] )(?:fix|solution): "
-    r"|\bthe (?:fix|solution|remedy) (?:is|was)\b"
-)
-_ORDER = lazy(
-    r"(?m)(?:^|(?<=[.!] ))[^.\n]{0,80}?\b(?:[Rr]un|[Ss]et|[Uu]se|[Ee]xport) `|^```(?:ba)?sh"
-)
 
 
 # All tasks share one lock, since a task with its own could not be pickled. It is held only briefly.
@@ -521,16 +513,16 @@ class Adviser:
     def choose(self, agent: str, call: ToolCall) -> Lessons:
         """The lessons for a call's errors or, if there are no new ones, for the files it edited."""
         if errors := errors_of(call):
-            fitting = self._fitting(errors)
+            found = fitting(self.catalog, errors)
             edited = [*(file for _, file in self.edited.copy()), *call.edits]
             recipes = {
                 card: for_this_task(offer, call, edited, self.catalog.top)
-                for _, card in fitting
+                for _, card in found
                 for offer in (self.catalog.with_body(card) if is_a_recipe(card) else ())
             }
-            fitting = [(score, card) for score, card in fitting if recipes.get(card, True)]
+            found = [(score, card) for score, card in found if recipes.get(card, True)]
             # Even if a trial withholds the error's lesson, none on the edit takes its place.
-            if cards := self._new_to(agent, fitting):
+            if cards := self._new_to(agent, found):
                 is_one = len(errors) == 1
                 met = zip(call.errors, errors, strict=True)
                 lines = [e.line for e, m in met if is_one or any(fit(c, [m]) for c in cards)]
@@ -545,18 +537,6 @@ class Adviser:
         scored = [(1.0, card) for card in about if (agent, card.digest) not in self.advised]
         return Lessons(self._offers(self._new_to(agent, scored)))
 
-    def _fitting(self, errors: Sequence[MetError]) -> list[tuple[float, Card]]:
-        query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
-        for limit in (len(errors) + _SPARE, len(errors) + ranking.POOL):
-            matches = self.catalog.search_to_give(
-                query, limit=limit, with_own_skills=False, by_meaning=False
-            )
-            scored = [(score, m.card) for m in matches if (score := fit(m.card, errors))]
-            # If the results are all rivals, the latest one may not be among them.
-            if len(scored) < limit or not ranking.are_close_rivals(scored[0][1], scored[-1][1]):
-                break
-        return sorted(scored, key=lambda pair: -pair[0])
-
     def _new_to(self, agent: str, scored: list[tuple[float, Card]]) -> list[Card]:
         """Of the best cards, those that the agent has not had. They count as given from now on."""
         # Cards are keyed by their text, since another agent's folder may hold a copy of an entry.
@@ -569,6 +549,20 @@ class Adviser:
 
     def _offers(self, cards: list[Card]) -> list[Offer]:
         return [offer for card in cards for offer in self.catalog.with_body(card)]
+
+
+def fitting(catalog: Catalog, errors: Sequence[MetError]) -> list[tuple[float, Card]]:
+    """The entries and skills that fit a call's errors, each with its score, the best first."""
+    query = " ".join(error.line[: _MAX_QUERY // len(errors)] for error in errors)
+    for limit in (len(errors) + _SPARE, len(errors) + ranking.POOL):
+        matches = catalog.search_to_give(
+            query, limit=limit, with_own_skills=False, by_meaning=False
+        )
+        scored = [(score, m.card) for m in matches if (score := fit(m.card, errors))]
+        # If the results are all rivals, the latest one may not be among them.
+        if len(scored) < limit or not ranking.are_close_rivals(scored[0][1], scored[-1][1]):
+            break
+    return sorted(scored, key=lambda pair: -pair[0])
 
 
 def advice(
@@ -593,25 +587,11 @@ def advice(
 
 
 def passage(body: str, clues: Sequence[str], count: int) -> str:
-    """The part of a body to quote in advice of `count` lessons. `clues` are the error's words.
-
-    A long body starts at the paragraph about the error. If the remedy would then be cut off, it
-    starts at the remedy, since the agent already has the error.
-    """
+    """The part of a body to quote in advice of `count` lessons. `clues` are the error's words."""
     room = (MAX_CHARACTERS - len(ON_ERROR + HOW_TO_CORRECT)) // count - _MAX_LABEL - len(_REST)
     if _quoted_size(body) <= room:
         return body
-    paragraphs = body.split("\n\n")
-    counts = [sum(clue in lower for clue in clues) for lower in map(str.lower, paragraphs)]
-    best = counts.index(max(counts)) if max(counts) * 2 > len(clues) else 0
-    start = sum(len(part) + 2 for part in paragraphs[:best])
-    remedy = _REMEDY.search(body, start) or _ORDER.search(body, start) or _REMEDY.search(body)
-    if remedy:
-        end = body.find("\n\n", remedy.end() + 2)
-        whole = body[start:] if end < 0 else body[start:end]
-        is_shown = start <= remedy.start() and _quoted_size(whole) <= room
-        start = start if is_shown else remedy.start()
-    return f"…\n\n{body[start:]}" if start else body
+    return passage_about(body, clues, lambda text: _quoted_size(text) <= room)
 
 
 def _quoted_size(text: str) -> int:

@@ -1,6 +1,6 @@
 """Choosing the skills that fit a task, and writing the briefing that offers them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from . import ranking
 from .cards import Card
 from .catalog import Catalog, Offer, is_usable, tool_names
 from .learnings import HEADING, Learning
+from .notes import Note, notes_for, section
 from .ranking import Match
 
 DEFAULT_LIMIT = 3
@@ -55,16 +56,19 @@ class Briefing:
     `Library.brief` returns one, and each task has its own in `Task.briefing`.
 
     Attributes:
-        text: The text to put in the prompt. It is empty when nothing fits the task.
-        names: The names of all the skills and learnings in the text, in order. `Library.read` and
-            the tool `skill_read` accept each of them.
+        text: The text to put in the prompt. It is empty when there is nothing to say.
+        names: The names of all the notes, skills and learnings in the text, in order.
+            `Library.read` and the tool `skill_read` accept each of them.
         learnings_injected: Those of `names` that are learnings from the repository's
             `docs/solutions/`. This is the value for the field `learningsInjected` of a handoff.
+        standing_notes: The section that `text` starts with, if the task's run gives standing
+            notes. Otherwise it is empty.
     """
 
     text: str = ""
     names: tuple[str, ...] = ()
     learnings_injected: tuple[str, ...] = ()
+    standing_notes: str = ""
 
     def __str__(self) -> str:
         return self.text
@@ -73,6 +77,7 @@ class Briefing:
 class Draft(NamedTuple):
     offers: Sequence[Offer] = ()
     learnings: Sequence[Learning] = ()
+    notes: Sequence[Note] = ()
 
 
 def contenders(catalog: Catalog, task: str, tools: Iterable[str] | None, limit: int) -> list[Match]:
@@ -94,16 +99,21 @@ def draft(
     inline: bool = False,
     *,
     may_correct: bool = False,
+    with_notes: bool = False,
+    known_notes: Collection[str] | None = None,
 ) -> Draft:
     """Choose what a briefing offers. With `may_correct`, room is left for `HOW_TO_CORRECT`."""
     max_tokens -= tokens(f"\n\n{HOW_TO_CORRECT}") if may_correct else 0
-    offers = list(
-        map(Offer, _fitting(catalog, task, None if tools is None else tool_names(tools), limit))
-    )
+    names = None if tools is None else tool_names(tools)
+    cards = _fitting(catalog, task, names, limit)
+    notes = notes_for(catalog, task, names, known_notes) if with_notes else ()
+    notes = tuple(note for note in notes if not note.left_out)
+    said = {note.card.key for note in notes if note.line.is_whole}
+    offers = [Offer(card) for card in cards if card.key not in said]
     learnings = catalog.learnings(task, without={card.digest for card, _ in offers})
     if inline:
         offers = [offer for card, _ in offers for offer in catalog.with_body(card)]
-    return within_budget(Draft(offers, learnings), max_tokens)
+    return within_budget(Draft(offers, learnings, notes), max_tokens)
 
 
 def _fitting(catalog: Catalog, task: str, tools: Iterable[str] | None, limit: int) -> list[Card]:
@@ -146,7 +156,9 @@ def has_an_entry(offers: Sequence[Offer]) -> bool:
 
 def within_budget(draft: Draft, max_tokens: int) -> Draft:
     """Keep the lines that fit the budget, best first, and then add each body that still fits."""
-    kept = Draft()
+    kept = Draft(notes=draft.notes)
+    while kept.notes and tokens(section(kept.notes)) > max_tokens:
+        kept = Draft(notes=kept.notes[:-1])
 
     def attempt(larger: Draft) -> Draft:
         return larger if tokens(render(larger).text) <= max_tokens else kept
@@ -164,7 +176,8 @@ def within_budget(draft: Draft, max_tokens: int) -> Draft:
 
 def render(draft: Draft, *, may_correct: bool = False) -> Briefing:
     """With `may_correct`, an agent that gets an entry is told how to correct one."""
-    sections = []
+    standing = section(draft.notes)
+    sections = [standing] if standing else []
     if draft.offers:
         lines = [_SKILLS]
         labels = skill_lines([offer.card for offer in draft.offers])
@@ -179,8 +192,10 @@ def render(draft: Draft, *, may_correct: bool = False) -> Briefing:
     if may_correct and has_an_entry(draft.offers):
         sections.append(HOW_TO_CORRECT)
     learnings = tuple(learning.id for learning in draft.learnings)
+    names = [note.card.name for note in draft.notes] + [offer.card.name for offer in draft.offers]
     return Briefing(
         text="\n\n".join(sections),
-        names=tuple(offer.card.name for offer in draft.offers) + learnings,
+        names=(*dict.fromkeys(names), *learnings),
         learnings_injected=learnings,
+        standing_notes=standing,
     )

@@ -18,8 +18,10 @@ from ..entries.entry import (
     bookkeeping,
     evidence_key,
     is_manual,
+    is_routine,
     shown_fields,
     speeds_recovery,
+    stands,
 )
 from ..library.succession import written_at
 
@@ -96,6 +98,11 @@ class Card(NamedTuple):
 
     Only then is it known to be later than a shared entry of the same day, which has no exact time.
     """
+    is_routine: bool = False
+    stands: bool = False
+    """Whether it is a standing note or, if it is out of use, one that no routine may repeat."""
+    grounds: str = ""
+    """The text of its `Grounds`, if it has ever been a standing note."""
 
     @property
     def gist(self) -> str:
@@ -143,7 +150,12 @@ def indexable(entry: Entry, *, key: str, name: str, source: str, in_use: bool) -
         is_manual=is_manual(entry),
         written=written_at(entry),
         knew_a_rival=bool(kept.written),
+        is_routine=is_routine(entry),
+        stands=stands(entry),
+        grounds=kept.grounds,
     )
+    if card.is_routine:  # Its few words are in most tasks, and would crowd out the real matches.
+        return Indexable(card)
     values = shown_fields(entry.fields).values()
     about = (entry.description, kept.trigger, *kept.also_for, *entry.tags, *entry.paths, *values)
     return Indexable(card, (entry.name, " ".join(about), entry.body))

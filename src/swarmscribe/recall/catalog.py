@@ -123,10 +123,32 @@ class Catalog:
         return self.search(query, keep=lambda card: keep(card) and self.may_give(card), **options)
 
     def may_give(self, card: Card) -> bool:
-        """Whether a skill is for agents, and this checkout has each file and target it needs."""
-        if card.is_manual or not card.needs:
-            return not card.is_manual
-        return not missing(self.top, card.needs)
+        """Whether a skill is for agents, and this checkout has each file and target it needs.
+
+        A routine is given only as a standing note.
+        """
+        if card.is_manual or card.is_routine:
+            return False
+        return not (card.needs and missing(self.top, card.needs))
+
+    def standing(self, *, as_last_searched: bool = False) -> tuple[Card, ...]:
+        """The standing notes of the library and of a shared folder, and the retired traps.
+
+        With `as_last_searched`, the store is not asked for changes, which saves a round trip.
+        """
+
+        def find() -> tuple[Card, ...]:
+            own = self._library.index.update() if as_last_searched else self._library.table()
+            shared = self._others.table()
+            with LOCK:
+                return own.standing() + shared.standing()
+
+        return _retried(find)
+
+    @property
+    def version(self) -> object:
+        """A value that changes whenever a search notices that one of the library's entries has."""
+        return self._library.index.table.version
 
     def about_files(self, files: list[str]) -> list[Card]:
         """The entries, and other agents' skills, whose `paths` match one of these files."""

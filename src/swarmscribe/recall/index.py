@@ -35,6 +35,7 @@ from ..entries.entry import (
     speeds_recovery,
     text_digest,
 )
+from ..entries.recipes import starts_a_recipe
 from ..library import shelves
 from ..library.succession import author, successor
 from ..store import paths
@@ -74,7 +75,7 @@ _TABLES = (
     """CREATE TABLE documents (
         id INTEGER PRIMARY KEY AUTOINCREMENT, key BLOB UNIQUE, stamp TEXT, digest TEXT,
         in_use INTEGER, name_terms INTEGER, description_terms INTEGER, body_terms INTEGER,
-        card TEXT)""",
+        card TEXT, stands INTEGER)""",
     "CREATE TABLE listings (key BLOB PRIMARY KEY, listing TEXT)",
     # `counts` has four integers a document: its id, and the term's count in each field. `batch` is
     # at least the highest of those ids.
@@ -83,7 +84,7 @@ _TABLES = (
     "CREATE TABLE upkeep (waste INTEGER, compactions INTEGER)",
     "INSERT INTO upkeep VALUES (0, 0)",
 )
-_SCHEMA = Schema(11, _TABLES)
+_SCHEMA = Schema(12, _TABLES)
 """Raise its version with any change to the tables, cards or terms, and old caches are rebuilt."""
 
 _Read = Callable[[str, str], Indexable | None]
@@ -158,6 +159,7 @@ class _IndexRow(NamedTuple):
     lengths: tuple[int, int, int]
     card: str
     """The card as JSON. It is parsed only when needed, since a search looks at few cards."""
+    stands: bool
 
     def parse_card(self) -> Card:
         return Card._make(tuple(f) if type(f) is list else f for f in json.loads(self.card))
@@ -183,8 +185,8 @@ class _Database:
     def rows(self, after: int) -> list[_IndexRow]:
         found = self._execute("SELECT * FROM documents WHERE id > ? ORDER BY id", (after,))
         return [
-            _IndexRow(id, os.fsdecode(key), stamp, digest, bool(used), (+name, +about, +body), card)
-            for id, key, stamp, digest, used, name, about, body, card in found
+            _IndexRow(id, os.fsdecode(key), stamp, digest, bool(used), (+a, +b, +c), card, stands)
+            for id, key, stamp, digest, used, a, b, c, card, stands in found
         ]
 
     def postings(self, term: str, after: int = 0) -> Iterator[tuple[int, int, int, int]]:
@@ -251,8 +253,8 @@ class _Database:
             replaced += self._execute("DELETE FROM documents WHERE key = ?", (key,)).rowcount
             self._execute("REPLACE INTO listings VALUES (?, ?)", (key, json.dumps(listing or {})))
             id = self._execute(
-                "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (key, stamp, file_digest, card.in_use, *lengths, json.dumps(card)),
+                "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (key, stamp, file_digest, card.in_use, *lengths, json.dumps(card), card.stands),
             ).lastrowid
             assert id is not None
             name, about, body = counts
@@ -298,6 +300,7 @@ class Table:
         self._scales: dict[int, tuple[int, float, float, float]] = {}
         self._postings: dict[str, tuple[Postings, tuple[int, int]]] = {}
         self._finder: PathFinder | None = None
+        self._standing: tuple[Card, ...] | None = None
         self._reached = 0, 0
         """`last_id` and the number of vacated places. Postings cached at other values are old."""
 
@@ -324,7 +327,7 @@ class Table:
         means = mean_lengths(self._lengths[self.in_use > 0], self.in_use or len(self.rows))
         if means != self._means:
             self._means, self._scales, self._postings = means, {}, {}
-        self._reached, self._finder = reached, None
+        self._reached, self._finder, self._standing = reached, None, None
 
     @property
     def unreadable(self) -> bool:
@@ -339,6 +342,18 @@ class Table:
 
     def cards(self) -> list[Card]:
         return [self.card(self._places[self.rows[key].id]) for key in sorted(self.rows)]
+
+    @property
+    def version(self) -> object:
+        """A value that changes whenever a document does."""
+        return self, self._reached
+
+    def standing(self) -> tuple[Card, ...]:
+        """The documents whose card says that they stand."""
+        if self._standing is None:
+            ids = (row.id for row in self.rows.values() if row.stands)
+            self._standing = tuple(self.card(self._places[id]) for id in ids)
+        return self._standing
 
     def find(self, key: str) -> Card | None:
         return self.card(self._places[row.id]) if (row := self.rows.get(key)) else None
@@ -626,6 +641,10 @@ class LibraryWatch:
         is_vouched = entry.status is Status.TRUSTED or kept.reviewed == text_digest(entry)
         origin = "" if is_vouched else author(entry)
         card = document.card._replace(needs=needs_of(entry), origin=origin)
+        if not in_use:
+            is_banned = shelf != paths.AWAITING and not (successor(entry) or kept.lapsed)
+            is_a_trap = not card.is_routine and (card.stands or starts_a_recipe(entry.body))
+            card = card._replace(stands=is_banned and is_a_trap)
         if (start := data.rfind(body := entry.body.encode(errors="replace"))) >= 0:
             span, ending = (start, start + len(body)), full_text(entry)[len(entry.body) :]
             card = card._replace(file_digest=found, body_span=span, ending=ending)
@@ -726,7 +745,7 @@ class FolderWatch:
         if is_shared:
             card = card._replace(needs=needs_of(entry), speeds_recovery=speeds_recovery(entry))
         else:
-            card = card._replace(kind=kind, status="")
+            card = card._replace(kind=kind, status="", stands=False)
         summary = learnings.summary(entry, place.file) if source == LEARNINGS else ()
         return Indexable(card._replace(summary=summary), fields, found)
 

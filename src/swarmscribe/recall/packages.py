@@ -40,6 +40,24 @@ def for_this_task(offer: Offer, call: ToolCall, edited: Iterable[str], top: Path
     return offer._replace(body=body_for(kept)) if kept else None
 
 
+def package_of(command: ShellCommand) -> str:
+    """The package that a command selects by name, or its folder from `./`, or "" for neither."""
+    if command.program in _WITH_PACKAGES and (found := _SELECTED.search(" ".join(command.words))):
+        return found[2]
+    if command.program == "gradle" and (found := re.search(r" :(\S+):", " ".join(command.words))):
+        return found[1]
+    folder = command.folder
+    while _FOR_ALL.fullmatch(posixpath.basename(folder)):
+        folder = posixpath.dirname(folder)
+    return folder and f"./{folder}"
+
+
+def package_in(script: str) -> str:
+    """The package of a script's last command, unless a placeholder stands for it."""
+    is_open = "<folder>" in script or "<name>" in script
+    return "" if is_open else "".join(map(package_of, _job(script)))
+
+
 def _job(script: str) -> tuple[ShellCommand, ...]:
     """A script's last command, if it has one."""
     return commands_in(re.sub(r"<(\w+)>", r"\1", script.rpartition("\n")[2]))[-1:]

@@ -15,10 +15,12 @@ from ..curation.workspace import Workspace
 from ..entries.changes import ChangeAction, Report
 from ..events import CandidateCurated
 from ..exchange.sharing import shared_lessons
+from ..fixes.standing import Noting
 from ..library.checkout import Repository
 from ..recall.catalog import Catalog
 from ..screening.screen import Screen
 from ..scribe.shield import Shield
+from ..store import paths
 from ..store.interface import Store
 from ..trials.replay import from_failed_tasks
 
@@ -31,6 +33,7 @@ class Curating:
     allow_installs: bool
     shield: Shield | None = None
     """The shield of the run whose hooks get the events. It is None outside a run."""
+    has_notes: bool = True
 
     def drain(
         self,
@@ -40,13 +43,30 @@ class Curating:
         wave: int = 0,
         dry_run: bool = False,
         counts_waiting: bool = True,
+        with_notes: bool = True,
     ) -> Report:
+        """Curate the queue and then, `with_notes`, bring the standing notes up to date."""
         deadline, failed = time.monotonic() + seconds, set[str]()
         # If the evidence cannot be read, a failed task's lessons get in, and are listed for review.
         with suppress(OSError, StorageError):
             failed = from_failed_tasks(self.store, self.catalog.location)
         report = Curation(self._workspace(curator, dry_run, deadline, counts_waiting), failed).run()
         self._index(report, deadline)
+        if with_notes:
+            report = Report(report.changes + self._note(deadline, dry_run).changes)
+        return self._announced(report, wave)
+
+    def update_notes(self, seconds: float) -> Report:
+        return self._announced(self._note(time.monotonic() + seconds, False), 0)
+
+    def _note(self, deadline: float, dry_run: bool) -> Report:
+        if not (self.has_notes and self.store.exists(paths.SIGHTINGS)):
+            return Report()
+        Noting(space := self._workspace(None, dry_run, deadline, True), self.catalog).run()
+        self._index(space.report, deadline)
+        return space.report
+
+    def _announced(self, report: Report, wave: int) -> Report:
         for change in report.changes:
             if self.shield and change.id:
                 self.shield.hooks.emit(

@@ -71,9 +71,11 @@ class Run:
             all their work.
         propose: Whether `Task.prompt` asks agents to propose lessons, and `Task.finish` queues the
             proposals that it finds in their answers.
-        learn: Whether to learn how agents get past errors, from the calls that you pass to
-            `Task.observe`. A recipe is queued once two tasks agree on it. This needs no model, but
-            it stores each task's errors and the commands after them, with credentials redacted.
+        learn: Whether to learn how agents work here and get past errors, from the calls that you
+            pass to `Task.observe`. This needs no model, but it stores each task's errors and some
+            of its commands, with credentials redacted.
+        standing_notes: Whether a run with `learn` on tells every task how work is done here, and
+            which errors to avoid. The notes take up to 1,200 characters of `Task.prompt`.
         kinds: The kinds of candidate that the prompt describes to agents in addition to a plain
             skill, as classes or tags. Examples are `ToolRecipe` and `"heuristic"`.
         capacity: The number of candidates that the queue holds. Give every writer to one library
@@ -128,6 +130,7 @@ class Run:
         run_id: str | None = None,
         propose: bool = False,
         learn: bool = False,
+        standing_notes: bool = True,
         kinds: Iterable[type[Candidate] | str] = (),
         capacity: int = 50,
         curator: Curator | None = None,
@@ -216,6 +219,7 @@ class Run:
         tools: Iterable[str] | None = None,
         inline: bool = False,
         timeout_fails: bool = True,
+        known_notes: Iterable[str] | None = None,
     ) -> Task:
         """Start a task, and brief it on the entries that fit its text.
 
@@ -240,6 +244,9 @@ class Run:
             timeout_fails: Whether the task counts as failed if it is not finished within the run's
                 `task_timeout`. With False its outcome is missing instead, which suits a host that a
                 person can close at any time.
+            known_notes: For a later task of one conversation, the `Briefing.names` of the task
+                that gave the agent its standing notes. This task then has those notes and no
+                others, and tosses no coin for them. You need not send them again.
 
         Returns:
             The task, to use in a `with` or `async with` statement.
@@ -257,6 +264,10 @@ class Run:
             names = ()
             with self._shield.around("read a task's tools", number):
                 names = tool_names(tools)
+        known = None
+        if known_notes is not None:
+            with self._shield.around("read a task's known notes", number):
+                known = tuple(map(str, arguments.several(known_notes)))
         job = Job(
             id=string("id", id, "") or os.urandom(16).hex(),
             text=string("text", text, ""),
@@ -266,6 +277,7 @@ class Run:
             tools=names,
             inline=attempt("read inline", number, False, lambda: bool(inline)),
             timeout_fails=attempt("read timeout_fails", number, True, lambda: bool(timeout_fails)),
+            known_notes=known,
         )
         trial = TrialState(
             coin=coin_of(self._settings.seed, job.id), holdout=self._settings.holdout
@@ -310,6 +322,7 @@ class Run:
             propose=settings.propose,
             kinds=settings.kinds,
             learn=settings.learn,
+            with_notes=settings.learn and settings.standing_notes,
             reflex=settings.reflex,
             unstarted=self._unstarted,
         )

@@ -133,6 +133,7 @@ class Settings:
     run_id: str = attrs.field(converter=_run_id)
     propose: bool = _setting(arguments.flag, SetBy.ANY_FILE)
     learn: bool = _setting(arguments.flag, SetBy.USERS_FILE)
+    standing_notes: bool = _setting(arguments.flag, SetBy.ANY_FILE)
     kinds: tuple[type[Candidate], ...] = attrs.field(converter=chosen_kinds)
     capacity: int = _setting(arguments.positive, SetBy.ANY_FILE)
     curator: Curator | None = _setting(lambda _, value: check_curator(value))

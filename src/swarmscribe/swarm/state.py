@@ -31,6 +31,7 @@ class Job:
     tools: tuple[str, ...] | None = None
     inline: bool = False
     timeout_fails: bool = True
+    known_notes: tuple[str, ...] | None = None
 
 
 @attrs.define(kw_only=True)

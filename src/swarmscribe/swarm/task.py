@@ -7,6 +7,8 @@ from functools import partial
 from types import TracebackType
 from typing import Any, Self, TypeVar, cast
 
+import attrs
+
 from .._base import arguments
 from .._base.converter import to_json
 from .._base.failures import is_cancellation
@@ -58,12 +60,14 @@ class Task:
         propose: bool = False,
         kinds: tuple[type[Candidate], ...] = (),
         learn: bool = False,
+        with_notes: bool = False,
         reflex: Reflex | None = None,
         unstarted: "Unstarted | None" = None,
     ) -> None:
         self._state, self._job, self._shield = state, state.job, writer.shield
         self._catalog, self._enrolment, self._writer = catalog, enrolment, writer
         self._propose, self._kinds, self._learn, self._template = propose, kinds, learn, reflex
+        self._with_notes = with_notes
         self._adviser = Adviser(catalog, state.job.tools, state.advised, state.edited)
         self._tools = Tools(catalog, enrolment, writer.shield, state.job.wave, state.read)
         self._reflexes: dict[str, Reflex] = {}
@@ -108,9 +112,12 @@ class Task:
                 job.tools,
                 inline=job.inline,
                 may_correct=self._propose,
+                with_notes=self._with_notes,
+                known_notes=job.known_notes,
             )
             try:
-                given = self._enrolment.assign(self._attempt("write a briefing", Draft(), draft))
+                drafted = self._attempt("write a briefing", Draft(), draft)
+                given = self._enrolment.assign(drafted, has_the_notes=job.known_notes is not None)
                 text = self._state.briefing = briefing.render(given, may_correct=self._propose)
             finally:
                 self._unstarted.starts.pop(self._enrolment, None)
@@ -121,7 +128,8 @@ class Task:
     def prompt(self) -> str:
         """The text to add to the agent's system prompt. It may be empty.
 
-        It starts with the briefing. If the run has `propose` on, a request for lessons follows.
+        It starts with the briefing, which has the standing notes if the run has `learn` on. If the
+        run has `propose` on, a request for lessons follows.
         """
         request = proposal_paragraph(self._kinds) if self._propose else ""
         return "\n\n".join(filter(None, (self._start().text, request)))
@@ -307,9 +315,9 @@ class Task:
             self._has_new_steps = False
             if steps:
                 with self._shield.around("learn from a task", job.wave):
-                    record = record_of(
-                        job.id, job.text, steps, self._catalog.top.as_posix(), time.time()
-                    )
+                    top = self._catalog.top.as_posix()
+                    record = record_of(job.id, job.text, steps, top, time.time(), state.briefing)
+                    record = record if self._with_notes else attrs.evolve(record, routines=())
                     learn_from_task(self._writer, record, job.agent, job.wave)
 
     def capture(self, answer: A, *, seen: MutableSet[str] | None = None) -> A:

@@ -90,7 +90,9 @@ class Waves:
     @classmethod
     def of(cls, settings: Settings, store: Store, catalog: Catalog, shield: Shield) -> Self:
         rules = settings.require_approval, settings.allow_installs
-        return cls(settings, Curating(store, catalog, *rules, shield), shield)
+        return cls(
+            settings, Curating(store, catalog, *rules, shield, settings.standing_notes), shield
+        )
 
     def record_outcome(self, task_id: str, passed: bool, cost: float | None) -> None:
         store, location = self.curating.store, self.curating.catalog.location
@@ -103,7 +105,9 @@ class Waves:
                 return True
             # Other writers refill the queue while we wait for the lock, so the wait is not taken
             # from the time for curation.
-            report = self.curating.drain(None, self._quick, wave=wave, counts_waiting=False)
+            report = self.curating.drain(
+                None, self._quick, wave=wave, counts_waiting=False, with_notes=False
+            )
         except Exception as error:
             self.shield.report(error, "curate a full queue", wave)
             # A retry is useful if the server is unavailable, since it spools the candidate.
@@ -119,8 +123,9 @@ class Waves:
         if (has_queue or self.settings.trials) and not self._catches_up(until):
             return Report(())
         decided = self._judge(0) if self.settings.trials else ()
-        curated = self._curate(0, until - time.monotonic()).changes if has_queue else ()
-        return Report(decided + curated)
+        left = until - time.monotonic()
+        curated = self._curate(0, left) if has_queue else self.curating.update_notes(left)
+        return Report(decided + curated.changes)
 
     def end(
         self,

@@ -26,6 +26,7 @@ _MAX_WEALTH = 1e12  # Wealth is capped far above every goal, so that no float ov
 MAX_CALLS = 10
 """An error that takes more calls, or that the agent never gets past, counts as this many."""
 RECOVERY_STAKES = (0.3, 0.5, 0.7, 0.9)
+LOSS_STAKES = (0.4, 0.65, 0.8, 0.95)
 
 
 class TrialVerdict(StrEnum):
@@ -61,19 +62,26 @@ class Bets(NamedTuple):
     verdict: str = ""
     wealth: float = 0.0
     """The wealth at the moment when the verdict was reached."""
+    losses: tuple[float, ...] = ()
+    """For a standing note: the weight of the recent tasks that lost each number of calls."""
 
 
 def play(
     bets: Bets, turn: Turn, goal: float = VERDICT_WEALTH, stakes: tuple[float, ...] = STAKES
 ) -> Bets:
-    helps, harms, rot, mean, tasks, missing, verdict, wealth = bets
-    offered, chance, proven, passed, _ = turn
-    tasks, gain = _counting(tasks, offered), 0.0
-    if passed is None:
-        missing = _counting(missing, offered)
-    else:
-        gain = (offered - chance) / max(chance, 1 - chance) * (passed - mean)
-        mean += (passed - mean) / min(sum(tasks) + 1, MEMORY)
+    if turn.passed is None:
+        return _bet(
+            bets._replace(missing=_counting(bets.missing, turn.offered)), turn, 0, goal, stakes
+        )
+    mean = bets.mean + (turn.passed - bets.mean) / min(sum(bets.tasks) + 2, MEMORY)
+    return _bet(bets._replace(mean=mean), turn, turn.passed - bets.mean, goal, stakes)
+
+
+def _bet(bets: Bets, turn: Turn, surprise: float, goal: float, stakes: tuple[float, ...]) -> Bets:
+    """`surprise` says how much better the task did than the earlier ones, from -1 to 1."""
+    helps, harms, rot, mean, tasks, missing, verdict, wealth, losses = bets
+    offered, chance, proven, *_ = turn
+    tasks, gain = _counting(tasks, offered), (offered - chance) / max(chance, 1 - chance) * surprise
     if proven:
         # A new bettor joins at every task, so that a long good record cannot hide later harm.
         rot = _settled((held + 1 for held in rot), -gain, stakes)
@@ -85,7 +93,7 @@ def play(
         won = sum(holdings) / len(stakes)
         if won >= needed and side != verdict and balanced(tasks, missing):
             verdict, wealth = side, won
-    return Bets(helps, harms, rot, mean, tasks, missing, verdict, wealth)
+    return Bets(helps, harms, rot, mean, tasks, missing, verdict, wealth, losses)
 
 
 def play_cancellations(bets: Bets, turn: Turn) -> Bets:
@@ -138,3 +146,16 @@ def play_recovery(bets: Bets, offered: bool, probability: float, calls: int) -> 
     """
     turn = Turn(offered, probability, bets.verdict == TrialVerdict.HELPS, 1 / calls)
     return play(bets, turn, stakes=RECOVERY_STAKES)
+
+
+def play_losses(bets: Bets, offered: bool, probability: float, calls: int) -> Bets:
+    """Bet on the calls that a task lost to a standing note's error, which may be none.
+
+    The task is ranked among the recent ones, so that avoiding a cheap error shows as soon as
+    avoiding a costly one.
+    """
+    losses = bets.losses or (0.0,) * (MAX_CALLS + 1)
+    surprise = (sum(losses[calls + 1 :]) - sum(losses[:calls])) / (sum(losses) + 1)
+    losses = tuple(w * (1 - 1 / MEMORY) + (lost == calls) for lost, w in enumerate(losses))
+    turn = Turn(offered, probability, bets.verdict == TrialVerdict.HELPS, None)
+    return _bet(bets._replace(losses=losses), turn, surprise, VERDICT_WEALTH, LOSS_STAKES)

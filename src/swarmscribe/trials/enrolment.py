@@ -6,19 +6,19 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import attrs
 
 from .._base import waiting
-from .._base.redaction import redact_cut
+from .._base.redaction import redact, redact_cut
 from .._base.waiting import hold_across_forks
 from ..calls.call import ToolCall
 from ..calls.jobs import Obstacle, Progress, obstacle, progress_past
 from ..curation.lessons import are_twins as lessons_are_twins, read_lesson
 from ..entries.entry import Status
-from ..recall.advice import Lessons
+from ..recall.advice import Lessons, MetError, errors_of, fit
 from ..recall.briefing import Draft
 from ..recall.cards import LIBRARY, Card
 from ..recall.catalog import Catalog, Offer
@@ -70,8 +70,10 @@ class ArmDecision(NamedTuple):
 def decision(
     card: Card, offered: bool = True, probability: float = 1.0, has_trusted_twin: bool = False
 ) -> ArmDecision:
-    about = card.evidence_key, card.name, card.source, card.description, card.opening
-    return ArmDecision(*about, offered, probability, has_trusted_twin)
+    texts = ("", "") if card.is_routine else (card.description, card.opening)  # It has no twins.
+    return ArmDecision(
+        card.evidence_key, card.name, card.source, *texts, offered, probability, has_trusted_twin
+    )
 
 
 class Recovery(NamedTuple):
@@ -85,6 +87,17 @@ class Recovery(NamedTuple):
     has_retried: bool = False
     has_worked: bool = False
     """Whether other work has succeeded since the error."""
+
+
+class Watch(NamedTuple):
+    """A standing note that is on trial, with as much of its card as finding its error needs."""
+
+    key: str
+    symptoms: tuple[str, ...]
+    opening: str
+
+    def is_met_in(self, errors: Sequence[MetError]) -> bool:
+        return bool(fit(Card("", "", symptoms=self.symptoms, opening=self.opening), errors))
 
 
 def _furthest(recoveries: Iterable[Recovery]) -> list[Recovery]:
@@ -108,8 +121,13 @@ class TrialState:
     recorded: set[str] = attrs.Factory(set)
     """The evidence keys of the entries in whose evidence the task counts."""
     recoveries: list[Recovery] = attrs.field(factory=list, converter=_furthest)
+    watches: list[Watch] = attrs.Factory(list)
+    lost: set[tuple[str, int, bool]] = attrs.Factory(set)
+    """After each meeting with a watched error: its key, the calls lost to it so far, and whether
+    the agent moved on to other work."""
+    calls: int | None = None
+    """None until a call is observed, and so is `failed_calls`."""
     failed_calls: int | None = None
-    """None until a call is observed."""
     stage: Stage = Stage.RUNNING
     """The latest stage that was recorded."""
     ending: Stage | None = None
@@ -123,7 +141,14 @@ class TrialState:
             one._replace(description=redact_cut(one.description), opening=redact_cut(one.opening))
             for one in recent
         ]
-        return attrs.evolve(self, decisions=decisions, recorded=self.recorded.copy())
+        watches = [
+            Watch(key, tuple(map(redact, symptoms)), redact_cut(opening))
+            for key, symptoms, opening in self.watches
+        ]
+        recorded, lost = self.recorded.copy(), self.lost.copy()
+        return attrs.evolve(
+            self, decisions=decisions, watches=watches, recorded=recorded, lost=lost
+        )
 
 
 @attrs.define(kw_only=True, eq=False, slots=False)
@@ -161,16 +186,35 @@ class Enrolment:
     def hides_name(self, name: str) -> bool:
         return self.state.is_held_out or name.casefold() in map(str.casefold, self.withheld)
 
-    def assign(self, draft: Draft) -> Draft:
-        """Toss and store the briefing's coins, and return the draft without what is withheld."""
+    def assign(self, draft: Draft, *, has_the_notes: bool = False) -> Draft:
+        """Toss and store the briefing's coins, and return the draft without what is withheld.
+
+        With `has_the_notes`, the agent got the standing notes earlier, so none can be withheld.
+        """
         state = self.state
         if state.holdout and comes_up(state.coin, HOLDOUT, state.holdout):
             state.is_held_out = self._store_coins([], held_out=True)
         if state.is_held_out:
             return Draft()
+        traps = [note.card for note in draft.notes if self.has_trials and not note.card.is_routine]
+        if has_the_notes:
+            state.decisions += map(decision, traps)
+            traps = []
+        cards = list(dict.fromkeys((*traps, *(offer.card for offer in draft.offers))))
         is_recorded = self.has_trials or bool(state.holdout)
-        self._meet([offer.card for offer in draft.offers], Occasion.OFFER, always=is_recorded)
-        return draft._replace(offers=[o for o in draft.offers if not self.hides(o.card)])
+        self._meet(cards, Occasion.OFFER, always=is_recorded, watched=traps)
+        hidden = {one.key.partition(".")[0] for one in state.decisions if not one.offered}
+        if not hidden:
+            return draft
+        # A routine that follows a withheld lesson would give the task that lesson all the same.
+        remedies = {w for n in draft.notes if n.card.digest in hidden for w in n.grounds.remedy}
+        followers = [note.card for note in draft.notes if note.follows(remedies)]
+        state.decisions += (decision(card, offered=False) for card in followers)
+        hidden.update(card.digest for card in followers)
+        return draft._replace(
+            offers=[offer for offer in draft.offers if offer.card.digest not in hidden],
+            notes=[note for note in draft.notes if note.card.digest not in hidden],
+        )
 
     def join(self, cards: Sequence[Card], occasion: Occasion) -> tuple[str, ...]:
         """Toss and store coins for cards that come up after the briefing, once for each card.
@@ -201,11 +245,16 @@ class Enrolment:
         return [o for o in lessons.offers if not self.hides(o.card)], self.withheld[already:]
 
     def count(self, agent: str, call: ToolCall) -> None:
-        """Count a call toward the task's failed calls, and toward the agent's open recoveries."""
-        self.state.failed_calls = (self.state.failed_calls or 0) + call.failed
-        if self.state.recoveries:
+        """Count a call toward the task's calls, and toward the errors that it is not yet past."""
+        state = self.state
+        state.calls, state.failed_calls = (
+            (state.calls or 0) + 1,
+            (state.failed_calls or 0) + call.failed,
+        )
+        if state.recoveries or (state.watches and call.errors):
             with self.shield.around("measure a recovery", self.wave):
                 self._follow_recoveries(agent, call)
+                self._watch(agent, call)
 
     def record_read(self, name: str, key: str) -> None:
         self._record(records.Read(task=records.stored_id(self.task_id), name=name, key=key))
@@ -228,6 +277,13 @@ class Enrolment:
             unfinished, state.recoveries = state.recoveries, []
         for recovery in unfinished:
             self._record_recovery(recovery, is_past=False)
+        with _counting:
+            watches, state.watches = state.watches, []
+        for key, *_ in watches:
+            calls, moved_on = self._lost_to(key)
+            self._record(
+                records.Recovered(token=state.token, keys=(key,), calls=calls, moved_on=moved_on)
+            )
         if stage is not Stage.LEFT and state.ending not in _FINAL:
             state.ending, state.cost = stage, cost
         if not state.token or state.stage in _FINAL:
@@ -240,6 +296,7 @@ class Enrolment:
             stage=stage,
             deadline=_after(self.outcome_timeout) if stage in REPORTABLE else None,
             cost_usd=cost,
+            calls=state.calls if state.holdout else None,
             failed_calls=state.failed_calls if state.holdout else None,
         )
         if self._record(ended):
@@ -253,15 +310,22 @@ class Enrolment:
         if not self.has_trials:
             return list(map(decision, cards))
         coin, earlier = self.state.coin, self.state.decisions
-        return list(decide(coin, cards, earlier, lambda c: bool(trusted_twin(self.catalog, c))))
+        has_a_twin = partial(_has_trusted_twin, self.catalog, self.catalog.version)
+        lessons = decide(coin, [card for card in cards if not card.is_routine], earlier, has_a_twin)
+        return [*lessons, *(decision(card) for card in cards if card.is_routine)]
 
     def _meet(
-        self, cards: Sequence[Card], occasion: Occasion, *, always: bool = False
+        self,
+        cards: Sequence[Card],
+        occasion: Occasion,
+        *,
+        always: bool = False,
+        watched: Sequence[Card] = (),
     ) -> tuple[str, ...]:
         """Decide on the cards that the task has not met, and store that. Returns what `join` does.
 
         If the coins cannot be stored, they withhold nothing. With `always`, the task is recorded
-        even if no entry has come up.
+        even if no entry has come up. The calls lost to the errors of `watched` cards are counted.
         """
         known, by_name = self._by_digest(), {(card.source, card.name): card for card in cards}
         unmet = [card for card in cards if card.digest not in known]
@@ -271,8 +335,19 @@ class Enrolment:
         )
         fresh = self._uncounted([(by_name[one.source, one.name], one) for one in new], occasion)
         at_failure = occasion is Occasion.FAILURE
-        if (fresh or always) and not self._store_coins(fresh, at_failure=at_failure):
+        tossed = {entry.key for entry in fresh if entry.probability < 1}
+        watches = [
+            Watch(c.evidence_key, c.symptoms, c.opening)
+            for c in watched
+            if c.evidence_key in tossed
+        ]
+        standing = tuple(watch.key for watch in watches)
+        if (fresh or always) and not self._store_coins(
+            fresh, at_failure=at_failure, standing=standing
+        ):
             new, fresh = [decision(one.card) if one.probability < 1 else one for one in new], []
+        else:
+            self.state.watches += watches
         self.state.decisions += new
         # An entry that the agent had only looked up counts as used once it is offered.
         met = [(card, known[card.digest]) for card in cards if card.digest in known]
@@ -299,12 +374,17 @@ class Enrolment:
         ]
 
     def _store_coins(
-        self, entries: list[Assignment], *, at_failure: bool = False, held_out: bool = False
+        self,
+        entries: list[Assignment],
+        *,
+        at_failure: bool = False,
+        standing: tuple[str, ...] = (),
+        held_out: bool = False,
     ) -> bool:
         state = self.state
         token = state.token or state.next_token
         record = records.Joined(
-            token=token, coin=state.coin, entries=entries, at_failure=at_failure
+            token=token, coin=state.coin, entries=entries, at_failure=at_failure, standing=standing
         )
         if not state.token:
             record = records.Assigned(
@@ -346,12 +426,33 @@ class Enrolment:
         for one, is_past in closed:
             self._record_recovery(one, is_past=is_past)
 
+    def _watch(self, agent: str, call: ToolCall) -> None:
+        """Start counting the calls that are lost to each watched error in this call."""
+        state, errors = self.state, errors_of(call)
+        for watch in (watch for watch in state.watches if errors and watch.is_met_in(errors)):
+            met = zip(call.errors, errors, strict=True)
+            lines = [error.line for error, one in met if watch.is_met_in([one])]
+            recovery = Recovery(
+                agent, obstacle(call, lines), (watch.key,), self._lost_to(watch.key)[0]
+            )
+            with _counting:
+                if all(one.keys != recovery.keys for one in state.recoveries):
+                    state.recoveries.append(recovery)
+
+    def _lost_to(self, key: str) -> tuple[int, bool]:
+        return max((one[1:] for one in self.state.lost.copy() if one[0] == key), default=(0, False))
+
     def _record_recovery(self, one: Recovery, *, is_past: bool) -> None:
         """An error that the agent never got past counts as `MAX_CALLS` calls."""
         calls = one.calls if is_past else MAX_CALLS
         moved_on = not is_past and one.has_worked and not one.has_retried
-        token = self.state.token
-        self._record(records.Recovered(token=token, keys=one.keys, calls=calls, moved_on=moved_on))
+        state = self.state
+        if any(one.keys == (watch.key,) for watch in state.watches):  # It may be met again.
+            state.lost.add((one.keys[0], min(calls, MAX_CALLS), moved_on))
+        else:
+            self._record(
+                records.Recovered(token=state.token, keys=one.keys, calls=calls, moved_on=moved_on)
+            )
 
     def _record(self, record: records.EvidenceRecord) -> bool:
         try:
@@ -430,6 +531,12 @@ def trusted_twin(catalog: Catalog, card: Card) -> Card | None:
     )
     trusted = (match.card for match in matches if is_trusted(match.card))
     return next((other for other in trusted if are_twins(card, other)), None)
+
+
+@lru_cache(maxsize=256)
+def _has_trusted_twin(catalog: Catalog, version: object, card: Card) -> bool:
+    """Every task asks this of the standing notes. `version` tells the cache of any change."""
+    return trusted_twin(catalog, card) is not None
 
 
 def is_trusted(card: Card) -> bool:

@@ -47,7 +47,8 @@ class Arm:
         cancelled: How many of the tasks with a missing outcome were cancelled.
         pass_rate: The share that passed, from 0 to 1, among the tasks that passed or failed. It is
             None if there are no such tasks.
-        errors: The number of errors at which recovery was measured.
+        errors: The number of errors at which recovery was measured. While the entry is a standing
+            note, each task counts as one, which took no calls if the task never met the error.
         mean_calls: The mean number of calls that an agent needed to get past one of those errors,
             where an error counts for at most 10. It is None if there are no such errors.
     """
@@ -201,6 +202,8 @@ class Counts(NamedTuple):
     """The errors after which the agent did other work, and never tried the failed job again."""
     own_errors: float = 0.0
     """Like `errors`, but an error at which three entries were offered counts as a third."""
+    from_the_start: int = 0
+    """How many of `errors` are whole tasks of a standing note's trial, met or not."""
 
     @classmethod
     def of(cls, task: TaskOutcome) -> Self:
@@ -347,7 +350,8 @@ class Trial(NamedTuple):
             for arm in (off, on):
                 spread = arm.calls_squared - arm.calls**2 / arm.errors + _LEAST_SPREAD
                 variance += weight**2 * spread / arm.errors**2
-        margin, most = _Z95 * math.sqrt(variance), MAX_CALLS - 1
+        least = 0 if any(arm.from_the_start for arm in self.arms) else 1
+        margin, most = _Z95 * math.sqrt(variance), MAX_CALLS - least
         return Interval(estimate, max(estimate - margin, -most), min(estimate + margin, most))
 
     @property
@@ -389,7 +393,7 @@ class Trial(NamedTuple):
 
 # Comparing the tasks that had the library with those that were held out.
 
-CAPS = {"passed": 1.0, "failed_calls": 20.0, "cost_usd": 10.0}
+CAPS = {"passed": 1.0, "calls": 100.0, "failed_calls": 20.0, "cost_usd": 10.0}
 """For each measure, the most that one task counts for."""
 
 _WEALTH = 40.0  # A chance of 2.5% at each end.

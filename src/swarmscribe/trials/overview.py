@@ -29,7 +29,7 @@ _DECIDE = "no agent gets it until you approve, pin or quarantine it"
 _ROUTINE = (ChangeAction.ARCHIVED, ChangeAction.CORROBORATED, ChangeAction.PRUNED)
 
 
-class Standing(NamedTuple):
+class EntryView(NamedTuple):
     name: str
     status: str
     description: str
@@ -37,6 +37,7 @@ class Standing(NamedTuple):
     review: list[str]
     """Why a person should look at it."""
     key: str
+    stands: bool
 
 
 class Overview(NamedTuple):
@@ -47,7 +48,7 @@ class Overview(NamedTuple):
     concerns: list[Concern]
     """What needs a person, with the decisions before the notices."""
     changes: list[Change]
-    entries: list[Standing]
+    entries: list[EntryView]
     errors: list[RecurringError]
     holdout: dict[str, HoldoutComparison]
     """Held-out tasks compared with the rest, by measure. It is empty if no run had a holdout."""
@@ -70,7 +71,9 @@ def overview(store: Store, catalog: Catalog, since: datetime) -> Overview:
         if not card.key.startswith(f"{paths.AWAITING}/"):
             evidence = known.get(card.evidence_key, Trial())
             touched = max(evidence.last_used, changed.get(card.key, now.timestamp()))
-            notices = _reasons(card.status, evidence, timedelta(seconds=now.timestamp() - touched))
+            stands = card.stands and card.in_use  # Every task gets it, though few record that.
+            unused = timedelta(seconds=0 if stands else now.timestamp() - touched)
+            notices = _reasons(card.status, evidence, unused)
             review, notices = doubts.of(card), untestable.get(card.key, []) + notices
             if card.status and not card.in_use and card.key.startswith(f"{paths.CANON}/"):
                 review.append(f"it is on hold, as {verdicts.cancellations(evidence)}; {_DECIDE}")
@@ -79,7 +82,7 @@ def overview(store: Store, catalog: Catalog, since: datetime) -> Overview:
             concerns += [Concern(card.key, card.name, "; ".join(review), matter)] * bool(review)
             status = card.status or "unreadable"
             entries.append(
-                Standing(card.name, status, card.description, evidence, review, card.key)
+                EntryView(card.name, status, card.description, evidence, review, card.key, stands)
             )
     return Overview(
         at=now,

@@ -260,7 +260,7 @@ class PairedEnrolment(Enrolment):
     offer: Offer
     is_offered: bool
 
-    def assign(self, draft: Draft) -> Draft:
+    def assign(self, draft: Draft, *, has_the_notes: bool = False) -> Draft:
         card = self.offer.card
         self.state.decisions.append(decision(card, self.is_offered))
         others = [offer for offer in draft.offers if offer.card.digest != card.digest]

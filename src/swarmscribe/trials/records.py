@@ -162,6 +162,8 @@ class Joined(EvidenceRecord):
     entries: list[Assignment] = attrs.field(validator=_has_probabilities)
     at_failure: bool = False
     """Whether they first came up at a failed call, whose recovery is then measured."""
+    standing: tuple[str, ...] = ()
+    """The keys of the standing notes among them, for whose errors the lost calls are counted."""
 
 
 @attrs.define(kw_only=True)
@@ -181,7 +183,10 @@ class Assigned(Joined):
 
 @attrs.define(kw_only=True)
 class Recovered(EvidenceRecord):
-    """The agent has got past the error at which these entries came up, or has used `MAX_CALLS`."""
+    """The agent has got past the error at which these entries came up, or has used `MAX_CALLS`.
+
+    For a standing note, it has all the calls that the task lost to the error, which may be none.
+    """
 
     token: str
     keys: tuple[str, ...]
@@ -211,6 +216,7 @@ class _NewStage(EvidenceRecord):
 @attrs.define(kw_only=True)
 class Ended(_NewStage):
     token: str
+    calls: float | None = attrs.field(default=None, validator=optional(_BOUNDED))
     failed_calls: float | None = attrs.field(default=None, validator=optional(_BOUNDED))
 
 

@@ -17,7 +17,16 @@ from ..store import paths
 from ..store.interface import Store
 from ..store.location import Location
 from . import records
-from .betting import MAX_CALLS, Bets, TrialVerdict, Turn, play, play_cancellations, play_recovery
+from .betting import (
+    MAX_CALLS,
+    Bets,
+    TrialVerdict,
+    Turn,
+    play,
+    play_cancellations,
+    play_losses,
+    play_recovery,
+)
 from .evidence import CAPS, Counts, HoldoutComparison, Sums, Trial, compare
 from .records import HOLDOUT, UNDER_WAY, Assignment, Stage, TaskOutcome, as_of, told
 
@@ -42,11 +51,11 @@ SCHEMA = (
     # The same for its errors. `calls` is null while the agent is still trying.
     """CREATE TABLE recoveries (
         place INTEGER PRIMARY KEY, key TEXT, number INTEGER,
-        entry TEXT, calls INTEGER, share REAL)""",
+        entry TEXT, calls INTEGER, share REAL, is_standing INTEGER)""",
     "CREATE INDEX recoveries_by_key ON recoveries (key)",
     "CREATE INDEX recoveries_by_task ON recoveries (number)",
     """CREATE TABLE holdout (
-        number INTEGER PRIMARY KEY, share REAL, held_out INTEGER, failed_calls REAL)""",
+        number INTEGER PRIMARY KEY, share REAL, held_out INTEGER, calls REAL, failed_calls REAL)""",
     "CREATE TABLE proposals (candidate TEXT, token TEXT)",
     "CREATE TABLE coins (toss INTEGER PRIMARY KEY, coin TEXT, key TEXT, UNIQUE (coin, key))",
     "CREATE TABLE entries (key TEXT PRIMARY KEY, is_due INTEGER, evidence TEXT) WITHOUT ROWID",
@@ -57,6 +66,7 @@ _HARMFUL = (TrialVerdict.HARMS, TrialVerdict.ROTTED)
 _TASK = "SELECT number, entries, stage, deadline, cost FROM tasks WHERE "
 _MEASURES = {
     "passed": f"CASE stage WHEN '{Stage.PASSED}' THEN 1 WHEN '{Stage.FAILED}' THEN 0 END",
+    "calls": "calls",
     "failed_calls": "failed_calls",
     "cost_usd": "cost",
 }
@@ -64,7 +74,7 @@ _MEASURES = {
 TaskRow = tuple[int, str, str, float | None, float | None]
 
 T = TypeVar("T")
-VERSION = 6
+VERSION = 7
 """Raise it with any change to the tables or to the bets, and old caches are rebuilt."""
 PATIENCE = 10.0
 _BATCH = 2000
@@ -93,13 +103,14 @@ class Replay:
             case records.Recovered():
                 row = self._task(record.token)
                 if row and self._at(row, record.at).stage in UNDER_WAY:
-                    calls = max(1, min(MAX_CALLS, record.calls))
-                    self._recover(row[0], calls, record.keys, record.moved_on)
+                    self._recover(
+                        row[0], min(MAX_CALLS, record.calls), record.keys, record.moved_on
+                    )
             case records.Ended():
                 self._tell(row := self._task(record.token), record.outcome, record.at)
                 if row and record.failed_calls is not None:
-                    query = "UPDATE holdout SET failed_calls = ? WHERE number = ?"
-                    self._execute(query, (record.failed_calls, row[0]))
+                    query = "UPDATE holdout SET calls = ?, failed_calls = ? WHERE number = ?"
+                    self._execute(query, (record.calls, record.failed_calls, row[0]))
             case records.Reported():
                 if (row := self._latest(record.task, record.run)) is None:
                     early = record.task, record.at, record.outcome.stage, record.cost_usd
@@ -179,7 +190,7 @@ class Replay:
         ).lastrowid
         if event.holdout and self._first_toss(event.coin, HOLDOUT):
             row = number, event.holdout, event.held_out
-            self._execute("INSERT INTO holdout VALUES (?, ?, ?, NULL)", row)
+            self._execute("INSERT INTO holdout VALUES (?, ?, ?, NULL, NULL)", row)
         self._join(event)
         query = "SELECT at, stage, cost FROM early WHERE id = ? AND at >= ? ORDER BY rowid"
         for at, stage, cost in self._execute(query, (event.task, event.at)).fetchall():
@@ -201,9 +212,11 @@ class Replay:
                     continue
                 turn = (toss, number, entry.offered, entry.probability, entry.proven)
                 self._execute("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?)", (entry.key, *turn))
-            if event.at_failure and task.stage in UNDER_WAY:
-                query = "INSERT INTO recoveries VALUES (NULL, ?, ?, ?, NULL, ?)"
-                self._execute(query, (entry.key, number, json.dumps(entry), share))
+            is_standing = entry.key in event.standing
+            if (event.at_failure or is_standing) and task.stage in UNDER_WAY:
+                query = "INSERT INTO recoveries VALUES (NULL, ?, ?, ?, NULL, ?, ?)"
+                own = 1 if is_standing else share
+                self._execute(query, (entry.key, number, json.dumps(entry), own, is_standing))
             entries.append(entry)
             known = self.trial(entry.key).counting(entry, Counts.of(task))
             self._touched[entry.key] = known._replace(
@@ -220,14 +233,22 @@ class Replay:
     def _recover(
         self, number: int, calls: int, keys: Container[str] | None = None, moved_on: bool = False
     ) -> None:
-        """Settle a task's open recoveries: those of these entries, or else all."""
-        query = "SELECT place, key, entry, share FROM recoveries WHERE number = ? AND calls IS NULL"
-        change = Counts(errors=1, calls=calls, calls_squared=calls**2, moved_on=moved_on)
-        for place, key, entry, share in self._execute(query, (number,)).fetchall():
-            if keys is None or key in keys:
-                self._execute("UPDATE recoveries SET calls = ? WHERE place = ?", (calls, place))
+        """Settle a task's open recoveries: those of these entries, or else all.
+
+        A task that never says what it lost to a standing note's error is left out of that trial.
+        """
+        query = """SELECT place, key, entry, share, is_standing FROM recoveries
+            WHERE number = ? AND calls IS NULL"""
+        for place, key, entry, share, is_standing in self._execute(query, (number,)).fetchall():
+            if keys is None and is_standing:
+                self._execute("DELETE FROM recoveries WHERE place = ?", (place,))
+            elif keys is None or key in keys:
+                lost = max(calls, 0 if is_standing else 1)
+                self._execute("UPDATE recoveries SET calls = ? WHERE place = ?", (lost, place))
+                change = Counts(errors=1, calls=lost, calls_squared=lost**2, moved_on=moved_on)
                 self._touched[key] = self.trial(key).counting(
-                    Assignment(*json.loads(entry)), change._replace(own_errors=share)
+                    Assignment(*json.loads(entry)),
+                    change._replace(own_errors=share, from_the_start=is_standing),
                 )
 
     def _task(self, token: str) -> TaskRow | None:
@@ -313,14 +334,17 @@ class Replay:
 
     def _bet_on_recoveries(self, key: str, evidence: Trial) -> Trial:
         """Bet in the order of the errors, since a quick recovery is known before a slow one."""
-        query = "SELECT place, entry, calls FROM recoveries WHERE key = ? ORDER BY place"
+        query = (
+            "SELECT place, entry, calls, is_standing FROM recoveries WHERE key = ? ORDER BY place"
+        )
         rows, bets, last = self._execute(query, (key,)), evidence.recoveries, 0
-        for place, stored, calls in rows:
+        for place, stored, calls, is_standing in rows:
             entry = Assignment(*json.loads(stored))
             if calls is None:
                 break
             if entry.probability < 1:
-                bets = play_recovery(bets, entry.offered, entry.probability, calls)
+                bet = play_losses if is_standing else play_recovery
+                bets = bet(bets, entry.offered, entry.probability, calls)
             last = place
         rows.close()
         if last:

@@ -95,6 +95,11 @@ def slowing(evidence: Trial) -> str:
 
 def _calls(evidence: Trial) -> str:
     on, off = evidence.offered, evidence.withheld
+    if on.from_the_start or off.from_the_start:
+        return (
+            f"{on.errors} tasks lost {on.calls} calls to its error when it was offered, "
+            f"{off.errors} lost {off.calls} when withheld"
+        )
     return (
         f"{on.errors} errors took {on.calls} calls when it was offered, "
         f"{off.errors} took {off.calls} when withheld"

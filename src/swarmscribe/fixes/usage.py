@@ -1,0 +1,184 @@
+"""Finding the commands with which one task set up, built and checked the project. Pure functions.
+
+Nothing here decides what is a routine. That is left to the counts across tasks.
+"""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+
+import attrs
+
+from ..calls.errors import IN_THE_CODE, key_of, rule_of, shows_success
+from ..calls.jobs import ran_nothing, verb_of
+from ..calls.programs import Does, purpose_of, sets_up_by_name
+from ..calls.shell import ShellCommand, is_flag, is_path, is_variable, placed, plain
+from ..recall.packages import package_of
+from .changes import done_by, short_digest
+from .locating import LocatedCall
+from .quoting import MAX_SCRIPT, clean, tests_in, words_of
+from .records import RoutineRun
+
+_MAX_RUNS = 16
+_MAX_FORMS = 3
+"""How many different runs of one tool a task's record keeps."""
+_MAX_STEPS = 5
+_OUTSIDE = ("/", "~", "$", "..")
+_CHANGES_DEPENDENCIES = frozenset({"up", "update", "upgrade", "lock", "tidy", "audit", "uninstall"})
+_STARTS_A_SCRIPT = r"(?:.*/)?(?:python[\d.]*|py|(?:ba|z)?sh|node|ruby|php|perl|-m)"
+
+_Step = tuple[str, str]
+"""A folder, and the text of a command that was run there."""
+
+
+def routine_runs(calls: Sequence[LocatedCall], edited: Collection[str]) -> tuple[RoutineRun, ...]:
+    """A task's latest runs of each tool. `edited` has the source files that the task changed."""
+    by_tool: dict[tuple[str, str, str], dict[RoutineRun, str]] = {}
+    for run in _runs(calls, edited):
+        # A task's whole setup is one routine, and its last step brings the earlier ones along.
+        is_setup = run.purpose == Does.SETUP and not run.error
+        forms = by_tool.setdefault((run.purpose, run.package, "" if is_setup else run.tool), {})
+        if is_setup:
+            forms.clear()
+        form = attrs.evolve(run, error="")
+        forms[form] = forms.pop(form, run.error) and run.error
+    found = [
+        attrs.evolve(form, error=error)
+        for forms in by_tool.values()
+        for form, error in list(forms.items())[-_MAX_FORMS:]
+    ]
+    return tuple(found[-_MAX_RUNS:])
+
+
+def tool_of(command: ShellCommand) -> str:
+    """A command's launchers, program and subcommand, however the task spelled or aimed them."""
+    before = (w for w in command.words[: command.start] if not re.fullmatch(_STARTS_A_SCRIPT, w))
+    is_named_for_it = purpose_of(re.split("[-_.]", command.program)[-1]) is command.does
+    verb = "" if is_named_for_it and not command.subcommand else verb_of(command)
+    verb = "" if is_path(verb) else re.sub("^:.+:", "", verb)  # Gradle puts a module first.
+    return " ".join(filter(None, (next(before, ""), command.program, verb)))
+
+
+def _runs(calls: Sequence[LocatedCall], edited: Collection[str]) -> Iterator[RoutineRun]:
+    """Each run of a routine's job that worked, or that failed other than by the task's own code."""
+    shells: dict[str, dict[str, _Step]] = {}  # By agent, each variable or script that is in force.
+    setups: dict[str, list[_Step]] = {}  # By package, the steps of its setup so far.
+    for call in calls:
+        shell, own = shells.setdefault(call.step.agent, {}), {*edited, *tests_in(call.parts)}
+        for place, part in enumerate(call.parts):
+            if part.does is Does.PREPARE:
+                _prepare(shell, part)
+                continue
+            purpose, makes_a_venv = _purpose(part, edited), "venv" in part.words[:3]
+            if not (purpose or makes_a_venv) or (error := _error(call, place)) is None:
+                continue
+            words, package = _words(part, own), clean(package_of(part))
+            if makes_a_venv and not error and "venv" in done_by(part):
+                setups[package] = [(clean(part.shell_folder), " ".join(words))]
+            if not purpose:
+                continue
+            steps = [step for name, step in shell.items() if not _sets(part, name)]
+            if purpose is Does.SETUP:
+                earlier = setups.get(package, [])
+                made = [step for step in earlier if " venv" in step[1]]
+                steps = list(dict.fromkeys((*made, *steps, *earlier)))
+                setups[package] = earlier + [(clean(part.shell_folder), " ".join(words))] * (
+                    not error
+                )
+            run = _run(purpose, package, part, words, steps[-_MAX_STEPS:], error)
+            if len(" ".join([*run.words, *(text for _, text in run.steps)])) <= MAX_SCRIPT:
+                yield run
+
+
+def _run(
+    purpose: Does,
+    package: str,
+    part: ShellCommand,
+    words: list[str],
+    steps: list[_Step],
+    error: str,
+) -> RoutineRun:
+    folder, variables = clean(part.shell_folder), list[str]()
+    steps = [step for step in steps if step != (folder, " ".join(words))]
+    # `export CI=1; make test` agrees with `CI=1 make test`.
+    while steps and steps[-1][0] == folder and steps[-1][1].startswith("export "):
+        variables.insert(0, steps.pop()[1].removeprefix("export "))
+    arguments = words[len(part.variables) + part.start + 1 :]
+    given = (*variables, *words[: len(part.variables)], *arguments)
+    # A word without a letter, such as `./...` or a count, is no task's own name.
+    named = (word for word in given if re.search(r"[^\W\d_]", word.rpartition("=")[2]))
+    own = (word for word in named if "=" in word or not is_flag(word))
+    return RoutineRun(
+        purpose=purpose.value,
+        package=package,
+        tool=clean(tool_of(part)),
+        steps=tuple(steps),
+        folder=folder,
+        words=(*variables, *words),
+        own=() if purpose is Does.SETUP else tuple(dict.fromkeys(own)),
+        error=error,
+    )
+
+
+def _purpose(part: ShellCommand, edited: Collection[str]) -> Does | None:
+    """What a command is for, if it could be a routine of this repository."""
+    if not part.does_work or part.joiner in ("|", "||") or part.folder.startswith(_OUTSIDE):
+        return None
+    if placed(part.words[part.start], part.folder) in edited:  # The task wrote this script.
+        return None
+    is_the_project = len(part.packages) < len(part.objects) or not part.packages
+    if part.does is Does.SETUP or (part.does is Does.INSTALL and is_the_project):
+        return Does.SETUP if _CHANGES_DEPENDENCIES.isdisjoint(part.arguments[:2]) else None
+    if part.does is Does.RUN and any(map(sets_up_by_name, (part.program, verb_of(part)))):
+        return Does.SETUP
+    return part.purpose
+
+
+def _error(call: LocatedCall, place: int) -> str | None:
+    """The digest of a command's error, "" if it worked, or None if the call shows neither."""
+    step, part = call.step, call.parts[place]
+    if step.is_blocked or (part.does is Does.TEST and ran_nothing(step.output)):
+        return None
+    if not (step.failed or step.is_unknown):
+        return ""
+    checks = [other for other in call.parts if other.purpose]
+    if checks == [part] and part.does is Does.TEST and shows_success(step.output):
+        return ""  # The runner works, although some tests fail.
+    first = "".join(step.errors[:1])
+    if not (step.failed and first) or IN_THE_CODE.search(first) or rule_of(first):
+        return None
+    return short_digest(key_of(first) or first)
+
+
+def _prepare(shell: dict[str, _Step], part: ShellCommand) -> None:
+    """Follow a command that changes the shell's environment."""
+    folder = clean(part.shell_folder)
+    if part.program == "export":
+        for word, text in zip(part.arguments, _words(part, ())[1:], strict=False):
+            if is_variable(word):
+                shell[word.partition("=")[0]] = folder, f"export {text}"
+    elif part.program in ("source", ".") and part.arguments:
+        name = plain(part.arguments[0]).rpartition("/")[2]
+        shell[f"source {name}"] = folder, " ".join(["source", *_words(part, ())[1:]])
+    elif part.program == "unset":
+        for name in part.arguments:
+            shell.pop(name, None)
+
+
+def _sets(part: ShellCommand, name: str) -> bool:
+    return any(word.startswith(f"{name}=") for word in part.variables)
+
+
+def _words(part: ShellCommand, own: Collection[str]) -> list[str]:
+    """A command's words, with the values of the variables that only the task's script had."""
+
+    def shown(word: str, written: str) -> str:
+        is_expanded = not written or ("$" in written and not re.search(r"\$|^~|=~", word))
+        return shlex.quote(word) if is_expanded and "PWD" not in written else written
+
+    written = tuple(map(shown, (*part.variables, *part.words), part.written))
+    program = "".join(part.words[part.start :][:1])
+    others = [
+        file for file in own if plain(program) != file and not plain(program).startswith(file)
+    ]
+    return words_of(part._replace(written=written, redirections=()), others)

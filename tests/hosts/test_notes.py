@@ -1,0 +1,54 @@
+"""A conversation gets its standing notes once, after compaction, and for each subagent."""
+
+import pytest
+
+from swarmscribe import Run
+
+from ..noting import REMEDY, do, trap
+from .hooks import claude_code
+
+NOTE = "`make lint`"
+
+
+@pytest.fixture
+def run(root, repo):
+    return Run(root, repo=repo, learn=True)
+
+
+def test_once_after_compaction_and_for_each_subagent(run, hook):
+    do(run, "make lint")
+    assert NOTE in hook("UserPromptSubmit", "--learn", prompt="Fix the footer please")
+    hook("Stop", "--learn", last_assistant_message="Done.")
+    assert hook("UserPromptSubmit", "--learn", prompt="Now fix the header") is None
+    assert NOTE in hook("SubagentStart", "--learn", agent_id="helper")
+    assert NOTE in hook("SessionStart", "--learn", source="compact")
+    assert NOTE in hook("UserPromptSubmit", "--learn", prompt="Hello", session_id="two")
+    assert hook("UserPromptSubmit", prompt="Hello", session_id="three") is None
+
+
+def test_a_conversation_learns_them_and_then_gets_them_once(hook):
+    told = []
+    for number in range(5):
+        prompt = f"Fix the page number {number}"
+        told.append(NOTE in (hook("UserPromptSubmit", "--learn", "--propose", prompt=prompt) or ""))
+        hook(claude_code("make lint", "Clean."), "--learn")
+        hook("Stop", "--learn", last_assistant_message="Done.")
+    assert told == [False, False, False, True, False]
+
+
+def test_gemini_gets_them_again_only_after_ten_prompts(run, hook):
+    do(run, "make lint")
+    replies = [hook("BeforeAgent", "--learn", prompt=f"Fix page {n} now") for n in range(11)]
+    assert [number for number, reply in enumerate(replies) if reply] == [0, 10]
+
+
+def test_only_the_task_that_gave_a_note_is_in_its_trial(run, hook):
+    trap(run)
+    options, replies = ("--learn", "--trials"), []
+    while not any(replies):
+        replies.append(hook("UserPromptSubmit", *options, prompt="Fix the footer please"))
+    assert REMEDY in replies[-1]
+    for _ in range(2):
+        assert hook("UserPromptSubmit", *options, prompt="Fix the header please") is None
+    evidence = run.library.evidence(run.library.entries()[0].name)
+    assert (evidence.offered.tasks, evidence.withheld.tasks) == (1, len(replies) - 1)
