@@ -19,12 +19,18 @@ from swarmscribe.trials.betting import Bets, TrialVerdict, play_losses
 from ..cluster import programs
 from ..noting import REMEDY, do, learner, trap, wander
 from ..recovering import unaided
-from ..support import git, write
+from ..support import git, python, write
 from .conftest import CORPUS
-from .measure import in_new_process, report, seconds
+from .measure import in_new_process, medians, report, seconds
 from .test_scale import copies
 
 RUNS = CORPUS.parent / "runs"
+START = """import sys, swarmscribe
+root, repo, trials, text, notes = sys.argv[1:]
+options = {"trials": trials == "True", "standing_notes": notes == "on"}
+run = swarmscribe.Run(root, repo=repo, fingerprint="fp", learn=True, **options)
+assert bool(run.task(text, agent="a").briefing.standing_notes) == (notes == "on")
+"""
 
 
 @pytest.fixture
@@ -151,7 +157,7 @@ def test_starting_a_task(corpus, tasks, store, trials, repo, tmp_path, request):
     do(run, "npm ci", "make build", "make lint", "ruff format .", "mypy src")
     records = Memory(run._store).latest(6)
     Memory(run._store).add(
-        [attrs.evolve(records[n % 6], task=str(n), text=str(n)) for n in range(10_000)]
+        [attrs.evolve(records[n % len(records)], task=str(n), text=str(n)) for n in range(10_000)]
     )
     assert len(learner(root, repo).task("Look", agent="a").briefing.names) >= 6
     runs = [run, learner(root, repo, trials=trials, standing_notes=False)]
@@ -161,11 +167,9 @@ def test_starting_a_task(corpus, tasks, store, trials, repo, tmp_path, request):
     for size, some in (("long", texts), ("short", short)):
         on, off = in_new_process(seconds_to_start, runs, some)
         ratios[size] = statistics.median(on[10:]) / statistics.median(off[10:])
-    firsts = [
-        [in_new_process(seconds_to_start, [one], [text])[0][0] for one in runs]
-        for text in texts[:5]
-    ]
-    ratios["first"] = statistics.median(on / off for on, off in firsts)
+    start = partial(python, START, root, repo, trials, texts[0])
+    times = medians(7, on=partial(start, "on"), off=partial(start, "off"))
+    ratios["new process"] = times["on"] / times["off"]
     shown = json.dumps({name: round(ratio, 2) for name, ratio in ratios.items()})
     report(f"starting a task in a {store}, {trials=}, against no section", shown)
     assert max(ratios.values()) <= 1.5

@@ -85,7 +85,9 @@ def _large_folders(top: Path, index_stamp: str) -> frozenset[str]:
 
 def _targets(file: Path, *, with_included: bool = True) -> set[str]:
     try:
-        found = targets_in(file.name, text := normalise(disk.read_text(file)))
+        # The tools that read these files require UTF-8.
+        text = normalise(disk.read_file(str(file), disk.MAX_BYTES).decode("utf-8-sig", "replace"))
+        found = targets_in(file.name, text)
         for pattern in " ".join(_INCLUDE.findall(text) if with_included else ()).split():
             for included in file.parent.glob(pattern.lstrip("/")):
                 found |= _targets(included, with_included=False)

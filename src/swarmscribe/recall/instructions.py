@@ -1,17 +1,16 @@
 """Finding out whether a repository's own instructions for agents already say something."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 
-from .._base.disk import read_text
+from .._base.disk import read_file
 from .._base.failures import FormatError
-from .._base.text import lazy, normalise, terms
-from ..calls.shell import is_cosmetic, is_variable, plain
+from .._base.text import lazy, terms
+from ..calls.shell import is_cosmetic
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 _MAX_BYTES = 1024 * 1024
-_SPAN = lazy(r"(`+) ?(.+?) ?\1")
+_SPAN = lazy(r"`([^`]+)`")
 _WORD = lazy(r"[^\s`'\"()|;,*]+")
 
 
@@ -27,40 +26,57 @@ class Instructions:
 
     def __init__(self, top: Path) -> None:
         self._top, self._texts = top, dict[Path, str]()
+        self._general = instruction_files(top, "")
 
     def that_say(self, note: str, package: str) -> str:
         """The file that has each command of a note, or else all of its words, or "" if none has."""
-        commands = [part for _, span in _SPAN.findall(note) for part in span.split("&&")]
         own = instruction_files(self._top, package) if package else []
-        for file in (*instruction_files(self._top, ""), *own):
+        for file in (*self._general, *own):
             if not (text := self._text(file)):
                 continue
-            said = f" {' '.join(_words(text))} " + f" {plain(package)} " * (file in own)
-            if all(_has(said, c) for c in commands) if commands else _has_prose(text, note):
+            commands = [part for span in _SPAN.findall(note) for part in span.split("&&")]
+            text += f"\n{package}" * (file in own)
+            if all(_has(text, c) for c in commands) if commands else _has_prose(text, note):
                 return file.relative_to(self._top).as_posix()
         return ""
 
     def _text(self, file: Path) -> str:
+        """Commands are nearly always ASCII, which reads the same in any encoding without NULs.
+
+        Detecting the encoding would make the start of a hook's task four times as slow.
+        """
         if file not in self._texts:
             self._texts[file] = ""
             with suppress(OSError, FormatError):
-                self._texts[file] = normalise(read_text(file, _MAX_BYTES))
+                text = read_file(str(file), _MAX_BYTES).decode(errors="replace")
+                self._texts[file] = "\n".join(text.replace("\0", "").splitlines())
         return self._texts[file]
 
 
 def _words(text: str) -> list[str]:
-    """The words of commands, without those on which two ways of writing one may differ."""
-    words = (re.sub(r"(?<=\w)[.:]$|(?<=python)3$|(?<=pip)3$", "", w) for w in _WORD.findall(text))
-    return [plain(word) for word in words if word != "run" and not is_cosmetic("", word)]
+    """The words of commands, without what two ways of writing one command may differ in."""
+    words = (word.removeprefix("./").rstrip(".:/") for word in _WORD.findall(text))
+    kept = (word for word in words if word not in ("", "run") and not is_cosmetic("", word))
+    return [word.removesuffix("3") if word in ("python3", "pip3") else word for word in kept]
 
 
-def _has(said: str, command: str) -> bool:
+def _has(text: str, command: str) -> bool:
     """Whether a text has a command's program and subcommand together, and its other words."""
     words = [word for word in _words(command) if "<" not in word and word not in ("cd", "export")]
-    rest = [word for word in words if not is_variable(word)]
-    return all(f" {word} " in said for word in words) and f" {' '.join(rest[:2])}" in said
+
+    def has(phrase: list[str]) -> bool:
+        lines = (line for line in text.split("\n") if all(word in line for word in phrase))
+        return any(f" {' '.join(phrase)} " in f" {' '.join(_words(line))} " for line in lines)
+
+    start = [word for word in words if "=" not in word][:2]
+    return all(word in text for word in words) and all(
+        map(has, [*([w] for w in words), *[start] * bool(start)])
+    )
 
 
 def _has_prose(text: str, note: str) -> bool:
+    """Whether one paragraph of a text has all the terms of a note."""
     wanted = set(terms(note))
-    return bool(wanted) and any(wanted <= set(terms(part)) for part in text.split("\n\n"))
+    # A term is a stem, which may differ from its word in the last letter.
+    parts = (part for part in text.split("\n\n") if all(t[:-1] in part.lower() for t in wanted))
+    return bool(wanted) and any(wanted <= set(terms(part)) for part in parts)

@@ -26,7 +26,7 @@ _MAX_WEALTH = 1e12  # Wealth is capped far above every goal, so that no float ov
 MAX_CALLS = 10
 """An error that takes more calls, or that the agent never gets past, counts as this many."""
 RECOVERY_STAKES = (0.3, 0.5, 0.7, 0.9)
-LOSS_STAKES = (0.4, 0.65, 0.8, 0.95)
+LOSS_STAKES = (0.15, 0.6, 0.8, 0.95)
 
 
 class TrialVerdict(StrEnum):

@@ -10,6 +10,7 @@ from pydantic_ai import DeferredToolRequests, DeferredToolResults
 from swarmscribe import Run, Task
 from swarmscribe.integrations import langchain, openai_agents, pydantic_ai
 
+from ...noting import do, learner
 from ...support import TSC, block, evidence, write
 from . import drivers
 
@@ -246,3 +247,8 @@ def test_a_proposal_in_a_field_of_a_structured_answer_is_captured(run):
     agent = drivers.pydantic_agent(pydantic_ai.Swarmscribe(run), lambda _: script, [])
     asyncio.run(agent.run("Try", output_type=Answer))
     assert len(run.scribe.pending()) == 1
+
+
+def test_an_agent_gets_the_standing_notes(drive, root, repo):
+    do(run := learner(root, repo), "make lint")
+    assert "- Linting: `make lint`" in drive(run, "Hello", ["Done."])[1][0]

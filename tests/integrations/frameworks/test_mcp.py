@@ -6,8 +6,9 @@ import sys
 
 from mcp import Client, StdioServerParameters
 
-from swarmscribe import Library
+from swarmscribe import Library, Run
 
+from ...noting import do
 from ...support import TSC, write
 
 
@@ -92,3 +93,12 @@ def test_the_host_can_be_the_coach(root, repo):
 
     converse(root, repo, talk)
     assert (repo / ".context/comprehension-log.md").read_text().count("outcome=") == 2
+
+
+def test_a_briefing_has_the_standing_notes_unless_a_hook_runs_the_trials(root, repo):
+    do(Run(root, repo=repo, learn=True), "make lint")
+
+    def brief(*options):
+        return converse(root, repo, lambda call: call("skill_brief", task="Hello"), *options)
+
+    assert ("make lint" in brief(), "make lint" in brief("--trials")) == (True, False)
