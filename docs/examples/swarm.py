@@ -22,7 +22,7 @@ class Test(unittest.TestCase):
     def test_limit(self):
         self.assertGreater({name}.LIMIT, 0)
 """
-GUESSES = ["PYTHONPATH=. python", "PYTHONPATH=src python"]
+GUESSES = ["python", "PYTHONPATH=. python", "PYTHONPATH=src python"]
 """What a scripted agent tries in turn, when it has been told nothing."""
 
 
@@ -44,18 +44,17 @@ def work(run: swarmscribe.Run, name: str, wave: int) -> list[str]:
 
     with run.task(f"Check the limit in {name}.py", agent=f"{name}-worker", wave=wave) as task:
 
-        def shell(command: str) -> tuple[bool, str]:
+        def shell(command: str) -> bool:
             done = subprocess.run(command, capture_output=True, check=False, **options)
             advice = task.observe("shell", {"command": command}, done)
             error = re.search(r"ModuleNotFoundError.*", done.stderr)
             log.append(f"$ {command}\n{error[0] if error else done.stderr.split()[-1]}{advice}")
-            return done.returncode == 0, advice.text
+            return done.returncode == 0
 
-        passed, advice = shell(f"python -m unittest {test}")
-        advised = [line.replace("<file>", test) for line in re.findall(r"> (.*<file>)", advice)]
-        for command in (*advised, *(f"{guess} -m unittest {test}" for guess in GUESSES)):
-            if not passed:
-                passed, _ = shell(command)
+        log += [task.prompt] if task.prompt else []
+        told = [line.replace("<file>", test) for line in re.findall(r"`(.*<file>)`", task.prompt)]
+        commands = [*told, *(f"{guess} -m unittest {test}" for guess in GUESSES)]
+        passed = any(map(shell, commands))
         task.finish("Checked.", passed=passed)
     return log
 
@@ -64,18 +63,18 @@ def main() -> None:
     print("The agents are scripted, and no model is called. Their commands are really run.")
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor() as pool:
         root, repo = Path(scratch, "root"), Path(scratch, "repo")
-        make_repository(repo, ["cart", "orders", "stock"])
+        make_repository(repo, ["cart", "orders", "prices", "stock"])
         run = swarmscribe.Run(root, repo=repo, learn=True)
 
-        jobs = [pool.submit(work, run, name, wave=1) for name in ("cart", "orders")]
-        first, second = (job.result() for job in jobs)
+        jobs = [pool.submit(work, run, name, wave=1) for name in ("cart", "orders", "prices")]
+        first, *others = (job.result() for job in jobs)
         print("\n== The first agent has to search for the fix.", *first, sep="\n")
-        print(f"\n== A second agent needs {len(second)} commands too, and the wave ends.")
+        print(f"\n== So do {len(others)} more, and the wave ends.")
         print(run.end_wave(1))
 
-        third = pool.submit(work, run, "stock", wave=2).result()
-        print("\n== A later agent is told at once.", *third, sep="\n")
-        assert len(third) == 2
+        later = pool.submit(work, run, "stock", wave=2).result()
+        print("\n== A later agent is told before it starts, and does not fail.", *later, sep="\n")
+        assert later[1:] == ["$ PYTHONPATH=src python -m unittest tests/test_stock.py\nOK"]
 
 
 if __name__ == "__main__":
