@@ -42,6 +42,16 @@ def commit(repo, files):
         (["npm test -- src/{n}.test.ts"], "Running the tests: `npm test -- <file>`"),
         (["./run_tests.sh"], "Running the tests: `./run_tests.sh`"),
         (["bundle exec rspec spec/{n}_spec.rb"], "Running the tests: `bundle exec rspec <file>`"),
+        (
+            ["set -a; . ./.env; set +a; make test"],
+            "Running the tests: `set -a && source ./.env && set +a && make test`",
+        ),
+        (["nvm use 18", "npm test"], "Running the tests: `nvm use 18 && npm test`"),
+        (
+            ["export $(xargs < .env) && make test"],
+            "Running the tests: `export $(xargs < .env) && make test`",
+        ),
+        (["export A=1; ./a.out", "export A=1; ./b.out", "make lint"], "Linting: `make lint`"),
         (["tox -e lint"], "Linting: `tox -e lint`"),
         (["cargo clippy -- -D warnings"], "Linting: `cargo clippy -- -D warnings`"),
         (["ruff format src/{n}.py"], "Formatting: `ruff format <file>`"),
@@ -147,6 +157,9 @@ def test_it_gains_a_variable_that_it_has_come_to_need(run):
         ("./scripts/test.sh", {"scripts/test.sh": "exit 0"}, "scripts"),
         ("make test", {"Makefile": "test:\n\ttrue\n"}, {"Makefile": "check:\n\ttrue\n"}),
         ("npm run lint", {"package.json": '{"scripts": {"lint": "x"}}'}, {"package.json": "{}"}),
+        ("just lint", {"justfile": "@lint dir='.':\n  x\nlint:\n  x"}, {"justfile": "fmt:\n  x"}),
+        ("mise run test:ci", {"mise.toml": '[tasks."test:ci"]'}, {"mise.toml": "[tasks.test]"}),
+        ("task build", {"Taskfile.yml": "tasks:\n  build:\n"}, {"Taskfile.yml": "tasks:\n"}),
         ("cd api && cargo test", {"api/src/lib.rs": ""}, "api"),
     ],
 )

@@ -151,3 +151,10 @@ def test_two_people_who_learn_the_same_write_the_same_files():
             do(learner(person.root, person.clone), "make lint", times=times)
             person.sync()
         assert ana.shared("routine-lint").read_text() == ben.shared("routine-lint").read_text()
+
+
+def test_recorded_runs_do_not_end_a_trap_since_they_may_have_been_told(run, tmp_path):
+    trap(run)
+    calls = [shell(f"{REMEDY} pytest", "3 passed")]
+    lines = (json.dumps({"task": f"Job {n}", "calls": calls}) for n in range(40))
+    assert "lapsed" not in run.library.learn(write(tmp_path / "a.jsonl", "\n".join(lines))).counts

@@ -1,6 +1,7 @@
 """The table of programs, which says what a command does from its name and its arguments."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum, auto
 from functools import cache
 from typing import NamedTuple
@@ -331,6 +332,13 @@ def sets_up_by_name(name: str) -> bool:
     return (
         re.fullmatch(r"(?:dev[-_:]?)?(?:setup|bootstrap|(?:install[-_:])?deps)", name) is not None
     )
+
+
+def switches_the_shell(program: str, arguments: Sequence[str]) -> bool:
+    """Whether a command gives its shell another environment, as `conda activate` does."""
+    line = " ".join([program, *arguments[:1]])
+    pattern = r"(?:conda|(?:micro)?mamba|pyenv) activate|[fnr][nv]m use|sdk use|(?:py|rb)env shell"
+    return re.fullmatch(pattern, line) is not None or line.startswith("eval $(")
 
 
 def destroys(program: str, query: list[str]) -> bool:

@@ -350,8 +350,8 @@ def as_meant(key: str, value: object) -> object:
 
 
 # The files and targets that a lesson names, and that it needs a checkout to have. A need is a
-# file's path from the top of the repository, or `path#target` for a make, npm or nox target that
-# the file defines.
+# file's path from the top of the repository, or `path#target` for a target, such as one of make,
+# that the file defines.
 
 _FILE = lazy(r"(?<![\w/:.~$@-])(\./|\$\{?(?!HOME)\w+\}?/)?([\w.@-]++(?:/[\w.@\[\]-]++)*)")
 _OPTIONS = r"(?: (?:-[Cfjw]|--(?:prefix|filter|cwd|dir|workspace)) [^\s-]\S*| -\S+| \w+=\S+)*"
@@ -360,16 +360,22 @@ _NAMES = r"((?: [\w][\w:./-]*){1,4})"
 _NO_VERB = "".join(
     rf"(?<!\b{word} )" for word in ("to", "will", "can", "should", "must", "that", "they", "not")
 )
+_A_COMMAND = r"(?m)(?:^|`|&& )"
+"""What comes before a program whose name is also an ordinary word."""
 _CALLS = {
     r"(?:GNUm|M|m)akefile|.*\.mk": lazy(rf"{_NO_VERB}\bmake{_OPTIONS}{_NAMES}"),
     r"package\.json": lazy(
         rf"\b(?:npm|pnpm|yarn|bun){_OPTIONS}(?: run(?:-script)?{_OPTIONS})?( \w[\w:./-]*)"
     ),
     r"noxfile\.py": lazy(rf"\bnox(?: -\S+)*? (?:-[rR]?[se]|--sessions?)=?{_NAMES}"),
+    r"\.?[Jj]ustfile": lazy(rf"{_A_COMMAND}just( \w[\w:-]*)"),
+    r"[Tt]askfile\.ya?ml": lazy(rf"{_A_COMMAND}task( \w[\w:-]*)"),
+    r"\.?mise\.toml": lazy(r"\bmise run( \w[\w:-]*)"),
 }
 _PYTHON = lazy(r"-[23]\.\d+$")
 """nox adds a session's Python to its name."""
 _RULE = lazy(r"(?m)^([^\s:#=][^:#=\n]*)::?(?!:?=)")
+_TASK = lazy(r"""(?m)^[ \t]*+(?:\[tasks\.)?["']?(\w[\w:-]*)["']?(?:\]|:(?!\S)| ?=)""")
 _SESSION = lazy(r"(?m)^(?:async )?def (\w+)\(|\bname=[\"']([\w.-]+)")
 
 
@@ -387,7 +393,7 @@ def named_targets(text: str) -> Iterator[tuple[str, str]]:
 
 
 def targets_in(path: str, text: str) -> set[str]:
-    """The targets that a Makefile, a `package.json` or a `noxfile.py` defines."""
+    """The targets that one of the files in `_CALLS` defines."""
     if path.endswith(".json"):
         try:
             return set(json.loads(text)["scripts"])
@@ -395,7 +401,11 @@ def targets_in(path: str, text: str) -> set[str]:
             return set()
     if path.endswith(".py"):
         return {function or name for function, name in _SESSION.findall(text)}
-    return {name for names in _RULE.findall(text) for name in names.split()} - {".PHONY"}
+    if path.endswith((".toml", ".yml", ".yaml")):
+        return set(_TASK.findall(text))
+    return {name.lstrip("@") for names in _RULE.findall(text) for name in names.split()} - {
+        ".PHONY"
+    }
 
 
 def needs_of(entry: Entry) -> tuple[str, ...]:

@@ -56,9 +56,8 @@ class Study:
         for file, run in self._runs(source):
             calls = [(call.agent, read_call(*call[2:])) for call in run.calls]
             if steps := [step_of(agent, call) for agent, call in calls if not call.was_stopped]:
-                records.append(
-                    record_of(*_identity(file, run), steps, self.top.as_posix(), time.time())
-                )
+                record = record_of(*_identity(file, run), steps, self.top.as_posix(), time.time())
+                records.append(attrs.evolve(record, is_recorded=True))
             said = () if run.passed is False else run.said
             found = [p for text in said for p in part(text).proposals if not _is_echo(p, calls)]
             for proposal in found[:MAX_PROPOSALS]:

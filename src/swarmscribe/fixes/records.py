@@ -121,6 +121,8 @@ class TaskRecord:
     """Those of these things that a lesson in its briefing had named."""
     told: tuple[str, ...] = ()
     """A digest of the name of each entry in its briefing."""
+    is_recorded: bool = False
+    """Whether it is from a recorded run, of which it is not known what it was told."""
     routines: tuple[RoutineRun, ...] = ()
 
     def __attrs_post_init__(self) -> None:

@@ -184,6 +184,7 @@ class Noting:
         since, name = Grounds.parse(card.grounds).since / 1e6, short_digest(card.name)
         later = {record.task: record for record in self._records if record.at >= since}
         untold = [record for record in later.values() if name not in record.told]
+        untold = [record for record in untold if not (card.stands and record.is_recorded)]
         if card.stands and len(untold) < _SILENCE[0]:
             return
         met = [[m for m in r.meetings if fit(card, _errors_of(m))] for r in untold[-2 * _LATEST :]]

@@ -11,7 +11,7 @@ import attrs
 
 from ..calls.errors import IN_THE_CODE, key_of, rule_of, shows_success
 from ..calls.jobs import ran_nothing, verb_of
-from ..calls.programs import Does, purpose_of, sets_up_by_name
+from ..calls.programs import Does, purpose_of, sets_up_by_name, switches_the_shell
 from ..calls.shell import ShellCommand, is_flag, is_path, is_variable, placed, plain
 from ..recall.packages import package_of
 from .changes import done_by, short_digest
@@ -61,33 +61,27 @@ def tool_of(command: ShellCommand) -> str:
 
 def _runs(calls: Sequence[LocatedCall], edited: Collection[str]) -> Iterator[RoutineRun]:
     """Each run of a routine's job that worked, or that failed other than by the task's own code."""
-    shells: dict[str, dict[str, _Step]] = {}  # By agent, each variable or script that is in force.
     setups: dict[str, list[_Step]] = {}  # By package, the steps of its setup so far.
-    for call in calls:
-        shell, own = shells.setdefault(call.step.agent, {}), {*edited, *tests_in(call.parts)}
-        for place, part in enumerate(call.parts):
-            if part.does is Does.PREPARE:
-                _prepare(shell, part)
-                continue
-            purpose, makes_a_venv = _purpose(part, edited), "venv" in part.words[:3]
-            if not (purpose or makes_a_venv) or (error := _error(call, place)) is None:
-                continue
-            words, package = _words(part, own), clean(package_of(part))
-            if makes_a_venv and not error and "venv" in done_by(part):
-                setups[package] = [(clean(part.shell_folder), " ".join(words))]
-            if not purpose:
-                continue
-            steps = [step for name, step in shell.items() if not _sets(part, name)]
-            if purpose is Does.SETUP:
-                earlier = setups.get(package, [])
-                made = [step for step in earlier if " venv" in step[1]]
-                steps = list(dict.fromkeys((*made, *steps, *earlier)))
-                setups[package] = earlier + [(clean(part.shell_folder), " ".join(words))] * (
-                    not error
-                )
-            run = _run(purpose, package, part, words, steps[-_MAX_STEPS:], error)
-            if len(" ".join([*run.words, *(text for _, text in run.steps)])) <= MAX_SCRIPT:
-                yield run
+    for call, place, shell in _prepared(calls):
+        part = call.parts[place]
+        purpose, is_a_venv = _purpose(part, edited), "venv" in part.words[:3]
+        if not (purpose or is_a_venv) or (error := _error(call, place)) is None:
+            continue
+        words, package = _words(part, {*edited, *tests_in(call.parts)}), clean(package_of(part))
+        own = clean(part.shell_folder), " ".join(words)
+        if is_a_venv and not error and "venv" in done_by(part):
+            setups[package] = [own]
+        if not purpose:
+            continue
+        steps = [step for name, step in shell.items() if step[1] and not _sets(part, name)]
+        if purpose is Does.SETUP:
+            earlier = setups.get(package, [])
+            made = [step for step in earlier if " venv" in step[1]]
+            steps = [step for step in dict.fromkeys((*made, *steps, *earlier)) if step != own]
+            setups[package] = earlier if error else [*earlier, own]
+        run = _run(purpose, package, part, words, steps[-_MAX_STEPS:], error)
+        if len(" ".join([*run.words, *(text for _, text in run.steps)])) <= MAX_SCRIPT:
+            yield run
 
 
 def _run(
@@ -99,9 +93,8 @@ def _run(
     error: str,
 ) -> RoutineRun:
     folder, variables = clean(part.shell_folder), list[str]()
-    steps = [step for step in steps if step != (folder, " ".join(words))]
     # `export CI=1; make test` agrees with `CI=1 make test`.
-    while steps and steps[-1][0] == folder and steps[-1][1].startswith("export "):
+    while steps and steps[-1][0] == folder and re.match(r"export \w+=", steps[-1][1]):
         variables.insert(0, steps.pop()[1].removeprefix("export "))
     arguments = words[len(part.variables) + part.start + 1 :]
     given = (*variables, *words[: len(part.variables)], *arguments)
@@ -150,19 +143,47 @@ def _error(call: LocatedCall, place: int) -> str | None:
     return short_digest(key_of(first) or first)
 
 
-def _prepare(shell: dict[str, _Step], part: ShellCommand) -> None:
-    """Follow a command that changes the shell's environment."""
-    folder = clean(part.shell_folder)
+def _changes_of(part: ShellCommand, exports_all: bool) -> Iterator[tuple[str, str]]:
+    """For a command that changes the shell: the name of each thing changed, and the step to quote.
+
+    The step is empty for a variable that is removed. `exports_all` says that `set -a` is in force.
+    """
     if part.program == "export":
         for word, text in zip(part.arguments, _words(part, ())[1:], strict=False):
-            if is_variable(word):
-                shell[word.partition("=")[0]] = folder, f"export {text}"
+            if is_variable(word) or word.startswith("$("):
+                yield word.partition("=")[0], f"export {text}"
     elif part.program in ("source", ".") and part.arguments:
+        text = " ".join(["source", *_words(part, ())[1:]])
         name = plain(part.arguments[0]).rpartition("/")[2]
-        shell[f"source {name}"] = folder, " ".join(["source", *_words(part, ())[1:]])
+        yield f"source {name}", f"set -a && {text} && set +a" if exports_all else text
     elif part.program == "unset":
-        for name in part.arguments:
-            shell.pop(name, None)
+        yield from ((name, "") for name in part.arguments)
+    elif switches_the_shell(part.program, part.arguments):
+        yield " ".join(part.words[:2]), " ".join(_words(part, ()))
+
+
+def _prepared(calls: Sequence[LocatedCall]) -> Iterator[tuple[LocatedCall, int, dict[str, _Step]]]:
+    """Each command that does not just change the shell, with the changes that are in force for it.
+
+    They outlast a call, unless the agent repeats one, which shows that each call has a new shell.
+    """
+    changes: dict[tuple[int, int], list[tuple[str, str]]] = {}
+    for number, call in enumerate(calls):
+        exports_all = False
+        for place, part in enumerate(call.parts):
+            if part.program == "set" and part.arguments[-1:] in (("-a",), ("+a",)):
+                exports_all = part.arguments[-1] == "-a"
+            changes[number, place] = list(_changes_of(part, exports_all))
+    by_call = {(number, one) for (number, _), some in changes.items() for one in some}
+    is_lasting = len({one for _, one in by_call}) == len(by_call)
+    shells: dict[str, dict[str, _Step]] = {}
+    for number, call in enumerate(calls):
+        shell = shells.setdefault(call.step.agent, {}) if is_lasting else {}
+        for place, part in enumerate(call.parts):
+            for name, text in changes[number, place]:
+                shell[name] = clean(part.shell_folder), text
+            if not changes[number, place]:
+                yield call, place, shell
 
 
 def _sets(part: ShellCommand, name: str) -> bool:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Container, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from .._base import disk
 from .._base.disk import work_tree
@@ -82,6 +82,7 @@ class Catalog:
         self._others = FolderWatch(places, top, location, gate)
         self._learnings = FolderWatch((self._solutions,), top, location)
         self._ours = FolderWatch(_PACKAGED, top, None)
+        self._cached: dict[str, tuple[object, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Catalog, self._arguments
@@ -149,6 +150,12 @@ class Catalog:
     def version(self) -> object:
         """A value that changes whenever a search notices that one of the library's entries has."""
         return self._library.index.table.version
+
+    def cached(self, name: str, version: object, make: Callable[[], T]) -> T:
+        """What `make` last gave for this name, unless `version` has changed since."""
+        if (known := self._cached.get(name)) is None or known[0] != version:
+            known = self._cached[name] = version, make()
+        return cast(T, known[1])
 
     def about_files(self, files: list[str]) -> list[Card]:
         """The entries, and other agents' skills, whose `paths` match one of these files."""

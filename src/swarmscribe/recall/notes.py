@@ -85,13 +85,14 @@ def notes_for(
     """
     if not (cards := catalog.standing(as_last_searched=True)):
         return ()
-    notes = _written(catalog, cards, tuple(map(disk.stamp, _files(catalog, cards))))
+    files = catalog.cached("files of notes", cards, lambda: _files(catalog, cards))
+    version = cards, list(map(disk.stamp, files))
+    notes = catalog.cached("notes", version, lambda: _written(catalog, cards))
     packages = {note.line.package for note in notes} - {"", ANY_PACKAGE}
     named = frozenset(package for package in packages if _is_named(package, task))
     return _chosen(notes, named, tools, None if only is None else frozenset(only))
 
 
-@lru_cache(maxsize=16)
 def _files(catalog: Catalog, cards: tuple[Card, ...]) -> list[str]:
     """The files of the checkout on which the notes depend."""
     folders = {"", *(subject.package for c in cards if (subject := subject_of(c.description)))}
@@ -100,9 +101,8 @@ def _files(catalog: Catalog, cards: tuple[Card, ...]) -> list[str]:
     return list(dict.fromkeys(map(str, files)))
 
 
-@lru_cache(maxsize=16)
-def _written(catalog: Catalog, cards: tuple[Card, ...], stamps: object) -> tuple[Note, ...]:
-    """The notes for these cards. `stamps` only tells the cache when the checkout has changed."""
+def _written(catalog: Catalog, cards: tuple[Card, ...]) -> tuple[Note, ...]:
+    """The notes for these cards, each with any reason that the checkout gives to leave it out."""
     instructions, retired = Instructions(catalog.top), [c for c in cards if not c.in_use]
 
     def left_out(card: Card, line: NoteLine) -> str:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import attrs
@@ -310,9 +310,17 @@ class Enrolment:
         if not self.has_trials:
             return list(map(decision, cards))
         coin, earlier = self.state.coin, self.state.decisions
-        has_a_twin = partial(_has_trusted_twin, self.catalog, self.catalog.version)
-        lessons = decide(coin, [card for card in cards if not card.is_routine], earlier, has_a_twin)
+        lessons = decide(
+            coin, [card for card in cards if not card.is_routine], earlier, self._has_trusted_twin
+        )
         return [*lessons, *(decision(card) for card in cards if card.is_routine)]
+
+    def _has_trusted_twin(self, card: Card) -> bool:
+        """Every task asks this of the standing notes, so the answers are kept."""
+        known = self.catalog.cached("trusted twins", self.catalog.version, dict[Card, bool])
+        if card not in known or not card.stands:
+            known[card] = trusted_twin(self.catalog, card) is not None
+        return known[card]
 
     def _meet(
         self,
@@ -531,12 +539,6 @@ def trusted_twin(catalog: Catalog, card: Card) -> Card | None:
     )
     trusted = (match.card for match in matches if is_trusted(match.card))
     return next((other for other in trusted if are_twins(card, other)), None)
-
-
-@lru_cache(maxsize=256)
-def _has_trusted_twin(catalog: Catalog, version: object, card: Card) -> bool:
-    """Every task asks this of the standing notes. `version` tells the cache of any change."""
-    return trusted_twin(catalog, card) is not None
 
 
 def is_trusted(card: Card) -> bool:
