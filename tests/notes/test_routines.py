@@ -284,3 +284,15 @@ def test_the_section_is_bounded_and_has_only_what_three_tasks_ran(tasks):
     assert len(text) <= MAX_CHARACTERS
     for command in ("make lint", "npm test", "ruff format .", "npm ci", "cargo build"):
         assert f"`{command}`" not in text or sum(command in task for task in tasks) >= 3
+
+
+@pytest.mark.parametrize(
+    ("script", "output"),
+    [
+        (f"{TEST}; echo test=$?; sh lint.sh; echo lint=$?", "E  KeyError: 'a'\ntest=2\nlint=0"),
+        (f"sh lint.sh && {TEST}", "E   AssertionError: assert 1 == 2\n1 failed"),
+    ],
+)
+def test_a_command_is_seen_to_work_in_a_script_that_fails(run, script, output):
+    do(run, (script, output, "&&" in script))
+    assert notes(run) == ["- Linting: `sh lint.sh`"]

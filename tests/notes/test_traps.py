@@ -211,3 +211,14 @@ def test_only_a_run_that_learns_gives_the_section(run, root, repo):
     (repo / "swarmscribe.toml").write_text("standing-notes = false")
     assert notes(learner(root, repo)) == []
     assert play(learner(root, repo), [shell("pytest", traceback(), error=True)])[0].names == (NAME,)
+
+
+@pytest.mark.parametrize(
+    ("between", "error", "codes"),
+    [("; ", "KeyError: 'REGION'", ""), ("; echo rc=$?; ", "fatal: REGION is unset", "\nrc=2")],
+)
+def test_a_trap_names_the_command_that_failed_and_not_the_last(run, between, error, codes):
+    ending = "; echo lint=$?" * bool(codes)
+    failed = f"pytest{between}make lint{ending}", f"{error}{codes}\nlint=0", not codes
+    do(run, failed, ". conf/dev.env && pytest && make lint")
+    assert any(line.endswith(": `. conf/dev.env && pytest`") for line in notes(run))

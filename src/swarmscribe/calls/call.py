@@ -441,7 +441,7 @@ def _by_output(
 ) -> CallOutcome:
     """The outcome where the exit code, if any, may be that of one of the `later` commands."""
     working = [command for command in commands if command.does_work]
-    if any(echoed := _echoed_codes(commands, output)):
+    if any(echoed := echoed_codes(commands, output)):
         return CallOutcome.CANCELLED if echoed[-1] in _SIGINT else CallOutcome.FAILED
     if len(echoed) >= len(working):
         return CallOutcome.PASSED
@@ -477,7 +477,7 @@ def _shows_errors(command: ShellCommand, output: str) -> bool:
     return command.program in ("tail", "tee", "cat")
 
 
-def _echoed_codes(commands: Sequence[ShellCommand], output: str) -> list[int]:
+def echoed_codes(commands: Sequence[ShellCommand], output: str) -> list[int]:
     """The exit codes of commands that do work, as printed by commands such as `echo rc=$?`."""
     patterns = set[str]()
     for before, command in pairwise(command for command in commands if command.words):

@@ -127,6 +127,7 @@ _SUCCESS = lazy(
     r"|\b0 (?:failures|failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded|^Passed!"
     r"|(?i:all (?:tests|checks) passed|\bno (?:errors|issues found)\W*$)"
 )
+EXCEPTION = lazy(r"[\w.]*(?:Error|Exception)\b")
 IN_THE_CODE = lazy(r"(?i)assert|^expect|\bwant\b|^(?:Syntax|Indentation|Name)Error")
 """An error that comes from the code under test, and not from the way in which it was run."""
 _SUCCESSFULLY = lazy(r"(?im)^(?!.*(?:\bnot\b|n't\b|\bfail))(?=.*\bsuccessfully)")

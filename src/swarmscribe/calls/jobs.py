@@ -4,14 +4,14 @@ Only the calls decide, and never any advice, so that both arms of a trial are me
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from .._base.redaction import redact
 from .._base.text import lazy
 from .call import CallOutcome, ToolCall, place_of
-from .errors import missing_program, shows_success, signature, without_variable_parts
+from .errors import EXCEPTION, missing_program, shows_success, signature, without_variable_parts
 from .programs import Does
 from .shell import (
     HANDLES_FILES,
@@ -60,13 +60,19 @@ _IS_UNKNOWN = lazy(
 )
 
 
-def job_in(parts: Sequence[ShellCommand], error: str) -> int | None:
-    """The place of the command that an error most likely came from, or None if none does work."""
-    missing = missing_program(error)
+def job_in(parts: Sequence[ShellCommand], error: str, passed: Container[int] = ()) -> int | None:
+    """The place of the command that an error most likely came from, or None if none does work.
 
-    def likelihood(place: int) -> tuple[bool, bool, int]:
+    `passed` has the places of the commands that are known to have succeeded.
+    """
+    missing = missing_program(error)
+    # A linter or a formatter only reads the code, so it does not raise the code's exceptions.
+    innocent = (Does.LINT, Does.TYPES, Does.FORMAT) if EXCEPTION.match(error) else ()
+
+    def likelihood(place: int) -> tuple[bool, bool, bool, int]:
         part = parts[place]
-        return part.program == missing, bool(part.purpose) or part.does is Does.SCRIPT, place
+        is_a_job = (bool(part.purpose) or part.does is Does.SCRIPT) and part.does not in innocent
+        return part.program == missing, place not in passed, is_a_job, place
 
     working = (n for n, part in enumerate(parts) if part.does_work and part.joiner != "||")
     return max(working, key=likelihood, default=None)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .._base.redaction import redact
+from ..calls.call import echoed_codes
 from ..calls.jobs import job_in
 from ..calls.shell import ShellCommand, commands_in, is_variable, plain
 from .steps import TaskStep
@@ -18,11 +19,15 @@ from .steps import TaskStep
 class LocatedCall(NamedTuple):
     step: TaskStep
     parts: tuple[ShellCommand, ...]
+    passed: frozenset[int] = frozenset()
+    """The places of the commands for which the script itself printed the exit code 0."""
 
     def has_passed(self, place: int) -> bool:
         """Whether one command succeeded, which it has if the error came from a later one."""
+        if place in self.passed:
+            return True
         if self.step.failed:
-            return place < (job_in(self.parts, "".join(self.step.errors[:1])) or 0)
+            return place < (job_in(self.parts, "".join(self.step.errors[:1]), self.passed) or 0)
         return not self.step.is_unknown
 
 
@@ -54,7 +59,15 @@ def located(steps: Sequence[TaskStep], top: str) -> Iterator[LocatedCall]:
         if parts and not step.failed and all(p.program in ("cd", "pwd", "ls") for p in parts):
             folders[step.agent] = commands_in(f"{step.command}\n:", start)[-1].folder
         edits = tuple(plain(relative(file)) for file in step.edits)
-        yield LocatedCall(step._replace(edits=edits), tuple(map(moved, parts)))
+        yield LocatedCall(
+            step._replace(edits=edits), tuple(map(moved, parts)), _passed(parts, step.output)
+        )
+
+
+def _passed(parts: Sequence[ShellCommand], output: str) -> frozenset[int]:
+    echoes = (place for place, part in enumerate(parts) if place and part.program == "echo")
+    codes = {n - 1: echoed_codes(parts[n - 1 : n + 1], output) for n in echoes}
+    return frozenset(place for place, found in codes.items() if found and not any(found))
 
 
 def _from(folder: str, path: str, start: str) -> str:

@@ -17,6 +17,7 @@ from .._base.text import digest, lazy
 from ..calls import jobs
 from ..calls.call import UNKNOWN_FILE, was_refused
 from ..calls.errors import (
+    EXCEPTION,
     FILE,
     IN_THE_CODE,
     key_of,
@@ -84,7 +85,6 @@ _COMES_AND_GOES = lazy(
     r"|elapsed|stale element|intermittent"
 )
 _ASSERTS = lazy(r"(?i)assert|expect|\bwant\b")
-_EXCEPTION = lazy(r"[\w.]*(?:Error|Exception)\b")
 WARNS = lazy(r"\w*Warning\b|W: ")
 _FROM_CD = lazy(r"\bcd: ?\S")
 
@@ -227,8 +227,8 @@ class _Search:
     ) -> None:
         self._calls, self._first, self._error, self._own = calls, calls[number], error, own
         self.sights, self.end = [number], number
-        step, parts = self._first
-        place = jobs.job_in(parts, error)
+        step, parts, _ = self._first
+        place = jobs.job_in(parts, error, self._first.passed)
         self._place = place or 0
         self._job = None if place is None else parts[place].plainly()
         # A tool may quote the remedy, as in "Did you forget to run `make proto`?".
@@ -288,12 +288,12 @@ class _Search:
         runs_code = job.does in (Does.TEST, Does.BUILD, Does.SCRIPT) or is_own_script(
             job, self._own
         )
-        runs_code |= job.does is Does.RUN and _EXCEPTION.match(error) is not None
+        runs_code |= job.does is Does.RUN and EXCEPTION.match(error) is not None
         return runs_code and (ending is Ending.EDIT or IN_THE_CODE.search(error) is not None)
 
     def _since_the_last_edit(self, number: int) -> list[ShellCommand]:
         run: list[ShellCommand] = []
-        for step, parts in self._calls[max(0, number - _WINDOW) : number]:
+        for step, parts, _ in self._calls[max(0, number - _WINDOW) : number]:
             if not all(map(_PROSE.search, step.edits)):
                 run.clear()
             if step.agent == self._first.step.agent and not (step.failed or step.is_blocked):

@@ -67,7 +67,7 @@ def _runs(calls: Sequence[LocatedCall], edited: Collection[str]) -> Iterator[Rou
         purpose, is_a_venv = _purpose(part, edited), "venv" in part.words[:3]
         if not (purpose or is_a_venv) or (error := _error(call, place)) is None:
             continue
-        words, package = _words(part, {*edited, *tests_in(call.parts)}), clean(package_of(part))
+        words, package = _words(part, {*edited, *tests_in(call.parts)}), _package(part)
         own = clean(part.shell_folder), " ".join(words)
         if is_a_venv and not error and "venv" in done_by(part):
             setups[package] = [own]
@@ -127,17 +127,31 @@ def _purpose(part: ShellCommand, edited: Collection[str]) -> Does | None:
     return part.purpose
 
 
+def _package(part: ShellCommand) -> str:
+    """A script from above the folder in which it is run is not that package's own."""
+    return "" if part.words[part.start].startswith("../") else clean(package_of(part))
+
+
 def _error(call: LocatedCall, place: int) -> str | None:
     """The digest of a command's error, "" if it worked, or None if the call shows neither."""
     step, part = call.step, call.parts[place]
     if step.is_blocked or (part.does is Does.TEST and ran_nothing(step.output)):
         return None
-    if not (step.failed or step.is_unknown):
+    if place in call.passed or not (step.failed or step.is_unknown):
         return ""
-    checks = [other for other in call.parts if other.purpose]
-    if checks == [part] and part.does is Does.TEST and shows_success(step.output):
-        return ""  # The runner works, although some tests fail.
-    first = "".join(step.errors[:1])
+    first, tests = (
+        "".join(step.errors[:1]),
+        [n for n, p in enumerate(call.parts) if p.does is Does.TEST],
+    )
+    if len(tests) == 1 and (some_pass := shows_success(step.output)) | bool(
+        IN_THE_CODE.search(first)
+    ):
+        # The runner has started, and so each command that it depended on has passed.
+        between = call.parts[place + 1 : tests[0] + 1]
+        if (between and all(p.joiner == "&&" for p in between)) or (
+            place == tests[0] and some_pass
+        ):
+            return ""
     if not (step.failed and first) or IN_THE_CODE.search(first) or rule_of(first):
         return None
     return short_digest(key_of(first) or first)

@@ -43,7 +43,9 @@ def line_for(card: Card, body: str) -> NoteLine:
     opening = f'- Tasks often fail with "{about}"' if error else f"- Tasks often meet this: {about}"
     opening += "" if opening.rstrip('"').endswith((".", "…")) else "."
     if (ways := ways_in(body)) and body.split()[1:] == body_for(ways).split()[1:]:
-        remedy = _inline(ways[0].script)
+        # An agent's next call may have a new shell, so the steps must stay in one command.
+        steps = ways[0].script.replace("&\n", "& ").splitlines()
+        remedy = _inline("\n".join(steps) if "#" in ways[0].script else " && ".join(steps))
         return NoteLine(f"{opening} {_WORKS}: {remedy}", remedy, package=package_in(ways[0].script))
     remedy, is_whole = _start_of(body, _MAX_LESSON)
     if not is_whole:
