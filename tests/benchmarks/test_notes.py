@@ -167,7 +167,10 @@ def test_starting_a_task(corpus, tasks, store, trials, repo, tmp_path, request):
     for size, some in (("long", texts), ("short", short)):
         on, off = in_new_process(seconds_to_start, runs, some)
         ratios[size] = statistics.median(on[10:]) / statistics.median(off[10:])
-    start = partial(python, START, root, repo, trials, texts[0])
+
+    def start(notes):
+        python(START, root, repo, trials, texts[0], notes, check=True)
+
     times = medians(7, on=partial(start, "on"), off=partial(start, "off"))
     ratios["new process"] = times["on"] / times["off"]
     shown = json.dumps({name: round(ratio, 2) for name, ratio in ratios.items()})

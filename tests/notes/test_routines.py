@@ -52,6 +52,20 @@ def commit(repo, files):
             "Running the tests: `export $(xargs < .env) && make test`",
         ),
         (["export A=1; ./a.out", "export A=1; ./b.out", "make lint"], "Linting: `make lint`"),
+        *(
+            ([command], f"Running the tests: `{command}`")
+            for command in (
+                "./mvnw -B test",
+                "mvn -q -am -P fast test",
+                "make -j$(nproc) test",
+                "./gradlew testDebugUnitTest",
+                "pytest -m 'not slow'",
+                "docker compose exec -e CI=1 web env A=1 npm test",
+                'docker compose exec -T web bash -lc "cd /app && bundle exec rspec"',
+            )
+        ),
+        (["cmake -S . -B build"], "Setting up a fresh checkout: `cmake -S . -B build`"),
+        (["docker compose up -d db"], "Setting up a fresh checkout: `docker compose up -d db`"),
         (["tox -e lint"], "Linting: `tox -e lint`"),
         (["cargo clippy -- -D warnings"], "Linting: `cargo clippy -- -D warnings`"),
         (["ruff format src/{n}.py"], "Formatting: `ruff format <file>`"),
@@ -82,6 +96,8 @@ def test_a_command_that_worked_in_three_tasks(run, commands, line):
         "python reproduce.py",
         "pytest --help",
         "go mod tidy",
+        "npx jest src/{n}.test.ts -u",
+        ("timeout 60 npm test | tail -5", "> jest\nTerminated"),
         "pip install requests",
         "gcc repro_{n}.c -o repro",
         "cd /tmp/scratch && cd /tmp && pytest",
@@ -134,6 +150,7 @@ def test_it_is_left_out_while_it_fails_for_its_own_reasons(run):
     [
         "E   AssertionError: assert 1 == 2\n1 failed",
         "E   KeyError: 'id'\n1 failed, 30 passed",
+        "error[E0308]: mismatched types\n --> src/{}.rs:3:5",
         "E   KeyError: '{}'\n1 failed",
     ],
 )

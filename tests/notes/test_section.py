@@ -28,6 +28,9 @@ def command(run, root, *words, **options):
         ("python3 -m pytest -q tests/test_{n}.py", "Run python -m pytest.", False),
         ("./scripts/lint.sh", "Lint with scripts/lint.sh.", False),
         ("cd api && make test", "In `api/`, run `make test`.", False),
+        ("pnpm exec vitest run", "`pnpm vitest run path/to/a.test.ts`", False),
+        ("go test ./... -count=1", "Do NOT run `go test ./...`.", False),
+        ("pytest --import-mode=importlib", "Run `pytest`.", True),
         ("mise run test", "`mise run test:ci`", True),
         ("make test", "We make sure to test everything.", True),
         ("TZ=UTC pytest", "Run `pytest`.", True),
@@ -39,6 +42,15 @@ def test_what_the_repositorys_instructions_say_is_left_out(run, repo, file, ran,
     assert len(notes(run)) == 1
     write(repo / file, f"# Working here\n\n{said}\n")
     assert len(notes(run)) == is_given
+
+
+def test_a_file_that_the_instructions_import_counts_too(run, repo):
+    do(run, "make test")
+    write(repo / "CLAUDE.md", "See @docs/dev.md and @../outside.md")
+    write(repo.parent / "outside.md", "`make test`")
+    assert len(notes(run)) == 1
+    write(repo / "docs/dev.md", "`make test`")
+    assert notes(run) == []
 
 
 def test_a_packages_own_instructions_count_for_that_package(run, repo):

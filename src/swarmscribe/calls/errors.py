@@ -80,7 +80,7 @@ _COMPLAINT = lazy(
     r"(?i)(?<![\w/-])(?:errors?|fail(?:ed|s|ure)?|not|cannot|\w+n't|no|unable|denied|refused|invalid"
     r"|unknown|unrecogni[sz]ed|undefined|missing|unexpected|unsupported|timed out|aborted|killed"
     r"|illegal|forbidden|unauthori[sz]ed|already|requires?|required|must|expected"
-    r"|mismatch)\b(?!/|\.\w)"
+    r"|mismatch|terminated)\b(?!/|\.\w)"
 )
 # Ordinary messages use these words of `_COMPLAINT` too, as in "No restart is required".
 _MILD = frozenset({"no", "not", "already", "require", "requires", "required", "expected", "must"})

@@ -270,6 +270,13 @@ def skips_work(command: ShellCommand, word: str) -> bool:
     return word in _SKIPS_IN.get(command.program, ()) or _SKIPS.match(word) is not None
 
 
+def rewrites_expectations(command: ShellCommand) -> bool:
+    """Whether a test run stores its results as the expected ones, and so cannot fail."""
+    pattern = r"-u|-{1,2}(?:update(?:-?snapshots?)?|snapshot-update|bless)"
+    flags = command.arguments if command.does is Does.TEST else ()
+    return any(re.fullmatch(pattern, flag, re.A) or flag == "--updateSnapshot" for flag in flags)
+
+
 def ran_nothing(output: str) -> bool:
     return _NOTHING_RAN.search(output) is not None and not re.search(r"\b[1-9]\d* passed", output)
 

@@ -99,6 +99,9 @@ value pip uv uvx pipx : --(retries|cache-dir|editable|with-editable|with-require
 value poetry pdm bundle : -[EGj]|--(with|without|only|extras|group|path|jobs)
 value conda mamba micromamba : -[cfnp]|--(name|file|prefix|channel)
 folder unzip : -d
+value mvn : -pl|-[fPsT]|--(projects|file|settings)
+value gradle : -[bpxI]|--(tests|exclude-task|project-dir)
+value make gmake just : -f
 value cargo : --path|--features
 value docker podman docker-compose kubectl helm : -[fnp]|--(file|namespace|context|profile)
 value aws gcloud az : --(profile|region|project|endpoint-url)
@@ -108,7 +111,7 @@ wrap timeout : \d\S*
 look! command : -[vV]
 wrap command
 elevate sudo doas
-launch xargs xvfb-run watch
+launch xargs xvfb-run watch cross-env
 launch uv poetry pipenv pdm hatch rye pixi conda mamba micromamba coverage : run
 launch bundle pnpm yarn composer rbenv pyenv asdf : exec
 launch docker podman : (compose( -[fp] \S+)* (exec|run)|exec)( -[euw] \S+| -\S+)*+ \S+
@@ -263,13 +266,14 @@ ask * : (\S+ ){0,2}(checks|stats|top)
 test pytest unittest runtests nose nosetests tox nox jest vitest mocha ava karma doctest trial
 test rspec phpunit pest ctest gotestsum
 test cargo mvn make just : nextest|(\S+ )*verify
-test make just : check$
+test make just gradle : check$
 format ruff biome : format
 lint flake8 pylint pyflakes ruff eslint biome staticcheck rubocop phpcs shellcheck stylelint ktlint
 lint checkstyle swiftlint pre-commit
 lint cargo go mix : clippy|vet|credo
 types mypy pyright pyre tsc phpstan psalm
-format black isort prettier gofmt rustfmt
+types mix : dialyzer
+format pint php-cs-fixer clang-format goimports gofumpt black isort prettier gofmt rustfmt
 build make gmake ninja : (all)?$
 build gcc g++ cc c++ clang clang++ javac rustc cmake webpack
 run mvn gradle make gmake ninja : (\S+ )*install
@@ -330,7 +334,10 @@ def purpose_of(name: str) -> Does | None:
 def sets_up_by_name(name: str) -> bool:
     """Whether a script or a target has a usual name for the one that sets up a checkout."""
     return (
-        re.fullmatch(r"(?:dev[-_:]?)?(?:setup|bootstrap|(?:install[-_:])?deps)", name) is not None
+        re.fullmatch(
+            r"(?:(?:dev|db|ecto)[-_:.]?)?(?:setup|bootstrap|prepare|(?:install[-_:])?deps)", name
+        )
+        is not None
     )
 
 

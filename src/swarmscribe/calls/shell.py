@@ -24,6 +24,10 @@ INSTALLS = frozenset({Does.SETUP, Does.INSTALL, Does.PROVIDE})
 HANDLES_FILES = frozenset({Does.WRITE, Does.COPY, Does.MOVE, Does.DELETE})
 _OF_THE_SYSTEM = _READS | HANDLES_FILES | {Does.EDIT, Does.PREPARE}
 
+_CONTAINERS = ("docker", "podman", "docker-compose", "kubectl")
+_RUN_TARGETS = ("make", "gmake", "ninja", "just", "task", "mise", "mvn", "gradle", "rake", "bazel")
+"""These take targets, which may follow any option that the table does not list with a value."""
+
 _MAX_SCRIPT = 200_000
 """The text after this many characters is not read."""
 _MAX_DEPTH = 20
@@ -481,6 +485,8 @@ class ShellCommand(NamedTuple):
     """The commands that run as part of it, as in `$(...)` and `find -exec`."""
     shell_folder: str = "."
     """The folder that its shell is in. An option such as `make -C` makes `folder` another."""
+    outer: "ShellCommand | None" = None
+    """The shell that runs it, if a launcher starts that, as in `docker exec web sh -c ...`."""
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -586,7 +592,7 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
     """One statement's command, or the commands of the script that it gives to a shell."""
     variables, words = list(statement.variables), list(statement.words)
     start, launchers, folder = 0, list[Does](), statement.folder
-    program, found = "", Classification(Does.PREPARE)
+    program, found, is_contained = "", Classification(Does.PREPARE), False
     for _ in range(_MAX_DEPTH if words else 0):
         program, arguments = tool_name(words[start].text), [w.text for w in words[start + 1 :]]
         found = _look_up(words[start].text, program, arguments)
@@ -597,9 +603,12 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
         if found.does not in STARTS:
             break
         end = start + 1 + found.used
-        variables += [word for word in words[start:end] if is_variable(word.text)]
-        kept = [w for w in words[start:end] if found.does != Does.WRAP and not is_variable(w.text)]
-        launchers += [found.does] * bool(kept)
+        kept = words[start:end]
+        # What follows a container's launcher is set inside it, and so must stay in its place.
+        if not (is_contained := is_contained or program in _CONTAINERS):
+            variables += [word for word in kept if is_variable(word.text)]
+            kept = [w for w in kept if found.does != Does.WRAP and not is_variable(w.text)]
+        launchers += [found.does] * (bool(kept) and found.does != Does.WRAP)
         words[start:end], start = kept, start + len(kept)
     texts = tuple([word.text for word in words])
     command = ShellCommand(
@@ -639,13 +648,16 @@ def _look_up(path: str, program: str, arguments: list[str]) -> Classification:
 
 def _by_name(command: ShellCommand) -> Does | None:
     """What a project's script or target is for, by its name."""
-    verbs = [word for word in command.operands[:2] if not is_path(word) and len(word) < _MAX_NAME]
+    given = command.objects[:3] if command.program in _RUN_TARGETS else command.operands[:2]
+    verbs = [word for word in given if not is_path(word) and len(word) < _MAX_NAME]
     if any(map(_PREPARES.search, verbs)):
         return None
     # In `unit-test` the last word says what it is for, and in `test:unit` the first.
     # Gradle puts a module first, as in `:app:test`.
     verbs = [re.sub("^:(.+:)?", "", verb).replace("type-check", "typecheck") for verb in verbs]
     names = [re.split(r"[-_]|:(?=\w+:)", verb)[-1].partition(":")[0] for verb in verbs]
+    if command.program == "gradle":  # As in `testDebugUnitTest`.
+        names = [re.sub("[A-Z].*", "", name) for name in names]
     return next(
         filter(None, map(purpose_of, [*names, re.split("[-_.]", command.program)[-1]])), None
     )
@@ -676,6 +688,8 @@ def _script_of(shell: ShellCommand, depth: int) -> tuple[ShellCommand, ...]:
         command._replace(launchers=(*shell.launchers, *command.launchers))
         for command in _read_all(parse(script, shell.folder).statements, depth + 1)
     ]
+    if shell.launchers:
+        inner = [one._replace(outer=shell, shell_folder=shell.shell_folder) for one in inner]
     if inner:
         first = inner[0]
         inner[0] = first._replace(

@@ -87,6 +87,7 @@ def is_own_script(command: ShellCommand, own: Collection[str]) -> bool:
 
 def words_of(command: ShellCommand, own: Collection[str]) -> list[str]:
     """A command's words as they were written, without the task's own files and long texts."""
+    command = command.outer or command
     program = len(command.variables) + command.start
     written = list(filter(None, command.written))
     redirections = command.text.removeprefix(" ".join(written)).split()

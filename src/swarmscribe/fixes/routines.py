@@ -128,9 +128,7 @@ def _script(tool: str, uses: Sequence[Use]) -> str:
     tasks = [[run for run in use.runs if run.tool == tool and not run.error] for use in uses]
     if len(tasks := list(filter(None, tasks))) < SEVERAL:
         return ""
-    counts = Counter(
-        word for runs in tasks for word in {w for r in runs for w in _pieces(_text(r))}
-    )
+    counts = Counter(word for runs in tasks for word in set().union(*map(_words_and_pieces, runs)))
     least = max(SEVERAL, _COMMON * len(tasks))
     common = {word for word, count in counts.items() if count >= least}
     votes = Counter(s for runs in tasks for s in dict.fromkeys(_text(run, common) for run in runs))
@@ -159,6 +157,11 @@ def _text(run: RoutineRun, common: Iterable[str] | None = None) -> str:
 
 def _pieces(script: str) -> set[str]:
     return {bare(piece) for word in script.split() for piece in (word, *word.split("=", 1))}
+
+
+def _words_and_pieces(run: RoutineRun) -> set[str]:
+    """A quoted word with spaces counts as a whole too."""
+    return {*map(bare, run.words), *_pieces(_text(run))}
 
 
 def _words(script: str) -> set[str]:

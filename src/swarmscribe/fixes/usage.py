@@ -9,8 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 import attrs
 
+from .._base.text import lazy
 from ..calls.errors import IN_THE_CODE, key_of, rule_of, shows_success
-from ..calls.jobs import ran_nothing, verb_of
+from ..calls.jobs import action_of, ran_nothing, rewrites_expectations, verb_of
 from ..calls.programs import Does, purpose_of, sets_up_by_name, switches_the_shell
 from ..calls.shell import ShellCommand, is_flag, is_path, is_variable, placed, plain
 from ..recall.packages import package_of
@@ -25,6 +26,8 @@ _MAX_FORMS = 3
 _MAX_STEPS = 5
 _OUTSIDE = ("/", "~", "$", "..")
 _CHANGES_DEPENDENCIES = frozenset({"up", "update", "upgrade", "lock", "tidy", "audit", "uninstall"})
+_OF_A_COMPILER = lazy(r"\b[A-Z]{1,2}\d{4}\b")
+"""The code of a finding in the source, such as `TS2322` or `E0308`."""
 _STARTS_A_SCRIPT = r"(?:.*/)?(?:python[\d.]*|py|(?:ba|z)?sh|node|ruby|php|perl|-m)"
 
 _Step = tuple[str, str]
@@ -65,9 +68,10 @@ def _runs(calls: Sequence[LocatedCall], edited: Collection[str]) -> Iterator[Rou
     for call, place, shell in _prepared(calls):
         part = call.parts[place]
         purpose, is_a_venv = _purpose(part, edited), "venv" in part.words[:3]
-        if not (purpose or is_a_venv) or (error := _error(call, place)) is None:
+        if not (purpose or is_a_venv) or (error := _error(call, place, edited)) is None:
             continue
-        words, package = _words(part, {*edited, *tests_in(call.parts)}), _package(part)
+        words = _words(part, {*edited, *tests_in(call.parts)})
+        package = _package(part.outer or part)
         own = clean(part.shell_folder), " ".join(words)
         if is_a_venv and not error and "venv" in done_by(part):
             setups[package] = [own]
@@ -96,8 +100,9 @@ def _run(
     # `export CI=1; make test` agrees with `CI=1 make test`.
     while steps and steps[-1][0] == folder and re.match(r"export \w+=", steps[-1][1]):
         variables.insert(0, steps.pop()[1].removeprefix("export "))
-    arguments = words[len(part.variables) + part.start + 1 :]
-    given = (*variables, *words[: len(part.variables)], *arguments)
+    shown = part.outer or part
+    arguments = words[len(shown.variables) + shown.start + 1 :]
+    given = (*variables, *words[: len(shown.variables)], *arguments)
     # A word without a letter, such as `./...` or a count, is no task's own name.
     named = (word for word in given if re.search(r"[^\W\d_]", word.rpartition("=")[2]))
     own = (word for word in named if "=" in word or not is_flag(word))
@@ -115,7 +120,9 @@ def _run(
 
 def _purpose(part: ShellCommand, edited: Collection[str]) -> Does | None:
     """What a command is for, if it could be a routine of this repository."""
-    if not part.does_work or part.joiner in ("|", "||") or part.folder.startswith(_OUTSIDE):
+    if not part.does_work or part.joiner in ("|", "||") or rewrites_expectations(part):
+        return None
+    if (part.outer or part).folder.startswith(_OUTSIDE):
         return None
     if placed(part.words[part.start], part.folder) in edited:  # The task wrote this script.
         return None
@@ -123,6 +130,8 @@ def _purpose(part: ShellCommand, edited: Collection[str]) -> Does | None:
     if part.does is Does.SETUP or (part.does is Does.INSTALL and is_the_project):
         return Does.SETUP if _CHANGES_DEPENDENCIES.isdisjoint(part.arguments[:2]) else None
     if part.does is Does.RUN and any(map(sets_up_by_name, (part.program, verb_of(part)))):
+        return Does.SETUP
+    if action_of(part) == "docker up" or (part.program == "cmake" and "--build" not in part.words):
         return Does.SETUP
     return part.purpose
 
@@ -132,17 +141,15 @@ def _package(part: ShellCommand) -> str:
     return "" if part.words[part.start].startswith("../") else clean(package_of(part))
 
 
-def _error(call: LocatedCall, place: int) -> str | None:
+def _error(call: LocatedCall, place: int, edited: Collection[str]) -> str | None:
     """The digest of a command's error, "" if it worked, or None if the call shows neither."""
     step, part = call.step, call.parts[place]
     if step.is_blocked or (part.does is Does.TEST and ran_nothing(step.output)):
         return None
     if place in call.passed or not (step.failed or step.is_unknown):
         return ""
-    first, tests = (
-        "".join(step.errors[:1]),
-        [n for n, p in enumerate(call.parts) if p.does is Does.TEST],
-    )
+    first = "".join(step.errors[:1])
+    tests = [n for n, p in enumerate(call.parts) if p.does is Does.TEST]
     if len(tests) == 1 and (some_pass := shows_success(step.output)) | bool(
         IN_THE_CODE.search(first)
     ):
@@ -152,8 +159,11 @@ def _error(call: LocatedCall, place: int) -> str | None:
             place == tests[0] and some_pass
         ):
             return ""
-    if not (step.failed and first) or IN_THE_CODE.search(first) or rule_of(first):
+    is_own = IN_THE_CODE.search(first) or rule_of(first) or _OF_A_COMPILER.search(first)
+    if is_own or not (step.failed and first):
         return None
+    if any(re.search(rf"{re.escape(f.rpartition('/')[2])}[:(]\d", step.output) for f in edited):
+        return None  # The error has its place in a file that the task changed.
     return short_digest(key_of(first) or first)
 
 
@@ -187,7 +197,7 @@ def _prepared(calls: Sequence[LocatedCall]) -> Iterator[tuple[LocatedCall, int, 
         for place, part in enumerate(call.parts):
             if part.program == "set" and part.arguments[-1:] in (("-a",), ("+a",)):
                 exports_all = part.arguments[-1] == "-a"
-            changes[number, place] = list(_changes_of(part, exports_all))
+            changes[number, place] = [] if part.outer else list(_changes_of(part, exports_all))
     by_call = {(number, one) for (number, _), some in changes.items() for one in some}
     is_lasting = len({one for _, one in by_call}) == len(by_call)
     shells: dict[str, dict[str, _Step]] = {}
@@ -211,6 +221,7 @@ def _words(part: ShellCommand, own: Collection[str]) -> list[str]:
         is_expanded = not written or ("$" in written and not re.search(r"\$|^~|=~", word))
         return shlex.quote(word) if is_expanded and "PWD" not in written else written
 
+    part = part.outer or part
     written = tuple(map(shown, (*part.variables, *part.words), part.written))
     program = "".join(part.words[part.start :][:1])
     others = [

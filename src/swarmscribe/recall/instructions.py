@@ -1,9 +1,11 @@
 """Finding out whether a repository's own instructions for agents already say something."""
 
+import os
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from .._base.disk import read_file
+from .._base.disk import is_inside, read_file
 from .._base.failures import FormatError
 from .._base.text import lazy, terms
 from ..calls.shell import is_cosmetic
@@ -11,10 +13,14 @@ from ..calls.shell import is_cosmetic
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 _MAX_BYTES = 1024 * 1024
 _SPAN = lazy(r"`([^`]+)`")
+_IMPORT = lazy(r"@(?<!\S@)([\w./-]+\.md)\b")
+_MAX_IMPORTS = 20
+_WARNS = lazy(r"(?i)\b(?:do not|don't|never|avoid)\b")
+_SPELLINGS = {"run": "", "exec": "", "i": "install", "python3": "python", "pip3": "pip"}
 _WORD = lazy(r"[^\s`'\"()|;,*]+")
 
 
-def instruction_files(top: Path, package: str) -> list[Path]:
+def own_files(top: Path, package: str = "") -> list[Path]:
     """The files that agents read at the top or, if `package` is a folder, in that package."""
     if package:
         return [top / package / name for name in _NAMES if package.startswith("./")]
@@ -26,18 +32,23 @@ class Instructions:
 
     def __init__(self, top: Path) -> None:
         self._top, self._texts = top, dict[Path, str]()
-        self._general = instruction_files(top, "")
+
+    def files(self, package: str) -> list[Path]:
+        """The `own_files`, and those in the checkout that they import with `@path`."""
+        own = own_files(self._top, package)
+        named = (file.parent / name for file in own for name in _IMPORT.findall(self._text(file)))
+        return [*own, *(file for file in islice(named, _MAX_IMPORTS) if is_inside(file, self._top))]
 
     def that_say(self, note: str, package: str) -> str:
         """The file that has each command of a note, or else all of its words, or "" if none has."""
-        own = instruction_files(self._top, package) if package else []
-        for file in (*self._general, *own):
+        own = self.files(package) if package else []
+        for file in (*self.files(""), *own):
             if not (text := self._text(file)):
                 continue
             commands = [part for span in _SPAN.findall(note) for part in span.split("&&")]
             text += f"\n{package}" * (file in own)
             if all(_has(text, c) for c in commands) if commands else _has_prose(text, note):
-                return file.relative_to(self._top).as_posix()
+                return Path(os.path.relpath(file, self._top)).as_posix()
         return ""
 
     def _text(self, file: Path) -> str:
@@ -56,22 +67,26 @@ class Instructions:
 def _words(text: str) -> list[str]:
     """The words of commands, without what two ways of writing one command may differ in."""
     words = (word.removeprefix("./").rstrip(".:/") for word in _WORD.findall(text))
-    kept = (word for word in words if word not in ("", "run") and not is_cosmetic("", word))
-    return [word.removesuffix("3") if word in ("python3", "pip3") else word for word in kept]
+    kept = (_SPELLINGS.get(word, word) for word in words if not is_cosmetic("", word))
+    return list(filter(None, kept))
 
 
 def _has(text: str, command: str) -> bool:
-    """Whether a text has a command's program and subcommand together, and its other words."""
+    """Whether a text has a command's program and subcommand together, and its other words.
+
+    If it warns against that program and subcommand, the flags do not matter.
+    """
     words = [word for word in _words(command) if "<" not in word and word not in ("cd", "export")]
 
-    def has(phrase: list[str]) -> bool:
-        lines = (line for line in text.split("\n") if all(word in line for word in phrase))
-        return any(f" {' '.join(phrase)} " in f" {' '.join(_words(line))} " for line in lines)
+    def lines_with(phrase: list[str]) -> list[str]:
+        lines = (line for line in text.split("\n") if phrase[0] in line)
+        return [line for line in lines if f" {' '.join(phrase)} " in f" {' '.join(_words(line))} "]
 
     start = [word for word in words if "=" not in word][:2]
-    return all(word in text for word in words) and all(
-        map(has, [*([w] for w in words), *[start] * bool(start)])
-    )
+    if not (lines := lines_with(start) if start else [""]):
+        return False
+    is_forbidden = any(map(_WARNS.search, lines))
+    return all(lines_with([word]) for word in words if not (is_forbidden and word[0] == "-"))
 
 
 def _has_prose(text: str, note: str) -> bool:

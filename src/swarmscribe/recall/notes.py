@@ -14,7 +14,7 @@ from ..entries.routines import ANY_PACKAGE, subject_of
 from ..library.checkout import missing
 from .cards import Card
 from .catalog import Catalog, is_usable
-from .instructions import Instructions, instruction_files
+from .instructions import Instructions, own_files
 from .lines import NoteLine, line_for, naming_the_job
 
 MAX_CHARACTERS = 1200
@@ -85,8 +85,10 @@ def notes_for(
     """
     if not (cards := catalog.standing(as_last_searched=True)):
         return ()
-    files = catalog.cached("files of notes", cards, lambda: _files(catalog, cards))
-    version = cards, list(map(disk.stamp, files))
+    general = catalog.cached("instructions", None, lambda: [*map(str, own_files(catalog.top))])
+    version: object = cards, list(map(disk.stamp, general))
+    others = catalog.cached("files", version, lambda: [*{*_files(catalog, cards)} - {*general}])
+    version = version, list(map(disk.stamp, others))
     notes = catalog.cached("notes", version, lambda: _written(catalog, cards))
     packages = {note.line.package for note in notes} - {"", ANY_PACKAGE}
     named = frozenset(package for package in packages if _is_named(package, task))
@@ -96,9 +98,9 @@ def notes_for(
 def _files(catalog: Catalog, cards: tuple[Card, ...]) -> list[str]:
     """The files of the checkout on which the notes depend."""
     folders = {"", *(subject.package for c in cards if (subject := subject_of(c.description)))}
-    files = [file for folder in sorted(folders) for file in instruction_files(catalog.top, folder)]
+    files = [file for folder in sorted(folders) for file in Instructions(catalog.top).files(folder)]
     files += (catalog.top / need.partition("#")[0] for card in cards for need in card.needs)
-    return list(dict.fromkeys(map(str, files)))
+    return list(map(str, files))
 
 
 def _written(catalog: Catalog, cards: tuple[Card, ...]) -> tuple[Note, ...]:
