@@ -26,6 +26,15 @@ def test_once_after_compaction_and_for_each_subagent(run, hook):
     assert hook("UserPromptSubmit", prompt="Hello", session_id="three") is None
 
 
+def test_a_long_conversation_passes_on_the_notes_that_came_later(run, hook):
+    do(run, "make lint")
+    hook("UserPromptSubmit", "--learn", prompt="Fix the footer please")
+    do(run, "make test")
+    assert hook("UserPromptSubmit", "--learn", prompt="Now fix the header") is None
+    assert "`make test`" in hook("SubagentStart", "--learn", agent_id="helper")
+    assert "`make test`" in hook("SessionStart", "--learn", source="compact")
+
+
 def test_a_conversation_learns_them_and_then_gets_them_once(hook):
     told = []
     for number in range(5):

@@ -60,12 +60,22 @@ def commit(repo, files):
                 "make -j$(nproc) test",
                 "./gradlew testDebugUnitTest",
                 "pytest -m 'not slow'",
+                "php -d memory_limit=1G vendor/bin/phpunit",
+                "python -X frozen_modules=off -m pytest",
                 "docker compose exec -e CI=1 web env A=1 npm test",
                 'docker compose exec -T web bash -lc "cd /app && bundle exec rspec"',
             )
         ),
         (["cmake -S . -B build"], "Setting up a fresh checkout: `cmake -S . -B build`"),
         (["docker compose up -d db"], "Setting up a fresh checkout: `docker compose up -d db`"),
+        (
+            ["mkdir -p build && cd build && cmake .."],
+            "Setting up a fresh checkout: `mkdir -p build && cd build && cmake ..`",
+        ),
+        (
+            [("ctest | tail -1", "100% tests passed, 0 tests failed out of 3")],
+            "Running the tests: `ctest`",
+        ),
         (["tox -e lint"], "Linting: `tox -e lint`"),
         (["cargo clippy -- -D warnings"], "Linting: `cargo clippy -- -D warnings`"),
         (["ruff format src/{n}.py"], "Formatting: `ruff format <file>`"),
@@ -100,6 +110,7 @@ def test_a_command_that_worked_in_three_tasks(run, commands, line):
         ("timeout 60 npm test | tail -5", "> jest\nTerminated"),
         "pip install requests",
         "gcc repro_{n}.c -o repro",
+        "python -m pytest /tmp/test_{n}.py",
         "cd /tmp/scratch && cd /tmp && pytest",
         "/tmp/env-{n}/bin/pytest",
         "cat > run_tests.sh <<'EOF'\necho\nEOF\n./run_tests.sh",
@@ -128,6 +139,27 @@ def test_it_gives_way_when_tasks_move(run):
     do(run, "pnpm test", times=2)
     assert notes(run) == ["- Running the tests: `pnpm test`"]
     assert [change.action for change in run.library.log()] == ["promoted", "updated"]
+
+
+def test_it_gains_a_flag_that_every_task_now_gives(run):
+    do(run, "cargo test", times=12)
+    do(run, "cargo test --features sqlite", times=8)
+    assert notes(run) == ["- Running the tests: `cargo test --features sqlite`"]
+
+
+def test_it_gives_way_sooner_if_tasks_moved_because_it_failed(run):
+    do(run, "cargo test", times=8)
+    failure = "cargo test", "error: enable the feature `sqlite` or `postgres`", True
+    do(run, failure, "cargo test --features sqlite", times=2)
+    do(run, "cargo test --features sqlite", times=1)
+    assert "- Running the tests: `cargo test --features sqlite`" in notes(run)
+
+
+def test_a_runner_that_cannot_load_any_test_has_failed(run):
+    do(run, "bundle exec rspec")
+    output = "LoadError:\n  cannot load such file -- rails_helper\n\n0 examples, 0 failures"
+    do(run, ("bundle exec rspec", output, True))
+    assert notes(run) == []
 
 
 def test_two_commands_that_tasks_keep_using_are_both_given(run):
@@ -174,6 +206,7 @@ def test_it_gains_a_variable_that_it_has_come_to_need(run):
         ("./scripts/test.sh", {"scripts/test.sh": "exit 0"}, "scripts"),
         ("make test", {"Makefile": "test:\n\ttrue\n"}, {"Makefile": "check:\n\ttrue\n"}),
         ("npm run lint", {"package.json": '{"scripts": {"lint": "x"}}'}, {"package.json": "{}"}),
+        ("composer test", {"composer.json": '{"scripts": {"test": "x"}}'}, {"composer.json": "{}"}),
         ("just lint", {"justfile": "@lint dir='.':\n  x\nlint:\n  x"}, {"justfile": "fmt:\n  x"}),
         ("mise run test:ci", {"mise.toml": '[tasks."test:ci"]'}, {"mise.toml": "[tasks.test]"}),
         ("task build", {"Taskfile.yml": "tasks:\n  build:\n"}, {"Taskfile.yml": "tasks:\n"}),
@@ -202,7 +235,7 @@ def test_a_monorepos_task_gets_those_of_its_package(run):
     do(run, "cd services/api && pytest", "make lint")
     do(run, "pnpm --filter @shop/web test", "make lint")
     api = "- Running the tests in ./services/api: `cd services/api && pytest`"
-    web = "- Running the tests of the package @shop/web: `pnpm --filter @shop/web test`"
+    web = "- Running the tests for the package @shop/web: `pnpm --filter @shop/web test`"
     lint = "- Linting: `make lint`"
     assert notes(run, "Fix services/api/orders.py") == [api, lint]
     assert notes(run, "Restyle the Web header") == [web, lint]

@@ -108,6 +108,73 @@ def test_no_routine_repeats_a_lesson_that_was_retired(run):
     assert notes(run) == [f"- Running the tests: `{REMEDY} pytest <file>`"]
 
 
+def test_a_correction_stands_at_once_and_no_routine_repeats_the_old_remedy(run):
+    trap(run)
+    do(run, f"{REMEDY} pytest tests/test_{{n}}.py", times=35)
+    name = propose(run, body="Run `make link` first.", replaces=NAME)
+    [line] = notes(run)
+    assert line.endswith(f"{name} says: Run `make link` first.")
+
+
+def test_no_routine_repeats_a_remedy_that_a_person_edited_out(run, root, repo):
+    trap(run)
+    [file] = root.glob(f"*/canon/{NAME}/SKILL.md")
+    file.write_text(file.read_text().replace(f"{REMEDY} pytest", "uv run pytest"))
+    [line] = notes(learner(root, repo))
+    assert line.endswith("`uv run pytest <file>`")
+
+
+def test_it_goes_when_tasks_pass_only_without_its_remedy(run):
+    trap(run)
+    failure = f"{REMEDY} pytest", traceback("ImportError: src shadows the installed shop"), True
+    do(run, failure, "pytest", times=2)
+    assert MISSING in "".join(notes(run))
+    do(run, failure, "pytest", times=1)
+    assert MISSING not in "".join(notes(run))
+
+
+def test_it_stays_when_every_way_fails_for_a_while(run):
+    trap(run)
+    do(run, (f"{REMEDY} pytest", traceback("OSError: the database is down"), True), times=5)
+    assert MISSING in "".join(notes(run))
+
+
+@pytest.mark.parametrize("tasks_before", [0, 3])
+def test_a_trusted_lesson_stands_although_there_is_a_recipe(run, root, repo, tasks_before):
+    trap(run, times=tasks_before)
+    place = "--root", root, "--repo", repo
+    invoke("add", MISSING, "Run `make link` first.", *place, env={"SWARMSCRIBE_FINGERPRINT": "fp"})
+    trap(run)
+    assert any(line.endswith("says: Run `make link` first.") for line in notes(run))
+
+
+@pytest.mark.parametrize(
+    ("body", "is_given"),
+    [("Start the service named db before `npm test`.", True), ("Try `make db-up`.", False)],
+)
+def test_instructions_that_have_only_the_failing_command_do_not_say_it(run, repo, body, is_given):
+    (repo / "AGENTS.md").write_text("Test with `npm test`. `make db-up` starts the database.")
+    propose(run, error := "Error: connect ECONNREFUSED 127.0.0.1:5432", body)
+    do(run, ("npm test", error, True))
+    assert len(notes(run)) == is_given
+
+
+def test_a_routine_of_the_same_program_is_not_withheld_with_a_lesson(run, root, repo):
+    do(run, ("pytest", traceback(), True), "make link", "pytest", "make lint")
+    given = ["".join(notes(learner(root, repo, trials=True, seed=seed))) for seed in range(12)]
+    assert {("make link" in one, "make lint" in one) for one in given} == {(0, 1), (1, 1)}
+
+
+@pytest.mark.parametrize(
+    "script", ["cat > .env <<EOF\nPORT=1\nEOF", "until pg_isready; do\n  sleep 1\ndone"]
+)
+def test_a_script_whose_lines_cannot_run_alone_is_not_cut_into_lines(run, script):
+    name = propose(run, body=f"```sh\n{script}\n```")
+    edits_past(run)
+    [line] = notes(run)
+    assert line.endswith(f"{name} says what to do. skill_read or `swarmscribe show NAME` gives it.")
+
+
 def test_an_agent_without_the_required_tool_does_not_get_it(run, tmp_path):
     more = "required_tools: [docker]\n"
     skill_file(tmp_path / "skills", "shop", json.dumps(MISSING), LESSON[1], more)

@@ -124,8 +124,8 @@ _AMISS = lazy(r"(?i)\b(?:not|cannot|unable|would|but|error|fatal|fail(?:ed|s|ure
 _CLOSING_HINT = lazy(r"(?i)(?:hint|help): |for more information(?: about|,)|try '.* --help'")
 _SUCCESS = lazy(
     r"(?m)\b[1-9]\d* (?:tests? )?(?:passed|passing)\b|^OK\b|^ok\s|^PASS\b|BUILD SUCCESS|result: ok"
-    r"|\b0 (?:failures|failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded|^Passed!"
-    r"|(?i:all (?:tests|checks) passed|\bno (?:errors|issues found)\W*$)"
+    r"|\b0 (?:failures|(?:tests )?failed)\b|Failures: 0, Errors: 0|^# fail 0|Build succeeded"
+    r"|^Passed!|(?i:all (?:tests|checks) passed|\bno (?:errors|issues found)\W*$)"
 )
 EXCEPTION = lazy(r"[\w.]*(?:Error|Exception)\b")
 IN_THE_CODE = lazy(r"(?i)assert|^expect|\bwant\b|^(?:Syntax|Indentation|Name)Error")

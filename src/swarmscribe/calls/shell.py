@@ -12,6 +12,8 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
+from operator import not_
 from typing import NamedTuple
 
 from .._base.text import lazy
@@ -606,8 +608,12 @@ def _read(statement: Statement, depth: int) -> tuple[ShellCommand, ...]:
         kept = words[start:end]
         # What follows a container's launcher is set inside it, and so must stay in its place.
         if not (is_contained := is_contained or program in _CONTAINERS):
-            variables += [word for word in kept if is_variable(word.text)]
-            kept = [w for w in kept if found.does != Does.WRAP and not is_variable(w.text)]
+            sets = [
+                is_variable(word) and not is_option(program, before, "value")
+                for before, word in pairs([word.text for word in kept])
+            ]
+            variables += compress(kept, sets)
+            kept = [] if found.does == Does.WRAP else [*compress(kept, map(not_, sets))]
         launchers += [found.does] * (bool(kept) and found.does != Does.WRAP)
         words[start:end], start = kept, start + len(kept)
     texts = tuple([word.text for word in words])

@@ -367,6 +367,7 @@ _CALLS = {
     r"package\.json": lazy(
         rf"\b(?:npm|pnpm|yarn|bun){_OPTIONS}(?: run(?:-script)?{_OPTIONS})?( \w[\w:./-]*)"
     ),
+    r"composer\.json": lazy(rf"\bcomposer{_OPTIONS}(?: run(?:-script)?)?( \w[\w:.-]*)"),
     r"noxfile\.py": lazy(rf"\bnox(?: -\S+)*? (?:-[rR]?[se]|--sessions?)=?{_NAMES}"),
     r"\.?[Jj]ustfile": lazy(rf"{_A_COMMAND}just( \w[\w:-]*)"),
     r"[Tt]askfile\.ya?ml": lazy(rf"{_A_COMMAND}task( \w[\w:-]*)"),

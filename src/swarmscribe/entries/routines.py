@@ -19,7 +19,7 @@ _OPENINGS = {
 }
 _IN_ANY = " in any one package"
 _DESCRIPTION = lazy(
-    rf"({'|'.join(_OPENINGS.values())})(?:({_IN_ANY})| in (\./.+)| of the package (.+))?"
+    rf"({'|'.join(_OPENINGS.values())})(?:({_IN_ANY})| in (\./.+)| for the package (.+))?"
 )
 _SCRIPT = lazy(r"(?ms)^(`{3,})sh\n(.*?)\n\1$")
 
@@ -39,7 +39,7 @@ class Subject(NamedTuple):
         opening, package = _OPENINGS[self.purpose], self.package
         if package in ("", ANY_PACKAGE):
             return opening + _IN_ANY * bool(package)
-        return f"{opening} {'in' if package.startswith('./') else 'of the package'} {package}"
+        return f"{opening} {'in' if package.startswith('./') else 'for the package'} {package}"
 
 
 def is_a_purpose(word: str) -> bool:

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import dropwhile
 from typing import NamedTuple
 
 from ..calls.programs import Does
 from ..calls.shell import commands_in, is_cosmetic
 from ..entries.routines import ANY_PACKAGE, Subject, is_a_purpose
+from ..recall.notes import words_in_commands
 from .quoting import bare, in_folders, line_of
 from .records import Command, RoutineRun, TaskRecord
 from .usage import tool_of
@@ -87,6 +88,15 @@ class Usage:
                 kept.append(script)
         return kept[:_MAX_SCRIPTS] or working
 
+    def is_in_the_way(self, remedy: Set[str]) -> bool:
+        """Whether the latest tasks to use any of these words got their job done only without."""
+        tries = []
+        for task in self._tasks:
+            theirs = [run for run in task.routines if remedy & words_in_commands(_text(run))]
+            done = {run.purpose for run in task.routines if not run.error and run not in theirs}
+            tries += [all(run.error and run.purpose in done for run in theirs)] * bool(theirs)
+        return sum(tries[-SEVERAL:]) == SEVERAL
+
 
 def _without_retries(records: Sequence[TaskRecord]) -> list[TaskRecord]:
     had, kept = set[tuple[str, str]](), []
@@ -117,7 +127,7 @@ def _refreshed(script: str, uses: Sequence[Use]) -> str:
     """The script itself or, if no task runs its tool that way any more, the way that they do."""
     tool, words = _tool_in(script), _words(script)
     latest = [use for use in uses if any(run.tool == tool for run in use.runs)][-_LATEST:]
-    history = [any(words <= _words(_text(run)) for run in use.runs) for use in latest]
+    history = [any(_is_a_try(run, words) for run in use.runs) for use in latest]
     if not has_stopped(history, (2 * _SILENCE[0], _SILENCE[1]), _CHANCE**2):
         return script
     return _script(tool, latest[-2 * _SILENCE[0] :]) or script
@@ -192,21 +202,26 @@ def _are_both_used(first: str, second: str, uses: Sequence[Use]) -> bool:
 def _failing_since(script: str, uses: Sequence[Use]) -> int | None:
     """Where a script began to fail for its own reasons, or None if it has not.
 
-    It has if several tasks in a row never got it to work, and two of them met the same error.
+    It has if several tasks in a row never got it to work, and two of them met the same error. A
+    task that then ran its tool another way counts as such a task too.
     """
-    words, tool, failures = _words(script), _tool_in(script), list[tuple[int, str]]()
-
-    def is_a_try(run: RoutineRun) -> bool:
-        theirs, aims = _words(_text(run)), {bare(w) for w in run.own if "=" not in w}
-        return words <= theirs and theirs - words <= aims | {bare(run.folder)}
-
+    words, tool = _words(script), _tool_in(script)
+    failures, others = list[tuple[int, str]](), 0
     for number in reversed(range(len(uses))):
-        errors = [run.error for run in uses[number].runs if run.tool == tool and is_a_try(run)]
+        runs = [run for run in uses[number].runs if run.tool == tool]
+        errors = [run.error for run in runs if _is_a_try(run, words)]
         if "" in errors:
             break
         failures += [(number, error) for error in errors[:1]]
+        others += not errors and any(not run.error for run in runs)
     is_alike = len({error for _, error in failures}) < len(failures)
-    return failures[-1][0] if len(failures) >= SEVERAL and is_alike else None
+    return failures[-1][0] if len(failures) + others >= SEVERAL and is_alike else None
+
+
+def _is_a_try(run: RoutineRun, words: set[str]) -> bool:
+    """Whether a run has these words, and besides them only what it is aimed at."""
+    theirs, aims = _words(_text(run)), {bare(w) for w in run.own if "=" not in w}
+    return words <= theirs and theirs - words <= aims | {bare(run.folder)}
 
 
 def _is_open(script: str, uses: Sequence[Use]) -> bool:

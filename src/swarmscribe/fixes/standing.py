@@ -11,6 +11,7 @@ import attrs
 
 from .._base.failures import ChangedError, ConflictError, FormatError, NotFoundError
 from .._base.text import digest
+from ..calls import programs
 from ..calls.errors import Error, key_of
 from ..curation import rules
 from ..curation.workspace import Workspace
@@ -34,6 +35,7 @@ from ..recall import ranking
 from ..recall.advice import MetError, fit, fitting
 from ..recall.cards import LIBRARY, Card
 from ..recall.catalog import Catalog
+from ..recall.instructions import commands_quoted
 from ..recall.notes import words_in_commands
 from ..screening.passwords import may_hold_secret
 from ..store import paths
@@ -45,7 +47,7 @@ _READ = 400
 """How many of the latest records are looked at."""
 _LATEST, _SHARE = 30, 0.15
 """A lesson stands if this share of this many tasks that were not told have met its error."""
-_SILENCE, _CHANCE = (10, 30), 1e-5
+_SILENCE, _CHANCE = (15, 30), 1e-5
 """A wrong lapse costs many failures, so an error must be absent for long."""
 _MAX_REMEDY = 12
 _HISTORY = 180 * 24 * 3600
@@ -78,11 +80,15 @@ class Noting:
         return Usage(self._records)
 
     def _steps(self) -> Iterator[_Step]:
-        cards = [card for card in self.catalog.standing() if card.source == LIBRARY and card.in_use]
+        own = [card for card in self.catalog.standing() if card.source == LIBRARY]
+        cards = [card for card in own if card.in_use]
         routines = {card.name: card for card in cards if card.is_routine}
         for subject in self._usage.by_subject:
             yield from self._of_routine(subject, routines.get(_name_of(subject)))
         traps = [card for card in cards if not card.is_routine]
+        for card in own:
+            if card.heir and all(trap.name != card.heir for trap in traps):
+                yield from self._of_replaced(card)
         for card in (*traps, *self._lessons_for_common_errors(traps)):
             yield from self._of_trap(card)
 
@@ -166,7 +172,10 @@ class Noting:
     # Traps.
 
     def _lessons_for_common_errors(self, standing: Sequence[Card]) -> list[Card]:
-        """The best entry for each error that several tasks have met, unless one stands for it."""
+        """The best entry for each error that several tasks have met, unless one stands for it.
+
+        A trusted entry is the best, and also joins one that is still on trial.
+        """
         latest = [record.meetings for record in self._records[-_LATEST:]]
         by_key = {key_of(m.errors[0]): m for meetings in latest for m in meetings}
         counts = Counter(
@@ -175,39 +184,65 @@ class Noting:
         found: list[Card] = []
         for key, tasks in counts.most_common():
             errors = _errors_of(by_key[key])
-            if tasks > 1 and not any(fit(card, errors) for card in (*standing, *found)):
+            given = {card.status for card in (*standing, *found) if tasks > 1 and fit(card, errors)}
+            if tasks > 1 and Status.TRUSTED not in given:
                 own = [pair for pair in fitting(self.catalog, errors) if pair[1].source == LIBRARY]
-                found += ranking.best(own, 1)
+                trusted = [pair for pair in own if pair[1].status == Status.TRUSTED]
+                found += ranking.best(trusted if trusted or given else own, 1)
         return found
 
     def _of_trap(self, card: Card) -> Iterator[_Step]:
-        since, name = Grounds.parse(card.grounds).since / 1e6, short_digest(card.name)
-        later = {record.task: record for record in self._records if record.at >= since}
+        grounds, name = Grounds.parse(card.grounds), short_digest(card.name)
+        later = {r.task: r for r in self._records if r.at >= grounds.since / 1e6}
         untold = [record for record in later.values() if name not in record.told]
         untold = [record for record in untold if not (card.stands and record.is_recorded)]
-        if card.stands and len(untold) < _SILENCE[0]:
-            return
         met = [[m for m in r.meetings if fit(card, _errors_of(m))] for r in untold[-2 * _LATEST :]]
         is_gone, met = has_stopped(list(map(bool, met)), _SILENCE, _CHANCE), met[-_LATEST:]
-        tasks, now = list(filter(None, met)), time.time_ns() // 1000
-        is_common = len(tasks) >= max(SEVERAL, _SHARE * len(met)) and not is_gone
-        is_due = is_gone if card.stands else is_common
+        tasks = list(filter(None, met))
+        if card.stands:
+            is_due = is_gone or self._usage.is_in_the_way(
+                words_in_commands(card.opening).intersection(grounds.remedy)
+            )
+        else:
+            is_due = len(tasks) >= max(SEVERAL, _SHARE * len(met)) and not is_gone
         if not (is_due and (old := self._open_to_change(card.name, (paths.CANON,)))):
             return
         if card.stands:
             why = "the tasks that are not told no longer meet its error"
-            yield partial(self._mark, old, False, Grounds(now), why)
-        else:
-            calls = round(statistics.mean(max(m.calls for m in meetings) for meetings in tasks))
-            used = _new_words([meeting for meetings in tasks for meeting in meetings])
-            remedy = tuple(sorted(used & words_in_commands(full_text(old.entry))))[:_MAX_REMEDY]
-            grounds = Grounds(now, round(100 * len(tasks) / len(met)), calls, remedy)
+            why = why if is_gone else "the tasks that follow it pass only once they stop doing so"
+            yield partial(self._mark, old, False, Grounds(), why)
+            return
+        remedy = self._remedy(old.entry, _new_words([m for some in tasks for m in some]))
+        if not self._usage.is_in_the_way({*remedy}):
+            calls = round(statistics.mean(max(m.calls for m in some) for some in tasks))
+            grounds = Grounds(0, round(100 * len(tasks) / len(met)), calls, remedy)
             why = f"{len(tasks)} of the latest {len(met)} tasks met its error"
             yield partial(self._mark, old, True, grounds, why)
 
+    def _of_replaced(self, card: Card) -> Iterator[_Step]:
+        """A correction stands at once, since the note that it replaces has kept the error away."""
+        heir = self._open_to_change(card.heir, (paths.CANON,))
+        if heir and not bookkeeping(heir.entry).standing:
+            grounds = Grounds.parse(card.grounds)
+            grounds = grounds._replace(remedy=self._remedy(heir.entry, frozenset(grounds.remedy)))
+            yield partial(self._mark, heir, True, grounds, f"it replaces {card.name}, which stood")
+
+    def _remedy(self, entry: Entry, used: frozenset[str]) -> tuple[str, ...]:
+        """The words that show a command to follow a lesson.
+
+        They are those of its words that tasks `used` to get past the error or, if there are none,
+        those of its commands that no task has run as a routine.
+        """
+        quoted = words_in_commands(" ".join(commands_quoted(entry.body)))
+        usual = (word for r in self._records for run in r.routines for word in run.words)
+        words = used & words_in_commands(full_text(entry))
+        words = words or quoted - words_in_commands(" ".join({*usual}))
+        # A program such as make has other uses too.
+        return tuple(sorted(words - programs.names() or words))[:_MAX_REMEDY]
+
     def _mark(self, old: Shelved, is_standing: bool, grounds: Grounds, why: str) -> None:
         action = ChangeAction.STANDS if is_standing else ChangeAction.LAPSED
-        new = with_standing(old.entry, is_standing, grounds)
+        new = with_standing(old.entry, is_standing, grounds._replace(since=time.time_ns() // 1000))
         self.space.rewrite(action, why, old, new, judged=_marker(new.name))
 
     def _open_to_change(self, name: str, among: tuple[str, ...]) -> Shelved | None:

@@ -13,7 +13,7 @@ from .._base.text import lazy
 from ..calls.errors import IN_THE_CODE, key_of, rule_of, shows_success
 from ..calls.jobs import action_of, ran_nothing, rewrites_expectations, verb_of
 from ..calls.programs import Does, purpose_of, sets_up_by_name, switches_the_shell
-from ..calls.shell import ShellCommand, is_flag, is_path, is_variable, placed, plain
+from ..calls.shell import ShellCommand, is_flag, is_path, is_source, is_variable, placed, plain
 from ..recall.packages import package_of
 from .changes import done_by, short_digest
 from .locating import LocatedCall
@@ -25,6 +25,7 @@ _MAX_FORMS = 3
 """How many different runs of one tool a task's record keeps."""
 _MAX_STEPS = 5
 _OUTSIDE = ("/", "~", "$", "..")
+_TEMPORARY = ("/tmp/", "/var/", "/private/", "$TMP")
 _CHANGES_DEPENDENCIES = frozenset({"up", "update", "upgrade", "lock", "tidy", "audit", "uninstall"})
 _OF_A_COMPILER = lazy(r"\b[A-Z]{1,2}\d{4}\b")
 """The code of a finding in the source, such as `TS2322` or `E0308`."""
@@ -65,8 +66,10 @@ def tool_of(command: ShellCommand) -> str:
 def _runs(calls: Sequence[LocatedCall], edited: Collection[str]) -> Iterator[RoutineRun]:
     """Each run of a routine's job that worked, or that failed other than by the task's own code."""
     setups: dict[str, list[_Step]] = {}  # By package, the steps of its setup so far.
+    made: set[str] = set()
     for call, place, shell in _prepared(calls):
-        part = call.parts[place]
+        if (part := call.parts[place]).program == "mkdir":
+            made.update(placed(folder, part.folder) for folder in part.objects)
         purpose, is_a_venv = _purpose(part, edited), "venv" in part.words[:3]
         if not (purpose or is_a_venv) or (error := _error(call, place, edited)) is None:
             continue
@@ -80,8 +83,9 @@ def _runs(calls: Sequence[LocatedCall], edited: Collection[str]) -> Iterator[Rou
         steps = [step for name, step in shell.items() if step[1] and not _sets(part, name)]
         if purpose is Does.SETUP:
             earlier = setups.get(package, [])
-            made = [step for step in earlier if " venv" in step[1]]
-            steps = [step for step in dict.fromkeys((*made, *steps, *earlier)) if step != own]
+            first = [step for step in earlier if " venv" in step[1]]
+            first += [(".", f"mkdir -p {shlex.quote(own[0])}")] * (own[0] in made)
+            steps = [step for step in dict.fromkeys((*first, *steps, *earlier)) if step != own]
             setups[package] = earlier if error else [*earlier, own]
         run = _run(purpose, package, part, words, steps[-_MAX_STEPS:], error)
         if len(" ".join([*run.words, *(text for _, text in run.steps)])) <= MAX_SCRIPT:
@@ -122,7 +126,8 @@ def _purpose(part: ShellCommand, edited: Collection[str]) -> Does | None:
     """What a command is for, if it could be a routine of this repository."""
     if not part.does_work or part.joiner in ("|", "||") or rewrites_expectations(part):
         return None
-    if (part.outer or part).folder.startswith(_OUTSIDE):
+    is_on_scratch = any(word.startswith(_TEMPORARY) and is_source(word) for word in part.arguments)
+    if (part.outer or part).folder.startswith(_OUTSIDE) or is_on_scratch:
         return None
     if placed(part.words[part.start], part.folder) in edited:  # The task wrote this script.
         return None
@@ -144,15 +149,14 @@ def _package(part: ShellCommand) -> str:
 def _error(call: LocatedCall, place: int, edited: Collection[str]) -> str | None:
     """The digest of a command's error, "" if it worked, or None if the call shows neither."""
     step, part = call.step, call.parts[place]
-    if step.is_blocked or (part.does is Does.TEST and ran_nothing(step.output)):
+    is_idle = part.does is Does.TEST and ran_nothing(step.output)
+    if step.is_blocked or (is_idle and not step.failed):
         return None
-    if place in call.passed or not (step.failed or step.is_unknown):
+    if not is_idle and (place in call.passed or not (step.failed or step.is_unknown)):
         return ""
-    first = "".join(step.errors[:1])
+    first, some_pass = "".join(step.errors[:1]), shows_success(step.output) and not is_idle
     tests = [n for n, p in enumerate(call.parts) if p.does is Does.TEST]
-    if len(tests) == 1 and (some_pass := shows_success(step.output)) | bool(
-        IN_THE_CODE.search(first)
-    ):
+    if len(tests) == 1 and (some_pass or IN_THE_CODE.search(first)):
         # The runner has started, and so each command that it depended on has passed.
         between = call.parts[place + 1 : tests[0] + 1]
         if (between and all(p.joiner == "&&" for p in between)) or (

@@ -236,8 +236,10 @@ class Conversation:
         event, run = self._event, self._run()
         id = event.session + (f":{last.number + 1}" if last.number else "")
         with self._file.open() as state:
-            # A task that starts at a call or an answer has no occasion to give the notes.
-            known = state.notes or (None if event.kind in _TELLS else ())
+            # A coin cannot take back what the agent has read, so trials fix a conversation's notes.
+            known: Sequence[str] | None = state.notes if run.settings.trials else None
+            if not state.notes:  # A task that starts at a call or an answer cannot give any.
+                known = None if event.kind in _TELLS else ()
         task = run.task(text, agent=event.host, id=id, timeout_fails=False, known_notes=known)
         prompt, export = task.prompt, task.export()
         with self._file.open() as state:

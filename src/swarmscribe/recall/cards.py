@@ -103,6 +103,8 @@ class Card(NamedTuple):
     """Whether it is a standing note or, if it is out of use, one that no routine may repeat."""
     grounds: str = ""
     """The text of its `Grounds`, if it has ever been a standing note."""
+    heir: str = ""
+    """For a standing note that another entry has replaced: that entry's name."""
 
     @property
     def gist(self) -> str:

@@ -84,7 +84,7 @@ _TABLES = (
     "CREATE TABLE upkeep (waste INTEGER, compactions INTEGER)",
     "INSERT INTO upkeep VALUES (0, 0)",
 )
-_SCHEMA = Schema(12, _TABLES)
+_SCHEMA = Schema(13, _TABLES)
 """Raise its version with any change to the tables, cards or terms, and old caches are rebuilt."""
 
 _Read = Callable[[str, str], Indexable | None]
@@ -642,9 +642,10 @@ class LibraryWatch:
         origin = "" if is_vouched else author(entry)
         card = document.card._replace(needs=needs_of(entry), origin=origin)
         if not in_use:
-            is_banned = shelf != paths.AWAITING and not (successor(entry) or kept.lapsed)
+            is_banned = shelf != paths.AWAITING and not (kept.folded_into or kept.lapsed)
             is_a_trap = not card.is_routine and (card.stands or starts_a_recipe(entry.body))
-            card = card._replace(stands=is_banned and is_a_trap)
+            heir = kept.replaced_by if card.stands else ""
+            card = card._replace(stands=is_banned and is_a_trap, heir=heir)
         if (start := data.rfind(body := entry.body.encode(errors="replace"))) >= 0:
             span, ending = (start, start + len(body)), full_text(entry)[len(entry.body) :]
             card = card._replace(file_digest=found, body_span=span, ending=ending)

@@ -27,6 +27,10 @@ def own_files(top: Path, package: str = "") -> list[Path]:
     return [*(top / name for name in _NAMES), top / ".claude" / "CLAUDE.md"]
 
 
+def commands_quoted(text: str) -> list[str]:
+    return [part for span in _SPAN.findall(text) for part in span.split("&&")]
+
+
 class Instructions:
     """The instructions of one checkout. Each file is read once."""
 
@@ -41,11 +45,10 @@ class Instructions:
 
     def that_say(self, note: str, package: str) -> str:
         """The file that has each command of a note, or else all of its words, or "" if none has."""
-        own = self.files(package) if package else []
+        own, commands = self.files(package) if package else [], commands_quoted(note)
         for file in (*self.files(""), *own):
             if not (text := self._text(file)):
                 continue
-            commands = [part for span in _SPAN.findall(note) for part in span.split("&&")]
             text += f"\n{package}" * (file in own)
             if all(_has(text, c) for c in commands) if commands else _has_prose(text, note):
                 return Path(os.path.relpath(file, self._top)).as_posix()

@@ -12,12 +12,14 @@ from .packages import package_in
 from .passages import passage_about
 
 _WORKS = "What works"
+_ELSEWHERE = " what to do. skill_read or `swarmscribe show NAME` gives it."
 _MAX_ABOUT = 120
 _MAX_LESSON = 240
 _MAX_ROUTINE = 600
 _MAX_READ = 20_000
 _SENTENCE = lazy(r"(?:``.+?``|`[^`]++`|[^`.!?]|[.!?](?!\s)|`)++[.!?]*+")
 """A sentence, with its code spans whole."""
+_GOES_ON = lazy(r"(?m)<<-? ?['\"]?\w|(?:\b(?:do|then|in)|[|&]{2}|[|({]) *$")
 
 
 class NoteLine(NamedTuple):
@@ -51,8 +53,8 @@ def line_for(card: Card, body: str) -> NoteLine:
     if not is_whole:
         passage = passage_about(body, (), lambda text: len(text) <= _MAX_LESSON)
         remedy, _ = _start_of(passage.removeprefix("…"), _MAX_LESSON)
-    source = f"The lesson {_short(card.name)} says{'' if is_whole else ', in part'}"
-    return NoteLine(f"{opening} {source}: {remedy}", remedy, is_whole)
+    says = _ELSEWHERE if remedy == "…" else f"{'' if is_whole else ', in part'}: {remedy}"
+    return NoteLine(f"{opening} The lesson {_short(card.name)} says{says}", remedy, is_whole)
 
 
 def naming_the_job(trap: NoteLine, job: str) -> NoteLine:
@@ -79,7 +81,7 @@ def _start_of(body: str, room: int) -> tuple[str, bool]:
     """A body's first sentences and scripts as one line, and whether those are all of it."""
     text = ""
     for piece in _pieces(body[:_MAX_READ]):
-        if len(text) + len(piece) >= room:
+        if len(text) + len(piece) >= room or "\n" in piece:
             # Half a command is worse than none.
             return text or ("…" if "`" in piece else shorten(piece, room)), False
         text = f"{text} {piece}".strip()
@@ -98,5 +100,7 @@ def _pieces(body: str) -> Iterator[str]:
 
 
 def _inline(script: str) -> str:
-    lines = script.replace("\\\n", " ").splitlines()
-    return ", then ".join(code(line) for line in lines if line.strip())
+    """A script as one line, or still as several if its lines cannot each be run alone."""
+    script = script.replace("\\\n", " ")
+    joiner = "\n" if _GOES_ON.search(script) else ", then "
+    return joiner.join(code(line) for line in script.splitlines() if line.strip())

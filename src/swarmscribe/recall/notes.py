@@ -105,34 +105,41 @@ def _files(catalog: Catalog, cards: tuple[Card, ...]) -> list[str]:
 
 def _written(catalog: Catalog, cards: tuple[Card, ...]) -> tuple[Note, ...]:
     """The notes for these cards, each with any reason that the checkout gives to leave it out."""
-    instructions, retired = Instructions(catalog.top), [c for c in cards if not c.in_use]
+    offers = [offer for card in cards if card.in_use for offer in catalog.with_body(card)]
+    advised = [words_in_commands(body) for card, body in offers if not card.is_routine]
+    withdrawn = [
+        (card.name, remedy)
+        for card in cards
+        for remedy in _remedies(card)
+        if remedy and not any(remedy <= words for words in advised)
+    ]
+    instructions = Instructions(catalog.top)
 
-    def left_out(card: Card, line: NoteLine) -> str:
+    def left_out(card: Card, line: NoteLine, grounds: Grounds) -> str:
         if card.is_manual:
             return "only a person may invoke it"
         if lacking := missing(catalog.top, card.needs):
             return f"this checkout lacks {in_words(lacking[0])}"
-        if file := instructions.that_say(line.remedy, line.package):
+        # If a lesson quotes only the command that fails, then its prose is the remedy.
+        is_prose = grounds.share and not (grounds.remedy or card.is_routine)
+        remedy = line.remedy.replace("`", "") if is_prose else line.remedy
+        if file := instructions.that_say(remedy, line.package):
             return f"{file} says it already"
-        is_open = card.is_routine and card.status != Status.TRUSTED
-        old = next((old for old in retired if is_open and _repeats(line, old)), None)
-        return (
-            f"it follows {old.name}, which is out of use; pin it to give it anyway" if old else ""
-        )
+        if card.is_routine and card.status != Status.TRUSTED:
+            for name in (name for name, words in withdrawn if words <= words_in_commands(remedy)):
+                return f"{name} once advised it, and no longer does; pin it to give it anyway"
+        return ""
 
-    notes = (
-        Note(card, line := line_for(card, body), Grounds.parse(card.grounds), left_out(card, line))
-        for one in cards
-        for card, body in (catalog.with_body(one) if one.in_use else ())
-    )
+    found = ((card, line_for(card, body), Grounds.parse(card.grounds)) for card, body in offers)
+    notes = (Note(*one, left_out(*one)) for one in found)
     return tuple(sorted(notes, key=lambda note: (-note.worth, note.card.name)))
 
 
-def _repeats(routine: NoteLine, retired: Card) -> bool:
-    """Whether a routine has the whole remedy of a lesson that agents may no longer get."""
-    remedies = [frozenset(Grounds.parse(retired.grounds).remedy)]
-    remedies += (words_in_commands(way.script) for way in ways_in(retired.opening))
-    return any(remedy and remedy <= words_in_commands(routine.remedy) for remedy in remedies)
+def _remedies(card: Card) -> list[frozenset[str]]:
+    """The words of each remedy that a trap has had, before any edit or retirement."""
+    ways = () if card.in_use else ways_in(card.opening)
+    first = frozenset(Grounds.parse(card.grounds).remedy)
+    return [first, *(words_in_commands(way.script) for way in ways)]
 
 
 def _is_named(package: str, task: str) -> bool:
