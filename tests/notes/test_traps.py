@@ -62,7 +62,7 @@ def test_a_long_lesson_is_cut_at_a_sentence_and_starts_at_its_remedy(run):
     edits_past(run)
     [line] = notes(run)
     assert "in part: Fix: run `make link. Then` once." in line
-    assert line.endswith("spring.")
+    assert "in the spring. (skill_read" in line
     assert len(line) < 450
 
 
@@ -173,6 +173,13 @@ def test_a_script_whose_lines_cannot_run_alone_is_not_cut_into_lines(run, script
     edits_past(run)
     [line] = notes(run)
     assert line.endswith(f"{name} says what to do. skill_read or `swarmscribe show NAME` gives it.")
+
+
+def test_a_line_with_a_part_of_a_lesson_says_where_the_rest_is(run):
+    propose(run, body="Write the settings first:\n```sh\ncat > .env <<EOF\nPORT=1\nEOF\n```")
+    edits_past(run)
+    [line] = notes(run)
+    assert line.endswith("first: (skill_read or `swarmscribe show NAME` gives the rest.)")
 
 
 def test_an_agent_without_the_required_tool_does_not_get_it(run, tmp_path):

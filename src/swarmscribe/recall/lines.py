@@ -12,7 +12,7 @@ from .packages import package_in
 from .passages import passage_about
 
 _WORKS = "What works"
-_ELSEWHERE = " what to do. skill_read or `swarmscribe show NAME` gives it."
+_ELSEWHERE = "skill_read or `swarmscribe show NAME` gives"
 _MAX_ABOUT = 120
 _MAX_LESSON = 240
 _MAX_ROUTINE = 600
@@ -53,7 +53,10 @@ def line_for(card: Card, body: str) -> NoteLine:
     if not is_whole:
         passage = passage_about(body, (), lambda text: len(text) <= _MAX_LESSON)
         remedy, _ = _start_of(passage.removeprefix("…"), _MAX_LESSON)
-    says = _ELSEWHERE if remedy == "…" else f"{'' if is_whole else ', in part'}: {remedy}"
+    if remedy == "…":
+        says = f" what to do. {_ELSEWHERE} it."
+    else:
+        says = f": {remedy}" if is_whole else f", in part: {remedy} ({_ELSEWHERE} the rest.)"
     return NoteLine(f"{opening} The lesson {_short(card.name)} says{says}", remedy, is_whole)
 
 
