@@ -5,6 +5,7 @@ import pytest
 from swarmscribe import Run
 
 from ..noting import REMEDY, do, trap
+from ..support import TSC
 from .hooks import claude_code
 
 NOTE = "`make lint`"
@@ -61,3 +62,21 @@ def test_only_the_task_that_gave_a_note_is_in_its_trial(run, hook):
         assert hook("UserPromptSubmit", *options, prompt="Fix the header please") is None
     evidence = run.library.evidence(run.library.entries()[0].name)
     assert (evidence.offered.tasks, evidence.withheld.tasks) == (1, len(replies) - 1)
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_what_was_retired_meanwhile_is_not_passed_on(run, hook, teach, has_ended):
+    do(run, "make lint", "make test")
+    skill = teach(*TSC)
+    first = hook("UserPromptSubmit", "--learn", "--propose", prompt=TSC[0])
+    assert NOTE in first
+    assert skill in first
+    assert hook("SubagentStart", "--learn", agent_id="early") == first
+    if has_ended:
+        hook("Stop", "--learn", last_assistant_message="Done.")
+    run.library.quarantine("routine-lint", why="Wrong.")
+    run.library.quarantine(skill, why="Wrong.")
+    later = hook("SubagentStart", "--learn", agent_id="late")
+    assert later == hook("SessionStart", "--learn", source="compact")
+    dropped = [line for line in first.splitlines() if line not in later.splitlines()]
+    assert [line.split()[1] for line in dropped] == ["Linting:", "Skills", skill]

@@ -122,7 +122,16 @@ class Conversation:
             if not state.prompt or (event.kind is Kind.SUBAGENT and event.subagent in state.told):
                 return ""
             state.told.append(event.subagent)
-            return state.prompt
+        if state.names and has_a_task and event.kind is not Kind.PROMPT:
+            from ..recall.briefing import without_retired
+
+            try:
+                return without_retired(
+                    state.prompt, state.names, self._run(state.repo).library.read
+                )
+            except Exception as error:
+                absorb(error, "check a briefing")
+        return state.prompt
 
     def _advise_again(self) -> str:
         with self._file.open() as state:
@@ -248,8 +257,9 @@ class Conversation:
                 state.tasks += 1
                 state.task, state.repo = export, str(run.settings.repo)
                 state.is_open, state.prompt, state.learns = True, prompt, run.settings.learn
+                state.names = list(task.briefing.names)
                 if event.kind is not Kind.SUBAGENT and task.briefing.standing_notes:
-                    state.notes = state.notes or list(task.briefing.names)
+                    state.notes = state.notes or state.names
             saved = _Saved(state.tasks, state.task, state.repo, [])
         if not is_first and (other := self._resumed(saved)):
             return other

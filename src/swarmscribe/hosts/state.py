@@ -160,6 +160,8 @@ class ConversationState:
         """How many tasks the conversation has started."""
         self.prompt = ""
         """The latest task's briefing, and the request for proposals."""
+        self.names: list[str] = []
+        """The names in that briefing."""
         self.told: list[str] = []
         """The agents that have been given `prompt`."""
         self.notes: list[str] = []

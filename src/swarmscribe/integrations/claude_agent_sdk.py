@@ -12,6 +12,7 @@ from .._base.failures import needing
 from .._base.waiting import off_the_loop
 from ..hosts import claude_code
 from ..hosts.events import Fields
+from ..recall.briefing import without_retired
 from ._turn import READ_HELP, SEARCH_HELP, AgentTurn, Integration, Verify, paragraphs
 
 with needing("claude-agent-sdk"):
@@ -67,7 +68,13 @@ def attach(
     system = options.system_prompt
     if not _is_resumed(options):
         system = _extended(system, turn.task.prompt)
-    briefer = _Briefer(turn.task.prompt, in_system_prompt=system is not options.system_prompt)
+
+    def current_prompt() -> str:
+        with turn.shield("check a briefing"):
+            return without_retired(turn.task.prompt, turn.task.briefing.names, run.library.read)
+        return turn.task.prompt
+
+    briefer = _Briefer(current_prompt, in_system_prompt=system is not options.system_prompt)
 
     def on_tool(event: Fields) -> str:
         return paragraphs(_advice(turn, event), briefer.due(event))
@@ -86,7 +93,7 @@ def attach(
 
     handlers: dict[Any, Callable[[Fields], str]] = {
         "UserPromptSubmit": briefer.due,
-        "SubagentStart": lambda event: turn.task.prompt,
+        "SubagentStart": lambda event: current_prompt(),
         "PreCompact": on_compaction,
         **dict.fromkeys(claude_code.TOOL_EVENTS, on_tool),
         **dict.fromkeys(claude_code.STOP_EVENTS, on_stop),
@@ -107,13 +114,13 @@ def attach(
 class _Briefer:
     """Gives a task's prompt through hooks, to the agents whose system prompt does not have it."""
 
-    def __init__(self, prompt: str, *, in_system_prompt: bool) -> None:
+    def __init__(self, prompt: Callable[[], str], *, in_system_prompt: bool) -> None:
         self._prompt, self._in_system_prompt = prompt, in_system_prompt
         # By the id of a subagent, or by "" for the main agent.
         self._unsaid = {} if in_system_prompt else {"": prompt}
 
     def due(self, event: Fields) -> str:
-        return self._unsaid.pop(event.get("agent_id") or "", "")
+        return self._unsaid.pop(event.get("agent_id") or "", str)()
 
     def forgotten(self, event: Fields) -> None:
         """Compaction drops what a hook added, so the agent's next event gives the prompt again."""

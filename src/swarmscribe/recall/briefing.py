@@ -1,18 +1,20 @@
 """Choosing the skills that fit a task, and writing the briefing that offers them."""
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import attrs
 
+from .._base.failures import NotFoundError
 from .._base.text import one_line, visible
 from ..entries.entry import Status
 from . import ranking
 from .cards import Card
 from .catalog import Catalog, Offer, is_usable, tool_names
 from .learnings import HEADING, Learning
-from .notes import Note, notes_for, section
+from .notes import HEADING as NOTES, Note, notes_for, section
 from .ranking import Match
 
 DEFAULT_LIMIT = 3
@@ -199,3 +201,26 @@ def render(draft: Draft, *, may_correct: bool = False) -> Briefing:
         learnings_injected=learnings,
         standing_notes=standing,
     )
+
+
+def without_retired(prompt: str, names: Sequence[str], read: Callable[[str], object]) -> str:
+    """A rendered prompt without the lines of those `names` that `read` no longer finds."""
+    gone = set[str]()
+    for name in names:
+        try:
+            read(name)
+        except NotFoundError:
+            gone.add(name)
+
+    def rest_of(part: str) -> str:
+        heading, *lines = re.split(r"\n(?=- )", part)
+        if heading == NOTES:  # A note's line may not name it, but `names` starts with the notes.
+            lines = [line for line, name in zip(lines, names, strict=False) if name not in gone]
+        elif heading in (_SKILLS, HEADING):
+            starts = tuple(f"- {name}{end}" for name in gone for end in (": ", " ("))
+            lines = [line for line in lines if not line.startswith(starts)]
+        else:
+            return part
+        return "\n".join([heading, *lines]) if lines else ""
+
+    return "\n\n".join(filter(None, map(rest_of, prompt.split("\n\n"))))

@@ -107,6 +107,15 @@ def test_a_conversation_that_resumes_with_a_tool_call_is_briefed_beside_its_resu
     assert [name in text for text in said] == [True, False]
 
 
+def test_what_was_retired_meanwhile_is_not_passed_on(run, name):
+    options = attach(run, TSC[0], ClaudeAgentOptions(resume="one"))
+    assert name in fire(options, "UserPromptSubmit", prompt=TSC[0])
+    run.library.quarantine(name, why="Wrong.")
+    fire(options, "PreCompact")
+    for said in (fire(options, "SubagentStart", agent_id="a"), call(options, *MAKE, "built")):
+        assert (name in said, REQUEST in said) == (False, True)
+
+
 def test_each_subagent_is_briefed_and_asked_for_proposals(run, name):
     options = attach(run, TSC[0], ClaudeAgentOptions(resume="one"))
     for who in "ab":
