@@ -170,3 +170,17 @@ def test_recorded_runs_do_not_end_a_trap_since_they_may_have_been_told(run, tmp_
     calls = [shell(f"{REMEDY} pytest", "3 passed")]
     lines = (json.dumps({"task": f"Job {n}", "calls": calls}) for n in range(40))
     assert "lapsed" not in run.library.learn(write(tmp_path / "a.jsonl", "\n".join(lines))).counts
+
+
+def test_a_prompt_loses_only_what_was_retired(run):
+    do(run, "make lint", "make test", "make build")
+    task = run.task("Tidy up", agent="reader")
+    prompt, names = task.prompt, task.briefing.names
+    assert run.library.without_retired(prompt, names) == prompt
+    run.library.quarantine("routine-lint", why="Wrong.")
+    assert (
+        run.library.without_retired(prompt, names) == run.task("Tidy", agent="a").prompt != prompt
+    )
+    for name in ("routine-test", "routine-build"):
+        run.library.quarantine(name, why="Wrong.")
+    assert run.library.without_retired(prompt, names) == ""

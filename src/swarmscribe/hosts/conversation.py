@@ -123,14 +123,10 @@ class Conversation:
                 return ""
             state.told.append(event.subagent)
         if state.names and has_a_task and event.kind is not Kind.PROMPT:
-            from ..recall.briefing import without_retired
-
             try:
-                return without_retired(
-                    state.prompt, state.names, self._run(state.repo).library.read
-                )
+                return self._run(state.repo).library.without_retired(state.prompt, state.names)
             except Exception as error:
-                absorb(error, "check a briefing")
+                absorb(error, "open the library")
         return state.prompt
 
     def _advise_again(self) -> str:

@@ -12,7 +12,6 @@ from .._base.failures import needing
 from .._base.waiting import off_the_loop
 from ..hosts import claude_code
 from ..hosts.events import Fields
-from ..recall.briefing import without_retired
 from ._turn import READ_HELP, SEARCH_HELP, AgentTurn, Integration, Verify, paragraphs
 
 with needing("claude-agent-sdk"):
@@ -70,9 +69,7 @@ def attach(
         system = _extended(system, turn.task.prompt)
 
     def current_prompt() -> str:
-        with turn.shield("check a briefing"):
-            return without_retired(turn.task.prompt, turn.task.briefing.names, run.library.read)
-        return turn.task.prompt
+        return run.library.without_retired(turn.task.prompt, turn.task.briefing.names)
 
     briefer = _Briefer(current_prompt, in_system_prompt=system is not options.system_prompt)
 

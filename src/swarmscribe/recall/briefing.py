@@ -1,7 +1,7 @@
 """Choosing the skills that fit a task, and writing the briefing that offers them."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -203,12 +203,12 @@ def render(draft: Draft, *, may_correct: bool = False) -> Briefing:
     )
 
 
-def without_retired(prompt: str, names: Sequence[str], read: Callable[[str], object]) -> str:
-    """A rendered prompt without the lines of those `names` that `read` no longer finds."""
+def without_retired(prompt: str, names: Sequence[str], catalog: Catalog) -> str:
+    """A rendered prompt without the lines of those `names` that can no longer be read."""
     gone = set[str]()
     for name in names:
         try:
-            read(name)
+            catalog.read(name)
         except NotFoundError:
             gone.add(name)
 

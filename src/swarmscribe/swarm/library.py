@@ -219,6 +219,25 @@ class Library:
             absorb(error, "write a briefing")
             return Briefing()
 
+    def without_retired(self, prompt: str, names: Iterable[str]) -> str:
+        """Bring a prompt up to date before a subagent, or a compacted conversation, gets it.
+
+        This call never raises. If it fails, it logs the error and returns the prompt as it is.
+
+        Args:
+            prompt: An earlier `Task.prompt` or `Briefing.text`.
+            names: The `Briefing.names` that go with it.
+
+        Returns:
+            The prompt without the notes and skills that have been retired, held or removed since.
+        """
+        try:
+            with Budget(AGENT_WAIT):
+                return briefing.without_retired(prompt, arguments.several(names), self._catalog)
+        except Exception as error:
+            absorb(error, "check a briefing")
+            return prompt
+
     def evidence(self, name: str) -> Evidence:
         """Report what the trials have found about an entry's present text.
 
