@@ -25,7 +25,8 @@ def test_a_sighting_outlasts_an_outage(machine, cluster):  # noqa: F811
     cluster.start()
     eventually(run._store.flush)
     play(machine(2, learn=True), fixing("orders"))
-    assert run.library.curate().counts == {"promoted": 1}
+    # Two tasks have fixed the error, and three have met it.
+    assert run.library.curate().counts == {"promoted": 1, "stands": 1}
 
 
 def test_old_sightings_leave_the_server(url, tmp_path, monkeypatch):
