@@ -12,7 +12,7 @@ from swarmscribe.reflex import Reflex
 from swarmscribe.traces import read_trace
 
 from ..curation.test_tidying import put
-from ..observing import advice_counts, loaded, taught
+from ..observing import advice_counts, loaded, recipes, taught
 from .conftest import CORPUS
 from .measure import in_new_process, report, seconds
 
@@ -46,8 +46,8 @@ def test_fixes_are_learned(fresh):
     results = Counter()
     for episode in loaded("episodes"):
         advice = taught(run := fresh(), episode)
-        wanted = episode["advice"]
-        results[bool(wanted), wanted in advice.text if wanted else bool(run.library.entries())] += 1
+        wanted, learned = episode["advice"], recipes(run.library.entries())
+        results[bool(wanted), wanted in advice.text if wanted else bool(learned)] += 1
     report("learned: of 7 fixes, of 5 others", [results[True, True], results[False, True]])
     assert results[True, True] >= 6
     assert results[False, True] == 0
