@@ -122,7 +122,9 @@ class Conversation:
             if not state.prompt or (event.kind is Kind.SUBAGENT and event.subagent in state.told):
                 return ""
             state.told.append(event.subagent)
-        if state.names and has_a_task and event.kind is not Kind.PROMPT:
+        # If an earlier event wrote the briefing, some of its entries may have been retired since.
+        is_from_earlier = has_a_task and event.kind is not Kind.PROMPT
+        if is_from_earlier and state.names:
             try:
                 return self._run(state.repo).library.without_retired(state.prompt, state.names)
             except Exception as error:

@@ -113,16 +113,20 @@ class _Briefer:
 
     def __init__(self, prompt: Callable[[], str], *, in_system_prompt: bool) -> None:
         self._prompt, self._in_system_prompt = prompt, in_system_prompt
-        # By the id of a subagent, or by "" for the main agent.
-        self._unsaid = {} if in_system_prompt else {"": prompt}
+        # The agents that have yet to get the prompt: a subagent's id, or "" for the main agent.
+        self._untold: set[str] = set() if in_system_prompt else {""}
 
     def due(self, event: Fields) -> str:
-        return self._unsaid.pop(event.get("agent_id") or "", str)()
+        try:
+            self._untold.remove(event.get("agent_id") or "")  # Atomic, for parallel tool calls.
+        except KeyError:
+            return ""
+        return self._prompt()
 
     def forgotten(self, event: Fields) -> None:
         """Compaction drops what a hook added, so the agent's next event gives the prompt again."""
         if (subagent := event.get("agent_id") or "") or not self._in_system_prompt:
-            self._unsaid[subagent] = self._prompt
+            self._untold.add(subagent)
 
 
 def _is_resumed(options: ClaudeAgentOptions) -> bool:

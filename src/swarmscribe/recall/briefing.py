@@ -204,7 +204,11 @@ def render(draft: Draft, *, may_correct: bool = False) -> Briefing:
 
 
 def without_retired(prompt: str, names: Sequence[str], catalog: Catalog) -> str:
-    """A rendered prompt without the lines of those `names` that can no longer be read."""
+    """Remove each note, skill and learning that can no longer be read from an earlier prompt.
+
+    `names` is the briefing's own, in its order. A standing note's line may not contain its name, so
+    it is found by its position: `render` lists the notes first. A section that empties is dropped.
+    """
     gone = set[str]()
     for name in names:
         try:
@@ -214,7 +218,7 @@ def without_retired(prompt: str, names: Sequence[str], catalog: Catalog) -> str:
 
     def rest_of(part: str) -> str:
         heading, *lines = re.split(r"\n(?=- )", part)
-        if heading == NOTES:  # A note's line may not name it, but `names` starts with the notes.
+        if heading == NOTES:
             lines = [line for line, name in zip(lines, names, strict=False) if name not in gone]
         elif heading in (_SKILLS, HEADING):
             starts = tuple(f"- {name}{end}" for name in gone for end in (": ", " ("))

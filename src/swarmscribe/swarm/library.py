@@ -220,7 +220,10 @@ class Library:
             return Briefing()
 
     def without_retired(self, prompt: str, names: Iterable[str]) -> str:
-        """Bring a prompt up to date before a subagent, or a compacted conversation, gets it.
+        """Remove from an earlier prompt the entries that are no longer in use.
+
+        Call it before you give the prompt again, such as to a subagent or after a compaction. It
+        adds nothing, and does not rewrite the line of an entry that has been edited.
 
         This call never raises. If it fails, it logs the error and returns the prompt as it is.
 
