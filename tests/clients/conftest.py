@@ -6,8 +6,12 @@ import sys
 
 import pytest
 
+from swarmscribe import Library
+
 from ..support import write
-from .clients import Codex, Gemini, OpenCode
+from .codex import Codex
+from .gemini import Gemini
+from .opencode import OpenCode
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +39,13 @@ def swarmscribe(client, repo):
         return subprocess.check_output(command, cwd=repo, env=variables, text=True)
 
     return run
+
+
+@pytest.fixture
+def root(client):
+    return client.home / ".swarmscribe/skills"
+
+
+@pytest.fixture
+def library(root, repo):
+    return Library(root, repo=repo)

@@ -1,4 +1,4 @@
-"""A scripted model on the loopback, which speaks the protocol of each of the three clients."""
+"""A scripted model on the loopback, which each client's module gives its protocol."""
 
 import json
 import threading
@@ -9,11 +9,14 @@ DELEGATED = "Look around"
 
 
 @contextmanager
-def scripted(script, subagent_script=()):
+def scripted(reply, script, subagent_script=()):
     """Serve the steps in order.
 
     A step is an answer, a tool's name with its arguments, or a function
     that makes one of those from the request.
+
+    `reply` gets the request's path, its body, the step and a call's id. It gives a list of events
+    to stream, or one JSON object, or None for a path that it does not know.
 
     The server's `requests` are the bodies of the requests that got a step. A subagent, whose prompt
     must be `DELEGATED`, has its own script and `subagent_requests`.
@@ -21,6 +24,7 @@ def scripted(script, subagent_script=()):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.script, server.requests = list(script), []
         server.subagent_script, server.subagent_requests = list(subagent_script), []
+        server.reply = reply
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
@@ -41,36 +45,24 @@ class _Handler(BaseHTTPRequestHandler):
             step = script[len(requests)]
             step = step(request) if callable(step) else step
             requests.append(request)
-        protocol = next((p for end, p in _PROTOCOLS.items() if end in self.path), None)
-        if protocol is None:
+        reply = self.server.reply(self.path, request, step, f"call_{len(requests)}")
+        if reply is None:
             return self.send_error(404)
+        is_stream = isinstance(reply, list)
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
         self.end_headers()
-        for event in protocol(step, f"call_{len(requests)}"):
-            self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+        for event in reply if is_stream else [reply]:
+            name = f"event: {event['type']}\n" if "type" in event else ""
+            text = f"{name}data: {json.dumps(event)}\n\n" if is_stream else json.dumps(event)
+            self.wfile.write(text.encode())
         return None
 
     def log_message(self, *_):
         pass
 
 
-def _responses(step, id):
-    if isinstance(step, str):
-        content = [{"type": "output_text", "text": step}]
-        item = {"type": "message", "role": "assistant", "content": content}
-    else:
-        item = {"type": "function_call", "call_id": id, "arguments": json.dumps(step[1])}
-        namespace, _, item["name"] = step[0].rpartition(".")
-        item |= {"namespace": namespace} if namespace else {}
-    return [
-        {"type": "response.created", "response": {"id": id}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": id}},
-    ]
-
-
-def _chat_completions(step, id):
+def chat_completions(step, id):
     delta, reason = {"content": step}, "stop"
     if not isinstance(step, str):
         function = {"name": step[0], "arguments": json.dumps(step[1])}
@@ -80,19 +72,3 @@ def _chat_completions(step, id):
         {"id": id, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]},
         {"id": id, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]},
     ]
-
-
-def _gemini(step, id):
-    part = {"text": step}
-    if not isinstance(step, str):
-        part = {"functionCall": {"name": step[0], "args": step[1]}}
-    return [
-        {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
-    ]
-
-
-_PROTOCOLS = {
-    "/responses": _responses,
-    "/chat/completions": _chat_completions,
-    ":streamGenerateContent": _gemini,
-}

@@ -152,6 +152,19 @@ def absorb(error: BaseException, doing: str) -> Reason:
 
 
 @contextmanager
+def warnings_on_stderr(prefix: str) -> Iterator[None]:
+    """Show what is absorbed during the `with` block, each warning on a line after `prefix`."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(f"{prefix}%(message)s"))
+    handler.setLevel(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+@contextmanager
 def needing(extra: str) -> Iterator[None]:
     """Turn a missing module in the `with` block into a `MissingExtraError` that names `extra`."""
     try:

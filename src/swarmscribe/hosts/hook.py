@@ -1,16 +1,16 @@
 """`swarmscribe hook`: a process for each of a host's events, which imports only what it uses."""
 
+import gc
 import json
-import logging
 import os
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._base.failures import StorageError, describe, log
+from .._base.failures import StorageError, describe, warnings_on_stderr
 from . import claude_code, codex, gemini, opencode
 from .conversation import Conversation
 from .events import Fields, HostEvent, Kind
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 USAGE = """\
 Usage: swarmscribe hook [--propose] [--learn] [--trials] [--require-approval] [--root ROOT]
-                        [--repo FOLDER] [--polling NAME]...
+                        [--repo FOLDER] [--polling NAME]... [--stream]
 
-Serve one event of Claude Code, Codex, Gemini CLI or our OpenCode plugin, given as JSON on standard
-input. It always exits 0."""
+Serve one event of a coding client, given as JSON on standard input. With --stream, serve the event
+on each line, and answer it with one line. It always exits 0."""
 MAX_EVENT_BYTES = 64 * 1024 * 1024
 
 _TIMEOUT = 30.0
@@ -35,25 +35,47 @@ Options = dict[str, list[str]]
 
 
 def main(arguments: Sequence[str]) -> None:
-    """Serve one event. It never raises, since a nonzero exit code could block the user's prompt."""
-    problems = logging.StreamHandler()  # What the run absorbs goes to standard error too.
-    problems.setFormatter(logging.Formatter("swarmscribe hook: %(message)s"))
-    problems.setLevel(logging.WARNING)
-    log.addHandler(problems)
-    try:
+    """Serve the events. It never raises, since an exit code could block the user's prompt."""
+    with _reporting(), warnings_on_stderr("swarmscribe hook: "):
         if "--help" in arguments:
             sys.stdout.write(USAGE + "\n")
-            return
-        started, options, fields = time.time(), parse_options(arguments), _read()
-        host = next((h for h in (gemini, opencode, codex) if h.is_sender(fields)), claude_code)
-        if (event := host.translate(fields)) and (text := _serve(event, options, fields, started)):
-            reply = claude_code.reply(fields, text)
-            os.write(sys.stdout.fileno(), json.dumps(reply).encode() + b"\n")
-    except BaseException as error:
+        elif "--stream" in (options := parse_options(arguments)):
+            _stream(options)
+        elif reply := _reply(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), options):
+            _write(reply)
+
+
+def _stream(options: Options) -> None:
+    """Serve a host that keeps this process. It pairs replies with events by their order."""
+    gc.enable()
+    while line := sys.stdin.buffer.readline(MAX_EVENT_BYTES + 1):
+        rest, reply = line, {}
+        while rest and not rest.endswith(b"\n"):  # The rest of a line that is past the limit.
+            rest = sys.stdin.buffer.readline(MAX_EVENT_BYTES)
+        with _reporting(Exception):
+            reply = _reply(line, options)
+        _write(reply)
+
+
+@contextmanager
+def _reporting(errors: type[BaseException] = BaseException) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
         with suppress(Exception):
             sys.stderr.write(f"swarmscribe hook: {describe(error)}\n")
-    finally:
-        log.removeHandler(problems)
+
+
+def _reply(data: bytes, options: Options) -> dict[str, Any]:
+    started, fields = time.time(), _parsed(data)
+    host = next((h for h in (gemini, opencode, codex) if h.is_sender(fields)), claude_code)
+    event = host.translate(fields)
+    return claude_code.reply(fields, _serve(event, options, fields, started) if event else "")
+
+
+def _write(reply: dict[str, Any]) -> None:
+    sys.stdout.buffer.write(json.dumps(reply).encode() + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def parse_options(arguments: Sequence[str]) -> Options:
@@ -64,15 +86,15 @@ def parse_options(arguments: Sequence[str]) -> Options:
         name, given, value = word.partition("=")
         if name in ("--root", "--repo", "--polling") and (value := value or next(words, "")):
             options.setdefault(name, []).append(value)
-        elif name in _FLAGS and not given:
+        elif name in (*_FLAGS, "--stream") and not given:
             options[name] = []
         else:
             raise ValueError(f"{word!r:.60} is no option, or lacks its value; see --help")
     return options
 
 
-def _read() -> Fields:
-    if len(data := sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)) > MAX_EVENT_BYTES:
+def _parsed(data: bytes) -> Fields:
+    if len(data) > MAX_EVENT_BYTES:
         raise ValueError(f"the event is past the limit of {MAX_EVENT_BYTES:,} bytes")
     with suppress(ValueError):
         fields = json.loads(data.decode("utf-8-sig", "replace"))
