@@ -21,7 +21,7 @@ REFERENCES = runpy.run_path(str(DOCS / "tools/references.py"))
 
 
 COMMANDS = list(commands_of(cli))
-EXAMPLES = [example for command in COMMANDS for example in REFERENCES["examples_of"](command)]
+EXAMPLES = [line.strip() for c in COMMANDS for line in (c.epilog or "").splitlines()[2:]]
 
 
 def test_the_generated_pages_are_current():

@@ -46,7 +46,8 @@ def _models(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--model-command",
             metavar="COMMAND",
-            help="A model to ask and score: a program that reads a prompt on standard input.",
+            help="The model: a program, run without a shell, that reads a prompt on standard input "
+            "and prints its reply.",
         ),
     ):
         command = option(command)
@@ -55,41 +56,41 @@ def _models(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.group(invoke_without_command=True)
 @click.option("--base", default="HEAD", show_default=True, help="Where the change starts.")
-@click.option("--head", help="Where it ends. Default: the work tree, with uncommitted work.")
+@click.option("--head", help="Where it ends. Default: the work tree.")
 @click.option("--goal", default="", help="What the change is for.")
-@click.option("--plan", metavar="ID", help="The plan's id. Only planned work gets a record.")
+@click.option("--plan", metavar="ID", help="Its plan. Only planned work gets a record.")
 @click.option(
     "--level",
     type=click.Choice(["NONE", "LIGHT", "DEEP"], case_sensitive=False),
-    help="How deep the questions go. Default: judged from the change.",
+    help="The questions' depth. Default: judged from the change.",
 )
 @_models
 @click.option(
     "--task-type",
     type=click.Choice(files.TASK_TYPES),
     default="other",
-    help="For research mode: the sort of task.",
+    help="The sort of task.",
 )
 @click.option(
     "--duration-min",
     type=click.FloatRange(min=0),
     default=0.0,
-    help="For research mode: the task's minutes.",
+    help="Its minutes.",
 )
-@click.option("--agent-calls", type=_AMOUNT, default=0, help="For research mode: its agent calls.")
-@click.option("--input-tokens", type=_AMOUNT, default=0, help="For research mode: tokens read.")
-@click.option("--output-tokens", type=_AMOUNT, default=0, help="For research mode: tokens written.")
+@click.option("--agent-calls", type=_AMOUNT, default=0, help="Its agent calls.")
+@click.option("--input-tokens", type=_AMOUNT, default=0, help="Tokens read.")
+@click.option("--output-tokens", type=_AMOUNT, default=0, help="Tokens written.")
 @click.option(
     "--tokens-source",
     type=click.Choice(["estimated", "exact"]),
     default="estimated",
-    help="For research mode: how the tokens were counted.",
+    help="How tokens were counted.",
 )
 @click.option(
     "--bugfix-ref",
     default="",
     metavar="plan=ID",
-    help="For research mode: the plan whose work this task mends.",
+    help="The plan whose work it mends.",
 )
 @options.repo
 @click.pass_context
@@ -109,7 +110,7 @@ def comprehend(
 ) -> None:
     """Check that you understand a change, with a few questions.
 
-    The command exits with 3 if you fail.
+    It exits with 3 if you fail. The options from --task-type on describe a task for research mode.
     """
     if context.invoked_subcommand:
         shared = {"model_command": model_command, "tiers": tiers, "model_timeout": model_timeout}
@@ -132,7 +133,7 @@ def comprehend(
     metavar="BASE..HEAD",
     help="The commits to ask about. Default: those that name the plan.",
 )
-@click.option("--list", "only_list", is_flag=True, help="List the evaluations, and ask nothing.")
+@click.option("--list", "only_list", is_flag=True, help="Only list the evaluations.")
 @_models
 @options.repo
 def recall(
@@ -146,7 +147,7 @@ def recall(
 ) -> None:
     """Answer the questions on an earlier change again, from memory.
 
-    CHOICE is a number on the list, or the id of an evaluation or a plan.
+    CHOICE is a listed number, or an evaluation's or plan's id.
     """
     config = _config(repo)
     coach = _coaches(config, model_command, tiers, model_timeout)
@@ -188,10 +189,7 @@ def stats(as_json: bool, repo: str) -> None:
 @click.argument("row")
 @options.repo
 def repair(line_number: int, row: str, repo: str) -> None:
-    """Replace a malformed row of the log.
-
-    LINE is the line that `stats` names, and ROW is its new text.
-    """
+    """Replace a malformed LINE of the log, which `stats` names, with ROW."""
     files.repair(work_tree(Path(repo).absolute()), line_number, row)
     say(f"Repaired line {line_number}.")
 

@@ -54,25 +54,24 @@ def _status_command(method: Callable[..., Change], help: str, example: str) -> c
 
 approve = _status_command(
     Library.approve,
-    "Accept entries that await approval.\n\n"
-    "An entry that is on hold or listed for review is kept as it is.",
+    "Accept entries that await approval.\n\nOne on hold or listed for review is kept unchanged.",
     "swarmscribe approve suite-red",
 )
 pin = _status_command(
     Library.pin,
     "Trust entries, so that no trial withholds them.\n\n"
-    "If an entry is already trusted, this declines a change to it that awaits approval.",
+    "For a trusted entry, this declines a waiting change.",
     "swarmscribe pin tsc-exits-2",
 )
 quarantine = _status_command(
     Library.quarantine,
-    "Retire entries, so that no agent gets them.\n\nLater repeats of them are rejected too.",
+    "Retire entries, and reject their later repeats.",
     'swarmscribe quarantine tsc-exits-2 --why "We no longer use tsc."',
 )
 restore = _status_command(
     Library.restore,
     "Bring entries back from quarantine.\n\n"
-    "An entry that was trusted is trusted again, and any other starts a fresh trial.",
+    "A trusted one stays trusted, and others start a fresh trial.",
     "swarmscribe restore use-npm",
 )
 
@@ -107,10 +106,7 @@ def _change_each(names: Iterable[str], change: Callable[[str], Change]) -> None:
 @options.as_json
 @options.pass_place
 def log(place: LibraryPlace, name: str | None, as_json: bool) -> None:
-    """List the changes to the library, oldest first.
-
-    With NAME, only the changes to that entry are listed.
-    """
+    """List the changes to the library or one entry, oldest first."""
     changes = (
         change
         for change in ledger.changes(place.open()[0])
@@ -129,10 +125,7 @@ def log(place: LibraryPlace, name: str | None, as_json: bool) -> None:
 @click.argument("id", required=False)
 @options.pass_place
 def undo(place: LibraryPlace, id: str | None) -> None:
-    """Reverse a change to the library.
-
-    ID is a change's id in `swarmscribe log`. Without it, the last change is reversed.
-    """
+    """Reverse a change from `log`, by default the last."""
     say(str(place.library().undo(id)))
 
 
@@ -147,7 +140,7 @@ def undo(place: LibraryPlace, id: str | None) -> None:
 def add(place: LibraryPlace, trigger: str, body: str) -> None:
     """Write a trusted entry, which agents get at once.
 
-    TRIGGER says when it applies, and is best the error's own line. BODY says what to do.
+    TRIGGER says when it applies, ideally in the error's words. BODY says what to do.
     """
     _add(*place.open(), trigger, body)
 
@@ -162,8 +155,7 @@ def _add(store: Store, catalog: Catalog, trigger: str, body: str) -> None:
 def review(place: LibraryPlace) -> None:
     """Decide on each lesson that waits for you, with one key.
 
-    You can approve a lesson, edit it, fold it into another, retire it or skip it. Then you can add
-    a lesson for each of the costliest errors that have none.
+    Then add lessons for the costliest errors that have none.
     """
     store, catalog = place.open()
     view = overview(store, catalog, datetime.now(UTC))

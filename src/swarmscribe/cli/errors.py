@@ -28,7 +28,7 @@ _TRENDS = {"rarer": " It is getting rarer.", "commoner": " It is getting commone
 def errors(place: LibraryPlace, limit: int, as_json: bool) -> None:
     """List the errors that recur, by the calls that they cost.
 
-    They come from runs that learn, and from `swarmscribe learn`.
+    Learning counts them.
     """
     found = place.library().errors()
     if as_json:
@@ -67,16 +67,12 @@ def lesson_of(error: RecurringError) -> str:
 
 
 @click.command(epilog=options.examples("echo 'bash: gcc: command not found' | swarmscribe why"))
-@click.option("--command", default="", help="The command that failed. Some lessons depend on it.")
+@click.option("--command", default="", help="The failed command, which some lessons depend on.")
 @options.sources
 @options.as_json
 @options.pass_place
 def why(place: LibraryPlace, command: str, sources: tuple[str, ...], as_json: bool) -> None:
-    """Explain the advice for a failed call.
-
-    It reads the call's output from standard input, and shows the errors that are found in it, the
-    entries that fit them, and why each entry is or is not given.
-    """
+    """Explain the advice for a failed call's output on standard input."""
     if not sys.stdin or sys.stdin.isatty():
         raise click.UsageError("pipe the failed call's output into this command")
     if len(data := sys.stdin.buffer.read(_MAX_OUTPUT + 1)) > _MAX_OUTPUT:

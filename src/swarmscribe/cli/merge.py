@@ -21,7 +21,9 @@ _SINK_TIMEOUT = 60.0
 _number = click.argument("number", type=click.IntRange(min=1))
 _done = click.option("--reviewer-done", is_flag=True, help="The reviewer has finished its round.")
 _sink = click.option(
-    "--sink-command", metavar="COMMAND", help="A program that gets the message on standard input."
+    "--sink-command",
+    metavar="COMMAND",
+    help="A program that gets the gate's message on standard input.",
 )
 
 
@@ -41,7 +43,7 @@ class _RefusalReporter(click.Group):
 def merge() -> None:
     """Check a pull request's proofs, reviews and approval.
 
-    NUMBER is always the pull request's number. None of these commands merges it.
+    NUMBER is the pull request. No command merges it.
     """
 
 
@@ -57,7 +59,7 @@ def _program(command: str | None) -> Sink | None:
 def status(number: int, reviewer_done: bool, as_json: bool, place: Place) -> None:
     """List each unmet rule, and say who acts next.
 
-    The command exits with 0 for ready, 3 for wait and 4 for blocked.
+    It exits with 0 for ready, 3 for wait and 4 for blocked.
     """
     found = place.gate(number).status(reviewer_done=reviewer_done)
     if as_json:
@@ -74,7 +76,7 @@ def status(number: int, reviewer_done: bool, as_json: bool, place: Place) -> Non
 @click.option("--record", is_flag=True, help="Also set the body's CI and Threads lines.")
 @merge_options.place()
 def resolve_threads(number: int, dry_run: bool, record: bool, place: Place) -> None:
-    """Resolve the review threads that have been accepted."""
+    """Resolve the accepted review threads."""
     gate = place.gate(number)
     results = gate.resolve_threads(dry_run=dry_run)
     for result in results:
@@ -91,9 +93,9 @@ def resolve_threads(number: int, dry_run: bool, record: bool, place: Place) -> N
 @_number
 @click.argument("thread")
 @click.argument("note")
-@click.option("--fixed-in", metavar="SHA", help="Accept the thread as fixed in this commit.")
-@click.option("--not-a-defect", is_flag=True, help="Accept the thread as needing no change.")
-@click.option("--still-open", is_flag=True, help="Say that the finding still stands.")
+@click.option("--fixed-in", metavar="SHA", help="Accept it as fixed in this commit.")
+@click.option("--not-a-defect", is_flag=True, help="Accept it as needing no change.")
+@click.option("--still-open", is_flag=True, help="The finding still stands.")
 @merge_options.place()
 def reply(
     number: int,
@@ -104,10 +106,7 @@ def reply(
     still_open: bool,
     place: Place,
 ) -> None:
-    """As the reviewer, answer a review thread.
-
-    THREAD is its id or URL, and NOTE is your explanation.
-    """
+    """As the reviewer, answer THREAD, an id or URL, with NOTE."""
     if bool(fixed_in) + not_a_defect + still_open != 1:
         raise click.UsageError("give one of --fixed-in, --not-a-defect and --still-open")
     other = Reply.not_a_defect if not_a_defect else Reply.still_open
@@ -172,14 +171,14 @@ def recheck(number: int, place: Place) -> None:
 
 @merge.command()
 @_number
-@click.option("--key", required=True, help="The tracker's id of the issue.")
+@click.option("--key", required=True, help="The issue's id.")
 @_done
 @click.option("--post", is_flag=True, help="Post it as a comment.")
 @_sink
 @click.option(
     "--queue-command",
     metavar="COMMAND",
-    help="A program that gets the message last. Its failure is only a warning.",
+    help="A program that gets it last. Its failure only warns.",
 )
 @merge_options.place()
 def ready(
@@ -191,10 +190,7 @@ def ready(
     queue_command: str | None,
     place: Place,
 ) -> None:
-    """Give the READY message, if every rule is met.
-
-    Accepted threads are resolved first.
-    """
+    """Resolve accepted threads, and announce READY if every rule is met."""
 
     def queue(message: str) -> None:
         try:
@@ -212,12 +208,10 @@ def ready(
 @click.option(
     "--surface", default="production", show_default=True, help="Where the check was made."
 )
-@click.option("--command", default="", help="What was run, or the run's id. It is not run here.")
-@click.option("--observed", default="", help="What the check showed.")
-@click.option("--link", default="", help="Where the check can be seen.")
-@click.option(
-    "--pending", metavar="WHAT", help="Record what the check still waits for, and exit with 1."
-)
+@click.option("--command", default="", help="What you ran, or the run's id.")
+@click.option("--observed", default="", help="What it showed.")
+@click.option("--link", default="", help="Where to see it.")
+@click.option("--pending", metavar="WHAT", help="Record what it waits for, and exit with 1.")
 @_sink
 @merge_options.place()
 def production(

@@ -48,8 +48,8 @@ def _folder(name: str, text: str, default: str) -> Callable[[_Command], _Command
 
 _LOCAL = [
     options.repo,
-    _folder("handoff-folder", "Where the handoffs are.", Settings().handoff_folder),
-    _folder("learnings-folder", "Where the learnings are.", Settings().learnings_folder),
+    _folder("handoff-folder", "The handoffs.", Settings().handoff_folder),
+    _folder("learnings-folder", "The learnings.", Settings().learnings_folder),
 ]
 _REMOTE = [
     _option(
@@ -64,18 +64,18 @@ _REMOTE = [
     ),
     _option(
         "page-size",
-        "How many items each request asks for.",
+        "Items per request.",
         type=click.IntRange(1, 100),
         default=100,
     ),
-    *(_option(role, f"The {role} App's login.", metavar="LOGIN") for role in _ROLES),
+    *(_option(role, "The login of the role's App.", metavar="LOGIN") for role in _ROLES),
     _names("review-pass", "A review pass that the Thermo line must name."),
     _option(
         "require-comprehension", "A plan whose last evaluation must have passed.", metavar="PLAN"
     ),
-    _option("allow-skipped", "Let a skipped evaluation count too.", is_flag=True),
+    _option("allow-skipped", "Accept a skipped evaluation too.", is_flag=True),
     _names("ignore-check", "A check that does not count as CI."),
-    _names("required-check", "A check that must have run. For a token that cannot see the rules."),
+    _names("required-check", "A check that must run, if the token cannot see the rules."),
 ]
 
 

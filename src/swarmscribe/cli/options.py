@@ -23,7 +23,7 @@ sources = click.option(
     "sources",
     metavar="SOURCE",
     multiple=True,
-    help="Search another agent's skills too: claude-code, codex, opencode, agents or a folder.",
+    help="Also search these skills: claude-code, codex, opencode, agents or a folder.",
 )
 
 

@@ -31,25 +31,22 @@ def _actions_run() -> str | None:
 @click.option(
     "--surface",
     required=True,
-    help="Where the change is run, such as a local stack, staging or a browser.",
+    help="Where the change runs, such as staging.",
 )
 @click.option("--command", required=True, help="A shell line that must exit 0.")
-@click.option("--negative", required=True, help="A shell line with broken input, to be refused.")
-@click.option("--criterion", help="The acceptance criterion that it proves, for the handoff.")
-@click.option("--refusal", help="What the refusal prints, if its exit code does not show it.")
-@click.option("--link", default=_actions_run, help="Where the run can be seen. Default: this job.")
+@click.option("--negative", required=True, help="A shell line with broken input, which must fail.")
+@click.option("--criterion", help="The acceptance criterion, for the handoff.")
+@click.option("--refusal", help="What --negative prints, if it exits with 0.")
+@click.option("--link", default=_actions_run, help="Where to see the run. Default: this job.")
 @click.option(
-    "--verified-by", metavar="HOW", help="For the tester: how it verified the implementer's proof."
+    "--verified-by", metavar="HOW", help="How the tester verified the implementer's proof."
 )
 @click.option("--handoff/--no-handoff", default=True, help="Whether to record it in the handoff.")
 @click.option("--pr", type=click.IntRange(min=1), help="Set its E2E line in this pull request.")
-@options.seconds("--timeout", 600.0, "Seconds that each shell line may take.")
+@options.seconds("--timeout", 600.0, "Seconds for each shell line.")
 @merge_options.place()
 def prove(verified_by: str | None, handoff: bool, pr: int | None, place: Place, **run: Any) -> None:
-    """Run a command that shows the change working, and record it.
-
-    It also runs a negative control, which is a shell line with broken input that must fail.
-    """
+    """Run a command that shows the change working, and record it."""
     if run["link"] is None:
         raise click.UsageError("give --link: a URL at which the run can be seen")
     repo, settings = place.repo, place.settings
@@ -101,10 +98,7 @@ def _is_untraceable(proof: dict[str, Any], place: Place) -> bool:
 )
 @merge_options.place(remote=False)
 def handoff(phase: str, file: BinaryIO | None, place: Place) -> None:
-    """Check the handoff of a phase, and say who acts next.
-
-    PHASE is a name such as implement or test.
-    """
+    """Check the handoff of a PHASE, such as test, and say who acts next."""
     repo, settings = place.repo, place.settings
     if file is not None:
         fields = json_object(read_given(file), "what --set names")

@@ -38,19 +38,19 @@ _PARTS = {
 @click.option(
     "--proposed-by", "--agent", default="cli", show_default=True, help="The agent's name."
 )
-@click.option("--wave", type=int, default=0, help="The wave to count it in.")
-@click.option("--run-id", default="", help="The run to count it in.")
+@click.option("--wave", type=int, default=0, help="The answer's wave.")
+@click.option("--run-id", default="", help="The answer's run.")
 @click.option(
     "--capacity",
     type=click.IntRange(min=1),
-    help="How many candidates the queue holds. Default: the settings, then 50.",
+    help="The queue's capacity.",
 )
 @options.pass_place
 def capture(place: LibraryPlace, capacity: int | None, **origin: Any) -> None:
     """Queue the lessons that an agent's answer proposes.
 
-    The answer is read from standard input, and may have up to 64 MiB. The command prints each
-    candidate's id, and exits with 1 if one was dropped.
+    It reads up to 64 MiB from standard input, prints each candidate's id, and exits with 1 if one
+    was dropped.
     """
     scribe = Scribe(place.root, repo=place.repo, **options.given(capacity=capacity))
     answer = sys.stdin.buffer.read(_MAX_ANSWER_BYTES + 1) if sys.stdin else b""
@@ -109,12 +109,12 @@ def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -
 
     @click.command(job.__name__, help=job.__doc__, epilog=example)
     @options.dry_run
-    @click.option("--require-approval", is_flag=True, help="Hold new text for `approve`.")
+    @click.option("--require-approval", is_flag=True, help="Hold new lessons for `approve`.")
     @click.option(
         "--model-command",
         metavar="COMMAND",
-        help="A model to curate with: a program, run without a shell, that reads a prompt on "
-        "standard input and prints its reply.",
+        help="The model: a program, run without a shell, that reads a prompt on standard input "
+        "and prints its reply.",
     )
     @options.seconds(
         "--model-timeout", None, "Seconds for the model's reply. Default: the settings, then 60."
@@ -139,7 +139,7 @@ def _curators_command(job: Callable[[Curating, Curator | None, bool], Report]) -
 def curate(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
     """Turn the queue into entries, and act on the trials.
 
-    The command exits with 1 if a curating model failed.
+    It exits with 1 if the model failed.
     """
     decided = verdicts.carry_out(curating.store, curating.catalog, dry_run=dry_run)
     return Report(decided + curating.drain(curator, math.inf, dry_run=dry_run).changes)
@@ -149,8 +149,8 @@ def curate(curating: Curating, curator: Curator | None, dry_run: bool) -> Report
 def tidy(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
     """Apply curation's rules to the existing entries.
 
-    It folds repeats, and retires or withholds what curation would not let in today. The command
-    exits with 1 if a curating model failed.
+    It folds repeats, retires or withholds what curation would not admit today, and exits with 1 if
+    the model failed.
     """
     return curating.tidy(curator, dry_run=dry_run)
 
@@ -159,10 +159,7 @@ def tidy(curating: Curating, curator: Curator | None, dry_run: bool) -> Report:
 @click.argument("part", type=click.Choice(list(_PARTS)), default="repository")
 @options.pass_place
 def path(place: LibraryPlace, part: str) -> None:
-    """Print where this repository's data is stored.
-
-    Name a part, such as canon for the entries in use, to print that part's path.
-    """
+    """Print where this repository's data, or a part of it, is stored."""
     location = place.open()[1].location
     if location.server and part != "index":
         raise click.ClickException(f"this data is in no folder, but at {location.shown}")

@@ -35,8 +35,8 @@ def _text(words: tuple[str, ...]) -> str:
 @click.command(epilog=options.examples('swarmscribe search "tsc fails after a clean"'))
 @_words
 @options.count("--limit", 1, 5, "The most to list.")
-@click.option("--source", help="Search only this source: library, learnings, local or a host.")
-@click.option("--kind", help="Search only the entries of this kind.")
+@click.option("--source", help="Only this source: library, learnings, local or a host.")
+@click.option("--kind", help="Only this kind.")
 @options.sources
 @options.as_json
 @options.pass_place
@@ -47,9 +47,9 @@ def search(
     as_json: bool,
     **filters: Any,
 ) -> None:
-    """Find the entries that best match a text.
+    """Find the entries that best match TEXT.
 
-    A TEXT of - is read from standard input.
+    Give - for standard input.
     """
     hits = place.library(sources=sources).search(_text(words), **filters)
     if as_json:
@@ -60,9 +60,9 @@ def search(
 
 @click.command(epilog=options.examples('swarmscribe brief --explain "Find out why tsc exits 2"'))
 @_words
-@click.option("--tool", "tools", multiple=True, help="A tool that the agent has. Repeat for each.")
-@options.count("--limit", 1, briefing.DEFAULT_LIMIT, "The most entries to include.")
-@options.count("--max-tokens", 0, briefing.DEFAULT_TOKENS, "The longest that the briefing may be.")
+@click.option("--tool", "tools", multiple=True, help="One of the agent's tools. Repeatable.")
+@options.count("--limit", 1, briefing.DEFAULT_LIMIT, "The most entries.")
+@options.count("--max-tokens", 0, briefing.DEFAULT_TOKENS, "The briefing's size limit.")
 @click.option("--inline", is_flag=True, help="Include the bodies that fit.")
 @click.option("--explain", is_flag=True, help="Show why notes stand, and how well entries fit.")
 @options.sources
@@ -79,9 +79,9 @@ def brief(
     sources: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Print the briefing that a task would get.
+    """Print the standing notes and the briefing for the task TEXT.
 
-    TEXT is the task, and - reads it from standard input. It starts with any standing notes.
+    Give - for standard input.
     """
     _, catalog = place.open(sources=sources)
     task = _text(words)
@@ -143,9 +143,9 @@ def _strongest_terms(match: ranking.Match) -> str:
 @options.as_json
 @options.pass_place
 def learnings(place: LibraryPlace, words: tuple[str, ...], as_json: bool) -> None:
-    """Print the write-ups in docs/solutions/ that fit a task.
+    """Print the write-ups in docs/solutions/ that fit the task TEXT.
 
-    TEXT is the task, and - reads it from standard input.
+    Give - for standard input.
     """
     _, catalog = place.open()
     found = catalog.learnings(_text(words))
@@ -161,9 +161,9 @@ def learnings(place: LibraryPlace, words: tuple[str, ...], as_json: bool) -> Non
 @click.command()
 @options.pass_place
 def reindex(place: LibraryPlace) -> None:
-    """Build the search index again from the markdown.
+    """Rebuild the search index.
 
-    If your settings name an embedder, this also downloads its model and embeds every entry.
+    With an embedder, this downloads its model and embeds every entry.
     """
     _, catalog = place.open()
     if catalog.meaning and isinstance(embedder := catalog.meaning.embedder, SettingsEmbedder):
@@ -183,22 +183,16 @@ def reflex() -> None:
 
 @reflex.command(epilog=options.examples("swarmscribe reflex replay runs.jsonl --repeats 4"))
 @click.argument("file", type=click.File("rb"))
-@options.count(
-    "--repeats", 2, 3, "How many identical calls with identical results count as a loop."
-)
-@options.count(
-    "--failures", 1, 3, "How many failures in a row with the same error count as a loop."
-)
+@options.count("--repeats", 2, 3, "How many identical calls and results make a loop.")
+@options.count("--failures", 1, 3, "How many consecutive failures with one error make a loop.")
 @click.option("--polling", metavar="NAME", multiple=True, help="A tool or command that polls.")
-@options.count("--polling-repeats", 2, 30, "How many repeats of a polling call count as a loop.")
+@options.count("--polling-repeats", 2, 30, "How many polls make a loop.")
 @options.as_json
 def replay(file: BinaryIO, as_json: bool, **thresholds: Any) -> None:
     """Show where the reflex would have warned or triggered in a trace.
 
-    FILE is JSON Lines of calls or runs, a list of OpenAI-style messages, or a record of Claude
-    Code, Codex, mini-swe-agent, SWE-agent or Harbor (ATIF). Each run, and each agent within it, has
-    a fresh reflex. If there are several runs, a column gives each run's id, or else its position.
-    Unreadable records are named on standard error.
+    FILE is in any format that `learn` reads. Each agent of each run has a fresh reflex. With
+    several runs, a column gives each run's id or position.
     """
     try:
         runs, problems = read_trace(file.read(MAX_TRACE_BYTES + 1))

@@ -107,8 +107,8 @@ _since = click.option(
     show_default=True,
     metavar="WHEN",
     callback=_moment,
-    help="What counts as new: an age such as 90m, 12h or 7d, or an ISO 8601 time, which is in UTC "
-    "unless it has an offset.",
+    help="What counts as new: an age (90m, 12h, 7d) or an ISO 8601 time, in UTC unless it has "
+    "an offset.",
 )
 
 
@@ -161,13 +161,13 @@ def _say_list(heading: str, items: list[str], command: str) -> None:
 
 @click.command(epilog=options.examples("swarmscribe report --since 7d week.html"))
 @click.argument("file", required=False, type=click.Path(dir_okay=False, allow_dash=True))
-@click.option("--output", "-o", metavar="FILE", help="Another way to name FILE.")
+@click.option("--output", "-o", metavar="FILE", help="The same as FILE.")
 @_since
 @options.pass_place
 def report(place: LibraryPlace, file: str | None, output: str | None, since: datetime) -> None:
     """Write the status and each lesson's text as an HTML page.
 
-    FILE is swarmscribe-report.html by default, and - is standard output.
+    FILE defaults to swarmscribe-report.html, and - is standard output.
     """
     store, catalog = place.open()
     # The page's commands may be pasted in any folder.

@@ -87,7 +87,7 @@ class _EndRequest:
 
 @click.group()
 def task() -> None:
-    """Start, observe and finish a task, with JSON in and out.
+    """Start, observe and finish a task.
 
     Each command reads one JSON object on standard input, and prints one.
     """
@@ -102,9 +102,9 @@ def task() -> None:
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 1),
-    help="The share of tasks that get nothing from the library.",
+    help="The share of tasks that get no lessons.",
 )
-@click.option("--seed", help="A text that makes the trials' coins repeatable.")
+@click.option("--seed", help="Makes the trials' coins repeatable.")
 @_run_id
 @options.pass_place
 def start(place: LibraryPlace, **asked: Any) -> None:
@@ -129,7 +129,7 @@ def start(place: LibraryPlace, **asked: Any) -> None:
 @task.command()
 @options.pass_place
 def observe(place: LibraryPlace) -> None:
-    """Take note of a tool call, and give the text to append to its result.
+    """Observe a tool call, and give the text to append to its result.
 
     \b
     In:  id, tool; optionally args, result, error, blocked, subagent
@@ -201,14 +201,14 @@ def finish(place: LibraryPlace) -> None:
 
 @click.group()
 def wave() -> None:
-    """End a wave, with JSON in and out."""
+    """End a wave, with JSON as for `task`."""
 
 
 @wave.command()
 @_run_id
 @options.pass_place
 def end(place: LibraryPlace, run_id: str) -> None:
-    """Act on the trials, curate the queue, and report. It reads one JSON object, and prints one.
+    """Act on the trials, curate the queue, and report.
 
     \b
     In:  optionally wave, objective, files_changed, passed, curate

@@ -157,31 +157,29 @@ class _OtherKeys:
     kinds: list[str] = _setting(
         _any,
         SetBy.ANY_FILE,
-        "The tags of the kinds that agents are offered, besides a plain skill.",
+        "The tags of further kinds that agents are offered.",
     )
     sources: list[str] = _setting(_any, SetBy.ANY_FILE)
     shared_folder: str = _setting(
         _filled,
         SetBy.ANY_FILE,
-        "The folder that a team shares through git. `swarmscribe sync` uses it, and agents are "
-        "briefed from it.",
+        "The team's folder in git, for `swarmscribe sync` and for briefings.",
     )
     root: str = _setting(_filled, SetBy.USERS_FILE)
     fingerprint: str = _setting(lambda key, value: check_fingerprint(value, key), SetBy.USERS_FILE)
     model_command: str = _setting(
         _filled,
         SetBy.USERS_FILE,
-        "A program that curates, by answering a prompt on standard input. It runs in the settings "
-        "file's folder, and is the default `curator` of `Run`, `Library` and the commands.",
+        "The default `curator`: a program that answers a prompt on standard input. It runs in the "
+        "settings file's folder.",
     )
     model_timeout: float = _setting(
-        arguments.seconds, SetBy.USERS_FILE, "Seconds that this program may take for a reply."
+        arguments.seconds, SetBy.USERS_FILE, "The seconds for its reply."
     )
     embedder: Any = _setting(
         _model,
         SetBy.USERS_FILE,
-        "`true`, or a model's name or folder, to search by meaning too. It is the default "
-        "`embedder` of `Run`, `Library` and the commands.",
+        "`true`, or a model's name or folder, to search by meaning too.",
     )
 
 
