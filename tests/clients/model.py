@@ -1,11 +1,15 @@
 """A scripted model on the loopback, which each client's module gives its protocol."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DELEGATED = "Look around"
+
+_IS_DELEGATED = re.compile(rf'("|\\n){DELEGATED}("|\\n)')
+"""The prompt as a text or a line of its own. In a call's arguments, its last quote is escaped."""
 
 
 @contextmanager
@@ -37,9 +41,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         step, script, requests = "Untitled", self.server.script, self.server.requests
-        if f'"{DELEGATED}"' in json.dumps(
-            request
-        ):  # In a call's arguments, its quotes are escaped.
+        if _IS_DELEGATED.search(json.dumps(request)):
             script, requests = self.server.subagent_script, self.server.subagent_requests
         if request.get("tools"):  # A request without tools asks for a title or a summary.
             step = script[len(requests)]
