@@ -1,35 +1,55 @@
 """How to run OpenCode against the scripted model."""
 
 import json
+import os
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
+from ..support import write
 from .client import Client
 from .model import DELEGATED, chat_completions
 
 
 class OpenCode(Client):
     name, messages, data = "opencode", "messages", ".local/share/opencode"
+    options = ()
+    """More words for `opencode run`."""
 
     def tool(self, name):
         return f"swarmscribe_{name}"
 
     def delegation(self):
-        return [("task", {"description": "Help", "prompt": DELEGATED, "subagent_type": "general"})]
+        return [("subagent", {"description": "Help", "prompt": DELEGATED, "agent": "general"})]
 
     def shell(self, command):
-        return "bash", {"command": command, "description": "Run it"}
+        return "shell", {"command": command}
+
+    def converse(self, *arguments, **more):
+        with self.service():
+            return super().converse(*arguments, **more)
+
+    @contextmanager
+    def service(self):
+        """Stop the background service that OpenCode starts, which otherwise outlives the test."""
+        with socket.create_server(("127.0.0.1", 0)) as free:  # Tests run in parallel.
+            settings = {"port": free.getsockname()[1]}
+        write(self.home / ".config/opencode/service.json", json.dumps(settings))
+        try:
+            yield
+        finally:
+            program = Path(os.environ["CLIENTS"], self.name)
+            variables = {"PATH": os.environ["PATH"], "HOME": self.home}
+            subprocess.run([program, "service", "stop"], env=variables, check=True, timeout=60)
 
     def prepare(self, url, prompt):
-        provider = {
-            "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-            "models": {"scripted": {}},
-        }
-        settings = {"provider": {"own": provider}, "model": "own/scripted", "share": "disabled"}
-        off = ("MODELS_FETCH", "AUTOUPDATE", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
-        return ["run", prompt], {
+        # With no login and no model chosen, OpenCode uses a free model of its own provider.
+        settings = {"providers": {"opencode": {"settings": {"baseURL": f"{url}/v1"}}}}
+        return ["run", *self.options, prompt], {
             "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
-            "npm_config_offline": "true",
-            **{f"OPENCODE_DISABLE_{name}": "1" for name in off},
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
         }
 
     def reply(self, path, request, step, id):
