@@ -34,8 +34,9 @@ def gemini(command, output, code=0):
 
 
 def opencode(command, output, code=0):
-    call = {"tool_name": "bash", "tool_input": {"command": command}}
-    return "tool.execute.after", call | {"output": output or "(no output)", "exit": code}
+    call = {"tool_name": "shell", "tool_input": {"command": command}, "status": "completed"}
+    text = (output or "(no output)") + f"\nExited with code {code}" * bool(code)
+    return "tool.execute.after", call | {"output": text, "exit": code}
 
 
 SHELLS = [claude_code, codex, gemini, opencode]

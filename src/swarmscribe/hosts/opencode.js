@@ -1,80 +1,170 @@
-// swarmscribe's plugin for OpenCode. It passes each event to `swarmscribe hook`, and the reply to
+// swarmscribe's plugin for OpenCode 2. It passes each event to `swarmscribe hook`, and the reply to
 // the model. `swarmscribe install opencode` writes this file, and `uninstall` removes it.
-import { execFile, spawnSync } from "node:child_process"
-import { fileURLToPath } from "node:url"
+import { spawn } from "node:child_process"
+import { readFile } from "node:fs/promises"
+import { createInterface } from "node:readline"
 
 const COMMANDS = {}
+const TIMEOUT = 30_000
 
-export const Swarmscribe = async ({ directory }) => {
+// One hook process serves a folder's events, one at a time. It starts when an event needs it.
+function hookIn(cwd) {
   const [program, ...args] = COMMANDS.hook
-  const options = { cwd: directory, timeout: 30_000, windowsHide: true }
-  const roots = new Map() // From a subagent's session to that of the conversation.
-  const thrown = new Map() // From a call that threw to the promise of its advice.
+  // In a process group of its own, it can finish its event after OpenCode has been stopped.
+  const detached = process.platform !== "win32"
+  const options = { cwd, detached, stdio: ["pipe", "pipe", "ignore"], windowsHide: true }
+  let child, answer
+  let queue = Promise.resolve()
 
-  const json = (name, session, fields) => {
-    const root = roots.get(session)
-    const ids = root ? { session_id: root, agent_id: session } : { session_id: session }
-    return JSON.stringify({ hook_event_name: name, cwd: directory, ...ids, ...fields })
-  }
-  // It gives the text for the model, or "" whatever goes wrong.
-  const ask = (...event) =>
-    new Promise((resolve) => {
-      const { stdin } = execFile(program, args, options, (_, reply) => resolve(reply))
-      stdin.on("error", () => {}).end(json(...event))
+  const start = () => {
+    const own = spawn(program, [...args, "--stream"], options)
+    const lost = () => {
+      if (child !== own) return
+      child = undefined
+      answer({})
+    }
+    own.on("error", lost).on("exit", lost).unref()
+    own.stdin.on("error", () => {})
+    createInterface(own.stdout).on("line", (line) => {
+      try {
+        if (child === own && line.startsWith("{")) answer(JSON.parse(line))
+      } catch {} // A program that starts the hook may print lines of its own.
     })
-      .then((reply) => JSON.parse(reply).hookSpecificOutput.additionalContext)
-      .catch(() => "")
-
-  const hooks = {
-    async config(config) {
-      config.mcp = { swarmscribe: { type: "local", command: COMMANDS.mcp }, ...config.mcp }
-      const own = fileURLToPath(new URL("../swarmscribe/instructions.md", import.meta.url))
-      config.instructions = [...(config.instructions ?? []), own]
-    },
-    async "chat.message"({ sessionID }, { message, parts }) {
-      const said = parts.filter((part) => part.type === "text" && !part.synthetic)
-      if (!said.length) return // OpenCode reports on background work.
-      const text = await ask("chat.message", sessionID, { text: said.map((p) => p.text).join("\n") })
-      const place = { id: `${parts.at(-1).id}s`, sessionID, messageID: message.id }
-      if (text) parts.push({ ...place, type: "text", text, synthetic: true })
-    },
-    async "tool.execute.after"({ sessionID, tool, args }, result) {
-      const output = result.output ?? result.content?.map((block) => block.text ?? "").join("\n")
-      const call = { tool_name: tool, tool_input: args ?? {}, output, exit: result.metadata?.exit }
-      const text = await ask("tool.execute.after", sessionID, call)
-      if (text && typeof result.output === "string") result.output += `\n\n${text}`
-      else if (text) result.content.push({ type: "text", text }) // The result of an MCP tool.
-    },
-    // OpenCode stores a thrown error as it is, so its advice is added again for every request.
-    async "experimental.chat.messages.transform"(_, { messages }) {
-      for (const { id, state } of messages.flatMap((message) => message.parts)) {
-        const text = await thrown.get(id)
-        if (text && !state.error.endsWith(text)) state.error += `\n\n${text}`
-      }
-    },
-    async "experimental.text.complete"({ sessionID }, { text }) {
-      if (/candidate/i.test(text)) await ask("experimental.text.complete", sessionID, { text })
-    },
-    async event({ event: { type, properties } }) {
-      const { info, part, sessionID } = properties
-      if (type === "session.created" && info.parentID) {
-        roots.set(info.id, roots.get(info.parentID) ?? info.parentID)
-      } else if (part?.state?.status === "error" && !thrown.has(part.id)) {
-        const call = { tool_name: part.tool, tool_input: part.state.input, error: part.state.error }
-        thrown.set(part.id, ask("tool.execute.after", part.sessionID, call))
-      } else if (type === "session.compacted") {
-        await ask(type, sessionID)
-      } else if (type === "session.idle" && !roots.has(sessionID)) {
-        // `opencode run` exits without waiting for this handler, unless it blocks.
-        spawnSync(program, args, { ...options, input: json(type, sessionID) })
-      }
-    },
+    return own
   }
-  // If the user and the project both have this plugin, only the one that is loaded last acts.
-  const acting = (globalThis.swarmscribePlugins ??= new Map()).set(directory, import.meta.url)
-  // An exception in a hook would fail the user's prompt or the tool's call.
-  const safe = (hook) => async (input, output) => {
-    if (acting.get(directory) === import.meta.url) await hook(input, output).catch(() => {})
+  const exchange = async (event) => {
+    const reply = new Promise((resolve) => (answer = resolve))
+    const own = (child ??= start())
+    own.stdin.write(`${JSON.stringify(event)}\n`)
+    if (!(await inTime(reply))) {
+      child = undefined
+      process.kill(detached ? -own.pid : own.pid, "SIGKILL")
+      return ""
+    }
+    return (await reply).hookSpecificOutput?.additionalContext
   }
-  return Object.fromEntries(Object.entries(hooks).map(([name, hook]) => [name, safe(hook)]))
+  const next = (job) => inTime((queue = queue.then(job).catch(() => {})))
+  return {
+    ask: (event) => next(() => exchange(event)),
+    close: () => next(() => child?.stdin.end()),
+  }
 }
+
+// It gives the promise's value, or nothing if that takes too long.
+function inTime(promise) {
+  let timer
+  const late = new Promise((resolve) => (timer = setTimeout(resolve, TIMEOUT)))
+  return Promise.race([promise, late]).finally(() => clearTimeout(timer))
+}
+
+// OpenCode calls this once for each folder that it serves, and one process may serve many.
+async function setup({ app, event, location: { directory }, mcp, session, tool }) {
+  const hook = hookIn(directory)
+  const file = new URL("../swarmscribe/instructions.md", import.meta.url)
+  const instructions = await readFile(file, "utf8").catch(() => "")
+
+  // If the user and the project both have this plugin, the project's is loaded last and acts alone.
+  const loaded = (globalThis.swarmscribePlugins ??= new Set())
+  const self = { directory }
+  loaded.add(self)
+  const acts = () => [...loaded].findLast((plugin) => plugin.directory === directory) === self
+  // An exception in a handler would fail the user's prompt or the tool's call.
+  const safe = (handler) => async (input) => {
+    try {
+      if (acts()) await handler(input)
+    } catch {}
+  }
+
+  const known = new Map() // From a session to the fields that say whose events it has.
+  const identify = async (sessionID) => {
+    if (!known.has(sessionID)) {
+      const { parentID, agent } = await session.get({ sessionID })
+      const root = parentID && (await identify(parentID))
+      const subagent = root && { ...root, agent_id: sessionID, agent_type: agent }
+      known.set(sessionID, subagent || { session_id: sessionID })
+    }
+    return known.get(sessionID)
+  }
+  const ask = async (name, sessionID, fields) => {
+    const common = { hook_event_name: name, cwd: directory, client_version: app.version }
+    return hook.ask({ ...common, ...(await identify(sessionID)), ...fields })
+  }
+
+  // The briefing is stored with its prompt, where it stays out of the text that the user sees.
+  const onPrompt = async (input) => {
+    const text = await ask("chat.message", input.sessionID, { text: input.prompt.text })
+    input.metadata = { ...input.metadata, ...(text && { swarmscribe: text }) }
+  }
+  const onRequest = (request) => {
+    if (instructions) request.system.push({ type: "text", text: instructions })
+    for (const { metadata, content } of request.messages) {
+      if (metadata?.swarmscribe) content.push({ type: "text", text: `\n\n${metadata.swarmscribe}` })
+    }
+  }
+
+  // The calls that a script makes have the script's id. The model sees only the script's result.
+  const scripts = new Set()
+  const key = (call) => `${call.messageID} ${call.id}`
+  const beforeCall = (call) => call.tool === "execute" && scripts.add(key(call))
+  const afterCall = async (call) => {
+    if (call.tool === "execute") scripts.delete(key(call))
+    if (scripts.has(key(call))) return
+    const { tool: tool_name, input: tool_input, sessionID, error, result } = call
+    const tell = (fields) => ask("tool.execute.after", sessionID, { tool_name, tool_input, ...fields })
+    if (call.status === "error") {
+      let cause = error // OpenCode shows the model the cause of a tool's error, if it has one.
+      while (cause._tag === "Tool.Error" && cause.error?.message) cause = cause.error
+      const text = await tell({ error: cause.message, error_type: cause._tag })
+      const message = `${cause.message}\n\n${text}`
+      if (text) call.error = new error.constructor({ message, metadata: error.metadata })
+      return
+    }
+    const content = blocksOf(result)
+    const { exit = null, status, error: failed } = result.metadata ?? {}
+    const output = content.flatMap((block) => block.text ?? []).join("\n")
+    const text = await tell({ output, status, failed, ...(tool_name === "shell" && { exit }) })
+    if (text) call.result = { ...result, content: [...content, { type: "text", text: `\n${text}` }] }
+  }
+
+  // OpenCode waits for this handler, so `opencode run` does not exit before the task has ended.
+  const onIdle = async ({ sessionID, background }) => {
+    if (!background.some(({ kind }) => kind === "subagent")) await ask("session.idle", sessionID)
+  }
+  const events = {
+    "session.text.ended": ({ sessionID, text }) =>
+      /candidate/i.test(text) && ask("experimental.text.complete", sessionID, { text }),
+    "session.compaction.ended": ({ sessionID }) => ask("session.compacted", sessionID),
+    "session.execution.failed": ({ sessionID }) => ask("session.idle", sessionID),
+    "session.execution.interrupted": ({ sessionID }) => ask("session.idle", sessionID),
+  }
+  const listen = async () => {
+    for await (const { type, data } of event.subscribe({ types: Object.keys(events) })) {
+      safe(events[type])(data)
+    }
+  }
+
+  await mcp.transform((servers) => {
+    // A briefing names the tools, so the model must be able to call them without a script.
+    const server = { type: "local", command: COMMANDS.mcp, codemode: false }
+    if (acts() && !servers.get("swarmscribe")) servers.set("swarmscribe", server)
+  })
+  await session.hook("prompt", safe(onPrompt))
+  for (const kind of ["context", "compaction", "generate"]) await session.hook(kind, safe(onRequest))
+  await session.hook("experimental.idle", safe(onIdle))
+  await tool.hook("execute.before", safe(beforeCall))
+  await tool.hook("execute.after", safe(afterCall))
+  listen().catch(() => {})
+  return () => {
+    loaded.delete(self)
+    return hook.close()
+  }
+}
+
+function blocksOf({ content, output }) {
+  if (Array.isArray(content) && content.length) return content
+  const text = typeof content === "string" ? content : output
+  return [{ type: "text", text: typeof text === "string" ? text : (JSON.stringify(text) ?? "") }]
+}
+
+// OpenCode reports an error if two plugins have the same id.
+export default { id: `swarmscribe.${import.meta.dirname}`, setup }

@@ -1,7 +1,7 @@
-"""The events that our plugin, `opencode.js`, passes on from OpenCode under their own names."""
+"""The events that our plugin, `opencode.js`, passes on from OpenCode."""
 
 from . import events
-from .events import Fields, HostEvent, Kind, required
+from .events import Fields, HostEvent, Kind, ReportedCall, required
 
 NAME = "opencode"
 
@@ -12,9 +12,6 @@ _KINDS = {
     "session.compacted": Kind.COMPACTION,
     "session.idle": Kind.END,
 }
-_FOR_A_SUBAGENT = {Kind.PROMPT: Kind.SUBAGENT, Kind.END: Kind.ANSWER}
-_DECLINED = ("The user rejected permission", "The user dismissed", "Tool execution aborted")
-_REFUSED = "The user has specified a rule which prevents you"
 
 
 def is_sender(fields: Fields) -> bool:
@@ -23,19 +20,29 @@ def is_sender(fields: Fields) -> bool:
 
 def translate(fields: Fields) -> HostEvent | None:
     kind = _KINDS[fields["hook_event_name"]]
-    if kind is not Kind.CALLS:
-        kind = _FOR_A_SUBAGENT.get(kind, kind) if fields.get("agent_id") else kind
-        text, is_heard = str(fields.get("text") or ""), kind is not Kind.COMPACTION
-        return events.event(kind, NAME, fields, text=text, is_heard=is_heard)
+    if kind is Kind.CALLS:
+        call = _call_in(fields)
+        return call and events.event(kind, NAME, fields, calls=(call,))
+    if fields.get("agent_id"):
+        if kind is Kind.END:  # The task goes on, and the subagent's answer has its own event.
+            return None
+        kind = Kind.SUBAGENT if kind is Kind.PROMPT else kind
+    text, is_heard = str(fields.get("text") or ""), kind is not Kind.COMPACTION
+    return events.event(kind, NAME, fields, text=text, is_heard=is_heard)
+
+
+def _call_in(fields: Fields) -> ReportedCall | None:
     if "error" in fields:  # The tool threw an exception.
-        error = required(fields, "error", str).removeprefix("Error: ")
-        if error.startswith(_DECLINED):
+        sort = fields.get("error_type")
+        if sort == "Permission.CorrectedError":  # The user declined the call, and said why.
             return None
-        call = events.call(fields, error, True, error.startswith(_REFUSED))
-    else:
-        output, code = required(fields, "output", object), fields.get("exit")
-        failed = code != 0 if "exit" in fields else None  # A command that was killed has null.
-        if failed and "User aborted the command" in str(output)[-200:]:
-            return None
-        call = events.call(fields, "" if output == "(no output)" else output, failed)
-    return events.event(kind, NAME, fields, calls=(call,))
+        error = required(fields, "error", str)
+        return events.call(fields, error, True, sort == "Permission.BlockedError")
+    output = required(fields, "output", str)
+    if fields.get("status") == "running":
+        return events.call(fields, output)._replace(is_running=True)
+    if "exit" not in fields:
+        return events.call(fields, output, fields.get("failed") is True or None)
+    code = fields["exit"]  # A command that was killed has null.
+    output = output.removeprefix("(no output)").removesuffix(f"\nExited with code {code}")
+    return events.call(fields, output, code != 0)
