@@ -1,4 +1,4 @@
-"""How to run Codex against the scripted model."""
+"""How to run Codex, with its default model's name and tools, against the scripted model."""
 
 import json
 
@@ -11,25 +11,22 @@ class Codex(Client):
     name, messages, data = "codex", "input", ".codex/sessions"
 
     def tool(self, name):
-        return f"mcp__swarmscribe.{name}"
+        return f"mcp__swarmscribe__{name}"
 
     def delegation(self):
-        def wait(request):
-            agent = json.loads(request["input"][-1]["output"])["agent_id"]
-            return "multi_agent_v1.wait_agent", {"targets": [agent]}
+        # By default a subagent inherits the conversation, and with it the main agent's briefing.
+        task = {"task_name": "help", "message": DELEGATED, "fork_turns": "none"}
+        return [("collaboration.spawn_agent", task), ("collaboration.wait_agent", {})]
 
-        return [("multi_agent_v1.spawn_agent", {"message": DELEGATED}), wait]
-
-    def shell(self, command):
-        return "exec_command", {"cmd": command, "login": False}
+    def shell(self, command, **more):
+        # A login shell would replace `PATH`, which has the tests' Python.
+        return "exec_command", {"cmd": command, "login": False, **more}
 
     def prepare(self, url, prompt):
         settings = f"""
-            model = "scripted"
             model_provider = "scripted"
             check_for_update_on_startup = false
             analytics.enabled = false
-            features = {{ plugins = false, apps = false }}
             projects."{self.repo}".trust_level = "trusted"
             [model_providers.scripted]
             name = "scripted"
@@ -41,21 +38,28 @@ class Codex(Client):
         ours = path.read_text().partition("[mcp_servers.")[1:] if path.exists() else ()
         write(path, settings + "\n" + "".join(ours))
         # A person trusts each hook once, in `/hooks`. This flag does that for automation.
-        words = ["exec", "--dangerously-bypass-hook-trust", "--sandbox", "workspace-write", prompt]
+        words = ["exec", "--dangerously-bypass-hook-trust", prompt]
         return words, {"DUMMY_KEY": "dummy"}
 
     def reply(self, path, request, step, id):
         return _responses(step, id) if "/responses" in path else None
 
 
+def javascript(step):
+    return f"tools.{step[0]}({json.dumps(step[1])})"
+
+
 def _responses(step, id):
+    """The default model calls a tool from a script, unless the tool has a namespace."""
     if isinstance(step, str):
         content = [{"type": "output_text", "text": step}]
         item = {"type": "message", "role": "assistant", "content": content}
-    else:
+    elif "." in step[0]:
         item = {"type": "function_call", "call_id": id, "arguments": json.dumps(step[1])}
-        namespace, _, item["name"] = step[0].rpartition(".")
-        item |= {"namespace": namespace} if namespace else {}
+        item["namespace"], item["name"] = step[0].split(".")
+    else:
+        script = step[1] if step[0] == "exec" else f"text(await {javascript(step)});"
+        item = {"type": "custom_tool_call", "call_id": id, "name": "exec", "input": script}
     return [
         {"type": "response.created", "response": {"id": id}},
         {"type": "response.output_item.done", "item": item},

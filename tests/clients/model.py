@@ -43,7 +43,8 @@ class _Handler(BaseHTTPRequestHandler):
         step, script, requests = "Untitled", self.server.script, self.server.requests
         if _IS_DELEGATED.search(json.dumps(request)):
             script, requests = self.server.subagent_script, self.server.subagent_requests
-        if request.get("tools"):  # A request without tools asks for a title or a summary.
+        # A request without tools asks for a title or a summary. Codex lists them in a message.
+        if request.get("tools") or '"additional_tools"' in json.dumps(request):
             step = script[len(requests)]
             step = step(request) if callable(step) else step
             requests.append(request)

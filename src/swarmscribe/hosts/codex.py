@@ -1,18 +1,24 @@
-"""Codex's hook events. They are like Claude Code's, except for how a tool's result is given."""
+"""Codex's hook events. They are like Claude Code's, except for how a tool's result is given.
+
+A model's script causes one event for each tool that it calls. A command's event comes only when the
+model has collected its end, so a command that is still running is never seen.
+"""
 
 import json
+import os
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 from . import claude_code, events
-from .events import Fields, HostEvent, Kind, required
+from .events import Fields, HostEvent, Kind, ReportedCall, required
 
 NAME = "codex"
 
-_TRANSCRIPT_END = 1024 * 1024
-_COMMAND = b'"CommandExecution"'
-_RUNNING = b"Process running with session ID "
+_ROLLOUT_ENDS = (256 * 1024, 64 * 1024 * 1024)
+"""How far back a command's record is sought. It is far back only if the model collects it late."""
+_NAMESPACES = ("collaboration", "multi_agent_v1", "clock")
+"""Codex puts these before a tool's name with no separator, which hides the name from the reflex."""
+_SIGINT = 130
 
 
 def is_sender(fields: Fields) -> bool:
@@ -22,51 +28,52 @@ def is_sender(fields: Fields) -> bool:
 def translate(fields: Fields) -> HostEvent | None:
     if fields["hook_event_name"] != "PostToolUse":
         return claude_code.translate_others(NAME, fields)
-    # Failed calls come this way too, and only the transcript has a command's exit code.
-    result, error = required(fields, "tool_response", object), None
-    if isinstance(result, str):
+    call = events.call(fields, required(fields, "tool_response", object))
+    for namespace in _NAMESPACES:
+        call = call._replace(tool=call.tool.removeprefix(namespace))
+    if (
+        call.tool == "sleep"
+    ):  # The polls between two sleeps reach no hook, so they look like a loop.
+        return None
+    if call.tool == "Bash" and (record := _record_of(call.id, fields.get("transcript_path"))):
+        # A terminal reports an interrupt with the exit code 1, and echoes it after any output.
+        if record["exit_code"] == _SIGINT or str(call.result).rstrip().endswith("^C"):
+            return None
+        call = _completed(call, record, str(fields.get("cwd")))
+    return events.event(Kind.CALLS, NAME, fields, calls=(call,))
+
+
+def _record_of(id: str, rollout: object) -> Fields | None:
+    """The rollout's record of a command. A failure that Codex blames on its sandbox has none."""
+    for size in _ROLLOUT_ENDS:
         end = b""
         with suppress(OSError, ValueError):
-            end = claude_code.end_of_transcript(fields.get("transcript_path"), _TRANSCRIPT_END)
-        result, error = _earlier_output(fields, end) + result, _has_failed(fields, end)
-    return events.event(Kind.CALLS, NAME, fields, calls=(events.call(fields, result, error),))
-
-
-def _has_failed(fields: Fields, end: bytes) -> bool | None:
-    """Whether the command exited with an error, or None if the transcript's end does not say."""
-    id = fields.get("tool_use_id")
-    for line in reversed(end.split(b"\n")):
-        if _COMMAND in line:
+            end = claude_code.end_of_transcript(rollout, size)
+        place = len(end)
+        while (place := end.rfind(json.dumps(id).encode(), 0, place)) >= 0:
+            line = end[end.rfind(b"\n", 0, place) + 1 : end.find(b"\n", place) + 1]
             with suppress(ValueError, LookupError, TypeError):
-                item = json.loads(line)["payload"]["item"]
-                if item["id"] == id and isinstance(code := item["exit_code"], int):
-                    return code != 0
+                item: Fields = json.loads(line)["payload"]["item"]
+                if (item["type"], item["id"]) == ("CommandExecution", id):
+                    return item if isinstance(item["exit_code"], int) else None
+        if len(end) < size:
+            break
     return None
 
 
-def _earlier_output(fields: Fields, end: bytes) -> str:
-    """What a long command printed before the model last polled it. The event has only the rest.
-
-    The first output is recorded under the call's id and names a process. Each poll is another call,
-    whose output names the same process.
-    """
-    process, parts = "", list[str]()
-    with suppress(ValueError, LookupError, TypeError):
-        for call_id, named, output in _outputs_of_running_commands(end):
-            if call_id == fields["tool_use_id"]:
-                process, parts = named, []
-            if named == process:
-                parts.append(output)
-    return "".join(parts)
+def _completed(call: ReportedCall, record: Fields, usual_folder: str) -> ReportedCall:
+    """Add what the event lacks: the exit code, the folder, and the output before the last poll."""
+    folder = _path_of(str(record.get("cwd") or ""))
+    if folder not in (".", usual_folder) and isinstance(call.args, dict):
+        call = call._replace(args=call.args | {"workdir": folder})
+    output = record.get("aggregated_output") or call.result
+    return call._replace(result=output, error=record["exit_code"] != 0)
 
 
-def _outputs_of_running_commands(end: bytes) -> Iterator[tuple[str, str, str]]:
-    """The call's id, the process and the text of each such output near the transcript's end."""
-    if _RUNNING not in end:
-        return
-    for line in end.split(b"\n")[1:-1]:  # The first and the last line may be incomplete.
-        if _RUNNING in line:
-            item = json.loads(line)["payload"]
-            header, _, output = str(item.get("output")).partition("\nOutput:\n")
-            if found := re.search(rf"{_RUNNING.decode()}(\d+)", header):
-                yield item["call_id"], found[1], output
+def _path_of(url: str) -> str:
+    """The path in a `file:` URL. Importing `urllib` would take longer than reading the rollout."""
+    path = url.removeprefix("file:").encode(errors="replace")
+    if b"%" in path:
+        path = re.sub(rb"%([0-9A-Fa-f]{2})", lambda found: bytes([int(found[1], 16)]), path)
+    has_a_drive = path.startswith(b"///") and path[4:5] == b":"
+    return os.path.normpath(os.fsdecode(path[3:] if has_a_drive else path))
