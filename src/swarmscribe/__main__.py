@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import time
 
 
 def main() -> None:
@@ -9,7 +10,7 @@ def main() -> None:
         gc.disable()  # The process is too short to need collections, which take a tenth of it.
         from .hosts.hook import main as hook
 
-        hook(sys.argv[2:])
+        hook(sys.argv[2:], time.process_time())
         gc.freeze()  # Python would otherwise collect as it exits.
     else:
         from .cli.main import cli

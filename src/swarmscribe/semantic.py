@@ -11,7 +11,7 @@ from typing import Any
 from ._base.disk import StrPath
 from ._base.failures import ModelError, describe, needing
 from ._base.text import normalise
-from ._base.waiting import hold_across_forks
+from ._base.threads import hold_across_forks
 
 __all__ = ["LocalEmbedder"]
 

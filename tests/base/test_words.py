@@ -4,7 +4,8 @@ from itertools import product
 import pytest
 from hypothesis import example, given, strategies as st
 
-from swarmscribe._base.text import STOP_WORDS, terms
+from swarmscribe._base.terms import terms
+from swarmscribe._base.text import STOP_WORDS
 
 from ..strategies import nouns
 

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Run
+from swarmscribe._base.reporting import absorb
 from swarmscribe.hosts import claude_code as claude_code_events, conversation, state
 from swarmscribe.hosts.events import HostEvent, Kind, ReportedCall
 from swarmscribe.hosts.hook import main
@@ -49,7 +50,9 @@ def serve(root, repo):
             return Run(root, repo=folder, seed=1, **dict.fromkeys(flags, True) | arguments)
 
         event = HostEvent(kind, "host", session, str(repo), subagent, "", **more)
-        served = conversation.Conversation(event, state.StateFile(session), open_run, ())
+        served = conversation.Conversation(
+            event, state.StateFile(session, absorb=absorb), open_run, ()
+        )
         text = served.serve()
         if kind is Kind.END:
             served.run.curate()

@@ -43,7 +43,7 @@ def test_the_reflex_is_kept_by_conversation_and_agent_privately_until_it_expires
         os.utime(path, (0, 0))
     assert hook("PostToolUse", **BASH) is None
     hook("UserPromptSubmit", prompt="a")
-    assert len(list(temporary.glob("*/*"))) == 2
+    assert len(list(temporary.glob("*/*"))) == 3  # The new state, its lock, and the latest run.
     assert hook("PostToolUse", **BASH) is None
 
 

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Run
+from swarmscribe._base.reporting import absorb
 from swarmscribe._base.waiting import Lock
 from swarmscribe.hosts import conversation, state
 from swarmscribe.hosts.events import HostEvent, Kind, ReportedCall
@@ -50,7 +51,9 @@ def test_no_event_waits_for_another_that_is_using_the_library(hook, lessons, roo
     hook("UserPromptSubmit", prompt="Go on with it")
     call, said = ReportedCall("Bash", {"command": "pytest"}, failure("shop")[1], True), []
     event = HostEvent(Kind.CALLS, "claude-code", "one", str(repo), "", "", calls=(call,))
-    slow = conversation.Conversation(event, state.StateFile("one", str(root)), open_run, ())
+    slow = conversation.Conversation(
+        event, state.StateFile("one", str(root), absorb=absorb), open_run, ()
+    )
     assert lessons[0] in slow.serve()
     assert lessons[1] in said[1]
     assert SLOW[1] in [entry.body for entry in library.entries()]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from . import disk
 from .disk import StrPath
-from .failures import BusyError, describe, log
+from .failures import BusyError, describe
+from .reporting import log
 
 if TYPE_CHECKING:
     import sqlite3

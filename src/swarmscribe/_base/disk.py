@@ -8,11 +8,13 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from .failures import FormatError
 from .text import decode
+
+if TYPE_CHECKING:
+    from pathlib import Path  # Importing it would slow the start of the hook.
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -29,7 +31,7 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _ROOM_BYTES = 64 * 1024
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+def read_text(path: "Path", limit: int = MAX_BYTES) -> str:
     """The text of a user's file, in whatever encoding. A file past `limit` is refused."""
     if path.exists() and not path.is_file():
         raise FormatError(f"{path} is not a regular file")
@@ -107,14 +109,15 @@ def _is_an_object(line: str) -> bool:
 # Looking at files and folders.
 
 
-def work_tree(repo: Path) -> Path:
+def work_tree(repo: "Path") -> "Path":
     """The nearest folder at or above `repo` that has a `.git`, or else `repo` itself."""
     return next((top for top in (repo, *repo.parents) if os.path.lexists(top / ".git")), repo)
 
 
 def is_inside(file: StrPath, folder: StrPath) -> bool:
     """Whether `file` is `folder` or lies in it, once all links are followed. It need not exist."""
-    return Path(os.path.realpath(file)).is_relative_to(os.path.realpath(folder))
+    inner, outer = (os.path.normcase(os.path.realpath(path)) for path in (file, folder))
+    return os.path.join(inner, "").startswith(os.path.join(outer, ""))
 
 
 def stamp(path: str) -> str:

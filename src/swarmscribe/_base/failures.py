@@ -1,7 +1,5 @@
-"""What can go wrong, and how the calls that never raise report it."""
+"""What can go wrong, and how to describe it."""
 
-import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -9,11 +7,6 @@ from typing import ClassVar
 
 from .redaction import redact_ends
 from .text import one_line
-
-STRICT_VARIABLE = "SWARMSCRIBE_STRICT"
-
-log = logging.getLogger("swarmscribe")
-log.addHandler(logging.NullHandler())
 
 # By name, so that no framework has to be imported. Trio's is `Cancelled`.
 _CANCELLATIONS = {
@@ -137,31 +130,6 @@ def describe(error: BaseException) -> str:
     except Exception:
         text = ""
     return one_line(redact_ends(text, 600), 600) or type(error).__name__
-
-
-def absorb(error: BaseException, doing: str) -> Reason:
-    """Log an error that must not reach an agent, and give its reason. In strict mode, raise it."""
-    if os.environ.get(STRICT_VARIABLE) == "1":
-        raise error
-    if isinstance(error, SwarmscribeError):
-        reason = error.reason
-    else:
-        reason = Reason.STORAGE if isinstance(error, OSError) else Reason.INVALID
-    log.warning("could not %s (%s): %s", doing, reason, describe(error))
-    return reason
-
-
-@contextmanager
-def warnings_on_stderr(prefix: str) -> Iterator[None]:
-    """Show what is absorbed during the `with` block, each warning on a line after `prefix`."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter(f"{prefix}%(message)s"))
-    handler.setLevel(logging.WARNING)
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
 
 
 @contextmanager

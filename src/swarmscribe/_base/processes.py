@@ -20,7 +20,7 @@ from .disk import StrPath
 from .failures import ModelError, SwarmscribeError, describe
 from .redaction import redact
 from .text import decode, normalise
-from .waiting import within
+from .threads import within
 
 Model: TypeAlias = Callable[[str], str]
 """A language model, which here is any function from a prompt to a reply."""

@@ -1,4 +1,4 @@
-"""Bounded waits: each call's time limit, and the locks and threads that keep to it.
+"""Bounded waits: each call's time limit, and the locks that keep to it.
 
 A call such as `finish` makes many requests. They share one budget, so that a stated wait holds for
 the whole call.
@@ -6,20 +6,17 @@ the whole call.
 
 import math
 import os
-import queue
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
-from typing import TYPE_CHECKING, TypeVar
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from .failures import BusyError
 
 if TYPE_CHECKING:
-    import asyncio
-    from concurrent.futures import Executor
+    import threading
 
 MAX_WAIT = 20.0
 """Seconds that one call waits for a lock in all, however often the lock changes hands."""
@@ -70,7 +67,7 @@ def spending() -> Iterator[None]:
 
 
 @contextmanager
-def turn(lock: threading.Lock) -> Iterator[None]:
+def turn(lock: "threading.Lock") -> Iterator[None]:
     """Hold a thread lock whose holders talk to the server. Waiting for it spends the budget too.
 
     Raises `BusyError` after `MAX_WAIT` seconds, or when the budget is spent.
@@ -113,37 +110,6 @@ class Patience:
         wait.total += self._looked - before
         wait.stalled = wait.stalled + self._looked - before if progress == wait.progress else 0.0
         wait.progress = progress
-
-
-# Fork handlers run newest first. Ours must run before that of `logging`, or a thread that holds one
-# of our locks and logs would wait for ever. It does, since `failures` has imported `logging`.
-
-_locks: "list[threading.Lock | threading.RLock]" = []
-_taken = threading.local()
-
-
-def hold_across_forks(lock: "threading.Lock | threading.RLock", *, outer: bool = False) -> None:
-    """Make a fork wait for `lock`, so that a child never inherits it held by another thread.
-
-    A thread that holds an `outer` lock may take the others, so a fork takes that one first.
-    """
-    _locks.insert(0 if outer else len(_locks), lock)
-
-
-def _take_all() -> None:
-    _taken.locks = []
-    for lock in list(_locks):
-        lock.acquire()
-        _taken.locks.append(lock)
-
-
-def _release_all() -> None:
-    while _taken.locks:
-        _taken.locks.pop().release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_take_all, after_in_parent=_release_all, after_in_child=_release_all)
 
 
 # An exclusive file lock that is released if its holder dies, and whose waits are bounded.
@@ -241,56 +207,3 @@ class Lock:
                 )
             time.sleep(pause)
             pause = min(pause * 1.5, 0.02)
-
-
-# Calling a function in another thread, to bound the wait for it or to spare an event loop.
-
-T = TypeVar("T")
-
-_MAX_THREADS = 16
-_pools: "dict[int, Executor]" = {}
-
-
-def within(seconds: float, function: Callable[[], T]) -> T | BaseException | None:
-    """Call `function` in a thread. Return its result or its exception, or None after `seconds`.
-
-    A thread cannot be stopped, so a late call goes on and its result is thrown away.
-    """
-    outcome: queue.SimpleQueue[T | BaseException] = queue.SimpleQueue()
-
-    def call() -> None:
-        try:
-            outcome.put(function())
-        except BaseException as error:
-            outcome.put(error)
-
-    threading.Thread(target=call, name="swarmscribe-call", daemon=True).start()
-    try:
-        return outcome.get(timeout=min(max(seconds, 0), threading.TIMEOUT_MAX))
-    except queue.Empty:
-        return None
-
-
-def in_event_loop() -> bool:
-    """Whether this thread is running an asyncio loop."""
-    if "asyncio" not in sys.modules:  # It is slow to import, and no loop can run without it.
-        return False
-    import asyncio
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
-
-
-def off_the_loop(function: Callable[[], T]) -> "asyncio.Future[T]":
-    """Start `function` in a thread. It runs to its end even if its awaiter is cancelled."""
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    # The loop's own executor may be full of the agents' slow tools. A forked child needs its own.
-    if (pool := _pools.get(os.getpid())) is None:
-        pool = _pools.setdefault(os.getpid(), ThreadPoolExecutor(_MAX_THREADS, "swarmscribe"))
-    loop, context = asyncio.get_running_loop(), copy_context()
-    return asyncio.shield(loop.run_in_executor(pool, context.run, function))

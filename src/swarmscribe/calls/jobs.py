@@ -11,11 +11,12 @@ from typing import NamedTuple
 from .._base.redaction import redact
 from .._base.text import lazy
 from .call import CallOutcome, ToolCall, place_of
-from .errors import EXCEPTION, missing_program, shows_success, signature, without_variable_parts
+from .errors import EXCEPTION, missing_program, shows_success
 from .programs import Does
 from .shell import (
     HANDLES_FILES,
     INSTALLS,
+    MAX_COMMAND,
     ShellCommand,
     commands_in,
     is_cosmetic,
@@ -28,9 +29,7 @@ from .shell import (
     stem,
     takes_value,
 )
-
-MAX_COMMAND = 4000
-"""Learning and the trials read no longer a command than this."""
+from .signatures import signature, without_variable_parts
 
 # Which job a command does.
 

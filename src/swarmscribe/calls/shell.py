@@ -30,6 +30,8 @@ _CONTAINERS = ("docker", "podman", "docker-compose", "kubectl")
 _RUN_TARGETS = ("make", "gmake", "ninja", "just", "task", "mise", "mvn", "gradle", "rake", "bazel")
 """These take targets, which may follow any option that the table does not list with a value."""
 
+MAX_COMMAND = 4000
+"""Learning and the trials read no longer a command than this."""
 _MAX_SCRIPT = 200_000
 """The text after this many characters is not read."""
 _MAX_DEPTH = 20

@@ -12,10 +12,11 @@ import attrs
 from attrs.validators import instance_of, optional
 
 from .._base import arguments
-from .._base.failures import describe, log
+from .._base.failures import describe
 from .._base.frontmatter import Plain
 from .._base.markdown import code_languages
 from .._base.redaction import redact, redact_cut, redact_named
+from .._base.reporting import log
 from .._base.text import encodable, normalise, one_line, spelling
 
 MAX_TRIGGER = 120

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from .._base.failures import Reason, SwarmscribeError, describe, log
+from .._base.failures import Reason, SwarmscribeError, describe
 from .._base.redaction import redact
+from .._base.reporting import log
 from .output import line, warn
 
 JOBS = {

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import attrs
 
-from .._base.failures import log
 from .._base.processes import Model, ask, objects_with
+from .._base.reporting import log
 from .rubric import Answer, Dimension, Evaluation, Material, Question
 
 _TEMPLATES = {

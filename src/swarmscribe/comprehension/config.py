@@ -10,7 +10,8 @@ import attrs
 
 from .._base.converter import converter
 from .._base.disk import StrPath, json_object, read_text, work_tree
-from .._base.failures import FormatError, describe, log
+from .._base.failures import FormatError, describe
+from .._base.reporting import log
 
 C = TypeVar("C")
 

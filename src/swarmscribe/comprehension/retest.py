@@ -14,10 +14,11 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, html_block
 
 from .._base.disk import StrPath, read_text, work_tree
-from .._base.failures import ConflictError, NotFoundError, log
+from .._base.failures import ConflictError, NotFoundError
 from .._base.git import GitError, commit_id, git_bytes
 from .._base.markdown import title
 from .._base.redaction import redact
+from .._base.reporting import log
 from .._base.text import one_line, shorten, visible
 from . import changes, files
 from .changes import FileChange

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import attrs
 
 from .._base.disk import StrPath
-from .._base.failures import log
 from .._base.git import top_level
 from .._base.redaction import redact
+from .._base.reporting import log
 from .._base.text import shorten, visible
 from . import changes
 from .changes import DiffRow, FileChange, Role

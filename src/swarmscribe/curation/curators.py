@@ -13,7 +13,7 @@ from .._base.failures import FormatError, ModelError, describe
 from .._base.processes import ask, objects_with
 from .._base.redaction import redact, visible_after_redaction
 from .._base.text import lazy, normalise, one_line, shorten, visible
-from .._base.waiting import within
+from .._base.threads import within
 from ..candidates.document import as_dict, field_data
 from ..candidates.model import (
     MAX_WHOLE_TRIGGER,

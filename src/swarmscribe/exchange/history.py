@@ -12,8 +12,9 @@ import attrs
 
 from .._base.converter import converter, structure
 from .._base.disk import json_object, work_tree
-from .._base.failures import ConflictError, FormatError, NewerFormatError, log
+from .._base.failures import ConflictError, FormatError, NewerFormatError
 from .._base.git import GitError, git_bytes, git_folder, names
+from .._base.reporting import log
 from ..entries.entry import MAX_REFERENCE_BYTES
 from ..library.discovery import File
 from ..store import paths

@@ -9,7 +9,8 @@ from pathlib import Path
 import attrs
 
 from .._base import disk
-from .._base.failures import ConflictError, FormatError, describe, log
+from .._base.failures import ConflictError, FormatError, describe
+from .._base.reporting import log
 from .._base.text import digest
 from ..curation.rules import why_at_odds, why_withheld
 from ..entries.changes import Report

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .._base.text import digest, lazy, terms
-from ..calls.errors import FILE, missing_program, without_variable_parts
+from .._base.terms import terms
+from .._base.text import digest, lazy
+from ..calls.errors import FILE, missing_program
 from ..calls.jobs import (
     action_of,
     dropped_flags,
@@ -29,6 +30,7 @@ from ..calls.shell import (
     plain,
     takes_value,
 )
+from ..calls.signatures import without_variable_parts
 
 _PACKAGE = lazy(r"(@?[\w./+-]+)(?:\[.*\])?(.*)")
 _OF_THE_TOOL = frozenset(terms("install run in via with without set write pin python npm make git"))

@@ -13,7 +13,7 @@ from .._base.failures import FormatError, Reason, describe
 from .._base.redaction import redact
 from .._base.text import digest
 from ..calls.call import ToolCall, read_call
-from ..calls.errors import key_of
+from ..calls.signatures import key_of
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
 from ..library.ledger import PATIENCE

@@ -6,8 +6,7 @@ from .._base.redaction import redact, redact_ends
 from .._base.text import one_line, visible
 from ..calls.call import CallOutcome, ToolCall, folder_of, place_of, without_envelope
 from ..calls.errors import MAX_LINE
-from ..calls.jobs import MAX_COMMAND
-from ..calls.shell import commands_in
+from ..calls.shell import MAX_COMMAND, commands_in
 
 MAX_STEPS = 1000
 _ENDING = 1000

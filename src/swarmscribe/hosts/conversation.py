@@ -1,9 +1,9 @@
 """The loop of briefing, advice, capture and learning, for one conversation in any host.
 
 Each event is served by a new process, which reads each call once and shows it to the conversation's
-reflex. The task itself has no reflex here. Loading the library would triple the cost of a call that
-succeeded, so if the task needs to see such a call, it waits in a backlog until another event
-resumes the task.
+reflex. The task itself has no reflex here. Loading the library costs several times as much as all
+the rest, so a call that can have no lesson waits in a backlog, if the task needs to see it at all,
+until another event resumes the task.
 
 Events come in parallel, and a call to the library may wait for seconds. So no such call is made
 while the state is open. A process resumes its own copy of the task, and merges it back afterwards.
@@ -14,17 +14,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from .._base.failures import absorb
+from .._base.disk import stamp
+from .._base.globs import PathFinder
 from ..calls.call import CallOutcome, ToolCall, in_folder, read_call
-from ..reflex.guard import Reflex, signal_for
-from ..reflex.signals import Signal
+from ..reflex.attempts import Attempts
+from ..reflex.detection import Limits
 from .events import HostEvent, Kind, ReportedCall
 from .state import MAX_TASK_CHARACTERS, ConversationState, StateFile, digest, merged
 
 if TYPE_CHECKING:
-    from .. import Advice, Run, Task
+    from .. import Run, Task
 
 _MAX_BACKLOG = 100
+_MAX_PATTERNS = 1000
 _MAX_UNHEARD = 8000
 _CALLS_TO_RECOVER = 10
 """After an error that has a lesson, the task sees this many more calls to measure the recovery."""
@@ -60,7 +62,10 @@ class Conversation:
         open_run: Callable[..., "Run"],
         polling: Sequence[str],
     ) -> None:
-        self._event, self._file, self._open_run, self._polling = event, file, open_run, polling
+        self._event, self._file, self._open_run = event, file, open_run
+        self._limits = Limits(polling=tuple(polling))
+        # A long output takes a while to read, so that is done before the state is locked.
+        self._calls = [(call, read_call(*call[:5])) for call in event.calls]
         self._task: Task | None = None
         self._base = _Saved(0, "", "", [])
         """What `_task` was resumed from."""
@@ -82,7 +87,7 @@ class Conversation:
             case Kind.HANDOVER:
                 self._attempt("start a subagent afresh", self._advise_again)
             case Kind.CALLS:
-                texts += (text for call in event.calls for text in self._observe(call))
+                texts += (text for call in self._calls for text in self._observe(*call))
             case Kind.ANSWER | Kind.END:
                 self._attempt("capture an answer", self._capture)
         if self._save() > MAX_TASK_CHARACTERS or event.kind is Kind.END:
@@ -128,7 +133,7 @@ class Conversation:
             try:
                 return self._run(state.repo).library.without_retired(state.prompt, state.names)
             except Exception as error:
-                absorb(error, "open the library")
+                self._file.absorb(error, "open the library")
         return state.prompt
 
     def _advise_again(self) -> str:
@@ -140,9 +145,8 @@ class Conversation:
             self._current().advise_again(self._event.subagent)
         return ""
 
-    def _observe(self, call: ReportedCall) -> list[str]:
-        agent, reflex = self._event.subagent, Reflex(polling=self._polling)
-        read = read_call(call.tool, call.args, call.result, call.error, call.blocked)
+    def _observe(self, call: ReportedCall, read: ToolCall) -> list[str]:
+        agent, reflex = self._event.subagent, Attempts(self._limits)
         if read.was_stopped and not call.is_running:
             return []
         with self._file.open() as state:
@@ -153,13 +157,13 @@ class Conversation:
                 return []
             state.is_open = True
             with suppress(KeyError, ValueError):
-                reflex.restore(state.reflexes.pop(agent))
-            signal = signal_for(reflex, read)
+                reflex = Attempts.loads(state.reflexes.pop(agent), self._limits)
+            signal = reflex.observe(read)
             if call.is_running:  # For the task it counts as blocked, so it is no fix or recovery.
                 read = read._replace(
                     outcome=CallOutcome.CANCELLED, blocked=True, errors=(), edits=(), output=""
                 )
-            state.reflexes[agent] = reflex.export()
+            state.reflexes[agent] = reflex.dumps()
             new_files = {digest(agent, file) for file in read.edits}.difference(state.advised)
             state.advised += new_files
             if is_wanted := state.wanted.get(agent, 0) > 0:
@@ -170,11 +174,12 @@ class Conversation:
         has_moved = any(command.program in ("cd", "pushd", "popd") for command in read.commands)
         read = in_folder(read, before if has_moved and self._event.shell_folder else now)
         lessons = ""
-        if read.errors or new_files:  # Only an error, or a file's first edit, can have lessons.
+        # Only an error, or a file's first edit, can have lessons.
+        if read.errors or (new_files and _may_have_lessons(read.edits, state.file_patterns)):
             lessons = self._attempt("give advice", lambda: self._advise(read))
-        elif is_wanted:
+        elif is_wanted or new_files:
             self._attempt("keep a call", lambda: self._keep(read))
-        return [lessons, signal.message and f"[swarmscribe] {signal.message}"]
+        return [lessons, f"[swarmscribe] {signal.message}" if signal and signal.message else ""]
 
     def _keep(self, call: ToolCall) -> str:
         kept = [self._event.subagent, *_cut_down(call)]
@@ -187,7 +192,9 @@ class Conversation:
 
     def _advise(self, call: ToolCall) -> str:
         agent = self._event.subagent
-        advice = _show(self._current(), agent, call)
+        advice = (task := self._current())._observe(agent, call)  # noqa: SLF001
+        if call.edits:
+            self._note_file_patterns(task)
         learns, given = self._run().settings.learn, {digest(agent, "", n) for n in advice.names}
         with self._file.open() as state:
             if call.errors and (learns or self._has_met_a_lesson):
@@ -195,6 +202,11 @@ class Conversation:
             new = given.difference(state.advised)  # A parallel event may have given them just now.
             state.advised += new
         return advice.text.strip() if new else ""
+
+    def _note_file_patterns(self, task: "Task") -> None:
+        found = task._file_patterns()  # noqa: SLF001
+        with self._file.open() as state:
+            state.file_patterns = list(found) if found and len(found[0]) <= _MAX_PATTERNS else []
 
     def _capture(self) -> str:
         event = self._event
@@ -262,6 +274,7 @@ class Conversation:
         if not is_first and (other := self._resumed(saved)):
             return other
         self._task, self._base = task, saved
+        self._note_file_patterns(task)
         return task
 
     def _save(self) -> int:
@@ -275,6 +288,7 @@ class Conversation:
 
     def _run(self, folder: str = "") -> "Run":
         """The run for `folder`, unless that is gone, as a task's work tree may be."""
+        self._file.release()
         if self.run is None:
             from ..events import TaskAdvised
 
@@ -287,24 +301,27 @@ class Conversation:
             self.run = self._open_run(folder, hooks=[note], **more)
         return self.run
 
-    @staticmethod
-    def _attempt(doing: str, job: Callable[[], str]) -> str:
+    def _attempt(self, doing: str, job: Callable[[], str]) -> str:
         try:
             return job()
         except Exception as error:
-            absorb(error, doing)
+            self._file.absorb(error, doing)
             return ""
 
 
 def _with_backlog(task: "Task", saved: _Saved) -> "Task":
     for agent, *call in saved.backlog:
-        _show(task, agent, _filled_out(*call))
+        task._observe(agent, _filled_out(*call), is_late=True)  # noqa: SLF001
     return task
 
 
-def _show(task: "Task", agent: str, call: ToolCall) -> "Advice":
-    """Show the task a call that is already read, and give the lessons for it."""
-    return task._observe(agent, call, Signal())  # noqa: SLF001
+def _may_have_lessons(files: Sequence[str], known: list[Any]) -> bool:
+    """Whether the library must be asked about these files. `known` is the state's patterns."""
+    match known:
+        case [list(patterns), str(ledger), then] if stamp(ledger) == then:
+            finder = PathFinder((str(pattern), True) for pattern in patterns)
+            return any(map(finder.find, files))
+    return True
 
 
 def _cut_down(call: ToolCall) -> list[Any]:

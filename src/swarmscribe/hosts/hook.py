@@ -6,15 +6,15 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._base.failures import StorageError, describe, warnings_on_stderr
+from .._base.failures import StorageError, describe
 from . import claude_code, codex, gemini, opencode
 from .conversation import Conversation
 from .events import Fields, HostEvent, Kind
-from .state import StateFile, digest, forget_expired
+from .state import StateFile, digest, forget_expired, note_run
 
 if TYPE_CHECKING:
     from .. import Run
@@ -27,6 +27,7 @@ Serve one event of a coding client, given as JSON on standard input. With --stre
 on each line, and answer it with one line. It always exits 0."""
 MAX_EVENT_BYTES = 64 * 1024 * 1024
 
+_PREFIX = "swarmscribe hook: "
 _TIMEOUT = 30.0
 """Seconds after which the host has killed a hook. Until then, its event counts as being served."""
 _FLAGS = ("--propose", "--learn", "--trials", "--require-approval")
@@ -34,14 +35,18 @@ _FLAGS = ("--propose", "--learn", "--trials", "--require-approval")
 Options = dict[str, list[str]]
 
 
-def main(arguments: Sequence[str]) -> None:
-    """Serve the events. It never raises, since an exit code could block the user's prompt."""
-    with _reporting(), warnings_on_stderr("swarmscribe hook: "):
+def main(arguments: Sequence[str], age: float = 0.0) -> None:
+    """Serve the events. It never raises, since an exit code could block the user's prompt.
+
+    `age` is the seconds for which the process has been running, as far as that is known.
+    """
+    started = time.time() - age
+    with _reporting():
         if "--help" in arguments:
             sys.stdout.write(USAGE + "\n")
         elif "--stream" in (options := parse_options(arguments)):
             _stream(options)
-        elif reply := _reply(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), options):
+        elif reply := _reply(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), options, started):
             _write(reply)
 
 
@@ -53,7 +58,7 @@ def _stream(options: Options) -> None:
         while rest and not rest.endswith(b"\n"):  # The rest of a line that is past the limit.
             rest = sys.stdin.buffer.readline(MAX_EVENT_BYTES)
         with _reporting(Exception):
-            reply = _reply(line, options)
+            reply = _reply(line, options, time.time())
         _write(reply)
 
 
@@ -63,11 +68,18 @@ def _reporting(errors: type[BaseException] = BaseException) -> Iterator[None]:
         yield
     except errors as error:
         with suppress(Exception):
-            sys.stderr.write(f"swarmscribe hook: {describe(error)}\n")
+            sys.stderr.write(f"{_PREFIX}{describe(error)}\n")
 
 
-def _reply(data: bytes, options: Options) -> dict[str, Any]:
-    started, fields = time.time(), _parsed(data)
+def _absorb(error: Exception, doing: str) -> None:
+    from .._base.reporting import absorb, show_warnings
+
+    show_warnings(_PREFIX)
+    absorb(error, doing)
+
+
+def _reply(data: bytes, options: Options, started: float) -> dict[str, Any]:
+    fields = _parsed(data)
     host = next((h for h in (gemini, opencode, codex) if h.is_sender(fields)), claude_code)
     event = host.translate(fields)
     return claude_code.reply(fields, _serve(event, options, fields, started) if event else "")
@@ -104,24 +116,32 @@ def _parsed(data: bytes) -> Fields:
 
 
 def _serve(event: HostEvent, options: Options, fields: Fields, started: float) -> str:
-    if event.kind in (Kind.PROMPT, Kind.END):
-        with suppress(OSError, StorageError):  # Opening the state reports the cause.
+    with suppress(OSError, StorageError):  # Opening the state reports the cause.
+        if event.kind in (Kind.PROMPT, Kind.END):
             forget_expired()
+        note_run(event.host, event.folder)
     root = options.get("--root", [os.environ.get("SWARMSCRIBE_HOME", "")])[-1]
     open_run = partial(_open_run, event.host, options)
-    file = StateFile(event.session, root)
-    id, command = digest(repr(fields)), digest(sys.executable, *sys.argv)
-    with file.open() as state:
-        # If the hook is installed twice, two processes get each event at the same moment. Only
-        # Codex runs the very same command twice.
-        others = (by for known, by, ended in state.served if known == id and ended > started)
-        if any(by != command or event.host == codex.NAME for by in others):
-            return ""
-        state.served.append(claim := [id, command, started + _TIMEOUT])
+    file = StateFile(event.session, root, absorb=_absorb)
     conversation = Conversation(event, file, open_run, options.get("--polling", ()))
-    text = conversation.serve()
-    with file.open() as state:
-        state.served = [[id, command, time.time()] if one == claim else one for one in state.served]
+    id, command = digest(repr(fields)), digest(sys.executable, *sys.argv)
+    with file.held() if event.kind is Kind.CALLS else nullcontext():
+        with file.open() as state:
+            # If the hook is installed twice, two processes get each event at the same moment. Only
+            # Codex runs the very same command twice. A later event may equal one without an id.
+            is_codex = event.host == codex.NAME
+            has_id = not {"tool_use_id", "timestamp"}.isdisjoint(fields)
+            if any(
+                (has_id or ended > started) if by != command else is_codex and ended > started
+                for known, by, ended in state.served
+                if known == id
+            ):
+                return ""
+            state.served.append(claim := [id, command, started + _TIMEOUT])
+        text = conversation.serve()
+        with file.open() as state:
+            done = [id, command, time.time()]
+            state.served = [done if one == claim else one for one in state.served]
     run = conversation.run
     # A curator's command may be the very agent whose hook this is, and would then call itself.
     if event.kind in (Kind.ANSWER, Kind.END) and run and run.settings.curator is None:
@@ -131,7 +151,9 @@ def _serve(event: HostEvent, options: Options, fields: Fields, started: float) -
 
 def _open_run(host: str, options: Options, folder: str, **more: Any) -> "Run":
     from .. import Run
+    from .._base.reporting import show_warnings
 
+    show_warnings(_PREFIX)
     flags: dict[str, Any] = {flag[2:].replace("-", "_"): True for flag in _FLAGS if flag in options}
     return Run(
         options.get("--root", [None])[-1],

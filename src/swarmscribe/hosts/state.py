@@ -6,18 +6,19 @@ import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from .._base.disk import write_file
-from .._base.failures import StorageError, describe, log
+from .._base.disk import read_file, write_file
+from .._base.failures import StorageError
 from .._base.waiting import Lock
 
 EXPIRY = 24 * 3600
 """The seconds after a conversation's last event at which its state is forgotten."""
 
 _PATIENCE = 2.0
+_RUN, _RUN_EXPIRY = ".ran", 90 * EXPIRY
 
 MAX_AGENTS = 50
 MAX_DIGESTS = 500
@@ -72,8 +73,29 @@ def forget_expired() -> None:
     with os.scandir(_folder()) as files:
         for file in files:
             with suppress(OSError):
-                if time.time() - file.stat().st_mtime >= EXPIRY:
+                expiry = _RUN_EXPIRY if file.name.endswith(_RUN) else EXPIRY
+                if time.time() - file.stat().st_mtime >= expiry:
                     os.unlink(file)
+
+
+def note_run(host: str, folder: str) -> None:
+    """Record that a host's hook runs in a folder now."""
+    path = os.path.join(_folder(), digest(host, folder) + _RUN)
+    try:
+        os.utime(path)
+    except FileNotFoundError:
+        write_file(path, json.dumps({"host": host, "folder": os.path.abspath(folder)}))
+
+
+def runs_of(host: str) -> dict[str, float]:
+    """By folder, the time at which a host's hook last ran there."""
+    found = {}
+    with os.scandir(_folder()) as files:
+        for file in (file for file in files if file.name.endswith(_RUN)):
+            with suppress(OSError, KeyError):
+                if (run := _parsed(read_file(file.path)))["host"] == host:
+                    found[str(run["folder"])] = file.stat().st_mtime
+    return found
 
 
 def _folder() -> str:
@@ -194,6 +216,9 @@ class ConversationState:
         """Whether the task learns, and so needs to see every call that does some work."""
         self.backlog: list[list[Any]] = []
         """Successful calls that the task has yet to see, redacted, until it is next resumed."""
+        self.file_patterns: list[Any] = []
+        """The patterns of the files that have lessons, then the library's ledger and its stamp at
+        that time. It is empty if they are not known."""
 
     def bound(self) -> None:
         for by_agent in (self.reflexes, self.unheard, self.wanted, self.folders):
@@ -211,13 +236,29 @@ class StateFile:
     neither a proposal nor the model's reply may depend on the state being saved.
     """
 
-    def __init__(self, *key: str) -> None:
-        self._key = "conversation", *key
+    def __init__(self, *key: str, absorb: Callable[[Exception, str], object]) -> None:
+        self._key, self.absorb = ("conversation", *key), absorb
         self._copy: ConversationState | None = None
+        self._held: ConversationState | None = None
+        self._holding = ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep the state open during the block or until `release`, so that it is loaded once."""
+        with self._holding:
+            self._held = self._holding.enter_context(self.open())
+            self._holding.callback(setattr, self, "_held", None)
+            yield
+
+    def release(self) -> None:
+        self._holding.close()
 
     @contextmanager
     def open(self) -> Iterator[ConversationState]:
         """Lock and load the state, and save it after the block. Use no library call inside it."""
+        if self._held:
+            yield self._held
+            return
         with ExitStack() as stack:
             if self._copy is None:
                 try:
@@ -241,8 +282,9 @@ class StateFile:
             return ConversationState()
 
     def _detach(self, state: ConversationState, error: Exception) -> None:
-        log.warning("could not remember the conversation: %s", describe(error))
         self._copy = state
+        with suppress(type(error)):  # Even in strict mode, the event goes on.
+            self.absorb(error, "remember the conversation")
 
 
 def _restored(stored: dict[str, Any]) -> ConversationState:

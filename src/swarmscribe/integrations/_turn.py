@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import attrs
 
 from .. import Run, Task
-from .._base.waiting import off_the_loop
+from .._base.threads import off_the_loop
 
 A = TypeVar("A")
 K = TypeVar("K")

@@ -9,7 +9,7 @@ from typing import Any
 from .. import Run
 from .._base.disk import json_object, read_text
 from .._base.failures import needing
-from .._base.waiting import off_the_loop
+from .._base.threads import off_the_loop
 from ..hosts import claude_code
 from ..hosts.events import Fields
 from ._turn import READ_HELP, SEARCH_HELP, AgentTurn, Integration, Verify, paragraphs

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NotRequired, cast
 
 from .. import Run
 from .._base.failures import is_cancellation, needing
-from .._base.waiting import off_the_loop
+from .._base.threads import off_the_loop
 from ._turn import (
     READ_HELP,
     SEARCH_HELP,

@@ -15,7 +15,7 @@ from weakref import WeakKeyDictionary
 
 from .. import Run
 from .._base.failures import needing
-from .._base.waiting import off_the_loop
+from .._base.threads import off_the_loop
 from ._turn import (
     ADVISING,
     READ_HELP,

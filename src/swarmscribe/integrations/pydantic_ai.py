@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import Run
 from .._base.failures import needing
-from .._base.waiting import off_the_loop
+from .._base.threads import off_the_loop
 from ._turn import AgentTurn, Integration, Verify, remember
 
 with needing("pydantic-ai"):

@@ -20,7 +20,8 @@ import attrs
 
 from .._base.converter import structure
 from .._base.disk import json_object
-from .._base.failures import ConflictError, FormatError, NewerFormatError, NotFoundError, log
+from .._base.failures import ConflictError, FormatError, NewerFormatError, NotFoundError
+from .._base.reporting import log
 from .._base.text import decode, digest, shorten
 from ..candidates.document import as_dict, loads
 from ..candidates.model import LEARNED_TAG

@@ -5,7 +5,8 @@ from textwrap import dedent, indent
 
 import attrs
 
-from .._base.text import one_line, terms
+from .._base.terms import terms
+from .._base.text import one_line
 from ..candidates.model import LEARNED_TAG
 from ..entries.entry import (
     MANUAL_ONLY,

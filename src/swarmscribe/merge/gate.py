@@ -10,10 +10,11 @@ import attrs
 
 from .._base import arguments
 from .._base.disk import StrPath
-from .._base.failures import FormatError, NotFoundError, describe, log
+from .._base.failures import FormatError, NotFoundError, describe
 from .._base.git import commit_id
 from .._base.markdown import code
 from .._base.redaction import redact
+from .._base.reporting import log
 from . import ci, client, reading, rules
 from .client import GitHub, GitHubError, RejectedError, UncertainError
 from .proofs import is_blank

@@ -15,22 +15,12 @@ from typing import NamedTuple
 import attrs
 
 from .._base.text import lazy, shorten, visible
-from .._base.waiting import hold_across_forks
+from .._base.threads import hold_across_forks
 from ..calls.call import UNKNOWN_FILE, ToolCall, place_of
-from ..calls.errors import (
-    FILE,
-    Error,
-    ErrorWord,
-    Sort,
-    key_of,
-    missing_program,
-    reported_in,
-    rule_of,
-    signature,
-    words_in,
-)
+from ..calls.errors import FILE, Error, missing_program, reported_in, rule_of
 from ..calls.jobs import with_its_job
 from ..calls.programs import names
+from ..calls.signatures import ErrorWord, Sort, key_of, signature, words_in
 from ..entries.recipes import error_in, starts_a_recipe
 from ..reflex import Signal
 from . import ranking
@@ -509,6 +499,10 @@ class Adviser:
         self.edited.update([(_EARLIER, file) for who, file in self.edited.copy() if who == agent])
         for told in (self.edited, self.advised):
             told.difference_update([pair for pair in told.copy() if pair[0] == agent])
+
+    def pass_over(self, agent: str, call: ToolCall) -> None:
+        """Note the edits of a call on which it is too late to advise."""
+        self.edited.update((agent, file) for file in call.edits if file != UNKNOWN_FILE)
 
     def choose(self, agent: str, call: ToolCall) -> Lessons:
         """The lessons for a call's errors or, if there are no new ones, for the files it edited."""

@@ -3,10 +3,7 @@
 A card holds the errors that its document quotes, and the patterns of the files that it is about.
 """
 
-import posixpath
-import re
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -43,13 +40,6 @@ _SIGNS = (
     *("nable to", "ould not", "refused"),
 )
 _QUOTATION = lazy(r'`([^`]++)`|"([^"]++)"|“([^”]++)”')
-
-_PART = lazy(r"(?s)\*\*/|\*\*|[*?]|\{[^{}]*\}|\[[^\]/]+\]|[^*?{\[]+|.")
-_WILD = lazy(r"[*?{\[]")
-_MAX_PATH = 4096
-"""No file system in common use has a longer path."""
-_MAX_STARS = 6
-"""A pattern with more could take very long to match, so it matches nothing."""
 
 
 class Card(NamedTuple):
@@ -201,62 +191,3 @@ def _in_prose(text: str) -> Iterator[str]:
         if ": " in line or "!" in line:
             cells = line.split("|") if line.startswith("|") else [line]
             yield from reported_in([cell.lstrip(" \t>#*-") for cell in cells], is_an_error=False)
-
-
-# The documents whose `paths` match a file.
-
-
-class PathFinder:
-    """Indexes patterns by their last literal part, so that a file is tried against few of them."""
-
-    def __init__(self, cards: Iterable[Card]) -> None:
-        self._by_name: dict[str, list[tuple[str, Card]]] = {}
-        for card in cards:
-            for pattern in map(_tidied, card.paths if card.in_use else ()):
-                plain = [part for part in pattern.split("/") if part and not _WILD.search(part)]
-                self._by_name.setdefault(plain[-1] if plain else "", []).append((pattern, card))
-
-    def find(self, path: str) -> list[Card]:
-        """The cards that match a file, with the most specific pattern first.
-
-        Every tail of an absolute path is tried, since the top of its work tree is not known.
-        """
-        if len(path) > _MAX_PATH:
-            return []
-        parts = posixpath.normpath(_tidied(path)).split("/")
-        is_absolute = re.match(r"[\\/~]|[A-Za-z]:", path)
-        forms = ["/".join(parts[start:]) for start in range(len(parts) if is_absolute else 1)]
-        found = [
-            (pattern, card)
-            for name in {"", *parts}
-            for pattern, card in self._by_name.get(name, ())
-            if any(map(_compiled(pattern).fullmatch, forms))
-        ]
-        found.sort(key=lambda pair: (-len(_WILD.sub("", pair[0])), pair[1].name))
-        return list(dict.fromkeys(card for _, card in found))
-
-
-def _tidied(path: str) -> str:
-    return path.strip().replace("\\", "/").removeprefix("./").lstrip("/")
-
-
-@lru_cache(maxsize=4096)
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """As in `.gitignore`: a name alone matches in any folder, and a folder matches all in it."""
-    if len(re.findall(r"\*+", pattern)) > _MAX_STARS:
-        return re.compile("(?!)")
-    pattern = pattern.rstrip("/")
-    return re.compile(("" if "/" in pattern else "(?:.*/)?") + _translated(pattern) + "(?:/.*)?")
-
-
-def _translated(pattern: str) -> str:
-    def translate(part: str) -> str:
-        if part[0] == "{" and len(part) > 1:
-            return f"(?:{'|'.join(map(_translated, part[1:-1].split(',')))})"
-        if part[0] == "[" and len(part) > 1:  # Web frameworks also have folders named `[id]`.
-            ranges = re.fullmatch(r"\[(!?)((?:a-z|A-Z|0-9|\w)+)\]", part)
-            choice = ranges and f"|[{'^' * len(ranges[1])}{ranges[2]}]"
-            return f"(?:{re.escape(part)}{choice or ''})"
-        return {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}.get(part, re.escape(part))
-
-    return "".join(map(translate, _PART.findall(pattern)))

@@ -167,6 +167,23 @@ class Catalog:
 
         return list(filter(self.may_give, _retried(find)))
 
+    def file_patterns(self) -> tuple[list[str], str, str] | None:
+        """The patterns that `about_files` tries, the ledger's file, and its stamp when they held.
+
+        It is None for a library on a server, whose changes no file shows.
+        """
+        if self.location.server:
+            return None
+        ledger = str(self.location.folder / paths.LEDGER)
+        stamp = disk.stamp(ledger)
+
+        def find() -> list[str]:
+            tables = [self._library.table(), self._others.table()]
+            with LOCK:
+                return list({path for table in tables for path, _ in table.file_patterns()})
+
+        return _retried(find), ledger, stamp
+
     def learnings(self, task: str, without: Container[str] = ()) -> list[Learning]:
         """The learnings that fit a task, except those whose text has a digest in `without`."""
 

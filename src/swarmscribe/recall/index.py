@@ -22,9 +22,13 @@ import attrs
 
 from .._base import disk, waiting
 from .._base.cache import Cache, Connection, Schema, transaction
-from .._base.failures import BusyError, FormatError, describe, log
-from .._base.text import digest, term_counts
-from .._base.waiting import Lock, hold_across_forks
+from .._base.failures import BusyError, FormatError, describe
+from .._base.globs import PathFinder
+from .._base.reporting import log
+from .._base.terms import term_counts
+from .._base.text import digest
+from .._base.threads import hold_across_forks
+from .._base.waiting import Lock
 from ..entries.entry import (
     Entry,
     Status,
@@ -42,7 +46,7 @@ from ..store import paths
 from ..store.interface import WatchedShelves
 from ..store.location import Location
 from . import learnings, sources
-from .cards import LEARNINGS, LIBRARY, Card, Indexable, PathFinder, indexable
+from .cards import LEARNINGS, LIBRARY, Card, Indexable, indexable
 from .ranking import Postings, field_scales, mean_lengths, share
 
 K = TypeVar("K")
@@ -299,7 +303,7 @@ class Table:
         self._means: tuple[float, ...] = ()
         self._scales: dict[int, tuple[int, float, float, float]] = {}
         self._postings: dict[str, tuple[Postings, tuple[int, int]]] = {}
-        self._finder: PathFinder | None = None
+        self._finder: PathFinder[Card] | None = None
         self._standing: tuple[Card, ...] | None = None
         self._reached = 0, 0
         """`last_id` and the number of vacated places. Postings cached at other values are old."""
@@ -363,8 +367,13 @@ class Table:
 
     def about_file(self, path: str) -> list[Card]:
         """The documents in use whose `paths` match a file."""
-        self._finder = self._finder or PathFinder(self.cards())
+        self._finder = self._finder or PathFinder(self.file_patterns())
         return self._finder.find(path)
+
+    def file_patterns(self) -> list[tuple[str, Card]]:
+        """Each of the `paths` of the documents in use, in the order of their names."""
+        pairs = [(path, card) for card in self.cards() if card.in_use for path in card.paths]
+        return sorted(pairs, key=lambda pair: pair[1].name)
 
     def postings(self, term: str) -> Postings:
         known = self._postings.get(term)

@@ -16,7 +16,7 @@ from .._base import waiting
 from .._base.cache import Cache, Connection, Schema, transaction
 from .._base.failures import ModelError, describe
 from .._base.text import digest, normalise
-from .._base.waiting import within
+from .._base.threads import within
 from . import index, ranking
 from .cards import Card
 from .index import LOCK, Table

@@ -9,7 +9,8 @@ from typing import NamedTuple, Protocol
 
 from .._base import disk
 from .._base.disk import StrPath, is_inside
-from .._base.failures import FormatError, describe, log
+from .._base.failures import FormatError, describe
+from .._base.reporting import log
 from .._base.text import digest
 from ..entries import skill_file
 from ..entries.entry import MAX_DOCUMENT_BYTES, PREFIX, Entry, Status

@@ -1,5 +1,6 @@
 from .capabilities import Capability as Capability, is_read_only as is_read_only
 from .guard import Reflex as Reflex
+from .loops import Level as Level, Trigger as Trigger
 from .records import (
     Action as Action,
     Attempt as Attempt,
@@ -14,4 +15,4 @@ from .records import (
     Verification as Verification,
 )
 from .recovery import CommandVerifier as CommandVerifier
-from .signals import Level as Level, Signal as Signal, Trigger as Trigger
+from .signals import Signal as Signal

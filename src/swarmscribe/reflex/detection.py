@@ -12,8 +12,6 @@ from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
-import attrs
-
 from .._base.redaction import redact_ends, visible_after_redaction
 from .._base.text import lazy, one_line, shorten, without_colour
 from ..calls.call import (
@@ -28,17 +26,7 @@ from ..calls.call import (
 from ..calls.errors import reports_success, shows_success
 from ..calls.programs import Does
 from ..calls.shell import ShellCommand, is_path, parse
-from .capabilities import Capability
-from .signals import Level, Loop
-
-SKILL_TOOLS = {"skill_search": Capability.SKILLS, "skill_read": Capability.SKILLS}
-DEFAULT_TOOLS = {
-    **SKILL_TOOLS,
-    "shell": Capability.SHELL,
-    **dict.fromkeys(("read_file", "search_files", "list_files"), Capability.FILES),
-    **dict.fromkeys(("git_status", "git_diff"), Capability.GIT),
-    **dict.fromkeys(("web_search", "web_fetch"), Capability.WEB),
-}
+from .loops import Level, Loop
 
 END_LENGTH = 300
 """How much of each end of a long text is kept."""
@@ -127,25 +115,15 @@ _DONE = lazy(
 )
 _WRONG_VALUE = lazy(r"(?i)\b(?:nan|undefined|wrong|incorrect|mismatch|not ok)\b")
 
-_whole = attrs.validators.instance_of(int)
-_strings = attrs.validators.deep_iterable(attrs.validators.instance_of(str))
 
+class Limits(NamedTuple):
+    """Those arguments of `Reflex` that its memory needs, with their defaults."""
 
-@attrs.frozen(kw_only=True)
-class ReflexSettings:
-    """The arguments of `Reflex`, which explains each."""
-
-    repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
-    failures: int = attrs.field(validator=[_whole, attrs.validators.ge(1)])
-    polling: tuple[str, ...] = attrs.field(validator=_strings)
-    polling_repeats: int = attrs.field(validator=[_whole, attrs.validators.ge(2)])
-    max_cycles: int = attrs.field(validator=[_whole, attrs.validators.ge(0)])
-    verify_mode: bool = attrs.field(validator=attrs.validators.instance_of(bool))
-    min_score_change: float = attrs.field(validator=attrs.validators.gt(0))
-    tools: Mapping[str, Capability]
-    also_allow: frozenset[Capability]
-    owners: Mapping[str, str]
-    lessons_file: str | None
+    repeats: int = 3
+    failures: int = 3
+    polling: tuple[str, ...] = ()
+    polling_repeats: int = 30
+    max_cycles: int = 3
 
     @property
     def window(self) -> int:
@@ -213,7 +191,7 @@ class Recent:
         for key in _keys(call):
             self._seen[key] += 1
 
-    def judge(self, call: CallSummary, settings: ReflexSettings) -> FoundLoop | None:
+    def judge(self, call: CallSummary, limits: Limits) -> FoundLoop | None:
         """Remember a new call, and give the loop that it shows, if any."""
         if call.failed and call.action not in self._seen:
             # A new call that fails is no progress. An earlier call that now fails differently is.
@@ -222,12 +200,12 @@ class Recent:
         if inverse and any(other.change.replacement == inverse for other in self.calls):
             call = call._replace(change=CallEdits(reverts=call.change.edits))
         self.add(call)
-        count, limit = self._repeats(settings)
+        count, limit = self._repeats(limits)
         if count > 1:
             self.calls[-1] = call._replace(repeats=count)
         if count >= limit:
             return FoundLoop(Level.TRIGGER, Loop.SAME_CALL, count)
-        allowed = settings.polling_repeats if call.polling else settings.failures
+        allowed = limits.polling_repeats if call.polling else limits.failures
         if call.failed and (failures := _same_errors(self.calls)) >= allowed:
             return FoundLoop(Level.TRIGGER, Loop.SAME_ERROR, failures)
         if (
@@ -236,10 +214,10 @@ class Recent:
         ):
             return FoundLoop(Level.TRIGGER, Loop.LASTING_ERROR, failures)
         reverts = max((_reverts_of(file, self.calls) for file in call.change.reverts), default=0)
-        if reverts >= settings.repeats:
+        if reverts >= limits.repeats:
             return FoundLoop(Level.TRIGGER, Loop.REVERTS, reverts)
-        often = not call.failed and self._seen[call.check, call.result] > settings.repeats
-        if often and (outputs := _same_outputs(self.calls)) > settings.repeats:
+        often = not call.failed and self._seen[call.check, call.result] > limits.repeats
+        if often and (outputs := _same_outputs(self.calls)) > limits.repeats:
             return FoundLoop(Level.TRIGGER, Loop.SAME_OUTPUT, outputs)
         if count == limit - 1 > 1:
             return FoundLoop(Level.WARN, Loop.SAME_CALL, count)
@@ -247,7 +225,7 @@ class Recent:
             return FoundLoop(Level.WARN, Loop.SAME_RESULT, _VARIED_CALLS)
         return None
 
-    def _repeats(self, settings: ReflexSettings) -> tuple[int, int]:
+    def _repeats(self, limits: Limits) -> tuple[int, int]:
         """How often the last call was made with no progress between, and how often it may be."""
         call, count = self.calls[-1], 1
         polling, amid_polls, before = call.polling, False, 0
@@ -263,7 +241,7 @@ class Recent:
                 amid_polls |= other.polling  # The sleep between two polls is part of the polling.
         else:
             count = max(count, before + 1)
-        return count, settings.polling_repeats if polling else settings.repeats
+        return count, limits.polling_repeats if polling else limits.repeats
 
 
 def _same_errors(calls: Sequence[CallSummary]) -> int:

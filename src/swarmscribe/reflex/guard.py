@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -13,44 +12,29 @@ import attrs
 
 from .._base import arguments
 from .._base.disk import StrPath
-from .._base.failures import FormatError, NewerFormatError, absorb, log
-from .._base.text import one_line, visible
-from .._base.waiting import hold_across_forks
+from .._base.reporting import absorb, log
+from .._base.threads import hold_across_forks
 from ..calls.call import ToolCall, read_call
-from . import signals
-from .capabilities import Capability, is_destructive
+from . import loops
+from .attempts import Attempts
+from .capabilities import Capability
 from .detection import (
-    DEFAULT_TOOLS,
-    MAX_FILES,
-    SKILL_TOOLS,
-    CallEdits,
-    CallSummary,
-    FoundLoop,
-    Recent,
-    ReflexSettings,
-    call_text,
+    Limits,
     excerpt,
-    is_a_wrong_guess,
-    looks_wrong,
-    recovery_digest,
-    summarize,
 )
-from .signals import Level, Loop, Signal, Trigger
+from .loops import Level, Loop, Trigger
+from .settings import DEFAULT_TOOLS, SKILL_TOOLS, ReflexSettings
+from .signals import OK, Signal
 
-# What a recovery needs is imported when a cycle starts, since a hook's process only observes.
+# What a recovery needs is imported when a cycle starts, since a hook's process starts none.
 if TYPE_CHECKING:
     from .records import Action, Attempt, Cycle, Diagnosis
     from .recovery import Steps
 
-STATE_FORMAT = 2
-
-_MAX_KEPT = 256
-
 
 Verified: TypeAlias = bool | str | None
 
-_OK = Signal()
-_BY_OUTPUT = (Loop.SAME_OUTPUT, Loop.SAME_RESULT)
+_LIMITS = Limits()
 
 # All reflexes share one lock, since one with its own could not be pickled. It is held very briefly.
 _lock = threading.Lock()
@@ -94,11 +78,11 @@ class Reflex:
         self,
         *,
         objective: str = "",
-        repeats: int = 3,
-        failures: int = 3,
+        repeats: int = _LIMITS.repeats,
+        failures: int = _LIMITS.failures,
         polling: Iterable[str] = (),
-        polling_repeats: int = 30,
-        max_cycles: int = 3,
+        polling_repeats: int = _LIMITS.polling_repeats,
+        max_cycles: int = _LIMITS.max_cycles,
         verify_mode: bool = True,
         min_score_change: float = 0.05,
         tools: Mapping[str, str] | None = None,
@@ -121,7 +105,7 @@ class Reflex:
             lessons_file=None if lessons_file is None else os.path.abspath(lessons_file),
         )
         self._objective = arguments.text("objective", objective)
-        self._attempts = Attempts(self._settings)
+        self._attempts = Attempts(self._settings.limits)
 
     def __repr__(self) -> str:
         return f"<Reflex, {self._attempts.cycles} of {self._attempts.cap} cycles used>"
@@ -152,7 +136,7 @@ class Reflex:
             return self._observe(read_call(tool, args, result, error, blocked))
         except Exception as problem:
             self._absorb(problem, "observe a tool call")
-            return _OK
+            return OK
 
     def request(self, reason: str = "") -> Signal:
         """Make a trigger on request, when the agent, the host or a person wants a check.
@@ -166,7 +150,7 @@ class Reflex:
         return Signal(
             level=Level.TRIGGER,
             trigger=Trigger.REQUESTED,
-            message=signals.message(Loop.REQUESTED, Level.TRIGGER, "", 0),
+            message=loops.message(Loop.REQUESTED, Level.TRIGGER, "", 0),
             result=excerpt(reason),
         )
 
@@ -300,34 +284,10 @@ class Reflex:
             FormatError: If `state` is not such a text. This is a `ValueError`.
             NewerFormatError: If a later release exported it in a newer format.
         """
-        self._attempts = Attempts.loads(state, self._settings)
+        self._attempts = Attempts.loads(state, self._settings.limits)
 
     def _observe(self, call: ToolCall) -> Signal:
-        if call.was_stopped:
-            return _OK
-        group, summary = summarize(call, self._settings.polling)
-        with _lock:
-            found = self._attempts.recent.judge(summary, self._settings)
-        if call.blocked and not is_destructive(call):
-            found = FoundLoop(Level.TRIGGER, Loop.REFUSED, 1)
-        if found is None or (found.loop in _BY_OUTPUT and not looks_wrong(call)):
-            return _OK
-        level, loop, count = found
-        # Agents look at several files at once, so one wrong idea of the layout fails many calls.
-        is_few = loop is Loop.SAME_ERROR and count < 2 * self._settings.failures
-        if is_few and is_a_wrong_guess(call):
-            return _OK
-        if loop is Loop.SAME_CALL and level is Level.TRIGGER and not call.text.strip():
-            loop = Loop.NO_OUTPUT
-        return Signal(
-            level=level,
-            trigger=loop.trigger,
-            message=signals.message(loop, level, one_line(visible(group or call.tool), 60), count),
-            count=count,
-            call=call_text(call.tool, call.args),
-            result=excerpt(call.text),
-            error=summary.failed,
-        )
+        return self._attempts.observe(call, _lock) or OK
 
     def _begin(self, signal: Signal, approved: Action | None, *functions: Any) -> Steps:
         """Check the arguments and start a cycle. `functions` are `diagnose`, `act` and `verify`."""
@@ -399,7 +359,7 @@ class TaskReflex(Reflex):
     ) -> None:
         settings = (like or _DEFAULT)._settings  # noqa: SLF001
         self._settings = attrs.evolve(settings, tools={**SKILL_TOOLS, **settings.tools})
-        self._objective, self._attempts = objective, Attempts(self._settings)
+        self._objective, self._attempts = objective, Attempts(self._settings.limits)
         self._tools, self._keep, self._absorb_error = tools, keep, absorb
 
     def _skill_tools(self) -> dict[str, Callable[..., str]]:
@@ -415,85 +375,6 @@ class TaskReflex(Reflex):
 def signal_for(reflex: Reflex, call: ToolCall) -> Signal:
     """`Reflex.observe`, for a call that has been read already."""
     return reflex._observe(call)  # noqa: SLF001
-
-
-class Attempts:
-    """What a reflex remembers of one conversation: digests and counts, within fixed bounds."""
-
-    def __init__(self, settings: ReflexSettings) -> None:
-        self.recent = Recent(settings.window)
-        self.cycles, self.cap = 0, settings.max_cycles
-        self._recoveries: dict[str, int] = {}
-        """By the digest of each action that was tried, 1 if it failed and 0 otherwise."""
-        self._patterns: dict[str, int] = {}
-
-    def begin(self) -> tuple[int, int, frozenset[str], frozenset[str]]:
-        """Count a new cycle, and return the fields of `EarlierCycles`."""
-        self.cycles += 1
-        failed = frozenset(key for key, has in self._recoveries.items() if has)
-        return self.cycles, self.cap, failed, frozenset(self._recoveries)
-
-    def end(self, cycle: Cycle) -> int:
-        """Record a finished cycle, and return how often its set of labels has now been seen."""
-        from .records import Outcome
-
-        if cycle.attempt is not None and (action := cycle.decision.action):
-            failed = cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED)
-            _keep(self._recoveries, recovery_digest(action.tool, action.args), int(failed))
-        if cycle.outcome is Outcome.RESOLVED:
-            self.recent = Recent(self.recent.calls.maxlen or 0)
-        pattern = " ".join(sorted(cycle.decision.diagnosis.labels))
-        _keep(self._patterns, pattern, self._patterns.get(pattern, 0) + 1)
-        return self._patterns[pattern]
-
-    def dumps(self) -> str:
-        state = {
-            "format": STATE_FORMAT,
-            "calls": list(self.recent.calls),
-            "cycles": self.cycles,
-            "cap": self.cap,
-            "recoveries": self._recoveries,
-            "patterns": self._patterns,
-        }
-        return json.dumps(state, separators=(",", ":"))
-
-    @classmethod
-    def loads(cls, text: str, settings: ReflexSettings) -> Attempts:
-        attempts = cls(settings)
-        try:
-            state = json.loads(text)
-            if state["format"] > STATE_FORMAT:
-                raise NewerFormatError("a later release exported this state: upgrade swarmscribe")
-            if state["format"] < STATE_FORMAT:
-                raise ValueError("its format is no longer read, so start a new Reflex")
-            for row in state["calls"]:
-                attempts.recent.add(_call(row))
-            attempts.cycles, attempts.cap = int(state["cycles"]), int(state["cap"])
-            for name, counts in (
-                ("recoveries", attempts._recoveries),
-                ("patterns", attempts._patterns),
-            ):
-                for key, count in dict(state[name]).items():
-                    _keep(counts, key, int(count))
-        except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
-            raise FormatError(f"this is not what Reflex.export gives: {error!r:.100}") from None
-        return attempts
-
-
-def _call(row: list[Any]) -> CallSummary:
-    action, group, result, failed, polling, useful, repeats, error, main_error, check, changed = row
-    edits, reverts, replacement, inverse = changed
-    edits, reverts = (tuple(map(str, files[:MAX_FILES])) for files in (edits, reverts))
-    change = CallEdits(edits, reverts, str(replacement), str(inverse))
-    flags = bool(failed), bool(polling), bool(useful)
-    digests = str(error), str(main_error), str(check)
-    return CallSummary(str(action), str(group), str(result), *flags, int(repeats), *digests, change)
-
-
-def _keep(counts: dict[str, int], key: str, count: int) -> None:
-    counts[key] = count
-    if len(counts) > _MAX_KEPT:
-        del counts[next(iter(counts))]
 
 
 _DEFAULT = Reflex()

@@ -16,7 +16,8 @@ from .._base.processes import run
 from .._base.text import shorten
 from ..calls.call import COMMAND_KEYS, as_line
 from .capabilities import ALLOWLIST, Capability, capability_of, is_read_only
-from .detection import END_LENGTH, SKILL_TOOLS, ReflexSettings, call_text, excerpt, recovery_digest
+from .detection import END_LENGTH, call_text, excerpt, recovery_digest
+from .loops import Trigger
 from .records import (
     Action,
     Attempt,
@@ -30,7 +31,8 @@ from .records import (
     Outcome,
     Verification,
 )
-from .signals import Signal, Trigger
+from .settings import SKILL_TOOLS, ReflexSettings
+from .signals import Signal
 
 _BACKGROUND_KEYS = ("run_in_background", "background", "is_background", "detach")
 _READING_COMMANDS = ("view", "read", "list", "search", "status", "diff")

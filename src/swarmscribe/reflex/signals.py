@@ -1,41 +1,14 @@
 """What the reflex says of one tool call."""
 
-from enum import Enum, StrEnum, auto
-
 import attrs
 
+from .._base.text import one_line, visible
+from ..calls.call import ToolCall
+from .capabilities import is_destructive
+from .detection import FoundLoop, Limits, call_text, excerpt, is_a_wrong_guess, looks_wrong
+from .loops import Level, Loop, Trigger, message
 
-class Level(StrEnum):
-    """How strongly a `Signal` says that the agent is stuck.
-
-    Attributes:
-        OK: There is no sign of a loop.
-        WARN: One more repeat of this call will be a trigger, or varied calls give one result.
-        TRIGGER: The agent is taken to be stuck. `Reflex.recover` accepts such a signal.
-    """
-
-    OK = "ok"
-    WARN = "warn"
-    TRIGGER = "trigger"
-
-
-class Trigger(StrEnum):
-    """The rule that noticed a loop.
-
-    Attributes:
-        REPEATED: A call keeps giving the same result, a program's output stays the same after each
-            edit, or a file keeps being edited and reverted.
-        BLOCKED: The host's safe mode refused a call that is not known to be destructive.
-        EMPTY: A call keeps giving no output.
-        FAILING: Calls keep failing with the same error.
-        REQUESTED: Someone asked for a check with `Reflex.request`.
-    """
-
-    REPEATED = "repeated"
-    BLOCKED = "blocked"
-    EMPTY = "empty"
-    FAILING = "failing"
-    REQUESTED = "requested"
+_BY_OUTPUT = (Loop.SAME_OUTPUT, Loop.SAME_RESULT)
 
 
 @attrs.frozen(kw_only=True)
@@ -64,71 +37,28 @@ class Signal:
     error: bool = False
 
 
-class Loop(Enum):
-    """The ways of being stuck. Several share a trigger, and differ in what the model is told."""
-
-    SAME_CALL = auto()
-    NO_OUTPUT = auto()
-    SAME_ERROR = auto()
-    LASTING_ERROR = auto()
-    SAME_OUTPUT = auto()
-    SAME_RESULT = auto()
-    REVERTS = auto()
-    REFUSED = auto()
-    REQUESTED = auto()
-
-    @property
-    def trigger(self) -> Trigger:
-        return _MEANINGS[self][0]
+OK = Signal()
 
 
-_MEANINGS = {
-    Loop.SAME_CALL: (
-        Trigger.REPEATED,
-        "You have made this {tool} call {count} times with the same result.",
-    ),
-    Loop.NO_OUTPUT: (
-        Trigger.EMPTY,
-        "This {tool} call gave nothing, and you have made it {count} times.",
-    ),
-    Loop.SAME_ERROR: (
-        Trigger.FAILING,
-        "{count} {tool} calls in a row have failed with the same error.",
-    ),
-    Loop.LASTING_ERROR: (
-        Trigger.FAILING,
-        "This error has now come {count} times, whatever you edited between.",
-    ),
-    Loop.SAME_OUTPUT: (
-        Trigger.REPEATED,
-        "This {tool} call has given the same output {count} times, whatever you edited between.",
-    ),
-    Loop.SAME_RESULT: (
-        Trigger.REPEATED,
-        "Your last {count} {tool} calls gave the same result, although you varied them.",
-    ),
-    Loop.REVERTS: (
-        Trigger.REPEATED,
-        "You have now reverted {count} failed attempts to change the same code.",
-    ),
-    Loop.REFUSED: (
-        Trigger.BLOCKED,
-        "Safe mode refused this {tool} call. Do not work around the refusal.",
-    ),
-    Loop.REQUESTED: (Trigger.REQUESTED, "A check on your progress was requested."),
-}
-
-
-def message(loop: Loop, level: Level, tool: str, count: int) -> str:
-    seen = _MEANINGS[loop][1].format(tool=tool, count=count)
-    if loop is Loop.SAME_RESULT:
-        return f"{seen} Use the result that you have, or try another way."
-    if level is Level.WARN:
-        return (
-            f"You have made this {tool} call {count} times, and nothing changed. "
-            "Do not repeat it: use the result that you have, or try another way."
-        )
-    return (
-        f"{seen} Stop and restate the objective. Name the likely cause and run one small "
-        "read-only check of it, or report that you are stuck."
+def signal_of(call: ToolCall, group: str, found: FoundLoop | None, limits: Limits) -> Signal:
+    """The signal for a call to the tool or program `group`, in which a loop may have been found."""
+    if call.blocked and not is_destructive(call):
+        found = FoundLoop(Level.TRIGGER, Loop.REFUSED, 1)
+    if found is None or (found.loop in _BY_OUTPUT and not looks_wrong(call)):
+        return OK
+    level, loop, count = found
+    # Agents look at several files at once, so one wrong idea of the layout fails many calls.
+    is_few = loop is Loop.SAME_ERROR and count < 2 * limits.failures
+    if is_few and is_a_wrong_guess(call):
+        return OK
+    if loop is Loop.SAME_CALL and level is Level.TRIGGER and not call.text.strip():
+        loop = Loop.NO_OUTPUT
+    return Signal(
+        level=level,
+        trigger=loop.trigger,
+        message=message(loop, level, one_line(visible(group or call.tool), 60), count),
+        count=count,
+        call=call_text(call.tool, call.args),
+        result=excerpt(call.text),
+        error=call.failed or call.blocked,
     )

@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple
 import attrs
 
 from .._base.arguments import text
-from .._base.failures import FormatError, NotFoundError, Reason, describe, log
+from .._base.failures import FormatError, NotFoundError, Reason, describe
 from .._base.markdown import fences
 from .._base.redaction import redact, redact_cut
+from .._base.reporting import log
 from .._base.text import decode, one_line
 from .._base.waiting import MAX_WAIT, Patience
 from ..candidates.document import dumps, loads

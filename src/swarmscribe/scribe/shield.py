@@ -10,7 +10,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import attrs
 
-from .._base.failures import Reason, SwarmscribeError, absorb
+from .._base.failures import Reason, SwarmscribeError
+from .._base.reporting import absorb
 from .._base.text import normalise
 from .._base.waiting import Budget
 from ..candidates.model import as_wave

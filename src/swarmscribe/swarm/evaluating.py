@@ -12,8 +12,9 @@ from inspect import iscoroutinefunction
 import attrs
 
 from .._base import arguments
-from .._base.failures import describe, log
+from .._base.failures import describe
 from .._base.redaction import redact
+from .._base.reporting import log
 from .._base.text import shorten
 from ..entries.entry import Entry, evidence_key, full_text
 from ..library import shelves

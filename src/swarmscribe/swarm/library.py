@@ -12,7 +12,8 @@ from typing import Any
 
 from .._base import arguments
 from .._base.disk import StrPath, is_inside
-from .._base.failures import ModelError, NotFoundError, absorb
+from .._base.failures import ModelError, NotFoundError
+from .._base.reporting import absorb
 from .._base.text import normalise
 from .._base.waiting import Budget
 from ..curation import reviewing

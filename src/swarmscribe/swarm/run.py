@@ -12,7 +12,7 @@ import attrs
 from .._base import arguments
 from .._base.disk import StrPath
 from .._base.processes import CommandModel
-from .._base.waiting import hold_across_forks, off_the_loop
+from .._base.threads import hold_across_forks, off_the_loop
 from ..candidates.model import Candidate, as_wave
 from ..curation.curators import Curator
 from ..entries.changes import Report

@@ -4,7 +4,7 @@ from collections.abc import MutableSet
 
 from .._base import arguments
 from .._base.disk import StrPath
-from .._base.failures import log
+from .._base.reporting import log
 from ..candidates.model import Candidate
 from ..scribe.answers import part
 from ..scribe.queue import Dropped, Writer, Written, read_queue

@@ -15,8 +15,9 @@ import attrs
 from .._base import arguments, disk
 from .._base.converter import converter
 from .._base.disk import StrPath, is_inside, work_tree
-from .._base.failures import FormatError, absorb, describe, log
+from .._base.failures import FormatError, describe
 from .._base.processes import CommandModel
+from .._base.reporting import absorb, log
 from .._base.text import decode, lazy, normalise
 from ..candidates.model import Candidate, find_kind
 from ..curation.curators import Curator, ModelCurator, check_curator

@@ -12,7 +12,7 @@ import attrs
 from .._base import arguments
 from .._base.converter import to_json
 from .._base.failures import is_cancellation
-from .._base.waiting import in_event_loop, off_the_loop
+from .._base.threads import in_event_loop, off_the_loop
 from ..calls.call import ToolCall, read_call
 from ..candidates.model import Candidate
 from ..events import TaskAdvised, TaskBriefed
@@ -24,7 +24,7 @@ from ..recall.advice import Advice, Adviser, advice
 from ..recall.briefing import HOW_TO_CORRECT, Briefing, Draft
 from ..recall.catalog import Catalog
 from ..reflex.guard import Reflex, TaskReflex, signal_for
-from ..reflex.signals import Signal
+from ..reflex.signals import OK, Signal
 from ..scribe.answers import UnknownShapeError, part
 from ..scribe.proposals import proposal_paragraph
 from ..scribe.queue import MAX_PROPOSALS, Writer, Written
@@ -37,7 +37,7 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
-_NO_ADVICE = Advice(signal=Signal())
+_NO_ADVICE = Advice(signal=OK)
 
 
 class Task:
@@ -183,8 +183,10 @@ class Task:
             self._shield.absorb(problem, "observe a tool call", self._job.wave)
             return _NO_ADVICE
 
-    def _observe(self, agent: str, call: ToolCall, signal: Signal) -> Advice:
-        """Keep a call, count it for the trials, and advise on it.
+    def _observe(
+        self, agent: str, call: ToolCall, signal: Signal = OK, *, is_late: bool = False
+    ) -> Advice:
+        """Keep a call, count it for the trials, and advise on it unless that `is_late`.
 
         The hook calls this directly, since it has read the call and shown it to a reflex already.
         """
@@ -195,7 +197,9 @@ class Task:
             del self._state.steps[:-MAX_STEPS]
             self._has_new_steps = True
         self._enrolment.count(agent, call)
-        if (call.errors or call.edits) and not self._state.trial.is_held_out:
+        if is_late:
+            self._adviser.pass_over(agent, call)
+        elif (call.errors or call.edits) and not self._state.trial.is_held_out:
             with self._shield.around("give advice", self._job.wave):
                 return self._advise(agent, call, signal)
         return advice(signal) if signal.message else _NO_ADVICE
@@ -209,6 +213,10 @@ class Task:
         may_correct = self._propose and HOW_TO_CORRECT not in self._start().text
         error = "" if lessons.errors is None else call.errors[0].line
         return advice(signal, given, error, may_correct=may_correct)
+
+    def _file_patterns(self) -> tuple[list[str], str, str] | None:
+        """What lets the hook see that an edit has no lessons. `Catalog.file_patterns` has it."""
+        return self._attempt("list the files that have lessons", None, self._catalog.file_patterns)
 
     def advise_again(self, subagent: str = "") -> None:
         """Let `Task.observe` repeat the lessons that it has already given.

@@ -7,7 +7,7 @@ import attrs
 
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.text import one_line, visible
-from .._base.waiting import hold_across_forks
+from .._base.threads import hold_across_forks
 from ..entries.entry import evidence_key
 from ..library.succession import text_with_repeats
 from ..recall import ranking

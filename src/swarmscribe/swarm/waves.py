@@ -12,8 +12,9 @@ import attrs
 
 from .._base import arguments
 from .._base.disk import StrPath, json_object
-from .._base.failures import ModelError, Reason, UnavailableError, log
+from .._base.failures import ModelError, Reason, UnavailableError
 from .._base.redaction import redact
+from .._base.reporting import log
 from .._base.text import normalise, one_line, shorten
 from ..candidates.model import as_wave
 from ..entries.changes import Change, ChangeAction, Report

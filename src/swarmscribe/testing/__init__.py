@@ -7,7 +7,7 @@ PYTEST_DONT_REWRITE keeps pytest from warning if you import the module before py
 import os
 from contextlib import AbstractContextManager, ExitStack
 
-from .._base.failures import STRICT_VARIABLE
+from .._base.reporting import STRICT_VARIABLE
 from .kinds import candidates, check_kind
 
 __all__ = ["candidates", "check_kind", "set_strict"]

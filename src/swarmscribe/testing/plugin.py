@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 
 from .. import Run
-from .._base.failures import STRICT_VARIABLE
+from .._base.reporting import STRICT_VARIABLE
 from ..store.location import FINGERPRINT_VARIABLE, ROOT_VARIABLE
 from ..swarm.settings import SETTINGS_VARIABLE
 

@@ -13,7 +13,7 @@ import attrs
 
 from .._base import waiting
 from .._base.redaction import redact, redact_cut
-from .._base.waiting import hold_across_forks
+from .._base.threads import hold_across_forks
 from ..calls.call import ToolCall
 from ..calls.jobs import Obstacle, Progress, obstacle, progress_past
 from ..curation.lessons import are_twins as lessons_are_twins, read_lesson

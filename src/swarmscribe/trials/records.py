@@ -12,7 +12,8 @@ from cattrs.cols import namedtuple_dict_structure_factory, namedtuple_dict_unstr
 from cattrs.gen import make_dict_unstructure_fn, override
 
 from .._base.converter import converter, structure
-from .._base.failures import NewerFormatError, log
+from .._base.failures import NewerFormatError
+from .._base.reporting import log
 from .._base.text import digest, encodable
 from ..entries.entry import Status
 from ..store.interface import Store

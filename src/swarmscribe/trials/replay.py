@@ -12,7 +12,7 @@ from .._base import waiting
 from .._base.cache import Cache, Connection, Schema, transaction
 from .._base.failures import BusyError, StorageError
 from .._base.text import digest
-from .._base.waiting import hold_across_forks
+from .._base.threads import hold_across_forks
 from ..store import paths
 from ..store.interface import Store
 from ..store.location import Location

@@ -11,8 +11,8 @@ from .._base.failures import (
     NotFoundError,
     StorageError,
     describe,
-    log,
 )
+from .._base.reporting import log
 from ..entries.changes import Change, ChangeAction
 from ..entries.entry import Entry, Status, evidence_key, is_held, speeds_recovery, with_bookkeeping
 from ..library import lifecycle, shelves

@@ -9,8 +9,9 @@ from typing import Protocol, TypeVar
 
 from ..._base import waiting
 from ..._base.cache import Cache, Connection, Schema, transaction
-from ..._base.failures import BusyError, FormatError, NotFoundError, UnavailableError, describe, log
-from ..._base.waiting import hold_across_forks
+from ..._base.failures import BusyError, FormatError, NotFoundError, UnavailableError, describe
+from ..._base.reporting import log
+from ..._base.threads import hold_across_forks
 from .. import paths
 from .server import Rows
 

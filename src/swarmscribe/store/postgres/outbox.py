@@ -14,7 +14,8 @@ from typing import Any
 import attrs
 
 from ..._base import disk
-from ..._base.failures import StorageError, UnavailableError, describe, log
+from ..._base.failures import StorageError, UnavailableError, describe
+from ..._base.reporting import log
 from ..interface import Spooled
 from ..location import Address
 from .server import server_at
