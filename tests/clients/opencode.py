@@ -32,25 +32,26 @@ class OpenCode(Client):
 
     @contextmanager
     def service(self):
-        """Stop the background service that OpenCode starts, which otherwise outlives the test."""
+        """Keep the background service that OpenCode starts until the outermost block ends."""
+        if (path := self.home / ".config/opencode/service.json").exists():
+            yield
+            return
         with socket.create_server(("127.0.0.1", 0)) as free:  # Tests run in parallel.
-            settings = {"port": free.getsockname()[1]}
-        write(self.home / ".config/opencode/service.json", json.dumps(settings))
+            write(path, json.dumps({"port": free.getsockname()[1]}))
         try:
             yield
         finally:
             program = Path(os.environ["CLIENTS"], self.name)
             variables = {"PATH": os.environ["PATH"], "HOME": self.home}
             subprocess.run([program, "service", "stop"], env=variables, check=True, timeout=60)
+            path.unlink()
 
     def prepare(self, url, prompt):
         # With no login and no model chosen, OpenCode uses a free model of its own provider.
         settings = {"providers": {"opencode": {"settings": {"baseURL": f"{url}/v1"}}}}
-        return ["run", *self.options, prompt], {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
-            "OPENCODE_DISABLE_MODELS_FETCH": "1",
-            "OPENCODE_DISABLE_AUTOUPDATE": "1",
-        }
+        write(self.repo / ".opencode/opencode.json", json.dumps(settings))
+        off = {f"OPENCODE_DISABLE_{name}": "1" for name in ("MODELS_FETCH", "AUTOUPDATE")}
+        return ["run", *self.options, prompt], off
 
     def reply(self, path, request, step, id):
         return chat_completions(step, id) if "/chat/completions" in path else None

@@ -3,6 +3,7 @@
 import { spawn } from "node:child_process"
 import { readFile } from "node:fs/promises"
 import { createInterface } from "node:readline"
+import { setTimeout as sleep } from "node:timers/promises"
 
 const COMMANDS = {}
 const TIMEOUT = 30_000
@@ -58,7 +59,7 @@ function inTime(promise) {
 }
 
 // OpenCode calls this once for each folder that it serves, and one process may serve many.
-async function setup({ app, event, location: { directory }, mcp, session, tool }) {
+async function setup({ event, location: { directory }, mcp, session, tool }) {
   const hook = hookIn(directory)
   const file = new URL("../swarmscribe/instructions.md", import.meta.url)
   const instructions = await readFile(file, "utf8").catch(() => "")
@@ -85,15 +86,24 @@ async function setup({ app, event, location: { directory }, mcp, session, tool }
     }
     return known.get(sessionID)
   }
-  const ask = async (name, sessionID, fields) => {
-    const common = { hook_event_name: name, cwd: directory, client_version: app.version }
-    return hook.ask({ ...common, ...(await identify(sessionID)), ...fields })
+  const ask = async (name, sessionID, fields) =>
+    hook.ask({ hook_event_name: name, cwd: directory, ...(await identify(sessionID)), ...fields })
+
+  // OpenCode does not wait for an MCP server, but a briefing tells the model to use its tools.
+  let toolsReady
+  const waitForTools = async () => {
+    for (const end = Date.now() + TIMEOUT / 2; Date.now() < end; await sleep(50)) {
+      const server = (await mcp.list()).data.find(({ name }) => name === "swarmscribe")
+      if (!["pending", "connected"].includes(server?.status.status)) return
+      if ((await tool.list()).some(({ id }) => id.startsWith("swarmscribe_"))) return
+    }
   }
 
   // The briefing is stored with its prompt, where it stays out of the text that the user sees.
   const onPrompt = async (input) => {
     const text = await ask("chat.message", input.sessionID, { text: input.prompt.text })
-    input.metadata = { ...input.metadata, ...(text && { swarmscribe: text }) }
+    if (text) input.metadata = { ...input.metadata, swarmscribe: text }
+    await (toolsReady ??= waitForTools())
   }
   const onRequest = (request) => {
     if (instructions) request.system.push({ type: "text", text: instructions })
@@ -109,8 +119,9 @@ async function setup({ app, event, location: { directory }, mcp, session, tool }
   const afterCall = async (call) => {
     if (call.tool === "execute") scripts.delete(key(call))
     if (scripts.has(key(call))) return
-    const { tool: tool_name, input: tool_input, sessionID, error, result } = call
-    const tell = (fields) => ask("tool.execute.after", sessionID, { tool_name, tool_input, ...fields })
+    const { sessionID, error, result } = call
+    const about = { tool_name: call.tool, tool_input: call.input }
+    const tell = (fields) => ask("tool.execute.after", sessionID, { ...about, ...fields })
     if (call.status === "error") {
       let cause = error // OpenCode shows the model the cause of a tool's error, if it has one.
       while (cause._tag === "Tool.Error" && cause.error?.message) cause = cause.error
@@ -120,10 +131,13 @@ async function setup({ app, event, location: { directory }, mcp, session, tool }
       return
     }
     const content = blocksOf(result)
-    const { exit = null, status, error: failed } = result.metadata ?? {}
+    const { exit = null, status, error: failed, truncated } = result.metadata ?? {}
     const output = content.flatMap((block) => block.text ?? []).join("\n")
-    const text = await tell({ output, status, failed, ...(tool_name === "shell" && { exit }) })
-    if (text) call.result = { ...result, content: [...content, { type: "text", text: `\n${text}` }] }
+    const text = await tell({ output, status, failed, ...(call.tool === "shell" && { exit }) })
+    // Unless the tool has limited its own output, OpenCode may yet cut off the end of it.
+    const place = truncated === undefined ? 0 : content.length
+    const note = { type: "text", text: `\n${text}\n` }
+    if (text) call.result = { ...result, content: content.toSpliced(place, 0, note) }
   }
 
   // OpenCode waits for this handler, so `opencode run` does not exit before the task has ended.
@@ -149,7 +163,9 @@ async function setup({ app, event, location: { directory }, mcp, session, tool }
     if (acts() && !servers.get("swarmscribe")) servers.set("swarmscribe", server)
   })
   await session.hook("prompt", safe(onPrompt))
-  for (const kind of ["context", "compaction", "generate"]) await session.hook(kind, safe(onRequest))
+  for (const kind of ["context", "compaction", "generate"]) {
+    await session.hook(kind, safe(onRequest))
+  }
   await session.hook("experimental.idle", safe(onIdle))
   await tool.hook("execute.before", safe(beforeCall))
   await tool.hook("execute.after", safe(afterCall))
