@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import time
 
 import pytest
 
@@ -177,3 +178,18 @@ def test_the_users_skills_are_kept_and_it_works_in_a_subfolder(client, swarmscri
     for text in (name, "bake-bread", "precise-edits", "This repository keeps"):
         assert text in request.text
     assert client.tool("skill_search") in json.dumps(request.body["tools"])
+
+
+def test_a_task_that_is_still_open_ends_when_opencode_exits(client, swarmscribe, library, teach):
+    name, client.options = teach(*MISSING), ["--standalone"]
+    swarmscribe("install", "opencode", "--trials")
+    [(tool, arguments)] = client.delegation()
+    client.subagent_script = [client.shell("sleep 600")]
+    unfinished = tool, arguments | {"background": True}
+    client.converse("Go", [client.shell(FAILS), client.shell(PASSES), unfinished, "Waiting."])
+    for _ in range(600):  # The hook may outlive OpenCode.
+        evidence = library.evidence(name)
+        if errors := evidence.offered.errors + evidence.withheld.errors:
+            break
+        time.sleep(0.1)
+    assert errors == 1

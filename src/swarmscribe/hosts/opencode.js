@@ -86,13 +86,19 @@ async function setup({ event, location: { directory }, mcp, session, tool }) {
     }
     return known.get(sessionID)
   }
-  const ask = async (name, sessionID, fields) =>
-    hook.ask({ hook_event_name: name, cwd: directory, ...(await identify(sessionID)), ...fields })
+  const working = new Set() // The sessions that have not ended since their last event.
+  const ask = async (name, sessionID, fields) => {
+    const ids = await identify(sessionID)
+    if (name === "session.idle") working.delete(sessionID)
+    else if (!ids.agent_id) working.add(sessionID)
+    return hook.ask({ hook_event_name: name, cwd: directory, ...ids, ...fields })
+  }
+  const end = (sessionID) => ask("session.idle", sessionID)
 
   // OpenCode does not wait for an MCP server, but a briefing tells the model to use its tools.
   let toolsReady
   const waitForTools = async () => {
-    for (const end = Date.now() + TIMEOUT / 2; Date.now() < end; await sleep(50)) {
+    for (const limit = Date.now() + TIMEOUT / 2; Date.now() < limit; await sleep(50)) {
       const server = (await mcp.list()).data.find(({ name }) => name === "swarmscribe")
       if (!["pending", "connected"].includes(server?.status.status)) return
       if ((await tool.list()).some(({ id }) => id.startsWith("swarmscribe_"))) return
@@ -142,14 +148,14 @@ async function setup({ event, location: { directory }, mcp, session, tool }) {
 
   // OpenCode waits for this handler, so `opencode run` does not exit before the task has ended.
   const onIdle = async ({ sessionID, background }) => {
-    if (!background.some(({ kind }) => kind === "subagent")) await ask("session.idle", sessionID)
+    if (!background.some(({ kind }) => kind === "subagent")) await end(sessionID)
   }
   const events = {
     "session.text.ended": ({ sessionID, text }) =>
       /candidate/i.test(text) && ask("experimental.text.complete", sessionID, { text }),
     "session.compaction.ended": ({ sessionID }) => ask("session.compacted", sessionID),
-    "session.execution.failed": ({ sessionID }) => ask("session.idle", sessionID),
-    "session.execution.interrupted": ({ sessionID }) => ask("session.idle", sessionID),
+    "session.execution.failed": ({ sessionID }) => end(sessionID),
+    "session.execution.interrupted": ({ sessionID }) => end(sessionID),
   }
   const listen = async () => {
     for await (const { type, data } of event.subscribe({ types: Object.keys(events) })) {
@@ -170,9 +176,10 @@ async function setup({ event, location: { directory }, mcp, session, tool }) {
   await tool.hook("execute.before", safe(beforeCall))
   await tool.hook("execute.after", safe(afterCall))
   listen().catch(() => {})
-  return () => {
+  return async () => {
     loaded.delete(self)
-    return hook.close()
+    await Promise.all([...working].map(end))
+    await hook.close()
   }
 }
 
