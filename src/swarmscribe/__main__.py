@@ -1,6 +1,7 @@
 """The `swarmscribe` program."""
 
 import gc
+import os
 import sys
 import time
 
@@ -11,6 +12,8 @@ def main() -> None:
         from .hosts.hook import main as hook
 
         hook(sys.argv[2:], time.process_time())
+        if "threading" not in sys.modules:  # No library was loaded, so nothing is left to finish.
+            os._exit(0)
         gc.freeze()  # Python would otherwise collect as it exits.
     else:
         from .cli.main import cli

@@ -3,9 +3,17 @@
 This module also has `lazy`, for patterns, and `digest`.
 """
 
-import hashlib
 import re
-from typing import Any, AnyStr, cast
+import sys
+from typing import TYPE_CHECKING, Any, AnyStr, cast
+
+if TYPE_CHECKING:
+    from hashlib import sha256 as sha256
+else:
+    try:  # `hashlib` loads OpenSSL, which would take a tenth of the hook's time.
+        sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+    except ImportError:
+        from hashlib import sha256 as sha256
 
 
 def lazy(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
@@ -113,6 +121,8 @@ def decode(data: bytes, *, stored: bool = False) -> str:
 
 def digest(*parts: str | bytes) -> str:
     """A short hash of these parts, which also depends on where each one ends."""
+    import hashlib  # It is slower than `sha256` to load, and quicker on a long text.
+
     hashed = hashlib.sha256()
     for part in parts:
         data = part.encode(errors="replace") if isinstance(part, str) else part

@@ -12,7 +12,8 @@ from .._base import disk
 from .._base.failures import FormatError, Reason, describe
 from .._base.redaction import redact
 from .._base.text import digest
-from ..calls.call import ToolCall, read_call
+from ..calls.call import ToolCall
+from ..calls.reading import read_call
 from ..calls.signatures import key_of
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._base.disk import stamp
 from .._base.globs import PathFinder
-from ..calls.call import CallOutcome, ToolCall, in_folder, read_call
+from ..calls.call import CallOutcome, ToolCall, place_of
+from ..calls.reading import read_call
 from ..reflex.attempts import Attempts
 from ..reflex.detection import Limits
 from .events import HostEvent, Kind, ReportedCall
@@ -171,8 +172,11 @@ class Conversation:
             is_wanted |= state.learns and (read.does_work or read.blocked or bool(read.edits))
             now = self._event.shell_folder or self._event.folder
             before, state.folders[agent] = state.folders.get(agent, self._event.folder), now
-        has_moved = any(command.program in ("cd", "pushd", "popd") for command in read.commands)
-        read = in_folder(read, before if has_moved and self._event.shell_folder else now)
+        if read.command:
+            from ..calls.commands import in_folder
+
+            has_moved = any(part.program in ("cd", "pushd", "popd") for part in read.commands)
+            read = in_folder(read, before if has_moved and self._event.shell_folder else now)
         lessons = ""
         # Only an error, or a file's first edit, can have lessons.
         if read.errors or (new_files and _may_have_lessons(read.edits, state.file_patterns)):
@@ -326,12 +330,15 @@ def _may_have_lessons(files: Sequence[str], known: list[Any]) -> bool:
 
 def _cut_down(call: ToolCall) -> list[Any]:
     """A call's row in the backlog: redacted, and with only what learning and the trials need."""
-    from ..fixes.steps import redacted, step_of  # Most calls are not kept, and never load this.
+    args, output = {"path": place_of(call.args)}, ""
+    if call.command or call.blocked:
+        from ..fixes.steps import redacted, step_of
 
-    step = redacted(step_of("", call))
-    args = {"command": step.command, "cwd": step.place} if step.command else {"path": step.place}
+        step = redacted(step_of("", call))
+        output = step.output
+        args = {"command": step.command, "cwd": step.place} if step.command else args
     failed = {CallOutcome.FAILED: True, CallOutcome.PASSED: False}.get(call.outcome)
-    return [call.tool, args, step.output, failed, call.blocked, call.edits]
+    return [call.tool, args, output, failed, call.blocked, call.edits]
 
 
 def _filled_out(

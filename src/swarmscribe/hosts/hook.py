@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._base.failures import StorageError, describe
-from . import claude_code, codex, gemini, opencode
+from . import claude_code, codex, copilot, gemini, opencode
 from .conversation import Conversation
 from .events import Fields, HostEvent, Kind
 from .state import StateFile, digest, forget_expired, note_run
@@ -44,6 +44,7 @@ def main(arguments: Sequence[str], age: float = 0.0) -> None:
     with _reporting():
         if "--help" in arguments:
             sys.stdout.write(USAGE + "\n")
+            sys.stdout.flush()
         elif "--stream" in (options := parse_options(arguments)):
             _stream(options)
         elif reply := _reply(sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), options, started):
@@ -80,9 +81,10 @@ def _absorb(error: Exception, doing: str) -> None:
 
 def _reply(data: bytes, options: Options, started: float) -> dict[str, Any]:
     fields = _parsed(data)
-    host = next((h for h in (gemini, opencode, codex) if h.is_sender(fields)), claude_code)
+    host = next((h for h in (copilot, gemini, opencode, codex) if h.is_sender(fields)), claude_code)
     event = host.translate(fields)
-    return claude_code.reply(fields, _serve(event, options, fields, started) if event else "")
+    text = _serve(event, options, fields, started) if event else ""
+    return (copilot if host is copilot else claude_code).reply(fields, text)
 
 
 def _write(reply: dict[str, Any]) -> None:
@@ -109,8 +111,10 @@ def _parsed(data: bytes) -> Fields:
     if len(data) > MAX_EVENT_BYTES:
         raise ValueError(f"the event is past the limit of {MAX_EVENT_BYTES:,} bytes")
     with suppress(ValueError):
-        fields = json.loads(data.decode("utf-8-sig", "replace"))
+        fields = json.loads(data.decode(errors="replace").removeprefix("\ufeff"))
         if isinstance(fields, dict) and isinstance(fields.get("hook_event_name"), str):
+            return fields
+        if isinstance(fields, dict) and "hook_event_name" not in fields and "sessionId" in fields:
             return fields
     raise ValueError("standard input is not a JSON object with a hook_event_name")
 
@@ -129,10 +133,13 @@ def _serve(event: HostEvent, options: Options, fields: Fields, started: float) -
         with file.open() as state:
             # If the hook is installed twice, two processes get each event at the same moment. Only
             # Codex runs the very same command twice. A later event may equal one without an id.
-            is_codex = event.host == codex.NAME
+            # Copilot runs it twice too, but in turn.
+            is_codex, is_copilot = event.host == codex.NAME, event.host == copilot.NAME
             has_id = not {"tool_use_id", "timestamp"}.isdisjoint(fields)
             if any(
-                (has_id or ended > started) if by != command else is_codex and ended > started
+                (has_id or ended > started)
+                if by != command or is_copilot
+                else is_codex and ended > started
                 for known, by, ended in state.served
                 if known == id
             ):

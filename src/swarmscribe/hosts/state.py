@@ -1,6 +1,5 @@
 """A conversation's or a task's state between processes: its file, and merging changes."""
 
-import hashlib
 import json
 import os
 import stat
@@ -12,6 +11,7 @@ from typing import Any
 
 from .._base.disk import read_file, write_file
 from .._base.failures import StorageError
+from .._base.text import sha256
 from .._base.waiting import Lock
 
 EXPIRY = 24 * 3600
@@ -66,7 +66,7 @@ def _parsed(data: bytes) -> dict[str, Any]:
 
 def digest(*texts: str) -> str:
     """A short hash. State files are named by it, so it must not change between releases."""
-    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:24]
+    return sha256(json.dumps(texts).encode()).hexdigest()[:24]
 
 
 def forget_expired() -> None:

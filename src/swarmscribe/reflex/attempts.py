@@ -8,15 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._base.failures import FormatError, NewerFormatError
 from ..calls.call import ToolCall
-from .detection import (
-    MAX_FILES,
-    CallEdits,
-    CallSummary,
-    Limits,
-    Recent,
-    recovery_digest,
-    summarize,
-)
+from .detection import Limits, Recent
+from .summaries import MAX_FILES, CallEdits, CallSummary, summarize
 
 if TYPE_CHECKING:
     from .records import Cycle
@@ -61,6 +54,7 @@ class Attempts:
     def end(self, cycle: Cycle) -> int:
         """Record a finished cycle, and return how often its set of labels has now been seen."""
         from .records import Outcome
+        from .recovery import recovery_digest
 
         if cycle.attempt is not None and (action := cycle.decision.action):
             failed = cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED)

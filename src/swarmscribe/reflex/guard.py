@@ -14,17 +14,15 @@ from .._base import arguments
 from .._base.disk import StrPath
 from .._base.reporting import absorb, log
 from .._base.threads import hold_across_forks
-from ..calls.call import ToolCall, read_call
+from ..calls.call import ToolCall
+from ..calls.reading import read_call
 from . import loops
 from .attempts import Attempts
 from .capabilities import Capability
-from .detection import (
-    Limits,
-    excerpt,
-)
+from .detection import Limits
 from .loops import Level, Loop, Trigger
 from .settings import DEFAULT_TOOLS, SKILL_TOOLS, ReflexSettings
-from .signals import OK, Signal
+from .signals import OK, Signal, excerpt
 
 # What a recovery needs is imported when a cycle starts, since a hook's process starts none.
 if TYPE_CHECKING:

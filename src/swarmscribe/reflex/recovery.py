@@ -1,9 +1,10 @@
 """One recovery cycle: its diagnosis, its decision, its verification and its report."""
 
 import os
+import posixpath
 import re
 import shlex
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,9 +15,9 @@ from .._base.failures import SwarmscribeError, describe
 from .._base.markdown import code, prose
 from .._base.processes import run
 from .._base.text import shorten
-from ..calls.call import COMMAND_KEYS, as_line
+from ..calls.call import COMMAND_KEYS, as_line, command_of
+from ..calls.shell import parse
 from .capabilities import ALLOWLIST, Capability, capability_of, is_read_only
-from .detection import END_LENGTH, call_text, excerpt, recovery_digest
 from .loops import Trigger
 from .records import (
     Action,
@@ -32,7 +33,10 @@ from .records import (
     Verification,
 )
 from .settings import SKILL_TOOLS, ReflexSettings
-from .signals import Signal
+from .signals import END_LENGTH, Signal, call_text, excerpt
+from .summaries import action_digest
+
+_QUERY_KEYS = frozenset({"query", "q", "question"})
 
 _BACKGROUND_KEYS = ("run_in_background", "background", "is_background", "detach")
 _READING_COMMANDS = ("view", "read", "list", "search", "status", "diff")
@@ -503,3 +507,39 @@ def _goal(objective: str) -> str:
 
 def _prose(text: str) -> str:
     return prose(excerpt(text))
+
+
+def recovery_digest(tool: str, args: Mapping[str, object]) -> str:
+    """An action's digest, which ignores quoting, flag order, `./`, and a query's case and order."""
+    command = command_of(tool, args)
+    essence: dict[str, object] = {}
+    for key, value in args.items():
+        if command is not None and key in COMMAND_KEYS:
+            essence["command"] = _command_essence(command)
+        elif isinstance(value, str) and key in _QUERY_KEYS:
+            essence[key] = sorted(set(re.findall(r"\w+", value.casefold())))
+        elif isinstance(value, str) and "path" in key:
+            essence[key] = posixpath.normpath(value.strip())
+        elif value is not None:
+            essence[key] = value
+    return action_digest(tool.casefold() if command is None else "shell", essence, command)
+
+
+def _command_essence(command: str) -> list[list[str]]:
+    flags: set[str] = set()
+    others = []
+    for word in _words(command):
+        if re.fullmatch("-[A-Za-z]+", word):
+            flags.update(word[1:])
+        elif re.fullmatch("--[a-z].*", word):
+            flags.add(word)
+        elif (operand := posixpath.normpath(word)) != ".":
+            others.append(operand)
+    return [sorted(flags), others]
+
+
+def _words(command: str) -> Iterator[str]:
+    for statement in parse(command).statements:
+        yield from filter(None, (statement.joiner, statement.input))
+        yield from (word.text for word in (*statement.variables, *statement.words))
+        yield from (operator + word.text for operator, word in statement.redirections)

@@ -13,7 +13,8 @@ from .._base import arguments
 from .._base.converter import to_json
 from .._base.failures import is_cancellation
 from .._base.threads import in_event_loop, off_the_loop
-from ..calls.call import ToolCall, read_call
+from ..calls.call import ToolCall
+from ..calls.reading import read_call
 from ..candidates.model import Candidate
 from ..events import TaskAdvised, TaskBriefed
 from ..fixes.learning import learn_from_task
