@@ -1,4 +1,4 @@
-"""How to run Gemini CLI against the scripted model."""
+"""How to run Gemini CLI, with its default model's name, against the scripted model."""
 
 import json
 
@@ -25,17 +25,20 @@ class Gemini(Client):
         }
         write(path, json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
         write(path.with_name("trustedFolders.json"), json.dumps({str(self.repo): "TRUST_FOLDER"}))
-        words = ["--yolo", "--model", "gemini-2.5-pro", "--prompt", prompt]
+        words = ["--yolo", "--prompt", prompt]
         return words, {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": url}
 
     def reply(self, path, request, step, id):
-        return _gemini(step, id) if ":streamGenerateContent" in path else None
+        if "complexity_score" in json.dumps(request.get("generationConfig")):
+            # With the default model, `auto`, a small model first rates the task to choose another.
+            return _gemini(json.dumps({"complexity_reasoning": "Easy.", "complexity_score": 10}))
+        return [_gemini(step)] if ":streamGenerateContent" in path else None
 
 
-def _gemini(step, id):
-    part = {"text": step}
+def _gemini(step):
+    """A step may also be a list of calls, which the model makes at once."""
+    parts = [{"text": step}]
     if not isinstance(step, str):
-        part = {"functionCall": {"name": step[0], "args": step[1]}}
-    return [
-        {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
-    ]
+        calls = step if isinstance(step, list) else [step]
+        parts = [{"functionCall": {"name": name, "args": args}} for name, args in calls]
+    return {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
