@@ -40,16 +40,22 @@ class Client:
 
     def __init__(self, home, repo):
         self.home, self.repo, self.subagent_script = home, repo, ()
+        self.variables = {}
+        """More of the client's environment."""
         (home / "tmp").mkdir(parents=True, exist_ok=True)
 
-    def converse(self, prompt, script, folder=None):
-        """Hold a conversation to its end, and give the requests that the model got."""
+    def converse(self, prompt, script, folder=None, shown=None):
+        """Hold a conversation to its end, and give the requests that the model got.
+
+        The client must print `shown`, which by default is the start of the last step.
+        """
         with scripted(self.reply, script, self.subagent_script) as model:
             words, variables = self.prepare(model.url, prompt)
             done = subprocess.run(
                 [Path(os.environ["CLIENTS"], self.name), *words],
                 env={"PATH": os.environ["PATH"], "HOME": self.home, "TMPDIR": self.home / "tmp"}
-                | variables,
+                | variables
+                | self.variables,
                 cwd=folder or self.repo,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -57,6 +63,6 @@ class Client:
                 timeout=180,
             )
         assert (done.returncode, len(model.requests)) == (0, len(script)), done.stderr[-3000:]
-        assert script[-1].splitlines()[0] in done.stdout
+        assert (script[-1].splitlines()[0] if shown is None else shown) in done.stdout
         self.subagent_requests = [Request(body, self.messages) for body in model.subagent_requests]
         return [Request(body, self.messages) for body in model.requests]

@@ -10,6 +10,7 @@ from swarmscribe import Library
 
 from ..support import write
 from .codex import Codex
+from .copilot import Copilot
 from .gemini import Gemini
 from .opencode import OpenCode
 
@@ -21,7 +22,7 @@ def _isolated():
     assert [line.split()[0] for line in links.splitlines()] == ["lo"]
 
 
-@pytest.fixture(params=[Codex, Gemini, OpenCode], ids=lambda client: client.name)
+@pytest.fixture(params=[Codex, Gemini, OpenCode, Copilot], ids=lambda client: client.name)
 def client(request, tmp_path, repo):
     """In a project whose check fails until `src` is on Python's path."""
     write(repo / "src/shop.py", "")

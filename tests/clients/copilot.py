@@ -1,13 +1,18 @@
 """How to run Copilot CLI against the scripted model."""
 
+import json
+
+from ..support import write
 from .client import Client
 from .model import DELEGATED, chat_completions
 
 
 class Copilot(Client):
     name, messages, data = "copilot", "messages", ".copilot/session-state"
-    model = "claude-sonnet-4.6"
-    """With a provider of the user's own, Copilot has no default. This name gets its real tools."""
+    model = "claude-sonnet-5.5"
+    """Offline, Copilot has no default model. This is the first that it lists."""
+    options = ()
+    """More words for `copilot`."""
 
     def tool(self, name):
         return f"swarmscribe-{name}"
@@ -20,11 +25,13 @@ class Copilot(Client):
         return "bash", {"command": command, "description": "Run it"}
 
     def prepare(self, url, prompt):
-        # A person trusts the folder once, when Copilot asks. The flag does that for automation.
-        return ["--trust-folder", "--allow-all-tools", "--prompt", prompt], {
+        write(self.home / ".copilot/config.json", json.dumps({"trustedFolders": [str(self.repo)]}))
+        return [*self.options, "--allow-all-tools", "--prompt", prompt], {
             "COPILOT_OFFLINE": "true",
             "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
             "COPILOT_MODEL": self.model,
+            # It unpacks 200 MB of itself, which the tests of one process can share.
+            "COPILOT_PKG_CACHE_HOME": self.home.parents[1] / "copilot",
         }
 
     def reply(self, path, request, step, id):

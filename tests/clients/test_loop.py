@@ -7,6 +7,7 @@ import pytest
 from ..support import TSC, block, files_under, write
 from .client import ADVICE, FAILS, LOOP, PASSES, only
 from .codex import Codex
+from .copilot import Copilot
 from .opencode import OpenCode
 
 
@@ -72,7 +73,7 @@ def test_a_trial_counts_the_recovery_and_an_outcome_by_the_tasks_id(
     assert (arm().missing, arm().passed) == (0, 1)
 
 
-@only(Codex, OpenCode)
+@only(Codex, OpenCode, Copilot)
 def test_a_subagent_is_briefed_and_its_proposal_is_captured(client, swarmscribe, library, teach):
     name = teach(*TSC)
     swarmscribe("install", client.name, "--propose")

@@ -1,6 +1,7 @@
 """On temporary folders. No coding client is launched."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,7 +13,9 @@ import pytest
 import skills_ref
 from hypothesis import example, given, strategies as st
 
-from swarmscribe.hosts import edits, install
+from swarmscribe.hosts import edits, install, installed, shells
+from swarmscribe.hosts.clients import HOSTS
+from swarmscribe.hosts.environment import VARIABLES
 from swarmscribe.recall.sources import PACKAGED, PACKAGED_NAMES
 
 from ..strategies import fewer, joined, json_values, line_ends, nouns
@@ -24,9 +27,11 @@ OWN = {
     ".mcp.json": {"mcpServers": {"own": {"command": "x"}}},
     ".codex/hooks.json": {"hooks": {"Stop": [OWN_HOOK]}},
     ".gemini/settings.json": {"hooks": {"AfterTool": [OWN_HOOK]}, "mcpServers": {"own": {}}},
+    ".github/hooks/swarmscribe.json": {"version": 1, "hooks": {"agentStop": [{"bash": "fmt"}]}},
+    ".github/mcp.json": {"mcpServers": {"own": {"command": "x"}}},
     "opencode.json": {"instructions": ["RULES.md"], "skills": {"paths": ["mine"]}, "model": "m"},
 }
-hosts = st.sampled_from(list(install.HOSTS))
+hosts = st.sampled_from(list(HOSTS))
 marks = st.sampled_from(["", "\ufeff"])
 
 
@@ -42,7 +47,7 @@ def with_stop_hook(repo, hook):
     return write(repo / ".claude/settings.json", json.dumps(settings))
 
 
-@pytest.mark.parametrize("host", install.HOSTS)
+@pytest.mark.parametrize("host", HOSTS)
 @fewer(15)
 @given(
     st.sets(st.sampled_from(list(OWN))),
@@ -92,6 +97,7 @@ def test_the_installed_hook_runs_and_canon_is_not_copied(command, repo, root, na
         ("claude-code", "CLAUDE_CONFIG_DIR", ""),
         ("codex", "CODEX_HOME", ""),
         ("gemini", "GEMINI_CLI_HOME", ".gemini"),
+        ("copilot", "COPILOT_HOME", ""),
         ("opencode", "XDG_CONFIG_HOME", "opencode"),
     ],
 )
@@ -109,9 +115,15 @@ def test_with_no_host_it_says_what_it_finds_and_changes_nothing(
 ):
     write(tmp_path / "bin/codex", "").chmod(0o755)
     write(repo / ".claude/settings.json", "[]")
+    write(repo / ".github/workflows/ci.yml", "")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     before, said = files_under(repo), command("install")
-    for text in ("Found codex", ".codex/hooks.json", "would stop", "Not found: gemini, opencode."):
+    for text in (
+        "Found codex",
+        ".codex/hooks.json",
+        "would stop",
+        "found: gemini, opencode, copilot",
+    ):
         assert text in said
     assert files_under(repo) == before
 
@@ -144,7 +156,7 @@ def test_geminis_comments_are_kept(command, repo, text, end):
     command("install", "gemini")
     settings = json.loads(edits.plain(path.read_text()))
     assert [hook["timeout"] for hook in settings["hooks"]["BeforeAgent"][0]["hooks"]] == [30_000]
-    assert len(install.hooks("gemini", repo)) == 5
+    assert len(installed.hooks("gemini", repo)) == 5
     command("uninstall", "gemini")
     assert path.read_bytes() == before
 
@@ -249,7 +261,11 @@ def test_of_codexs_configuration_only_our_server_is_upgraded_or_removed(
     (tables if ours in OUR_TABLES else settings).insert(min(place, len(parts[1])), ours)
     text, ours = ("".join(part).replace("\n", end) for part in (settings + tables, ours))
     write(repo / ".codex/config.toml", text.replace("ARGS", f'[{end}"mcp",{end}]'))
-    assert edit_codex(repo, "mcp", "--trials") == text.replace("ARGS", '["mcp", "--trials"]')
+    upgraded = edit_codex(repo, "mcp", "--trials")
+    assert tomllib.loads(upgraded)["mcp_servers"]["swarmscribe"]["env_vars"] == list(VARIABLES)
+    upgraded = re.sub(r", ?env_vars = \[.*?\] ?}", " }", upgraded)
+    upgraded = re.sub(rf"(?m)^[ .\w]*env_vars = \[.*?\]{end}", "", upgraded)
+    assert upgraded == text.replace("ARGS", '["mcp", "--trials"]')
     assert edit_codex(repo) == text.replace(ours, "")
 
 
@@ -330,7 +346,7 @@ def test_a_program_keeps_its_backslashes_and_is_known_again(command, repo, typed
 )
 def test_a_program_that_cannot_start_blocks_no_prompt(command, repo, host, program):
     command("install", host, "--program", program)
-    [line] = {hook.line for hook in install.hooks(host, repo)}
+    [line] = {hook.line for hook in installed.hooks(host, repo)}
     assert subprocess.run(line, shell=True, capture_output=True).returncode == 0
 
 
@@ -359,7 +375,7 @@ def test_a_file_of_ours_that_was_edited_stops_install_and_outlasts_uninstall(
     write(path, path.read_text()[:place] + "Mine." + path.read_text()[place:])
     assert "has been edited" in command("install", host, exit_code=1)
     command("uninstall", host)
-    folder = repo / install.HOSTS[host].folder
+    folder = repo / HOSTS[host].folder
     assert [folder / name for name in files_under(folder)] == [path]
 
 
@@ -402,7 +418,7 @@ def test_a_line_that_runs_our_hook_and_something_else_is_kept(command, repo, par
 def test_a_programs_home_is_expanded_and_a_variable_is_refused(command, repo):
     assert "variable" in command("install", "codex", "--program", "$BIN/swarmscribe", exit_code=2)
     assert "/hooks" in command("install", "codex", "--program", "~/bin/swarmscribe")
-    assert install.hooks("codex", repo)[0].line == f"{Path.home()}/bin/swarmscribe hook"
+    assert installed.hooks("codex", repo)[0].line == f"{Path.home()}/bin/swarmscribe hook"
 
 
 @fewer(10)
@@ -412,7 +428,7 @@ def test_an_upgrade_keeps_the_variables_before_the_hook(command, repo, variables
     with_stop_hook(repo, {"command": f"{variables}swarmscribe hook"})
     said = command("install", "claude-code", "--program", "swarmscribe", "--polling", "gh run")
     line = f"{variables}swarmscribe hook '--polling=gh run'"
-    assert install.hooks("claude-code", repo)[0].line == line
+    assert installed.hooks("claude-code", repo)[0].line == line
     assert f"Check it: {line}" in said
 
 
@@ -423,10 +439,148 @@ def test_an_upgrade_keeps_the_variables_before_the_hook(command, repo, variables
 def test_skills_that_hosts_share_go_with_the_last_of_them(command, repo, order):
     (emptied(repo) / "skills").mkdir()
     for host in order:
-        (folder := repo / install.HOSTS[host].folder).mkdir()
+        (folder := repo / HOSTS[host].folder).mkdir()
         (folder / "skills").symlink_to("../skills")
         command("install", host)
     for host in order:
         assert len(files_under(repo / "skills")) == len(PACKAGED_NAMES)
         command("uninstall", host)
     assert files_under(repo / "skills") == {}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_installed_servers_are_read_back(command, repo, host):
+    assert installed.servers(host, repo) == []
+    command("install", host, "--user", "--program", "/a/swarmscribe")
+    command("install", host, "--trials", "--program", "uv run swarmscribe")
+    project, user = installed.servers(host, repo)
+    assert (project.words, user.words) == (
+        ["uv", "run", "swarmscribe", "mcp", "--trials"],
+        ["/a/swarmscribe", "mcp"],
+    )
+    assert (repo in project.path.parents, Path.home() in user.path.parents) == (True, True)
+
+
+@pytest.mark.parametrize("first", ["claude-code", "copilot"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_server_that_two_hosts_share_goes_with_the_last_of_them(command, repo, first, step):
+    both = ["claude-code", "copilot"]
+    for host in both[::step]:
+        command("install", host)
+    both.remove(first)
+    command("uninstall", first)
+    assert len(installed.servers(both[0], repo)) == 1
+    command("uninstall", both[0])
+    assert [path.name for path in repo.iterdir()] == [".git"]
+
+
+def test_another_hook_that_rewrites_copilots_prompts_is_named(command, repo):
+    assert "rewrites prompts" not in command("install", "copilot")
+    write(repo / ".github/hooks/own.json", '{"hooks": {"userPromptTransformed": [{"bash": "x"}]}}')
+    assert "own.json rewrites prompts" in command("install", "copilot")
+
+
+# The environment
+
+
+def allowed(repo):
+    settings = json.loads((repo / ".gemini/settings.json").read_text())
+    return settings["security"]["environmentVariableRedaction"]["allowed"]
+
+
+def redaction(folder, **lists):
+    settings = {"security": {"environmentVariableRedaction": lists}}
+    return write(folder / ".gemini/settings.json", json.dumps(settings, indent=2) + "\n")
+
+
+def test_every_variable_of_libpq_that_bears_on_the_connection_is_passed_on():
+    options = pytest.importorskip("psycopg").pq.Conninfo.get_defaults()
+    names = {option.envvar.decode() for option in options if option.envvar}
+    assert names - set(VARIABLES) <= {"PGAPPNAME", "PGCLIENTENCODING", "PGSSLCOMPRESSION"}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("url", ["postgresql://me:hunter2@db/x", "postgres://db?password=hunter2"])
+def test_no_variables_value_is_written_and_the_user_is_told(command, repo, monkeypatch, host, url):
+    monkeypatch.setenv("SWARMSCRIBE_HOME", url)
+    monkeypatch.setenv("PGPASSWORD", "hunter2")
+    said = command("install", host)
+    assert "does not hold the value of SWARMSCRIBE_HOME" in said
+    assert "hunter2" not in said + str(files_under(repo))
+    if host == "gemini":
+        assert {"PGPASSWORD", "SWARMSCRIBE_HOME"}.isdisjoint(allowed(repo))
+        assert ("holds a password" in said, "hides PGPASSWORD" in said) == (True, True)
+
+
+@fewer(6)
+@given(st.lists(st.sampled_from(["MINE", "PGHOST", "PGPASSWORD", "SWARMSCRIBE_HOME"]), min_size=1))
+def test_geminis_allowed_variables_come_back_as_they_were(command, repo, names):
+    path = redaction(repo, allowed=names, blocked=["pguser"])
+    before = path.read_text()
+    command("install", "gemini")
+    assert allowed(repo)[: len(names)] == names
+    assert set(VARIABLES) - set(allowed(repo)[len(names) :]) == {"PGPASSWORD", "PGUSER"}
+    command("uninstall", "gemini")
+    assert path.read_text() == before
+
+
+def test_the_users_allowed_variables_that_a_project_would_replace_are_named(command):
+    redaction(Path.home(), allowed=["MINE", "PGHOST"])
+    assert "replace yours. Add MINE." in command("install", "gemini")
+
+
+def test_codexs_server_keeps_the_variables_that_the_user_passes_on(repo):
+    ours = 'command = "swarmscribe"\nargs = ["mcp"]\nenv_vars = ["MINE", "PGHOST"]\n'
+    write(repo / ".codex/config.toml", f"[mcp_servers.swarmscribe]\n{ours}")
+    names = tomllib.loads(edit_codex(repo, "mcp"))["mcp_servers"]["swarmscribe"]["env_vars"]
+    assert (names[0], sorted(names[1:])) == ("MINE", sorted(VARIABLES))
+
+
+def test_a_path_that_a_host_may_expand_is_named(command, tmp_path):
+    assert "for a variable" in command("install", "copilot", "--root", tmp_path / "$HOME")
+
+
+# Windows. `tests/clients/test_powershell.py` runs these lines.
+
+
+@given(st.lists(st.text() | joined(["'", "\u2019", "a", " ", "-", "$", "& ", ";"]), min_size=1))
+def test_a_line_for_powershell_is_read_back_as_its_words(words):
+    line = shells.as_posix(shells.for_powershell(words) + shells.GUARD)
+    assert shlex.split(line.removesuffix(shells.GUARD)) == words
+
+
+@pytest.mark.parametrize("host", HOSTS)
+@pytest.mark.parametrize("is_read_on_windows", [True, False])
+def test_what_was_installed_on_windows_is_read_upgraded_and_removed(
+    command, repo, tmp_path, monkeypatch, host, is_read_on_windows
+):
+    program, root = write(tmp_path / "Tom's & $b/swarmscribe.exe", ""), tmp_path / "it's $x; y"
+    monkeypatch.setattr(shells, "ON_WINDOWS", True)
+    for more in ([], ["--learn"]):
+        said = command("install", host, "--program", f'"{tmp_path}/swarmscribe"', *more)
+        assert "its own way" not in said
+    words = [str(program), "hook", "--root", str(root)]
+    wanted = install.Commands(words, ["swarmscribe", "mcp"], has_launcher=True)
+    for edit in install.plan(host, repo, wanted, user=False):
+        edit.apply(repo)
+    monkeypatch.setattr(shells, "ON_WINDOWS", is_read_on_windows)
+    found = installed.hooks(host, repo)
+    assert len(found) == len({hook.event for hook in found})
+    assert {installed.read(hook.line, repo) for hook in found} == {(str(program), str(root), None)}
+    command("uninstall", host)
+    assert [path.name for path in repo.iterdir()] == [".git"]
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_teams_files_are_the_same_on_every_system(command, monkeypatch, host):
+    command("install", host, "--learn", "--program", "uv run swarmscribe")
+    monkeypatch.setattr(shells, "ON_WINDOWS", True)
+    assert "Nothing to" in command("install", host, "--learn", "--program", "uv run swarmscribe")
+
+
+def test_a_line_with_powershells_variables_is_kept_and_its_root_is_not_guessed(command, repo):
+    line = "$env:SWARMSCRIBE_HOME = 'D:/lessons'; & 'swarmscribe' hook"
+    with_stop_hook(repo, {"command": line})
+    assert "its own way" in command("install", "claude-code")
+    with pytest.raises(ValueError, match="PowerShell"):
+        installed.read(line, repo)

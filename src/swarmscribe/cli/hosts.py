@@ -4,17 +4,21 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-from .._base.disk import work_tree
+from .._base.disk import read_text, work_tree
 from .._base.failures import SwarmscribeError, describe
 from .._base.redaction import redact
+from ..hosts import environment, installed, shells
+from ..hosts.clients import COPILOT_HOOKS, HOSTS, signs_of
+from ..hosts.history import history_of
 from ..hosts.hook import main as serve_hook
-from ..hosts.install import GUARD, HOSTS, Commands, hooks, plan, signs_of
+from ..hosts.install import Commands, plan
 from ..store.location import locate
 from . import options
 from .output import say, warn
@@ -112,11 +116,15 @@ def install(
         return
     has_changed = _carry_out(host, top, user, wanted, dry_run)
     if not dry_run:
-        _name_other_hooks(host, top, wanted)
+        with suppress(SwarmscribeError, OSError, ValueError, TypeError, AttributeError):
+            for caution in _cautions(host, top, wanted):  # `doctor` reports what stops this.
+                warn(caution)
     if has_changed and (next_step := HOSTS[host].next_step):
         say(next_step)
     if find_spec("mcp") is None:
         warn("The MCP server will not start until swarmscribe is installed with its extra [mcp].")
+    if not dry_run:
+        _show_how_to_learn(host, top, [*(words if program else ["swarmscribe"]), "learn", *place])
 
 
 @click.command()
@@ -153,13 +161,34 @@ def _words(program: str) -> list[str]:
     return [os.path.expanduser(word) for word in words]
 
 
-def _name_other_hooks(host: str, top: Path, wanted: Commands) -> None:
-    """Warn of the entries that `install` left alone, since their options are not those given."""
-    own = shlex.join(wanted.hook)
-    with suppress(SwarmscribeError, OSError, ValueError, AttributeError):  # `doctor` reports these.
-        for path, line in dict.fromkeys((h.path, h.line) for h in hooks(host, top)):
-            if line.removesuffix(GUARD) != own:
-                warn(f"{path} calls the hook in its own way. Check it: {redact(line)}")
+def _cautions(host: str, top: Path, wanted: Commands) -> Iterator[str]:
+    """What may keep the installation from working as the options say."""
+    yield from environment.cautions(host, has_root="--root" in wanted.hook)
+    for word in wanted.mcp:
+        if host in ("claude-code", "gemini", "copilot") and re.search(r"\$[\w{]", word):
+            yield f"{host} may take the $ in {word} for a variable. Choose another path."
+    for path, line in dict.fromkeys((h.path, h.line) for h in installed.hooks(host, top)):
+        if shells.without_guard(line) != shlex.join(wanted.hook):
+            yield f"{path} calls the hook in its own way. Check it: {redact(line)}"
+    if host == "gemini":
+        lists = list(installed.values_of(host, top, (*environment.GEMINI_KEYS, "allowed")))
+        if lists and (lost := [name for name in lists[-1][1] if name not in lists[0][1]]):
+            yield f"The allowed variables in {lists[0][0]} replace yours. Add {', '.join(lost)}."
+    if host == "copilot":
+        for path in installed.files(host, top, HOSTS[host].hook_files):
+            if not path.match(COPILOT_HOOKS) and "userPromptTransformed" in read_text(path):
+                yield f"{path} rewrites prompts too, and Copilot CLI keeps only one hook's rewrite."
+
+
+def _show_how_to_learn(host: str, top: Path, words: list[str]) -> None:
+    if not (paths := history_of(host, top)):
+        say(
+            f"There is no history of this repository in {host} yet for `swarmscribe learn` to read."
+        )
+        return
+    elsewhere = [] if work_tree(Path.cwd()) == top else ["--repo", str(top)]
+    say(f"To learn from this repository's history in {host}, run:")
+    say(f"  {shells.for_this_system([*words, *elsewhere, *map(str, paths)])}")
 
 
 def _survey(top: Path, wanted: Commands, user: bool) -> None:

@@ -133,7 +133,7 @@ def _digest(text: str) -> str:
 
 
 def _updated_toml(parent: str, name: str, update: Update, text: str) -> str:
-    """A new table goes at the end. In one that is there, values are replaced but not added."""
+    """A new table goes at the end. In one that is there, a new value joins its `command`."""
     (old, rest), end = _table_and_rest(text, parent, name), line_end(text)
     if (new := update(old)) == old:
         return text
@@ -179,8 +179,10 @@ def _updated_section(section: str, parent: str, name: str, values: dict[str, Any
                 del document[parent][name]
             else:
                 table = document[parent][name]
-                table.update({key: value for key, value in values.items() if key in table})
-            return f"{document.as_string()}{comments}"
+                table.update({k: v for k, v in values.items() if k in table or "command" in table})
+            after = f"{document.as_string()}{comments}"
+            is_crlf = 0 < section.count("\r\n") == section.count("\n")  # tomlkit adds only LF.
+            return re.sub(r"\r?\n", "\r\n", after) if is_crlf else after
     return section
 
 
