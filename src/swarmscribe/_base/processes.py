@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -28,10 +29,47 @@ Model: TypeAlias = Callable[[str], str]
 _MAX_OBJECTS = 500
 _KEPT_BYTES = 64 * 1024
 _POLL = 0.2
+_SPACE = " \t\r\n"
 
 
 class LateError(SwarmscribeError):
     """A command did not end in time, and was killed."""
+
+
+def split_command(line: str, *, on_windows: bool = os.name == "nt") -> list[str]:
+    """The words of a user's command, without their quotes. An open quote raises `ValueError`.
+
+    On Windows, a backslash escapes only a double quote, as it does for the programs there. Single
+    quotes work too at the start of a word or after `=`, since a team shares its settings among
+    systems. Elsewhere they are apostrophes, as in `C:\\Users\\O'Brien`.
+    """
+    if not on_windows:
+        return shlex.split(line)
+    words, word, quote, before = list[str](), list[str](), "", " "
+    for piece in re.findall(r'\\*+"|\\++|.', line + " ", re.S):
+        if quote != "'" and piece.endswith('"'):
+            pairs, is_escaped = divmod(len(piece) - 1, 2)
+            word.append("\\" * pairs + '"' * is_escaped)
+            quote = quote if is_escaped else '"' * (not quote)
+        elif piece == "'" and (quote == "'" or (not quote and before in _SPACE + "=")):
+            word.append("")
+            quote = "'" * (not quote)
+        elif quote or piece not in _SPACE:
+            word.append(piece)
+        elif word:
+            words.append("".join(word))
+            word = []
+        before = piece
+    if quote:
+        raise ValueError("No closing quotation")
+    return words
+
+
+def _startable(words: Sequence[str]) -> list[str]:
+    """By a bare name, Windows finds only an `.exe`, while npm installs a program as a `.cmd`."""
+    program, *arguments = words
+    is_bare = os.name == "nt" and not os.path.dirname(program)
+    return [(is_bare and shutil.which(program)) or program, *arguments]
 
 
 def run(
@@ -59,7 +97,7 @@ def run(
         source.write(given)
         source.seek(0)
         process = subprocess.Popen(
-            command,
+            command if isinstance(command, str) else _startable(command),
             shell=isinstance(command, str),
             cwd=cwd,
             env=env,
@@ -85,7 +123,11 @@ def run(
 
 
 def _kill(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        with suppress(OSError):  # `kill` alone would end a `.cmd` and leave its program running.
+            words = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+            subprocess.run(words, capture_output=True, check=False)
+    else:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
     process.kill()
@@ -132,11 +174,11 @@ class CommandModel:
     """The folder to run the command in, or None for the current one."""
 
     def __call__(self, prompt: str) -> str:
-        if not (words := shlex.split(self.command, posix=os.name != "nt")):
+        if not (words := split_command(self.command)):
             raise ModelError("the model command is empty")
         try:
             done = subprocess.run(
-                words,
+                _startable(words),
                 cwd=self.folder,
                 input=prompt.encode(),
                 capture_output=True,

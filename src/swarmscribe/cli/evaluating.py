@@ -6,7 +6,6 @@ An evaluation reads a file of tasks, and runs the user's command for each in a f
 import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import tempfile
@@ -212,10 +211,10 @@ class _CommandRunner:
     def __init__(
         self, command: str, name: str, repo: Path, timeout: float, stop: threading.Event
     ) -> None:
-        self._words = shlex.split(command, posix=os.name != "nt")
+        self._words = processes.split_command(command)
         if not self._words:
             raise FormatError("the command is empty")
-        if not (shutil.which(self._words[0]) or os.sep in self._words[0]):
+        if not (shutil.which(self._words[0]) or os.path.dirname(self._words[0])):
             raise FormatError(f"there is no program {self._words[0]!r}; no shell is used")
         for operator in _SHELL_OPERATORS.intersection(self._words):
             raise FormatError(f"no shell is used, so {operator} would be an argument: use a script")
@@ -257,7 +256,9 @@ class _CommandRunner:
         """A program or a script that is not committed is taken from the current folder."""
         start = [
             os.path.abspath(word)
-            if os.path.isfile(word) and not (tree / word).exists() and (place or os.sep in word)
+            if (place or os.path.dirname(word))
+            and os.path.isfile(word)
+            and not (tree / word).exists()
             else word
             for place, word in enumerate(self._words[:2])
         ]

@@ -13,7 +13,7 @@ import attrs
 from .._base.disk import StrPath
 from .._base.failures import SwarmscribeError, describe
 from .._base.markdown import code, prose
-from .._base.processes import run
+from .._base.processes import run, split_command
 from .._base.text import shorten
 from ..calls.call import COMMAND_KEYS, as_line, command_of
 from ..calls.shell import parse
@@ -308,7 +308,7 @@ def _capability_of_call(action: Action, mapped: Capability) -> Capability:
 
 def _words(command: str | Sequence[str]) -> tuple[str, ...]:
     if isinstance(command, str):
-        return tuple(shlex.split(command, posix=os.name != "nt"))
+        return tuple(split_command(command))
     return tuple(map(os.fspath, command))
 
 
