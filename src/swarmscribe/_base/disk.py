@@ -28,6 +28,7 @@ _BINARY = getattr(os, "O_BINARY", 0)
 # Opening a named pipe would otherwise wait for its other end.
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_APPEND_ONLY = 0x4 | 0x100000  # FILE_APPEND_DATA and SYNCHRONIZE, on Windows.
 _ROOM_BYTES = 64 * 1024
 
 
@@ -253,6 +254,23 @@ def exchange(one: str, other: str) -> bool:
     return rename is not None and rename(*places, _RENAME_EXCHANGE) == 0
 
 
+def write_at_end(descriptor: int, data: bytes) -> int:
+    """Like `os.write` to a file that is open for appending, but never over another's write."""
+    if sys.platform == "win32":
+        import _winapi
+        import msvcrt
+
+        # Here `os.write` first seeks the end, which another process may move before it writes.
+        # With a handle whose only right is to append, the kernel does both in one step.
+        process, file = _winapi.GetCurrentProcess(), msvcrt.get_osfhandle(descriptor)
+        handle = _winapi.DuplicateHandle(process, file, process, _APPEND_ONLY, False)
+        try:
+            return _winapi.WriteFile(handle, data)[0]
+        finally:
+            _winapi.CloseHandle(handle)
+    return os.write(descriptor, data)
+
+
 def append_line(path: str, line: bytes) -> None:
     """Add a line in one write, which the kernel keeps apart from other processes' writes."""
     descriptor = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | _BINARY, 0o600)
@@ -261,7 +279,7 @@ def append_line(path: str, line: bytes) -> None:
             os.lseek(descriptor, size - 1, os.SEEK_SET)
             if os.read(descriptor, 1) != b"\n":  # A full disk or a power cut tore the last line.
                 line = b"\n" + line
-        if os.write(descriptor, line + b"\n") <= len(line):
+        if write_at_end(descriptor, line + b"\n") <= len(line):
             raise OSError(f"only part of a line could be added to {path}; the disk may be full")
     finally:
         with suppress(OSError):  # The line is in the file by now; a retry would double it.

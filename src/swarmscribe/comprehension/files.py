@@ -21,7 +21,7 @@ import cattrs
 from attrs.validators import ge, in_, instance_of, lt, matches_re
 from cattrs.gen import make_dict_structure_fn, override
 
-from .._base.disk import is_inside, read_text, write_file
+from .._base.disk import is_inside, read_text, write_at_end, write_file
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
 from .._base.git import GitError, git
 from .._base.text import normalise, one_line
@@ -527,7 +527,7 @@ def _append(top: Path, name: str, line: str, *, header: str = "") -> None:
             line = header + end * bool(header) + line
         elif not ending.endswith("\n"):
             line = end + line
-        if file.write(data := (line + end).encode(encoding)) != len(data):
+        if write_at_end(file.fileno(), data := (line + end).encode(encoding)) != len(data):
             file.truncate(size)
             raise OSError(f"only part of a line could be added to {path}; the disk may be full")
 

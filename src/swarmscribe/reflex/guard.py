@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import attrs
 
 from .._base import arguments
-from .._base.disk import StrPath
+from .._base.disk import StrPath, write_at_end
 from .._base.reporting import absorb, log
 from .._base.threads import hold_across_forks
 from ..calls.call import ToolCall
@@ -341,7 +341,9 @@ def _append(path: str, line: str) -> None:
         before = file.read()
         end = b"\r\n" if b"\r\n" in before else b"\n"
         if line.encode() not in before:
-            file.write(end * (before[-1:] not in b"\n") + line.encode() + end)
+            data = end * (before[-1:] not in b"\n") + line.encode() + end
+            if write_at_end(file.fileno(), data) < len(data):
+                raise OSError(f"only part of a line could be added to {path}; the disk may be full")
 
 
 class TaskReflex(Reflex):
