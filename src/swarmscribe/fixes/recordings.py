@@ -1,19 +1,21 @@
 """Learning from recorded runs: their fixes, and the proposals in what the agents said."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import attrs
 
-from .._base import disk
 from .._base.failures import FormatError, Reason, describe
 from .._base.redaction import redact
 from .._base.text import digest
 from ..calls.call import ToolCall
+from ..calls.commands import folder_of, in_folder
 from ..calls.reading import read_call
+from ..calls.shell import placed
 from ..calls.signatures import key_of
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
@@ -23,25 +25,25 @@ from ..scribe.proposals import Proposal, from_proposal
 from ..scribe.queue import MAX_PROPOSALS, Dropped, Writer
 from ..scribe.shield import Shield, Tally
 from ..store.interface import Store
-from ..traces import MAX_TRACE_BYTES, read_trace
 from ..traces.records import RecordedRun
+from ..traces.stores import SUFFIXES, Recording, recordings_in
+from .checkouts import Checkouts
 from .counting import Counts
 from .learning import News, candidate, learn
 from .meetings import record_of
 from .records import Memory, QueuedProposal, TaskRecord
 from .steps import step_of
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
-"""In a folder, only files with these endings are read."""
 _AUTHOR = "recorded-run"
 _CAPACITY = 50
 _MAX_PROBLEMS = 10
+_MAX_PROMPTS = 100
 _NO_CALLS = "no tool call was found in it, so its format may be one that cannot be read"
 
 
 @attrs.define
 class Study:
-    """One call of `Library.learn`, on a file or a folder of recorded runs."""
+    """One call of `Library.learn`, on files or folders of recorded runs."""
 
     store: Store
     top: Path
@@ -51,13 +53,19 @@ class Study:
 
     _changes: list[Change] = attrs.field(factory=list, init=False)
 
-    def run(self, source: Path) -> Report:
+    def run(self, *sources: Path) -> Report:
         memory, records = Memory(self.store), list[TaskRecord]()
         proposals: dict[QueuedProposal, Proposal] = {}
-        for file, run in self._runs(source):
+        checkouts = Checkouts(self.top)
+        live = {record.task for record in memory.recent()[0] if not record.is_recorded}
+        for file, run in self._runs(sources, checkouts):
             calls = [(call.agent, read_call(*call[2:])) for call in run.calls]
-            if steps := [step_of(agent, call) for agent, call in calls if not call.was_stopped]:
-                record = record_of(*_identity(file, run), steps, self.top.as_posix(), time.time())
+            if (top := checkouts.tree_of(run.folder)) and top != Path(run.folder):
+                calls = [(agent, _started_in(run.folder, call)) for agent, call in calls]
+            steps = [step_of(agent, call) for agent, call in calls if not call.was_stopped]
+            if steps and not _was_watched(run, live):
+                folder = (top or self.top).as_posix()
+                record = record_of(*_identity(file, run), steps, folder, time.time())
                 records.append(attrs.evolve(record, is_recorded=True))
             said = () if run.passed is False else run.said
             found = [p for text in said for p in part(text).proposals if not _is_echo(p, calls)]
@@ -74,39 +82,59 @@ class Study:
             self._curate()
         return Report(tuple(self._changes))
 
-    def _runs(self, source: Path) -> Iterator[tuple[Path, RecordedRun]]:
-        """Yield each run with its file, oldest file first, and report progress in bytes.
-
-        An unreadable file is skipped if `source` is a folder, and is an error otherwise.
-        """
-        if is_folder := source.is_dir():
-            found = sorted(disk.walk(str(source)), key=lambda file: (file[1].st_mtime, file[0]))
-            sizes = {source / n: s.st_size for n, s in found if n.lower().endswith(SUFFIXES)}
-            if not sizes:
-                raise FormatError(f"{source} has no file that ends in {', '.join(SUFFIXES)}")
-        else:
-            sizes = {source: source.stat().st_size}
-        done, total = 0, sum(sizes.values())
+    def _runs(
+        self, sources: Sequence[Path], checkouts: Checkouts
+    ) -> Iterator[tuple[Path, RecordedRun]]:
+        """Yield each run with its file, and report progress in bytes."""
+        found = [(s, one) for s in sources for one in self._recordings(s, checkouts)]
+        done, total = 0, sum(one.size for _, one in found)
         tell = self.progress or (lambda done, total: None)
-        for file, size in sizes.items():
-            try:
-                runs, problems = read_trace(disk.read_file(str(file), MAX_TRACE_BYTES))
-                if not any(run.calls for run in runs):
-                    if not any(part(text).proposals for run in runs for text in run.said):
-                        raise FormatError("; ".join([_NO_CALLS, *problems[:1]]))
-                    problems = [_NO_CALLS, *problems]
-            except (FormatError, OSError) as error:
-                if not is_folder:
-                    raise FormatError(f"{file} cannot be learned from: {describe(error)}") from None
-                runs, problems = [], [describe(error)]
-            if (more := len(problems) - _MAX_PROBLEMS) > 0:
-                problems = [*problems[:_MAX_PROBLEMS], f"{more:,} more records"]
-            for problem in problems:
-                self._note(ChangeAction.SKIPPED, str(file), problem)
+        idle: Counter[Path] = Counter()
+        for source, recording in found:
+            runs = self._read(recording, is_named=recording.file == source and not recording.origin)
+            if recording.origin and runs and not any(run.calls for run in runs):
+                idle[source] += 1
             for number, run in enumerate(runs):
-                tell(done + size * number // len(runs), total)
-                yield file, run
-            tell(done := done + size, total)
+                tell(done + recording.size * number // len(runs), total)
+                yield recording.file, run
+            tell(done := done + recording.size, total)
+        for source, count in idle.items():
+            why = f"no tool call was found in {_sessions(count)}"
+            self._note(ChangeAction.SKIPPED, str(source), why)
+
+    def _recordings(self, source: Path, checkouts: Checkouts) -> list[Recording]:
+        """The recordings under a path, less a client's sessions of other repositories."""
+        try:
+            found = list(recordings_in(source))
+        except (FormatError, OSError) as error:
+            raise FormatError(f"{source} cannot be learned from: {describe(error)}") from None
+        if not found:
+            what = f"file that ends in {', '.join(SUFFIXES)}" if source.is_dir() else "session"
+            raise FormatError(f"{source} has no {what}")
+        foreign = {one.origin for one in found if one.origin and not checkouts.has(one.origin)}
+        if count := len({origin.session for origin in foreign}):
+            why = f"left out {_sessions(count)} that did not run in the repository {self.top}"
+            self._note(ChangeAction.SKIPPED, str(source), why)
+        return [one for one in found if one.origin not in foreign]
+
+    def _read(self, recording: Recording, *, is_named: bool) -> list[RecordedRun]:
+        """An unreadable recording is skipped, unless the user named that very file."""
+        file = recording.file
+        try:
+            runs, problems = recording.read()
+            if not (recording.origin or any(run.calls for run in runs)):
+                if not any(part(text).proposals for run in runs for text in run.said):
+                    raise FormatError("; ".join([_NO_CALLS, *problems[:1]]))
+                problems = [_NO_CALLS, *problems]
+        except (FormatError, OSError) as error:
+            if is_named:
+                raise FormatError(f"{file} cannot be learned from: {describe(error)}") from None
+            runs, problems = [], [describe(error)]
+        if (more := len(problems) - _MAX_PROBLEMS) > 0:
+            problems = [*problems[:_MAX_PROBLEMS], f"{more:,} more records"]
+        for problem in problems:
+            self._note(ChangeAction.SKIPPED, str(file), problem)
+        return runs
 
     def _note_sighted(self, counts: Counts, new: list[TaskRecord]) -> None:
         """Report each error that a new task got past with commands, and that has no recipe yet."""
@@ -149,6 +177,26 @@ class Study:
 
     def _note(self, action: ChangeAction, name: str, why: str) -> None:
         self._changes.append(Change(action=action, name=redact(name), why=redact(why)))
+
+
+def _sessions(count: int) -> str:
+    return f"{count:,} session{'' if count == 1 else 's'}"
+
+
+def _started_in(folder: str, call: ToolCall) -> ToolCall:
+    """A shell's call with its whole folder, for a run that started below the top."""
+    if not (call.command and isinstance(call.args, dict)):
+        return call
+    own = placed(folder_of(call.args), Path(folder).as_posix())
+    return in_folder(call._replace(args={"command": call.command}), own)
+
+
+def _was_watched(run: RecordedRun, live: set[str]) -> bool:
+    """Whether the hook has counted a session's later prompts, as the tasks `ID:2` and so on.
+
+    The recording has the id of only the first task, so it would count as a second witness.
+    """
+    return bool(live) and any(digest(f"{run.id}:{n}") in live for n in range(2, _MAX_PROMPTS))
 
 
 def _unseen(records: list[TaskRecord], stored: list[TaskRecord]) -> Iterator[TaskRecord]:

@@ -455,7 +455,7 @@ class Library:
     def learn(
         self,
         path: StrPath,
-        *,
+        *more: StrPath,
         dry_run: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> Report:
@@ -463,6 +463,7 @@ class Library:
 
         Args:
             path: A file of recorded runs, or a folder of them. Nothing is learned from it twice.
+            *more: Further files or folders, whose runs are counted together with those.
             dry_run: Report what would be queued, and store nothing.
             progress: A function that is called with the number of bytes done and the total.
 
@@ -477,7 +478,7 @@ class Library:
         curate = partial(self._curating.drain, self._curator, math.inf)
         dry_run = arguments.flag("dry_run", dry_run)
         study = Study(self._store, self._catalog.top, curate, dry_run, progress)
-        return study.run(_existing(path, "learn from"))
+        return study.run(*(_existing(each, "learn from") for each in (path, *more)))
 
     def export(
         self, folder: StrPath, *, statuses: Iterable[str] = (Status.PROVEN, Status.TRUSTED)

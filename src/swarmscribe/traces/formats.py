@@ -3,12 +3,13 @@
 import json
 import re
 import shlex
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from contextlib import suppress
 
 from .._base.failures import FormatError
 from .._base.text import lazy
-from ..calls.call import was_refused, without_envelope
+from . import codex, copilot, gemini, opencode
+from .messages import is_message, read_blocks, read_message, read_messages, read_result_block
 from .records import (
     Object,
     Placed,
@@ -31,9 +32,6 @@ from .records import (
 _Reader = Callable[[Placed, list[str]], list[RecordedRun]]
 
 _NOT_SPOKEN = ("isMeta", "isSynthetic", "isCompactSummary", "isApiErrorMessage")
-_OUTPUT_ITEMS = {
-    f"{k}_call_output" for k in ("function", "custom_tool", "local_shell", "apply_patch")
-}
 _MINI_COMMAND = lazy(
     r"(?s)```(?:bash|mswea_bash_command)[ \t\r]*\n(.*?)(?:\n```|\Z)"
     r"|<(bash_code|mswea_bash_command)>(.*?)(?:</\2>|\Z)"
@@ -72,7 +70,7 @@ def read_runs(text: str) -> Trace:
     if not runs:
         raise FormatError(
             "it is not JSON Lines of calls or runs, a list of messages, or a record of Claude Code,"
-            " Codex, mini-swe-agent, SWE-agent or Harbor"
+            " Codex, Gemini CLI, OpenCode, Copilot CLI, mini-swe-agent, SWE-agent or Harbor"
             f" ({cause or next(iter(problems), 'it is empty')})"
         )
     return Trace(runs, problems)
@@ -86,7 +84,7 @@ def _streams(records: Placed) -> dict[_Reader, Placed]:
     readers = [_stream_reader(record) for _, record in records]
     current = next(filter(None, readers), None)
     if current is None:
-        return {_read_messages: records} if _is_conversation(records) else {}
+        return {read_messages: records} if _is_conversation(records) else {}
     streams: dict[_Reader, Placed] = {}
     for reader, record in zip(readers, records, strict=True):
         current = reader or current
@@ -100,7 +98,8 @@ def _stream_reader(record: object) -> _Reader | None:
         return _read_claude_code
     if _is_call(record):
         return _read_calls
-    return _read_codex if _is_codex(record) else None
+    clients = (codex, gemini, opencode, copilot)
+    return next((client.read for client in clients if client.is_record(record)), None)
 
 
 def _json_lines(text: str, problems: list[str]) -> Placed:
@@ -137,7 +136,7 @@ def _whole_run(prefix: str, document: object, problems: list[str]) -> RecordedRu
         _read_mini(recorder, top, conversation)
     elif conversation:
         for place, item in conversation + placed(f"{prefix}output", top.get("output")):
-            _read_message(recorder, place, item)
+            read_message(recorder, place, item)
     else:
         return None
     return recorder.run(_flag(top.get("passed")))
@@ -146,7 +145,7 @@ def _whole_run(prefix: str, document: object, problems: list[str]) -> RecordedRu
 def _is_conversation(items: Placed) -> bool:
     """Whether these are messages, and not the records of a format that may also have roles."""
     values = [item for _, item in items]
-    return any(map(_is_message, values)) and not any(map(_stream_reader, values))
+    return any(map(is_message, values)) and not any(map(_stream_reader, values))
 
 
 # The JSON Lines format that users can write themselves, with one call or one run on each line.
@@ -193,7 +192,7 @@ def _is_claude_code(record: object) -> bool:
 
 def _read_claude_code(records: Placed, problems: list[str]) -> list[RecordedRun]:
     sessions: dict[str, Recorder] = {}
-    owners, tops = dict[str, str](), dict[str, str]()
+    owners: dict[str, str] = {}
     seen, session = set(), ""
     for place, record in records:
         kind, uuid = at(record, "type"), name_in(record, "uuid")
@@ -219,9 +218,9 @@ def _read_claude_code(records: Placed, problems: list[str]) -> list[RecordedRun]
             recorder.say(record.get("result"))
         # Its shell stays in the folder of the last `cd`, which a later command does not show.
         folder = name_in(record, "cwd")
-        top = tops[session] = tops.get(session) or folder
+        top = recorder.folder = recorder.folder or folder
         moved = "" if folder == top else folder.removeprefix(f"{top}/")
-        _read_blocks(recorder, place, at(message, "content"), agent, _denied_calls(record), moved)
+        read_blocks(recorder, place, at(message, "content"), agent, _denied_calls(record), moved)
     return [recorder.run() for recorder in sessions.values()]
 
 
@@ -238,138 +237,6 @@ def _denied_calls(record: Object) -> set[str]:
         for id, decision in decisions.items()
         if at(decision, "decision") == "reject" and at(decision, "source") == "config"
     }
-
-
-def _read_blocks(
-    recorder: Recorder,
-    place: str,
-    content: object,
-    agent: str = "",
-    denied: Container[str] = (),
-    folder: str = "",
-) -> None:
-    """Read the calls and results among the content blocks of a message."""
-    for block in listed(content):
-        id = name_in(block, "tool_use_id", "id")
-        if at(block, "type") == "tool_use":
-            args = at(block, "input")
-            if folder and isinstance(args, dict) and "command" in args:
-                args = {"cwd": folder} | args
-            recorder.start(place, id, at(block, "name"), args, agent)
-        elif at(block, "type") == "tool_result":
-            _read_result_block(recorder, place, id, block, denied=id in denied)
-
-
-def _read_result_block(
-    recorder: Recorder, place: str, id: str, block: Object, *, denied: bool = False
-) -> None:
-    text = plain(block.get("content"))
-    if not block.get("is_error"):  # The format marks every failure, and may omit a false flag.
-        recorder.end(place, id, text, False)
-    else:
-        blocked = denied or was_refused(text)
-        recorder.end(place, id, without_envelope(text), True, blocked=blocked)
-
-
-# OpenAI-style conversations: chat completion messages, and the items of the Responses API.
-
-
-def _is_message(item: object) -> bool:
-    kind = name_in(item, "type")
-    return bool(name_in(item, "role")) or kind.endswith(("_call", "_call_output"))
-
-
-def _read_messages(items: Placed, problems: list[str]) -> list[RecordedRun]:
-    recorder = Recorder(problems)
-    for place, item in items:
-        _read_message(recorder, place, item)
-    return [recorder.run()]
-
-
-def _read_message(recorder: Recorder, place: str, item: object) -> None:
-    role, kind = name_in(item, "role").strip().lower(), name_in(item, "type")
-    id = name_in(item, "tool_call_id", "call_id", "id")
-    if not isinstance(item, dict) or not (role or kind or item.get("object")):
-        recorder.skip(place, 'a message needs a "role" or a "type"')
-    elif role == "assistant":
-        recorder.say(item.get("content"))
-        _read_blocks(recorder, place, item.get("content"))
-        for call in listed(item.get("tool_calls")):
-            body = at(call, "function") or at(call, "custom") or call
-            recorder.start(place, name_in(call, "id"), at(body, "name"), _args(body))
-        if call := item.get("function_call"):  # This older form has one call at a time, and no id.
-            recorder.start(place, "", at(call, "name"), _args(call))
-    elif role == "user":
-        recorder.prompt(item.get("content"))
-        _read_blocks(recorder, place, item.get("content"))
-    elif role in ("tool", "function"):
-        id = id if role == "tool" else ""
-        recorder.finish(place, id, item.get("content"), _message_failed(item))
-    elif kind in ("function_call", "custom_tool_call"):
-        recorder.start(place, id, item.get("name"), _args(item))
-    elif kind in ("local_shell_call", "shell_call"):
-        command = at(item, "action", "command") or "\n".join(texts(at(item, "action", "commands")))
-        recorder.start(place, id, "shell", {"command": command})
-    elif kind == "apply_patch_call":
-        recorder.start(place, id, "apply_patch", item.get("operation"))
-    elif kind == "shell_call_output":
-        outputs = [unwrap(part) for part in listed(item.get("output"))]
-        text = joined(*(text for text, _ in outputs))
-        recorder.end(place, id, text, any(failed is not False for _, failed in outputs))
-    elif kind in _OUTPUT_ITEMS:
-        output = item.get("output")
-        if isinstance(output, dict) and "content" in output:  # Early rollouts of Codex.
-            item, output = output, output["content"]
-        recorder.finish(place, id, output, _message_failed(item))
-    elif item.get("object") == "response":
-        for inner, part in placed(f"{place}, output", item.get("output")):
-            _read_message(recorder, inner, part)
-    elif role not in ("", "system", "developer", "exit"):
-        recorder.skip(place, f"the role {role[:40]!r} is not known")
-
-
-def _args(call: object) -> object:
-    text = at(call, "input")
-    return at(call, "arguments") if text is None else {"input": text}
-
-
-def _message_failed(result: Object) -> bool | None:
-    if isinstance(flag := result.get("is_error"), bool):
-        return flag
-    if result.get("success") is False or result.get("status") in ("failed", "error"):
-        return True
-    return None
-
-
-# Codex's rollouts, which hold Responses items: bare in early versions, and as payloads since.
-
-
-def _is_codex(record: object) -> bool:
-    return at(record, "type") in ("session_meta", "response_item") or _is_early_codex_header(record)
-
-
-def _is_early_codex_header(record: object) -> bool:
-    if not isinstance(record, dict) or record.keys() & {"type", "role"}:
-        return False
-    return "record_type" in record or record.keys() >= {"id", "timestamp", "instructions"}
-
-
-def _read_codex(records: Placed, problems: list[str]) -> list[RecordedRun]:
-    recorders = [recorder := Recorder(problems)]
-    for place, record in records:
-        kind, payload = at(record, "type"), at(record, "payload")
-        if kind == "session_meta" or _is_early_codex_header(record):
-            id = name_in(payload or record, "id")
-            if id not in ("", recorder.id) and (recorder.task or recorder.calls):
-                recorders.append(recorder := Recorder(problems))
-            recorder.id = recorder.id or id  # A fork's header is followed by its parent's.
-        elif kind == "compacted":
-            # The model writes the summary as an ordinary message, just before this record.
-            if recorder.said and name_in(payload, "message").strip().endswith(recorder.said[-1]):
-                recorder.said.pop()
-        else:
-            _read_message(recorder, place, payload if kind == "response_item" else record)
-    return [recorder.run() for recorder in recorders]
 
 
 # mini-swe-agent's trajectories, with commands in the text of a message or as tool calls.
@@ -402,7 +269,7 @@ def _read_mini(recorder: Recorder, document: object, messages: Placed) -> None:
             waiting = True
             continue
         else:
-            _read_message(recorder, place, message)
+            read_message(recorder, place, message)
         waiting = False
     template = at(document, "info", "config", "agent", "instance_template")
     recorder.task = _without_template(recorder.task, "".join(texts(template)))
@@ -526,7 +393,7 @@ def _read_atif_calls(recorder: Recorder, place: str, agent: str, step: Object) -
     for id, result in zip(links, results, strict=True):
         original = at(result, "extra", "tool_result_metadata", "raw_tool_result")
         if isinstance(original, dict):  # Harbor adds notes to Claude Code's text, and keeps this.
-            _read_result_block(recorder, place, id, original)
+            read_result_block(recorder, place, id, original)
         elif id or calls:
             recorder.finish(place, id, at(result, "content"), _atif_failed(step, id, result))
 

@@ -15,8 +15,10 @@ Placed = list[tuple[str, Any]]
 _INJECTED = lazy(
     r"(?ms)^[ \t]*<(system-reminder|environment_context|user_instructions|user_shell_command|skill"
     r"|turn_aborted|subagent_notification|task-notification|recommended_plugins|ide_\w+"
+    r"|session_context|hook_context|system_notification"
     r"|(?:local-)?command-\w+|bash-(?:input|stdout|stderr))>.*?(?:</\1>|\Z)"
     r"|\A# AGENTS\.md instructions.*?(?:</INSTRUCTIONS>|\Z)|\A\[Request interrupted by user.*"
+    r"|^--- Content from referenced files ---.*"
 )
 _NO_OUTPUT = lazy(
     r"Your command ran successfully and did not produce any output\."
@@ -53,6 +55,8 @@ class RecordedRun(NamedTuple):
     passed: bool | None
     calls: list[RecordedCall]
     said: list[str]
+    folder: str = ""
+    """Where it started, if the record says. A call's own folder may be relative to this one."""
 
 
 class Trace(NamedTuple):
@@ -66,7 +70,7 @@ class Recorder:
     """Pairs calls with their results. A call that never gets a result is left out."""
 
     def __init__(self, problems: list[str], id: str = "") -> None:
-        self.problems, self.id, self.task = problems, id, ""
+        self.problems, self.id, self.task, self.folder = problems, id, "", ""
         self.calls: list[RecordedCall] = []
         self.said: list[str] = []
         self._started: dict[str, RecordedCall] = {}
@@ -117,7 +121,7 @@ class Recorder:
         self._started.pop(id, None)
 
     def run(self, passed: bool | None = None) -> RecordedRun:
-        return RecordedRun(self.id, self.task, passed, self.calls, self.said)
+        return RecordedRun(self.id, self.task, passed, self.calls, self.said, self.folder)
 
 
 # Taking a tool's plain output, and whether it failed, out of the envelope that its host adds.
@@ -163,6 +167,14 @@ def tagged_output(text: str) -> str:
 
     cut = "<output_head>" in text.partition("<output>")[0]
     return inside("output_head") + inside("output_tail") if cut else inside("output")
+
+
+def shell_args(args: object, folder: str, start: str) -> object:
+    """A shell's arguments with its folder, unless that is the one in which the run started."""
+    folder, start = folder.replace("\\", "/"), start.replace("\\", "/")
+    if not isinstance(args, dict) or folder in ("", start):
+        return args
+    return {"cwd": folder.removeprefix(f"{start}/") if start else folder} | args
 
 
 def joined(*parts: object) -> str:
