@@ -27,6 +27,8 @@ class Codex(Client):
             model_provider = "scripted"
             check_for_update_on_startup = false
             analytics.enabled = false
+            # A command that outlives Codex would leave a `/tmp/.git`, which misleads other tests.
+            sandbox_workspace_write.exclude_slash_tmp = true
             projects."{self.repo}".trust_level = "trusted"
             [model_providers.scripted]
             name = "scripted"

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ..support import write
+from ..support import skill_file, write
 from .client import ADVICE, FAILS, LOOP, PASSES, only
 from .codex import Codex, javascript
 
@@ -100,23 +100,22 @@ def test_a_fix_that_is_only_another_folder_is_learned(client, swarmscribe, libra
     assert "cd src" in entry.body
 
 
-def test_a_patch_brings_the_lessons_about_its_file(client, swarmscribe, teach):
-    name = teach("you edit src/shop.py", "Regenerate it with `make shop`, and never by hand.")
+def test_a_patch_brings_the_lessons_about_its_file(client, swarmscribe, library, tmp_path):
+    lesson = "Regenerate it with `make shop`, and never by hand."
+    library.import_from(skill_file(tmp_path, "shop", body=lesson, more="paths: ['src/*.py']\n"))
     swarmscribe("install", "codex")
     patch = "*** Begin Patch\n*** Update File: src/shop.py\n@@\n+TAX = 20\n*** End Patch"
     before, after = client.converse("Go on with it", [("apply_patch", patch), "Done."])
     assert (client.repo / "src/shop.py").read_text() == "TAX = 20\n"
-    assert name in after.since(before)
+    assert lesson in after.since(before)
 
 
 def test_a_subagent_is_advised_and_waiting_for_it_is_no_loop(client, swarmscribe, teach):
     teach(*MISSING)
     swarmscribe("install", "codex")
     client.subagent_script = [client.shell(FAILS), "It fails."]
-    sleep, wait = (
-        ("clock.sleep", {"duration_ms": 1}),
-        ("collaboration.wait_agent", {"timeout_ms": 1}),
-    )
+    sleep = "clock.sleep", {"duration_ms": 1}
+    wait = "collaboration.wait_agent", {"timeout_ms": 1}
     script = [*client.delegation(), *[sleep] * 4, *[wait] * 3, "Done."]
     last = client.converse("Go on with it", script)[-1]
     assert MISSING[1] in client.subagent_requests[1].since(client.subagent_requests[0])
