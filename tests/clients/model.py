@@ -44,7 +44,8 @@ class _Handler(BaseHTTPRequestHandler):
         if _IS_DELEGATED.search(json.dumps(request)):
             script, requests = self.server.subagent_script, self.server.subagent_requests
         # A request without tools asks for a title or a summary. Codex lists them in a message.
-        if request.get("tools") or '"additional_tools"' in json.dumps(request):
+        has_tools = request.get("tools") or '"additional_tools"' in json.dumps(request)
+        if has_tools and request.get("tool_choice") != "none":
             step = script[len(requests)]
             step = step(request) if callable(step) else step
             requests.append(request)

@@ -18,7 +18,7 @@ def tasks_in_trials(root):
     lines = (
         line for path in root.glob("*/evidence.jsonl") for line in path.read_text().splitlines()
     )
-    return {json.loads(line)["task"] for line in lines}
+    return {record["task"] for record in map(json.loads, lines) if "task" in record}
 
 
 def test_claude_codes_hooks_start_no_task_in_copilot(client, swarmscribe, teach, root):
@@ -57,7 +57,7 @@ def test_the_instructions_and_the_server_reach_a_subfolder(client, swarmscribe, 
 
 @pytest.mark.parametrize("file", [".mcp.json", ".github/mcp.json"])
 def test_the_projects_own_servers_stay_beside_ours(client, swarmscribe, file):
-    own = {"command": "python", "args": ["-m", "swarmscribe", "mcp"]}
+    own = {"command": "swarmscribe", "args": ["mcp"]}
     write(client.repo / file, json.dumps({"mcpServers": {"own": own}}))
     swarmscribe("install", "copilot")
     [request] = client.converse("Check it", ["Done."])
@@ -119,11 +119,12 @@ def test_a_subagents_subagent_belongs_to_the_same_task(client, swarmscribe, teac
 def test_the_briefing_is_given_again_after_a_compaction(client, swarmscribe, teach):
     name = teach(*TSC)
     swarmscribe("install", "copilot", "--propose")
-    client.converse(TSC[0], [client.shell("ls"), "Done."])
-    client.options = ["--continue"]
-    client.converse("/compact", ["Summary."], shown="")
-    [request] = client.converse("Go on", ["Done."])
-    assert (name in request.text, request.text.count(REQUEST)) == (True, 1)
+    client.variables = {"COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "40000"}
+    long, short = ([client.shell(f"seq {n} {end}") for n in range(3)] for end in (3000, 5))
+    last = client.converse(TSC[0], [*long, *short, "Done."])[-1]
+    assert "Untitled" in last.text  # The scripted model's summary.
+    results = "".join(message for message in last.messages if '"role": "tool"' in message)
+    assert (name in results, REQUEST in results) == (True, True)
 
 
 def test_a_proposal_is_captured_in_autopilot(client, swarmscribe, library):

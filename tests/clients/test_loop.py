@@ -1,6 +1,7 @@
 """The whole loop in each real client, from our `install` alone."""
 
 import json
+import shlex
 
 import pytest
 
@@ -83,3 +84,12 @@ def test_a_subagent_is_briefed_and_its_proposal_is_captured(client, swarmscribe,
     for text in (name, "SKILL CANDIDATE"):
         assert text in client.subagent_requests[0].text
     assert [change.action for change in library.log()] == ["promoted", "promoted"]
+
+
+def test_install_ends_with_the_command_that_learns_from_the_history(client, swarmscribe, library):
+    for prompt in ("Round the taxes", "Add a discount"):
+        client.converse(prompt, [*map(client.shell, (FAILS, PASSES)), "Done."])
+    program, *arguments = shlex.split(swarmscribe("install", client.name).splitlines()[-1])
+    assert (program, arguments[0], library.entries()) == ("swarmscribe", "learn", [])
+    swarmscribe(*arguments)
+    assert [PASSES in entry.body for entry in library.entries()] == [True]

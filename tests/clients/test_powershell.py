@@ -79,7 +79,7 @@ def test_a_hook_briefs_whatever_its_paths_hold(
 
 @pytest.mark.parametrize("host", HOOKS)
 def test_a_teams_line_runs_in_both_shells(installed_hook, repo, host):
-    hook = installed_hook(host, "--propose", "--program", "python -m swarmscribe")
+    hook = installed_hook(host, "--propose", "--program", "python3 -m swarmscribe")
     _, key, event = HOOKS[host]
     for session, shell in enumerate(
         (powershell, lambda line, **more: run(["sh", "-c", line], **more))

@@ -474,6 +474,12 @@ def test_the_server_that_two_hosts_share_goes_with_the_last_of_them(command, rep
     assert [path.name for path in repo.iterdir()] == [".git"]
 
 
+def test_a_program_that_copilot_would_replace_is_refused(command):
+    assert "pipx" in command(
+        "install", "copilot", "--program", "python -m swarmscribe", exit_code=2
+    )
+
+
 def test_another_hook_that_rewrites_copilots_prompts_is_named(command, repo):
     assert "rewrites prompts" not in command("install", "copilot")
     write(repo / ".github/hooks/own.json", '{"hooks": {"userPromptTransformed": [{"bash": "x"}]}}')
@@ -507,6 +513,7 @@ def test_no_variables_value_is_written_and_the_user_is_told(command, repo, monke
     said = command("install", host)
     assert "does not hold the value of SWARMSCRIBE_HOME" in said
     assert "hunter2" not in said + str(files_under(repo))
+    assert ("opencode service restart" in said) == (host == "opencode")
     if host == "gemini":
         assert {"PGPASSWORD", "SWARMSCRIBE_HOME"}.isdisjoint(allowed(repo))
         assert ("holds a password" in said, "hides PGPASSWORD" in said) == (True, True)
@@ -584,3 +591,7 @@ def test_a_line_with_powershells_variables_is_kept_and_its_root_is_not_guessed(c
     assert "its own way" in command("install", "claude-code")
     with pytest.raises(ValueError, match="PowerShell"):
         installed.read(line, repo)
+
+
+def test_with_no_history_install_shows_no_command_to_learn_from_it(command):
+    assert "no history" in command("install", "codex").splitlines()[-1]

@@ -36,6 +36,7 @@ def hook(arguments: tuple[str, ...]) -> None:
 
     After `install`, the client runs this command by itself. It takes the options `--propose`,
     `--learn`, `--trials`, `--require-approval`, `--root`, `--repo` and `--polling` of `install`.
+    With `--stream`, it answers each line of its input with one line.
     """
     serve_hook(arguments)
 
@@ -101,6 +102,8 @@ def install(
         place = ["--root", str(locate(root, repo, None).usable_root)]
     # With -P, no file of the project can stand in for a module.
     words = _words(program) if program else [sys.executable, "-P", "-m", "swarmscribe"]
+    if host == "copilot" and words[0] == "python":
+        raise click.UsageError("Copilot CLI runs pipx in place of `python`: use python3 or a path")
 
     def command(name: str, *takes: str) -> list[str]:
         return [*words, name, *place, *(f"--{f.replace('_', '-')}" for f in takes if flags[f])]

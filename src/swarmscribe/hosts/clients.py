@@ -32,6 +32,8 @@ class CodingClient(NamedTuple):
     more_events: tuple[str, ...] = ()
     """The events for subagents, compaction, rejected calls and the end of a session."""
     next_step: str = ""
+    tested: str = ""
+    """The version that `nox -s clients` runs."""
 
 
 HOSTS = {
@@ -54,6 +56,7 @@ HOSTS = {
         more_events=(*_SUBAGENTS, "SessionStart", "SessionEnd"),
         next_step="Codex runs a new or changed hook only after you trust it: start Codex, and "
         "enter /hooks.",
+        tested="0.177.4",
     ),
     "gemini": CodingClient(
         "gemini",
@@ -64,8 +67,9 @@ HOSTS = {
         events=("BeforeAgent", "AfterTool", "AfterAgent"),
         more_events=("BeforeTool", "SessionEnd"),
         next_step="Gemini CLI runs a project's hooks only in a folder that you trust.",
+        tested="0.72.0",
     ),
-    "opencode": CodingClient("opencode", ".opencode", "XDG_CONFIG_HOME"),
+    "opencode": CodingClient("opencode", ".opencode", "XDG_CONFIG_HOME", tested="2.2.5"),
     "copilot": CodingClient(
         "copilot",
         ".github",
@@ -78,6 +82,7 @@ HOSTS = {
         events=("userPromptTransformed", "postToolUse", "postToolUseFailure", "agentStop"),
         more_events=("subagentStop", "preCompact", "sessionEnd"),
         next_step="Copilot CLI runs a project's hooks only in a folder that you trust.",
+        tested="1.0.102",
     ),
 }
 

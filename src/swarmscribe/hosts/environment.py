@@ -64,6 +64,11 @@ def cautions(host: str, has_root: bool) -> Iterator[str]:
             f"The configuration does not hold the value of {' or '.join(own)}. Set the same "
             f"wherever {host} is started, or it will not use this library."
         )
+    if host == "opencode" and (own or _secrets()):
+        yield (
+            "OpenCode's background service keeps the variables that it started with, for all "
+            "projects. Run `opencode service restart` here, or give a folder as --root."
+        )
     secrets = _secrets() if host == "gemini" else []
     if ROOT_VARIABLE in secrets:
         yield (

@@ -18,7 +18,6 @@ from .clients import COPILOT_HOOKS, HOSTS, NAME, PLUGIN, PLUGIN_COMMANDS, folder
 from .edits import Edit, Updates, json_file, own_file, toml_file
 from .gemini import SUBAGENT_TOOL
 from .installed import all_hooks, as_list, hooks_of, is_only_ours, our_lines
-from .installed import hooks, read, switched_off  # TEMPORARY, until doctor imports them itself
 
 _INSTRUCTIONS = Path(__file__).with_name("instructions.md")
 _SERVER = ("mcpServers", NAME)
