@@ -84,7 +84,7 @@ def _reply(data: bytes, options: Options, started: float) -> dict[str, Any]:
     host = next((h for h in (copilot, gemini, opencode, codex) if h.is_sender(fields)), claude_code)
     event = host.translate(fields)
     text = _serve(event, options, fields, started) if event else ""
-    return (copilot if host is copilot else claude_code).reply(fields, text)
+    return copilot.reply(fields, text) if host is copilot else claude_code.reply(fields, text)
 
 
 def _write(reply: dict[str, Any]) -> None:
