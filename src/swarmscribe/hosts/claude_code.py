@@ -14,6 +14,7 @@ NAME = "claude-code"
 TOOL_EVENTS = ("PostToolUse", "PostToolUseFailure")
 STOP_EVENTS = ("Stop", "SubagentStop")
 
+_ENDED = ("completed", "failed", "killed", "stopped")
 _MAX_CONTEXT = 9_999
 _TRANSCRIPT_END = 16 * 1024 * 1024
 _NOTIFICATION = r"\s*<(task.notification|subagent.notification|agent-message|teammate-message)\b"
@@ -23,6 +24,8 @@ def translate(fields: Fields) -> HostEvent | None:
     """Turn Claude Code's event into ours, or return None if it needs nothing done."""
     shell = {"shell_folder": folder} if isinstance(folder := fields.get("cwd"), str) else {}
     fields = {**fields, "cwd": os.environ.get("CLAUDE_PROJECT_DIR") or fields.get("cwd")}
+    if (report := handed_back(fields)) is not None:
+        return events.event(Kind.ANSWER, NAME, fields, text=report)
     is_batch = fields["hook_event_name"] == "PostToolBatch"
     if is_batch or fields["hook_event_name"] in TOOL_EVENTS:
         return events.event(
@@ -44,7 +47,7 @@ def translate_others(host: str, fields: Fields) -> HostEvent | None:
             return events.event(Kind.SUBAGENT, host, fields)
         case "SessionStart" if fields.get("source") == "compact":
             return events.event(Kind.COMPACTION, host, fields)
-        case "Stop" if not _waits_for_subagents(fields):
+        case "Stop" if is_last_stop(fields):
             return events.event(Kind.END, host, fields, text=last_answer(fields))
         case "Stop" | "SubagentStop":
             return events.event(Kind.ANSWER, host, fields, text=last_answer(fields))
@@ -98,10 +101,21 @@ def _from_text(fields: Fields, text: str, error: bool | None) -> ReportedCall:
     return events.call(fields, without_envelope(text), is_refused or error, is_refused)
 
 
-def _waits_for_subagents(fields: Fields) -> bool:
+def handed_back(fields: Fields) -> str | None:
+    """A subagent's report, if the event has one. In auto mode, its last message is not that."""
+    if (fields["hook_event_name"], fields.get("tool_name")) != ("PostToolUse", "SubagentHandback"):
+        return None
+    return required(fields.get("tool_input"), "message", str)
+
+
+def is_last_stop(fields: Fields) -> bool:
+    """Whether the main agent stops, and no subagent is left whose report would start it again."""
     tasks = fields.get("background_tasks")
-    return isinstance(tasks, list) and any(
-        isinstance(task, dict) and task.get("type") in ("subagent", "workflow") for task in tasks
+    return fields["hook_event_name"] == "Stop" and not any(
+        isinstance(task, dict)
+        and task.get("type") in ("subagent", "workflow")
+        and task.get("status") not in _ENDED
+        for task in (tasks if isinstance(tasks, list) else ())
     )
 
 

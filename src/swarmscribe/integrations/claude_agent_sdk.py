@@ -74,6 +74,9 @@ def attach(
     briefer = _Briefer(current_prompt, in_system_prompt=system is not options.system_prompt)
 
     def on_tool(event: Fields) -> str:
+        if (report := claude_code.handed_back(event)) is not None:
+            turn.task.capture(report)
+            return ""
         return paragraphs(_advice(turn, event), briefer.due(event))
 
     def on_compaction(event: Fields) -> str:
@@ -85,7 +88,7 @@ def attach(
         answer = ""
         with turn.shield("read a transcript"):
             answer = claude_code.last_answer(event)
-        turn.finish(answer) if event["hook_event_name"] == "Stop" else turn.task.capture(answer)
+        turn.finish(answer) if claude_code.is_last_stop(event) else turn.task.capture(answer)
         return ""
 
     handlers: dict[Any, Callable[[Fields], str]] = {

@@ -135,3 +135,17 @@ def test_a_briefing_that_a_hook_gave_is_given_again_after_compaction(run, name, 
     assert fire(options, "PreCompact", trigger="auto", custom_instructions=None, **who) == ""
     said = [call(options, "Read", {"file_path": path}, "text", **who) for path in "ab"]
     assert [name in text for text in said] == [again, False]
+
+
+def test_the_task_ends_at_the_first_stop_with_no_subagent_running(run):
+    verified = []
+    options = attach(run, "Fix the build", verify=lambda task, answer: not verified.append(answer))
+    running = [{"id": "a", "type": "subagent", "status": "running"}]
+    fire(options, "Stop", last_assistant_message="It is under way.", background_tasks=running)
+    assert call(options, "SubagentHandback", {"message": block(*TSC)}, {}, agent_id="a") == ""
+    fire(options, "SubagentStop", last_assistant_message="Handed back.", agent_id="a")
+    assert verified == []
+    server = [{"id": "b", "type": "shell", "status": "running"}]
+    fire(options, "Stop", last_assistant_message="Done.", background_tasks=server)
+    run.end_wave(0)
+    assert (verified, [entry.body for entry in run.library.entries()]) == (["Done."], [TSC[1]])
