@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from swarmscribe import Library, Run
+from swarmscribe._base.locks import Lock
 from swarmscribe._base.reporting import absorb
-from swarmscribe._base.waiting import Lock
 from swarmscribe.hosts import conversation, state
 from swarmscribe.hosts.events import HostEvent, Kind, ReportedCall
 from swarmscribe.hosts.state import merged

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe import Library, Run, Scribe
-from swarmscribe._base.waiting import Lock
+from swarmscribe._base.locks import Lock
 from swarmscribe.entries import skill_file as parser
 from swarmscribe.recall import index, ranking
 from swarmscribe.recall.sources import PACKAGED_NAMES

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from swarmscribe import Reason, Scribe, Written, dumps
-from swarmscribe._base import waiting
+from swarmscribe._base import locks
 from swarmscribe.store import files
 
 from ..support import block, files_under, in_child, killed_at, scratch, skill
@@ -87,7 +87,7 @@ def test_a_stopped_writer_makes_others_busy_until_it_dies(scribe, root, monkeypa
     scribe.write(skill())
 
     def stop_while_writing():
-        with waiting.Lock(str(root / "fp/queue.lock"), patience=1):
+        with locks.Lock(str(root / "fp/queue.lock"), patience=1):
             os.kill(os.getpid(), signal.SIGSTOP)
 
     child = in_child(stop_while_writing)
@@ -108,9 +108,9 @@ def test_waiting_outlasts_its_patience_while_the_lock_changes_hands(tmp_path, mo
         os.utime(path, ns=(0, next(clock)))
 
     attempts = iter([False] * 6 + [True])
-    monkeypatch.setattr(waiting, "_try_lock", lambda _: next(attempts))
-    monkeypatch.setattr(waiting.time, "sleep", another_writer_takes_a_turn)
-    with waiting.Lock(path, patience=1e-9):
+    monkeypatch.setattr(locks, "_try_lock", lambda _: next(attempts))
+    monkeypatch.setattr(locks.time, "sleep", another_writer_takes_a_turn)
+    with locks.Lock(path, patience=1e-9):
         assert next(attempts, "all used") == "all used"
 
 
@@ -119,7 +119,7 @@ def test_a_child_forked_during_a_write_does_not_keep_the_lock(scribe, root):
     reader, writer = os.pipe()
 
     def die_leaving_a_child():
-        with waiting.Lock(str(root / "fp/queue.lock"), patience=1):
+        with locks.Lock(str(root / "fp/queue.lock"), patience=1):
             in_child(lambda: os.read(reader, 1))
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -28,6 +28,11 @@ def hold_across_forks(lock: "threading.Lock | threading.RLock", *, outer: bool =
     _locks.insert(0 if outer else len(_locks), lock)
 
 
+loading = threading.RLock()
+"""Held during a late import, since a forked child would hang on one that a thread had begun."""
+hold_across_forks(loading, outer=True)
+
+
 def _take_all() -> None:
     _taken.locks = []
     for lock in list(_locks):

@@ -14,10 +14,19 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import compress
 from operator import not_
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from .._base.text import lazy
-from .programs import STARTS, Classification, Does, destroys, is_option, look_up, purpose_of
+from .programs import (
+    STARTS,
+    Classification,
+    Does,
+    destroys,
+    is_option,
+    look_up,
+    paths_given,
+    purpose_of,
+)
 
 _READS = frozenset({Does.READ, Does.SEARCH, Does.LOOK})
 CHECKS = frozenset({Does.TEST, Does.LINT, Does.TYPES})
@@ -32,7 +41,7 @@ _RUN_TARGETS = ("make", "gmake", "ninja", "just", "task", "mise", "mvn", "gradle
 
 MAX_COMMAND = 4000
 """Learning and the trials read no longer a command than this."""
-_MAX_SCRIPT = 200_000
+MAX_SCRIPT = 200_000
 """The text after this many characters is not read."""
 _MAX_DEPTH = 20
 """What is nested more deeply than this is not read."""
@@ -113,7 +122,7 @@ class Statement(NamedTuple):
     folder: str
     input: str | None = None
     """The text of its here-document or here-string."""
-    substitutions: "tuple[Statement, ...]" = ()
+    substitutions: tuple["Statement", ...] = ()
 
 
 class Script(NamedTuple):
@@ -125,9 +134,9 @@ class Script(NamedTuple):
 @lru_cache(maxsize=64)
 def parse(text: str, folder: str = ".") -> Script:
     """The statements of any text, valid or not, for a shell that starts in `folder`."""
-    parser = _Parser(text[:_MAX_SCRIPT], {"HOME": "~", "PWD": folder}, 0)
+    parser = _Parser(text[:MAX_SCRIPT], {"HOME": "~", "PWD": folder}, 0)
     statements = parser.statements()
-    return Script(statements, parser.is_plain and len(text) <= _MAX_SCRIPT)
+    return Script(statements, parser.is_plain and len(text) <= MAX_SCRIPT)
 
 
 def is_closed(text: str) -> bool:
@@ -148,7 +157,7 @@ def placed(path: str, folder: str) -> str:
     """
     if path == _START or path.startswith(f"{_START}/"):
         path, folder = f".{path[len(_START) :]}", "."
-    elif path.startswith(("/", "~", "$")):
+    elif path.startswith(("/", "~", "$")) or path[1:3] in (":/", ":\\"):
         folder = ""
     path = posixpath.join(folder, path)
     if path.startswith(("~", "$")):  # A `..` must not cancel a folder whose parent is unknown.
@@ -462,6 +471,12 @@ def stem(path: str) -> str:
 # The commands in a command line, each with its folder and with what it does.
 
 
+if TYPE_CHECKING:
+    _Outer: TypeAlias = "ShellCommand | None"
+else:
+    _Outer = object  # `NamedTuple` would compile a quoted type, which slows the start of the hook.
+
+
 class ShellCommand(NamedTuple):
     """One program of a command line, without wrappers such as `time` and `bash -c`."""
 
@@ -485,11 +500,11 @@ class ShellCommand(NamedTuple):
     redirections: tuple[tuple[str, str], ...] = ()
     input: str | None = None
     """The text of its here-document."""
-    inner: "tuple[ShellCommand, ...]" = ()
+    inner: tuple["ShellCommand", ...] = ()
     """The commands that run as part of it, as in `$(...)` and `find -exec`."""
     shell_folder: str = "."
     """The folder that its shell is in. An option such as `make -C` makes `folder` another."""
-    outer: "ShellCommand | None" = None
+    outer: _Outer = None
     """The shell that runs it, if a launcher starts that, as in `docker exec web sh -c ...`."""
 
     @property
@@ -509,6 +524,8 @@ class ShellCommand(NamedTuple):
     @property
     def objects(self) -> list[str]:
         """What it acts on: the arguments after the subcommand, less options and their values."""
+        if self.program.endswith(("-item", "-content", "out-file", "tee-object")):
+            return paths_given(self.program, self.arguments)
         return [
             word
             for before, word in list(pairs(self.arguments))[self.subcommand :]

@@ -21,9 +21,9 @@ from .._base import arguments, processes
 from .._base.disk import json_object, read_text
 from .._base.failures import BusyError, FormatError, SwarmscribeError
 from .._base.git import SLOW, GitError, commit_id, environment, git, git_bytes, names, top_level
+from .._base.locks import Lock
 from .._base.redaction import redact
 from .._base.text import normalise
-from .._base.waiting import Lock
 from ..entries import entry
 from ..library import shelves
 from ..library.shelves import slug

@@ -24,8 +24,8 @@ from cattrs.gen import make_dict_structure_fn, override
 from .._base.disk import is_inside, read_text, write_at_end, write_file
 from .._base.failures import ConflictError, FormatError, NotFoundError, describe
 from .._base.git import GitError, git
+from .._base.locks import Lock
 from .._base.text import normalise, one_line
-from .._base.waiting import Lock
 from .rubric import (
     VERDICTS,
     Level,

@@ -17,8 +17,8 @@ import attrs
 from .._base import disk
 from .._base.converter import converter, structure
 from .._base.failures import BusyError, FormatError, describe
+from .._base.locks import Lock
 from .._base.text import digest
-from .._base.waiting import Lock
 from ..entries.changes import Change, ChangeAction, Report
 from ..entries.entry import MAX_REFERENCE_BYTES, Entry, Status, is_held, speeds_recovery
 from ..entries.skill_file import render

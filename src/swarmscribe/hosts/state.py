@@ -11,8 +11,8 @@ from typing import Any
 
 from .._base.disk import read_file, write_file
 from .._base.failures import StorageError
+from .._base.locks import Lock
 from .._base.text import sha256
-from .._base.waiting import Lock
 
 EXPIRY = 24 * 3600
 """The seconds after a conversation's last event at which its state is forgotten."""

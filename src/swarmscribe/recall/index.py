@@ -24,11 +24,11 @@ from .._base import disk, waiting
 from .._base.cache import Cache, Connection, Schema, transaction
 from .._base.failures import BusyError, FormatError, describe
 from .._base.globs import PathFinder
+from .._base.locks import Lock
 from .._base.reporting import log
 from .._base.terms import term_counts
 from .._base.text import digest
 from .._base.threads import hold_across_forks
-from .._base.waiting import Lock
 from ..entries.entry import (
     Entry,
     Status,

@@ -1,10 +1,8 @@
 """What a reflex remembers of one conversation, and its export."""
 
-from __future__ import annotations
-
 import json
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from .._base.failures import FormatError, NewerFormatError
 from ..calls.call import ToolCall
@@ -32,7 +30,7 @@ class Attempts:
 
     def observe(
         self, call: ToolCall, lock: AbstractContextManager[object] | None = None
-    ) -> Signal | None:
+    ) -> "Signal | None":
         """Remember a call, and give its signal. That is None for most calls that show no loop."""
         if call.was_stopped:
             return None
@@ -51,7 +49,7 @@ class Attempts:
         failed = frozenset(key for key, has in self._recoveries.items() if has)
         return self.cycles, self.cap, failed, frozenset(self._recoveries)
 
-    def end(self, cycle: Cycle) -> int:
+    def end(self, cycle: "Cycle") -> int:
         """Record a finished cycle, and return how often its set of labels has now been seen."""
         from .records import Outcome
         from .recovery import recovery_digest
@@ -77,7 +75,7 @@ class Attempts:
         return json.dumps(state, separators=(",", ":"))
 
     @classmethod
-    def loads(cls, text: str, limits: Limits) -> Attempts:
+    def loads(cls, text: str, limits: Limits) -> Self:
         attempts = cls(limits)
         try:
             state = json.loads(text)

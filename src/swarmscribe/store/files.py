@@ -23,7 +23,7 @@ from .._base.failures import (
     NotFoundError,
     StorageError,
 )
-from .._base.waiting import Lock
+from .._base.locks import Lock
 from . import paths
 from .interface import FORMAT_VERSION, Contents, Replacement
 from .location import Location, identify

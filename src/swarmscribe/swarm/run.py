@@ -1,7 +1,6 @@
 """The class `Run`, which starts a swarm's tasks and ends its waves."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import partial
@@ -12,7 +11,7 @@ import attrs
 from .._base import arguments
 from .._base.disk import StrPath
 from .._base.processes import CommandModel
-from .._base.threads import hold_across_forks, off_the_loop
+from .._base.threads import loading, off_the_loop
 from ..candidates.model import Candidate, as_wave
 from ..curation.curators import Curator
 from ..entries.changes import Report
@@ -36,10 +35,6 @@ from .task import Task, Unstarted
 if TYPE_CHECKING:
     from .library import Library
     from .waves import WaveReport, Waves
-
-# A fork waits for this lock, since a child would hang on an import that another thread had begun.
-_loading = threading.RLock()
-hold_across_forks(_loading, outer=True)
 
 
 class Run:
@@ -187,7 +182,7 @@ class Run:
     @property
     def library(self) -> "Library":
         """The `Library` that this run reads from and curates into."""
-        with _loading:
+        with loading:
             if self._library is None:
                 from .library import library_of
 
@@ -200,7 +195,7 @@ class Run:
 
     @property
     def _waves(self) -> "Waves":
-        with _loading:
+        with loading:
             from .waves import Waves
 
         return Waves.of(self._settings, self._store, self._catalog, self._shield)

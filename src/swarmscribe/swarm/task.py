@@ -12,13 +12,11 @@ import attrs
 from .._base import arguments
 from .._base.converter import to_json
 from .._base.failures import is_cancellation
-from .._base.threads import in_event_loop, off_the_loop
+from .._base.threads import in_event_loop, loading, off_the_loop
 from ..calls.call import ToolCall
 from ..calls.reading import read_call
 from ..candidates.model import Candidate
 from ..events import TaskAdvised, TaskBriefed
-from ..fixes.learning import learn_from_task
-from ..fixes.meetings import record_of
 from ..fixes.steps import MAX_STEPS, step_of
 from ..recall import briefing
 from ..recall.advice import Advice, Adviser, advice
@@ -324,6 +322,10 @@ class Task:
             self._has_new_steps = False
             if steps:
                 with self._shield.around("learn from a task", job.wave):
+                    with loading:  # A hook that only briefs or advises is spared these.
+                        from ..fixes.learning import learn_from_task
+                        from ..fixes.meetings import record_of
+
                     top = self._catalog.top.as_posix()
                     record = record_of(job.id, job.text, steps, top, time.time(), state.briefing)
                     record = record if self._with_notes else attrs.evolve(record, routines=())
