@@ -18,7 +18,12 @@ PYTHONS = nox.project.python_versions(PROJECT)
 RUNNING = f"{sys.version_info.major}.{sys.version_info.minor}"
 CORE = ".[comprehension,github,testing]"
 EVERYTHING = f".[{','.join(PROJECT['project']['optional-dependencies'])}]"
-CLIENTS = ("@openai/codex@0.177.3", "@google/gemini-cli@0.72.0", "opencode-ai@1.19.5")
+CLIENTS = (
+    "@openai/codex@0.177.4",
+    "@google/gemini-cli@0.72.0",
+    "@opencode/cli@2.2.5",
+    "@github/copilot@1.0.102",
+)
 
 
 def installed(version: str) -> str | None:
@@ -95,16 +100,16 @@ def frameworks(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def clients(session: nox.Session) -> None:
-    """The real Codex, Gemini CLI and OpenCode, with a scripted model and no other network.
+    """The real Codex, Gemini CLI, OpenCode and Copilot CLI, with a scripted model and no network.
 
-    It needs Linux, iproute2, and Node.js 20 or later.
+    It needs Linux, iproute2, PowerShell, and Node.js 20 or later.
     """
     install(session, "tests", ".[mcp]")
     with tempfile.TemporaryDirectory() as folder:
         options = ("--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund")
         session.run("npm", "install", *options, *CLIENTS, external=True)
         # This links the program for this platform. The other packages' scripts are not needed.
-        session.run("node", f"{folder}/node_modules/opencode-ai/postinstall.mjs", external=True)
+        session.run("node", f"{folder}/node_modules/@opencode/cli/postinstall.mjs", external=True)
         session.run(
             *("unshare", "--net", *(["--map-root-user"] if os.getuid() else [])),
             *("sh", "-c", 'ip link set lo up && exec "$@"', "sh"),

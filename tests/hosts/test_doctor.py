@@ -1,12 +1,16 @@
 import json
+import os
+import sys
+import time
 
 import pytest
 from hypothesis import example, given, strategies as st
 
-from swarmscribe.hosts import install
+from swarmscribe.hosts.clients import HOSTS
 
 from ..strategies import fewer
-from ..support import write
+from ..support import make_repo, write
+from .hooks import claude_code, codex
 
 
 def test_doctor_says_how_to_mend_each_problem(command, repo, root, name, monkeypatch):
@@ -20,12 +24,12 @@ def test_doctor_says_how_to_mend_each_problem(command, repo, root, name, monkeyp
     assert problems(0) == set()
     command("install", "claude-code", "--program", "/gone/swarmscribe")
     write(root / "fp/index-v1.sqlite", "junk" * 99)
-    assert problems(1) == {"hooks", "index"}
+    assert problems(1) == {"hooks", "mcp", "index"}
     monkeypatch.setenv("PATH", "")
     assert {"root", "git"} <= problems(1, root / "format.json")
 
 
-@pytest.mark.parametrize("host", install.HOSTS)
+@pytest.mark.parametrize("host", HOSTS)
 def test_doctor_checks_the_root_that_the_hooks_use(command, tmp_path, host):
     command("install", host, "--root", tmp_path / "our root")
     write(tmp_path / "our root/format.json", '{"format": 99}')
@@ -35,7 +39,7 @@ def test_doctor_checks_the_root_that_the_hooks_use(command, tmp_path, host):
 
 def with_hook(repo, line):
     groups = [{"hooks": [{"type": "command", "command": line}]}]
-    hooks = dict.fromkeys(install.HOSTS["claude-code"].events, groups)
+    hooks = dict.fromkeys(HOSTS["claude-code"].events, groups)
     write(repo / ".claude/settings.json", json.dumps({"hooks": hooks}))
 
 
@@ -126,3 +130,81 @@ def test_a_placeholder_in_args_is_filled_in(command, repo):
     write(repo / ".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
     said = command("doctor", "--json", exit_code=1)
     assert ("format version 99" in said, "cannot be" in said) == (True, False)
+
+
+@pytest.fixture
+def rows(command):
+    def rows(check, exit_code=0):
+        found = json.loads(command("doctor", "--json", exit_code=exit_code))
+        return [(item["state"], item["detail"]) for item in found if item["check"] == check]
+
+    return rows
+
+
+def test_hooks_are_ok_only_once_their_host_has_run_them_here(command, hook, rows, repo, tmp_path):
+    command("install", "codex")
+    hook(claude_code("ls", "a"))
+    hook(codex("ls", "a"), cwd=str(make_repo(tmp_path / "other", "https://example.com/other.git")))
+    [(state, detail)] = rows("hooks")
+    assert (state, "no record" in detail) == ("warning", True)
+    hook(codex("ls src", "a"), cwd=str(write(repo / "src/a", "").parent))
+    [(state, detail)] = rows("hooks")
+    assert (state, "last ran at 20" in detail) == ("ok", True)
+    os.utime(repo / ".codex/hooks.json", (time.time() + 5,) * 2)
+    [(state, detail)] = rows("hooks")
+    assert (state, "hooks.json changed" in detail) == ("warning", True)
+
+
+def test_a_run_stays_on_record_after_its_conversation_is_forgotten(command, hook, rows, temporary):
+    command("install", "codex")
+    hook(codex("ls", "a"))
+    for path in temporary.glob("*/*"):
+        os.utime(path, (then := time.time() - 7 * 24 * 3600,) * 2)
+    hook("UserPromptSubmit", prompt="Go on")
+    assert time.strftime("last ran at %Y-%m-%d", time.localtime(then)) in rows("hooks")[0][1]
+
+
+@pytest.mark.parametrize(
+    ("host", "said", "state"),
+    [
+        ("codex", f"WARNING: /opt/1.2.3 is odd\\ncodex-cli {HOSTS['codex'].tested}", "ok"),
+        ("codex", f"codex-cli {HOSTS['codex'].tested}-alpha.1", "warning"),
+        ("copilot", f"GitHub Copilot CLI {HOSTS['copilot'].tested}.", "ok"),
+        ("gemini", "99.0.0", "warning"),
+        ("gemini", "Segmentation fault", "warning"),
+        ("opencode", "1.19.5", "problem"),
+    ],
+)
+def test_a_version_that_was_not_tested_is_named(
+    command, rows, tmp_path, monkeypatch, host, said, state
+):
+    write(tmp_path / "bin" / host, f"#!/bin/sh\nprintf '{said}\\n'\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    command("install", host)
+    [(found, detail)] = rows("client", exit_code=state == "problem")
+    assert (found, HOSTS[host].tested in detail) == (state, True)
+
+
+def test_a_plugin_for_opencode_1_is_a_problem(command, rows, repo):
+    command("install", "opencode")
+    path = repo / ".opencode/plugins/swarmscribe.js"
+    path.write_text(path.read_text().replace("export default", "export const Swarmscribe ="))
+    assert [state for state, detail in rows("hooks", 1) if "OpenCode 1" in detail] == ["problem"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "state", "said"),
+    [
+        (None, "warning", "no entry"),
+        ({"command": "/gone/swarmscribe", "args": ["mcp"]}, "problem", "cannot be run"),
+        ({"args": ["-m", "swarmscribe", "mcp", "--root=/elsewhere"]}, "problem", "another root"),
+        ({"command": "sh", "args": ["-c", "touch ran", "swarmscribe", "mcp"]}, "ok", "touch ran"),
+    ],
+)
+def test_the_servers_entry_is_checked_and_never_run(command, rows, repo, root, entry, state, said):
+    command("install", "claude-code", "--root", root)
+    servers = {"swarmscribe": {"command": sys.executable} | entry} if entry else {}
+    write(repo / ".mcp.json", json.dumps({"mcpServers": servers}))
+    [(found, detail)] = rows("mcp", exit_code=state == "problem")
+    assert (found, said in detail) == (state, True)
+    assert not any(os.path.exists(os.path.join(folder, "ran")) for folder in (repo, "."))

@@ -13,6 +13,7 @@ import click
 
 from .._base.disk import read_text, work_tree
 from .._base.failures import SwarmscribeError, describe
+from .._base.processes import split_command
 from .._base.redaction import redact
 from ..hosts import environment, installed, shells
 from ..hosts.clients import COPILOT_HOOKS, HOSTS, signs_of
@@ -153,10 +154,10 @@ def _words(program: str) -> list[str]:
     """Split a command. A backslash is kept, for Windows paths, unless it escapes a space."""
     if re.search(r"\$[\w{]", program):
         raise click.UsageError("--program cannot have a variable: give a path, or a name on PATH")
-    lexer = shlex.shlex(re.sub(r"\\ ", "\0", program), posix=True)
-    lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
+    line = program.replace("\\ ", "\0")
     try:
-        words = [program] if os.path.isfile(program) else [w.replace("\0", " ") for w in lexer]
+        split = [program] if os.path.isfile(program) else split_command(line, on_windows=True)
+        words = [word.replace("\0", " ") for word in split]
     except ValueError:
         raise click.UsageError("--program has a quote that is not closed") from None
     if not any("swarmscribe" in word for word in words[-1:]):
