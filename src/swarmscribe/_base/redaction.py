@@ -170,7 +170,8 @@ def _by_shape(text: str, plain: bytes) -> Iterator[_Span]:
     for needed, pattern in _SHAPES:
         if needed in plain:
             yield from (match.span("secret") for match in re.finditer(pattern, text, re.ASCII))
-    yield from _ends_of_keys(text)
+    if b"-----end " in plain:
+        yield from _ends_of_keys(text)
     # A token is a long run of certain characters, and prose has few of those.
     runs, end = plain.translate(_TOKEN_BYTES) + b"\0", 0
     while (at := runs.find(_SHORTEST_TOKEN, end)) >= 0:

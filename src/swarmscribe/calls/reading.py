@@ -174,7 +174,7 @@ def _tool_failed(call: ToolCall, error: bool | None) -> bool:
     tool, output = call.tool, call.output.strip()
     if error is not None:
         return error and not (_SEARCH_TOOL.search(tool) and _NO_MATCH.match(output[:ENDS]))
-    if runs_code(tool) and not is_edit_tool(tool):
+    if not is_edit_tool(tool) and runs_code(tool):
         from .errors import shows_failure
 
         return shows_failure(output)
