@@ -2,6 +2,8 @@
 
 import json
 
+FOLDER = "/app"
+
 
 def lines(records):
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -34,7 +36,7 @@ def claude_code(id, task, steps):
             said("assistant", use(n, command)),
             said("user", result(n, f"Exit code {code}\n{output}" if code else output, code != 0)),
         ]
-    return [record | {"sessionId": id} for record in records]
+    return [record | {"sessionId": id, "cwd": FOLDER} for record in records]
 
 
 def items(task, steps, envelope):
@@ -73,6 +75,114 @@ def codex(id, task, steps):
         {"type": "event_msg", "payload": {"type": "agent_message", "message": "An echo."}},
         *({"type": "response_item", "payload": item} for item in items(task, steps, headed)),
     ]
+
+
+def rollout(*payloads):
+    kinds = {"item_completed": "event_msg"}
+    return [{"type": kinds.get(p["type"], "response_item"), "payload": p} for p in payloads]
+
+
+def script(id, source, *printed, items=(), end="completed"):
+    """The records of a script of Codex's, with the items that came while it ran."""
+    output = [f"Script {end}\nWall time 0.1 seconds\nOutput:\n", *printed]
+    output = [text(part, "input_text") for part in output]
+    return rollout(
+        {"type": "custom_tool_call", "call_id": id, "name": "exec", "input": source},
+        *items,
+        {"type": "custom_tool_call_output", "call_id": id, "output": output},
+    )
+
+
+def executed(command, output, code, **more):
+    item = {"type": "CommandExecution", "id": "exec-1", "command": ["/bin/zsh", "-lc", command]}
+    item |= {"cwd": f"file://{FOLDER}", "aggregated_output": output, "exit_code": code}
+    return {"type": "item_completed", "item": item | more}
+
+
+def running(command):
+    return f"text(await tools.exec_command({json.dumps({'cmd': command})}));"
+
+
+def scripted_codex(id, task, steps):
+    """Every second command has no item, as if the sandbox had refused it."""
+    records = [{"type": "session_meta", "payload": {"id": id, "session_id": id, "cwd": FOLDER}}]
+    records += rollout(*items(task, [], headed))
+    for n, (remark, command, output, code) in enumerate(steps):
+        records += rollout({"type": "message", "role": "assistant", "content": remark})
+        printed = json.dumps({"exit_code": code, "output": output})
+        done = [] if n % 2 else [executed(command, output, code % 256)]
+        records += script(n, running(command), printed, items=done)
+    return records
+
+
+def gemini_call(output, status="success", name="run_shell_command", key="output", **args):
+    response = {"functionResponse": {"name": name, "response": {key: output}}}
+    return {"name": name, "args": args, "status": status, "result": [response]}
+
+
+def gemini(id, task, steps):
+    prompt = [{"text": task}, {"text": "<hook_context>Lessons.</hook_context>"}]
+    records = [
+        {"sessionId": id, "projectHash": "0f"},
+        {"id": "a", "type": "user", "content": [{"text": "<session_context>x</session_context>"}]},
+        {"id": "b", "type": "user", "content": prompt},
+    ]
+    for n, (remark, command, output, code) in enumerate(steps):
+        status = f"\nExit Code: {code}" * (code != 0) + "\nProcess Group PGID: 7"
+        report = f"Output: {output or '(empty)'}{status}\n\n<hook_context>Advice.</hook_context>"
+        call = gemini_call(f"<untrusted_context>\n{report}\n</untrusted_context>", command=command)
+        message = {"id": n, "type": "gemini", "content": remark, "thoughts": [{"subject": "Hmm."}]}
+        records += [
+            message | {"toolCalls": [call | {"status": "scheduled", "result": None}]},
+            message | {"toolCalls": [call]},
+            {"$patch": {"id": n, "toolCalls": [gemini_call("Masked.")]}},
+            {"$set": {"lastUpdated": "2027-01-01"}},
+        ]
+    return records
+
+
+def early_gemini(id, task, steps):
+    header, *records = gemini(id, task, steps)
+    return [header | {"messages": list({r["id"]: r for r in records if "id" in r}.values())}]
+
+
+def opencode(id, task, steps):
+    messages = [{"type": "synthetic", "text": "Lessons."}, {"type": "user", "text": task}]
+    for remark, command, output, code in steps:
+        content = [text(output or "(no output)"), *[text(f"Exited with code {code}")] * (code != 0)]
+        content.append(text("\n[swarmscribe] Advice.\n"))
+        state = {"status": "completed", "input": {"command": command}, "content": content}
+        call = {"type": "tool", "name": "shell", "state": state | {"metadata": {"exit": code}}}
+        content = [text("Hmm.", "reasoning"), text(remark), call]
+        messages.append({"type": "assistant", "content": content})
+    info = {"id": id, "projectID": "0f", "location": {"directory": FOLDER}}
+    return [{"info": info, "messages": messages}]
+
+
+def event(kind, **data):
+    return {"type": kind, "data": data}
+
+
+def copilot_call(tool, args, output="", **end):
+    end = end or {"success": True, "result": {"content": output}}
+    return [
+        event("tool.execution_start", toolCallId="c", toolName=tool, arguments=args),
+        event("tool.execution_complete", toolCallId="c", **end),
+    ]
+
+
+def copilot(id, task, steps):
+    records = [
+        event("session.start", sessionId=id, context={"cwd": FOLDER}),
+        event("user.message", content="A skill.", source="skill-pdf"),
+        event("user.message", content=task, transformedContent=f"{task}\n\nLessons."),
+    ]
+    for remark, command, output, code in steps:
+        records.append(event("assistant.message", content=remark, reasoningText="Hmm."))
+        output += f"\n<shellId: 0 completed with exit code {code}>"
+        output += '\n\nTool "bash" succeeded. Additional guidance from postToolUse hooks:\nAdvice.'
+        records += copilot_call("bash", {"command": command}, output)
+    return records
 
 
 def early_codex(id, task, steps):
@@ -153,3 +263,4 @@ def own(id, task, steps):
 
 
 WRITERS = [claude_code, codex, early_codex, responses, chat, mini_1, mini_2, swe_agent, atif, own]
+WRITERS += [scripted_codex, gemini, early_gemini, opencode, copilot]

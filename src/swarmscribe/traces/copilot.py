@@ -1,10 +1,12 @@
 """Reading the events that Copilot CLI saves of a session, its subagents' among them."""
 
+from .._base.text import lazy
 from ..calls.results import from_copilot
 from .records import Placed, RecordedCall, RecordedRun, Recorder, at, name_in, plain, shell_args
 
 _TYPES = ("session.start", "user.message", "assistant.message", "tool.execution_start")
 _SHELLS = ("bash", "powershell")
+_HOOK_CONTEXT = lazy(r'(?s)\n\n(?:Tool "[^"\n]*" \w+\. )?Additional guidance from postToolUse.*')
 
 
 def is_record(record: object) -> bool:
@@ -55,10 +57,11 @@ class _Session:
 
     def _ended(self, call: RecordedCall, data: object) -> RecordedCall | None:
         if at(data, "success") is False:
-            text, code = plain(at(data, "error", "message")), at(data, "error", "code")
+            text = _HOOK_CONTEXT.sub("", plain(at(data, "error", "message")))
+            code = at(data, "error", "code")
             call = call._replace(result=text, error=True, blocked=code == "denied")
             return None if code == "rejected" else call  # A person declined it.
-        text = plain(at(data, "result", "content"))
+        text = _HOOK_CONTEXT.sub("", plain(at(data, "result", "content")))
         if call.tool.removeprefix("read_") not in _SHELLS:
             return call._replace(result=text)
         result = from_copilot(text)

@@ -37,6 +37,8 @@ _MESSAGES = """
     WHERE session_id IN family ORDER BY time_created, seq
 """
 _PARTS = "SELECT data FROM session_part WHERE message_id = ? ORDER BY ordinal"
+_NOTE = "\n[swarmscribe] "
+"""This starts what our plugin adds to a result, as a block of its own or after an error."""
 _QUOTED = r'(?s)"((?:[^"\\]|\\.)*+)"'
 
 
@@ -128,13 +130,15 @@ def _ending(state: Object) -> tuple[str, bool | None, bool] | None:
     """A call's output, and whether it failed and was blocked. None if it did not reach its end."""
     if state.get("status") == "error":
         text, kind = plain(at(state, "error", "message")), at(state, "error", "type")
+        text = text.partition(f"\n{_NOTE}")[0]
         # A person's refusal has the same type as a rule's, with the person's words as its text.
         is_blocked = kind == "permission.rejected" and text.startswith("Permission denied: ")
         if kind in ("aborted", "permission.rejected") and not is_blocked:
             return None
         return text, True, is_blocked
     facts = state["metadata"] if isinstance(state.get("metadata"), dict) else {}
-    result = from_opencode(plain(state.get("content")), facts)
+    own = [block for block in listed(state.get("content")) if not plain(block).startswith(_NOTE)]
+    result = from_opencode(plain(own), facts)
     if state.get("status") != "completed" or result.is_running:
         return None
     has_failed = any(facts.get(sign) for sign in ("error", "timeout", "signal"))
