@@ -107,7 +107,8 @@ def test_a_commands_outcome_is_in_its_last_line(shell, text, read):
 def test_the_end_of_a_background_command_is_reported_as_that_command(tmp_path):
     records = []
     for id, command in (("1", "make"), ("12", "make docs")):
-        said = {"content": f"<command started in background with shellId: {id}>"}
+        added = 'Tool "bash" succeeded. Additional guidance from postToolUse hooks:\nMine.'
+        said = {"content": f"<command started in background with shellId: {id}>\n\n{added}"}
         start = {"toolName": "bash", "arguments": {"command": command}}
         records += [record("tool.execution_start", toolCallId=id, **start)]
         records += [record("tool.execution_complete", toolCallId=id, result=said)]

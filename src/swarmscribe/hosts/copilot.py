@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._base.failures import StorageError
+from ..calls.results import from_copilot
 from . import events
 from .claude_code import end_of_transcript
 from .events import Fields, HostEvent, Kind, ReportedCall, required
@@ -17,9 +18,8 @@ NAME = "copilot"
 
 _CLAUDE_EVENTS = ("UserPrompt", "PostTool", "Stop", "Subagent", "Session")
 _SHELLS = ("bash", "powershell")
-_ENDED = r"\n?<shellId: [^\n]* completed with exit code (-?\d+)>\Z"
-_GOES_ON = r"\n?<command (?:started in [\w ]*background|with shellId: .* is still running).*>\Z"
 _SAVED = r"Output too large to read at once .* Saved to: (.*-copilot-tool-output-.*)"
+_ADDED = '\n\nTool "'
 _AUTOPILOT = "You have not yet marked the task as complete"
 _TRANSCRIPT_END = 16 * 1024 * 1024
 _OUTPUT_END = 256 * 1024
@@ -94,18 +94,13 @@ def _call(fields: Fields) -> ReportedCall:
     shell = tool.removeprefix("read_")
     if shell not in _SHELLS:
         return ReportedCall(tool, args, text)
-    # A command counts as a success whatever its exit code, which only its last line gives.
-    start = max(0, text.rfind("\n"))
-    if not (ended := re.match(_ENDED, text[start:])):
-        goes_on = re.match(_GOES_ON, text[start:]) is not None
-        return ReportedCall(tool, args, text[:start] if goes_on else text, is_running=goes_on)
-    output = text[:start]
+    output, error, is_running, name = from_copilot(text)
     if saved := re.match(_SAVED, output):  # The text has only the first lines, and so no error.
         with suppress(OSError, ValueError):
             output = end_of_transcript(saved[1], _OUTPUT_END).decode(errors="replace") or output
-    if tool != shell and (first := _start_of_command(fields)):
+    if tool != shell and error is not None and (first := _start_of_command(fields, name)):
         tool, args = shell, first
-    return ReportedCall(tool, args, output, ended[1] != "0")
+    return ReportedCall(tool, args, output, error, is_running=is_running)
 
 
 # What only the transcript says
@@ -129,23 +124,23 @@ def _records(fields: Fields) -> list[dict[str, Any]]:
     return records
 
 
-def _start_of_command(fields: Fields) -> object:
-    """The arguments of the call that started the command whose end this call has read."""
-    shell = required(fields.get("toolArgs"), "shellId", object)
+def _start_of_command(fields: Fields, shell: str) -> object:
+    """The arguments of the last call that left a command running in this shell."""
     calls, found = {}, None
     for record in _records(fields):
-        id = str(record.get("toolCallId"))
-        if record["type"] == "tool.execution_start" and record.get("toolName") in _SHELLS:
-            calls[id] = record.get("arguments")
-        elif id in calls and re.search(
-            rf"with shellId: {re.escape(str(shell))}[ >]", str(record.get("result"))
-        ):
-            found = calls[id]
+        with suppress(LookupError, TypeError, AttributeError):
+            if record["type"] == "tool.execution_start" and record["toolName"] in _SHELLS:
+                calls[record["toolCallId"]] = record["arguments"]
+            elif record["type"] == "tool.execution_complete":
+                # What a hook added, such as our advice, follows the result.
+                read = from_copilot(record["result"]["content"].partition(_ADDED)[0])
+                if read.is_running and read.shell == shell:
+                    found = calls[record["toolCallId"]]
     return found
 
 
 def _waits_for_subagents(records: list[dict[str, Any]]) -> bool:
-    is_working = {}
+    is_working: dict[object, bool] = {}
     for record in records:
         if record["type"] in ("session.shutdown", "session.resume", "abort"):
             is_working.clear()
