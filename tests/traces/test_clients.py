@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, strategies as st
 
 from swarmscribe.calls.reading import read_call
+from swarmscribe.traces import read_trace
 
 from .test_examples import outcomes, read
 from .writers import (
     copilot,
     copilot_call,
+    early_gemini,
     event,
     executed,
     gemini,
@@ -148,6 +150,13 @@ def test_geminis_compaction_and_rewind_lose_and_add_nothing():
         {"$rewindTo": "b"},
     ]
     assert read(*records, *later) == read(*records)
+
+
+@pytest.mark.parametrize("write", [early_gemini, opencode])
+def test_a_call_without_a_name_is_reported(write):
+    saved = json.dumps(write("a", "Build", [("Go.", "make", "no rule", 2)]))
+    [run], [problem] = read_trace(saved.replace('"name"', '"label"').encode())
+    assert (run.calls, problem.endswith("a call has no tool name")) == ([], True)
 
 
 def failed(kind, message):

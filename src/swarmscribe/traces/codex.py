@@ -43,7 +43,7 @@ def is_record(record: object) -> bool:
 
 def _is_header(record: object) -> bool:
     if not isinstance(record, dict) or record.keys() & {"type", "role"}:
-        return at(record, "type") == "session_meta"
+        return name_in(record, "type") == "session_meta"
     return "record_type" in record or record.keys() >= {"id", "timestamp", "instructions"}
 
 

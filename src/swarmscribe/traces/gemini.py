@@ -46,19 +46,21 @@ def read(records: Placed, problems: list[str]) -> list[RecordedRun]:
             elif at(message, "type") == "gemini":
                 # After a compaction, earlier messages are written again, as lists of parts.
                 recorder.say(content if isinstance(content, str) else None)
-                calls = (_call(place, call) for call in listed(at(message, "toolCalls")))
-                recorder.calls += filter(None, calls)
+                for call in listed(at(message, "toolCalls")):
+                    if not name_in(call, "name"):
+                        recorder.skip(place, "a call has no tool name")
+                    elif ended := _call(place, call):
+                        recorder.calls.append(ended)
         runs.append(recorder.run())
     return runs
 
 
 def _call(place: str, call: object) -> RecordedCall | None:
     tool, status, parts = name_in(call, "name"), at(call, "status"), at(call, "result")
-    if not tool or parts is None or status == "cancelled":
+    if parts is None or status == "cancelled":
         return None
-    response = next(
-        filter(None, (at(p, "functionResponse", "response") for p in listed(parts))), {}
-    )
+    responses = (at(part, "functionResponse", "response") for part in listed(parts))
+    response: object = next(filter(None, responses), None)
     error = at(response, "error")
     text = plain((error or at(response, "output")) if response else parts)
     result = from_gemini(tool, re.sub(_HOOK_CONTEXT, "", text))

@@ -122,7 +122,11 @@ def _read_message(recorder: Recorder, place: str, message: object, agent: str) -
         recorder.say(at(message, "content"))
         for part in listed(at(message, "content")):
             tool, state = name_in(part, "name"), at(part, "state")
-            if tool and isinstance(state, dict) and (ending := _ending(state)):
+            if not isinstance(state, dict):
+                continue
+            if not tool:
+                recorder.skip(place, "a call has no tool name")
+            elif ending := _ending(state):
                 recorder.calls.append(RecordedCall(place, agent, tool, state.get("input"), *ending))
 
 
