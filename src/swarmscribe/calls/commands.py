@@ -7,11 +7,13 @@ from itertools import dropwhile, pairwise
 from .._base.text import lazy
 from .call import ENDS, IN_PATCH, SIGINT, UNKNOWN_FILE, CallOutcome, ToolCall, ends_of
 from .errors import ends_in_complaint, ends_in_success, shows_failure, shows_success
-from .programs import Does
-from .shell import CHECKS, ShellCommand, commands_in, is_source, last_pipe, placed
+from .powershell import commands_in_any_shell
+from .programs import Does, cmdlets
+from .shell import CHECKS, ShellCommand, is_source, last_pipe, placed
 
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory", "working_directory")
 
+_TEES = ("tee", "tee-object")
 _MAX_ECHOES = 20
 _STATED_CODE = lazy(
     r"(?im)^\W{0,2}(?:(?:process|command) )?(?:exit(?:ed with)?[ _](?:code|status)|returncode)"
@@ -34,8 +36,8 @@ def files_of(editor: ShellCommand) -> list[str]:
     operands = [word for word in editor.arguments if word and not word.startswith("-")]
     if editor.program in ("patch", "apply_patch"):
         return IN_PATCH.findall(editor.input or "\n".join(operands)) or operands[:1]
-    if editor.program in ("set-content", "add-content", "out-file"):
-        return operands[:1]
+    if editor.program in cmdlets():
+        return editor.objects
     if editor.program == "str_replace_editor":
         return operands[1:2]
     if editor.program == "sd":
@@ -57,11 +59,13 @@ def edits_of(commands: Sequence[ShellCommand]) -> tuple[str, ...]:
 
 def _edited_by(command: ShellCommand, before: ShellCommand | None) -> Iterator[str]:
     # A build or a test that is redirected only writes a log.
-    if not (command.does_work or (before and before.does_work and command.joiner == "|")):
-        files = command.writes + (command.objects if command.program == "tee" else [])
+    keeps_a_log = bool(before and before.does_work and command.joiner == "|")
+    if not (command.does_work or keeps_a_log):
+        files = command.writes + (command.objects if command.program in _TEES else [])
         yield from (file for file in files if not file.startswith("/dev/"))
     if command.does is Does.EDIT:
-        yield from files_of(command) or [UNKNOWN_FILE]
+        if not (keeps_a_log and command.program in cmdlets()):
+            yield from files_of(command) or [UNKNOWN_FILE]
     elif command.does is Does.SCRIPT:
         if _WRITES.search(command.input or "\n".join(command.arguments)):
             yield UNKNOWN_FILE
@@ -138,7 +142,7 @@ def _shows_errors(command: ShellCommand, output: str) -> bool:
         limit = _LIMIT.search(" ".join(command.arguments))
         shown = output.encode(errors="replace") if limit and limit["bytes"] else output.splitlines()
         return len(shown) < (int(limit["count"]) if limit else 10)
-    return command.program in ("tail", "tee", "cat")
+    return command.program in ("tail", "cat", *_TEES)
 
 
 def echoed_codes(commands: Sequence[ShellCommand], output: str) -> list[int]:
@@ -188,14 +192,14 @@ def _complains(commands: Sequence[ShellCommand], output: str) -> bool:
 
 def with_commands(call: ToolCall) -> ToolCall:
     """A shell's call with its command line parsed."""
-    return call._replace(commands=commands_in(call.command or "", folder_of(call.args)))
+    return call._replace(commands=commands_in_any_shell(call.command or "", folder_of(call.args)))
 
 
 def in_folder(call: ToolCall, folder: str) -> ToolCall:
     """A shell's call with the folder that it started in, unless its arguments already give one."""
     if not (call.command and isinstance(call.args, Mapping)) or folder_of(call.args) != ".":
         return call
-    commands = commands_in(call.command, folder)
+    commands = commands_in_any_shell(call.command, folder)
     return call._replace(args={**call.args, "cwd": folder}, commands=commands)
 
 

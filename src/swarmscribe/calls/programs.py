@@ -105,6 +105,9 @@ value make gmake just : -f
 value cargo : --path|--features
 value docker podman docker-compose kubectl helm : -[fnp]|--(file|namespace|context|profile)
 value aws gcloud az : --(profile|region|project|endpoint-url)
+value set-content add-content clear-content : (?i:-(va|e[nxra]|fi|in|st)\w*)
+value out-file tee-object : (?i:-(va|e[nra]|in|wid)\w*)
+value new-item copy-item move-item rename-item remove-item : (?i:-(va|e[xra]|fi|i[nt]|t[ya])\w*)
 
 wrap env time nohup exec builtin nice stdbuf winpty caffeinate
 wrap timeout : \d\S*
@@ -134,24 +137,30 @@ script python py node ruby perl php
 
 prepare! cd
 prepare pushd popd export unset source . set local declare readonly for read exit return trap shift
+prepare set-location push-location pop-location
 edit sed : (\S+ )*(-[Enrsuz]*i|--in-place)\S*
 edit awk gawk : -i inplace
 edit yq : (\S+ )*(-i|--inplace)
 revert patch : (\S+ )*(-R|--reverse)
-edit sd patch apply_patch edit create insert set-content add-content out-file
+edit sd patch apply_patch edit create insert set-content add-content clear-content out-file
+edit new-item : (\S+ )*(?i:-va)\S*
 read str_replace_editor : view
 edit str_replace_editor
 delete find : (\S+ )*-delete
 read! cat head tail nl tac rev cut tr paste comm fold expand column od hexdump strings jq
 read! sed awk gawk sort uniq xargs
-read bat less more zcat xxd yq man tee journalctl dmesg get-content
+read bat less more zcat xxd yq man tee journalctl dmesg get-content tee-object
+read out-string out-null out-host convertfrom-json convertto-json
+read select-object sort-object measure-object group-object format-table format-list : [^{}]*$
 search! grep egrep fgrep rg diff cmp pgrep which type test [ command
-search zgrep ag ack findstr select-string locate pidof lsof [[
+search zgrep ag ack findstr select-string sls compare-object locate pidof lsof [[
 look! ls wc stat file tree find du df pwd basename dirname realpath readlink echo printf true false
 look! date env printenv whereis whoami id uname hostname nproc ps
 look! cksum md5sum sha1sum sha256sum sha512sum shasum
 look ss netstat uptime free top vmstat lscpu lsblk groups nvidia-smi dig nslookup getent ldd
-look dir fd sleep wait get-childitem test-path :
+look dir fd sleep wait get-childitem gci test-path get-item get-itemproperty get-filehash :
+look get-location get-command get-process get-service get-date resolve-path split-path join-path
+look write-output write-host start-sleep
 search! git : grep|diff
 read! git : log|show|blame|cat-file|rev-list|shortlog
 look! git : status|ls-files|ls-tree|rev-parse|merge-base|show-ref|describe
@@ -162,10 +171,10 @@ look git : config( --\w+)? [\w.-]+$|reflog(?! expire| delete)|stash show|\w+ sta
 read gh : \S+ (view|list|diff)
 read docker podman docker-compose kubectl : (compose )?(logs|describe)
 
-write touch mkdir chmod chown chgrp truncate dos2unix new-item venv virtualenv
+write touch mkdir md chmod chown chgrp truncate dos2unix new-item venv virtualenv
 write uv : venv
-copy cp ln install copy-item
-move mv move rename move-item rename-item
+copy cp ln install copy copy-item
+move mv move rename ren move-item rename-item
 delete rm rmdir rd del erase unlink shred rimraf remove-item
 ask * : (\S+ ){0,3}(--?(help|version|dry-run(=\w+)?)|-V)|-h$
 
@@ -293,6 +302,12 @@ _PURPOSES = {
 STARTS = frozenset({Does.WRAP, Does.LAUNCH, Does.ELEVATE, Does.FETCH, Does.FIND})
 """The kinds of program that start the rest of their line."""
 _MAX_OPTIONS = 12
+_PATH_PARAMETERS = {
+    **dict.fromkeys(("-path", "-literalpath", "-lp", "-pspath", "-filepath"), "path"),
+    "-name": "name",
+    "-destination": "destination",
+    "-newname": "destination",
+}
 
 
 class _TableRow(NamedTuple):
@@ -356,6 +371,41 @@ def destroys(program: str, query: list[str]) -> bool:
 def is_option(program: str, word: str, *kinds: str) -> bool:
     """Whether the program's rows of these kinds, `value` or `folder`, list a word as an option."""
     return program in names() and re.fullmatch(_options(program, *kinds), word) is not None
+
+
+def paths_given(cmdlet: str, arguments: Sequence[str]) -> list[str]:
+    """The paths that a cmdlet for files acts on, with any destination last.
+
+    PowerShell takes a parameter's name in any case, cut short, and joined to its value by a colon.
+    """
+    given: dict[str, list[str]] = {"": [], "path": [], "name": [], "destination": [], "other": []}
+    slot, goes_on = "", False
+    for word in arguments:
+        if word.startswith("-"):
+            name, _, word = word.partition(":")
+            known = (s for full, s in _PATH_PARAMETERS.items() if full.startswith(name.lower()))
+            slot = "other" if is_option(cmdlet, name, "value") else next(known, "")
+            if not (slot and word):  # A switch's value, as in `-Force:$true`, is no path.
+                continue
+        if goes_on and not slot:
+            given[slot][-1] += f",{word}"
+        else:
+            given[slot].append(word)
+        slot = slot if (goes_on := word.endswith(",")) else ""
+    if not cmdlet.endswith("-item"):  # A second word without a name is the text to write.
+        given[""] = [] if given["path"] else given[""][:1]
+    paths = [path for word in given["path"] + given[""] for path in word.split(",") if path]
+    if given["name"]:
+        return [f"{folder}/{given['name'][0]}" for folder in paths or ["."]]
+    return paths + given["destination"]
+
+
+@cache
+def cmdlets() -> frozenset[str]:
+    """The programs of the table that are PowerShell's own."""
+    nouns = ("content", "item", "childitem", "object", "string", "path", "location", "file", "null")
+    others = {"write-output", "write-host", "where-object", "foreach-object"}
+    return frozenset(name for name in names() if name.partition("-")[2] in nouns) | others
 
 
 @cache
