@@ -45,11 +45,14 @@ def url(cluster):
     return cluster.new_database()
 
 
+_CLIENTS = ("CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_", "OPENCODE_")
+
+
 @pytest.fixture(autouse=True)
 def _away_from_home(tmp_path_factory, monkeypatch):
     home = str(tmp_path_factory.mktemp("home"))
     for name in list(os.environ):
-        if name.startswith(("SWARMSCRIBE_", "GIT_", "XDG_", "GH_", "GITHUB_", "PG", "CLAUDE_")):
+        if name.startswith(("SWARMSCRIBE_", "GIT_", "XDG_", "GH_", "GITHUB_", "PG", *_CLIENTS)):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", home)
     monkeypatch.setenv("USERPROFILE", home)

@@ -13,8 +13,6 @@ def temporary(tmp_path, root, monkeypatch):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     monkeypatch.setenv("SWARMSCRIBE_HOME", str(root))
-    for name in ("CODEX_HOME", "GEMINI_CLI_HOME"):
-        monkeypatch.delenv(name, raising=False)
     return tmp_path / "tmp"
 
 

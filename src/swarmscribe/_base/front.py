@@ -11,7 +11,7 @@ def attach(package: str, file: str) -> tuple[Callable[[str], object], Callable[[
     """
 
     def loaded() -> object:
-        import lazy_loader
+        import lazy_loader  # type: ignore[import-untyped]
 
         module, names = sys.modules[package], ("__getattr__", "__dir__", "__all__")
         vars(module).update(zip(names, lazy_loader.attach_stub(package, file), strict=True))

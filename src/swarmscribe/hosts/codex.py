@@ -5,12 +5,11 @@ model has collected its end, so a command that is still running is never seen.
 """
 
 import json
-import os
-import re
 from contextlib import suppress
 
+from ..calls.results import from_codex, path_of
 from . import claude_code, events
-from .events import Fields, HostEvent, Kind, ReportedCall, required
+from .events import Fields, HostEvent, Kind, required
 
 NAME = "codex"
 
@@ -18,7 +17,6 @@ _ROLLOUT_ENDS = (256 * 1024, 64 * 1024 * 1024)
 """How far back a command's record is sought. It is far back only if the model collects it late."""
 _NAMESPACES = ("collaboration", "multi_agent_v1", "clock")
 """Codex puts these before a tool's name with no separator, which hides the name from the reflex."""
-_SIGINT = 130
 
 
 def is_sender(fields: Fields) -> bool:
@@ -36,10 +34,14 @@ def translate(fields: Fields) -> HostEvent | None:
     ):  # The polls between two sleeps reach no hook, so they look like a loop.
         return None
     if call.tool == "Bash" and (record := _record_of(call.id, fields.get("transcript_path"))):
-        # A terminal reports an interrupt with the exit code 1, and echoes it after any output.
-        if record["exit_code"] == _SIGINT or str(call.result).rstrip().endswith("^C"):
+        # The event lacks the exit code, the folder, and the output before the last poll.
+        output = record.get("aggregated_output") or call.result
+        if not (result := from_codex({**record, "aggregated_output": output})):
             return None
-        call = _completed(call, record, str(fields.get("cwd")))
+        call = call._replace(result=result.output, error=result.error)
+        folder = path_of(str(record.get("cwd") or ""))
+        if folder not in (".", fields.get("cwd")) and isinstance(call.args, dict):
+            call = call._replace(args=call.args | {"workdir": folder})
     return events.event(Kind.CALLS, NAME, fields, calls=(call,))
 
 
@@ -59,21 +61,3 @@ def _record_of(id: str, rollout: object) -> Fields | None:
         if len(end) < size:
             break
     return None
-
-
-def _completed(call: ReportedCall, record: Fields, usual_folder: str) -> ReportedCall:
-    """Add what the event lacks: the exit code, the folder, and the output before the last poll."""
-    folder = _path_of(str(record.get("cwd") or ""))
-    if folder not in (".", usual_folder) and isinstance(call.args, dict):
-        call = call._replace(args=call.args | {"workdir": folder})
-    output = record.get("aggregated_output") or call.result
-    return call._replace(result=output, error=record["exit_code"] != 0)
-
-
-def _path_of(url: str) -> str:
-    """The path in a `file:` URL. Importing `urllib` would take longer than reading the rollout."""
-    path = url.removeprefix("file:").encode(errors="replace")
-    if b"%" in path:
-        path = re.sub(rb"%([0-9A-Fa-f]{2})", lambda found: bytes([int(found[1], 16)]), path)
-    has_a_drive = path.startswith(b"///") and path[4:5] == b":"
-    return os.path.normpath(os.fsdecode(path[3:] if has_a_drive else path))

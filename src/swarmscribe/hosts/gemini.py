@@ -1,17 +1,12 @@
 """Gemini CLI's hook events."""
 
-import re
-
 from ..calls.call import printed
+from ..calls.results import from_gemini
 from . import events
 from .events import Fields, HostEvent, Kind, required
 
 NAME = "gemini"
 SUBAGENT_TOOL = "invoke_agent"
-
-_UNTRUSTED = r"\A<untrusted_context[^>\n]*>\n|\n</untrusted_context>\Z"
-_STATUS = r"(?:\n(?:Exit Code|Signal|Background PIDs|Process Group PGID): [^\n]*)*\Z"
-_STATUS_LENGTH = 2000
 
 
 def is_sender(fields: Fields) -> bool:
@@ -32,28 +27,11 @@ def translate(fields: Fields) -> HostEvent | None:
     if fields["hook_event_name"] == "BeforeTool":
         return None
     response = required(fields, "tool_response", dict)
-    output = re.sub(_UNTRUSTED, "", printed(required(response, "llmContent", object)))
-    error: bool | None = None
-    is_running = False
-    if fields.get("tool_name") == "run_shell_command":
-        if output.startswith("Command was cancelled by user"):
-            return None
-        is_running = re.match("Command (moved to|is running in) background", output) is not None
-        output, error = _from_shell(output)
+    text = printed(required(response, "llmContent", object))
+    if not (result := from_gemini(fields.get("tool_name"), text)):
+        return None
     # If the tool itself fails, the model is shown that error and no hook's context.
     problem = response.get("error")
-    call = events.call(fields, output or printed(problem), bool(problem) or error)
-    call = call._replace(is_running=is_running)
+    call = events.call(fields, result.output or printed(problem), bool(problem) or result.error)
+    call = call._replace(is_running=result.is_running)
     return events.event(Kind.CALLS, NAME, fields, calls=(call,), is_heard=not problem)
-
-
-def _from_shell(report: str) -> tuple[str, bool | None]:
-    """The command's own output, and whether it failed. The process ids differ in every report."""
-    if report.startswith("Command was automatically cancelled"):  # It timed out.
-        return report, True
-    found = re.search(_STATUS, report[-_STATUS_LENGTH:])
-    if not (found and found[0] and report.startswith("Output: ")):
-        return report, None
-    output = report.removesuffix(found[0]).removeprefix("Output: ")
-    has_failed = re.search(r"(?:Exit Code|Signal): -?(?:[1-9]|SIG)", found[0]) is not None
-    return "" if output == "(empty)" else output, has_failed

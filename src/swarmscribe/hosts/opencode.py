@@ -1,5 +1,6 @@
 """The events that our plugin, `opencode.js`, passes on from OpenCode."""
 
+from ..calls.results import from_opencode
 from . import events
 from .events import Fields, HostEvent, Kind, ReportedCall, required
 
@@ -38,11 +39,6 @@ def _call_in(fields: Fields) -> ReportedCall | None:
             return None
         error = required(fields, "error", str)
         return events.call(fields, error, True, sort == "Permission.BlockedError")
-    output = required(fields, "output", str)
-    if fields.get("status") == "running":
-        return events.call(fields, output)._replace(is_running=True)
-    if "exit" not in fields:
-        return events.call(fields, output, fields.get("failed") is True or None)
-    code = fields["exit"]  # A command that was killed has null.
-    output = output.removeprefix("(no output)").removesuffix(f"\nExited with code {code}")
-    return events.call(fields, output, code != 0)
+    result = from_opencode(required(fields, "output", str), fields)
+    call = events.call(fields, result.output, fields.get("failed") is True or result.error)
+    return call._replace(is_running=result.is_running)

@@ -528,7 +528,7 @@ def recovery_digest(tool: str, args: Mapping[str, object]) -> str:
 def _command_essence(command: str) -> list[list[str]]:
     flags: set[str] = set()
     others = []
-    for word in _words(command):
+    for word in _tokens(command):
         if re.fullmatch("-[A-Za-z]+", word):
             flags.update(word[1:])
         elif re.fullmatch("--[a-z].*", word):
@@ -538,7 +538,7 @@ def _command_essence(command: str) -> list[list[str]]:
     return [sorted(flags), others]
 
 
-def _words(command: str) -> Iterator[str]:
+def _tokens(command: str) -> Iterator[str]:
     for statement in parse(command).statements:
         yield from filter(None, (statement.joiner, statement.input))
         yield from (word.text for word in (*statement.variables, *statement.words))
