@@ -112,7 +112,8 @@ def files_under(folder):
 @contextmanager
 def scratch():
     """A folder per Hypothesis example, which a fixture cannot give."""
-    with tempfile.TemporaryDirectory() as folder:
+    # Windows cannot delete an index that a library still has open.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=os.name == "nt") as folder:
         yield Path(folder)
 
 
