@@ -46,8 +46,9 @@ def path_of(url: str) -> str:
     path = url.removeprefix("file:").encode(errors="replace")
     if b"%" in path:
         path = re.sub(rb"%([0-9A-Fa-f]{2})", lambda found: bytes([int(found[1], 16)]), path)
-    has_a_drive = path.startswith(b"///") and path[4:5] == b":"
-    return os.path.normpath(os.fsdecode(path[3:] if has_a_drive else path))
+    if path.startswith(b"///"):  # It names no host, and on Windows a drive comes next.
+        path = path[3:] if path[4:5] == b":" else path[2:]
+    return os.path.normpath(os.fsdecode(path))
 
 
 def from_gemini(tool: object, text: str) -> Result | None:

@@ -29,9 +29,7 @@ def translate(fields: Fields) -> HostEvent | None:
     call = events.call(fields, required(fields, "tool_response", object))
     for namespace in _NAMESPACES:
         call = call._replace(tool=call.tool.removeprefix(namespace))
-    if (
-        call.tool == "sleep"
-    ):  # The polls between two sleeps reach no hook, so they look like a loop.
+    if call.tool == "sleep":  # The polls between sleeps reach no hook, so these look like a loop.
         return None
     if call.tool == "Bash" and (record := _record_of(call.id, fields.get("transcript_path"))):
         # The event lacks the exit code, the folder, and the output before the last poll.
