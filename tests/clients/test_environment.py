@@ -14,9 +14,12 @@ from swarmscribe.hosts.environment import VARIABLES
 from ..support import TSC, block, files_under, write
 from .client import only
 from .gemini import Gemini
+from .opencode import OpenCode
 
 PASSWORD = "hunter2-$HOME"
-IN_ACTIONS = {"GITHUB_SHA": "0" * 40, "GITHUB_ACTIONS": "true"}
+IN_ACTIONS = {"GITHUB_SHA": "0" * 40, "GITHUB_ACTIONS": "true", "GITHUB_RUN_ATTEMPT": "1"}
+URL = f"postgresql://me:{PASSWORD}@/x?host=/nonexistent"
+HIDDEN = "gives SWARMSCRIBE_HOME to the hook alone"
 
 
 @pytest.fixture
@@ -49,32 +52,88 @@ def test_the_hook_and_the_server_get_the_variables_that_choose_the_library(
     client.variables = variables | place
     client.converse("Fix the build", [f"Fixed.\n\n{block(*TSC)}"])
     [entry] = root.glob("shop/**/SKILL.md")
+    is_strict = client.name == "gemini" and bool(place)
     read = client.tool("skill_read"), {"name": entry.parent.name}
-    briefed, has_read = client.converse(TSC[0], [read, "Done."])
+    briefed, has_read = client.converse(
+        TSC[0], [(client.tool("why_no_skills"), {}) if is_strict else read, "Done."]
+    )
     assert entry.parent.name in briefed.text
-    assert TSC[1] in has_read.since(briefed)
+    assert (HIDDEN if is_strict else TSC[1]) in has_read.since(briefed)
     assert not (client.home / ".swarmscribe").exists()
     for command in ("hook", "mcp"):
         lines = recorder.with_suffix(f".{command}").read_text().splitlines()
         lost = {name for name, value in variables.items() if f"{name}={value}" not in lines}
-        is_hidden = client.name == "gemini" and (place or command == "mcp")  # `install` says so.
-        assert lost == ({"PGPASSWORD"} if is_hidden else set())
+        hidden = {  # `install` warns of these.
+            "PGPASSWORD": is_strict or (client.name, command) == ("gemini", "mcp"),
+            "SWARMSCRIBE_HOME": is_strict and command == "mcp",
+        }
+        assert lost == set(filter(hidden.get, hidden))
     assert "hunter2" not in str(files_under(client.repo))
 
 
 @only(Gemini)
-def test_gemini_writes_no_password_into_the_project_when_it_saves_its_settings(client, swarmscribe):
+def test_in_actions_only_the_hook_gets_a_roots_password_and_the_agent_is_told(
+    client, swarmscribe, recorder
+):
+    swarmscribe("install", "gemini", "--program", recorder)
+    client.variables = IN_ACTIONS | {"SWARMSCRIBE_HOME": URL, "PGPASSWORD": PASSWORD}
+    first, last = client.converse("Show the variables", [client.shell("env"), "Done."])
+    assert f"SWARMSCRIBE_HOME={URL}\n" in recorder.with_suffix(".hook").read_text()
+    assert "GITHUB_SHA=" in last.since(first)
+    assert "hunter2" not in last.text + str(files_under(client.repo))
+    assert f"Tell the user this: In GitHub Actions, Gemini CLI {HIDDEN}" in first.text
+    assert client.tool("skill_read") not in json.dumps(first.body["tools"])
+
+
+@only(Gemini)
+@pytest.mark.parametrize("way", ["default", "settings"])
+def test_in_actions_the_hook_and_the_server_share_a_root_that_no_variable_holds(
+    client, swarmscribe, root, tmp_path, way
+):
     swarmscribe("install", "gemini")
-    client.prepare("", "")
-    secrets = {"PGPASSWORD": PASSWORD, "SWARMSCRIBE_HOME": f"postgresql://me:{PASSWORD}@db/x"}
+    client.variables = dict(IN_ACTIONS)
+    if way == "settings":
+        root = tmp_path / "ours"
+        path = write(tmp_path / "own.toml", f"root = {json.dumps(str(root))}\n")
+        client.variables["SWARMSCRIBE_SETTINGS"] = str(path)
+    learn_and_read(client, root)
+
+
+@only(Gemini, OpenCode)
+def test_the_folder_that_the_variable_named_at_install_is_kept(client, tmp_path):
+    root = tmp_path / "our lessons"
     subprocess.run(
-        [Path(os.environ["CLIENTS"], "gemini"), "mcp", "add", "own", "true"],
-        env={"PATH": os.environ["PATH"], "HOME": client.home, **secrets},
+        [sys.executable, "-m", "swarmscribe", "install", client.name],
+        env={"PATH": os.environ["PATH"], "HOME": client.home, "SWARMSCRIBE_HOME": root},
         cwd=client.repo,
         check=True,
     )
-    text = (client.repo / ".gemini/settings.json").read_text()
-    assert (set(json.loads(text)["mcpServers"]), "hunter2" in text) == (
-        {"swarmscribe", "own"},
-        False,
-    )
+    client.variables = IN_ACTIONS | {"SWARMSCRIBE_HOME": str(tmp_path / "other")}
+    learn_and_read(client, root)
+    assert not (tmp_path / "other").exists()
+
+
+def learn_and_read(client, root):
+    """The hook keeps a lesson in `root`, and the server finds it there."""
+    client.converse("Fix the build", [f"Fixed.\n\n{block(*TSC)}"])
+    [entry] = root.glob("**/SKILL.md")
+    read = client.tool("skill_read"), {"name": entry.parent.name}
+    first, last = client.converse("Read it", [read, "Done."])
+    assert TSC[1] in last.since(first)
+
+
+@only(Gemini)
+def test_gemini_writes_no_password_into_the_project_when_it_saves_its_servers(client, swarmscribe):
+    swarmscribe("install", "gemini")
+    client.prepare("", "")
+    secrets = {"PGPASSWORD": PASSWORD, "SWARMSCRIBE_HOME": URL}
+    for words, others in (["add", "own", "true"], {"own"}), (["remove", "own"], set()):
+        subprocess.run(
+            [Path(os.environ["CLIENTS"], "gemini"), "mcp", *words],
+            env={"PATH": os.environ["PATH"], "HOME": client.home, **secrets},
+            cwd=client.repo,
+            check=True,
+        )
+        text = (client.repo / ".gemini/settings.json").read_text()
+        assert set(json.loads(text)["mcpServers"]) == {"swarmscribe", *others}
+        assert "hunter2" not in text

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -516,7 +517,35 @@ def test_no_variables_value_is_written_and_the_user_is_told(command, repo, monke
     assert ("opencode service restart" in said) == (host == "opencode")
     if host == "gemini":
         assert {"PGPASSWORD", "SWARMSCRIBE_HOME"}.isdisjoint(allowed(repo))
-        assert ("holds a password" in said, "hides PGPASSWORD" in said) == (True, True)
+        assert all(text in said for text in ("hook alone", "hooks migrate", "hides PGPASSWORD"))
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_variables_folder_is_kept_for_a_host_that_may_lose_it(command, repo, monkeypatch, host):
+    def roots(*options):
+        said = command("install", host, *options)
+        found = {installed.read(hook.line, repo).root for hook in installed.hooks(host, repo)}
+        words = installed.servers(host, repo)[0].words
+        return {*found, dict(pairwise(words)).get("--root")}, "is kept as --root" in said
+
+    monkeypatch.setenv("SWARMSCRIBE_HOME", " ~/our lessons\n")
+    is_kept = host in ("gemini", "opencode")
+    assert roots() == ({str(Path.home() / "our lessons") if is_kept else None}, is_kept)
+    assert not is_kept or f"install {host}` would change 0 files" in command("install")
+    assert roots("--root", repo / "other") == ({str(repo / "other")}, False)
+    assert roots("--program", "swarmscribe") == ({None}, False)
+
+
+@pytest.mark.parametrize("own", [{}, {"MINE": "1"}, {"SWARMSCRIBE_HOME": "$OURS"}])
+def test_geminis_hook_names_the_variable_unless_it_has_a_root(command, repo, monkeypatch, own):
+    monkeypatch.delenv("SWARMSCRIBE_HOME")
+    hook = {"command": "swarmscribe hook", "env": own}
+    settings = {"hooks": {"AfterTool": [{"hooks": [hook]}]}}
+    path = write(repo / ".gemini/settings.json", json.dumps(settings))
+    for options, ours in ([], {"SWARMSCRIBE_HOME": "${SWARMSCRIBE_HOME}"}), (["--root", "a"], {}):
+        command("install", "gemini", *options)
+        [hook] = installed.all_hooks(json.loads(path.read_text())["hooks"]["AfterTool"])
+        assert hook.get("env", {}) == ours | own
 
 
 @fewer(6)
@@ -526,7 +555,8 @@ def test_geminis_allowed_variables_come_back_as_they_were(command, repo, names):
     before = path.read_text()
     command("install", "gemini")
     assert allowed(repo)[: len(names)] == names
-    assert set(VARIABLES) - set(allowed(repo)[len(names) :]) == {"PGPASSWORD", "PGUSER"}
+    left_out = set(VARIABLES) - set(allowed(repo)[len(names) :])
+    assert left_out == {"SWARMSCRIBE_HOME", "PGPASSWORD", "PGUSER"}
     command("uninstall", "gemini")
     assert path.read_text() == before
 

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,15 +12,15 @@ from pathlib import Path
 import click
 
 from .._base.disk import read_text, work_tree
-from .._base.failures import SwarmscribeError, describe
+from .._base.failures import SwarmscribeError, describe, needing
 from .._base.processes import split_command
 from .._base.redaction import redact
 from ..hosts import environment, installed, shells
-from ..hosts.clients import COPILOT_HOOKS, HOSTS, signs_of
+from ..hosts.clients import COPILOT_HOOKS, HOSTS, NAME, signs_of
 from ..hosts.history import history_of
 from ..hosts.hook import main as serve_hook
 from ..hosts.install import Commands, plan
-from ..store.location import locate
+from ..store.location import ROOT_VARIABLE, locate
 from . import options
 from .output import say, warn
 
@@ -51,6 +51,9 @@ def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> No
 
     The server uses standard input and output.
     """
+    if root is None and (why := environment.hidden_root()):
+        _serve_only_the_reason(why)
+        return
     from .. import Run
     from ..integrations.mcp import create_server
 
@@ -58,6 +61,17 @@ def mcp(require_approval: bool, trials: bool, root: str | None, repo: str) -> No
     # The server sees no calls to learn from, so `learn` only lets it give the standing notes.
     run = Run(root, repo=repo, run_id="mcp", learn=True, trials=False, holdout=0, **asked)
     create_server(run, hide_unproven=trials).run()
+
+
+def _serve_only_the_reason(why: str) -> None:
+    """Gemini CLI shows no error of a server that exits, and drops one that has no tool."""
+    warn(why)
+    with needing("mcp"):
+        from mcp.server import MCPServer
+
+    server = MCPServer[None](NAME, instructions=f"Tell the user this: {why}", log_level="WARNING")
+    server.add_tool(lambda: why, name="why_no_skills", description=why)
+    server.run()
 
 
 @click.command(epilog=options.examples("swarmscribe install codex --propose --learn --trials"))
@@ -96,29 +110,38 @@ def install(
     It adds the hooks, the MCP server and our own skills to the client's configuration. If you name
     no client, it says which ones it finds and what it would do, and changes nothing.
     """
-    top, place = _top(repo), list[str]()
-    if root is not None:
-        if "://" in root:
-            raise click.UsageError("a URL may hold a password: set SWARMSCRIBE_HOME for the host")
-        place = ["--root", str(locate(root, repo, None).usable_root)]
+    top = _top(repo)
+    if root and "://" in root:
+        raise click.UsageError("a URL may hold a password: set SWARMSCRIBE_HOME for the host")
     # With -P, no file of the project can stand in for a module.
     words = _words(program) if program else [sys.executable, "-P", "-m", "swarmscribe"]
     if host == "copilot" and words[0] == "python":
         raise click.UsageError("Copilot CLI runs pipx in place of `python`: use python3 or a path")
 
-    def command(name: str, *takes: str) -> list[str]:
-        return [*words, name, *place, *(f"--{f.replace('_', '-')}" for f in takes if flags[f])]
+    def place(host: str) -> list[str]:
+        # With --program, the files may be shared with machines that have other folders.
+        folder = environment.folder_to_keep(host) if root is None and not program else root
+        return [] if folder is None else ["--root", str(locate(folder, repo, None).usable_root)]
 
-    wanted = Commands(
-        command("hook", "require_approval", "propose", "learn", "trials")
-        + [f"--polling={name}" for name in polling],
-        command("mcp", "require_approval", "trials"),
-        has_launcher=bool(program) and len(words) > 1,
-    )
+    def commands(host: str) -> Commands:
+        def command(name: str, *takes: str) -> list[str]:
+            given = (f"--{flag.replace('_', '-')}" for flag in takes if flags[flag])
+            return [*words, name, *place(host), *given]
+
+        return Commands(
+            command("hook", "require_approval", "propose", "learn", "trials")
+            + [f"--polling={name}" for name in polling],
+            command("mcp", "require_approval", "trials"),
+            has_launcher=bool(program) and len(words) > 1,
+        )
+
     if host is None:
-        _survey(top, wanted, user)
+        _survey(top, commands, user)
         return
+    wanted, where = commands(host), place(host)
     has_changed = _carry_out(host, top, user, wanted, dry_run)
+    if where and root is None:
+        say(f"The root {where[1]} is kept as --root, since {host} may not pass on {ROOT_VARIABLE}.")
     if not dry_run:
         with suppress(SwarmscribeError, OSError, ValueError, TypeError, AttributeError):
             for caution in _cautions(host, top, wanted):  # `doctor` reports what stops this.
@@ -128,7 +151,7 @@ def install(
     if find_spec("mcp") is None:
         warn("The MCP server will not start until swarmscribe is installed with its extra [mcp].")
     if not dry_run:
-        _show_how_to_learn(host, top, [*(words if program else ["swarmscribe"]), "learn", *place])
+        _show_how_to_learn(host, top, [*(words if program else ["swarmscribe"]), "learn", *where])
 
 
 @click.command()
@@ -195,12 +218,12 @@ def _show_how_to_learn(host: str, top: Path, words: list[str]) -> None:
     say(f"  {shells.for_this_system([*words, *elsewhere, *map(str, paths)])}")
 
 
-def _survey(top: Path, wanted: Commands, user: bool) -> None:
+def _survey(top: Path, commands: Callable[[str], Commands], user: bool) -> None:
     found = {host: signs for host in HOSTS if (signs := signs_of(host, top))}
     for host, signs in found.items():
         say(f"Found {host}: {', '.join(signs)}")
         try:
-            edits = plan(host, top, wanted, user=user)
+            edits = plan(host, top, commands(host), user=user)
         except (SwarmscribeError, OSError) as error:
             say(f"  `swarmscribe install {host}` would stop: {describe(error)}")
             continue

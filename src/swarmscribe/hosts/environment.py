@@ -5,7 +5,6 @@ hold a password.
 """
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,9 +30,22 @@ VARIABLES = (
 GEMINI_KEYS = ("security", "environmentVariableRedaction")
 """Gemini CLI's setting with the lists `allowed` and `blocked`.
 
-An entry's own `env` could name a variable as `${NAME}`, but `gemini mcp add` then writes its value
-into the file.
+What is allowed reaches the agent's commands too. An entry's own `env` can name a variable as
+`${NAME}`, but not the MCP server's, since `gemini mcp add` would write the value into the file.
 """
+_SECRETS = (ROOT_VARIABLE, _PASSWORD)
+_IN_ACTIONS, _HAS_NO_ROOT = "GITHUB_SHA", "GITHUB_RUN_ATTEMPT"
+_SIGNS = (_IN_ACTIONS, f"${{{ROOT_VARIABLE}:-{_HAS_NO_ROOT}}}")
+"""Two allowed names, from which `hidden_root` can tell a hidden root from one that is not set.
+
+Gemini CLI expands the second, so it names a variable of GitHub Actions only if no root is set.
+"""
+_GEMINI_NAMES = (*(name for name in VARIABLES if name not in _SECRETS), *_SIGNS)
+_WITHOUT_ROOT = (
+    f"In GitHub Actions, Gemini CLI gives {ROOT_VARIABLE} to the hook alone, so the skill tools do "
+    "not work there while it is set. Install with a folder as --root, or set `root` in the file "
+    f"that {SETTINGS_VARIABLE} names instead."
+)
 
 
 def for_codex(names: list[Any]) -> list[Any]:
@@ -42,16 +54,35 @@ def for_codex(names: list[Any]) -> list[Any]:
 
 
 def for_gemini(names: list[Any], blocked: list[Any]) -> list[Any]:
-    """The allowed names with ours. These reach the agent's commands too, so none has a password."""
-    left_out = {*_secrets(), _PASSWORD, *(str(name).upper() for name in blocked)}
-    ours = [name for name in (LOCAL_VARIABLE, *VARIABLES) if name not in left_out]
+    """The allowed names with ours, none of which may hold a password."""
+    left_out = {str(name).upper() for name in blocked}
+    ours = [name for name in (LOCAL_VARIABLE, *_GEMINI_NAMES) if name not in left_out]
     return [*without_ours(names), *dict.fromkeys(ours)]
 
 
 def without_ours(names: list[Any]) -> list[Any]:
     """Gemini CLI's allowed names as they were. Ours start at `SWARMSCRIBE_LOCAL`."""
     start = max((n for n, name in enumerate(names) if name == LOCAL_VARIABLE), default=len(names))
-    return names[:start] + [n for n in names[start:] if n not in VARIABLES or n == _PASSWORD]
+    return names[:start] + [name for name in names[start:] if name not in _GEMINI_NAMES]
+
+
+def for_geminis_hook(old: dict[str, Any], has_root: bool) -> dict[str, Any]:
+    """A hook's `env`, with the root's variable unless the command or the user names a root."""
+    ours = {ROOT_VARIABLE: f"${{{ROOT_VARIABLE}}}"}
+    return ({} if has_root else ours) | {k: v for k, v in old.items() if {k: v} != ours}
+
+
+def hidden_root() -> str | None:
+    """What to say if Gemini CLI started this process, and hides the root's variable from it."""
+    get = os.environ.get
+    is_hidden = get(_IN_ACTIONS) and not (get(_HAS_NO_ROOT) or ROOT_VARIABLE in os.environ)
+    return _WITHOUT_ROOT if get("GEMINI_CLI") and is_hidden else None
+
+
+def folder_to_keep(host: str) -> str | None:
+    """The folder that the root's variable names, if the host may not pass the variable on."""
+    root = os.environ.get(ROOT_VARIABLE, "").strip()
+    return root if root and "://" not in root and host in ("gemini", "opencode") else None
 
 
 def cautions(host: str, has_root: bool) -> Iterator[str]:
@@ -64,27 +95,20 @@ def cautions(host: str, has_root: bool) -> Iterator[str]:
             f"The configuration does not hold the value of {' or '.join(own)}. Set the same "
             f"wherever {host} is started, or it will not use this library."
         )
-    if host == "opencode" and (own or _secrets()):
+    if host == "opencode" and (own or os.environ.get(_PASSWORD)):
         yield (
             "OpenCode's background service keeps the variables that it started with, for all "
             "projects. Run `opencode service restart` here, or give a folder as --root."
         )
-    secrets = _secrets() if host == "gemini" else []
-    if ROOT_VARIABLE in secrets:
-        yield (
-            f"{ROOT_VARIABLE} holds a password, so it is not among Gemini CLI's allowed variables, "
-            "and in GitHub Actions another library would be used. Move the password to ~/.pgpass "
-            "or the file that PGPASSFILE names, and install again."
-        )
-    if _PASSWORD in secrets:
+    if host == "gemini" and ROOT_VARIABLE in own:
+        yield _WITHOUT_ROOT
+        if is_server(os.environ[ROOT_VARIABLE]):
+            yield (
+                f"Unset {ROOT_VARIABLE} before you run `gemini hooks migrate`, which would write "
+                "the URL, with any password, into the project's settings."
+            )
+    if host == "gemini" and os.environ.get(_PASSWORD):
         yield (
             f"Gemini CLI hides {_PASSWORD} from the MCP server, and in GitHub Actions from the "
             "hook. If the library needs it, put it in ~/.pgpass or the file that PGPASSFILE names."
         )
-
-
-def _secrets() -> list[str]:
-    """Those of the variables that hold a password now."""
-    root = os.environ.get(ROOT_VARIABLE, "")
-    is_in_root = is_server(root) and re.search(r"://[^/@]*:.*@|password=", root)
-    return [ROOT_VARIABLE] * bool(is_in_root) + [_PASSWORD] * bool(os.environ.get(_PASSWORD))

@@ -41,6 +41,8 @@ def main(arguments: Sequence[str], age: float = 0.0) -> None:
     `age` is the seconds for which the process has been running, as far as that is known.
     """
     started = time.time() - age
+    if os.environ.get("SWARMSCRIBE_HOME") == "${SWARMSCRIBE_HOME}":
+        del os.environ["SWARMSCRIBE_HOME"]  # Gemini CLI leaves an unset variable as it is written.
     with _reporting():
         if "--help" in arguments:
             sys.stdout.write(USAGE + "\n")

@@ -172,14 +172,24 @@ def _with_our_hook(name: str, event: str, wanted: Commands, groups: object) -> l
         return others
     if own := next(filter(is_only_ours, all_hooks(groups)), None):
         own |= _command(name, wanted, own)
+        _pass_on_root(name, wanted, own)
         return _without_ours(groups, own)
     hook: dict[str, Any] = {"type": "command", **_command(name, wanted, {})}
     if name == "copilot":
         return [*others, hook | {"timeoutSec": 30}]
     seconds = 3 if (name, event) == ("codex", "SessionEnd") else 30  # Codex allows no more.
     hook["timeout"] = seconds * 1000 if name == "gemini" else seconds
+    _pass_on_root(name, wanted, hook)
     matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
     return [*others, {**matcher, "hooks": [hook]}]
+
+
+def _pass_on_root(name: str, wanted: Commands, hook: dict[str, Any]) -> None:
+    if name == "gemini":
+        if not isinstance(old := hook.pop("env", {}), dict):
+            raise TypeError("our hook's env is not an object")
+        if new := environment.for_geminis_hook(old, has_root="--root" in wanted.hook):
+            hook["env"] = new
 
 
 def _command(name: str, wanted: Commands, old: dict[str, Any]) -> dict[str, Any]:
