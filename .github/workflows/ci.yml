@@ -43,3 +43,42 @@ jobs:
       - run: nox -s "$SESSION"
         env:
           SESSION: ${{ matrix.session }}
+
+  # Much of the suite needs bash, `fork` or POSIX file modes, so these systems run a part of it.
+  other-systems:
+    name: tests on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - os: windows-2025
+            selection: not privately_until_it_expires
+          - os: macos-15
+            more: tests/base/test_disk.py tests/curation/test_curation.py tests/store/test_contract.py
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install nox
+      - run: >-
+          nox -s tests -- -k "$SELECTION" ${{ matrix.more }}
+          tests/base/test_{appending,converter,processes,prose,redaction,text,words}.py
+          tests/calls/test_{jobs,powershell}.py
+          tests/candidates
+          tests/entries
+          tests/hosts/test_{codex,hook,notes}.py
+          tests/recall/test_briefing.py
+          tests/reflex/test_{detection,progress}.py
+          tests/swarm/test_loop.py
+          tests/traces/test_examples.py
+        env:
+          SELECTION: ${{ matrix.selection }}
