@@ -153,12 +153,14 @@ def is_variable(word: str) -> bool:
 def placed(path: str, folder: str) -> str:
     """Where a path leads from a folder.
 
-    The result starts with `/`, `~` or `$`, or is relative to the folder in which the line starts.
+    The result starts with `/`, `~`, `$` or a drive, or else at the folder in which the line starts.
     """
     if path == _START or path.startswith(f"{_START}/"):
         path, folder = f".{path[len(_START) :]}", "."
-    elif path.startswith(("/", "~", "$")) or path[1:3] in (":/", ":\\"):
+    elif path.startswith(("/", "~", "$")):
         folder = ""
+    elif path[1:3] in (":/", ":\\"):  # One place on Windows must have one spelling.
+        path, folder = path[0].upper() + path[1:].replace("\\", "/"), ""
     path = posixpath.join(folder, path)
     if path.startswith(("~", "$")):  # A `..` must not cancel a folder whose parent is unknown.
         top, _, rest = path.partition("/")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._base.redaction import redact
 from ..calls.commands import echoed_codes
 from ..calls.jobs import job_in
-from ..calls.shell import ShellCommand, commands_in, is_variable, plain
+from ..calls.shell import ShellCommand, commands_in, is_variable, placed, plain
 from .steps import TaskStep
 
 
@@ -39,7 +39,8 @@ def located(steps: Sequence[TaskStep], top: str) -> Iterator[LocatedCall]:
     in_top = re.compile(rf"(?<![\w/.-]){re.escape(top)}(?![\w.-])((?:/[\w.@+-]+)*)")
 
     def relative(text: str, folder: str = ".") -> str:
-        if len(top) < 2 or top not in text or folder.startswith(("/", "~", "$", "..")):
+        is_outside = folder.startswith(("/", "~", "$", "..")) or folder[1:3] == ":/"
+        if len(top) < 2 or top not in text or is_outside:
             return text
         # A variable's path stays absolute, since the program may change its folder.
         start = "$PWD" if is_variable(text) else "."
@@ -58,7 +59,7 @@ def located(steps: Sequence[TaskStep], top: str) -> Iterator[LocatedCall]:
         # A call that only changes the folder shows that the shell keeps it for the next.
         if parts and not step.failed and all(p.program in ("cd", "pwd", "ls") for p in parts):
             folders[step.agent] = commands_in(f"{step.command}\n:", start)[-1].folder
-        edits = tuple(plain(relative(file)) for file in step.edits)
+        edits = tuple(plain(relative(placed(file, "."))) for file in step.edits)
         yield LocatedCall(
             step._replace(edits=edits), tuple(map(moved, parts)), _passed(parts, step.output)
         )
