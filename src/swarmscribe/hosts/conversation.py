@@ -159,7 +159,7 @@ class Conversation:
             state.is_open = True
             with suppress(KeyError, ValueError):
                 reflex = Attempts.loads(state.reflexes.pop(agent), self._limits)
-            signal = reflex.observe(read)
+            alarm = reflex.observe(read)
             if call.is_running:  # For the task it counts as blocked, so it is no fix or recovery.
                 read = read._replace(
                     outcome=CallOutcome.CANCELLED, blocked=True, errors=(), edits=(), output=""
@@ -183,7 +183,7 @@ class Conversation:
             lessons = self._attempt("give advice", lambda: self._advise(read))
         elif is_wanted or new_files:
             self._attempt("keep a call", lambda: self._keep(read))
-        return [lessons, f"[swarmscribe] {signal.message}" if signal and signal.message else ""]
+        return [lessons, f"[swarmscribe] {alarm.message}" if alarm else ""]
 
     def _keep(self, call: ToolCall) -> str:
         kept = [self._event.subagent, *_cut_down(call)]

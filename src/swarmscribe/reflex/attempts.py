@@ -10,8 +10,8 @@ from .detection import Limits, Recent
 from .summaries import MAX_FILES, CallEdits, CallSummary, summarize
 
 if TYPE_CHECKING:
+    from .alarms import Alarm
     from .records import Cycle
-    from .signals import Signal
 
 STATE_FORMAT = 2
 
@@ -30,8 +30,8 @@ class Attempts:
 
     def observe(
         self, call: ToolCall, lock: AbstractContextManager[object] | None = None
-    ) -> "Signal | None":
-        """Remember a call, and give its signal. That is None for most calls that show no loop."""
+    ) -> "Alarm | None":
+        """Remember a call, and give the alarm if it shows a loop."""
         if call.was_stopped:
             return None
         group, summary = summarize(call, self._limits.polling)
@@ -39,9 +39,9 @@ class Attempts:
             found = self.recent.judge(summary, self._limits)
         if not (found or call.blocked):
             return None
-        from .signals import signal_of  # It needs attrs, which is too slow for every hook to load.
+        from .alarms import alarm_for  # Most of a hook's processes are spared this.
 
-        return signal_of(call, group, found, self._limits)
+        return alarm_for(call, group, found, self._limits)
 
     def begin(self) -> tuple[int, int, frozenset[str], frozenset[str]]:
         """Count a new cycle, and return the fields of `EarlierCycles`."""

@@ -22,7 +22,7 @@ from .capabilities import Capability
 from .detection import Limits
 from .loops import Level, Loop, Trigger
 from .settings import DEFAULT_TOOLS, SKILL_TOOLS, ReflexSettings
-from .signals import OK, Signal, excerpt
+from .signals import OK, Signal, excerpt, signal_of
 
 # What a recovery needs is imported when a cycle starts, since a hook's process starts none.
 if TYPE_CHECKING:
@@ -285,7 +285,8 @@ class Reflex:
         self._attempts = Attempts.loads(state, self._settings.limits)
 
     def _observe(self, call: ToolCall) -> Signal:
-        return self._attempts.observe(call, _lock) or OK
+        alarm = self._attempts.observe(call, _lock)
+        return signal_of(alarm, call) if alarm else OK
 
     def _begin(self, signal: Signal, approved: Action | None, *functions: Any) -> Steps:
         """Check the arguments and start a cycle. `functions` are `diagnose`, `act` and `verify`."""
