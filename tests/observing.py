@@ -5,7 +5,7 @@ import re
 from itertools import count
 
 from swarmscribe import Skill
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 
 from .support import DATA
 

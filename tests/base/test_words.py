@@ -4,8 +4,7 @@ from itertools import product
 import pytest
 from hypothesis import example, given, strategies as st
 
-from swarmscribe._base.terms import terms
-from swarmscribe._base.text import STOP_WORDS
+from swarmscribe._base.text import STOP_WORDS, terms
 
 from ..strategies import nouns
 

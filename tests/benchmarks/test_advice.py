@@ -6,8 +6,8 @@ from itertools import count
 import pytest
 
 from swarmscribe import Run
+from swarmscribe.calls.call import read_call
 from swarmscribe.calls.errors import missing_program
-from swarmscribe.calls.reading import read_call
 from swarmscribe.reflex import Reflex
 from swarmscribe.traces import read_trace
 

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from swarmscribe import Run
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 
 from ..observing import loaded
 from .measure import medians, report

@@ -10,7 +10,7 @@ import attrs
 import pytest
 
 from swarmscribe import Run
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 from swarmscribe.fixes.meetings import record_of
 from swarmscribe.fixes.records import Memory
 from swarmscribe.fixes.steps import step_of

@@ -4,9 +4,14 @@ import sys
 import pytest
 from hypothesis import example, given, strategies as st
 
-from swarmscribe.calls.errors import MAX_ERRORS, MAX_LINE, find_errors
-from swarmscribe.calls.reading import read_call
-from swarmscribe.calls.signatures import signature, without_variable_parts
+from swarmscribe.calls.call import read_call
+from swarmscribe.calls.errors import (
+    MAX_ERRORS,
+    MAX_LINE,
+    find_errors,
+    signature,
+    without_variable_parts,
+)
 
 from ..observing import MISSING, loaded, traceback
 from ..strategies import nouns

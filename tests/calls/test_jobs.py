@@ -3,8 +3,8 @@
 import pytest
 from hypothesis import example, given, strategies as st
 
+from swarmscribe.calls.call import read_call
 from swarmscribe.calls.jobs import Progress, obstacle, progress_past
-from swarmscribe.calls.reading import read_call
 
 ERROR = "Error: the frobnicator is not configured"
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from hypothesis import given, strategies as st
 
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 from swarmscribe.calls.shell import commands_in
 
 from ..support import files_under, write

@@ -1,6 +1,6 @@
 import pytest
 
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 from swarmscribe.fixes.locating import located
 from swarmscribe.fixes.steps import step_of
 

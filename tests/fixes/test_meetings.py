@@ -6,7 +6,7 @@ from hypothesis import example, given, strategies as st
 
 from swarmscribe import Run
 from swarmscribe._base.converter import to_json
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 from swarmscribe.fixes.counting import Counts
 from swarmscribe.fixes.meetings import record_of
 from swarmscribe.fixes.steps import MAX_STEPS, step_of

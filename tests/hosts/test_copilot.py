@@ -147,3 +147,14 @@ def test_a_task_ends_although_its_transcript_is_missing_or_damaged(tmp_path, tex
 def test_a_session_that_is_left_ends_its_task(reason, ends):
     read = copilot.translate(event({"reason": reason}))
     assert (read is not None and read.kind is Kind.END) == ends
+
+
+def test_a_shared_server_keeps_the_other_hosts_precautions(command, repo):
+    def arguments():
+        return json.loads((repo / ".mcp.json").read_text())["mcpServers"]["swarmscribe"]["args"]
+
+    command("install", "claude-code", "--require-approval", "--trials")
+    assert "other options than you gave" in command("install", "copilot")
+    assert arguments()[-2:] == ["--require-approval", "--trials"]
+    command("install", "claude-code")
+    assert arguments()[-1] == "mcp"

@@ -197,7 +197,9 @@ def test_a_plugin_for_opencode_1_is_a_problem(command, rows, repo):
     [
         (None, "warning", "no entry"),
         ({"command": "/gone/swarmscribe", "args": ["mcp"]}, "problem", "cannot be run"),
-        ({"args": ["-m", "swarmscribe", "mcp", "--root=/elsewhere"]}, "problem", "another root"),
+        ({"args": ["-m", "swarmscribe", "mcp", "--root=/elsewhere"]}, "problem", "hooks' root"),
+        ({"args": ["swarmscribe", "mcp"], "env": {"SWARMSCRIBE_HOME": "a"}}, "problem", "root"),
+        ({"args": ["swarmscribe", "mcp"], "disabled": True}, "warning", "turned off"),
         ({"command": "sh", "args": ["-c", "touch ran", "swarmscribe", "mcp"]}, "ok", "touch ran"),
     ],
 )
@@ -208,3 +210,27 @@ def test_the_servers_entry_is_checked_and_never_run(command, rows, repo, root, e
     [(found, detail)] = rows("mcp", exit_code=state == "problem")
     assert (found, said in detail) == (state, True)
     assert not any(os.path.exists(os.path.join(folder, "ran")) for folder in (repo, "."))
+
+
+def test_a_server_that_lacks_the_hooks_root_or_variables_is_a_problem(
+    command, rows, repo, tmp_path
+):
+    command("install", "codex", "--root", tmp_path / "other")
+    path = write(repo / ".codex/config.toml", "")
+    entry = '[mcp_servers.swarmscribe]\ncommand = "sh"\nargs = ["swarmscribe", "mcp"]\n'
+    path.write_text(entry)
+    assert "hooks' root" in rows("mcp", 1)[0][1]
+    command("install", "codex")
+    path.write_text(entry)
+    assert "is not given SWARMSCRIBE_HOME" in rows("mcp", 1)[0][1]
+
+
+def test_another_hosts_session_end_is_no_run_of_claude_code(command, hook, rows):
+    command("install", "claude-code")
+    hook("SessionEnd", reason="exit")
+    assert "no record" in rows("hooks")[0][1]
+
+
+def test_a_root_that_two_hosts_use_is_checked_once(command, rows):
+    command("install", "gemini"), command("install", "codex")
+    assert len(rows("root")) == 1

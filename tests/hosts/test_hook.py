@@ -125,3 +125,10 @@ def test_a_lesson_about_files_that_arrives_during_a_task_is_given_at_the_next_fi
     assert hook(edit(repo / "db/a.sql")) is None
     lesson_about(repo, "schemas", "db/*.sql")
     assert "Mind schemas." in hook(edit(repo / "db/b.sql"))
+
+
+def test_without_learning_only_the_path_of_an_edit_is_kept(hook, temporary):
+    hook("UserPromptSubmit", prompt="Round the taxes")
+    hook(claude_code("cat > notes.txt <<'EOF'\nprivate words\nEOF", ""))
+    kept = "".join(path.read_text() for path in temporary.glob("*/*"))
+    assert ("notes.txt" in kept, "private words" in kept) == (True, False)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, strategies as st
 
 from swarmscribe import FormatError, traces
-from swarmscribe.calls.reading import read_call
+from swarmscribe.calls.call import read_call
 from swarmscribe.traces import read_trace
 
 from ..strategies import fewer, in_any_case, nouns, phrases

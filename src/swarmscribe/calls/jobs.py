@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .._base.redaction import redact
 from .._base.text import lazy
 from .call import CallOutcome, ToolCall, place_of
-from .errors import EXCEPTION, missing_program, shows_success
+from .errors import EXCEPTION, missing_program, shows_success, signature, without_variable_parts
 from .programs import Does
 from .shell import (
     HANDLES_FILES,
@@ -29,7 +29,6 @@ from .shell import (
     stem,
     takes_value,
 )
-from .signatures import signature, without_variable_parts
 
 # Which job a command does.
 

@@ -1,18 +1,14 @@
 """Reading a PowerShell command line, by rewriting it as a bash line with the same commands.
 
-Hosts do not say which shell ran a call, so PowerShell is known by its cmdlets and its syntax. The
-rewritten line only serves to tell what the commands do. It is never run or shown.
+The rewritten line only serves to tell what the commands do. It is never run or shown.
 """
 
 import re
 from collections.abc import Iterator
 
 from .._base.text import lazy
-from .programs import cmdlets
-from .shell import MAX_SCRIPT, ShellCommand, commands_in, tool_name
+from .shell import MAX_SCRIPT
 
-_HERE_STRING = lazy(r"""(?s)(?:(?!<<).)*?(?<![^\s=(])@['"]\r?\n""")
-"""The start of one, unless a here-document of bash comes first and so may be quoting it."""
 _STRING = r"""'(?:[^']|'')*+'?|"(?:[^"`]|`.|"")*+"?"""
 _TOKEN = lazy(
     rf"""(?P<space>[ \t\r]++|`\r?\n|<\#.*?(?:\#>|\Z)|(?<!\S)\#[^\n]*+)
@@ -38,33 +34,7 @@ _AS_IN_BASH = {
 }
 
 
-def commands_in_any_shell(line: str, folder: str) -> tuple[ShellCommand, ...]:
-    """Like `commands_in`, for a line that may be PowerShell's or may give a script to it."""
-    commands = commands_in(line, folder)
-    has_a_here_string = ("@'" in line or '@"' in line) and _HERE_STRING.match(line)
-    if has_a_here_string or any(map(_is_powershell, commands)):
-        commands = commands_in(_as_bash(line), folder)
-    return tuple(inner for command in commands for inner in _unwrapped(command))
-
-
-def _is_powershell(command: ShellCommand) -> bool:
-    first, second, *_ = *command.words, "", ""
-    is_an_assignment = first.startswith("$") and second == "="
-    return first.lower() in cmdlets() or "]::" in first or is_an_assignment
-
-
-def _unwrapped(command: ShellCommand) -> tuple[ShellCommand, ...]:
-    """The commands in `pwsh -Command ...`. Any other command is given back as it is."""
-    if command.words and tool_name(command.words[0]) in ("pwsh", "powershell"):
-        for place, word in enumerate(command.words, 1):
-            if len(word) > 1 and "-command".startswith(word.lower()):
-                inner = commands_in(_as_bash(" ".join(command.words[place:])), command.folder)
-                first = [one._replace(joiner=command.joiner) for one in inner[:1]]
-                return (*first, *inner[1:]) or (command,)
-    return (command,)
-
-
-def _as_bash(line: str) -> str:
+def as_bash(line: str) -> str:
     return "".join(_pieces(line[:MAX_SCRIPT]))
 
 

@@ -77,6 +77,7 @@ def doctor(place: LibraryPlace, as_json: bool) -> None:
             ("embedder", _embedder, "mend it, or unset it"),
         ):
             check(name, partial(job, library), mend)
+    results = list(dict.fromkeys(results))  # Two hosts may name one root in different ways.
     if as_json:
         say_json([result._asdict() for result in results])
     else:

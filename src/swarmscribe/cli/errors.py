@@ -7,7 +7,7 @@ import click
 
 from .._base.failures import FormatError
 from .._base.text import decode, shorten
-from ..calls.reading import read_call
+from ..calls.call import read_call
 from ..fixes.costs import RecurringError
 from ..recall.advice import errors_of
 from ..recall.explaining import Explainer, Verdict

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -151,7 +152,9 @@ def install(
     if find_spec("mcp") is None:
         warn("The MCP server will not start until swarmscribe is installed with its extra [mcp].")
     if not dry_run:
-        _show_how_to_learn(host, top, [*(words if program else ["swarmscribe"]), "learn", *where])
+        is_on_path = os.path.dirname(shutil.which(NAME) or "") == os.path.dirname(words[0])
+        learn = [*([NAME] if is_on_path and not program else words), "learn", *where]
+        _show_how_to_learn(host, top, learn + ["--require-approval"] * flags["require_approval"])
 
 
 @click.command()
@@ -197,6 +200,9 @@ def _cautions(host: str, top: Path, wanted: Commands) -> Iterator[str]:
     for path, line in dict.fromkeys((h.path, h.line) for h in installed.hooks(host, top)):
         if shells.without_guard(line) != shlex.join(wanted.hook):
             yield f"{path} calls the hook in its own way. Check it: {redact(line)}"
+    if (servers := installed.servers(host, top)) and servers[0].words != list(wanted.mcp):
+        shown = redact(shlex.join(servers[0].words))
+        yield f"The MCP server in {servers[0].path} has other options than you gave: {shown}"
     if host == "gemini":
         lists = list(installed.values_of(host, top, (*environment.GEMINI_KEYS, "allowed")))
         if lists and (lost := [name for name in lists[-1][1] if name not in lists[0][1]]):

@@ -159,15 +159,18 @@ def import_(place: LibraryPlace, path: str, trial: bool, split: bool | None, as_
 
 @click.command(epilog=options.examples("swarmscribe learn runs.jsonl --dry-run"))
 @click.argument("path", nargs=-1, required=True)
+@click.option("--require-approval", is_flag=True, help="Hold new lessons for `approve`.")
 @options.dry_run
 @options.as_json
 @options.pass_place
-def learn(place: LibraryPlace, path: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
+def learn(
+    place: LibraryPlace, path: tuple[str, ...], require_approval: bool, dry_run: bool, as_json: bool
+) -> None:
     """Learn from recorded runs, and show the errors that cost most.
 
     Each PATH is a file or a folder of recorded runs, or a coding client's history.
     """
-    library = place.library()
+    library = place.library(require_approval=require_approval)
     with progress_bar("Learning") as progress:
         report = library.learn(*path, dry_run=dry_run, progress=progress)
     say_report(report, as_json)

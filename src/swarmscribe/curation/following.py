@@ -9,7 +9,7 @@ import attrs
 from .._base.converter import structure, to_json
 from .._base.failures import FormatError, NotFoundError
 from .._base.text import digest
-from ..calls.signatures import key_of
+from ..calls.errors import key_of
 from ..candidates.document import as_dict
 from ..candidates.model import ALSO_KEY, FOLLOWS_KEY, GONE_KEY, MAX_WHOLE_TRIGGER
 from ..entries.changes import ChangeAction

@@ -2,8 +2,7 @@
 
 import re
 
-from .._base.terms import common_terms, terms
-from .._base.text import lazy, visible
+from .._base.text import common_terms, lazy, terms, visible
 from .lessons import MAX_JUDGED, Lesson, content, read_lesson, tokens
 
 _LABEL = lazy(

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from .._base.terms import common_terms, terms, vocabulary
-from .._base.text import lazy
+from .._base.text import common_terms, lazy, terms, vocabulary
 from ..calls.shell import is_variable
 from ..screening.clauses import CODE, Clause, Stance, clauses, masked, recommended_commands, split
 

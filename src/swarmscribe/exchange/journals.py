@@ -15,8 +15,7 @@ import attrs
 
 from .._base.markdown import FENCE_LINE, Block, blocks, first_paragraph, title
 from .._base.redaction import redact
-from .._base.terms import terms, vocabulary
-from .._base.text import lazy, one_line, shorten
+from .._base.text import lazy, one_line, shorten, terms, vocabulary
 from ..entries.entry import MAX_DESCRIPTION, Entry
 from ..entries.skill_file import tidy
 from ..library.shelves import name_for

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from .._base.terms import terms
-from .._base.text import digest, lazy
-from ..calls.errors import FILE, missing_program
+from .._base.text import digest, lazy, terms
+from ..calls.errors import FILE, missing_program, without_variable_parts
 from ..calls.jobs import (
     action_of,
     dropped_flags,
@@ -30,7 +29,6 @@ from ..calls.shell import (
     plain,
     takes_value,
 )
-from ..calls.signatures import without_variable_parts
 
 _PACKAGE = lazy(r"(@?[\w./+-]+)(?:\[.*\])?(.*)")
 _OF_THE_TOOL = frozenset(terms("install run in via with without set write pin python npm make git"))

@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..calls.errors import rule_of
-from ..calls.signatures import key_of
+from ..calls.errors import key_of, rule_of
 from .changes import short_digest
 from .quoting import script_for
 from .records import Ending, Meeting, QueuedWay, TaskRecord

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._base.frontmatter import Plain
 from .._base.redaction import redact
 from .._base.text import digest
-from ..calls.signatures import key_of
+from ..calls.errors import key_of
 from ..candidates.model import (
     ALSO_KEY,
     APPROVAL_KEY,

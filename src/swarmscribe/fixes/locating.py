@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .._base.redaction import redact
-from ..calls.commands import echoed_codes
+from ..calls.call import echoed_codes
 from ..calls.jobs import job_in
 from ..calls.shell import ShellCommand, commands_in, is_variable, placed, plain
 from .steps import TaskStep

@@ -16,7 +16,15 @@ from .._base.converter import to_json
 from .._base.text import digest, lazy
 from ..calls import jobs
 from ..calls.call import UNKNOWN_FILE, was_refused
-from ..calls.errors import EXCEPTION, FILE, IN_THE_CODE, rule_of, shows_success
+from ..calls.errors import (
+    EXCEPTION,
+    FILE,
+    IN_THE_CODE,
+    key_of,
+    rule_of,
+    shows_success,
+    without_variable_parts,
+)
 from ..calls.programs import Does
 from ..calls.shell import (
     CHECKS,
@@ -31,7 +39,6 @@ from ..calls.shell import (
     plain,
     stem,
 )
-from ..calls.signatures import key_of, without_variable_parts
 from ..recall.briefing import Briefing
 from ..recall.lines import without_routines
 from .changes import changes_by, done_by, is_named, is_said, short_digest

@@ -13,7 +13,7 @@ from itertools import groupby
 
 from .._base.redaction import redact, visible_after_redaction
 from .._base.text import lazy
-from ..calls.errors import FILE
+from ..calls.errors import FILE, Sort, key_of, without_variable_parts, words_in
 from ..calls.jobs import is_a_verb, skips_work, targets_of, verb_of
 from ..calls.programs import Does
 from ..calls.shell import (
@@ -29,7 +29,6 @@ from ..calls.shell import (
     plain,
     stem,
 )
-from ..calls.signatures import Sort, key_of, without_variable_parts, words_in
 from .locating import LocatedCall
 from .records import Command, Meeting
 

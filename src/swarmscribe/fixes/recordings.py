@@ -12,11 +12,9 @@ import attrs
 from .._base.failures import FormatError, Reason, describe
 from .._base.redaction import redact
 from .._base.text import digest
-from ..calls.call import ToolCall
-from ..calls.commands import folder_of, in_folder
-from ..calls.reading import read_call
+from ..calls.call import ToolCall, folder_of, in_folder, read_call
+from ..calls.errors import key_of
 from ..calls.shell import placed
-from ..calls.signatures import key_of
 from ..candidates.model import Candidate
 from ..entries.changes import Change, ChangeAction, Report
 from ..library.ledger import PATIENCE

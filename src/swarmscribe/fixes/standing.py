@@ -12,8 +12,7 @@ import attrs
 from .._base.failures import ChangedError, ConflictError, FormatError, NotFoundError
 from .._base.text import digest
 from ..calls import programs
-from ..calls.errors import Error
-from ..calls.signatures import key_of
+from ..calls.errors import Error, key_of
 from ..curation import rules
 from ..curation.workspace import Workspace
 from ..entries.changes import ChangeAction

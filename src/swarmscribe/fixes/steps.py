@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from .._base.redaction import redact, redact_ends
 from .._base.text import one_line, visible
-from ..calls.call import CallOutcome, ToolCall, place_of, without_envelope
-from ..calls.commands import folder_of
+from ..calls.call import CallOutcome, ToolCall, folder_of, place_of, without_envelope
 from ..calls.errors import MAX_LINE
 from ..calls.shell import MAX_COMMAND, commands_in
 

@@ -10,11 +10,10 @@ from collections.abc import Collection, Iterator, Sequence
 import attrs
 
 from .._base.text import lazy
-from ..calls.errors import IN_THE_CODE, rule_of, shows_success
+from ..calls.errors import IN_THE_CODE, key_of, rule_of, shows_success
 from ..calls.jobs import action_of, ran_nothing, rewrites_expectations, verb_of
 from ..calls.programs import Does, purpose_of, sets_up_by_name, switches_the_shell
 from ..calls.shell import ShellCommand, is_flag, is_path, is_source, is_variable, placed, plain
-from ..calls.signatures import key_of
 from ..recall.packages import package_of
 from .changes import done_by, short_digest
 from .locating import LocatedCall

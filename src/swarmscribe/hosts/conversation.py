@@ -16,10 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._base.disk import stamp
 from .._base.globs import PathFinder
-from ..calls.call import CallOutcome, ToolCall, place_of
-from ..calls.reading import read_call
-from ..reflex.attempts import Attempts
-from ..reflex.detection import Limits
+from ..calls.call import CallOutcome, ToolCall, in_folder, place_of, read_call
+from ..reflex.detection import Attempts, Limits
 from .events import HostEvent, Kind, ReportedCall
 from .state import MAX_TASK_CHARACTERS, ConversationState, StateFile, digest, merged
 
@@ -172,17 +170,15 @@ class Conversation:
             is_wanted |= state.learns and (read.does_work or read.blocked or bool(read.edits))
             now = self._event.shell_folder or self._event.folder
             before, state.folders[agent] = state.folders.get(agent, self._event.folder), now
-        if read.command:
-            from ..calls.commands import in_folder
-
-            has_moved = any(part.program in ("cd", "pushd", "popd") for part in read.commands)
-            read = in_folder(read, before if has_moved and self._event.shell_folder else now)
+        has_moved = any(part.program in ("cd", "pushd", "popd") for part in read.commands)
+        read = in_folder(read, before if has_moved and self._event.shell_folder else now)
         lessons = ""
         # Only an error, or a file's first edit, can have lessons.
         if read.errors or (new_files and _may_have_lessons(read.edits, state.file_patterns)):
             lessons = self._attempt("give advice", lambda: self._advise(read))
         elif is_wanted or new_files:
-            self._attempt("keep a call", lambda: self._keep(read))
+            kept = read if is_wanted else read._replace(command=None)  # Only its edits matter.
+            self._attempt("keep a call", lambda: self._keep(kept))
         return [lessons, f"[swarmscribe] {alarm.message}" if alarm else ""]
 
     def _keep(self, call: ToolCall) -> str:

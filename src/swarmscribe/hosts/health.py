@@ -18,8 +18,10 @@ from .._base import processes
 from .._base.disk import is_inside, read_text
 from .._base.failures import SwarmscribeError, describe
 from .._base.redaction import redact
+from ..store.location import ROOT_VARIABLE
 from . import installed
 from .clients import HOSTS
+from .environment import VARIABLES
 from .installed import HookCommand, InstalledHook
 from .state import runs_of
 
@@ -135,17 +137,38 @@ def _server(host: str, top: Path, hooks: list[HookCommand]) -> Finding:
     if not (servers := installed.servers(host, top)):
         why = f"{host}: there is no entry for the MCP server, so the agent has no skill tools"
         return Finding("mcp", "warning", why, _again(host))
-    path, (program, *arguments) = servers[0]
+    path, (program, *arguments), entry = servers[0]
+    if entry.get("enabled") is False or entry.get("disabled") is True:
+        why = f"{host}: the MCP server is turned off, so the agent has no skill tools"
+        return Finding("mcp", "warning", why, f"turn it on in {path}")
     if "$" not in program and not _can_run(os.path.expanduser(program), top):
         why = f"{host}: the MCP server's program {program}, in {path}, cannot be run"
         return Finding("mcp", "problem", why, f"install that program, or {_again(host)}")
     words = [part for word in arguments for part in re.split("(?<=^--root)=", word)]
-    roots = {str(top / after) for word, after in pairwise(words) if word == "--root"}
-    if roots and "$" not in str(roots) and hooks and roots != {hook.root for hook in hooks}:
-        why = f"{host}: the MCP server in {path} is given another root than the hooks"
+    given = [after for word, after in pairwise(words) if word == "--root"]
+    named = given[-1] if given else dict(entry.get("env") or {}).get(ROOT_VARIABLE)
+    if hooks and "$" not in str(named):
+        ours = _place(named, top)
+        if all(_place(hook.root, top) != ours for hook in hooks):
+            why = f"{host}: the MCP server in {path} does not use the hooks' root"
+            return Finding("mcp", "problem", why, _again(host))
+    needed = (name for name in VARIABLES if name.startswith(("SWARMSCRIBE_", "PG")))
+    passed = {
+        *map(str, entry.get("env_vars", ())),
+        *entry.get("env", ()),
+        *[ROOT_VARIABLE] * bool(given),
+    }
+    if host == "codex" and (lost := [n for n in needed if os.environ.get(n) and n not in passed]):
+        why = f"{host}: the MCP server in {path} is not given {', '.join(lost)}"
         return Finding("mcp", "problem", why, _again(host))
     is_this_python = os.path.dirname(program) == os.path.dirname(sys.executable)
     if is_this_python and not find_spec("mcp"):
         why = f"{host}: the MCP server cannot start without the extra mcp"
         return Finding("mcp", "warning", why, "install swarmscribe with that extra")
     return Finding("mcp", "ok", f"{host}: {redact(' '.join([program, *arguments]))}")
+
+
+def _place(root: str | None, top: Path) -> str:
+    """A root in a form to compare. With None, it is the one that the variable names, if any."""
+    root = os.path.expanduser(root or os.environ.get(ROOT_VARIABLE, ""))
+    return root if not root or "://" in root else os.path.realpath(top / root)

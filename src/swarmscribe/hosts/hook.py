@@ -125,7 +125,9 @@ def _serve(event: HostEvent, options: Options, fields: Fields, started: float) -
     with suppress(OSError, StorageError):  # Opening the state reports the cause.
         if event.kind in (Kind.PROMPT, Kind.END):
             forget_expired()
-        note_run(event.host, event.folder)
+        # A session's start and end look the same in several hosts, so they show none of them.
+        if not fields.get("hook_event_name", "").startswith("Session"):
+            note_run(event.host, event.folder)
     root = options.get("--root", [os.environ.get("SWARMSCRIBE_HOME", "")])[-1]
     open_run = partial(_open_run, event.host, options)
     file = StateFile(event.session, root, absorb=_absorb)

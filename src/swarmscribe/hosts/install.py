@@ -23,6 +23,7 @@ _INSTRUCTIONS = Path(__file__).with_name("instructions.md")
 _SERVER = ("mcpServers", NAME)
 _MATCHERS = {"SessionStart": "compact", "BeforeTool": SUBAGENT_TOOL}
 _VARIABLES = re.compile(r"""\A\s*((?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*)""")
+_PRECAUTIONS = ("--require-approval", "--trials")
 
 
 class Commands(NamedTuple):
@@ -122,12 +123,23 @@ def _packaged(path: Path, wanted: Commands | None) -> str | None:
 def _server_files(name: str, top: Path | None, wanted: Commands | None) -> Iterator[Edit]:
     """The edits for Claude Code or Copilot CLI, which share a project's `.mcp.json`."""
     paths = server_files(name, top)
+    other = "copilot" if name == "claude-code" else "claude-code"
+    is_shared = top is not None and _has_hooks_in(top, other)
     if wanted:
         paths = [next(filter(Path.exists, paths), paths[-1])]
-    elif top and _has_hooks_in(top, "copilot" if name == "claude-code" else "claude-code"):
+        if top and is_shared and paths[0] == top / ".mcp.json":
+            wanted = wanted._replace(mcp=_for_both(wanted.mcp, other, top))
+    elif is_shared:
         paths = paths[1:]
     for path in paths:
         yield json_file(path, {_SERVER: partial(_our_server, wanted, type="stdio")})
+
+
+def _for_both(words: Sequence[str], other: str, top: Path) -> list[str]:
+    """A shared server's command, with the precautions that the other host's hooks have too."""
+    theirs = {word for hook in installed.hooks(other, top) for word in re.split("[ ;]", hook.line)}
+    start = [word for word in words if word not in _PRECAUTIONS]
+    return [*start, *(flag for flag in _PRECAUTIONS if flag in theirs or flag in words)]
 
 
 def _has_hooks_in(top: Path, name: str) -> bool:

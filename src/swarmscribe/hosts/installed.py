@@ -39,6 +39,8 @@ class InstalledHook(NamedTuple):
 class InstalledServer(NamedTuple):
     path: Path
     words: list[str]
+    entry: dict[str, Any]
+    """All of its settings."""
 
 
 class HookCommand(NamedTuple):
@@ -70,12 +72,12 @@ def servers(name: str, top: Path) -> list[InstalledServer]:
     for place in (top, None):
         path = next(filter(Path.exists, server_files(name, place)), None)
         if path and name == "opencode":
-            found.append(InstalledServer(path, _in_plugin(path, "mcp")))
+            found.append(InstalledServer(path, _in_plugin(path, "mcp"), {}))
         elif path and NAME in read_text(path):
             entries = _settings(path).get("mcp_servers" if name == "codex" else "mcpServers")
             if isinstance(entries, dict) and is_our_server(entry := entries.get(NAME, {})):
                 words = [entry.get("command", ""), *as_list(entry.get("args"))]
-                found.append(InstalledServer(path, list(map(str, words))))
+                found.append(InstalledServer(path, list(map(str, words)), entry))
     return found
 
 

@@ -14,8 +14,7 @@ import attrs
 from .._base.failures import FormatError, NotFoundError, describe
 from .._base.redaction import redact
 from .._base.reporting import log
-from .._base.terms import without_accents
-from .._base.text import STOP_WORDS
+from .._base.text import STOP_WORDS, without_accents
 from ..entries import skill_file
 from ..entries.entry import (
     MAX_DOCUMENT_BYTES,

@@ -5,8 +5,7 @@ from textwrap import dedent, indent
 
 import attrs
 
-from .._base.terms import terms
-from .._base.text import one_line
+from .._base.text import one_line, terms
 from ..candidates.model import LEARNED_TAG
 from ..entries.entry import (
     MANUAL_ONLY,

@@ -17,10 +17,20 @@ import attrs
 from .._base.text import lazy, shorten, visible
 from .._base.threads import hold_across_forks
 from ..calls.call import UNKNOWN_FILE, ToolCall, place_of
-from ..calls.errors import FILE, Error, missing_program, reported_in, rule_of
+from ..calls.errors import (
+    FILE,
+    Error,
+    ErrorWord,
+    Sort,
+    key_of,
+    missing_program,
+    reported_in,
+    rule_of,
+    signature,
+    words_in,
+)
 from ..calls.jobs import with_its_job
 from ..calls.programs import names
-from ..calls.signatures import ErrorWord, Sort, key_of, signature, words_in
 from ..entries.recipes import error_in, starts_a_recipe
 from ..reflex import Signal
 from . import ranking

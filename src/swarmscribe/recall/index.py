@@ -26,8 +26,7 @@ from .._base.failures import BusyError, FormatError, describe
 from .._base.globs import PathFinder
 from .._base.locks import Lock
 from .._base.reporting import log
-from .._base.terms import term_counts
-from .._base.text import digest
+from .._base.text import digest, term_counts
 from .._base.threads import hold_across_forks
 from ..entries.entry import (
     Entry,

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from .._base.disk import is_inside, read_file
 from .._base.failures import FormatError
-from .._base.terms import terms
-from .._base.text import lazy
+from .._base.text import lazy, terms
 from ..calls.shell import is_cosmetic
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")

@@ -18,8 +18,18 @@ from .._base import disk
 from .._base.failures import FormatError, describe
 from .._base.markdown import first_paragraph, title
 from .._base.reporting import log
-from .._base.terms import common_terms, split_humps, term_counts, terms
-from .._base.text import STOP_WORDS, decode, lazy, one_line, shorten, visible
+from .._base.text import (
+    STOP_WORDS,
+    common_terms,
+    decode,
+    lazy,
+    one_line,
+    shorten,
+    split_humps,
+    term_counts,
+    terms,
+    visible,
+)
 from ..entries.entry import Entry, carried
 from . import ranking
 from .ranking import MAX_QUERY_CHARACTERS, Match

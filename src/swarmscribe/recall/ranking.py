@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
-from .._base.terms import common_terms, term_counts, terms
+from .._base.text import common_terms, term_counts, terms
 from ..entries.entry import Status
 from ..library.succession import start_of_day
 from .cards import Card

@@ -14,12 +14,10 @@ from .._base import arguments
 from .._base.disk import StrPath, write_at_end
 from .._base.reporting import absorb, log
 from .._base.threads import hold_across_forks
-from ..calls.call import ToolCall
-from ..calls.reading import read_call
+from ..calls.call import ToolCall, read_call
 from . import loops
-from .attempts import Attempts
 from .capabilities import Capability
-from .detection import Limits
+from .detection import Attempts, Limits
 from .loops import Level, Loop, Trigger
 from .settings import DEFAULT_TOOLS, SKILL_TOOLS, ReflexSettings
 from .signals import OK, Signal, excerpt, signal_of
@@ -103,7 +101,7 @@ class Reflex:
             lessons_file=None if lessons_file is None else os.path.abspath(lessons_file),
         )
         self._objective = arguments.text("objective", objective)
-        self._attempts = Attempts(self._settings.limits)
+        self._attempts = Attempts(_limits_of(self._settings))
 
     def __repr__(self) -> str:
         return f"<Reflex, {self._attempts.cycles} of {self._attempts.cap} cycles used>"
@@ -282,7 +280,7 @@ class Reflex:
             FormatError: If `state` is not such a text. This is a `ValueError`.
             NewerFormatError: If a later release exported it in a newer format.
         """
-        self._attempts = Attempts.loads(state, self._settings.limits)
+        self._attempts = Attempts.loads(state, _limits_of(self._settings))
 
     def _observe(self, call: ToolCall) -> Signal:
         alarm = self._attempts.observe(call, _lock)
@@ -305,9 +303,16 @@ class Reflex:
 
     def _end(self, cycle: Cycle) -> Cycle:
         from . import recovery
+        from .records import Outcome
 
+        action = cycle.decision.action if cycle.attempt is not None else None
         with _lock:
-            times = self._attempts.end(cycle)
+            times = self._attempts.end(
+                recovery.recovery_digest(action.tool, action.args) if action else "",
+                cycle.decision.diagnosis.labels,
+                failed=cycle.outcome in (Outcome.ESCALATED, Outcome.BLOCKED),
+                resolved=cycle.outcome is Outcome.RESOLVED,
+            )
         detail = excerpt(cycle.verification.detail if cycle.verification else "")
         log.info("reflex cycle %d: %s. %s", cycle.number, cycle.outcome, detail)
         if times == 2 and self._settings.lessons_file:
@@ -335,6 +340,10 @@ class Reflex:
         absorb(error, doing)
 
 
+def _limits_of(settings: ReflexSettings) -> Limits:
+    return Limits(*(getattr(settings, name) for name in Limits._fields))
+
+
 def _append(path: str, line: str) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "a+b") as file:
@@ -360,7 +369,7 @@ class TaskReflex(Reflex):
     ) -> None:
         settings = (like or _DEFAULT)._settings  # noqa: SLF001
         self._settings = attrs.evolve(settings, tools={**SKILL_TOOLS, **settings.tools})
-        self._objective, self._attempts = objective, Attempts(self._settings.limits)
+        self._objective, self._attempts = objective, Attempts(_limits_of(self._settings))
         self._tools, self._keep, self._absorb_error = tools, keep, absorb
 
     def _skill_tools(self) -> dict[str, Callable[..., str]]:

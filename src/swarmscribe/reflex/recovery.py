@@ -18,6 +18,7 @@ from .._base.text import shorten
 from ..calls.call import COMMAND_KEYS, as_line, command_of
 from ..calls.shell import parse
 from .capabilities import ALLOWLIST, Capability, capability_of, is_read_only
+from .detection import action_digest
 from .loops import Trigger
 from .records import (
     Action,
@@ -34,7 +35,6 @@ from .records import (
 )
 from .settings import SKILL_TOOLS, ReflexSettings
 from .signals import END_LENGTH, Signal, call_text, excerpt
-from .summaries import action_digest
 
 _QUERY_KEYS = frozenset({"query", "q", "question"})
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import attrs
 
 from .capabilities import Capability
-from .detection import Limits
 
 SKILL_TOOLS = {"skill_search": Capability.SKILLS, "skill_read": Capability.SKILLS}
 DEFAULT_TOOLS = {
@@ -35,7 +34,3 @@ class ReflexSettings:
     also_allow: frozenset[Capability]
     owners: Mapping[str, str]
     lessons_file: str | None
-
-    @property
-    def limits(self) -> Limits:
-        return Limits(*(getattr(self, name) for name in Limits._fields))

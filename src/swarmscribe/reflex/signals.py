@@ -5,7 +5,7 @@ import attrs
 from .._base.redaction import redact_ends, visible_after_redaction
 from .._base.text import one_line, shorten
 from ..calls.call import ToolCall, as_text, command_of
-from .alarms import Alarm
+from .detection import Alarm
 from .loops import Level, Trigger
 
 END_LENGTH = 300

@@ -16,7 +16,7 @@ import attrs
 
 from .._base.disk import json_object, read_text
 from .._base.text import lazy, shorten
-from ..calls.commands import files_of
+from ..calls.call import files_of
 from ..calls.programs import Does, destroys, names
 from ..calls.shell import (
     CHECKS,

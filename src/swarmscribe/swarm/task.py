@@ -13,8 +13,7 @@ from .._base import arguments
 from .._base.converter import to_json
 from .._base.failures import is_cancellation
 from .._base.threads import in_event_loop, loading, off_the_loop
-from ..calls.call import ToolCall
-from ..calls.reading import read_call
+from ..calls.call import ToolCall, read_call
 from ..candidates.model import Candidate
 from ..events import TaskAdvised, TaskBriefed
 from ..fixes.steps import MAX_STEPS, step_of

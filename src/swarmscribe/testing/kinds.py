@@ -13,7 +13,7 @@ import attrs
 
 from .. import Change, ChangeAction, Library, Scribe
 from .._base.failures import needing
-from .._base.terms import terms
+from .._base.text import terms
 from ..candidates.document import dumps, loads
 from ..candidates.fields import field_type
 from ..candidates.model import Candidate, Field, all_kinds, find_kind, own_fields

@@ -2,11 +2,10 @@
 
 import json
 import re
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._base.failures import FormatError
 from ..calls.results import from_opencode
@@ -23,6 +22,9 @@ from .records import (
     placed,
     plain,
 )
+
+if TYPE_CHECKING:
+    import sqlite3
 
 _SESSIONS = """
     SELECT session.id, directory, coalesce(worktree, '')
@@ -97,7 +99,9 @@ def read_session(database: Path, session: Session) -> Trace:
 
 
 @contextmanager
-def _opened(database: Path) -> Iterator[sqlite3.Connection]:
+def _opened(database: Path) -> "Iterator[sqlite3.Connection]":
+    import sqlite3  # It is slow to import, and few programs read such a database.
+
     # Without a write-ahead log, OpenCode is not running. Even a reader would then create the log,
     # which fails in a read-only folder, unless it is told that the file does not change.
     database = database.resolve()
