@@ -1,8 +1,10 @@
 """Learning from the folder or database in which a client keeps all repositories' sessions."""
 
 import json
+import shlex
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -206,3 +208,12 @@ def test_another_database_is_named_and_is_no_history(library, repo):
     assert history_of("opencode", repo) == []
     with pytest.raises(FormatError, match=r"opencode\.db .* database of OpenCode 2: no such table"):
         library.learn(file)
+
+
+def test_the_command_that_install_shows_runs_and_keeps_to_approval(command, repo):
+    for id in "abc":
+        save("codex", id, repo)
+    shown = command("install", "codex", "--require-approval").splitlines()[-1]
+    subprocess.run(shlex.split(shown), check=True, capture_output=True)
+    library = Library(repo=repo)
+    assert (library.entries(), len(recipes(library.awaiting()))) == ([], 1)

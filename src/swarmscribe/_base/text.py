@@ -1,6 +1,6 @@
 """Decoding and normalising text, and turning it into the terms by which it is found.
 
-This module also has `lazy`, for patterns, and `digest`.
+This module also has `digest`, and `lazy` and `import_later`, which put work off until first use.
 """
 
 import re
@@ -9,21 +9,6 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any, AnyStr, cast
-
-from .front import import_later
-
-if TYPE_CHECKING:
-    from hashlib import sha256 as sha256
-    from unicodedata import normalize
-
-    from Stemmer import Stemmer
-else:
-    import_later(globals(), "unicodedata", "normalize")
-    import_later(globals(), "Stemmer", "Stemmer")
-    try:  # `hashlib` loads OpenSSL, which would take a tenth of the hook's time.
-        sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-    except ImportError:
-        from hashlib import sha256 as sha256
 
 
 def lazy(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
@@ -42,6 +27,51 @@ class _Lazy:
         # Once the method is stored, later calls go straight to it.
         value = vars(self)[name] = getattr(re.compile(*self._source), name)
         return value
+
+
+def import_later(namespace: dict[str, Any], module: str, *names: str) -> None:
+    """Like `from module import names`, but each name is imported when it is first used.
+
+    Until then it may be called, searched with `in`, or asked for an attribute, and nothing else.
+    """
+    namespace.update({name: _Later(namespace, module, name) for name in names})
+
+
+class _Later:
+    def __init__(self, namespace: dict[str, Any], module: str, name: str) -> None:
+        self._source = namespace, module, name
+
+    def _imported(self) -> Any:
+        namespace, module, name = self._source
+        level = len(module) - len(module.lstrip("."))
+        value = getattr(__import__(module[level:], namespace, None, [name], level), name)
+        namespace[name] = value
+        return value
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # `typing` probes whatever stands in an annotation.
+            raise AttributeError(name)
+        return getattr(self._imported(), name)
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self._imported()(*arguments, **keywords)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._imported()
+
+
+if TYPE_CHECKING:
+    from hashlib import sha256 as sha256
+    from unicodedata import normalize
+
+    from Stemmer import Stemmer
+else:
+    import_later(globals(), "unicodedata", "normalize")
+    import_later(globals(), "Stemmer", "Stemmer")
+    try:  # `hashlib` loads OpenSSL, which would take a tenth of the hook's time.
+        sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+    except ImportError:
+        from hashlib import sha256 as sha256
 
 
 _SURROGATE = lazy("[\ud800-\udfff]")

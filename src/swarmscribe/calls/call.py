@@ -12,9 +12,8 @@ from enum import StrEnum, auto
 from itertools import dropwhile, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._base.front import import_later
 from .._base.redaction import redact
-from .._base.text import lazy
+from .._base.text import import_later, lazy
 
 if TYPE_CHECKING:
     from .errors import (

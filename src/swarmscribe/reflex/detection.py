@@ -10,8 +10,7 @@ from itertools import islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._base.front import import_later
-from .._base.text import lazy, one_line, sha256, visible, without_colour
+from .._base.text import import_later, lazy, one_line, sha256, visible, without_colour
 from ..calls.call import UNKNOWN_FILE, ToolCall, as_text, is_edit_tool, runs_code
 from .loops import Level, Loop, message
 
