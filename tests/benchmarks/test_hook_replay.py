@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import venv
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +31,14 @@ def events_of(conversation):
     yield {"hook_event_name": "Stop", "last_assistant_message": "Done."}
 
 
+def plain_python(folder):
+    """One with our packages, but not the test tools' `.pth` files, which slow a bare start."""
+    venv.create(folder, symlinks=True)
+    [packages] = folder.glob("lib/*/site-packages")
+    (packages / "ours.pth").write_text("\n".join(p for p in sys.path if os.path.isabs(p)))
+    return folder / "bin/python"
+
+
 def test_the_hook_costs_a_few_times_a_bare_python(tmp_path):
     if not CONVERSATIONS.exists():
         pytest.skip("the real runs, ../shared/runs, are not beside this checkout")
@@ -42,15 +51,16 @@ def test_the_hook_costs_a_few_times_a_bare_python(tmp_path):
         done = subprocess.run(command, input=data, env=env, capture_output=True, check=True)
         assert done.stderr == b""
 
-    hook = [Path(sys.executable).with_name("swarmscribe"), "hook", "--learn"]
-    run([sys.executable, "-c", "import swarmscribe.hosts.hook; swarmscribe.Run"])
+    python = plain_python(tmp_path / "venv")
+    hook = [python, "-P", "-m", "swarmscribe", "hook", "--learn"]  # As `install` writes it.
+    run([python, "-c", "import swarmscribe.hosts.hook; swarmscribe.Run"])
     ours, bare = [], []
     for line in CONVERSATIONS.read_text("utf-8").splitlines()[FIRST::STEP]:
         conversation = json.loads(line.replace("/repo", repo.as_posix()))
         for event in events_of(conversation):
             event |= {"session_id": conversation["id"], "cwd": str(repo)}
             ours.append(seconds(partial(run, hook, json.dumps(event).encode())))
-            bare.append(seconds(partial(run, [sys.executable, "-c", "pass"])))
+            bare.append(seconds(partial(run, [python, "-c", "pass"])))
     ratios = {}
     for average in (statistics.median, statistics.mean):
         ratios[average.__name__] = ratio = average(ours) / average(bare)
