@@ -12,7 +12,9 @@ def main() -> None:
         from .hosts.hook import main as hook
 
         hook(sys.argv[2:], time.process_time())
-        if "threading" not in sys.modules:  # No library was loaded, so nothing is left to finish.
+        # Only the library and logging import `threading`. Without them there is nothing to close,
+        # and the reply is flushed, so Python's slow shutdown can be skipped.
+        if "threading" not in sys.modules:
             os._exit(0)
         gc.freeze()  # Python would otherwise collect as it exits.
     else:

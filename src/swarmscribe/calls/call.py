@@ -284,9 +284,8 @@ def read_call(
     name, args, text = str(tool), _parsed(args), as_text(result)
     command = command_of(name, args)
     output, code = printed(result), _exit_code(result)
-    call = ToolCall(name, args, command, (), text, output, blocked=bool(blocked))
-    if command:
-        call = call._replace(commands=_commands_in_any_shell(command, folder_of(args)))
+    commands = _commands_in_any_shell(command, folder_of(args)) if command else ()
+    call = ToolCall(name, args, command, commands, text, output, blocked=bool(blocked))
     if error is None and code is not None:
         error = code != 0
     elif error is None and any(_field_of(result, key) is True for key in ("is_error", "isError")):
@@ -294,17 +293,16 @@ def read_call(
     outcome = _outcome_of(call, None if error is None else bool(error), code)
     if outcome is CallOutcome.CANCELLED:
         return call._replace(outcome=outcome)
-    if outcome is CallOutcome.PASSED:
-        return call._replace(outcome=outcome, edits=_edited_files(call))
     # A pipe may have left only the end of an error, which does not prove a failure.
-    if outcome is CallOutcome.UNKNOWN and not ends_in_complaint(output):
+    is_doubtful = outcome is CallOutcome.UNKNOWN and ends_in_complaint(output)
+    if not (outcome is CallOutcome.FAILED or is_doubtful):
         return call._replace(outcome=outcome, edits=_edited_files(call))
     if command is None and not runs_code(name) and "Traceback" not in output:
         output = output.lstrip().partition("\n")[0]  # The rest quotes the tool's input.
     # A command line may have edited a file before a later part of it failed.
     edits = _edited_files(call) if command else ()
     # What a look at a file complains of is not why the work beside it failed.
-    readers = tuple(f"{c.program}: " for c in call.commands if c.only_reads and call.does_work)
+    readers = tuple(f"{c.program}: " for c in commands if c.only_reads and call.does_work)
     errors = sorted(find_errors(output), key=lambda error: error.line.startswith(readers))
     return call._replace(outcome=outcome, errors=tuple(errors), edits=edits)
 
@@ -578,7 +576,7 @@ def folder_of(args: object) -> str:
 # Hosts do not say which shell ran a call, so PowerShell is known by its cmdlets and its syntax.
 
 _HERE_STRING = lazy(r"""(?s)(?:(?!<<).)*?(?<![^\s=(])@['"]\r?\n""")
-"""The start of one, unless a here-document of bash comes first and so may be quoting it."""
+"""The start of a PowerShell here-string. After a bash here-document, it is only quoted text."""
 
 
 def _commands_in_any_shell(line: str, folder: str) -> tuple[ShellCommand, ...]:

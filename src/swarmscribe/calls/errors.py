@@ -1,4 +1,8 @@
-"""Picking the lines that report an error out of all else that a tool prints."""
+"""Finding the errors in a tool's output, and comparing them across tasks.
+
+`find_errors` picks the lines that report an error out of all else that a tool prints. `signature`
+and `words_in` then take from such a line what stays the same from one task to the next.
+"""
 
 import re
 from collections.abc import Iterator
@@ -12,11 +16,14 @@ from .shell import is_source
 
 FILE = "<file>"
 """Stands for a file that one task happened to work on."""
+
 MAX_ERRORS = 20
 MAX_LINE = 400
 _MAX_OUTPUT = 1_000_000
 """If an output is over twice this long, only this many characters at each end are read."""
 _MAX_LOOKED_AT = 2_000
+_LONG_MESSAGE = 10
+"""How many words make a message long, not counting names and words such as "the"."""
 
 
 # Patterns for finding the lines that report an error.
@@ -148,6 +155,51 @@ _CARETS = lazy(r"[\s|]*+[\^~]++[\s\^~]*+")
 _ROWS = lazy(r"\(\d+ rows?\)|\d+ rows? in set.*")
 _NODE_CODE = lazy(r"code: '([A-Z_]+)',?")
 _PASSED_TEST = lazy(r"(?m)^.*(?:PASSED|PASS:|\.\.\. ok|[✓✔√]).*$")
+
+
+# Patterns and words for comparing those lines.
+
+_IDENTIFYING = ("<date>", "<id>", "<branch>", "<address>", FILE)
+"""A line with one of these placeholders says something, whatever its other words are."""
+_ABSOLUTE = lazy(
+    r"(?<![\w.<>/@…-])(?:file://)?(?:[A-Z]:(?=[\\/])|~|(?<!:)(?=/))(?:[\\/]++[\w.@+~-]++)++/?"
+)
+_SYSTEM = lazy(r"/(?:etc|dev|run|proc|usr|var/(?!tmp|folders))")
+_RANDOM = lazy(r"(?i)\.?te?mp|.*\d.*\d|.*[-_.]\d+$|(?-i:cc\w{6}\.)")
+_CHANGING = tuple(
+    (lazy(pattern), placeholder)
+    for pattern, placeholder in (
+        (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?)?", "<date>"),
+        (r"(?<![\w:.])\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
+        (r"(?<![\w.])\d+(?:\.\d+)? ?(?:[nµum]?s|sec(?:ond)?s?)\b", "<time>"),
+        (r"\b0x[0-9a-fA-F]{4,}|\b\d{1,3}(?:\.\d{1,3}){3}\b|\[?::1\]?(?=:\d)", "<address>"),
+        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "<id>"),
+        (r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}\b", "<id>"),
+        (r"(?<=\.[a-z]{2})(?::\d+)+|(?<=\.[a-z])(?::\d+)+|(?<=\.[a-z]{2}[a-z])(?::\d+){2}", ""),
+        (r"(?i)\b(line|column|char|position|pid|process) \d+", r"\1 <number>"),
+    )
+)
+_BRANCH = lazy(
+    r"""(?x)(?<=\])\ \S+\ ->\ \S+ | (?<=refs/heads/)[\w./-]+ | (?<=refs/remotes/)[\w./-]+
+    | (?<=\borigin/)[\w./-]+ | (?:(?<=[Bb]ranch\ )|(?<=branch\ named\ )|(?<=remote\ ref\ )
+        |(?<=refspec\ ))(?:'[^'\s]+'|"[^"\s]+"|\w+[/_.-][\w./-]*\w|\S+(?=\ (?:has|does)\ no))
+    | (?:(?<=reference:\ )|(?<=pathspec\ ')|(?<=ambiguous\ argument\ '))\w+[/-][\w/-]++(?!\.\w)
+    | '[^'\s]+'(?=\ is\ already\ (?:checked\ out|used\ by))"""
+)
+_TOKEN = lazy(r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/")
+_QUOTED = lazy(r"(?<!\w)['\"`‘“](?:\.{0,2}/|…/)*([^\s'\"`‘’“”]+)['\"`’”]")
+_NUMBER = lazy(r"v?\d[\d.,_/+-]*[a-z]{0,2}")
+_CLASS = lazy(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))")
+_CODE = lazy(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
+_NAME = lazy(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d|\w+-\w+-\w")
+_QUALIFIED = lazy(r"^((?:\w+(?:\.|::))+)(?=[A-Z]\w+: )")
+_SERVICE_PORT = lazy(
+    r"(?i)(?:port |[\w>:\]]:| :|', )"
+    r"(22|25|1433|2375|3306|5432|5672|6379|6443|9092|9200|11211|27017)\b"
+)
+"""Such a port names a service. Any other is one task's choice."""
+_HTTP_STATUS = lazy(r"(?i)(?:http[/ ](?:[\d.]+ )?|error:? |status(?: code)?:? )([45]\d\d)\b")
+_ABOUT_A_SERVICE = lazy(r"(?i)conn|refus|dial|\bbind\b|in ?use\b")
 # Any message may end with one plain word in brackets, so that is a rule only after a place.
 _RULE = lazy(
     r"""(?x)^(?:<file>:\ )?(?:
@@ -158,16 +210,34 @@ _RULE = lazy(
     ) | ^<file>:\ .*\ [(\[]((?!typecheck)[a-z\d]+)[)\]]$"""
 )
 # In these errors, the name of what is missing or forbidden decides the remedy.
-ABOUT_A_NAME = lazy(
+_ABOUT_A_NAME = lazy(
     r"(?i)no such|not (?:be )?found|not exist|denied|no module|no attribute|no rule to make"
     r"|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:find|open|load|resolve|import)"
     r"|stubs not installed|undefined(?::| name)|is not defined|did not match|enoent|eacces"
     r"|is missing"
 )
+_SUCCESS_CLAUSE = lazy(r", \d+ \w+ (?:already \w+|(?:would be )?left unchanged)")
 _MISSING_PROGRAM = lazy(
     r"(?:^|[\s'\"`/])([\w.+-]+)['\"`]?(?:: (?:[Cc]ommand )?not found$| command not found"
     r"| is not recognized as)|command not found: ([\w.+-]+)|^No module named ([\w-]+)$"
 )
+
+# The words that say what kind of error it is, and not what it is about. The package's common words
+# do not suit an error line, since one of them may be its subject, as in "Task not found".
+_KINDS_OF_ERROR = """access allow already argument assert assertion attribute bad call cannot can't
+    class code command connect connection could couldn't declaration deep define denied directory
+    doesn't don't empty entry equal equality errno exception exist exit expect file find found
+    function got import index input install invalid isn't key left line list load method miss module
+    name null object open operation option os package parameter path permission point property read
+    receive recognize reference refuse require resolve return right script set status strictly
+    string support symbol syntax target time timeout token true false type unable undefined
+    unexpected unknown unrecognized unresolved use valid value variable version want write actual
+    none nil"""
+# The words with which people say that something went wrong, and where they were.
+_NARRATION = """error err fail failure fatal break broken crash die throw raise say show give report
+    complain hit happen stop run test suite build start try new fresh clean repo repository worktree
+    checkout project local locally agent sandbox machine problem issue message output hint help see
+    above below detail information"""
 
 
 class Error(NamedTuple):
@@ -175,6 +245,25 @@ class Error(NamedTuple):
     """The message, without the time, the place and the program that reported it."""
     context: str
     """The lines around it."""
+
+
+class Sort(IntEnum):
+    """The class of a word in an error line. Later members do more to identify the error."""
+
+    EMPTY = auto()
+    COMMON = auto()
+    CLASS = auto()
+    """An exception's class, or a code such as `TS2307`."""
+    PLAIN = auto()
+    NAME = auto()
+    """The thing that the error is about: an identifier, a path, or a word in quotes."""
+
+
+class ErrorWord(NamedTuple):
+    key: str
+    """The form in which it is compared."""
+    sort: Sort
+    quoted: bool = False
 
 
 class _Sign(IntEnum):
@@ -440,103 +529,7 @@ def _introduced(lines: list[str], number: int) -> str:
     return " ".join(block[:2]) if wrapped else _continued(lines, number + 1, _message(block[0])[0])
 
 
-def rule_of(line: str) -> str:
-    """The linter's rule that an error line names, if that is enough to identify the error."""
-    found = _RULE.match(line)
-    return "".join(found.groups("")).lower() if found and not ABOUT_A_NAME.search(line) else ""
-
-
-def missing_program(line: str) -> str:
-    """The program that a line says is not installed, in the words of any shell, if it does."""
-    found = _MISSING_PROGRAM.search(line)
-    return (found[1] or found[2] or found[3]) if found else ""
-
-
 # Comparing error lines across tasks.
-
-_LONG_MESSAGE = 10
-"""How many words make a message long, not counting names and words such as "the"."""
-
-_IDENTIFYING = ("<date>", "<id>", "<branch>", "<address>", FILE)
-"""A line with one of these placeholders says something, whatever its other words are."""
-_TOKEN = lazy(r"<\w+>|(?<![\w-])--?[A-Za-z][\w-]*|[@$.…]?\w(?:[\w@./+-]|::|\\(?=\w))*+(?:'t)?|…/")
-_QUOTED = lazy(r"(?<!\w)['\"`‘“](?:\.{0,2}/|…/)*([^\s'\"`‘’“”]+)['\"`’”]")
-_NUMBER = lazy(r"v?\d[\d.,_/+-]*[a-z]{0,2}")
-_CLASS = lazy(r"(?:[\w$]+(?:\.|::|\\))*((?:[A-Z]\w*)?(?:Error|Exception))")
-_CODE = lazy(r"[A-Z]{1,6}\d{3,5}|E(?!DITOR|MAIL|NV)[A-Z]{4,14}|ERR_[A-Z_]+")
-_NAME = lazy(r"-|.*(?:[_./@$\\]|::|[a-z][A-Z])|[A-Z]{4,}$|[a-z]+\d|\w+-\w+-\w")
-_QUALIFIED = lazy(r"^((?:\w+(?:\.|::))+)(?=[A-Z]\w+: )")
-_SERVICE_PORT = lazy(
-    r"(?i)(?:port |[\w>:\]]:| :|', )"
-    r"(22|25|1433|2375|3306|5432|5672|6379|6443|9092|9200|11211|27017)\b"
-)
-"""Such a port names a service. Any other is one task's choice."""
-_HTTP_STATUS = lazy(r"(?i)(?:http[/ ](?:[\d.]+ )?|error:? |status(?: code)?:? )([45]\d\d)\b")
-_ABOUT_A_SERVICE = lazy(r"(?i)conn|refus|dial|\bbind\b|in ?use\b")
-_SUCCESS_CLAUSE = lazy(r", \d+ \w+ (?:already \w+|(?:would be )?left unchanged)")
-
-# The words that say what kind of error it is, and not what it is about. The package's common words
-# do not suit an error line, since one of them may be its subject, as in "Task not found".
-_KINDS_OF_ERROR = """access allow already argument assert assertion attribute bad call cannot can't
-    class code command connect connection could couldn't declaration deep define denied directory
-    doesn't don't empty entry equal equality errno exception exist exit expect file find found
-    function got import index input install invalid isn't key left line list load method miss module
-    name null object open operation option os package parameter path permission point property read
-    receive recognize reference refuse require resolve return right script set status strictly
-    string support symbol syntax target time timeout token true false type unable undefined
-    unexpected unknown unrecognized unresolved use valid value variable version want write actual
-    none nil"""
-# The words with which people say that something went wrong, and where they were.
-_NARRATION = """error err fail failure fatal break broken crash die throw raise say show give report
-    complain hit happen stop run test suite build start try new fresh clean repo repository worktree
-    checkout project local locally agent sandbox machine problem issue message output hint help see
-    above below detail information"""
-
-
-_ABSOLUTE = lazy(
-    r"(?<![\w.<>/@…-])(?:file://)?(?:[A-Z]:(?=[\\/])|~|(?<!:)(?=/))(?:[\\/]++[\w.@+~-]++)++/?"
-)
-_SYSTEM = lazy(r"/(?:etc|dev|run|proc|usr|var/(?!tmp|folders))")
-_RANDOM = lazy(r"(?i)\.?te?mp|.*\d.*\d|.*[-_.]\d+$|(?-i:cc\w{6}\.)")
-_CHANGING = tuple(
-    (lazy(pattern), placeholder)
-    for pattern, placeholder in (
-        (r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?)?", "<date>"),
-        (r"(?<![\w:.])\d\d?:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
-        (r"(?<![\w.])\d+(?:\.\d+)? ?(?:[nµum]?s|sec(?:ond)?s?)\b", "<time>"),
-        (r"\b0x[0-9a-fA-F]{4,}|\b\d{1,3}(?:\.\d{1,3}){3}\b|\[?::1\]?(?=:\d)", "<address>"),
-        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "<id>"),
-        (r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}\b", "<id>"),
-        (r"(?<=\.[a-z]{2})(?::\d+)+|(?<=\.[a-z])(?::\d+)+|(?<=\.[a-z]{2}[a-z])(?::\d+){2}", ""),
-        (r"(?i)\b(line|column|char|position|pid|process) \d+", r"\1 <number>"),
-    )
-)
-_BRANCH = lazy(
-    r"""(?x)(?<=\])\ \S+\ ->\ \S+ | (?<=refs/heads/)[\w./-]+ | (?<=refs/remotes/)[\w./-]+
-    | (?<=\borigin/)[\w./-]+ | (?:(?<=[Bb]ranch\ )|(?<=branch\ named\ )|(?<=remote\ ref\ )
-        |(?<=refspec\ ))(?:'[^'\s]+'|"[^"\s]+"|\w+[/_.-][\w./-]*\w|\S+(?=\ (?:has|does)\ no))
-    | (?:(?<=reference:\ )|(?<=pathspec\ ')|(?<=ambiguous\ argument\ '))\w+[/-][\w/-]++(?!\.\w)
-    | '[^'\s]+'(?=\ is\ already\ (?:checked\ out|used\ by))"""
-)
-
-
-class Sort(IntEnum):
-    """The class of a word in an error line. Later members do more to identify the error."""
-
-    EMPTY = auto()
-    COMMON = auto()
-    CLASS = auto()
-    """An exception's class, or a code such as `TS2307`."""
-    PLAIN = auto()
-    NAME = auto()
-    """The thing that the error is about: an identifier, a path, or a word in quotes."""
-
-
-class ErrorWord(NamedTuple):
-    key: str
-    """The form in which it is compared."""
-    sort: Sort
-    quoted: bool = False
 
 
 def without_variable_parts(line: str) -> str:
@@ -550,16 +543,16 @@ def without_variable_parts(line: str) -> str:
     return line
 
 
-def _without_folders(found: re.Match[str]) -> str:
-    """Drop the folders from an absolute path, since they differ between work trees and machines."""
-    path = found[0].replace("\\", "/").rstrip("/")
-    if package := re.search(r"/(?:node_modules|site-packages)/(?!.*node_modules/)(.+)", path):
-        return f"…/{package[1]}"
-    if _SYSTEM.match(path):
-        return path
-    folder, _, name = path.rpartition("/")
-    is_scratch = "." not in name and folder in ("", "/tmp", "/var/tmp")
-    return "<path>" if is_scratch or _RANDOM.match(name) else f"…/{name}"
+def rule_of(line: str) -> str:
+    """The linter's rule that an error line names, if that is enough to identify the error."""
+    found = _RULE.match(line)
+    return "".join(found.groups("")).lower() if found and not _ABOUT_A_NAME.search(line) else ""
+
+
+def missing_program(line: str) -> str:
+    """The program that a line says is not installed, in the words of any shell, if it does."""
+    found = _MISSING_PROGRAM.search(line)
+    return (found[1] or found[2] or found[3]) if found else ""
 
 
 @lru_cache(maxsize=4096)
@@ -591,7 +584,7 @@ def signature(line: str) -> str:
     if rule := rule_of(line):
         return f"rule {rule}"
     words = words_in(line)
-    if not ABOUT_A_NAME.search(line):  # A source file is then only the place of the error.
+    if not _ABOUT_A_NAME.search(line):  # A source file is then only the place of the error.
         words = tuple(ErrorWord(FILE, Sort.COMMON) if is_source(w.key) else w for w in words)
     if any(word.sort in (Sort.PLAIN, Sort.NAME) or word.key in _IDENTIFYING for word in words):
         return " ".join(word.key for word in words)
@@ -610,9 +603,21 @@ def key_of(line: str) -> str:
     """Like `signature`, but a long message is one error whichever unquoted name it mentions."""
     words = words_in(line)
     is_long = sum(word.sort in (Sort.PLAIN, Sort.COMMON) for word in words) >= _LONG_MESSAGE
-    if not is_long or rule_of(line) or ABOUT_A_NAME.search(line) or not signature(line):
+    if not is_long or rule_of(line) or _ABOUT_A_NAME.search(line) or not signature(line):
         return signature(line)
     return " ".join(w.key for w in words if w.quoted or (w.sort is not Sort.NAME and w.key != FILE))
+
+
+def _without_folders(found: re.Match[str]) -> str:
+    """Drop the folders from an absolute path, since they differ between work trees and machines."""
+    path = found[0].replace("\\", "/").rstrip("/")
+    if package := re.search(r"/(?:node_modules|site-packages)/(?!.*node_modules/)(.+)", path):
+        return f"…/{package[1]}"
+    if _SYSTEM.match(path):
+        return path
+    folder, _, name = path.rpartition("/")
+    is_scratch = "." not in name and folder in ("", "/tmp", "/var/tmp")
+    return "<path>" if is_scratch or _RANDOM.match(name) else f"…/{name}"
 
 
 @lru_cache(maxsize=16384)

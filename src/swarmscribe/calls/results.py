@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from .._base.text import lazy
 
+COPILOT_SHELLS = ("bash", "powershell")
+
 _STATUS_LENGTH = 2000
 _SIGINT = 130
 

@@ -102,7 +102,7 @@ def _from_text(fields: Fields, text: str, error: bool | None) -> ReportedCall:
 
 
 def handed_back(fields: Fields) -> str | None:
-    """A subagent's report, if the event has one. In auto mode, its last message is not that."""
+    """A subagent's report, if the event has one. In auto mode, it comes through a tool."""
     if (fields["hook_event_name"], fields.get("tool_name")) != ("PostToolUse", "SubagentHandback"):
         return None
     return required(fields.get("tool_input"), "message", str)

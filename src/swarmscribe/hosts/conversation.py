@@ -316,7 +316,7 @@ def _with_backlog(task: "Task", saved: _Saved) -> "Task":
 
 
 def _may_have_lessons(files: Sequence[str], known: list[Any]) -> bool:
-    """Whether the library must be asked about these files. `known` is the state's patterns."""
+    """Whether the library must be asked about these files. `known` is `state.file_patterns`."""
     match known:
         case [list(patterns), str(ledger), then] if stamp(ledger) == then:
             finder = PathFinder((str(pattern), True) for pattern in patterns)
@@ -328,7 +328,7 @@ def _cut_down(call: ToolCall) -> list[Any]:
     """A call's row in the backlog: redacted, and with only what learning and the trials need."""
     args, output = {"path": place_of(call.args)}, ""
     if call.command or call.blocked:
-        from ..fixes.steps import redacted, step_of
+        from ..fixes.steps import redacted, step_of  # It loads the parser, which an edit can skip.
 
         step = redacted(step_of("", call))
         output = step.output

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._base.failures import StorageError
-from ..calls.results import from_copilot
+from ..calls.results import COPILOT_SHELLS, from_copilot
 from . import events
 from .claude_code import end_of_transcript
 from .events import Fields, HostEvent, Kind, ReportedCall, required
@@ -17,7 +17,6 @@ from .state import recalled, remembered
 NAME = "copilot"
 
 _CLAUDE_EVENTS = ("UserPrompt", "PostTool", "Stop", "Subagent", "Session")
-_SHELLS = ("bash", "powershell")
 _SAVED = r"Output too large to read at once .* Saved to: (.*-copilot-tool-output-.*)"
 _ADDED = '\n\nTool "'
 _AUTOPILOT = "You have not yet marked the task as complete"
@@ -92,7 +91,7 @@ def _call(fields: Fields) -> ReportedCall:
         return ReportedCall(tool, args, required(fields, "error", str), True)
     text = required(required(fields, "toolResult", dict), "textResultForLlm", str)
     shell = tool.removeprefix("read_")
-    if shell not in _SHELLS:
+    if shell not in COPILOT_SHELLS:
         return ReportedCall(tool, args, text)
     output, error, is_running, name = from_copilot(text)
     if saved := re.match(_SAVED, output):  # The text has only the first lines, and so no error.
@@ -129,7 +128,7 @@ def _start_of_command(fields: Fields, shell: str) -> object:
     calls, found = {}, None
     for record in _records(fields):
         with suppress(LookupError, TypeError, AttributeError):
-            if record["type"] == "tool.execution_start" and record["toolName"] in _SHELLS:
+            if record["type"] == "tool.execution_start" and record["toolName"] in COPILOT_SHELLS:
                 calls[record["toolCallId"]] = record["arguments"]
             elif record["type"] == "tool.execution_complete":
                 # What a hook added, such as our advice, follows the result.

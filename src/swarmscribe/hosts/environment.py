@@ -36,9 +36,11 @@ What is allowed reaches the agent's commands too. An entry's own `env` can name 
 _SECRETS = (ROOT_VARIABLE, _PASSWORD)
 _IN_ACTIONS, _HAS_NO_ROOT = "GITHUB_SHA", "GITHUB_RUN_ATTEMPT"
 _SIGNS = (_IN_ACTIONS, f"${{{ROOT_VARIABLE}:-{_HAS_NO_ROOT}}}")
-"""Two allowed names, from which `hidden_root` can tell a hidden root from one that is not set.
+"""Two entries for `allowed`, by which `hidden_root` tells a hidden root from an unset one.
 
-Gemini CLI expands the second, so it names a variable of GitHub Actions only if no root is set.
+The first shows that we run in GitHub Actions. Gemini CLI expands the second as it loads its
+settings. If no root is set, that gives the name GITHUB_RUN_ATTEMPT, which every job in Actions has.
+So a server that sees GITHUB_SHA without GITHUB_RUN_ATTEMPT knows that a root is set and hidden.
 """
 _GEMINI_NAMES = (*(name for name in VARIABLES if name not in _SECRETS), *_SIGNS)
 _WITHOUT_ROOT = (
@@ -61,7 +63,10 @@ def for_gemini(names: list[Any], blocked: list[Any]) -> list[Any]:
 
 
 def without_ours(names: list[Any]) -> list[Any]:
-    """Gemini CLI's allowed names as they were. Ours start at `SWARMSCRIBE_LOCAL`."""
+    """Gemini CLI's allowed names, without those that `for_gemini` added.
+
+    It adds `SWARMSCRIBE_LOCAL` first, so any of our names that stands before that is the user's.
+    """
     start = max((n for n, name in enumerate(names) if name == LOCAL_VARIABLE), default=len(names))
     return names[:start] + [name for name in names[start:] if name not in _GEMINI_NAMES]
 

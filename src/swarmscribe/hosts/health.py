@@ -120,13 +120,13 @@ def _version(host: str, top: Path) -> Finding:
         said = processes.run([program, "--version"], cwd=top.anchor, timeout=_VERSION_SECONDS)[1]
     except (OSError, SwarmscribeError) as error:
         said = describe(error)
-    found = re.search(r"(?m)^(?:[A-Za-z -]{0,40})(\d+)\.\d+\.\d+(?:-[\w.]*\w)?", said)
+    found = re.search(r"(?m)^[A-Za-z -]{0,40}((\d+)\.\d+\.\d+(?:-[\w.]*\w)?)", said)
     if not found:
         why = f"{host}: `{program} --version` gave no version, and only {tested} was tested"
         return Finding("client", "warning", why, watch)
-    if (version := found.string[found.start(1) : found.end()]) == tested:
+    if (version := found[1]) == tested:
         return Finding("client", "ok", f"{host}: {version}, which was tested")
-    if host == "opencode" and int(found[1]) < 2:
+    if host == "opencode" and int(found[2]) < 2:
         why = f"{host}: {version} cannot load the plugin, and {tested} was tested"
         return Finding("client", "problem", why, "install OpenCode 2, which is @opencode/cli")
     why = f"{host}: {version} has not been tested, only {tested}"
@@ -147,11 +147,10 @@ def _server(host: str, top: Path, hooks: list[HookCommand]) -> Finding:
     words = [part for word in arguments for part in re.split("(?<=^--root)=", word)]
     given = [after for word, after in pairwise(words) if word == "--root"]
     named = given[-1] if given else dict(entry.get("env") or {}).get(ROOT_VARIABLE)
-    if hooks and "$" not in str(named):
-        ours = _place(named, top)
-        if all(_place(hook.root, top) != ours for hook in hooks):
-            why = f"{host}: the MCP server in {path} does not use the hooks' root"
-            return Finding("mcp", "problem", why, _again(host))
+    roots = {_comparable(hook.root, top) for hook in hooks}
+    if roots and "$" not in str(named) and _comparable(named, top) not in roots:
+        why = f"{host}: the MCP server in {path} does not use the hooks' root"
+        return Finding("mcp", "problem", why, _again(host))
     needed = (name for name in VARIABLES if name.startswith(("SWARMSCRIBE_", "PG")))
     passed = {
         *map(str, entry.get("env_vars", ())),
@@ -168,7 +167,7 @@ def _server(host: str, top: Path, hooks: list[HookCommand]) -> Finding:
     return Finding("mcp", "ok", f"{host}: {redact(' '.join([program, *arguments]))}")
 
 
-def _place(root: str | None, top: Path) -> str:
-    """A root in a form to compare. With None, it is the one that the variable names, if any."""
+def _comparable(root: str | None, top: Path) -> str:
+    """A root as a real path or a URL. Without one, it is that of `SWARMSCRIBE_HOME`, or empty."""
     root = os.path.expanduser(root or os.environ.get(ROOT_VARIABLE, ""))
     return root if not root or "://" in root else os.path.realpath(top / root)

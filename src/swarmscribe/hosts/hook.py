@@ -135,18 +135,8 @@ def _serve(event: HostEvent, options: Options, fields: Fields, started: float) -
     id, command = digest(repr(fields)), digest(sys.executable, *sys.argv)
     with file.held() if event.kind is Kind.CALLS else nullcontext():
         with file.open() as state:
-            # If the hook is installed twice, two processes get each event at the same moment. Only
-            # Codex runs the very same command twice. A later event may equal one without an id.
-            # Copilot runs it twice too, but in turn.
-            is_codex, is_copilot = event.host == codex.NAME, event.host == copilot.NAME
-            has_id = not {"tool_use_id", "timestamp"}.isdisjoint(fields)
-            if any(
-                (has_id or ended > started)
-                if by != command or is_copilot
-                else is_codex and ended > started
-                for known, by, ended in state.served
-                if known == id
-            ):
+            earlier = ((by, ended) for known, by, ended in state.served if known == id)
+            if any(_is_a_copy(event, fields, by == command, end > started) for by, end in earlier):
                 return ""
             state.served.append(claim := [id, command, started + _TIMEOUT])
         text = conversation.serve()
@@ -158,6 +148,18 @@ def _serve(event: HostEvent, options: Options, fields: Fields, started: float) -
     if event.kind in (Kind.ANSWER, Kind.END) and run and run.settings.curator is None:
         run.curate()
     return text
+
+
+def _is_a_copy(event: HostEvent, fields: Fields, is_same_command: bool, overlaps: bool) -> bool:
+    """Whether an event that equals an earlier one is that very event, and so must not be served.
+
+    A hook that is installed twice gets each event twice. But an agent that repeats a call may cause
+    equal events too, so a copy must have an id or a time, or come while the first is being served.
+    """
+    if is_same_command and event.host != copilot.NAME:
+        # The other hosts run an identical command only once, but Codex runs it twice at once.
+        return event.host == codex.NAME and overlaps
+    return overlaps or "tool_use_id" in fields or "timestamp" in fields
 
 
 def _open_run(host: str, options: Options, folder: str, **more: Any) -> "Run":

@@ -168,9 +168,10 @@ class Catalog:
         return list(filter(self.may_give, _retried(find)))
 
     def file_patterns(self) -> tuple[list[str], str, str] | None:
-        """The patterns that `about_files` tries, the ledger's file, and its stamp when they held.
+        """All the `paths` patterns in use, the ledger's path, and the ledger's `disk.stamp`.
 
-        It is None for a library on a server, whose changes no file shows.
+        While that stamp stays the same, a file that matches no pattern has no lessons, apart from
+        edits made by hand. It is None for a library on a server, which has no such file to watch.
         """
         if self.location.server:
             return None

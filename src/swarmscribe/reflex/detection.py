@@ -1,15 +1,19 @@
 """Noticing a loop, by rules over the digests of an agent's recent calls.
 
 `summarize` reduces a call to a `CallSummary`, which `Recent.judge` compares with earlier ones.
+`Attempts` is the way in: it does both for each call, and holds all that a reflex exports.
 """
 
+import json
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from .._base.failures import FormatError, NewerFormatError
 from .._base.text import import_later, lazy, one_line, sha256, visible, without_colour
 from ..calls.call import UNKNOWN_FILE, ToolCall, as_text, is_edit_tool, runs_code
 from .loops import Level, Loop, message
@@ -24,11 +28,6 @@ else:  # Most of a hook's processes see neither a command nor a loop.
     import_later(globals(), "..calls.programs", "Does")
     import_later(globals(), "..calls.shell", "ShellCommand", "is_path")
     import_later(globals(), ".capabilities", "is_destructive")
-import json
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Self
-
-from .._base.failures import FormatError, NewerFormatError
 
 _MORE_WHEN_APART = 2
 """An error that recurs among other results is a weaker sign, so it gets this many more repeats."""
@@ -157,9 +156,6 @@ class CallSummary(NamedTuple):
     check: str = ""
     """A digest of the programs that the call ran to see how the code behaves, if any."""
     change: CallEdits = CallEdits()
-
-
-# Reading one tool call.
 
 
 class FoundLoop(NamedTuple):
@@ -428,7 +424,7 @@ def _result_digest(text: str) -> str:
     for key, time in _TIME_AFTER.items():
         if key in text:
             text = time.sub(key, text)
-    if any(map(text.__contains__, "0123456789")):
+    if any(map(text.__contains__, "0123456789")):  # The pattern is slow to compile.
         text = _TIMES.sub("", text)
     # Padding and brackets come and go with the times that they surround.
     return _text_digest(text.replace(" ", "").replace("()", "").strip())
@@ -437,7 +433,9 @@ def _result_digest(text: str) -> str:
 def _check_of(call: ToolCall) -> str:
     if call.command is None:
         return action_digest(call.tool, call.args, None) if runs_code(call.tool) else ""
-    programs = _showing_behaviour(call.commands)
+    # The output of other commands, such as a build's, rightly stays the same when code is edited.
+    shows_behaviour = (Does.RUN, Does.TEST, Does.SCRIPT, Does.CONNECT, Does.ASK, Does.SHELL)
+    programs = [command.words for command in call.commands if command.does in shows_behaviour]
     return _text_digest(repr(programs)) if programs else ""
 
 
@@ -526,13 +524,6 @@ def _restored(command: ShellCommand) -> list[str]:
     return paths if paths and not is_patch else [UNKNOWN_FILE]
 
 
-def _showing_behaviour(commands: Sequence[ShellCommand]) -> list[tuple[str, ...]]:
-    """The words of the commands whose output shows how the code behaves."""
-    # The output of other commands, such as a build's, rightly stays the same when code is edited.
-    showing = (Does.RUN, Does.TEST, Does.SCRIPT, Does.CONNECT, Does.ASK, Does.SHELL)
-    return [command.words for command in commands if command.does in showing]
-
-
 # Whether a loop that the counts suggest is real.
 
 _DONE = lazy(
@@ -547,6 +538,8 @@ _BY_OUTPUT = (Loop.SAME_OUTPUT, Loop.SAME_RESULT)
 
 
 class Alarm(NamedTuple):
+    """A loop that the model is told of. `Signal` is its public form, which needs attrs."""
+
     level: Level
     loop: Loop
     calls: int

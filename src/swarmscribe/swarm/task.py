@@ -213,7 +213,7 @@ class Task:
         return advice(signal, given, error, may_correct=may_correct)
 
     def _file_patterns(self) -> tuple[list[str], str, str] | None:
-        """What lets the hook see that an edit has no lessons. `Catalog.file_patterns` has it."""
+        """`Catalog.file_patterns`, with which the hook passes over an edit that has no lessons."""
         return self._attempt("list the files that have lessons", None, self._catalog.file_patterns)
 
     def advise_again(self, subagent: str = "") -> None:

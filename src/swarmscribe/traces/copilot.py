@@ -1,11 +1,10 @@
 """Reading the events that Copilot CLI saves of a session, its subagents' among them."""
 
 from .._base.text import lazy
-from ..calls.results import from_copilot
+from ..calls.results import COPILOT_SHELLS, from_copilot
 from .records import Placed, RecordedCall, RecordedRun, Recorder, at, name_in, plain, shell_args
 
 _TYPES = ("session.start", "user.message", "assistant.message", "tool.execution_start")
-_SHELLS = ("bash", "powershell")
 _HOOK_CONTEXT = lazy(r'(?s)\n\n(?:Tool "[^"\n]*" \w+\. )?Additional guidance from postToolUse.*')
 
 
@@ -44,7 +43,7 @@ class _Session:
                 recorder.say(at(data, "content"))
             case "tool.execution_start" if tool := name_in(data, "toolName"):
                 args = at(data, "arguments")
-                if tool in _SHELLS:
+                if tool in COPILOT_SHELLS:
                     args = shell_args(args, self._folder, recorder.folder)
                 elif tool == "task_complete":  # In autopilot, the agent answers through this tool.
                     recorder.say(at(args, "summary"))
@@ -62,10 +61,10 @@ class _Session:
             call = call._replace(result=text, error=True, blocked=code == "denied")
             return None if code == "rejected" else call  # A person declined it.
         text = _HOOK_CONTEXT.sub("", plain(at(data, "result", "content")))
-        if call.tool.removeprefix("read_") not in _SHELLS:
+        if call.tool.removeprefix("read_") not in COPILOT_SHELLS:
             return call._replace(result=text)
         result = from_copilot(text)
-        if call.tool not in _SHELLS:  # It reads more of an earlier command's output.
+        if call.tool not in COPILOT_SHELLS:  # It reads more of an earlier command's output.
             if result.shell not in self._running:
                 return None
             call = self._running.pop(result.shell)
